@@ -1,0 +1,82 @@
+use serde::{Deserialize, Serialize};
+
+use super::ObjectMeta;
+use crate::manifest::ResourceList;
+
+api_types! {
+    struct Node {
+        metadata: ObjectMeta,
+        spec: NodeSpec,
+        status: NodeStatus,
+    }
+
+    struct NodeSpec {
+        unschedulable: bool,
+        taints: Vec<Taint>,
+    }
+
+    struct NodeStatus {
+        capacity: ResourceList,
+        allocatable: ResourceList,
+        images: Vec<ContainerImage>,
+    }
+
+    struct ContainerImage {
+        names: Vec<String>,
+        size_bytes: i64,
+    }
+
+    struct Taint {
+        key: String,
+        value: String,
+        effect: TaintEffect,
+    }
+
+    #[derive(Serialize)]
+    struct Toleration {
+        key: String,
+        operator: TolerationOperator,
+        value: String,
+        effect: TaintEffect,
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum TaintEffect {
+    /// In a toleration, every effect.
+    #[default]
+    #[serde(rename = "")]
+    Any,
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum TolerationOperator {
+    #[default]
+    #[serde(alias = "")]
+    Equal,
+    Exists,
+}
+
+impl Node {
+    /// Capacity stands in only where there is no allocatable at all.
+    pub fn allocatable(&self) -> &ResourceList {
+        if self.status.allocatable.is_empty() { &self.status.capacity } else { &self.status.allocatable }
+    }
+}
+
+impl Taint {
+    pub fn blocks_scheduling(&self) -> bool {
+        matches!(self.effect, TaintEffect::NoSchedule | TaintEffect::NoExecute)
+    }
+
+    pub fn is_tolerated_by(&self, tolerations: &[Toleration]) -> bool {
+        tolerations.iter().any(|toleration| {
+            (toleration.effect == TaintEffect::Any || toleration.effect == self.effect)
+                && (toleration.key.is_empty() || toleration.key == self.key)
+                && (toleration.operator == TolerationOperator::Exists || toleration.value == self.value)
+        })
+    }
+}

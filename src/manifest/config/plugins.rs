@@ -1,0 +1,248 @@
+//! Which plugins a profile runs at each extension point, and in what order.
+
+use serde::Deserialize;
+
+use crate::manifest::input::{Faults, Place, suggestion};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Point {
+    PreEnqueue,
+    QueueSort,
+    PreFilter,
+    Filter,
+    PostFilter,
+    PreScore,
+    Score,
+    Reserve,
+    Permit,
+    PreBind,
+    Bind,
+    PostBind,
+}
+
+macro_rules! default_plugins {
+    ($($name:ident: $weight:literal, [$($point:ident),*];)*) => {
+        /// The default plugins, in their order at every extension point.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub(crate) enum PluginName {
+            $($name,)*
+        }
+
+        impl PluginName {
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+
+            pub const fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$name => stringify!($name),)*
+                }
+            }
+
+            const fn default_weight(self) -> i32 {
+                match self {
+                    $(Self::$name => $weight,)*
+                }
+            }
+
+            fn implements(self, point: Point) -> bool {
+                match self {
+                    $(Self::$name => matches!(point, $(Point::$point)|*),)*
+                }
+            }
+        }
+    };
+}
+
+default_plugins! {
+    SchedulingGates: 1, [PreEnqueue];
+    PrioritySort: 1, [QueueSort];
+    NodeUnschedulable: 1, [Filter];
+    NodeName: 1, [Filter];
+    TaintToleration: 3, [Filter, PreScore, Score];
+    NodeAffinity: 2, [PreFilter, Filter, PreScore, Score];
+    NodePorts: 1, [PreFilter, Filter];
+    NodeResourcesFit: 1, [PreFilter, Filter, PreScore, Score];
+    VolumeRestrictions: 1, [PreFilter, Filter];
+    NodeVolumeLimits: 1, [PreFilter, Filter];
+    VolumeBinding: 1, [PreFilter, Filter, PreScore, Score, Reserve, PreBind];
+    VolumeZone: 1, [PreFilter, Filter];
+    PodTopologySpread: 2, [PreFilter, Filter, PreScore, Score];
+    InterPodAffinity: 2, [PreFilter, Filter, PreScore, Score];
+    DynamicResources: 1, [PreEnqueue, PreFilter, Filter, PostFilter, Reserve, PreBind];
+    DefaultPreemption: 1, [PreEnqueue, PostFilter];
+    NodeResourcesBalancedAllocation: 1, [PreScore, Score];
+    ImageLocality: 1, [Score];
+    DefaultBinder: 1, [Bind];
+}
+
+/// Totals are summed in 32 bits.
+const HEAVIEST_WEIGHT: i32 = 1_000_000;
+
+impl PluginName {
+    fn find(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|plugin| plugin.as_str() == name)
+    }
+
+    pub(super) fn parse(name: &str) -> Result<Self, String> {
+        Self::find(name).ok_or_else(|| {
+            let meant = suggestion(name, Self::ALL.iter().map(|plugin| plugin.as_str()));
+            match (replacement(name), meant) {
+                (Some(fix), _) => format!("the plugin {name} was removed from kube-scheduler; {fix}"),
+                (_, Some(meant)) => format!("unknown plugin `{name}`; did you mean `{meant}`?"),
+                _ => format!("unknown plugin `{name}`; only kube-scheduler's own plugins are simulated, so remove it"),
+            }
+        })
+    }
+}
+
+fn replacement(removed: &str) -> Option<&'static str> {
+    Some(match removed {
+        "SelectorSpread" | "DefaultPodTopologySpread" => "PodTopologySpread's default constraints replace it",
+        "AzureDiskLimits" | "CinderLimits" | "EBSLimits" | "GCEPDLimits" => "NodeVolumeLimits replaces it",
+        "NodeResourcesLeastAllocated" => "use NodeResourcesFit with scoringStrategy.type LeastAllocated",
+        "NodeResourcesMostAllocated" => "use NodeResourcesFit with scoringStrategy.type MostAllocated",
+        "RequestedToCapacityRatio" => "use NodeResourcesFit with scoringStrategy.type RequestedToCapacityRatio",
+        "NodeLabel" => "NodeAffinity's addedAffinity replaces it",
+        "ServiceAffinity" => "InterPodAffinity replaces it",
+        "NodePreferAvoidPods" => "taints and TaintToleration replace it",
+        _ => return None,
+    })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct PluginsFile {
+    multi_point: PluginSet,
+    pre_enqueue: PluginSet,
+    queue_sort: PluginSet,
+    pre_filter: PluginSet,
+    filter: PluginSet,
+    post_filter: PluginSet,
+    pre_score: PluginSet,
+    score: PluginSet,
+    reserve: PluginSet,
+    permit: PluginSet,
+    pre_bind: PluginSet,
+    bind: PluginSet,
+    post_bind: PluginSet,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PluginSet {
+    enabled: Vec<PluginEntry>,
+    disabled: Vec<PluginEntry>,
+}
+
+#[derive(Deserialize)]
+struct PluginEntry {
+    name: String,
+    #[serde(default)]
+    weight: i32,
+}
+
+type Weighted = (PluginName, i32);
+
+impl PluginSet {
+    fn disables(&self, name: &str) -> bool {
+        self.disabled.iter().any(|entry| entry.name == name)
+    }
+
+    fn enabled(&self, place: &Place, faults: &mut Faults) -> Vec<Weighted> {
+        // kube-scheduler lets an unknown name be disabled; one this close to a real plugin leaves that plugin on.
+        for (at, entry) in place.key("disabled").each(&self.disabled) {
+            let lower = entry.name.to_lowercase();
+            let is_near =
+                |plugin: &&PluginName| strsim::damerau_levenshtein(&lower, &plugin.as_str().to_lowercase()) <= 2;
+            if let (None, Some(meant)) = (PluginName::find(&entry.name), PluginName::ALL.iter().find(is_near)) {
+                faults.add(&at.key("name"), format_args!("unknown plugin; did you mean `{}`?", meant.as_str()));
+            }
+        }
+        let mut enabled: Vec<Weighted> = Vec::new();
+        for (at, entry) in place.key("enabled").each(&self.enabled) {
+            let fix = format_args!("use a weight from 1 to {HEAVIEST_WEIGHT}");
+            faults.require((0..=HEAVIEST_WEIGHT).contains(&entry.weight), &at.key("weight"), fix);
+            match faults.at(&at.key("name"), PluginName::parse(&entry.name)) {
+                Some(name) if lists(&enabled, name) => faults.add(&at, "this plugin is enabled twice; keep one"),
+                Some(name) => enabled.push((name, entry.weight.max(1))),
+                None => {}
+            }
+        }
+        enabled
+    }
+}
+
+fn lists(plugins: &[Weighted], name: PluginName) -> bool {
+    plugins.iter().any(|(listed, _)| *listed == name)
+}
+
+/// A profile's plugins and their weights, by extension point.
+#[derive(Clone, Debug)]
+pub(crate) struct Plugins(Vec<(Point, Vec<Weighted>)>);
+
+impl Plugins {
+    pub fn at(&self, point: Point) -> &[Weighted] {
+        self.0.iter().find(|(known, _)| *known == point).map_or(&[], |(_, plugins)| plugins)
+    }
+
+    pub fn runs(&self, name: PluginName, point: Point) -> bool {
+        lists(self.at(point), name)
+    }
+
+    pub(super) fn merge(file: &PluginsFile, place: &Place, faults: &mut Faults) -> Self {
+        let multi_point = merge_multi_point(&file.multi_point, &place.key("multiPoint"), faults);
+        let points = [
+            (Point::PreEnqueue, "preEnqueue", &file.pre_enqueue),
+            (Point::QueueSort, "queueSort", &file.queue_sort),
+            (Point::PreFilter, "preFilter", &file.pre_filter),
+            (Point::Filter, "filter", &file.filter),
+            (Point::PostFilter, "postFilter", &file.post_filter),
+            (Point::PreScore, "preScore", &file.pre_score),
+            (Point::Score, "score", &file.score),
+            (Point::Reserve, "reserve", &file.reserve),
+            (Point::Permit, "permit", &file.permit),
+            (Point::PreBind, "preBind", &file.pre_bind),
+            (Point::Bind, "bind", &file.bind),
+            (Point::PostBind, "postBind", &file.post_bind),
+        ];
+        let merged =
+            points.map(|(point, key, set)| (point, merge_point(point, set, &multi_point, &place.key(key), faults)));
+        let plugins = Self(merged.into());
+        faults.require(
+            !plugins.at(Point::QueueSort).is_empty(),
+            place,
+            "no queueSort plugin is left; enable PrioritySort",
+        );
+        faults.require(!plugins.at(Point::Bind).is_empty(), place, "no bind plugin is left; enable DefaultBinder");
+        plugins
+    }
+}
+
+fn merge_multi_point(set: &PluginSet, place: &Place, faults: &mut Faults) -> Vec<Weighted> {
+    let enabled = set.enabled(place, faults);
+    let surviving = PluginName::ALL.iter().filter(|name| !set.disables("*") && !set.disables(name.as_str()));
+    let own_entry = |name: PluginName| enabled.iter().copied().find(|(listed, _)| *listed == name);
+    let mut merged: Vec<Weighted> =
+        surviving.map(|name| own_entry(*name).unwrap_or((*name, name.default_weight()))).collect();
+    let appended: Vec<Weighted> = enabled.iter().copied().filter(|(name, _)| !lists(&merged, *name)).collect();
+    merged.extend(appended);
+    merged
+}
+
+fn merge_point(
+    point: Point,
+    set: &PluginSet,
+    multi_point: &[Weighted],
+    place: &Place,
+    faults: &mut Faults,
+) -> Vec<Weighted> {
+    let enabled = set.enabled(place, faults);
+    for (name, _) in enabled.iter().filter(|(name, _)| !name.implements(point)) {
+        faults.add(&place.key("enabled"), format_args!("{} has no {point:?} step; remove it here", name.as_str()));
+    }
+    let is_inherited = |name: PluginName| name.implements(point) && !set.disables("*") && !set.disables(name.as_str());
+    let inherited: Vec<Weighted> = multi_point.iter().copied().filter(|(name, _)| is_inherited(*name)).collect();
+    let (mut merged, added): (Vec<_>, Vec<_>) = enabled.iter().partition(|(name, _)| lists(&inherited, *name));
+    merged.extend(inherited.iter().filter(|(name, _)| !lists(&enabled, *name)));
+    merged.extend(added);
+    merged
+}

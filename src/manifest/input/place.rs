@@ -1,0 +1,181 @@
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+use std::sync::Arc;
+
+use super::Source;
+use super::locate::locate;
+use crate::model::{Error, ErrorKind, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Segment {
+    Key(Cow<'static, str>),
+    Index(usize),
+}
+
+/// A field of some input. It prints as `file:line:column: path`.
+#[derive(Clone, Debug)]
+pub(crate) struct Place(Arc<Link>);
+
+#[derive(Debug)]
+enum Link {
+    Document(Arc<Source>, usize),
+    /// Input that has no file, such as a builder's settings.
+    Described(String),
+    Child(Place, Segment),
+    /// The root of a manifest generated from the fields at some place, whose own paths have no lines.
+    Generated(Place),
+}
+
+impl Place {
+    pub fn document(source: &Arc<Source>, index: usize) -> Self {
+        Self(Arc::new(Link::Document(source.clone(), index)))
+    }
+
+    pub fn described(description: impl Into<String>) -> Self {
+        Self(Arc::new(Link::Described(description.into())))
+    }
+
+    pub fn child(&self, segment: Segment) -> Self {
+        Self(Arc::new(Link::Child(self.clone(), segment)))
+    }
+
+    pub fn key(&self, key: impl Into<Cow<'static, str>>) -> Self {
+        self.child(Segment::Key(key.into()))
+    }
+
+    pub fn index(&self, index: usize) -> Self {
+        self.child(Segment::Index(index))
+    }
+
+    pub fn generated(&self) -> Self {
+        Self(Arc::new(Link::Generated(self.clone())))
+    }
+
+    /// Each item with its own place.
+    pub fn each<'a, T>(&self, items: &'a [T]) -> impl Iterator<Item = (Self, &'a T)> + use<'a, T> {
+        let list = self.clone();
+        items.iter().enumerate().map(move |(index, item)| (list.index(index), item))
+    }
+
+    pub fn error(&self, message: impl fmt::Display) -> Error {
+        Error::input(format!("{self}: {message}"))
+    }
+
+    pub fn unsupported(&self, message: impl fmt::Display) -> Error {
+        Error::new(ErrorKind::Unsupported, format!("{self}: {message}"))
+    }
+
+    fn root_and_path(&self) -> (&Link, Vec<&Segment>) {
+        let (mut link, mut path) = (&*self.0, Vec::new());
+        while let Link::Child(parent, segment) = link {
+            path.push(segment);
+            link = &parent.0;
+        }
+        path.reverse();
+        (link, path)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (root, path) = self.root_and_path();
+        match root {
+            Link::Document(source, document) => match locate(&source.text, *document, &path) {
+                Some((line, column)) => write!(f, "{}:{line}:{column}", source.name)?,
+                None => f.write_str(&source.name)?,
+            },
+            Link::Described(description) => f.write_str(description)?,
+            Link::Generated(parent) | Link::Child(parent, _) => parent.fmt(f)?,
+        }
+        if !path.is_empty() {
+            f.write_str(": ")?;
+        }
+        for (depth, segment) in path.iter().enumerate() {
+            match segment {
+                Segment::Index(index) => write!(f, "[{index}]")?,
+                Segment::Key(key) => {
+                    if depth > 0 {
+                        f.write_char('.')?;
+                    }
+                    f.write_str(key)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Gathers an input's faults, so that they are reported together.
+#[derive(Default)]
+pub(crate) struct Faults {
+    error: Option<Error>,
+}
+
+impl Faults {
+    /// Finding a line reads the file again, so a flood of faults is cut short.
+    const MOST: usize = 25;
+
+    pub fn is_full(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| error.faults().len() >= Self::MOST)
+    }
+
+    pub fn add(&mut self, place: &Place, message: impl fmt::Display) {
+        if !self.is_full() {
+            self.push(place.error(message));
+        }
+    }
+
+    /// Adds the fault unless `holds`.
+    pub fn require(&mut self, holds: bool, place: &Place, message: impl fmt::Display) {
+        if !holds {
+            self.add(place, message);
+        }
+    }
+
+    /// The value of a check whose error is only a message.
+    pub fn at<T>(&mut self, place: &Place, checked: Result<T, String>) -> Option<T> {
+        checked.map_err(|message| self.add(place, message)).ok()
+    }
+
+    pub fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.push(error)).ok()
+    }
+
+    pub fn push(&mut self, error: Error) {
+        self.error = Some(match self.error.take() {
+            Some(earlier) => earlier.and(error),
+            None => error,
+        });
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.error.map_or(Ok(()), Err)
+    }
+
+    /// `result`, unless there are faults beside it.
+    pub fn finish_with<T>(self, result: Result<T>) -> Result<T> {
+        match (self.error, result) {
+            (None, result) => result,
+            (Some(error), Ok(_)) => Err(error),
+            (Some(error), Err(last)) => Err(error.and(last)),
+        }
+    }
+}
+
+/// The known word that `given` was probably meant to be.
+pub(crate) fn suggestion<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let given = given.to_lowercase();
+    let distances = known.into_iter().map(|word| (strsim::damerau_levenshtein(&given, &word.to_lowercase()), word));
+    let (distance, word) = distances.min_by_key(|(distance, _)| *distance)?;
+    (distance <= (given.len() / 3).max(1)).then_some(word)
+}
+
+/// The fix for a word that is not among `known`.
+pub(crate) fn choices<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    match suggestion(given, known.iter().copied()) {
+        Some(word) => format!("did you mean `{word}`?"),
+        None if known.is_empty() => "there are none to choose from".to_owned(),
+        None => format!("use one of: {}", known.join(", ")),
+    }
+}

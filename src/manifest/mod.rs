@@ -1,0 +1,23 @@
+//! Kubernetes objects in: reading files, quantities, selectors, the API server's defaulting, scheduler configs.
+
+mod admission;
+pub(crate) mod api;
+pub(crate) mod config;
+mod distribution;
+mod duration;
+pub(crate) mod input;
+pub(crate) mod names;
+mod object;
+mod quantity;
+mod selector;
+mod template;
+mod validation;
+
+pub(crate) use admission::Admission;
+pub use distribution::Distribution;
+pub(crate) use distribution::{DistributionSpec, Sampler, Text};
+pub(crate) use duration::{DurationText, parse_duration};
+pub(crate) use object::{Body, Manifest, Object, ObjectKey, manifests_in};
+pub(crate) use quantity::{Quantity, ResourceList};
+pub(crate) use selector::{LabelSelector, Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement};
+pub(crate) use template::{Naming, NodeInstance, NodeTemplate, PodInstance, PodTemplate, RequestOverrides, TemplateId};

@@ -1,0 +1,114 @@
+//! Label and node selectors, and what they match.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) type Labels = BTreeMap<String, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+    Gt,
+    Lt,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Requirement {
+    pub key: String,
+    pub operator: Operator,
+    #[serde(default)]
+    pub values: Vec<String>,
+}
+
+impl Requirement {
+    pub fn equals(key: &str, value: &str) -> Self {
+        Self { key: key.to_owned(), operator: Operator::In, values: vec![value.to_owned()] }
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.accepts(labels.get(&self.key).map(String::as_str))
+    }
+
+    fn accepts(&self, value: Option<&str>) -> bool {
+        let listed = || value.is_some_and(|value| self.values.iter().any(|listed| listed == value));
+        let ordering = || Some(value?.parse::<i64>().ok()?.cmp(&self.bound()?));
+        match self.operator {
+            Operator::In => listed(),
+            Operator::NotIn => !listed(),
+            Operator::Exists => value.is_some(),
+            Operator::DoesNotExist => value.is_none(),
+            Operator::Gt => ordering() == Some(std::cmp::Ordering::Greater),
+            Operator::Lt => ordering() == Some(std::cmp::Ordering::Less),
+        }
+    }
+
+    /// The number that `Gt` and `Lt` compare with.
+    pub fn bound(&self) -> Option<i64> {
+        self.values.first()?.parse().ok()
+    }
+}
+
+/// An empty selector matches everything. Where Kubernetes has a null one, which matches nothing, this is an `Option`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct LabelSelector {
+    pub match_labels: Labels,
+    pub match_expressions: Vec<Requirement>,
+}
+
+impl LabelSelector {
+    pub fn of(labels: Labels) -> Self {
+        Self { match_labels: labels, match_expressions: Vec::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(|requirement| requirement.matches(labels))
+    }
+
+    /// A key, and the values of which every matching object has one. Indexes file a selector under these.
+    pub fn anchor(&self) -> Option<(&str, &[String])> {
+        let label = self.match_labels.iter().next().map(|(key, value)| (key.as_str(), std::slice::from_ref(value)));
+        label.or_else(|| {
+            let listed = self.match_expressions.iter().find(|requirement| requirement.operator == Operator::In)?;
+            Some((listed.key.as_str(), listed.values.as_slice()))
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct NodeSelectorTerm {
+    pub match_expressions: Vec<Requirement>,
+    /// Only `metadata.name` can be matched.
+    pub match_fields: Vec<Requirement>,
+}
+
+impl NodeSelectorTerm {
+    /// With no `name`, as for a volume's affinity, fields always pass.
+    pub fn matches(&self, name: Option<&str>, labels: &Labels) -> bool {
+        !(self.match_expressions.is_empty() && self.match_fields.is_empty())
+            && self.match_expressions.iter().all(|requirement| requirement.matches(labels))
+            && (name.is_none() || self.match_fields.iter().all(|requirement| requirement.accepts(name)))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct NodeSelector {
+    pub node_selector_terms: Vec<NodeSelectorTerm>,
+}
+
+impl NodeSelector {
+    pub fn matches(&self, name: Option<&str>, labels: &Labels) -> bool {
+        self.node_selector_terms.iter().any(|term| term.matches(name, labels))
+    }
+}

@@ -1,0 +1,20 @@
+//! Plain data that the other rooms exchange.
+
+mod error;
+mod event;
+mod failure;
+mod gate;
+mod ids;
+pub(crate) mod results;
+mod time;
+mod work;
+
+pub use error::{Error, ErrorKind};
+pub(crate) use error::{Result, Warning, Warnings};
+pub(crate) use event::{AttemptTiming, CallOutcome, Event, ExtenderCall, Verb};
+pub(crate) use failure::{Failure, FailureKind, PostFilterNote, Reason, ReasonCounts};
+pub(crate) use gate::{Gate, GateVerdict, Verdict};
+pub(crate) use ids::{Fingerprint, GroupId, NodeId, PodId, PodTable, Seed, WindowId};
+pub(crate) use results::TargetKind;
+pub(crate) use time::{Moment, Span};
+pub(crate) use work::WorkCounts;

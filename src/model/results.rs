@@ -1,0 +1,261 @@
+//! The content of `results.json`. `docs/metrics.md` defines every figure. Times are in seconds.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use super::work::WorkFigures;
+use super::{GateVerdict, Warning};
+
+pub(crate) const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ResultsFile {
+    pub schema_version: u32,
+    pub runs: Vec<RunRecord>,
+    /// Selected workloads that use something schedbench does not simulate.
+    #[serde(default)]
+    pub refused: Vec<Refusal>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    pub name: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct RunRecord {
+    pub name: String,
+    pub description: String,
+    pub target: TargetKind,
+    pub seed: u64,
+    pub repeat: u32,
+    /// False if a real clock had a say, so that the same seed may give other figures.
+    pub repeatable: bool,
+    pub status: RunStatus,
+    pub end_reason: String,
+    pub clock: Clock,
+    /// The whole run on its clock, set-up included.
+    pub duration: f64,
+    #[serde(flatten)]
+    pub figures: Figures,
+    pub windows: Vec<WindowRecord>,
+    pub groups: Vec<GroupRecord>,
+    pub extenders: Vec<ExtenderRecord>,
+    pub timeline: Timeline,
+    pub zones: Vec<ZoneRecord>,
+    pub failure_reasons: Vec<FailureReason>,
+    pub pending: Vec<PendingCause>,
+    pub placement_digest: String,
+    pub gates: Vec<GateVerdict>,
+    pub warnings: Vec<Warning>,
+    pub provenance: Provenance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum TargetKind {
+    Sim,
+    KubeScheduler,
+    ControlPlane,
+    Cluster,
+}
+
+impl TargetKind {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Sim => "sim",
+            Self::KubeScheduler => "kube-scheduler",
+            Self::ControlPlane => "control-plane",
+            Self::Cluster => "cluster",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum RunStatus {
+    Completed,
+    Failed,
+    Interrupted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Clock {
+    Simulated,
+    Real,
+}
+
+/// What is known of some set of measured pods.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct PodFigures {
+    pub pods: PodCounts,
+    pub throughput: Throughput,
+    pub latency: Latency,
+    pub queue_wait: Summary,
+    pub attempt_latency: Summary,
+}
+
+/// What is known of one or more windows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Figures {
+    #[serde(flatten)]
+    pub measured: PodFigures,
+    pub work: WorkFigures,
+    pub simulator: Option<SimulatorSpeed>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct WindowRecord {
+    pub name: String,
+    pub opened_at: f64,
+    pub closed_at: f64,
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct GroupRecord {
+    pub name: String,
+    #[serde(flatten)]
+    pub measured: PodFigures,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct PodCounts {
+    pub created: u64,
+    pub scheduled: u64,
+    pub unscheduled: u64,
+    pub deleted_before_bind: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Throughput {
+    pub overall: Option<f64>,
+    pub while_backlogged: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Latency {
+    pub censored: u64,
+    #[serde(flatten)]
+    pub samples: Summary,
+}
+
+/// A set of times. With no sample, every figure is null.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Summary {
+    pub count: u64,
+    pub min: Option<f64>,
+    pub mean: Option<f64>,
+    pub p50: Option<f64>,
+    pub p90: Option<f64>,
+    pub p95: Option<f64>,
+    pub p99: Option<f64>,
+    pub p999: Option<f64>,
+    pub max: Option<f64>,
+    /// Nanoseconds in HdrHistogram's compressed V2 encoding, as base64.
+    pub histogram: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SimulatorSpeed {
+    pub pods_per_second: f64,
+    pub attempts_per_second: f64,
+    pub wall_seconds: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ExtenderRecord {
+    pub name: String,
+    /// By verb, for the verbs that the extender is configured with.
+    #[serde(flatten)]
+    pub verbs: IndexMap<String, VerbRecord>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct VerbRecord {
+    pub calls: u64,
+    /// Timeouts included.
+    pub errors: u64,
+    pub timeouts: u64,
+    /// Errors that the scheduler passed over.
+    pub skipped: u64,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+    pub latency: Summary,
+    /// From 0 to 1.
+    pub share_of_scheduling_time: Option<f64>,
+    pub last_error: Option<String>,
+}
+
+/// Every pod of the run, measured or not, in equal intervals from the run's start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Timeline {
+    pub interval: f64,
+    pub binds: Vec<u64>,
+    pub failed_attempts: Vec<u64>,
+    /// The most pods without a node at any time in the interval.
+    pub pending: Vec<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ZoneRecord {
+    /// Empty for nodes without a zone label.
+    pub name: String,
+    pub nodes: u64,
+    /// Measured pods bound there, by pod group.
+    pub binds: IndexMap<String, u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct FailureReason {
+    pub reason: String,
+    pub attempts: u64,
+}
+
+/// Pods of one group that ended the run without a node, for the same reasons.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PendingCause {
+    pub group: String,
+    pub measured: bool,
+    pub pods: u64,
+    pub reasons: Vec<String>,
+    /// The scheduler's last message for one of them.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Provenance {
+    pub tool_version: String,
+    pub scheduler_version: String,
+    pub started_at: String,
+    /// The scenario's file, as it was named.
+    pub source: Option<String>,
+    pub params: IndexMap<String, Value>,
+    pub workload_hash: String,
+    pub config_hash: String,
+    pub cost_model: Option<Value>,
+    pub host: Host,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Host {
+    pub os: String,
+    pub arch: String,
+    pub cpu: Option<String>,
+    pub cores: u64,
+}
