@@ -1,0 +1,1 @@
+//! Extenders: mocks, users' own, and real ones over HTTP.

@@ -1,0 +1,317 @@
+//! What the scheduler knows of the cluster: nodes in scan order, the pods on them, and the objects around them.
+
+mod catalog;
+mod census;
+mod change_log;
+mod images;
+mod node;
+mod node_set;
+mod order;
+mod pod;
+mod query;
+mod resources;
+mod storage;
+mod topology;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+pub(crate) use catalog::Catalog;
+pub(crate) use census::Eligibility;
+pub(crate) use node::NodeState;
+pub(crate) use node_set::{BLOCK, Block, NodeSet, Sieve, Slot};
+pub(crate) use pod::{AffinityTerm, HostPort, Life, Pod, PodSpec, Spread, TermRole};
+pub(crate) use query::PodQuery;
+pub(crate) use resources::{Amounts, Demand, ResourceId, ResourceTable};
+pub(crate) use storage::Storage;
+pub(crate) use topology::{DomainCounts, Topology, TopologyKey};
+
+use crate::manifest::api::TaintEffect;
+use crate::manifest::{Body, NodeInstance, Object};
+use crate::model::{NodeId, PodId, PodTable};
+
+#[derive(Default)]
+pub(crate) struct Cluster {
+    nodes: Vec<NodeState>,
+    /// By node id.
+    slots: Vec<Option<Slot>>,
+    ids_by_name: FxHashMap<String, NodeId>,
+    order: order::NodeOrder,
+    needs_reordering: bool,
+    /// Rises whenever a node is added, changed or removed, which voids everything kept by slot.
+    layout: u64,
+    summary: Option<NodeSummary>,
+    /// Nodes whose view of their images is due for renewal.
+    image_renewals: Vec<NodeId>,
+    /// Each bound pod's node, and its index among that node's pods.
+    placements: PodTable<(NodeId, u32)>,
+    nominees: FxHashMap<NodeId, Vec<Pod>>,
+    census: RefCell<census::Census>,
+    /// With this off, counts are made afresh from all pods each time: the reference for the incremental ones.
+    is_incremental: bool,
+    /// Nodes and pods.
+    walked: Cell<(u64, u64)>,
+    pub totals: PodTotals,
+    pub changes: change_log::ChangeLog,
+    pub resources: ResourceTable,
+    pub catalog: Catalog,
+    pub storage: Storage,
+    pub images: images::Images,
+}
+
+/// What holds of the nodes as a whole, for the length of one layout.
+#[derive(Default)]
+pub(crate) struct NodeSummary {
+    pub any_cordoned: bool,
+    pub any_blocking_taint: bool,
+    pub any_soft_taint: bool,
+    /// The nodes that pending pods are nominated to.
+    pub nominated: NodeSet,
+}
+
+/// Counts of the pods on nodes.
+#[derive(Default)]
+pub(crate) struct PodTotals {
+    pub pods: usize,
+    pub with_affinity: usize,
+    pub with_required_anti_affinity: usize,
+    by_priority: BTreeMap<i32, usize>,
+}
+
+impl PodTotals {
+    pub fn any_below(&self, priority: i32) -> bool {
+        self.by_priority.range(..priority).any(|(_, pods)| *pods > 0)
+    }
+
+    fn shift(&mut self, pod: &PodSpec, sign: i32) {
+        let shift =
+            |total: &mut usize, applies: bool| *total = total.wrapping_add_signed(sign as isize * isize::from(applies));
+        shift(&mut self.pods, true);
+        shift(self.by_priority.entry(pod.priority).or_default(), true);
+        shift(&mut self.with_affinity, !pod.affinity_terms.is_empty());
+        shift(&mut self.with_required_anti_affinity, pod.terms(TermRole::RequiredAnti).next().is_some());
+    }
+}
+
+impl Cluster {
+    pub fn new(is_incremental: bool) -> Self {
+        Self { is_incremental, ..Self::default() }
+    }
+
+    pub fn is_incremental(&self) -> bool {
+        self.is_incremental
+    }
+
+    pub fn layout(&self) -> u64 {
+        self.layout
+    }
+
+    pub fn nodes(&self) -> &[NodeState] {
+        &self.nodes
+    }
+
+    #[inline]
+    pub fn node(&self, slot: Slot) -> &NodeState {
+        &self.nodes[slot.index()]
+    }
+
+    pub fn slot_of(&self, node: NodeId) -> Option<Slot> {
+        *self.slots.get(node.index())?
+    }
+
+    pub fn find_node(&self, name: &str) -> Option<&NodeState> {
+        Some(self.node(self.slot_of(*self.ids_by_name.get(name)?)?))
+    }
+
+    /// Empty outside a cycle, until `refresh`.
+    pub fn summary(&self) -> &NodeSummary {
+        static NO_NODES: std::sync::LazyLock<NodeSummary> = std::sync::LazyLock::new(NodeSummary::default);
+        self.summary.as_ref().unwrap_or_else(|| &NO_NODES)
+    }
+
+    pub fn bound_pods(&self) -> impl Iterator<Item = (&NodeState, &Pod)> {
+        self.nodes.iter().flat_map(|node| node.pods.iter().map(move |pod| (node, pod)))
+    }
+
+    pub fn bound_pod(&self, pod: PodId) -> Option<(&NodeState, &Pod)> {
+        let (node, index) = *self.placements.get(pod)?;
+        let node = self.node(self.slot_of(node)?);
+        Some((node, &node.pods[index as usize]))
+    }
+
+    /// Notes nodes and pods that kube-scheduler would have walked to learn what the census already knows.
+    pub fn note_walk(&self, nodes: usize, pods: usize) {
+        self.walked.update(|walked| (walked.0 + nodes as u64, walked.1 + pods as u64));
+    }
+
+    pub fn take_walks(&self) -> (u64, u64) {
+        self.walked.take()
+    }
+
+    /// Brings the scan order and what follows from it up to date, as the snapshot at the start of a cycle does.
+    pub fn refresh(&mut self) {
+        if std::mem::take(&mut self.needs_reordering) {
+            for (index, id) in self.order.list().into_iter().enumerate() {
+                self.slots[id.index()] = Some(Slot::new(index));
+            }
+            self.nodes.iter_mut().for_each(|node| node.slot = self.slots[node.id.index()].unwrap_or(node.slot));
+            self.nodes.sort_by_cached_key(|node| node.slot);
+        }
+        if self.summary.is_none() {
+            let specs = || self.nodes.iter().map(|node| node.info.spec());
+            let taints = || specs().flat_map(|spec| &spec.taints);
+            self.summary = Some(NodeSummary {
+                any_cordoned: specs().any(|spec| spec.unschedulable),
+                any_blocking_taint: taints().any(|taint| taint.blocks_scheduling()),
+                any_soft_taint: taints().any(|taint| taint.effect == TaintEffect::PreferNoSchedule),
+                nominated: NodeSet::of(self.nodes.len(), self.nominees.keys().filter_map(|node| self.slot_of(*node))),
+            });
+        }
+        if !self.image_renewals.is_empty() {
+            self.renew_images();
+        }
+        self.census.get_mut().keep_within_budget();
+    }
+
+    fn renew_images(&mut self) {
+        // Nodes of one template list the same images, and share one view of them.
+        let mut views = FxHashMap::default();
+        for id in std::mem::take(&mut self.image_renewals) {
+            let Some(slot) = self.slot_of(id) else { continue };
+            let node = &mut self.nodes[slot.index()];
+            let view = views.entry(node.info.template.id).or_insert_with(|| Rc::new(self.images.view(&node.info)));
+            node.images = (!node.info.template.node.status.images.is_empty()).then(|| view.clone());
+        }
+    }
+
+    fn void_layout(&mut self) {
+        self.layout += 1;
+        self.summary = None;
+        self.census.get_mut().forget_derived();
+    }
+
+    /// Adds the node or replaces its manifest, and gives the manifest that it had.
+    pub fn put_node(&mut self, id: NodeId, info: Arc<NodeInstance>) -> Option<Arc<NodeInstance>> {
+        self.void_layout();
+        self.image_renewals.push(id);
+        let slot = self.slot_of(id).unwrap_or(Slot::new(self.nodes.len()));
+        let fresh = NodeState::new(id, slot, info.clone(), &mut self.resources);
+        let Some(node) = self.nodes.get_mut(slot.index()) else {
+            self.slots.resize(self.slots.len().max(id.index() + 1), None);
+            self.slots[id.index()] = Some(slot);
+            self.ids_by_name.insert(info.name.clone(), id);
+            self.order.add(id, &info);
+            self.images.add_node(&info);
+            self.nodes.push(fresh);
+            self.needs_reordering = true;
+            return None;
+        };
+        (node.allocatable, node.max_pods) = (fresh.allocatable, fresh.max_pods);
+        let old = std::mem::replace(&mut node.info, info.clone());
+        self.order.update(id, &old, &info);
+        self.images.remove_node(&old);
+        self.images.add_node(&info);
+        Some(old)
+    }
+
+    /// The node's pods go out of the scheduler's sight with it.
+    pub fn remove_node(&mut self, id: NodeId) -> Option<Arc<NodeInstance>> {
+        let slot = self.slot_of(id)?;
+        self.void_layout();
+        while let Some(pod) = self.node(slot).pods.last().map(|pod| pod.id) {
+            self.remove_pod(pod);
+        }
+        let node = self.nodes.swap_remove(slot.index());
+        self.slots[id.index()] = None;
+        if let Some(moved) = self.nodes.get_mut(slot.index()) {
+            moved.slot = slot;
+            self.slots[moved.id.index()] = Some(slot);
+        }
+        self.ids_by_name.remove(&node.info.name);
+        self.order.remove(id, &node.info);
+        self.images.remove_node(&node.info);
+        self.needs_reordering = true;
+        Some(node.info)
+    }
+
+    pub fn add_pod(&mut self, pod: Pod, slot: Slot) {
+        self.account(&pod, slot, 1);
+        let node = &mut self.nodes[slot.index()];
+        self.placements.insert(pod.id, (node.id, node.pods.len() as u32));
+        node.add_pod(pod);
+    }
+
+    pub fn remove_pod(&mut self, id: PodId) -> Option<(Pod, Slot)> {
+        let (node, index) = self.placements.remove(id)?;
+        let slot = self.slot_of(node)?;
+        let node = &mut self.nodes[slot.index()];
+        let pod = node.remove_pod(index as usize);
+        if let Some(moved) = node.pods.get(index as usize) {
+            self.placements.insert(moved.id, (node.id, index));
+        }
+        self.account(&pod, slot, -1);
+        Some((pod, slot))
+    }
+
+    fn account(&mut self, pod: &Pod, slot: Slot, sign: i32) {
+        let node = &self.nodes[slot.index()];
+        self.changes.note(slot);
+        self.totals.shift(&pod.spec, sign);
+        if node.images.as_ref().is_some_and(|view| view.version != self.images.version) {
+            self.image_renewals.push(node.id);
+        }
+        if pod.spec.attachable_volumes > 0 {
+            self.storage.shift_users(pod, sign);
+        }
+        if self.is_incremental {
+            self.census.get_mut().shift(pod, node.id, slot, sign, &self.catalog);
+        }
+    }
+
+    /// Stores or forgets an object, and gives the one it replaces.
+    pub fn observe(&mut self, object: &Arc<Object>, exists: bool) -> Option<Arc<Object>> {
+        if matches!(object.body, Body::Namespace) {
+            self.census.get_mut().forget_derived();
+        }
+        self.storage.observe(object, exists);
+        self.catalog.observe(object, exists)
+    }
+
+    /// The pending pods nominated to a node.
+    pub fn nominees(&self, node: NodeId) -> &[Pod] {
+        self.nominees.get(&node).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn has_nominees(&self) -> bool {
+        !self.nominees.is_empty()
+    }
+
+    pub fn nominate(&mut self, pod: Pod, node: NodeId) {
+        self.nominees.entry(node).or_default().push(pod);
+        self.note_nominees(node);
+    }
+
+    pub fn withdraw_nomination(&mut self, pod: PodId, node: NodeId) {
+        let Some(nominees) = self.nominees.get_mut(&node) else { return };
+        nominees.retain(|nominee| nominee.id != pod);
+        if nominees.is_empty() {
+            self.nominees.remove(&node);
+        }
+        self.note_nominees(node);
+    }
+
+    fn note_nominees(&mut self, node: NodeId) {
+        if let (Some(slot), Some(summary)) = (self.slot_of(node), &mut self.summary) {
+            self.changes.note(slot);
+            if self.nominees.contains_key(&node) {
+                summary.nominated.insert(slot)
+            } else {
+                summary.nominated.remove(slot)
+            }
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Runs a profile's filters for one pod: over stretches of nodes, or on one node with other pods than it has.
+
+use smallvec::SmallVec;
+
+use crate::model::Reason;
+use crate::scheduler::cluster::{Block, NodeState, Pod, Sieve, Slot};
+use crate::scheduler::framework::{Attempted, Hosted, PluginSet, Profile, Rejection};
+
+/// A rejection and the plugin that gave it.
+pub(crate) type Veto = (usize, Rejection);
+
+pub(crate) struct Filters<'a> {
+    pub at: Attempted<'a>,
+    pub plugins: &'a mut [Box<dyn Hosted>],
+    /// The plugins that have work to do for this pod, in order.
+    pub active: SmallVec<[usize; 8]>,
+    /// The only nodes that can pass, and the plugin that said so.
+    pub narrowed: Option<(usize, Vec<Slot>)>,
+}
+
+impl<'a> Filters<'a> {
+    /// Runs the PreFilter steps. The error is the plugin that turned the pod down, and its reason.
+    pub fn prepare(profile: &'a mut Profile, at: Attempted<'a>) -> Result<Self, (usize, Reason)> {
+        let (mut running, mut narrowed) = (PluginSet::default(), None);
+        for (rank, &index) in profile.pre_filters.iter().chain(&profile.bare_filters).enumerate() {
+            let plugin = &mut profile.plugins[index];
+            if !plugin.pre_filter(at).map_err(|reason| (index, reason))? {
+                continue;
+            }
+            running.add(PluginSet::of(index));
+            if rank < profile.pre_filters.len()
+                && let Some(names) = plugin.narrow(at.pod)
+            {
+                let names = names.map_err(|reason| (index, reason))?;
+                let mut slots: Vec<Slot> =
+                    names.into_iter().filter_map(|name| Some(at.cluster.find_node(name)?.slot)).collect();
+                slots.sort_unstable();
+                slots.dedup();
+                narrowed = Some((index, slots));
+            }
+        }
+        let active = profile.filters.iter().copied().filter(|index| running.meets(PluginSet::of(*index))).collect();
+        Ok(Self { at, plugins: &mut profile.plugins, active, narrowed })
+    }
+
+    /// Clears the nodes that fail.
+    pub fn sift(&mut self, sieve: &mut Sieve<'_>) {
+        for index in &self.active {
+            self.plugins[*index].sift(self.at, sieve);
+        }
+        if self.at.cluster.has_nominees() {
+            let nominated = &self.at.cluster.summary().nominated;
+            sieve.keep(|block| {
+                let contested = Block { word: block.word, mask: block.mask & nominated.word(block.word) };
+                !contested.mask | contested.passing(|slot| self.check(slot).is_ok())
+            });
+        }
+    }
+
+    pub fn check(&mut self, slot: Slot) -> Result<(), Veto> {
+        self.begin_trial();
+        self.check_trial(self.at.cluster.node(slot))
+    }
+
+    pub fn begin_trial(&mut self) {
+        self.active.iter().for_each(|index| self.plugins[*index].begin_trial());
+    }
+
+    /// Tells the plugins that the node on trial has gained (`sign` 1) or lost (-1) a pod.
+    pub fn shift_in_trial(&mut self, other: &Pod, node: Slot, sign: i32) {
+        self.active.iter().for_each(|index| self.plugins[*index].shift_in_trial(self.at, other, node, sign));
+    }
+
+    /// The node must pass both with and without the pods that are nominated to it and rank no lower.
+    pub fn check_trial(&mut self, node: &NodeState) -> Result<(), Veto> {
+        let Attempted { pod, cluster } = self.at;
+        let rivals = || {
+            cluster
+                .nominees(node.id)
+                .iter()
+                .filter(|rival| rival.spec.priority >= pod.spec.priority && rival.id != pod.id)
+        };
+        if rivals().next().is_some() {
+            let mut crowded = node.clone();
+            for rival in rivals() {
+                crowded.add_pod(rival.clone());
+                self.shift_in_trial(rival, node.slot, 1);
+            }
+            let verdict = self.first_veto(&crowded);
+            rivals().for_each(|rival| self.shift_in_trial(rival, node.slot, -1));
+            verdict?;
+        }
+        self.first_veto(node)
+    }
+
+    fn first_veto(&self, node: &NodeState) -> Result<(), Veto> {
+        self.active
+            .iter()
+            .try_for_each(|&index| self.plugins[index].filter_in_trial(self.at, node).map_err(|why| (index, why)))
+    }
+
+    pub fn reasons(&self, (plugin, rejection): Veto) -> impl Iterator<Item = Reason> {
+        Block { word: 0, mask: rejection.reasons }
+            .slots()
+            .map(move |bit| self.plugins[plugin].reason(bit.index(), self.at))
+    }
+}

@@ -1,0 +1,221 @@
+//! How the scheduler calls extenders, and what it makes of their answers and failures.
+
+use std::sync::Arc;
+
+use super::cluster::{Cluster, NodeState, Pod, Slot};
+use super::framework::Attempted;
+use super::preemption::Candidate;
+use crate::manifest::config::ExtenderConfig;
+use crate::model::{CallOutcome, ExtenderCall, Moment, PodId, Reason, Span, Verb};
+
+/// The outcome of one call, and what it cost.
+pub(crate) struct Reply<T> {
+    pub answer: Result<T, CallError>,
+    pub elapsed: Span,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+}
+
+pub(crate) struct CallError {
+    pub message: String,
+    pub timed_out: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Filtered {
+    pub kept: Vec<Slot>,
+    /// They came back as whole Node objects, which the scheduler then scores as if they had no pods.
+    pub are_hollow: bool,
+    pub failed: Vec<Refused>,
+}
+
+pub(crate) struct Refused {
+    pub node: Slot,
+    pub reason: Reason,
+    pub is_resolvable: bool,
+}
+
+/// A call that may still be under way.
+pub(crate) trait PendingReply<T> {
+    /// The reply, if it comes within `limit` of the call's start. With no limit it always does.
+    fn wait(&mut self, limit: Option<Span>) -> Option<Reply<T>>;
+}
+
+/// One that is already over.
+impl<T> PendingReply<T> for Option<Reply<T>> {
+    fn wait(&mut self, _: Option<Span>) -> Option<Reply<T>> {
+        self.take()
+    }
+}
+
+/// Scores by node name, in the order given.
+pub(crate) type HostScores = Vec<(String, i64)>;
+
+/// The scheduler's line to one extender.
+pub(crate) trait ExtenderLink {
+    fn filter(&mut self, at: Attempted<'_>, nodes: &[Slot], now: Moment) -> Reply<Filtered>;
+    fn prioritize(&mut self, at: Attempted<'_>, nodes: &[Slot], now: Moment) -> Box<dyn PendingReply<HostScores>>;
+    fn preempt(&mut self, at: Attempted<'_>, candidates: &[Candidate], now: Moment) -> Reply<Vec<Candidate>>;
+    fn bind(&mut self, pod: &Pod, node: &NodeState, now: Moment) -> Box<dyn PendingReply<()>>;
+    /// A pod has left its node.
+    fn release(&mut self, _pod: &Pod) {}
+}
+
+pub(crate) struct Extender {
+    pub config: ExtenderConfig,
+    pub link: Box<dyn ExtenderLink>,
+}
+
+impl Extender {
+    fn is_called(&self, verb: Verb, pod: &Pod) -> bool {
+        let managed = &self.config.managed_resources;
+        let mut lists = pod.spec.api().all_containers().flat_map(|it| [&it.resources.requests, &it.resources.limits]);
+        self.config.has(verb)
+            && (managed.is_empty()
+                || lists.any(|list| managed.iter().any(|resource| list.contains_key(&resource.name))))
+    }
+}
+
+/// A bind that an extender has taken on.
+pub(crate) struct ExtenderBind {
+    pub pod: PodId,
+    extender: usize,
+    pub reply: Box<dyn PendingReply<()>>,
+}
+
+pub(super) struct Extenders {
+    /// Required ones first, as upstream orders them.
+    all: Vec<(Arc<str>, Extender)>,
+    /// Calls made since this was last emptied.
+    pub calls: Vec<ExtenderCall>,
+    /// How long calls have held up the current cycle.
+    pub blocked: Span,
+}
+
+impl Extenders {
+    pub fn new(mut extenders: Vec<Extender>) -> Self {
+        extenders.sort_by_key(|extender| extender.config.ignorable);
+        let all = extenders.into_iter().map(|extender| (extender.config.name.as_str().into(), extender)).collect();
+        Self { all, calls: Vec::new(), blocked: Span::ZERO }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub fn any_has(&self, verb: Verb) -> bool {
+        self.all.iter().any(|(_, extender)| extender.config.has(verb))
+    }
+
+    fn called(&self, verb: Verb, pod: &Pod) -> smallvec::SmallVec<[usize; 4]> {
+        (0..self.all.len()).filter(|index| self.all[*index].1.is_called(verb, pod)).collect()
+    }
+
+    /// Logs a call. Gives its answer, `None` if it failed and is passed over, or the error that ends the attempt.
+    fn settle<T>(&mut self, index: usize, verb: Verb, reply: Reply<T>, blocking: Span) -> Result<Option<T>, Reason> {
+        let (name, extender) = &self.all[index];
+        let skipped = extender.config.ignorable || verb == Verb::Prioritize;
+        let (outcome, answer) = match reply.answer {
+            Ok(answer) => (CallOutcome::Answered, Ok(Some(answer))),
+            Err(CallError { message, timed_out }) => {
+                let answer = if skipped { Ok(None) } else { Err(message.clone().into()) };
+                (CallOutcome::Failed { message, timed_out, skipped }, answer)
+            }
+        };
+        let Reply { elapsed, bytes_sent, bytes_received, .. } = reply;
+        self.blocked += blocking;
+        self.calls.push(ExtenderCall {
+            extender: name.clone(),
+            verb,
+            elapsed,
+            blocking,
+            bytes_sent,
+            bytes_received,
+            outcome,
+        });
+        answer
+    }
+
+    /// Passes the nodes through each interested extender in turn.
+    pub fn filter(&mut self, at: Attempted<'_>, nodes: Vec<Slot>, started: Moment) -> Result<Filtered, Reason> {
+        let mut filtered = Filtered { kept: nodes, ..Filtered::default() };
+        for index in self.called(Verb::Filter, at.pod) {
+            if filtered.kept.is_empty() {
+                break;
+            }
+            let reply = self.all[index].1.link.filter(at, &filtered.kept, started + self.blocked);
+            let elapsed = reply.elapsed;
+            if let Some(answer) = self.settle(index, Verb::Filter, reply, elapsed)? {
+                filtered.kept = answer.kept;
+                filtered.are_hollow |= answer.are_hollow;
+                filtered.failed.extend(answer.failed);
+            }
+        }
+        Ok(filtered)
+    }
+
+    pub fn would_call(&self, verb: Verb, pod: &Pod) -> bool {
+        self.all.iter().any(|(_, extender)| extender.is_called(verb, pod))
+    }
+
+    /// Asks the interested extenders side by side. Gives what each entry adds to its node's total.
+    pub fn prioritize(&mut self, at: Attempted<'_>, nodes: &[Slot], started: Moment) -> Vec<(Slot, i64)> {
+        let now = started + self.blocked;
+        let called = self.called(Verb::Prioritize, at.pod).into_iter();
+        let pending: Vec<_> = called.map(|index| (index, self.all[index].1.link.prioritize(at, nodes, now))).collect();
+        let mut replies: Vec<_> =
+            pending.into_iter().filter_map(|(index, mut reply)| Some((index, reply.wait(None)?))).collect();
+        replies.sort_by_key(|(_, reply)| std::cmp::Reverse(reply.elapsed));
+        let mut additions = Vec::new();
+        for (rank, (index, reply)) in replies.into_iter().enumerate() {
+            let (blocking, weight) =
+                (if rank == 0 { reply.elapsed } else { Span::ZERO }, self.all[index].1.config.weight);
+            for (host, score) in
+                self.settle(index, Verb::Prioritize, reply, blocking).ok().flatten().unwrap_or_default()
+            {
+                additions.extend(
+                    at.cluster.find_node(&host).map(|node| (node.slot, score.wrapping_mul(weight).wrapping_mul(10))),
+                );
+            }
+        }
+        additions
+    }
+
+    pub fn preempt(
+        &mut self,
+        at: Attempted<'_>,
+        mut candidates: Vec<Candidate>,
+        started: Moment,
+    ) -> Result<Vec<Candidate>, Reason> {
+        for index in self.called(Verb::Preempt, at.pod) {
+            if candidates.is_empty() {
+                break;
+            }
+            let reply = self.all[index].1.link.preempt(at, &candidates, started + self.blocked);
+            let elapsed = reply.elapsed;
+            let Some(answer) = self.settle(index, Verb::Preempt, reply, elapsed)? else { continue };
+            candidates = answer;
+            if self.all[index].1.config.ignorable {
+                candidates.retain(|candidate| !candidate.victims.is_empty());
+            } else if let Some(empty) = candidates.iter().find(|candidate| candidate.victims.is_empty()) {
+                return Err(super::preemption::no_victims_error(at.cluster.node(empty.node)));
+            }
+        }
+        Ok(candidates)
+    }
+
+    pub fn start_bind(&mut self, pod: PodId, cluster: &Cluster, now: Moment) -> Option<ExtenderBind> {
+        let (node, bound) = cluster.bound_pod(pod)?;
+        let extender = *self.called(Verb::Bind, bound).first()?;
+        Some(ExtenderBind { pod, extender, reply: self.all[extender].1.link.bind(bound, node, now) })
+    }
+
+    /// Whether the extender bound the pod. If not, and that is no error, the default binder takes over.
+    pub fn finish_bind(&mut self, bind: &ExtenderBind, reply: Reply<()>) -> Result<bool, Reason> {
+        self.settle(bind.extender, Verb::Bind, reply, Span::ZERO).map(|answer| answer.is_some())
+    }
+
+    pub fn release(&mut self, pod: &Pod) {
+        self.all.iter_mut().for_each(|(_, extender)| extender.link.release(pod));
+    }
+}

@@ -1,0 +1,203 @@
+//! Runs one plugin over many nodes behind a uniform interface, holding its typed state and its caches.
+
+use super::scores::Lanes;
+use super::{Attempted, Change, ClassCache, Plugin, PreFilter, PreScore, Rejection, Scores, Verdict};
+use crate::manifest::config::PluginName;
+use crate::model::Reason;
+use crate::scheduler::cluster::{BLOCK, Block, Cluster, NodeSet, NodeState, Pod, Sieve, Slot};
+
+/// The nodes that gave each rejection.
+#[derive(Default)]
+pub(crate) struct Rejected(pub Vec<(Rejection, NodeSet)>);
+
+impl Rejected {
+    pub fn insert(&mut self, rejection: Rejection, slot: Slot, nodes: usize) {
+        match self.0.iter_mut().find(|(known, _)| *known == rejection) {
+            Some((_, set)) => set.insert(slot),
+            None => self.0.push((rejection, NodeSet::of(nodes, [slot]))),
+        }
+    }
+}
+
+/// A [`Plugin`] with its types erased. Filtering calls apply to the pod of the latest `pre_filter`.
+pub(crate) trait Hosted {
+    fn name(&self) -> PluginName;
+    fn watches_binds(&self) -> bool;
+    /// Whether the filter has work to do for this pod.
+    fn pre_filter(&mut self, at: Attempted<'_>) -> Result<bool, Reason>;
+    fn narrow<'a>(&self, pod: &'a Pod) -> Option<Result<Vec<&'a str>, Reason>>;
+    fn sift(&mut self, at: Attempted<'_>, sieve: &mut Sieve<'_>);
+    /// Moves the nodes that fail out of `alive`, and says why they did.
+    fn diagnose(&mut self, at: Attempted<'_>, alive: &mut NodeSet) -> Rejected;
+    fn reason(&self, bit: usize, at: Attempted<'_>) -> Reason;
+    /// Starts trying one node with other pods than it has.
+    fn begin_trial(&mut self);
+    fn shift_in_trial(&mut self, at: Attempted<'_>, other: &Pod, node: Slot, sign: i32);
+    fn filter_in_trial(&self, at: Attempted<'_>, node: &NodeState) -> Verdict;
+    /// Adds `weight` times the final scores to `totals`, unless they are all the same or the plugin skips.
+    fn score(&mut self, at: Attempted<'_>, are_hollow: bool, weight: i32, totals: &mut Scores) -> PreScore<()>;
+    fn reserve(&self, pod: &Pod, node: Slot, cluster: &mut Cluster) -> bool;
+    fn requeues(&self, at: Attempted<'_>, change: Change<'_>) -> bool;
+}
+
+/// One class's filter results.
+struct Verdicts {
+    passed: NodeSet,
+    rejected: Rejected,
+}
+
+pub(crate) struct Host<P: Plugin> {
+    plugin: P,
+    filtering: Option<P::Filtering>,
+    trial: Option<P::Filtering>,
+    verdicts: ClassCache<Verdicts>,
+    /// The current pod's class in `verdicts`.
+    verdicts_handle: Option<usize>,
+    raw_scores: ClassCache<Vec<Lanes>>,
+    scratch: Scores,
+}
+
+impl<P: Plugin> Host<P> {
+    pub fn boxed(plugin: P) -> Box<dyn Hosted> {
+        Box::new(Self {
+            plugin,
+            filtering: None,
+            trial: None,
+            verdicts: ClassCache::new(1),
+            verdicts_handle: None,
+            raw_scores: ClassCache::new(size_of::<i32>()),
+            scratch: Scores::default(),
+        })
+    }
+}
+
+impl<P: Plugin> Hosted for Host<P> {
+    fn name(&self) -> PluginName {
+        P::NAME
+    }
+
+    fn watches_binds(&self) -> bool {
+        P::WATCHES_BINDS
+    }
+
+    fn pre_filter(&mut self, at: Attempted<'_>) -> Result<bool, Reason> {
+        self.filtering = match self.plugin.pre_filter(at) {
+            PreFilter::Skip => None,
+            PreFilter::Reject(reason) => return Err(reason),
+            PreFilter::Run(state) => {
+                let blank = |nodes| Verdicts { passed: NodeSet::none(nodes), rejected: Rejected::default() };
+                self.verdicts_handle = self.verdicts.open(self.plugin.filter_reuse(at.pod), at.cluster, blank);
+                Some(state)
+            }
+        };
+        Ok(self.filtering.is_some())
+    }
+
+    fn narrow<'a>(&self, pod: &'a Pod) -> Option<Result<Vec<&'a str>, Reason>> {
+        self.plugin.narrow(pod)
+    }
+
+    fn sift(&mut self, at: Attempted<'_>, sieve: &mut Sieve<'_>) {
+        let Some(state) = &self.filtering else { return };
+        let filter = |slot| self.plugin.filter(state, at, at.cluster.node(slot));
+        let Some(handle) = self.verdicts_handle else {
+            return match at.cluster.is_incremental() {
+                true => self.plugin.sift(state, at, sieve),
+                false => sieve.keep(|block| block.passing(|slot| filter(slot).is_ok())),
+            };
+        };
+        let (freshness, verdicts) = self.verdicts.get(handle);
+        sieve.keep(|block| {
+            let stale = freshness.take_stale(block);
+            if stale.mask != 0 {
+                verdicts.rejected.0.iter_mut().for_each(|(_, nodes)| *nodes.word_mut(stale.word) &= !stale.mask);
+                let nodes = at.cluster.nodes().len();
+                let passed = stale
+                    .passing(|slot| filter(slot).map_err(|why| verdicts.rejected.insert(why, slot, nodes)).is_ok());
+                let word = verdicts.passed.word_mut(stale.word);
+                *word = (*word & !stale.mask) | passed;
+            }
+            verdicts.passed.word(block.word)
+        });
+    }
+
+    fn diagnose(&mut self, at: Attempted<'_>, alive: &mut NodeSet) -> Rejected {
+        let mut failed = alive.clone();
+        self.sift(at, &mut alive.as_sieve());
+        failed.subtract(alive);
+        let mut rejected = Rejected::default();
+        match (&self.filtering, self.verdicts_handle) {
+            (Some(_), Some(handle)) => {
+                let known = self.verdicts.get(handle).1.rejected.0.iter();
+                let shared = known.map(|(rejection, nodes)| (*rejection, nodes.shared_with(&failed)));
+                rejected.0.extend(shared.filter(|(_, nodes)| !nodes.is_empty()));
+            }
+            (Some(state), None) => {
+                for slot in failed.slots() {
+                    if let Err(rejection) = self.plugin.filter(state, at, at.cluster.node(slot)) {
+                        rejected.insert(rejection, slot, at.cluster.nodes().len());
+                    }
+                }
+            }
+            (None, _) => {}
+        }
+        rejected
+    }
+
+    fn reason(&self, bit: usize, at: Attempted<'_>) -> Reason {
+        self.plugin.reason(bit, at)
+    }
+
+    fn begin_trial(&mut self) {
+        self.trial.clone_from(&self.filtering);
+    }
+
+    fn shift_in_trial(&mut self, at: Attempted<'_>, other: &Pod, node: Slot, sign: i32) {
+        if let Some(state) = &mut self.trial {
+            self.plugin.shift_pod(state, at, other, node, sign);
+        }
+    }
+
+    fn filter_in_trial(&self, at: Attempted<'_>, node: &NodeState) -> Verdict {
+        self.trial.as_ref().map_or(Ok(()), |state| self.plugin.filter(state, at, node))
+    }
+
+    fn score(&mut self, at: Attempted<'_>, are_hollow: bool, weight: i32, totals: &mut Scores) -> PreScore<()> {
+        let state = match self.plugin.pre_score(at, totals.blocks()) {
+            PreScore::Skip => return PreScore::Skip,
+            PreScore::Same(score) => return PreScore::Same(score),
+            PreScore::Run(state) => state,
+        };
+        let score = |slot| self.plugin.score(&state, at, at.cluster.node(slot));
+        let blank = |nodes: usize| vec![[0; BLOCK]; nodes.div_ceil(BLOCK)];
+        if are_hollow {
+            self.scratch.reset(totals.blocks());
+            self.scratch.fill(|slot| self.plugin.score(&state, at, &at.cluster.node(slot).hollow()));
+        } else if let Some(handle) = self.raw_scores.open(self.plugin.score_reuse(at.pod), at.cluster, blank) {
+            let (freshness, table) = self.raw_scores.get(handle);
+            for stale in totals.blocks().iter().map(|block: &Block| freshness.take_stale(*block)) {
+                stale.slots().for_each(|slot| table[slot.word()][slot.lane()] = score(slot));
+            }
+            if !P::NORMALIZES {
+                totals.add_table(table, weight);
+                return PreScore::Run(());
+            }
+            self.scratch.reset(totals.blocks());
+            self.scratch.add_table(table, 1);
+        } else {
+            self.scratch.reset(totals.blocks());
+            self.scratch.fill(score);
+        }
+        self.plugin.normalize(&mut self.scratch);
+        totals.add(&self.scratch, weight);
+        PreScore::Run(())
+    }
+
+    fn reserve(&self, pod: &Pod, node: Slot, cluster: &mut Cluster) -> bool {
+        self.filtering.as_ref().is_some_and(|state| self.plugin.reserve(state, pod, node, cluster))
+    }
+
+    fn requeues(&self, at: Attempted<'_>, change: Change<'_>) -> bool {
+        self.plugin.requeues(at, change)
+    }
+}

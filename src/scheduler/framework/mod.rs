@@ -1,0 +1,15 @@
+//! The plugin contract, and the machinery that runs plugins over many nodes and remembers their answers.
+
+mod cache;
+mod change;
+mod host;
+mod plugin;
+mod profile;
+mod scores;
+
+pub(crate) use cache::{ClassCache, Freshness};
+pub(crate) use change::Change;
+pub(crate) use host::{Host, Hosted, Rejected};
+pub(crate) use plugin::{Attempted, Plugin, PreFilter, PreScore, Rejection, Reuse, Verdict};
+pub(crate) use profile::{PluginSet, Profile};
+pub(crate) use scores::Scores;

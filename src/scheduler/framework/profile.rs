@@ -1,0 +1,116 @@
+use super::{Attempted, Change, Hosted};
+use crate::manifest::config::{self, PluginName, Point};
+
+/// Some plugins of a profile, and possibly the extenders.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct PluginSet(u64);
+
+impl PluginSet {
+    pub const EXTENDERS: Self = Self(1 << 63);
+
+    /// The plugin with this index in [`Profile::plugins`].
+    pub fn of(plugin: usize) -> Self {
+        Self(1 << plugin)
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+
+    pub fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    fn plugins(self) -> impl Iterator<Item = usize> {
+        crate::scheduler::cluster::Block { word: 0, mask: self.0 & !Self::EXTENDERS.0 }.slots().map(|bit| bit.index())
+    }
+}
+
+/// A configured scheduler: its plugins, and the order they run in at each point.
+pub(crate) struct Profile {
+    pub config: std::rc::Rc<config::Profile>,
+    pub plugins: Vec<Box<dyn Hosted>>,
+    pub pre_filters: Vec<usize>,
+    /// Filters that have no PreFilter step enabled and can do without.
+    pub bare_filters: Vec<usize>,
+    pub filters: Vec<usize>,
+    pub scorers: Vec<Scorer>,
+    pub reservers: Vec<usize>,
+    pub bind_watchers: PluginSet,
+    pub honors_gates: bool,
+    /// A filter that breaks on every node, because the PreFilter step it needs is off.
+    pub broken_filter: Option<PluginName>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Scorer {
+    pub plugin: usize,
+    pub weight: i32,
+    pub has_pre_score: bool,
+}
+
+impl Profile {
+    pub fn new(config: config::Profile, plugins: Vec<Box<dyn Hosted>>) -> Self {
+        use PluginName as P;
+        let enabled = &config.plugins;
+        let index_of = |name| plugins.iter().position(|plugin| plugin.name() == name);
+        let at = |point| enabled.at(point).iter().filter_map(|(name, _)| index_of(*name)).collect::<Vec<_>>();
+        let scorers = enabled.at(Point::Score).iter().filter_map(|&(name, weight)| {
+            let has_pre_score = name == P::ImageLocality || enabled.runs(name, Point::PreScore);
+            Some(Scorer { plugin: index_of(name)?, weight, has_pre_score })
+        });
+        let bare = || {
+            enabled.at(Point::Filter).iter().map(|entry| entry.0).filter(|name| !enabled.runs(*name, Point::PreFilter))
+        };
+        let stands_alone = |name: &P| {
+            matches!(
+                name,
+                P::NodeUnschedulable
+                    | P::NodeName
+                    | P::TaintToleration
+                    | P::NodeAffinity
+                    | P::NodeVolumeLimits
+                    | P::VolumeZone
+            )
+        };
+        let mut bind_watchers = PluginSet::EXTENDERS;
+        (0..plugins.len())
+            .filter(|index| plugins[*index].watches_binds())
+            .for_each(|index| bind_watchers.add(PluginSet::of(index)));
+        Self {
+            pre_filters: at(Point::PreFilter),
+            bare_filters: bare().filter(stands_alone).filter_map(index_of).collect(),
+            filters: at(Point::Filter),
+            scorers: scorers.collect(),
+            reservers: at(Point::Reserve),
+            bind_watchers,
+            honors_gates: enabled.runs(P::SchedulingGates, Point::PreEnqueue),
+            broken_filter: bare().find(|name| !stands_alone(name)),
+            config: std::rc::Rc::new(config),
+            plugins,
+        }
+    }
+
+    /// Whether any one of a pod's rejectors takes the change as a reason to try it again.
+    pub fn requeues(&self, rejectors: PluginSet, at: Attempted<'_>, change: Change<'_>) -> bool {
+        use crate::manifest::Body;
+        let concerns_extenders = || match change {
+            Change::ObjectPut { new: object, .. } | Change::ObjectRemoved(object) => matches!(
+                object.body,
+                Body::Volume(_)
+                    | Body::Claim(_)
+                    | Body::StorageClass(_)
+                    | Body::CsiNode(_)
+                    | Body::CsiDriver(_)
+                    | Body::StorageCapacity(_)
+            ),
+            _ => true,
+        };
+        (rejectors.meets(PluginSet::EXTENDERS) && concerns_extenders())
+            || rejectors.plugins().any(|plugin| self.plugins[plugin].requeues(at, change))
+    }
+}

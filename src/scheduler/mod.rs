@@ -1,0 +1,230 @@
+//! The simulated core: it takes the decisions of kube-scheduler 1.34. It does no I/O and reads no clock; callers
+//! tell it what happened and when.
+
+mod attempts;
+pub(crate) mod cluster;
+mod compiler;
+mod cycle;
+pub(crate) mod extenders;
+mod framework;
+mod plugins;
+mod preemption;
+mod queue;
+
+use std::sync::Arc;
+
+pub(crate) use attempts::{Placement, Preemption, Steering};
+pub(crate) use compiler::check_simulated;
+pub(crate) use cycle::Trace;
+pub(crate) use framework::Attempted;
+pub(crate) use preemption::Candidate;
+
+use self::cluster::{Cluster, Life, Pod};
+use self::extenders::{Extender, Extenders};
+use self::framework::{Change, PluginSet, Profile};
+use self::queue::{Queue, Stage};
+use crate::manifest::api::Timestamp;
+use crate::manifest::config::SchedulerConfig;
+use crate::manifest::{NodeInstance, Object, PodInstance};
+use crate::model::{ExtenderCall, Moment, NodeId, PodId, Result, Seed};
+
+/// The release whose decisions the core takes.
+pub(crate) const SIMULATED_VERSION: &str = "1.34.3";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Caches {
+    On,
+    /// Every plugin is asked about every node, and every count is made afresh. Slow, and the reference for `On`.
+    #[cfg_attr(not(test), expect(dead_code, reason = "only tests compare the two"))]
+    Off,
+}
+
+pub(crate) struct Scheduler {
+    cluster: Cluster,
+    queue: Queue,
+    profiles: Vec<Profile>,
+    extenders: Extenders,
+    compiler: compiler::PodCompiler,
+    memory: cycle::CycleMemory,
+}
+
+impl Scheduler {
+    pub fn new(config: &SchedulerConfig, extenders: Vec<Extender>, seed: Seed, caches: Caches) -> Self {
+        let mut cluster = Cluster::new(caches == Caches::On);
+        let extender_configs: Vec<_> = extenders.iter().map(|extender| extender.config.clone()).collect();
+        let profiles = config.profiles.iter();
+        let profiles = profiles
+            .map(|it| Profile::new(it.clone(), plugins::build(&it.args, &extender_configs, &mut cluster.resources)));
+        Self {
+            profiles: profiles.collect(),
+            cluster,
+            queue: Queue::new(config.initial_backoff, config.max_backoff),
+            extenders: Extenders::new(extenders),
+            compiler: compiler::PodCompiler::new(config.profiles.iter().map(|profile| profile.name.clone()).collect()),
+            memory: cycle::CycleMemory::new(seed.named("scheduler").generator()),
+        }
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// Admits a pod as the API server would, and compiles it.
+    pub fn compile(&mut self, id: PodId, instance: &PodInstance) -> Result<Pod> {
+        self.compiler.compile(id, instance, &mut self.cluster.resources)
+    }
+
+    /// A pending pod, or one on a node.
+    pub fn pod(&self, id: PodId) -> Option<&Pod> {
+        self.queue.get(id).map(|pending| &pending.pod).or_else(|| Some(self.cluster.bound_pod(id)?.1))
+    }
+
+    pub fn is_pending(&self, id: PodId) -> bool {
+        self.queue.get(id).is_some()
+    }
+
+    pub fn is_gated(&self, pod: &Pod) -> bool {
+        !pod.spec.api().scheduling_gates.is_empty()
+            && pod.spec.profile.is_none_or(|profile| self.profiles[profile].honors_gates)
+    }
+
+    /// Adds a pod that needs a node. One that names no profile is held, and never tried.
+    pub fn add_pending(&mut self, pod: Pod, now: Moment) {
+        let is_held = self.is_gated(&pod) || pod.spec.profile.is_none();
+        self.queue.add(pod, is_held, now);
+    }
+
+    /// Records a nomination that a pending pod came with.
+    pub fn nominate(&mut self, pod: PodId, node: NodeId, now: Moment) {
+        self.renominate(pod, Some(node), now);
+    }
+
+    /// Adds a pod that already has its node.
+    pub fn add_bound(&mut self, pod: Pod, node: NodeId, now: Moment) {
+        if let Some(slot) = self.cluster.slot_of(node) {
+            self.announce(Change::PodAssigned(&pod), now);
+            self.cluster.add_pod(pod, slot);
+        }
+    }
+
+    /// Gives a pod a new spec. Its start time and its life stay as they were.
+    pub fn update_pod(&mut self, new: Pod, now: Moment) {
+        let (id, is_held) = (new.id, self.is_gated(&new) || new.spec.profile.is_none());
+        self.change_bound(id, now, |pod| (pod.spec, pod.demand) = (new.spec.clone(), new.demand.clone()));
+        let Some(pending) = self.queue.get_mut(id) else { return };
+        let (old, stage) = (std::mem::replace(&mut pending.pod, new.clone()), pending.stage);
+        if let Some(node) = pending.nominated.filter(|_| stage != Stage::InFlight) {
+            self.cluster.withdraw_nomination(id, node);
+            self.cluster.nominate(new, node);
+        }
+        match stage {
+            Stage::Gated if !is_held => self.queue.activate(id),
+            Stage::Pooled => self.announce_to(Change::OwnUpdate { old: &old }, now, |pod| pod.id == id),
+            _ => {}
+        }
+    }
+
+    pub fn mark_started(&mut self, pod: PodId, time: Timestamp, now: Moment) {
+        self.change_bound(pod, now, |pod| pod.started = Some(time));
+    }
+
+    pub fn mark_terminating(&mut self, pod: PodId, life: Life, now: Moment) {
+        self.change_bound(pod, now, |pod| pod.life = life);
+    }
+
+    fn change_bound(&mut self, id: PodId, now: Moment, change: impl FnOnce(&mut Pod)) {
+        let Some((old, slot)) = self.cluster.remove_pod(id) else { return };
+        let mut new = old.clone();
+        change(&mut new);
+        self.announce(Change::AssignedPodUpdated { old: &old, new: &new }, now);
+        self.cluster.add_pod(new, slot);
+    }
+
+    pub fn remove_pod(&mut self, id: PodId, now: Moment) {
+        self.renominate(id, None, now);
+        self.queue.remove(id);
+        if let Some((pod, _)) = self.cluster.remove_pod(id) {
+            self.extenders.release(&pod);
+            self.announce(Change::PodRemoved(&pod), now);
+        }
+    }
+
+    /// Adds a node, or replaces its manifest.
+    pub fn put_node(&mut self, id: NodeId, node: &Arc<NodeInstance>, now: Moment) {
+        match self.cluster.put_node(id, node.clone()) {
+            Some(old) if old.labels == node.labels && old.template.node == node.template.node => {}
+            Some(old) => self.announce(Change::NodeUpdated { old: &old, new: node }, now),
+            None => self.announce(Change::NodeAdded(node), now),
+        }
+    }
+
+    pub fn remove_node(&mut self, id: NodeId, now: Moment) {
+        if let Some(slot) = self.cluster.slot_of(id) {
+            self.cluster.node(slot).pods.iter().for_each(|pod| self.extenders.release(pod));
+        }
+        if let Some(node) = self.cluster.remove_node(id) {
+            self.announce(Change::NodeRemoved(&node), now);
+        }
+    }
+
+    pub fn put_object(&mut self, object: &Arc<Object>, now: Moment) {
+        self.compiler.observe(object, true);
+        let old = self.cluster.observe(object, true);
+        self.announce(Change::ObjectPut { old: old.as_deref(), new: object }, now);
+    }
+
+    pub fn remove_object(&mut self, object: &Arc<Object>, now: Moment) {
+        self.compiler.observe(object, false);
+        self.cluster.observe(object, false);
+        self.announce(Change::ObjectRemoved(object), now);
+    }
+
+    /// Requeues the rejected pods that a change may help.
+    fn announce(&mut self, change: Change<'_>, now: Moment) {
+        match change {
+            _ if !self.queue.has_pooled() => {}
+            Change::NominationDropped(nominee) => {
+                self.announce_to(change, now, |pod| pod.spec.priority <= nominee.spec.priority && pod.id != nominee.id);
+            }
+            _ => self.announce_to(change, now, |_| true),
+        }
+    }
+
+    fn announce_to(&mut self, change: Change<'_>, now: Moment, is_told: impl Fn(&Pod) -> bool) {
+        let (profiles, cluster) = (&self.profiles, &self.cluster);
+        let only_starts_or_ends =
+            matches!(change, Change::AssignedPodUpdated { old, new } if std::rc::Rc::ptr_eq(&old.spec, &new.spec));
+        let may_care = |profile: usize, rejectors: PluginSet| match change {
+            Change::PodAssigned(_) => rejectors.meets(profiles[profile].bind_watchers),
+            _ => !only_starts_or_ends || rejectors.meets(PluginSet::EXTENDERS),
+        };
+        self.queue.requeue_pooled(now, may_care, |pending, rejectors| {
+            let pod = &pending.pod;
+            is_told(pod)
+                && profiles[pod.spec.profile.unwrap_or(0)].requeues(rejectors, Attempted { pod, cluster }, change)
+        });
+    }
+
+    /// When `tick` is next due.
+    pub fn next_tick(&self) -> Moment {
+        self.queue.next_tick()
+    }
+
+    pub fn tick(&mut self, now: Moment) {
+        self.queue.tick(now);
+    }
+
+    /// Whether a pod sits in the pool of unschedulable pods, waiting for a change.
+    pub fn is_pooled(&self, pod: PodId) -> bool {
+        self.queue.get(pod).is_some_and(|pending| pending.stage == Stage::Pooled)
+    }
+
+    /// The pods that have left that pool since the last call.
+    pub fn drain_requeued(&mut self) -> impl Iterator<Item = PodId> {
+        self.queue.requeued.drain(..)
+    }
+
+    pub fn drain_extender_calls(&mut self) -> impl Iterator<Item = ExtenderCall> {
+        self.extenders.calls.drain(..)
+    }
+}

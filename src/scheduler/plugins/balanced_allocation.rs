@@ -1,0 +1,52 @@
+use smallvec::SmallVec;
+
+use crate::manifest::config::{BalanceArgs, PluginName};
+use crate::scheduler::cluster::{Block, NodeState, Pod, ResourceId, ResourceTable};
+use crate::scheduler::framework::{Attempted, Plugin, PreScore, Reuse};
+
+/// Prefers nodes whose resources would be used in equal shares.
+pub(super) struct BalancedAllocation {
+    resources: Vec<ResourceId>,
+}
+
+impl BalancedAllocation {
+    pub fn new(args: &BalanceArgs, table: &mut ResourceTable) -> Self {
+        Self { resources: args.resources.or_default().into_iter().filter_map(|(name, _)| table.intern(name)).collect() }
+    }
+}
+
+impl Plugin for BalancedAllocation {
+    const NAME: PluginName = PluginName::NodeResourcesBalancedAllocation;
+    type Filtering = ();
+    type Scoring = ();
+
+    fn pre_score(&self, at: Attempted<'_>, _: &[Block]) -> PreScore<()> {
+        let requests_none = self.resources.iter().all(|resource| at.pod.demand.held.get(*resource) == 0);
+        if requests_none { PreScore::Skip } else { PreScore::Run(()) }
+    }
+
+    #[inline]
+    fn score(&self, (): &(), at: Attempted<'_>, node: &NodeState) -> i32 {
+        let mut shares = SmallVec::<[f64; 4]>::new();
+        for &resource in &self.resources {
+            let (request, allocatable) = (at.pod.demand.held.get(resource), node.allocatable.get(resource));
+            if allocatable != 0 && (request != 0 || !resource.is_scalar()) {
+                shares.push((node.requested.get(resource).wrapping_add(request) as f64 / allocatable as f64).min(1.0));
+            }
+        }
+        let deviation = match shares[..] {
+            [] | [_] => 0.0,
+            [first, second] => ((first - second) / 2.0).abs(),
+            _ => {
+                let count = shares.len() as f64;
+                let mean = shares.iter().sum::<f64>() / count;
+                (shares.iter().map(|share| (share - mean) * (share - mean)).sum::<f64>() / count).sqrt()
+            }
+        };
+        ((1.0 - deviation) * 100.0) as i32
+    }
+
+    fn score_reuse(&self, pod: &Pod) -> Reuse {
+        Reuse::UntilPodsChange(pod.demand.class)
+    }
+}

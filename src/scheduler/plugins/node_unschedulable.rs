@@ -1,0 +1,47 @@
+use crate::manifest::api::{Taint, TaintEffect};
+use crate::manifest::config::PluginName;
+use crate::model::Fingerprint;
+use crate::scheduler::cluster::{NodeState, Pod};
+use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, Rejection, Reuse, Verdict};
+
+/// Keeps pods off cordoned nodes.
+pub(super) struct NodeUnschedulable;
+
+fn tolerates_cordon(pod: &Pod) -> bool {
+    static CORDON: std::sync::LazyLock<Taint> = std::sync::LazyLock::new(|| Taint {
+        key: "node.kubernetes.io/unschedulable".to_owned(),
+        value: String::new(),
+        effect: TaintEffect::NoSchedule,
+    });
+    CORDON.is_tolerated_by(&pod.spec.api().tolerations)
+}
+
+impl Plugin for NodeUnschedulable {
+    const NAME: PluginName = PluginName::NodeUnschedulable;
+    const REASONS: &'static [&'static str] = &["node(s) were unschedulable"];
+    type Filtering = ();
+    type Scoring = ();
+
+    fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<()> {
+        if at.cluster.summary().any_cordoned && !tolerates_cordon(at.pod) {
+            PreFilter::Run(())
+        } else {
+            PreFilter::Skip
+        }
+    }
+
+    fn filter(&self, (): &(), _: Attempted<'_>, node: &NodeState) -> Verdict {
+        if node.info.spec().unschedulable { Rejection::unresolvable(0) } else { Ok(()) }
+    }
+
+    fn filter_reuse(&self, _: &Pod) -> Reuse {
+        Reuse::UntilNodeChanges(Fingerprint::default())
+    }
+
+    fn requeues(&self, at: Attempted<'_>, change: Change<'_>) -> bool {
+        match change {
+            Change::OwnUpdate { old } => tolerates_cordon(at.pod) && !tolerates_cordon(old),
+            _ => change.brings_node(|node| !node.spec().unschedulable),
+        }
+    }
+}

@@ -1,0 +1,174 @@
+use smallvec::SmallVec;
+
+use crate::manifest::NodeInstance;
+use crate::manifest::config::{ExtenderConfig, FitArgs, PluginName, ShapePoint, StrategyType};
+use crate::manifest::names::is_extended_resource;
+use crate::model::Reason;
+use crate::scheduler::cluster::{Block, NodeState, Pod, ResourceId, ResourceTable};
+use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, PreScore, Rejection, Reuse, Verdict};
+
+/// Checks that a node has room, and scores how full it would be.
+pub(super) struct ResourcesFit {
+    ignored: Vec<String>,
+    ignored_groups: Vec<String>,
+    strategy: StrategyType,
+    weights: Vec<(ResourceId, i64)>,
+    shape: Vec<ShapePoint>,
+}
+
+/// Bit `i + 1` of a rejection stands for the pod's `i`-th request.
+const TOO_MANY_PODS: u64 = 1;
+
+impl ResourcesFit {
+    pub fn new(args: &FitArgs, extenders: &[ExtenderConfig], table: &mut ResourceTable) -> Self {
+        let managed = extenders.iter().flat_map(|extender| &extender.managed_resources);
+        let left_to_extenders: Vec<String> =
+            managed.filter(|resource| resource.ignored_by_scheduler).map(|resource| resource.name.clone()).collect();
+        let strategy = &args.scoring_strategy;
+        let weights = strategy.resources.or_default().into_iter();
+        Self {
+            // Upstream replaces the configured list; it does not add to it.
+            ignored: if left_to_extenders.is_empty() { args.ignored_resources.clone() } else { left_to_extenders },
+            ignored_groups: args.ignored_resource_groups.clone(),
+            strategy: strategy.r#type,
+            weights: weights.filter_map(|(name, weight)| Some((table.intern(name)?, weight))).collect(),
+            shape: strategy.requested_to_capacity_ratio.shape.clone(),
+        }
+    }
+
+    fn ignores(&self, name: &str) -> bool {
+        let group = name.split('/').next().unwrap_or("");
+        is_extended_resource(name)
+            && (self.ignored.iter().any(|ignored| ignored == name)
+                || self.ignored_groups.iter().any(|ignored| ignored == group))
+    }
+
+    /// The requests that are checked, each with its bit.
+    fn checked(&self, at: Attempted<'_>) -> impl Iterator<Item = (u64, ResourceId, i64)> {
+        let requests = (1..).zip(&at.pod.demand.to_fit).map(|(bit, (resource, amount))| (1 << bit, *resource, *amount));
+        requests.filter(move |(_, resource, _)| {
+            !(resource.is_scalar() && self.ignores(at.cluster.resources.name(*resource)))
+        })
+    }
+
+    #[inline]
+    fn resource_score(&self, used: i64, allocatable: i64) -> i64 {
+        let share = |part: i64| part.wrapping_mul(100) / allocatable;
+        match self.strategy {
+            StrategyType::LeastAllocated => share((allocatable - used).max(0)),
+            StrategyType::MostAllocated => share(used.min(allocatable)),
+            StrategyType::RequestedToCapacityRatio => self.shaped(share(used.min(allocatable))),
+        }
+    }
+
+    fn shaped(&self, utilization: i64) -> i64 {
+        match self.shape.iter().position(|point| utilization <= point.utilization) {
+            Some(index @ 1..) => {
+                let (from, to) = (self.shape[index - 1], self.shape[index]);
+                let rise = (to.score - from.score) * 10 * (utilization - from.utilization);
+                from.score * 10 + rise / (to.utilization - from.utilization)
+            }
+            Some(_) => self.shape[0].score * 10,
+            None => self.shape.last().map_or(0, |point| point.score * 10),
+        }
+    }
+
+    fn fits_empty(&self, at: Attempted<'_>, node: &NodeInstance) -> bool {
+        allocatable(node, "pods") > 0
+            && self
+                .checked(at)
+                .all(|(_, resource, amount)| amount <= allocatable(node, at.cluster.resources.name(resource)))
+    }
+}
+
+fn allocatable(node: &NodeInstance, resource: &str) -> i64 {
+    node.template.node.allocatable().get(resource).map_or(0, |quantity| quantity.scheduler_amount(resource))
+}
+
+impl Plugin for ResourcesFit {
+    const NAME: PluginName = PluginName::NodeResourcesFit;
+    type Filtering = SmallVec<[(u64, ResourceId, i64); 3]>;
+    type Scoring = ();
+
+    fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<Self::Filtering> {
+        PreFilter::Run(self.checked(at).collect())
+    }
+
+    #[inline]
+    fn filter(&self, requests: &Self::Filtering, _: Attempted<'_>, node: &NodeState) -> Verdict {
+        let mut rejection =
+            Rejection { reasons: TOO_MANY_PODS * u64::from(node.pods.len() >= node.max_pods), is_resolvable: true };
+        for &(bit, resource, amount) in requests {
+            let allocatable = node.allocatable.get(resource);
+            rejection.reasons |= bit * u64::from(amount > allocatable.wrapping_sub(node.requested.get(resource)));
+            rejection.is_resolvable &= amount <= allocatable;
+        }
+        if rejection.reasons == 0 { Ok(()) } else { Err(rejection) }
+    }
+
+    fn filter_reuse(&self, pod: &Pod) -> Reuse {
+        Reuse::UntilPodsChange(pod.demand.class)
+    }
+
+    fn reason(&self, bit: usize, at: Attempted<'_>) -> Reason {
+        match bit.checked_sub(1) {
+            Some(request) => at.cluster.resources.shortage(at.pod.demand.to_fit[request].0),
+            None => "Too many pods".into(),
+        }
+    }
+
+    fn pre_score(&self, _: Attempted<'_>, _: &[Block]) -> PreScore<()> {
+        PreScore::Run(())
+    }
+
+    #[inline]
+    fn score(&self, (): &(), at: Attempted<'_>, node: &NodeState) -> i32 {
+        let is_shaped = self.strategy == StrategyType::RequestedToCapacityRatio;
+        let (mut sum, mut weights) = (0i64, 0);
+        for &(resource, weight) in &self.weights {
+            let (request, allocatable) = (at.pod.demand.to_score.get(resource), node.allocatable.get(resource));
+            if allocatable == 0 || (request == 0 && resource.is_scalar()) {
+                continue;
+            }
+            let held = match resource {
+                ResourceId::CPU => node.requested_non_zero[0],
+                ResourceId::MEMORY => node.requested_non_zero[1],
+                _ => node.requested.get(resource),
+            };
+            let score = self.resource_score(held.saturating_add(request).max(0), allocatable);
+            if score > 0 || !is_shaped {
+                sum = sum.wrapping_add(score.wrapping_mul(weight));
+                weights += weight;
+            }
+        }
+        match weights {
+            0 => 0,
+            _ if is_shaped => (sum as f64 / weights as f64).round() as i32,
+            _ => sum as i32 / weights as i32,
+        }
+    }
+
+    fn score_reuse(&self, pod: &Pod) -> Reuse {
+        self.filter_reuse(pod)
+    }
+
+    fn requeues(&self, at: Attempted<'_>, change: Change<'_>) -> bool {
+        let wanted = || at.pod.demand.to_fit.iter().map(|(resource, _)| *resource);
+        match change {
+            Change::PodRemoved(_) | Change::NominationDropped(_) => true,
+            Change::AssignedPodUpdated { old, new } => {
+                wanted().any(|resource| new.demand.held.get(resource) < old.demand.held.get(resource))
+            }
+            Change::OwnUpdate { old } => {
+                old.demand.held.iter().any(|(resource, was)| at.pod.demand.held.get(resource) < was)
+            }
+            Change::NodeAdded(node) => self.fits_empty(at, node),
+            Change::NodeUpdated { old, new } => {
+                let mut names = wanted().map(|resource| at.cluster.resources.name(resource)).chain(["pods"]);
+                change.reopens_node()
+                    || (names.any(|name| allocatable(new, name) > allocatable(old, name)) && self.fits_empty(at, new))
+            }
+            _ => false,
+        }
+    }
+}

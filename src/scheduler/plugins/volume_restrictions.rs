@@ -1,0 +1,107 @@
+use super::{brings_own_claim, claim_not_found};
+use crate::manifest::api::Volume;
+use crate::manifest::config::PluginName;
+use crate::scheduler::cluster::{NodeState, Pod, Slot};
+use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, Rejection, Verdict};
+
+/// Keeps pods from sharing a disk or a ReadWriteOncePod claim that cannot be shared.
+pub(super) struct VolumeRestrictions;
+
+#[derive(Clone)]
+pub(super) struct Exclusive {
+    has_inline_disk: bool,
+    /// The pod's ReadWriteOncePod claims.
+    claims: Vec<String>,
+    uses_by_others: i32,
+}
+
+fn claim_names(pod: &Pod) -> impl Iterator<Item = &String> {
+    pod.spec.api().volumes.iter().filter_map(|volume| Some(&volume.persistent_volume_claim.as_ref()?.claim_name))
+}
+
+fn clash(own: &Volume, other: &Volume) -> bool {
+    fn both<'a, T>(own: &'a Option<Box<T>>, other: &'a Option<Box<T>>) -> Option<(&'a T, &'a T)> {
+        own.as_deref().zip(other.as_deref())
+    }
+    both(&own.aws_elastic_block_store, &other.aws_elastic_block_store).is_some_and(|(a, b)| a.volume_id == b.volume_id)
+        || both(&own.gce_persistent_disk, &other.gce_persistent_disk)
+            .is_some_and(|(a, b)| a.pd_name == b.pd_name && !(a.read_only && b.read_only))
+        || both(&own.iscsi, &other.iscsi).is_some_and(|(a, b)| a.iqn == b.iqn && !(a.read_only && b.read_only))
+        || both(&own.rbd, &other.rbd).is_some_and(|(a, b)| {
+            a.monitors.iter().any(|monitor| b.monitors.contains(monitor))
+                && a.pool.as_deref().unwrap_or("rbd") == b.pool.as_deref().unwrap_or("rbd")
+                && a.image == b.image
+                && !(a.read_only && b.read_only)
+        })
+}
+
+fn disks_clash(own: &Pod, other: &Pod) -> bool {
+    own.spec.api().volumes.iter().any(|own| other.spec.api().volumes.iter().any(|other| clash(own, other)))
+}
+
+impl Plugin for VolumeRestrictions {
+    const NAME: PluginName = PluginName::VolumeRestrictions;
+    const REASONS: &'static [&'static str] = &[
+        "node(s) had no available disk",
+        "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod",
+    ];
+    type Filtering = Exclusive;
+    type Scoring = ();
+
+    fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<Exclusive> {
+        let (volumes, storage) = (&at.pod.spec.api().volumes, &at.cluster.storage);
+        if volumes.is_empty() {
+            return PreFilter::Skip;
+        }
+        let mut claims = Vec::new();
+        for name in claim_names(at.pod) {
+            let Some(claim) = storage.claim(at.pod.spec.namespace(), name) else {
+                return PreFilter::Reject(claim_not_found(name).into());
+            };
+            if claim.spec.access_modes.iter().any(|mode| mode == "ReadWriteOncePod") && !claims.contains(name) {
+                claims.push(name.clone());
+            }
+        }
+        let uses_by_others =
+            claims.iter().filter(|name| storage.is_claim_in_use(at.pod.spec.namespace(), name)).count() as i32;
+        let has_inline_disk = volumes.iter().any(|volume| {
+            volume.aws_elastic_block_store.is_some()
+                || volume.gce_persistent_disk.is_some()
+                || volume.iscsi.is_some()
+                || volume.rbd.is_some()
+        });
+        if has_inline_disk || uses_by_others > 0 {
+            PreFilter::Run(Exclusive { has_inline_disk, claims, uses_by_others })
+        } else {
+            PreFilter::Skip
+        }
+    }
+
+    fn filter(&self, exclusive: &Exclusive, at: Attempted<'_>, node: &NodeState) -> Verdict {
+        if exclusive.has_inline_disk && node.pods.iter().any(|other| disks_clash(at.pod, other)) {
+            Rejection::resolvable(0)
+        } else if exclusive.uses_by_others > 0 {
+            Rejection::resolvable(1)
+        } else {
+            Ok(())
+        }
+    }
+
+    // Upstream compares the claims' names here, and not their namespaces.
+    fn shift_pod(&self, exclusive: &mut Exclusive, _: Attempted<'_>, other: &Pod, _: Slot, sign: i32) {
+        exclusive.uses_by_others +=
+            sign * claim_names(other).filter(|name| exclusive.claims.contains(name)).count() as i32;
+    }
+
+    fn requeues(&self, at: Attempted<'_>, change: Change<'_>) -> bool {
+        let was_in_the_way = |gone: &Pod| {
+            gone.spec.namespace() == at.pod.spec.namespace()
+                && (disks_clash(at.pod, gone)
+                    || claim_names(gone).any(|name| claim_names(at.pod).any(|own| own == name)))
+        };
+        change.reopens_node()
+            || matches!(change, Change::NodeAdded(_))
+            || brings_own_claim(at, change, false)
+            || change.freed_by().is_some_and(was_in_the_way)
+    }
+}

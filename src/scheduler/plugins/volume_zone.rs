@@ -1,0 +1,93 @@
+use std::rc::Rc;
+
+use super::{brings_own_claim, claim_not_found};
+use crate::manifest::api::BindingMode;
+use crate::manifest::config::PluginName;
+use crate::manifest::names::{BETA_REGION, BETA_ZONE, REGION, ZONE};
+use crate::manifest::{Body, Labels};
+use crate::scheduler::cluster::NodeState;
+use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, Rejection, Verdict};
+
+/// Keeps a pod in the zones and regions that its volumes are labelled with.
+pub(super) struct VolumeZone;
+
+/// Each label, with the one that a node may carry in its place.
+const KEYS: [(&str, &str); 4] = [(BETA_ZONE, ZONE), (BETA_REGION, REGION), (ZONE, ZONE), (REGION, REGION)];
+
+pub(super) struct Location {
+    keys: (&'static str, &'static str),
+    allowed: Vec<String>,
+}
+
+fn locations(labels: &Labels) -> impl Iterator<Item = Location> {
+    KEYS.into_iter().filter_map(|keys| {
+        let allowed: Vec<String> = labels.get(keys.0)?.split("__").map(|value| value.trim().to_owned()).collect();
+        allowed.iter().all(|value| !value.is_empty()).then_some(Location { keys, allowed })
+    })
+}
+
+fn pod_locations(at: Attempted<'_>) -> Result<Vec<Location>, String> {
+    let (storage, mut all) = (&at.cluster.storage, Vec::new());
+    for source in at.pod.spec.api().volumes.iter().filter_map(|volume| volume.persistent_volume_claim.as_ref()) {
+        let name =
+            Some(&source.claim_name).filter(|name| !name.is_empty()).ok_or("PersistentVolumeClaim had no name")?;
+        let claim = storage.claim(at.pod.spec.namespace(), name).ok_or_else(|| claim_not_found(name))?;
+        match (claim.spec.volume_name.as_str(), claim.class()) {
+            _ if storage.waits_for_consumer(claim) => {}
+            ("", "") => return Err("PersistentVolumeClaim had no pv name and storageClass name".to_owned()),
+            ("", class) if storage.classes.contains_key(class) => return Err("PersistentVolume had no name".to_owned()),
+            ("", class) => return Err(format!("storageclass.storage.k8s.io \"{class}\" not found")),
+            (name, _) => {
+                let volume =
+                    storage.volumes.get(name).ok_or_else(|| format!("persistentvolume \"{name}\" not found"))?;
+                all.extend(locations(&volume.metadata.labels));
+            }
+        }
+    }
+    Ok(all)
+}
+
+impl Plugin for VolumeZone {
+    const NAME: PluginName = PluginName::VolumeZone;
+    const REASONS: &'static [&'static str] = &["node(s) had no available volume zone"];
+    type Filtering = Rc<[Location]>;
+    type Scoring = ();
+
+    fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<Self::Filtering> {
+        if at.pod.spec.attachable_volumes == 0 {
+            return PreFilter::Skip;
+        }
+        match pod_locations(at) {
+            Err(reason) => PreFilter::Reject(reason.into()),
+            Ok(locations) if locations.is_empty() => PreFilter::Skip,
+            Ok(locations) => PreFilter::Run(locations.into()),
+        }
+    }
+
+    fn filter(&self, locations: &Self::Filtering, _: Attempted<'_>, node: &NodeState) -> Verdict {
+        let labels = &node.info.labels;
+        let is_within = |location: &Location| {
+            labels
+                .get(location.keys.0)
+                .or_else(|| labels.get(location.keys.1))
+                .is_some_and(|value| location.allowed.contains(value))
+        };
+        let has_no_location = || KEYS.iter().all(|(key, _)| !labels.contains_key(*key));
+        if locations.iter().all(is_within) || has_no_location() { Ok(()) } else { Rejection::unresolvable(0) }
+    }
+
+    fn requeues(&self, at: Attempted<'_>, change: Change<'_>) -> bool {
+        let Change::ObjectPut { old, new } = change else {
+            return change.reopens_node() || change.adds_or_relabels_node();
+        };
+        match &new.body {
+            Body::StorageClass(class) => {
+                old.is_none() && class.volume_binding_mode == BindingMode::WaitForFirstConsumer
+            }
+            Body::Volume(_) => old.is_none_or(|old| {
+                KEYS.iter().any(|(key, _)| old.metadata.labels.get(*key) != new.metadata.labels.get(*key))
+            }),
+            _ => brings_own_claim(at, change, true),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! DefaultPreemption: finds the node on which removing the least important pods makes room.
+
+mod victims;
+
+use std::cmp::Reverse;
+
+use rand::RngExt;
+use rand::rngs::Xoshiro256PlusPlus;
+
+use self::victims::{DryRun, dry_run};
+use super::cluster::{Life, NodeState, Pod, Slot};
+use super::cycle::{Diagnosis, Filters, Veto};
+use super::extenders::Extenders;
+use super::framework::Attempted;
+use crate::manifest::config::PreemptionArgs;
+use crate::model::{Moment, PostFilterNote, Reason, ReasonCounts, WorkCounts};
+
+/// A node and the pods that would have to leave it.
+#[derive(Clone, Debug)]
+pub(crate) struct Candidate {
+    pub node: Slot,
+    /// Most important first.
+    pub victims: Vec<Pod>,
+    /// How many of them break a disruption budget.
+    pub violations: i64,
+}
+
+impl Candidate {
+    /// Lower is better, by upstream's rules in their order.
+    fn harm(&self) -> impl Ord + use<> {
+        let priorities = || self.victims.iter().map(|victim| victim.spec.priority);
+        let highest = priorities().max();
+        let most_important = self.victims.iter().filter(|victim| Some(victim.spec.priority) == highest);
+        let earliest_start = most_important.map(victims::start_rank).min();
+        let weight: i64 = priorities().map(|priority| i64::from(priority) + (1 << 31)).sum();
+        (self.violations, priorities().next(), weight, self.victims.len(), Reverse(earliest_start))
+    }
+}
+
+/// What becomes of the pod's nomination after a failed attempt.
+pub(super) enum Nomination {
+    Keep,
+    Clear,
+    Set(Candidate),
+}
+
+pub(super) enum Outcome {
+    Chosen(Candidate),
+    Fruitless(PostFilterNote, Nomination),
+    Broke(Reason),
+}
+
+pub(super) fn no_victims_error(node: &NodeState) -> Reason {
+    format!("expected at least one victim pod on node \"{}\"", node.info.name).into()
+}
+
+const NOT_HELPFUL: &str = "Preemption is not helpful for scheduling";
+const NO_VICTIMS: &str = "No preemption victims found for incoming pod";
+
+pub(super) struct Preemptor<'a> {
+    pub at: Attempted<'a>,
+    pub args: &'a PreemptionArgs,
+    pub nominated: Option<Slot>,
+    /// A node for the search to start at, and to win any tie.
+    pub favoured: Option<Slot>,
+    pub now: Moment,
+    pub random: &'a mut Xoshiro256PlusPlus,
+    pub extenders: &'a mut Extenders,
+    pub work: &'a mut WorkCounts,
+}
+
+impl Preemptor<'_> {
+    /// `filtered` is `None` after a PreFilter rejection, which rules out every node.
+    pub fn run(mut self, filtered: Option<(&mut Filters<'_>, &Diagnosis)>) -> Outcome {
+        let fruitless = |text: &'static str| Outcome::Fruitless(PostFilterNote::Text(text.into()), Nomination::Keep);
+        if !self.at.pod.spec.may_preempt {
+            return fruitless("preemption: not eligible due to preemptionPolicy=Never.");
+        }
+        if filtered.as_ref().is_some_and(|(_, diagnosis)| self.awaits_victims(diagnosis)) {
+            return fruitless("preemption: not eligible due to a terminating pod on the nominated node.");
+        }
+        let mut reasons = ReasonCounts::default();
+        let candidates = match filtered {
+            Some((filters, diagnosis)) => self.find_candidates(filters, diagnosis, &mut reasons),
+            None => {
+                reasons.add(NOT_HELPFUL.into(), self.at.cluster.nodes().len());
+                Ok(Vec::new())
+            }
+        };
+        let candidates = match candidates {
+            Ok(none) if none.is_empty() => {
+                return Outcome::Fruitless(PostFilterNote::NoPreemptionCandidate(reasons), Nomination::Clear);
+            }
+            found => found.and_then(|found| self.extenders.preempt(self.at, found, self.now)),
+        };
+        let rank = |candidate: &Candidate| (candidate.harm(), Some(candidate.node) != self.favoured);
+        match candidates.map(|candidates| candidates.into_iter().min_by_key(rank)) {
+            Ok(Some(best)) => Outcome::Chosen(best),
+            Ok(None) => fruitless("preemption: no candidate node for preemption"),
+            Err(message) => Outcome::Broke(message),
+        }
+    }
+
+    /// Whether pods that were preempted on the nominated node are still on their way out.
+    fn awaits_victims(&self, diagnosis: &Diagnosis) -> bool {
+        let is_leaving = |other: &Pod| other.life == Life::Preempted && other.spec.priority < self.at.pod.spec.priority;
+        self.nominated
+            .is_some_and(|slot| !diagnosis.rules_out(slot) && self.at.cluster.node(slot).pods.iter().any(is_leaving))
+    }
+
+    /// With no candidate, `reasons` says why.
+    fn find_candidates(
+        &mut self,
+        filters: &mut Filters<'_>,
+        diagnosis: &Diagnosis,
+        reasons: &mut ReasonCounts,
+    ) -> Result<Vec<Candidate>, Reason> {
+        let cluster = self.at.cluster;
+        let resolvable = diagnosis.resolvable(cluster.nodes().len());
+        let count = resolvable.len();
+        reasons.add(NOT_HELPFUL.into(), cluster.nodes().len() - count);
+        if count == 0 || !cluster.totals.any_below(self.at.pod.spec.priority) {
+            self.work.estimated_dry_runs += count as u64;
+            reasons.add(NO_VICTIMS.into(), count);
+            return Ok(Vec::new());
+        }
+        let share = count * self.args.min_candidate_nodes_percentage as usize / 100;
+        let enough = share.max(self.args.min_candidate_nodes_absolute as usize).min(count);
+        let mut order: Vec<Slot> = resolvable.slots().collect();
+        let offset = self.random.random_range(0..count as u32) as usize;
+        let offset = order.iter().position(|slot| Some(*slot) == self.favoured).unwrap_or(offset);
+        order.rotate_left(offset);
+        let (mut harmless, mut violating) = (Vec::new(), Vec::new());
+        let (mut vetoes, mut without_victims, mut error) = (Vec::<(Veto, usize)>::new(), 0, None);
+        for slot in order {
+            self.work.estimated_dry_runs += 1;
+            match dry_run(filters, cluster.node(slot)) {
+                DryRun::NoLowerPriority => without_victims += 1,
+                DryRun::StillFails(veto) => match vetoes.iter_mut().find(|(known, _)| *known == veto) {
+                    Some((_, nodes)) => *nodes += 1,
+                    None => vetoes.push((veto, 1)),
+                },
+                DryRun::Fits(candidate) if candidate.victims.is_empty() => _ = error.get_or_insert(slot),
+                DryRun::Fits(candidate) => {
+                    let list = if candidate.violations == 0 { &mut harmless } else { &mut violating };
+                    if list.len() < enough {
+                        list.push(candidate);
+                    }
+                    if !harmless.is_empty() && harmless.len() + violating.len() >= enough {
+                        break;
+                    }
+                }
+            }
+        }
+        harmless.append(&mut violating);
+        if let Some(slot) = error.filter(|_| harmless.is_empty()) {
+            return Err(no_victims_error(cluster.node(slot)));
+        }
+        reasons.add(NO_VICTIMS.into(), without_victims);
+        for (veto, nodes) in vetoes {
+            filters.reasons(veto).for_each(|reason| reasons.add(reason, nodes));
+        }
+        Ok(harmless)
+    }
+}

@@ -1,0 +1,4 @@
+//! What a script runs against.
+
+#[cfg(feature = "live")]
+pub(crate) mod live;
