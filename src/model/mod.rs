@@ -5,6 +5,7 @@ mod event;
 mod failure;
 mod gate;
 mod ids;
+pub(crate) mod live;
 pub(crate) mod results;
 mod time;
 mod work;

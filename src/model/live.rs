@@ -1,0 +1,84 @@
+//! What only a real scheduler can tell: its own metrics, and what each process cost. Times are in seconds.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct LiveRecord {
+    /// From the start of the run, programs' start-up included, to the first bind of any pod.
+    pub first_bind: Option<f64>,
+    /// Over the measured windows. Null where the scheduler's `/metrics` is out of reach.
+    pub scheduler: Option<SchedulerMetrics>,
+    /// Empty where the operating system does not tell.
+    pub processes: Vec<ProcessRecord>,
+    /// What the in-memory endpoint served over HTTP in the whole run.
+    pub requests: Vec<RequestRecord>,
+    pub client: ClientRecord,
+    /// The pprof files that were written.
+    pub profiles: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct SchedulerMetrics {
+    /// By result: `scheduled`, `unschedulable` or `error`.
+    pub attempts: Vec<Timing>,
+    pub extension_points: Vec<Timing>,
+    /// Named `Plugin/ExtensionPoint`. The scheduler times plugins in one cycle out of ten.
+    pub plugins: Vec<Timing>,
+    /// Pods that entered a queue, named `queue/event`.
+    pub queue_incoming: Vec<Tally>,
+    /// Pods in each queue when the last window closed.
+    pub queue_pending: Vec<Tally>,
+    /// Time that API requests waited for the client's rate limiter, by verb.
+    pub rate_limiter: Vec<Timing>,
+}
+
+/// One of the scheduler's histograms. Percentiles are interpolated within its buckets; `mean` is exact.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Timing {
+    pub name: String,
+    pub count: u64,
+    pub total: f64,
+    pub mean: f64,
+    /// Null if it lies above the last bucket.
+    pub p50: Option<f64>,
+    pub p90: Option<f64>,
+    pub p99: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub name: String,
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ProcessRecord {
+    pub name: String,
+    /// User and system time in the whole run.
+    pub cpu_seconds: f64,
+    pub cpu_seconds_in_windows: f64,
+    /// Resident, since the process started.
+    pub peak_memory_bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RequestRecord {
+    pub verb: String,
+    pub resource: String,
+    pub count: u64,
+}
+
+/// schedbench's own calls to an API server.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ClientRecord {
+    pub requests: u64,
+    /// Answers of 429, each waited out and sent again.
+    pub throttled: u64,
+    pub watch_restarts: u64,
+    /// Restarts that needed a new list, after a 410.
+    pub relists: u64,
+}
