@@ -1,1 +1,37 @@
 //! Extenders: mocks, users' own, and real ones over HTTP.
+
+pub mod api;
+mod mock;
+mod wire;
+
+pub use mock::MockExtender;
+pub(crate) use mock::{Mock, MockSpec};
+
+use crate::manifest::config::ExtenderConfig;
+use crate::model::{Result, Seed};
+use crate::scheduler::extenders::Extender;
+
+/// The extenders of one simulated run, each in its starting state: a scheduler config's, then the mocks.
+pub(crate) fn connect(mocks: &[Mock], http: &[ExtenderConfig], seed: Seed) -> Result<Vec<Extender>> {
+    let mut extenders = http::connect(http)?;
+    extenders.extend(mocks.iter().map(|mock| mock.in_process(seed)));
+    Ok(extenders)
+}
+
+/// Checks, without calling them, that a scheduler config's extenders can and may be called.
+pub(crate) fn check_urls(http: &[ExtenderConfig], allow_remote: bool) -> Result<()> {
+    http::check(http, allow_remote)
+}
+
+mod http {
+    use super::{Extender, ExtenderConfig, Result};
+
+    pub fn check(configs: &[ExtenderConfig], _allow_remote: bool) -> Result<()> {
+        let fix = "this build cannot call extenders over HTTP; turn on schedbench's `http` feature";
+        configs.first().map_or(Ok(()), |config| Err(config.place.unsupported(fix)))
+    }
+
+    pub fn connect(configs: &[ExtenderConfig]) -> Result<Vec<Extender>> {
+        check(configs, false).map(|()| Vec::new())
+    }
+}

@@ -1,0 +1,162 @@
+//! From a mock as declared to one that can run.
+
+use super::behaviour::{Outage, Rejection, Rules, Scores, Trouble};
+use super::pool::Pool;
+use super::spec::{MockSpec, RejectSpec, ScoreRule, VerbName};
+use super::{Mock, MockExtender};
+use crate::extender::api::Verdict;
+use crate::manifest::config::{ExtenderConfig, ManagedResource, TlsConfig};
+use crate::manifest::input::{Faults, Place, ShortOrLong};
+use crate::manifest::names::{check_label_key, check_label_value, check_short_name};
+use crate::manifest::{DurationText, LabelSelector, Labels, Sampler};
+use crate::model::{Span, Verb};
+
+impl MockExtender {
+    /// The rules for a set of extenders are left to `check_extenders`.
+    pub(crate) fn resolve(&self, place: &Place, faults: &mut Faults) -> Option<Mock> {
+        let mut check = Check { spec: self.spec(), place, faults: Faults::default() };
+        let mock = Mock {
+            config: check.config(),
+            rules: check.rules(self.custom.is_some()),
+            delay_per_mebibyte: check.duration("delayPerMiB", &self.spec().delay_per_mebibyte).unwrap_or_default(),
+            custom: self.custom.clone(),
+        };
+        faults.keep(check.faults.finish_with(Ok(mock)))
+    }
+}
+
+struct Check<'a> {
+    spec: &'a MockSpec,
+    place: &'a Place,
+    faults: Faults,
+}
+
+impl Check<'_> {
+    fn has(&self, verb: VerbName) -> bool {
+        self.spec.verbs.contains(&verb)
+    }
+
+    fn require(&mut self, holds: bool, key: &'static str, fix: &str) {
+        self.faults.require(holds, &self.place.key(key), fix);
+    }
+
+    fn duration(&mut self, key: &'static str, text: &Option<DurationText>) -> Option<Span> {
+        self.faults.at(&self.place.key(key), text.as_ref()?.parse())
+    }
+
+    fn share(&mut self, place: &Place, share: f64) -> f64 {
+        let fix = format_args!("{share} is not a share; give a number from 0 to 1, such as 0.05 for 5%");
+        self.faults.require((0.0..=1.0).contains(&share), place, fix);
+        share
+    }
+
+    fn selector(&mut self, place: &Place, labels: &Labels) -> LabelSelector {
+        for (key, value) in labels {
+            self.faults.at(&place.key("nodeLabels"), check_label_key(key).and(check_label_value(value)));
+        }
+        LabelSelector::of(labels.clone())
+    }
+
+    fn config(&mut self) -> ExtenderConfig {
+        let spec = self.spec;
+        self.faults.at(&self.place.key("name"), check_short_name(&spec.name, 63));
+        self.require(!spec.verbs.is_empty(), "verbs", "give at least one of filter, prioritize, preempt and bind");
+        let is_weight_used = spec.weight.is_none() || self.has(VerbName::Prioritize);
+        self.require(is_weight_used, "weight", "a weight has no effect without the verb `prioritize`; add that");
+        let timeout = self.duration("httpTimeout", &spec.http_timeout).filter(|timeout| *timeout > Span::ZERO);
+        let verbs = Verb::ALL.into_iter().filter(|verb| spec.verbs.iter().any(|name| Verb::from(*name) == *verb));
+        let managed = spec.managed_resources.iter();
+        ExtenderConfig {
+            name: spec.name.clone(),
+            verbs: verbs.map(|verb| (verb, verb.name().to_owned())).collect(),
+            weight: spec.weight.unwrap_or(1),
+            timeout: timeout.unwrap_or(ExtenderConfig::DEFAULT_TIMEOUT),
+            node_cache_capable: spec.node_cache_capable,
+            ignorable: spec.ignorable,
+            managed_resources: managed
+                .map(|it| ManagedResource { name: it.name.clone(), ignored_by_scheduler: it.ignored_by_scheduler })
+                .collect(),
+            enable_https: false,
+            tls: TlsConfig::default(),
+            place: self.place.clone(),
+        }
+    }
+
+    fn rules(&mut self, is_custom: bool) -> Rules {
+        let (spec, delay_place) = (self.spec, self.place.key("delay"));
+        Rules {
+            delay: spec.delay.as_ref().and_then(|delay| Sampler::for_duration(delay, &delay_place, &mut self.faults)),
+            delay_per_node: self.duration("delayPerNode", &spec.delay_per_node).unwrap_or_default(),
+            rejection: spec.reject.as_ref().map(|reject| self.rejection(reject)),
+            scores: self.scores(is_custom),
+            pools: self.pools(),
+            trouble: self.trouble(),
+        }
+    }
+
+    fn rejection(&mut self, reject: &RejectSpec) -> Rejection {
+        let place = self.place.key("reject");
+        let is_asked = self.has(VerbName::Filter) || self.has(VerbName::Preempt);
+        self.require(is_asked, "reject", "rejecting has no effect without the verb `filter` or `preempt`; add one");
+        let selector = self.selector(&place, &reject.node_labels);
+        let reason = reject.reason.clone().unwrap_or_else(|| format!("node(s) were rejected by {}", self.spec.name));
+        let verdict = if reject.unresolvable { Verdict::RejectUnresolvable } else { Verdict::Reject };
+        Rejection {
+            share: self.share(&place.key("share"), reject.share),
+            selector: (!selector.is_empty()).then_some(selector),
+            verdict: verdict(reason.into()),
+        }
+    }
+
+    fn scores(&mut self, is_custom: bool) -> Scores {
+        let Some(scores) = &self.spec.scores else {
+            return Scores::Rule(if is_custom { ScoreRule::Zero } else { ScoreRule::Random });
+        };
+        let fix = "scores have no effect without the verb `prioritize`; add that";
+        self.require(self.has(VerbName::Prioritize), "scores", fix);
+        match scores {
+            ShortOrLong::Long(prefer) => Scores::Prefer(self.selector(&self.place.key("scores"), &prefer.node_labels)),
+            ShortOrLong::Short(rule) => {
+                let has_pool = self.spec.managed_resources.iter().any(|resource| resource.pool_per_node.is_some());
+                let needs_pool = matches!(rule, ScoreRule::Pack | ScoreRule::Spread);
+                self.require(has_pool || !needs_pool, "scores", "give a managed resource a `poolPerNode` to score by");
+                Scores::Rule(*rule)
+            }
+        }
+    }
+
+    fn pools(&mut self) -> Vec<Pool> {
+        let resources = self.spec.managed_resources.iter();
+        let pools = resources.filter(|resource| resource.pool.or(resource.pool_per_node).is_some());
+        let pools: Vec<Pool> = pools.map(|it| Pool::new(&it.name, it.pool, it.pool_per_node)).collect();
+        let is_kept = pools.is_empty() || (self.has(VerbName::Filter) && self.has(VerbName::Bind));
+        self.require(is_kept, "verbs", "a pool is checked by `filter` and taken by `bind`; give both verbs");
+        pools
+    }
+
+    fn trouble(&mut self) -> Trouble {
+        let spec = self.spec;
+        let verbs = spec.failing_verbs.as_ref().unwrap_or(&spec.verbs);
+        let are_known = verbs.iter().all(|verb| self.has(*verb));
+        self.require(are_known, "failingVerbs", "list only verbs that are in `verbs`");
+        let error_rate = self.share(&self.place.key("errorRate"), spec.error_rate);
+        let timeout_rate = self.share(&self.place.key("timeoutRate"), spec.timeout_rate);
+        let is_too_much = error_rate.max(timeout_rate) <= 1.0 && error_rate + timeout_rate > 1.0;
+        self.require(!is_too_much, "timeoutRate", "with `errorRate` this is more than all calls; lower one of them");
+        Trouble {
+            verbs: verbs.iter().map(|verb| (*verb).into()).collect(),
+            error_rate,
+            timeout_rate,
+            outage: self.outage(),
+        }
+    }
+
+    fn outage(&mut self) -> Option<Outage> {
+        let (outage, place) = (self.spec.outage.as_ref()?, self.place.key("outage"));
+        let from = self.faults.at(&place.key("from"), outage.from.parse());
+        let until = self.faults.at(&place.key("until"), outage.until.parse());
+        let during = from?..until?;
+        self.faults.require(!during.is_empty(), &place.key("until"), "give a time after `from`");
+        Some(Outage { during, hangs: outage.hangs })
+    }
+}
