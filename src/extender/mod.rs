@@ -1,11 +1,17 @@
 //! Extenders: mocks, users' own, and real ones over HTTP.
 
 pub mod api;
+#[cfg(feature = "http")]
+mod http;
 mod mock;
+#[cfg(feature = "http")]
+mod server;
 mod wire;
 
 pub use mock::MockExtender;
 pub(crate) use mock::{Mock, MockSpec};
+#[cfg(feature = "http")]
+pub(crate) use server::{Binding, MockServer};
 
 use crate::manifest::config::ExtenderConfig;
 use crate::model::{Result, Seed};
@@ -23,6 +29,7 @@ pub(crate) fn check_urls(http: &[ExtenderConfig], allow_remote: bool) -> Result<
     http::check(http, allow_remote)
 }
 
+#[cfg(not(feature = "http"))]
 mod http {
     use super::{Extender, ExtenderConfig, Result};
 

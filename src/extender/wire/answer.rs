@@ -4,10 +4,10 @@ use super::{MetaVictims, NodeText, OK, Sink, put_nodes};
 use crate::extender::api::{Failure, FailureForm, Verdict};
 use crate::model::Verb;
 
-pub(in crate::extender) fn filter<'a>(
+pub(in crate::extender) fn filter<'a, 'b>(
     out: &mut impl Sink,
     names_only: bool,
-    nodes: impl Iterator<Item = (NodeText<'a>, &'a Verdict)> + Clone,
+    nodes: impl Iterator<Item = (NodeText<'a>, &'b Verdict)> + Clone,
 ) {
     out.put("{");
     put_nodes(out, names_only, nodes.clone().filter(|(_, verdict)| **verdict == Verdict::Keep).map(|(node, _)| node));

@@ -1,7 +1,11 @@
 //! The extender protocol's JSON. One writer serves both a real call and the byte count of a mock's.
 
 pub(super) mod answer;
+#[cfg(feature = "http")]
+pub(super) mod lenient;
 mod objects;
+#[cfg(feature = "http")]
+pub(super) mod reply;
 mod request;
 
 pub(super) use request::{MetaVictims, Requests};

@@ -1,0 +1,74 @@
+//! Reads a scheduler's requests.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::extender::wire::lenient::{ByNode, Named, Text, VictimIds, lenient_structs};
+use crate::manifest::input::{Decoding, Place, decode_with};
+use crate::manifest::{Labels, ResourceList, api};
+
+lenient_structs! {
+    /// The request of filter and of prioritize.
+    pub(super) struct Offer<'a> {
+        "Pod" => pod: Option<&'a RawValue>,
+        "Nodes" => nodes: NodeList<'a>,
+        "NodeNames" => names: Option<Vec<Text<'a>>>,
+    }
+
+    pub(super) struct NodeList<'a> {
+        "items" => items: Vec<&'a RawValue>,
+    }
+
+    pub(super) struct Preempt<'a> {
+        "Pod" => pod: Option<&'a RawValue>,
+        "NodeNameToVictims" => whole: ByNode<'a, Victims<'a>>,
+        "NodeNameToMetaVictims" => by_id: ByNode<'a, VictimIds<'a>>,
+    }
+
+    pub(super) struct Victims<'a> {
+        "Pods" => pods: Vec<Named<'a>>,
+        "NumPDBViolations" => violations: i64,
+    }
+
+    pub(super) struct Bind<'a> {
+        "PodName" => name: Text<'a>,
+        "PodNamespace" => namespace: Text<'a>,
+        "PodUID" => uid: Text<'a>,
+        "Node" => node: Text<'a>,
+    }
+
+    pub(super) struct NodeObject<'a> {
+        "metadata" => metadata: NodeMetadata<'a>,
+        "status" => status: NodeStatus,
+    }
+
+    pub(super) struct NodeMetadata<'a> {
+        "name" => name: Text<'a>,
+        "labels" => labels: Labels,
+    }
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct NodeStatus {
+    pub allocatable: Option<ResourceList>,
+}
+
+/// What an extender may know of a node beside its name.
+pub(super) struct NodeFacts {
+    pub labels: Labels,
+    pub allocatable: ResourceList,
+}
+
+impl NodeFacts {
+    pub const UNKNOWN: &Self = &Self { labels: Labels::new(), allocatable: ResourceList::new() };
+}
+
+pub(super) fn pod(text: Option<&RawValue>) -> Result<api::Pod, String> {
+    let text = text.ok_or("the request has no `Pod`")?.get();
+    // The slower reader also takes a null for any field, and names the field that is wrong.
+    serde_json::from_str(text).or_else(|_| {
+        let value = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        let decoded = decode_with(&value, &Place::described("Pod"), Decoding::Lenient);
+        decoded.map(|decoded| decoded.value).map_err(|error| error.to_string())
+    })
+}
