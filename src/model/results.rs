@@ -25,10 +25,16 @@ pub(crate) struct Refusal {
     pub reason: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct RunRecord {
     pub name: String,
+    /// Which scheduler config or binary of an A/B run this is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variant: Option<Variant>,
+    /// The values that a sweep gave to its params.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub sweep: IndexMap<String, String>,
     pub description: String,
     pub target: TargetKind,
     pub seed: u64,
@@ -47,6 +53,10 @@ pub(crate) struct RunRecord {
     pub extenders: Vec<ExtenderRecord>,
     pub timeline: Timeline,
     pub zones: Vec<ZoneRecord>,
+    #[serde(default)]
+    pub time_spent: Vec<TimeShare>,
+    #[serde(default)]
+    pub utilisation: Vec<Utilisation>,
     pub failure_reasons: Vec<FailureReason>,
     pub pending: Vec<PendingCause>,
     pub placement_digest: String,
@@ -55,10 +65,18 @@ pub(crate) struct RunRecord {
     pub provenance: Provenance,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Variant {
+    pub name: String,
+    /// Its place on the command line. The others are compared with variant 0.
+    pub index: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum TargetKind {
+    #[default]
     Sim,
     KubeScheduler,
     ControlPlane,
@@ -76,17 +94,19 @@ impl TargetKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum RunStatus {
+    #[default]
     Completed,
     Failed,
     Interrupted,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Clock {
+    #[default]
     Simulated,
     Real,
 }
@@ -111,7 +131,7 @@ pub(crate) struct Figures {
     pub simulator: Option<SimulatorSpeed>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct WindowRecord {
     pub name: String,
@@ -121,7 +141,7 @@ pub(crate) struct WindowRecord {
     pub figures: Figures,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct GroupRecord {
     pub name: String,
     #[serde(flatten)]
@@ -209,6 +229,44 @@ pub(crate) struct Timeline {
     pub failed_attempts: Vec<u64>,
     /// The most pods without a node at any time in the interval.
     pub pending: Vec<u64>,
+    /// Of the pods bound in the interval; null without one.
+    #[serde(default)]
+    pub latency_mean: Vec<Option<f64>>,
+    #[serde(default)]
+    pub latency_max: Vec<Option<f64>>,
+}
+
+/// Time that the scheduler spent on one thing in the measured windows, on the run's clock. Shares of one kind do
+/// not overlap; a plugin's or an extender's time is also part of some phase.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TimeShare {
+    pub kind: TimeKind,
+    pub name: String,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum TimeKind {
+    Phase,
+    Plugin,
+    Extender,
+}
+
+/// How much of one resource was requested at the end of the run, on the nodes that have it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Utilisation {
+    pub resource: String,
+    pub zones: Vec<ZoneUtilisation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ZoneUtilisation {
+    /// Empty for nodes without a zone label.
+    pub name: String,
+    pub nodes: u64,
+    /// Percent of allocatable, node by node. In a large cluster a cell is the mean of neighbouring nodes.
+    pub cells: Vec<u8>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -245,6 +303,9 @@ pub(crate) struct Provenance {
     pub started_at: String,
     /// The scenario's file, as it was named.
     pub source: Option<String>,
+    /// A shell command that repeats this run alone.
+    #[serde(default)]
+    pub command: Option<String>,
     pub params: IndexMap<String, Value>,
     pub workload_hash: String,
     pub config_hash: String,

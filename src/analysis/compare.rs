@@ -1,0 +1,253 @@
+//! Comparing runs with a baseline. The run is the sample: the pods of one run share its luck.
+
+use serde::Serialize;
+
+use super::cases::{Case, Spread, cases, workload_label};
+use super::estimate::{Change, Method, Outcome, Test};
+use super::metrics::{Metrics, more_is_better};
+use crate::model::results::{Clock, RunRecord, RunStatus};
+use crate::model::{Error, Result, Warning, Warnings};
+
+const DECIDING: [&str; 3] = ["throughput.whileBacklogged", "latency.p99", "pods.scheduled"];
+const SHOWN: [&str; 5] =
+    ["throughput.overall", "latency.p50", "work.attempts", "work.nodesFiltered", "work.nodesScored"];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Criteria {
+    /// The relative change that does not matter.
+    pub tolerance: f64,
+    /// The metrics that decide, if not the usual ones.
+    pub metrics: Vec<String>,
+    /// Compare even across clocks and cost models.
+    pub force: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Comparison<'a> {
+    pub tolerance: f64,
+    pub cases: Vec<CaseComparison<'a>>,
+    /// What fails the comparison whatever the figures: runs that are missing or did not finish.
+    pub faults: Vec<String>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct CaseComparison<'a> {
+    pub name: String,
+    pub baseline_name: String,
+    pub candidate_name: String,
+    pub method: Method,
+    /// The runs that were compared.
+    #[serde(skip)]
+    pub baseline: Case<'a>,
+    #[serde(skip)]
+    pub candidate: Case<'a>,
+    pub metrics: Vec<MetricComparison>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct MetricComparison {
+    pub metric: String,
+    pub decides: bool,
+    /// The median of the runs.
+    pub baseline: Option<f64>,
+    pub candidate: Option<f64>,
+    #[serde(flatten)]
+    pub change: Change,
+}
+
+impl Comparison<'_> {
+    pub fn failed(&self) -> bool {
+        !self.faults.is_empty() || self.cases.iter().any(|case| case.verdict() == Outcome::Regressed)
+    }
+}
+
+impl CaseComparison<'_> {
+    pub fn deciding(&self) -> impl Iterator<Item = &MetricComparison> {
+        self.metrics.iter().filter(|metric| metric.decides)
+    }
+
+    pub fn verdict(&self) -> Outcome {
+        self.deciding().map(|metric| metric.change.verdict).max().unwrap_or(Outcome::Inconclusive)
+    }
+}
+
+/// Each case of `baseline` against the candidate's case of the same name.
+pub(crate) fn compare<'a>(
+    baseline: &'a [RunRecord],
+    candidate: &'a [RunRecord],
+    criteria: &Criteria,
+) -> Result<Comparison<'a>> {
+    if baseline.is_empty() {
+        return Err(Error::input("the baseline holds no run, so nothing could fail; give results that have runs"));
+    }
+    let mut comparer = Comparer::new(criteria);
+    let (old_cases, new_cases) = (cases(baseline), cases(candidate));
+    for old in &old_cases {
+        let name = old.label();
+        let namesakes = new_cases.iter().filter(|new| new.label() == name);
+        match namesakes.max_by_key(|new| new.first().target == old.first().target) {
+            Some(new) => comparer.add(name, ("baseline", old), ("candidate", new))?,
+            None => comparer.faults.push(format!("{name} is in the baseline but missing from the candidate")),
+        }
+    }
+    for name in new_cases.iter().map(Case::label).filter(|name| old_cases.iter().all(|old| old.label() != *name)) {
+        comparer.warnings.raise("no-baseline", format!("{name} is not in the baseline, so it is not compared"));
+    }
+    comparer.finish()
+}
+
+/// Each variant of an A/B run against the first. `None` without variants.
+pub(crate) fn compare_variants<'a>(runs: &'a [RunRecord], criteria: &Criteria) -> Result<Option<Comparison<'a>>> {
+    let mut comparer = Comparer::new(criteria);
+    let cases = cases(runs);
+    let variants = || cases.iter().filter_map(|case| Some((case.first().variant.as_ref()?, case)));
+    for (variant, new) in variants().filter(|(variant, _)| variant.index > 0) {
+        let same_workload = |old: &Case| {
+            workload_label(old.first()) == workload_label(new.first()) && old.first().target == new.first().target
+        };
+        match variants().find(|(first, old)| first.index == 0 && same_workload(old)) {
+            Some((first, old)) => comparer.add(new.label(), (&first.name, old), (&variant.name, new))?,
+            None => comparer.faults.push(format!("{} has no run of the first variant to compare with", new.label())),
+        }
+    }
+    variants().next().map(|_| comparer.finish()).transpose()
+}
+
+struct Comparer<'a, 'c> {
+    criteria: &'c Criteria,
+    cases: Vec<CaseComparison<'a>>,
+    faults: Vec<String>,
+    warnings: Warnings,
+}
+
+impl<'a, 'c> Comparer<'a, 'c> {
+    fn new(criteria: &'c Criteria) -> Self {
+        Self { criteria, cases: Vec::new(), faults: Vec::new(), warnings: Warnings::default() }
+    }
+
+    fn add(&mut self, name: String, old: (&str, &Case<'a>), new: (&str, &Case<'a>)) -> Result<()> {
+        let ((baseline_name, old), (candidate_name, new)) = (old, new);
+        self.check_alike(&name, old.first(), new.first())?;
+        if let Some(run) = new.runs.iter().find(|run| run.status != RunStatus::Completed) {
+            self.faults.push(format!("{name}: a run of {candidate_name} did not finish: {}", run.end_reason));
+        }
+        let (old_runs, new_runs) = (old.completed(), new.completed());
+        if old_runs.is_empty() {
+            self.faults
+                .push(format!("{name}: no run of {baseline_name} finished, so there is nothing to compare with"));
+        }
+        if old_runs.is_empty() || new_runs.is_empty() {
+            return Ok(());
+        }
+        let (method, baseline, candidate) = self.pair_up(&name, old_runs, new_runs);
+        let metrics = self.compare_metrics(&name, method, &baseline, &candidate)?;
+        self.cases.push(CaseComparison {
+            name,
+            baseline_name: baseline_name.to_owned(),
+            candidate_name: candidate_name.to_owned(),
+            method,
+            baseline: Case { runs: baseline },
+            candidate: Case { runs: candidate },
+            metrics,
+        });
+        Ok(())
+    }
+
+    fn check_alike(&mut self, name: &str, old: &RunRecord, new: &RunRecord) -> Result<()> {
+        let (before, after) = (&old.provenance, &new.provenance);
+        let unlike = if old.clock != new.clock {
+            Some("one side is on the simulated clock and the other on the real one")
+        } else {
+            (before.cost_model != after.cost_model).then_some("the two sides have different cost models")
+        };
+        match unlike {
+            Some(reason) if self.criteria.force => self.warnings.raise("forced", format!("{name}: {reason}")),
+            Some(reason) => {
+                let fix = "run both the same way, or pass --force to compare them all the same";
+                return Err(Error::input(format!("{name}: {reason}; {fix}")));
+            }
+            None if old.target != new.target => {
+                let (old, new) = (old.target.name(), new.target.name());
+                self.warnings.raise("different-target", format!("the target changed from {old} to {new}"));
+            }
+            None => {}
+        }
+        if before.workload_hash != after.workload_hash {
+            self.warnings.raise("different-workload", format!("{name}: the two sides ran different workloads"));
+        }
+        if before.host != after.host {
+            let effect = if old.repeatable && new.repeatable { "only `simulator` figures" } else { "the figures" };
+            let message = format!("the two sides ran on different hosts, on which {effect} depend");
+            self.warnings.raise("different-host", message);
+        }
+        Ok(())
+    }
+
+    /// Simulated runs that share a seed share a workload, so they are compared one to one.
+    fn pair_up(
+        &mut self,
+        name: &str,
+        old: Vec<&'a RunRecord>,
+        new: Vec<&'a RunRecord>,
+    ) -> (Method, Vec<&'a RunRecord>, Vec<&'a RunRecord>) {
+        if old.iter().chain(&new).any(|run| run.clock == Clock::Real) {
+            return (Method::Welch, old, new);
+        }
+        let mut unused = new.clone();
+        let mut partner = |seed| Some(unused.remove(unused.iter().position(|run| run.seed == seed)?));
+        let (before, after): (Vec<_>, Vec<_>) = old.iter().filter_map(|&run| Some((run, partner(run.seed)?))).unzip();
+        if before.is_empty() {
+            self.warnings.raise("different-seeds", format!("{name}: the sides share no seed, so runs are not paired"));
+            return (Method::Welch, old, new);
+        }
+        if before.len() < old.len().max(new.len()) {
+            let counts = format!("{} of {} and {} runs", before.len(), old.len(), new.len());
+            self.warnings.raise("different-seeds", format!("{name}: only {counts} share a seed and are compared"));
+        }
+        let exact = before.len() == 1 && before[0].repeatable && after[0].repeatable;
+        (if exact { Method::Exact } else { Method::Paired }, before, after)
+    }
+
+    fn compare_metrics(
+        &mut self,
+        name: &str,
+        method: Method,
+        old: &[&RunRecord],
+        new: &[&RunRecord],
+    ) -> Result<Vec<MetricComparison>> {
+        let named: Vec<&str> = self.criteria.metrics.iter().map(String::as_str).collect();
+        let deciding = if named.is_empty() { &DECIDING[..] } else { &named };
+        let others = DECIDING.iter().chain(&SHOWN).filter(|metric| !deciding.contains(metric));
+        let sides = [old, new].map(|runs| runs.iter().map(|run| Metrics::of(run)).collect::<Vec<_>>());
+        let mut compared = Vec::new();
+        for &metric in deciding.iter().chain(others) {
+            let decides = deciding.contains(&metric);
+            let values = |side: &[Metrics]| side.iter().map(|run| run.get(metric)).collect::<Result<Vec<_>, _>>();
+            let unknown = |fault| Error::input(format!("{name}: {fault}"));
+            let (before, after) = (values(&sides[0]).map_err(unknown)?, values(&sides[1]).map_err(unknown)?);
+            let median = |side: &[Option<f64>]| Spread::of(side.iter().flatten().copied()).map(|all| all.median);
+            let (baseline, candidate) = (median(&before), median(&after));
+            if baseline.is_none() && named.contains(&metric) {
+                self.faults.push(format!("{name}: {metric} has no value to compare with"));
+            } else if (baseline.is_some() && candidate.is_some()) || (decides && baseline.or(candidate).is_some()) {
+                // The simulator's own speed is wall time, which no seed repeats.
+                let method = if metric.contains("simulator.") { Method::Welch } else { method };
+                let test = Test { method, tolerance: self.criteria.tolerance, more_is_better: more_is_better(metric) };
+                let filled = |side: &[Option<f64>]| side.iter().map(|v| v.unwrap_or(f64::NAN)).collect::<Vec<_>>();
+                let change = test.change(&filled(&before), &filled(&after));
+                compared.push(MetricComparison { metric: metric.to_owned(), decides, baseline, candidate, change });
+            }
+        }
+        Ok(compared)
+    }
+
+    fn finish(self) -> Result<Comparison<'a>> {
+        let warnings = self.warnings.as_slice().to_vec();
+        Ok(Comparison { tolerance: self.criteria.tolerance, cases: self.cases, faults: self.faults, warnings })
+    }
+}
+
+#[cfg(test)]
+mod tests;

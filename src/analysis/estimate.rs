@@ -1,0 +1,182 @@
+//! From one metric's per-run values on two sides to a change, its interval and a verdict.
+
+use serde::Serialize;
+
+use super::statistics::{Difference, mean};
+
+/// More repeats than anyone would run.
+const MOST_REPEATS: usize = 200;
+/// Enough to learn how noisy runs are.
+const FIRST_REPEATS: usize = 5;
+/// Sums of logarithms are not exact, and a tolerance of zero must still let equal figures pass.
+const ROUNDING: f64 = 1e-12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Method {
+    /// One repeatable run a side with the same seed: the change is exact, for that seed.
+    Exact,
+    Paired,
+    Welch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Outcome {
+    Unchanged,
+    Improved,
+    Inconclusive,
+    Regressed,
+}
+
+/// Relative to the baseline: 0.1 is 10% more. Infinite from zero, and to or from a figure that has no finite value.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Change {
+    pub estimate: f64,
+    /// At 95% confidence. `None` if there are too few runs to tell.
+    pub interval: Option<(f64, f64)>,
+    pub verdict: Outcome,
+    /// Repeats a side that would probably settle an inconclusive verdict. `None` if no practical number would.
+    pub repeats_needed: Option<usize>,
+}
+
+/// How differences are taken.
+#[derive(Clone, Copy)]
+enum Scale {
+    /// Of logarithms, as noise in timings is proportional.
+    Ratio,
+    /// Of the values, some of which are zero, over this mean of the baseline.
+    Linear(f64),
+}
+
+impl Scale {
+    fn relative(self, difference: f64) -> f64 {
+        match self {
+            _ if difference == 0.0 => 0.0,
+            Self::Ratio => difference.exp_m1(),
+            Self::Linear(baseline) => difference / baseline,
+        }
+    }
+
+    fn difference(self, relative: f64) -> f64 {
+        match self {
+            Self::Ratio => relative.max(-1.0).ln_1p(),
+            Self::Linear(baseline) => relative * baseline,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Test {
+    pub method: Method,
+    pub tolerance: f64,
+    pub more_is_better: bool,
+}
+
+impl Test {
+    /// Neither side is empty. A value that is not finite is the worst there can be.
+    pub fn change(self, baseline: &[f64], candidate: &[f64]) -> Change {
+        let all = || baseline.iter().chain(candidate);
+        let worst = if self.more_is_better { -1.0 } else { 1.0 };
+        if all().any(|value| !value.is_finite()) {
+            // All that can be compared is how often each side has no value.
+            let lost = |value: f64| if value.is_finite() { 0.0 } else { worst };
+            self.judge(Scale::Linear(0.0), baseline, candidate, lost)
+        } else if all().all(|value| *value > 0.0) {
+            self.judge(Scale::Ratio, baseline, candidate, f64::ln)
+        } else {
+            self.judge(Scale::Linear(mean(baseline).abs()), baseline, candidate, |value| value)
+        }
+    }
+
+    fn judge(self, scale: Scale, baseline: &[f64], candidate: &[f64], rescale: impl Fn(f64) -> f64) -> Change {
+        let [before, after] = [baseline, candidate].map(|side| side.iter().copied().map(&rescale).collect::<Vec<_>>());
+        let shift = mean(&after) - mean(&before);
+        let estimate = scale.relative(shift);
+        let difference = match self.method {
+            Method::Exact => Some(Difference::exact(shift)),
+            Method::Paired => Difference::paired(&before, &after),
+            Method::Welch => Difference::independent(&before, &after),
+        };
+        let Some(difference) = difference else {
+            let repeats_needed = Some(FIRST_REPEATS);
+            return Change { estimate, interval: None, verdict: Outcome::Inconclusive, repeats_needed };
+        };
+        let margin = difference.margin();
+        let interval = (scale.relative(difference.mean - margin), scale.relative(difference.mean + margin));
+        let verdict = self.verdict(interval);
+        let to_edge = |edge: f64| (scale.difference(edge) - difference.mean).abs();
+        let room = to_edge(self.tolerance).min(to_edge(-self.tolerance));
+        let repeats_needed =
+            (verdict == Outcome::Inconclusive).then(|| difference.runs_for_margin(room, MOST_REPEATS)).flatten();
+        Change { estimate, interval: Some(interval), verdict, repeats_needed }
+    }
+
+    fn verdict(self, (low, high): (f64, f64)) -> Outcome {
+        let (least_harm, most_harm) = if self.more_is_better { (-high, -low) } else { (low, high) };
+        let tolerance = self.tolerance + ROUNDING;
+        if least_harm > tolerance {
+            Outcome::Regressed
+        } else if most_harm < -tolerance {
+            Outcome::Improved
+        } else if least_harm >= -tolerance && most_harm <= tolerance {
+            Outcome::Unchanged
+        } else {
+            Outcome::Inconclusive
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NEVER: f64 = f64::INFINITY;
+
+    fn latency(method: Method, baseline: &[f64], candidate: &[f64]) -> Change {
+        Test { method, tolerance: 0.05, more_is_better: false }.change(baseline, candidate)
+    }
+
+    #[test]
+    fn a_regression_needs_both_significance_and_size() {
+        let steady = [100.0, 100.1, 99.9];
+        let verdict = |candidate: [f64; 3]| latency(Method::Welch, &steady, &candidate).verdict;
+        assert_eq!(verdict([102.0, 102.1, 101.9]), Outcome::Unchanged);
+        assert_eq!(verdict([80.0, 120.0, 160.0]), Outcome::Inconclusive);
+        assert_eq!(verdict([120.0, 121.0, 119.0]), Outcome::Regressed);
+        assert_eq!(verdict([80.0, 81.0, 79.0]), Outcome::Improved);
+    }
+
+    #[test]
+    fn the_repeats_asked_for_settle_the_verdict() {
+        let (baseline, candidate) = ([96.0, 104.0], [108.0, 116.0]);
+        let needed = latency(Method::Welch, &baseline, &candidate).repeats_needed.unwrap();
+        let more = |side: [f64; 2]| side.into_iter().cycle().take(needed).collect::<Vec<_>>();
+        assert!((3..12).contains(&needed), "{needed}");
+        assert_eq!(latency(Method::Welch, &more(baseline), &more(candidate)).verdict, Outcome::Regressed);
+    }
+
+    #[test]
+    fn one_real_run_a_side_decides_nothing() {
+        let change = latency(Method::Welch, &[1.0], &[9.0]);
+        assert_eq!((change.verdict, change.interval), (Outcome::Inconclusive, None));
+    }
+
+    #[test]
+    fn zeros_and_pods_that_never_bound_have_verdicts() {
+        for (baseline, candidate, wanted) in [
+            (0.0, 0.0, Outcome::Unchanged),
+            (0.0, 1.0, Outcome::Regressed),
+            (1.0, 0.0, Outcome::Improved),
+            (1.0, NEVER, Outcome::Regressed),
+            (NEVER, 1.0, Outcome::Improved),
+            (NEVER, NEVER, Outcome::Unchanged),
+        ] {
+            assert_eq!(latency(Method::Exact, &[baseline], &[candidate]).verdict, wanted);
+            assert_eq!(latency(Method::Welch, &[baseline; 3], &[candidate; 3]).verdict, wanted);
+        }
+        let throughput = Test { method: Method::Exact, tolerance: 0.05, more_is_better: true };
+        assert_eq!(throughput.change(&[100.0], &[f64::NAN]).verdict, Outcome::Regressed);
+    }
+}
