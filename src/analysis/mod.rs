@@ -6,6 +6,7 @@ mod estimate;
 mod gates;
 mod latencies;
 mod metrics;
+mod over_time;
 mod statistics;
 
 pub(crate) use cases::{Case, Spread, cases, failed_gates, run_label, zone_skew};
@@ -14,3 +15,4 @@ pub(crate) use estimate::{Change, Method, Outcome};
 pub(crate) use gates::check_gates;
 pub(crate) use latencies::Latencies;
 pub(crate) use metrics::{check_metric_name, metric, show_metric, show_number};
+pub(crate) use over_time::{coarsened, throughput_quantile};

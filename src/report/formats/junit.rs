@@ -1,0 +1,81 @@
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use crate::analysis::{Case, Comparison, Outcome, cases};
+use crate::model::results::RunStatus;
+use crate::model::{Error, Result, Verdict};
+use crate::report::{Report, summary};
+
+pub(super) fn render(report: &Report) -> Result<String> {
+    let mut junit = quick_junit::Report::new("schedbench");
+    junit.add_test_suites(cases(&report.results.runs).iter().map(case_suite));
+    junit.add_test_suites(report.comparisons.iter().map(comparison_suite));
+    if !report.results.refused.is_empty() {
+        let refused = report.results.refused.iter().map(|run| test(&run.name, "run", skipped(&run.reason)));
+        junit.add_test_suite(suite("not run", refused));
+    }
+    junit.to_string().map_err(|error| Error::run(format!("cannot write JUnit XML: {error}")))
+}
+
+fn case_suite(case: &Case) -> TestSuite {
+    let (name, mut tests) = (case.label(), Vec::new());
+    for run in &case.runs {
+        let repeat = if case.runs.len() > 1 { format!(" (repeat {})", run.repeat) } else { String::new() };
+        let ending = match run.status {
+            RunStatus::Completed => TestCaseStatus::success(),
+            RunStatus::Failed | RunStatus::Interrupted => unsuccessful(NonSuccessKind::Error, &run.end_reason),
+        };
+        tests.push(test(&name, &format!("run{repeat}"), ending));
+        for checked in &run.gates {
+            let status = match checked.verdict {
+                Verdict::Passed => TestCaseStatus::success(),
+                Verdict::Failed => unsuccessful(NonSuccessKind::Failure, &checked.message),
+                Verdict::Skipped => skipped(&checked.message),
+            };
+            let bound =
+                |relation, bound: Option<f64>| bound.map_or(String::new(), |bound| format!(" {relation} {bound}"));
+            let (min, max) = (bound("min", checked.gate.min), bound("max", checked.gate.max));
+            tests.push(test(&name, &format!("{}{min}{max}{repeat}", checked.gate.metric), status));
+        }
+    }
+    suite(&name, tests)
+}
+
+fn comparison_suite(comparison: &Comparison) -> TestSuite {
+    let fault = |fault: &String| test("comparison", fault, unsuccessful(NonSuccessKind::Failure, fault));
+    let mut tests: Vec<TestCase> = comparison.faults.iter().map(fault).collect();
+    for case in &comparison.cases {
+        for metric in case.deciding() {
+            let status = match metric.change.verdict {
+                Outcome::Regressed => unsuccessful(NonSuccessKind::Failure, &summary::regression(metric)),
+                Outcome::Inconclusive => skipped("inconclusive"),
+                Outcome::Improved | Outcome::Unchanged => TestCaseStatus::success(),
+            };
+            tests.push(test(&case.name, &format!("{} against {}", metric.metric, case.baseline_name), status));
+        }
+    }
+    suite("comparison", tests)
+}
+
+fn suite(name: &str, tests: impl IntoIterator<Item = TestCase>) -> TestSuite {
+    let mut suite = TestSuite::new(name);
+    suite.add_test_cases(tests);
+    suite
+}
+
+fn test(class: &str, name: &str, status: TestCaseStatus) -> TestCase {
+    let mut test = TestCase::new(name, status);
+    test.set_classname(class);
+    test
+}
+
+fn unsuccessful(kind: NonSuccessKind, message: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::non_success(kind);
+    status.set_message(message);
+    status
+}
+
+fn skipped(message: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::skipped();
+    status.set_message(message);
+    status
+}

@@ -1,0 +1,43 @@
+//! Files for CI systems, spreadsheets and dashboards.
+
+mod hgrm;
+mod junit;
+mod markdown;
+mod scheduler_perf;
+mod spreadsheet;
+
+use super::Report;
+use crate::model::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub(crate) enum Format {
+    /// junit.xml: a test case for each run, gate and comparison
+    Junit,
+    /// summary.md, for a pull request or a job summary
+    Markdown,
+    /// results.csv: a row for each run
+    Csv,
+    /// perfdash.json: scheduler_perf's dataItems
+    Perfdash,
+    /// benchstat.txt: Go benchmark lines, as scheduler_perf prints them
+    Benchstat,
+    /// hgrm/*.hgrm: latency percentiles for HdrHistogram's plotters
+    Hgrm,
+}
+
+impl Report<'_> {
+    /// Each file's path within the output folder, and its content.
+    pub fn files(&self, format: Format) -> Result<Vec<(String, String)>> {
+        let runs = &self.results.runs;
+        let (name, content) = match format {
+            Format::Junit => ("junit.xml", junit::render(self)?),
+            Format::Markdown => ("summary.md", markdown::render(self)),
+            Format::Csv => ("results.csv", spreadsheet::render(runs)?),
+            Format::Perfdash => ("perfdash.json", scheduler_perf::data_items(runs)),
+            Format::Benchstat => ("benchstat.txt", scheduler_perf::benchstat(runs)),
+            Format::Hgrm => return Ok(hgrm::files(runs)),
+        };
+        Ok(vec![(name.to_owned(), content)])
+    }
+}

@@ -1,0 +1,120 @@
+// @ts-check
+"use strict";
+
+const tip = /** @type {HTMLElement} */ (document.getElementById("tip"));
+const cursor = Object.assign(document.createElement("span"), { className: "cursor" });
+
+/** @param {{text: string, series?: string}[]} lines @param {number} x @param {number} y */
+function showTip(lines, x, y) {
+  tip.replaceChildren(...lines.map(({ text, series }) => {
+    const line = Object.assign(document.createElement("div"), { textContent: text });
+    if (series) line.className = series;
+    return line;
+  }));
+  tip.hidden = false;
+  const left = x + 14 + tip.offsetWidth < innerWidth ? x + 14 : x - 14 - tip.offsetWidth;
+  tip.style.left = `${Math.max(4, left)}px`;
+  tip.style.top = `${Math.max(4, y - tip.offsetHeight - 10)}px`;
+}
+
+function hideTip() {
+  tip.hidden = true;
+  cursor.remove();
+}
+
+/** @param {HTMLElement} plot @returns {string[][]} place in percent, label, then a value for each series */
+function hoverRows(plot) {
+  return (plot.dataset.hover ?? "").split("\n").map((line) => line.split("\t"));
+}
+
+/** @param {HTMLElement} plot @param {number} percent @param {number} y */
+function hoverPlot(plot, percent, y) {
+  const rows = hoverRows(plot);
+  const box = plot.getBoundingClientRect();
+  /** @param {string[][]} some */
+  const nearest = (some) => some.reduce((a, b) => (Math.abs(+b[0] - percent) < Math.abs(+a[0] - percent) ? b : a));
+  const row = nearest(rows);
+  const lines = [...(plot.previousElementSibling?.children ?? [])].map((entry, index) => {
+    // Series that are sampled at different places each show their nearest value, if one is close.
+    const own = nearest(rows.filter((other) => other[index + 2] !== "–"));
+    const value = Math.abs(+own[0] - +row[0]) < 1.5 ? own[index + 2] : "–";
+    return { text: `${entry.textContent}: ${value}`, series: entry.className };
+  });
+  cursor.style.left = `${row[0]}%`;
+  plot.append(cursor);
+  showTip([{ text: row[1] }, ...lines], box.left + (box.width * +row[0]) / 100, y);
+}
+
+/** @param {HTMLElement} grid @param {PointerEvent} event */
+function hoverCells(grid, event) {
+  const box = grid.getBoundingClientRect();
+  const columns = +grid.style.getPropertyValue("--columns");
+  const size = box.width / columns;
+  const index = Math.floor((event.clientY - box.top) / size) * columns + Math.floor((event.clientX - box.left) / size);
+  const percent = (grid.dataset.cells ?? "").split(",")[index];
+  if (percent === undefined) hideTip();
+  else showTip([{ text: `${percent}% requested` }], event.clientX, event.clientY);
+}
+
+/** @param {PointerEvent} event */
+function hover(event) {
+  const target = /** @type {HTMLElement} */ (event.target);
+  if (target.matches(".plot")) {
+    const box = target.getBoundingClientRect();
+    hoverPlot(target, ((event.clientX - box.left) / box.width) * 100, event.clientY);
+  } else if (target.matches(".cells")) hoverCells(target, event);
+  else hideTip();
+}
+
+/** @param {KeyboardEvent} event */
+function stepThroughPlot(event) {
+  const plot = /** @type {HTMLElement} */ (event.target);
+  if (!plot.matches(".plot") || !["ArrowLeft", "ArrowRight"].includes(event.key)) return;
+  const places = hoverRows(plot).map((row) => +row[0]);
+  const now = cursor.parentElement === plot ? parseFloat(cursor.style.left) : -1;
+  const next = event.key === "ArrowRight" ? places.find((at) => at > now) : places.reverse().find((at) => at < now);
+  hoverPlot(plot, next ?? now, plot.getBoundingClientRect().top + 40);
+  event.preventDefault();
+}
+
+/** @param {HTMLTableCellElement} heading */
+function sortBy(heading) {
+  const body = /** @type {HTMLTableElement} */ (heading.closest("table")).tBodies[0];
+  const direction = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
+  for (const other of heading.parentElement?.children ?? []) other.removeAttribute("aria-sort");
+  heading.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
+  /** @param {HTMLTableCellElement} cell */
+  const figure = (cell) => parseFloat((cell.dataset.value ?? "").replace("inf", "Infinity"));
+  body.append(...[...body.rows].sort((first, second) => {
+    const [a, b] = [first.cells[heading.cellIndex], second.cells[heading.cellIndex]];
+    if (!heading.matches(".n")) return direction * a.innerText.localeCompare(b.innerText, "en", { numeric: true });
+    // Figures without a value go last either way.
+    return +isNaN(figure(a)) - +isNaN(figure(b)) || direction * (figure(a) - figure(b)) || 0;
+  }));
+}
+
+/** @param {string} hash */
+function unfold(hash) {
+  const section = document.getElementById(hash.slice(1));
+  if (section instanceof HTMLDetailsElement) section.open = true;
+}
+
+function switchTheme() {
+  const style = document.documentElement.style;
+  const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  style.colorScheme = dark ? "light" : "dark";
+}
+
+addEventListener("pointermove", hover);
+addEventListener("pointerdown", hover);
+addEventListener("scroll", hideTip);
+addEventListener("keydown", stepThroughPlot);
+addEventListener("hashchange", () => unfold(location.hash));
+addEventListener("click", (event) => {
+  const target = /** @type {HTMLElement} */ (event.target);
+  if (target.matches("th button")) sortBy(/** @type {HTMLTableCellElement} */ (target.parentElement));
+  else if (target instanceof HTMLAnchorElement) unfold(target.hash);
+  else if (target.id === "theme") switchTheme();
+});
+document.getElementById("theme")?.removeAttribute("hidden");
+unfold(location.hash);

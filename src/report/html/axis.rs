@@ -1,0 +1,136 @@
+//! Where a value lies along a chart's side, and which values get a label.
+
+use crate::analysis::show_number;
+use crate::report::text;
+
+#[derive(Clone)]
+pub(super) enum Unit {
+    Number,
+    Seconds,
+    /// The value n stands for the percentile with n nines: 2 is p99.
+    Nines,
+    /// The value is an index into these.
+    Names(Vec<String>),
+}
+
+pub(super) struct Axis {
+    unit: Unit,
+    logarithmic: bool,
+    low: f64,
+    high: f64,
+    ticks: Vec<f64>,
+}
+
+pub(super) struct Tick {
+    pub percent: f64,
+    pub label: String,
+}
+
+impl Unit {
+    pub fn show(&self, value: f64) -> String {
+        match self {
+            Self::Number => show_number(value),
+            Self::Seconds => text::time(value),
+            Self::Nines => {
+                let decimals = (value.ceil() as usize).saturating_sub(1);
+                format!("p{}", without_trailing_zeros(&format!("{:.decimals$}", 100.0 - 100.0 * 0.1f64.powf(value))))
+            }
+            Self::Names(names) => names.get(value as usize).map_or(String::new(), |name| text::one_line(name)),
+        }
+    }
+
+    fn tick_label(&self, value: f64) -> String {
+        let scaled = |size: f64, suffix| format!("{}{suffix}", without_trailing_zeros(&show_number(value / size)));
+        match self {
+            Self::Nines | Self::Names(_) => self.show(value),
+            Self::Seconds if value == 0.0 => "0".to_owned(),
+            Self::Seconds if value >= 1.0 => scaled(1.0, " s"),
+            Self::Seconds if value >= 1e-3 => scaled(1e-3, " ms"),
+            Self::Seconds => scaled(1e-6, " µs"),
+            Self::Number if value >= 1e6 => scaled(1e6, "M"),
+            Self::Number if value >= 1e5 => scaled(1e3, "k"),
+            Self::Number => scaled(1.0, ""),
+        }
+    }
+}
+
+fn without_trailing_zeros(number: &str) -> &str {
+    if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number }
+}
+
+impl Axis {
+    /// An axis that holds `values`. If `may_be_logarithmic`, it is so where they span a wide range.
+    pub fn fitting(unit: Unit, values: impl Iterator<Item = f64>, may_be_logarithmic: bool) -> Self {
+        let (least, most) = values.fold((f64::INFINITY, 0.0f64), |(least, most), v| (least.min(v), most.max(v)));
+        let linear = |unit, low, high, ticks| Self { unit, logarithmic: false, low, high, ticks };
+        match unit {
+            Unit::Nines => {
+                let ticks = [2f64.log10(), 1.0, 2.0, 3.0, 4.0].into_iter().filter(|tick| *tick <= most.ceil().max(1.0));
+                linear(unit, 0.0, most.ceil().max(1.0), ticks.collect())
+            }
+            Unit::Names(ref names) => {
+                let room = (36 / names.iter().map(|name| name.chars().count() + 2).max().unwrap_or(1)).max(1);
+                let ticks = (0..names.len()).step_by(names.len().div_ceil(room).max(1)).map(|index| index as f64);
+                let high = names.len() as f64 - 0.5;
+                linear(unit.clone(), -0.5, high, ticks.collect())
+            }
+            _ if may_be_logarithmic && least > 0.0 && most / least >= 40.0 => Self::logarithmic(unit, least, most),
+            _ => {
+                let least = least.min(0.0);
+                let step = round_step(if most > least { (most - least) / 5.0 } else { 1.0 });
+                let (first, last) = ((least / step).floor() as i32, ((most / step - 1e-9).ceil() as i32).max(1));
+                let ticks = (first..=last).map(|index| f64::from(index) * step).collect();
+                linear(unit, f64::from(first) * step, f64::from(last) * step, ticks)
+            }
+        }
+    }
+
+    fn logarithmic(unit: Unit, least: f64, most: f64) -> Self {
+        let (low, high) = (least / 1.25, most * 1.25);
+        let decades = low.log10().ceil() as i32..=high.log10().floor() as i32;
+        let stride = decades.clone().count().div_ceil(5).max(1);
+        let ticks = decades.step_by(stride).map(|exponent| 10f64.powi(exponent)).collect();
+        Self { unit, logarithmic: true, low, high, ticks }
+    }
+
+    /// From 0 at the axis' start to 1 at its end.
+    pub fn place(&self, value: f64) -> f64 {
+        let scale = |value: f64| if self.logarithmic { value.ln() } else { value };
+        ((scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))).clamp(0.0, 1.0)
+    }
+
+    pub fn percent(&self, value: f64) -> f64 {
+        (self.place(value) * 1e3).round() / 10.0
+    }
+
+    pub fn ticks(&self) -> Vec<Tick> {
+        self.ticks.iter().map(|&tick| Tick { percent: self.percent(tick), label: self.unit.tick_label(tick) }).collect()
+    }
+
+    pub fn is_logarithmic(&self) -> bool {
+        self.logarithmic
+    }
+}
+
+/// The least of 1, 2 and 5 times a power of ten that is at least `step`.
+fn round_step(step: f64) -> f64 {
+    let power = 10f64.powf(step.log10().floor());
+    [1.0, 2.0, 5.0].map(|digit| digit * power).into_iter().find(|round| *round >= step).unwrap_or(10.0 * power)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn labels(unit: Unit, values: &[f64]) -> Vec<String> {
+        Axis::fitting(unit, values.iter().copied(), true).ticks().into_iter().map(|tick| tick.label).collect()
+    }
+
+    #[test]
+    fn ticks_are_round_and_cover_the_values() {
+        assert_eq!(labels(Unit::Number, &[120.0, 369.0]), ["0", "100", "200", "300", "400"]);
+        assert_eq!(labels(Unit::Seconds, &[0.004, 12.0]), ["10 ms", "100 ms", "1 s", "10 s"]);
+        assert_eq!(labels(Unit::Nines, &[0.0, 4.0]), ["p50", "p90", "p99", "p99.9", "p99.99"]);
+        assert_eq!(labels(Unit::Number, &[0.0]), ["0", "1"]);
+    }
+}

@@ -1,0 +1,131 @@
+//! What a reader must see first: the verdict, what failed and what is in doubt.
+
+use indexmap::IndexMap;
+
+use super::table::Tone;
+use super::{Report, text};
+use crate::analysis::{CaseComparison, Comparison, MetricComparison, Outcome, failed_gates, run_label};
+use crate::model::Verdict;
+use crate::model::results::{RunRecord, RunStatus};
+
+pub(super) struct Summary {
+    pub tone: Tone,
+    pub verdict: &'static str,
+    pub detail: String,
+    pub failures: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Summary {
+    pub fn of(report: &Report) -> Self {
+        let runs = &report.results.runs;
+        let outcomes: Vec<Outcome> =
+            report.comparisons.iter().flat_map(|all| &all.cases).map(CaseComparison::verdict).collect();
+        let mut failures = by_message(runs, run_failures);
+        failures.extend(report.comparisons.iter().flat_map(comparison_failures));
+        let mut warnings: Vec<String> =
+            report.comparisons.iter().flat_map(|all| &all.warnings).map(|warning| warning.message.clone()).collect();
+        warnings.extend(by_message(runs, run_warnings));
+        warnings.extend(report.results.refused.iter().map(|run| format!("{} was not run: {}", run.name, run.reason)));
+        let has_passed_gate = runs.iter().flat_map(|run| &run.gates).any(|gate| gate.verdict == Verdict::Passed);
+        let (tone, verdict) = match outcomes.iter().max() {
+            _ if runs.iter().any(|run| run.status != RunStatus::Completed) => (Tone::Bad, "Did not finish"),
+            Some(Outcome::Regressed) => (Tone::Bad, "Regressed"),
+            _ if !failures.is_empty() => (Tone::Bad, "Failed"),
+            Some(Outcome::Inconclusive) => (Tone::Doubtful, "Inconclusive"),
+            Some(Outcome::Improved) => (Tone::Good, "Improved"),
+            Some(Outcome::Unchanged) => (Tone::Good, "Unchanged"),
+            None if runs.is_empty() => (Tone::Doubtful, "Nothing ran"),
+            None if has_passed_gate => (Tone::Good, "Passed"),
+            None => (Tone::Good, "Completed"),
+        };
+        Self { tone, verdict, detail: detail(report, &outcomes), failures, warnings }
+    }
+}
+
+fn detail(report: &Report, outcomes: &[Outcome]) -> String {
+    let runs = &report.results.runs;
+    let completed = runs.iter().filter(|run| run.status == RunStatus::Completed).count() as u64;
+    let gates = |verdict| runs.iter().flat_map(|run| &run.gates).filter(|gate| gate.verdict == verdict).count() as u64;
+    let mut parts = vec![format!("{} completed", text::counted(completed, "run"))];
+    let tallies = [
+        (runs.len() as u64 - completed, "run", "did not finish"),
+        (report.results.refused.len() as u64, "workload", "not run"),
+        (gates(Verdict::Failed), "gate", "failed"),
+        (gates(Verdict::Passed), "gate", "passed"),
+        (gates(Verdict::Skipped), "gate", "skipped"),
+    ];
+    let compared = [Outcome::Regressed, Outcome::Inconclusive, Outcome::Improved, Outcome::Unchanged].map(|wanted| {
+        (outcomes.iter().filter(|outcome| **outcome == wanted).count() as u64, "comparison", outcome(wanted).0)
+    });
+    for (number, noun, state) in tallies.into_iter().chain(compared).filter(|tally| tally.0 > 0) {
+        parts.push(format!("{} {state}", text::counted(number, noun)));
+    }
+    parts.join(", ")
+}
+
+/// Each distinct message once, after the name of a run that it concerns.
+fn by_message(runs: &[RunRecord], messages: fn(&RunRecord) -> Vec<String>) -> Vec<String> {
+    let mut concerned = IndexMap::<String, Vec<&RunRecord>>::new();
+    for run in runs {
+        for message in messages(run) {
+            concerned.entry(message).or_default().push(run);
+        }
+    }
+    let line = |(message, some): (String, Vec<&RunRecord>)| match some.len() {
+        all if all == runs.len() => message,
+        1 => format!("{}: {message}", run_label(some[0])),
+        many => format!("{} and {}: {message}", run_label(some[0]), text::counted(many as u64 - 1, "more run")),
+    };
+    concerned.into_iter().map(line).collect()
+}
+
+fn run_failures(run: &RunRecord) -> Vec<String> {
+    let unfinished = (run.status != RunStatus::Completed).then(|| run.end_reason.clone());
+    unfinished.into_iter().chain(failed_gates(run).map(|gate| gate.message.clone())).collect()
+}
+
+fn run_warnings(run: &RunRecord) -> Vec<String> {
+    run.warnings.iter().map(|warning| warning.message.clone()).collect()
+}
+
+fn comparison_failures(comparison: &Comparison) -> Vec<String> {
+    let mut failures = comparison.faults.clone();
+    for case in &comparison.cases {
+        let regressed = case.deciding().filter(|metric| metric.change.verdict == Outcome::Regressed);
+        failures.extend(regressed.map(|metric| format!("{}: {}", case.name, regression(metric))));
+    }
+    failures
+}
+
+pub(super) fn regression(metric: &MetricComparison) -> String {
+    let (name, change) = (&metric.metric, text::change(metric.change.estimate));
+    match metric.change.interval {
+        Some((low, high)) if high - low > 1e-9 => {
+            format!("{name} regressed: {change} (95% interval {} to {})", text::change(low), text::change(high))
+        }
+        _ => format!("{name} regressed: {change}"),
+    }
+}
+
+pub(super) const fn outcome(outcome: Outcome) -> (&'static str, Tone) {
+    match outcome {
+        Outcome::Unchanged => ("unchanged", Tone::Plain),
+        Outcome::Improved => ("improved", Tone::Good),
+        Outcome::Inconclusive => ("inconclusive", Tone::Doubtful),
+        Outcome::Regressed => ("regressed", Tone::Bad),
+    }
+}
+
+/// The worst that happened in any of `runs`.
+pub(super) fn status(runs: &[&RunRecord]) -> (&'static str, Tone) {
+    let ended = |status| runs.iter().any(|run| run.status == status);
+    let gate = |verdict| runs.iter().flat_map(|run| &run.gates).any(|gate| gate.verdict == verdict);
+    match () {
+        () if ended(RunStatus::Interrupted) => ("interrupted", Tone::Bad),
+        () if ended(RunStatus::Failed) => ("did not finish", Tone::Bad),
+        () if gate(Verdict::Failed) => ("gate failed", Tone::Bad),
+        () if gate(Verdict::Passed) => ("passed", Tone::Good),
+        () => ("completed", Tone::Plain),
+    }
+}
