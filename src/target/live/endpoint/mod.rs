@@ -13,6 +13,8 @@ mod patch;
 mod refusal;
 mod resource;
 mod store;
+#[cfg(test)]
+mod tests;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
