@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::call::{Call, no_dry_runs};
 use super::read::respond_with_list;
-use super::{Response, respond_with, respond_with_bytes};
+use super::{MOST_BODY_BYTES, Response, respond_with, respond_with_bytes};
 use crate::manifest::input::Source;
 use crate::target::live::endpoint::json::{set, text};
 use crate::target::live::endpoint::patch::strategic_merge;
@@ -98,8 +98,9 @@ pub(super) fn patch(store: &mut Store, call: &Call<'_>, body: &[u8]) -> Answer<R
         let mut new = old.clone();
         match call.media_type() {
             "application/merge-patch+json" => json_patch::merge(&mut new, &from_json(body)?),
-            "application/json-patch+json" => json_patch::patch(&mut new, &from_json::<json_patch::Patch>(body)?)
-                .map_err(|error| Refusal::invalid(&resource, &call.name, error))?,
+            "application/json-patch+json" => {
+                json_patch(&mut new, &from_json(body)?).map_err(|why| Refusal::invalid(&resource, &call.name, why))?;
+            }
             "application/strategic-merge-patch+json" if resource.is_built_in => {
                 strategic_merge(&mut new, &from_json(body)?).map_err(Refusal::bad_request)?;
             }
@@ -108,6 +109,18 @@ pub(super) fn patch(store: &mut Store, call: &Call<'_>, body: &[u8]) -> Answer<R
         Ok(new)
     };
     Ok(respond_with_bytes(200, store.update(id, &call.key(), call.part(&resource)?, change)?.json.clone()))
+}
+
+/// Each step can double the object's size or depth, so each must leave one that could have been sent whole.
+fn json_patch(object: &mut Value, patch: &json_patch::Patch) -> Result<(), String> {
+    for step in patch.chunks(1) {
+        json_patch::patch(object, step).map_err(|error| error.to_string())?;
+        let text = object.to_string();
+        if text.len() > MOST_BODY_BYTES || serde_json::from_str::<Value>(&text).is_err() {
+            return Err("the patch makes the object too large or too deep".to_owned());
+        }
+    }
+    Ok(())
 }
 
 fn apply(store: &mut Store, call: &Call<'_>, stated: Value) -> Answer<Response> {

@@ -143,6 +143,7 @@ pub(super) fn check_spec_change(old: &PodSpec, new: &PodSpec) -> Result<(), &'st
 }
 
 impl Store {
+    /// A nomination outlasts the binding, as it does in 1.32 to 1.34 with their default feature gates.
     pub fn bind(&mut self, key: &Key, binding: &Value) -> Answer<()> {
         let (resource, name, node) = (self.resource(PODS), &key.name, text(&binding["target"]["name"]));
         if node.is_empty() || !matches!(text(&binding["target"]["kind"]), "" | "Node") {
@@ -164,7 +165,6 @@ impl Store {
             set(child(child(&mut pod, "metadata"), "annotations"), key, text(value));
         }
         set(child(&mut pod, "spec"), "nodeName", node);
-        set(child(&mut pod, "status"), "nominatedNodeName", Value::Null);
         set_scheduled(&mut pod, json!({"status": "True"}));
         self.commit(PODS, pod, Fate::Kept);
         Ok(())

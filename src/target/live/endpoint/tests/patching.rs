@@ -48,6 +48,9 @@ async fn a_json_patch_applies_whole_or_not_at_all() {
     patch("a").await.unwrap();
     assert_eq!(patch("b").await, failure(422, "Invalid"));
     assert_eq!(api.get(POD).await.unwrap()["metadata"]["labels"], json!({"for": "a"}));
+    let doubling: Value =
+        (0..64).map(|step| json!({"op": "copy", "from": "/spec", "path": format!("/spec/{step}")})).collect();
+    assert_eq!(api.patch(POD, "application/json-patch+json", doubling).await, failure(422, "Invalid"));
 }
 
 #[tokio::test]

@@ -63,7 +63,7 @@ async fn a_pod_is_bound_once_and_not_while_gated() {
     assert_eq!(api.bind("b", "n").await, failure(404, "NotFound"));
 
     let bound = api.get(POD).await.unwrap();
-    assert_eq!((&bound["spec"]["nodeName"], &bound["status"]["nominatedNodeName"]), (&json!("n"), &Value::Null));
+    assert_eq!((&bound["spec"]["nodeName"], &bound["status"]["nominatedNodeName"]), (&json!("n"), &json!("m")));
     let [scheduled] = items(&bound["status"]["conditions"]) else { panic!("{bound}") };
     assert_eq!((&scheduled["status"], &scheduled["reason"]), (&json!("True"), &Value::Null));
 }

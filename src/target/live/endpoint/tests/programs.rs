@@ -85,7 +85,7 @@ async fn kube_scheduler_binds_rejects_and_preempts() {
     local.create(pod("high", json!({"spec": {"priority": 3}}))).unwrap();
     cluster.wait_for("low", |pod| pod.is_preempted && pod.is_terminating).await;
     local.delete(ObjectRef::pod("default", "low"), true).unwrap();
-    cluster.wait_for("high", |pod| pod.node == "n" && pod.nominated_node.is_empty()).await;
+    cluster.wait_for("high", |pod| pod.node == "n").await;
 
     assert!(cluster.kubectl("get pods").await.contains("extra Unschedulable <none> <none> 0"));
     assert!(cluster.kubectl("describe pod middle").await.contains("Successfully assigned default/middle to n"));

@@ -70,6 +70,19 @@ async fn nodes_namespaces_and_storage_get_their_defaults() {
 }
 
 #[tokio::test]
+async fn a_field_that_a_scheduler_could_not_decode_is_refused_by_its_path() {
+    let api = Fixture::start().await;
+    let unquoted = merged(node("n"), json!({"status": {"conditions": [{"type": "Ready", "status": true}]}}));
+    let class = object("storage.k8s.io/v1", "StorageClass", "c", json!({"parameters": {"iops": 3000}}));
+    for (manifest, path) in [(unquoted, "status.conditions[0].status"), (class, "parameters.iops")] {
+        let refusal = api.local.create(manifest).unwrap_err();
+        assert!(refusal.code == 422 && refusal.to_string().contains(path), "{refusal}");
+    }
+    let numbers = json!({"status": {"capacity": {"cpu": 0.5, "pods": 110}}, "futureField": 1});
+    api.local.create(merged(node("n"), numbers)).unwrap();
+}
+
+#[tokio::test]
 async fn put_creates_or_replaces_and_keeps_a_stated_status() {
     let api = Fixture::start().await;
     let budget = |rest| object("policy/v1", "PodDisruptionBudget", "b", rest);
