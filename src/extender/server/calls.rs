@@ -89,7 +89,7 @@ impl Serving<'_> {
             tokio::time::sleep(Duration::from(self.mock.config.timeout) + HANG_MARGIN).await;
             return (504, String::new());
         }
-        sleep_until(Instant::now() + call.delay.into()).await;
+        sleep_until(Instant::now() + Duration::from(call.delay)).await;
         match self.confirm(said).await {
             Ok(body) => {
                 self.replied = Some((body.len(), None));
@@ -142,7 +142,7 @@ impl Drop for Serving<'_> {
         let (reply_bytes, error) = self.replied.take().unwrap_or_else(|| (0, Some(timeout_text(&self.url()))));
         let skipped = config.ignorable || self.verb == Verb::Prioritize;
         let mut log = lock(&self.shared.log);
-        let ended = Instant::now().min(self.started + config.timeout.into());
+        let ended = Instant::now().min(self.started + Duration::from(config.timeout));
         let mut blocking = Span::ZERO;
         if self.verb != Verb::Bind {
             blocking =
