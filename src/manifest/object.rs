@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::api::{self, ObjectMeta};
-use super::input::{Decoding, Document, Faults, Place, Segment, Source, decode_with, suggestion};
+use super::input::{Decoding, Document, Faults, Place, Segment, decode_with, suggestion};
 use super::{LabelSelector, Labels, Naming, NodeTemplate, PodTemplate, validation};
 use crate::model::Result;
 
@@ -88,8 +88,8 @@ impl fmt::Display for ObjectKey {
     }
 }
 
-/// The manifests of a file: its documents, with each `List` replaced by its items.
-pub(crate) fn manifests_in(source: &Arc<Source>) -> Result<Vec<Document>> {
+/// The manifests among some documents, with each list replaced by its items.
+pub(crate) fn manifests_in(documents: Vec<Document>) -> Vec<Document> {
     fn flatten(mut document: Document, into: &mut Vec<Document>) {
         let kind = document.value["kind"].as_str().unwrap_or("").to_owned();
         let (items, place) = match (kind.strip_suffix("List"), &mut document.value) {
@@ -110,8 +110,8 @@ pub(crate) fn manifests_in(source: &Arc<Source>) -> Result<Vec<Document>> {
         }
     }
     let mut manifests = Vec::new();
-    source.documents()?.into_iter().for_each(|document| flatten(document, &mut manifests));
-    Ok(manifests)
+    documents.into_iter().for_each(|document| flatten(document, &mut manifests));
+    manifests
 }
 
 struct Reader<'a> {
@@ -208,6 +208,10 @@ impl Manifest {
 }
 
 impl Object {
+    pub fn is_read_by_scheduler(&self) -> bool {
+        !matches!(self.body, Body::Inert)
+    }
+
     /// `None` for a kind that the scheduler does not read.
     pub fn is_namespaced(kind: &str) -> Option<bool> {
         is_namespaced(kind)

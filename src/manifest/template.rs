@@ -46,7 +46,7 @@ impl TemplateId {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct PodTemplate {
     pub id: TemplateId,
     pub manifest: Value,
@@ -70,8 +70,12 @@ impl PodTemplate {
 
     /// The template of pods with the same names and another manifest.
     pub fn revised(&self, manifest: Value, place: Place, mode: Decoding) -> Result<Arc<Self>> {
-        let decoded = Self::decode(Document { value: manifest, place }, mode)?;
-        Ok(Self::new(decoded.manifest.clone(), decoded.pod.clone(), self.naming.clone(), decoded.place.clone()))
+        Ok(Self::renamed(Self::decode(Document { value: manifest, place }, mode)?, self.naming.clone()))
+    }
+
+    pub fn renamed(template: Arc<Self>, naming: Naming) -> Arc<Self> {
+        let Self { manifest, pod, place, .. } = Arc::unwrap_or_clone(template);
+        Self::new(manifest, pod, naming, place)
     }
 }
 

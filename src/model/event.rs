@@ -24,6 +24,11 @@ pub(crate) enum Event {
         pod: PodId,
         node: NodeId,
     },
+    /// A pending pod that was not measured counts in this window from now on.
+    Measured {
+        pod: PodId,
+        window: WindowId,
+    },
     Ungated {
         pod: PodId,
     },

@@ -9,7 +9,7 @@ use super::{GateVerdict, Warning};
 
 pub(crate) const SCHEMA_VERSION: u32 = 1;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct ResultsFile {
     pub schema_version: u32,
@@ -59,6 +59,9 @@ pub(crate) struct RunRecord {
     pub utilisation: Vec<Utilisation>,
     pub failure_reasons: Vec<FailureReason>,
     pub pending: Vec<PendingCause>,
+    /// What only a real scheduler can tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub live: Option<super::live::LiveRecord>,
     pub placement_digest: String,
     pub gates: Vec<GateVerdict>,
     pub warnings: Vec<Warning>,

@@ -84,6 +84,12 @@ impl SchedulerConfig {
         Self::decode(&Source::read(path)?.document("a KubeSchedulerConfiguration")?)
     }
 
+    /// scheduler_perf gives the scheduler a client of its own, whatever the config says.
+    pub fn forget_client_connection(&mut self) {
+        self.rate_limit = None;
+        self.manifest.as_object_mut().map(|fields| fields.shift_remove("clientConnection"));
+    }
+
     /// `apiVersion` and `kind` may be left out.
     pub fn decode(document: &Document) -> Result<Self> {
         check_version(document)?;

@@ -22,10 +22,19 @@ pub(crate) enum Origin {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Action {
-    CreateNode { node: NodeId, instance: Arc<NodeInstance> },
+    CreateNode {
+        node: NodeId,
+        instance: Arc<NodeInstance>,
+    },
     /// `instance` is the node with the JSON merge patch applied.
-    PatchNode { node: NodeId, instance: Arc<NodeInstance>, patch: Arc<Value> },
-    DeleteNode { node: NodeId },
+    PatchNode {
+        node: NodeId,
+        instance: Arc<NodeInstance>,
+        patch: Arc<Value>,
+    },
+    DeleteNode {
+        node: NodeId,
+    },
     /// `placed_on` is the node that the pod's manifest names, if it names one.
     CreatePod {
         pod: PodId,
@@ -36,14 +45,28 @@ pub(crate) enum Action {
         placed_on: Option<NodeId>,
     },
     /// `instance` is the pod with the JSON merge patch applied.
-    PatchPod { pod: PodId, instance: PodInstance, patch: Arc<Value> },
+    PatchPod {
+        pod: PodId,
+        instance: PodInstance,
+        patch: Arc<Value>,
+    },
     /// A kubelet has started the pod: set `status.startTime`.
-    StartPod { pod: PodId },
+    StartPod {
+        pod: PodId,
+    },
     /// With `at_once`, the grace period is 0. Finalizers hold the pod either way.
-    DeletePod { pod: PodId, at_once: bool },
+    DeletePod {
+        pod: PodId,
+        at_once: bool,
+    },
     /// Creates an object of any other kind, or replaces the one of that name.
     PutObject(Arc<Object>),
     DeleteObject(Arc<Object>),
     OpenWindow(WindowId),
+    /// Report [`Event::Measured`](crate::model::Event::Measured) for each of these pending pods.
+    Measure {
+        window: WindowId,
+        pods: Vec<PodId>,
+    },
     CloseWindow(WindowId),
 }

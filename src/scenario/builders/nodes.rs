@@ -1,0 +1,96 @@
+use serde::Serialize;
+
+use super::{Arrival, to_json};
+use crate::manifest::Text;
+use crate::manifest::input::ShortOrLong;
+use crate::scenario::spec::{NodeKindSpec, NodesSpec};
+
+/// A group of nodes. Unless told otherwise each has 4 CPU, 32Gi of memory and room for 110 pods.
+#[derive(Clone, Debug)]
+pub struct Nodes(pub(super) NodesSpec);
+
+impl Nodes {
+    /// `count` nodes named `name-0` and up.
+    pub fn new(name: &str, count: u32) -> Self {
+        Self(NodesSpec::default()).renamed(name, count)
+    }
+
+    /// The same settings as another group.
+    pub fn renamed(mut self, name: &str, count: u32) -> Self {
+        (self.0.name, self.0.count) = (name.to_owned(), Some(count.into()));
+        self
+    }
+
+    /// How much each node has of a resource such as `cpu`, `pods`, `hugepages-2Mi` or `nvidia.com/gpu`.
+    pub fn capacity(mut self, resource: &str, amount: impl ToString) -> Self {
+        self.0.capacity.insert(resource.to_owned(), Text(amount.to_string()));
+        self
+    }
+
+    /// Adds a label.
+    pub fn label(mut self, key: &str, value: &str) -> Self {
+        self.0.labels.insert(key.to_owned(), value.to_owned());
+        self
+    }
+
+    /// Adds a taint, written as for kubectl: `key=value:NoSchedule`.
+    pub fn taint(mut self, taint: &str) -> Self {
+        self.0.taints.push(ShortOrLong::Short(taint.to_owned()));
+        self
+    }
+
+    /// Marks the nodes unschedulable.
+    pub fn cordoned(mut self) -> Self {
+        self.0.unschedulable = true;
+        self
+    }
+
+    /// Deals the zones out to regions named `region-1` and up.
+    pub fn regions(mut self, count: u32) -> Self {
+        self.0.regions = Some(ShortOrLong::Short(count));
+        self
+    }
+
+    /// Deals the nodes out to zones named `zone-1` and up.
+    pub fn zones(mut self, count: u32) -> Self {
+        self.0.zones = Some(ShortOrLong::Short(count));
+        self
+    }
+
+    /// Deals each zone's nodes out to racks, under the label `rack`.
+    pub fn racks(mut self, per_zone: u32) -> Self {
+        self.0.racks = Some(per_zone);
+        self
+    }
+
+    /// Adds a kind of node with a share of the group. Its capacity, labels and taints are laid over the group's.
+    pub fn mix(mut self, weight: f64, kind: impl FnOnce(Self) -> Self) -> Self {
+        let NodesSpec { capacity, labels, taints, .. } = kind(Self(NodesSpec::default())).0;
+        self.0.mix.push(NodeKindSpec { weight: Some(weight), capacity, labels, taints });
+        self
+    }
+
+    /// Starts from a Node manifest: anything that serializes to one, or a path.
+    pub fn template(mut self, manifest: impl Serialize) -> Self {
+        self.0.template = Some(to_json(manifest));
+        self
+    }
+
+    /// Grows each Node object to about `size`, such as `12Ki`, for extenders that are sent whole nodes.
+    pub fn padding(mut self, size: &str) -> Self {
+        self.0.padding = Some(Text(size.to_owned()));
+        self
+    }
+
+    /// When the nodes are created. All at once by default.
+    pub fn arrival(mut self, arrival: Arrival) -> Self {
+        self.0.arrival = Some(arrival.0);
+        self
+    }
+
+    /// Goes on with the next step while the nodes arrive.
+    pub fn in_background(mut self) -> Self {
+        self.0.background = true;
+        self
+    }
+}

@@ -1,0 +1,240 @@
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Arrival, to_json};
+use crate::manifest::Distribution;
+use crate::manifest::api::{InclusionPolicy, PreemptionPolicy, WhenUnsatisfiable};
+use crate::manifest::input::ShortOrLong;
+use crate::scenario::spec::{AffinitySpec, NodeAffinitySpec, PodKindSpec, PodsSpec, SpreadSpec, Wait};
+
+/// A group of pods.
+#[derive(Clone, Debug)]
+pub struct Pods(pub(super) PodsSpec);
+
+impl Pods {
+    /// `count` pods named `name-0` and up.
+    pub fn new(name: &str, count: u32) -> Self {
+        Self(PodsSpec::default()).renamed(name, count)
+    }
+
+    /// The same settings as another group.
+    pub fn renamed(mut self, name: &str, count: u32) -> Self {
+        (self.0.name, self.0.count) = (name.to_owned(), Some(count.into()));
+        self
+    }
+
+    /// Puts the pods in a namespace, which is created if need be.
+    pub fn namespace(mut self, namespace: &str) -> Self {
+        self.0.namespace = Some(namespace.to_owned());
+        self
+    }
+
+    /// Requests a constant such as `"500m"` or `2`, or an amount drawn for each pod.
+    pub fn request(mut self, resource: &str, amount: impl Into<Distribution>) -> Self {
+        self.0.requests.insert(resource.to_owned(), amount.into().0);
+        self
+    }
+
+    /// Adds a label.
+    pub fn label(mut self, key: &str, value: &str) -> Self {
+        self.0.labels.insert(key.to_owned(), value.to_owned());
+        self
+    }
+
+    /// Higher goes first, and may preempt lower.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.0.priority = Some(priority);
+        self
+    }
+
+    /// Sets `preemptionPolicy: Never`.
+    pub fn never_preempt(mut self) -> Self {
+        self.0.preemption_policy = Some(PreemptionPolicy::Never);
+        self
+    }
+
+    /// Requires a node label.
+    pub fn node_selector(mut self, key: &str, value: &str) -> Self {
+        self.0.node_selector.insert(key.to_owned(), value.to_owned());
+        self
+    }
+
+    /// Tolerates `key` or `key=value`, either with `:Effect`; or with `*`, every taint.
+    pub fn tolerate(mut self, taint: &str) -> Self {
+        self.0.tolerations.push(ShortOrLong::Short(taint.to_owned()));
+        self
+    }
+
+    /// Requires a node on which `key` has one of `values`.
+    pub fn require_nodes(self, key: &str, values: &[&str]) -> Self {
+        self.node_affinity(key, values, None)
+    }
+
+    /// Prefers, with a weight from 1 to 100, a node on which `key` has one of `values`.
+    pub fn prefer_nodes(self, weight: i32, key: &str, values: &[&str]) -> Self {
+        self.node_affinity(key, values, Some(weight))
+    }
+
+    fn node_affinity(mut self, key: &str, values: &[&str], weight: Option<i32>) -> Self {
+        let values = values.iter().map(|value| (*value).to_owned()).collect();
+        self.0.node_affinity.0.push(NodeAffinitySpec { key: key.to_owned(), r#in: values, not_in: Vec::new(), weight });
+        self
+    }
+
+    /// Adds a topology spread constraint.
+    pub fn spread(mut self, spread: Spread) -> Self {
+        self.0.spread.0.push(spread.0);
+        self
+    }
+
+    /// Draws the pods to others.
+    pub fn affinity(mut self, term: Affinity) -> Self {
+        self.0.affinity.0.push(term.0);
+        self
+    }
+
+    /// Keeps the pods from others.
+    pub fn anti_affinity(mut self, term: Affinity) -> Self {
+        self.0.anti_affinity.0.push(term.0);
+        self
+    }
+
+    /// Adds a scheduling gate, which a later [`Patch`](super::Patch) can lift.
+    pub fn gate(mut self, name: &str) -> Self {
+        self.0.gates.push(name.to_owned());
+        self
+    }
+
+    /// Names the scheduler profile that is to place the pods.
+    pub fn scheduler_name(mut self, name: &str) -> Self {
+        self.0.scheduler_name = Some(name.to_owned());
+        self
+    }
+
+    /// How long a deleted pod keeps its node, in whole seconds. 30 by default.
+    pub fn grace_period(mut self, period: Duration) -> Self {
+        self.0.grace_period = Some(period.into());
+        self
+    }
+
+    /// Deals the pods out to this many Deployments, which gives them default spreading.
+    pub fn deployments(mut self, count: u32) -> Self {
+        self.0.deployments = Some(count);
+        self
+    }
+
+    /// Adds a kind of pod with a share of the group. Its requests, labels, priority, node selector and tolerations
+    /// are laid over the group's.
+    pub fn mix(mut self, weight: f64, kind: impl FnOnce(Self) -> Self) -> Self {
+        let PodsSpec { requests, labels, priority, node_selector, tolerations, .. } = kind(Self(PodsSpec::default())).0;
+        self.0.mix.push(PodKindSpec { weight: Some(weight), requests, labels, priority, node_selector, tolerations });
+        self
+    }
+
+    /// Starts from a Pod, Deployment, Job or other workload manifest: anything that serializes to one, or a path.
+    pub fn template(mut self, manifest: impl Serialize) -> Self {
+        self.0.template = Some(to_json(manifest));
+        self
+    }
+
+    /// When the pods are created. All at once by default.
+    pub fn arrival(mut self, arrival: Arrival) -> Self {
+        self.0.arrival = Some(arrival.0);
+        self
+    }
+
+    /// How long after its bind a pod finishes. By default it never does.
+    pub fn lifetime(mut self, lifetime: impl Into<Distribution>) -> Self {
+        self.0.lifetime = Some(lifetime.into().0);
+        self
+    }
+
+    /// Whether these pods count in the results. If no step says so, all pods do.
+    pub fn measure(mut self, measure: bool) -> Self {
+        self.0.measure = Some(measure);
+        self
+    }
+
+    /// What the step waits for. [`Wait::Settled`] by default.
+    pub fn wait(mut self, wait: Wait) -> Self {
+        self.0.wait = Some(wait);
+        self
+    }
+
+    /// How long the wait may go without progress before the run fails. Ten minutes by default.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.0.timeout = Some(timeout.into());
+        self
+    }
+}
+
+/// A topology spread constraint over a group's own pods: hard, with a `maxSkew` of 1, unless told otherwise.
+#[derive(Clone, Debug)]
+pub struct Spread(SpreadSpec);
+
+impl Spread {
+    /// Over `zone`, `region`, `rack`, `node`, or any label key.
+    pub fn by(key: &str) -> Self {
+        Self(SpreadSpec { by: key.to_owned(), ..SpreadSpec::default() })
+    }
+
+    /// How many more pods one domain may hold than the emptiest.
+    pub fn max_skew(mut self, skew: i32) -> Self {
+        self.0.max_skew = Some(skew);
+        self
+    }
+
+    /// Sets `whenUnsatisfiable: ScheduleAnyway`.
+    pub fn preferred(mut self) -> Self {
+        self.0.when_unsatisfiable = Some(WhenUnsatisfiable::ScheduleAnyway);
+        self
+    }
+
+    /// With fewer domains than this, the emptiest counts as holding no pod.
+    pub fn min_domains(mut self, domains: i32) -> Self {
+        self.0.min_domains = Some(domains);
+        self
+    }
+
+    /// Sets `nodeTaintsPolicy: Honor`.
+    pub fn honor_taints(mut self) -> Self {
+        self.0.node_taints_policy = Some(InclusionPolicy::Honor);
+        self
+    }
+
+    /// Sets `nodeAffinityPolicy: Ignore`.
+    pub fn ignore_node_affinity(mut self) -> Self {
+        self.0.node_affinity_policy = Some(InclusionPolicy::Ignore);
+        self
+    }
+
+    /// Counts only pods that share this label's value, such as `pod-template-hash`.
+    pub fn match_label_key(mut self, key: &str) -> Self {
+        self.0.match_label_keys.push(key.to_owned());
+        self
+    }
+}
+
+/// A pod affinity or anti-affinity term: required, and over a group's own pods, unless told otherwise.
+#[derive(Clone, Debug)]
+pub struct Affinity(AffinitySpec);
+
+impl Affinity {
+    /// Within one `zone`, `region`, `rack`, `node`, or value of any label key.
+    pub fn by(key: &str) -> Self {
+        Self(AffinitySpec { by: key.to_owned(), ..AffinitySpec::default() })
+    }
+
+    /// Refers to the pods of another group.
+    pub fn pods(mut self, group: &str) -> Self {
+        self.0.pods = Some(group.to_owned());
+        self
+    }
+
+    /// Makes it a preference, with a weight from 1 to 100.
+    pub fn preferred(mut self, weight: i32) -> Self {
+        self.0.weight = Some(weight);
+        self
+    }
+}

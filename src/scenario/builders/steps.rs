@@ -1,0 +1,255 @@
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Nodes, Pods, to_json};
+use crate::manifest::{Distribution, Text};
+use crate::scenario::spec::{
+    ArrivalSpec, BarrierSpec, ChurnSpec, DeleteSpec, PatchSpec, RampSpec, RollingUpdateSpec, StepSpec, Wait, WindowSpec,
+};
+
+/// One step of a scenario. Every step builder converts into it.
+#[derive(Clone, Debug)]
+pub struct Step(pub(super) StepSpec);
+
+impl Step {
+    /// Lets time pass.
+    pub fn sleep(duration: Duration) -> Self {
+        Self(StepSpec::Sleep(duration.into()))
+    }
+
+    /// Creates objects of any kind: anything that serializes to a manifest or a list of them, or a path.
+    pub fn create(manifests: impl Serialize) -> Self {
+        Self(StepSpec::Create(to_json(manifests)))
+    }
+}
+
+macro_rules! steps {
+    ($($builder:ident),*) => {
+        $(impl From<$builder> for Step {
+            fn from(builder: $builder) -> Self {
+                Self(StepSpec::$builder(builder.0.into()))
+            }
+        })*
+    };
+}
+
+steps!(Nodes, Pods, Patch, Delete, Barrier, Churn, RollingUpdate, Window);
+
+/// When the objects of a group are created. Rates are per second.
+#[derive(Clone, Debug)]
+pub struct Arrival(pub(super) ArrivalSpec);
+
+impl Arrival {
+    /// All at once.
+    pub fn burst() -> Self {
+        Self(ArrivalSpec::Burst)
+    }
+
+    /// At even gaps.
+    pub fn constant(rate: f64) -> Self {
+        Self(ArrivalSpec::Constant(rate))
+    }
+
+    /// At random gaps, with this mean rate.
+    pub fn poisson(rate: f64) -> Self {
+        Self(ArrivalSpec::Poisson(rate))
+    }
+
+    /// At a rate that changes evenly and then stays.
+    pub fn ramp(from: f64, to: f64, over: Duration) -> Self {
+        Self(ArrivalSpec::Ramp(RampSpec { from, to, over: Some(over.into()) }))
+    }
+}
+
+/// The settings that patching and deleting share.
+macro_rules! picks_members {
+    () => {
+        /// Takes only those with this label.
+        pub fn with_label(mut self, key: &str, value: &str) -> Self {
+            self.0.selector.insert(key.to_owned(), value.to_owned());
+            self
+        }
+
+        /// Takes only the oldest `count`.
+        pub fn count(mut self, count: u32) -> Self {
+            self.0.count = Some(count.into());
+            self
+        }
+
+        /// Takes this many a second. All at once by default.
+        pub fn rate(mut self, rate: f64) -> Self {
+            self.0.rate = Some(rate);
+            self
+        }
+
+        /// Goes on with the next step meanwhile.
+        pub fn in_background(mut self) -> Self {
+            self.0.background = true;
+            self
+        }
+    };
+}
+
+/// Changes the pods or the nodes of a group with a JSON merge patch.
+#[derive(Clone, Debug)]
+pub struct Patch(PatchSpec);
+
+impl Patch {
+    /// Patches a pod group.
+    pub fn pods(group: &str, merge: impl Serialize) -> Self {
+        Self(PatchSpec { pods: Some(group.to_owned()), merge: to_json(merge), ..PatchSpec::default() })
+    }
+
+    /// Patches a node group.
+    pub fn nodes(group: &str, merge: impl Serialize) -> Self {
+        Self(PatchSpec { nodes: Some(group.to_owned()), merge: to_json(merge), ..PatchSpec::default() })
+    }
+
+    picks_members!();
+}
+
+/// Deletes the pods or the nodes of a group.
+#[derive(Clone, Debug)]
+pub struct Delete(DeleteSpec);
+
+impl Delete {
+    /// Deletes from a pod group. Bound pods keep their nodes for their grace period.
+    pub fn pods(group: &str) -> Self {
+        Self(DeleteSpec { pods: Some(group.to_owned()), ..DeleteSpec::default() })
+    }
+
+    /// Deletes from a node group. A node takes its pods with it.
+    pub fn nodes(group: &str) -> Self {
+        Self(DeleteSpec { nodes: Some(group.to_owned()), ..DeleteSpec::default() })
+    }
+
+    /// Gives pods no grace period.
+    pub fn force(mut self) -> Self {
+        self.0.force = true;
+        self
+    }
+
+    picks_members!();
+}
+
+/// Waits for pods of earlier steps.
+#[derive(Clone, Debug)]
+pub struct Barrier(BarrierSpec);
+
+impl Barrier {
+    /// Waits for this of every pod.
+    pub fn until(wait: Wait) -> Self {
+        Self(BarrierSpec { until: Some(wait), ..BarrierSpec::default() })
+    }
+
+    /// Waits only for the groups named in this way.
+    pub fn pods(mut self, group: &str) -> Self {
+        self.0.pods.0.push(group.to_owned());
+        self
+    }
+
+    /// How long the wait may go without progress before the run fails. Ten minutes by default.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.0.timeout = Some(timeout.into());
+        self
+    }
+}
+
+/// Keeps replacing the oldest pods or nodes of a group, by default in the background until the last step ends.
+#[derive(Clone, Debug)]
+pub struct Churn(ChurnSpec);
+
+impl Churn {
+    /// Replaces a pod of the group at each interval.
+    pub fn pods(group: &str, every: Duration) -> Self {
+        Self(ChurnSpec { pods: Some(group.to_owned()), every: Some(every.into()), ..ChurnSpec::default() })
+    }
+
+    /// Replaces a node of the group at each interval.
+    pub fn nodes(group: &str, every: Duration) -> Self {
+        Self(ChurnSpec { nodes: Some(group.to_owned()), every: Some(every.into()), ..ChurnSpec::default() })
+    }
+
+    /// Replaces this many each time.
+    pub fn count(mut self, count: u32) -> Self {
+        self.0.count = Some(count);
+        self
+    }
+
+    /// Stops after this long, and holds up the next step until then.
+    pub fn lasting(mut self, duration: Duration) -> Self {
+        self.0.r#for = Some(duration.into());
+        self
+    }
+
+    /// Goes on with the next step meanwhile, even if the churn has an end.
+    pub fn in_background(mut self) -> Self {
+        self.0.background = true;
+        self
+    }
+
+    /// Whether the new pods count in the results.
+    pub fn measure(mut self, measure: bool) -> Self {
+        self.0.measure = Some(measure);
+        self
+    }
+}
+
+/// Replaces a group's pods with a new revision, as a Deployment does. A pod is available once it is bound.
+#[derive(Clone, Debug)]
+pub struct RollingUpdate(RollingUpdateSpec);
+
+impl RollingUpdate {
+    /// Updates a pod group.
+    pub fn of(group: &str) -> Self {
+        Self(RollingUpdateSpec { pods: group.to_owned(), ..RollingUpdateSpec::default() })
+    }
+
+    /// A number, or a percentage such as the default, `"25%"`.
+    pub fn max_surge(mut self, pods: impl ToString) -> Self {
+        self.0.max_surge = Some(Text(pods.to_string()));
+        self
+    }
+
+    /// A number, or a percentage such as the default, `"25%"`.
+    pub fn max_unavailable(mut self, pods: impl ToString) -> Self {
+        self.0.max_unavailable = Some(Text(pods.to_string()));
+        self
+    }
+
+    /// Changes a request in the new revision.
+    pub fn request(mut self, resource: &str, amount: impl Into<Distribution>) -> Self {
+        self.0.requests.insert(resource.to_owned(), amount.into().0);
+        self
+    }
+
+    /// Whether the new pods count in the results.
+    pub fn measure(mut self, measure: bool) -> Self {
+        self.0.measure = Some(measure);
+        self
+    }
+
+    /// How long the update may go without progress before the run fails. Ten minutes by default.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.0.timeout = Some(timeout.into());
+        self
+    }
+}
+
+/// Measures the pods of several steps together.
+#[derive(Clone, Debug)]
+pub struct Window(WindowSpec);
+
+impl Window {
+    /// A window with no steps yet.
+    pub fn new(name: &str) -> Self {
+        Self(WindowSpec { name: name.to_owned(), steps: Vec::new() })
+    }
+
+    /// Adds a step, whose pods are measured unless it says otherwise.
+    pub fn step(mut self, step: impl Into<Step>) -> Self {
+        self.0.steps.push(step.into().0);
+        self
+    }
+}

@@ -1,0 +1,152 @@
+//! Scenario files: finding them, telling their format, and giving their params values.
+
+mod native;
+mod params;
+mod scheduler_perf;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+#[cfg(feature = "cli")]
+pub(crate) use native::json_schema;
+pub(crate) use params::Overrides;
+pub(crate) use scheduler_perf::PerfWorkload;
+
+use super::Scenario;
+use crate::manifest::input::{Document, Faults, Source, choices};
+use crate::model::{Error, Result};
+
+pub(crate) const BUILTIN_PREFIX: &str = "builtin:";
+/// The name and text of each file in `scenarios/`.
+pub(crate) const BUILTINS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/builtins.rs"));
+const DEEPEST_FOLDER: usize = 16;
+
+/// A scenario or scheduler_perf workload that has been found, but whose params are not yet settled.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub name: String,
+    pub description: String,
+    pub labels: Vec<String>,
+    pub params: IndexMap<String, Value>,
+    /// The file, or `builtin:NAME`.
+    pub source: String,
+    folder: PathBuf,
+    content: Content,
+}
+
+#[derive(Clone)]
+enum Content {
+    Native(Document),
+    Perf(Arc<PerfWorkload>),
+}
+
+impl Entry {
+    /// Overrides of params that this entry does not have are left to others.
+    pub fn instantiate(&self, overrides: &Overrides) -> Result<Scenario> {
+        let params = overrides.applied_to(&self.params);
+        let mut scenario = match &self.content {
+            Content::Native(document) => native::scenario(document, &params)?,
+            Content::Perf(workload) => {
+                Scenario { perf: Some(Arc::new(workload.with_params(params.clone()))), ..Scenario::new(&self.name) }
+            }
+        };
+        (scenario.spec.name, scenario.spec.params) = (self.name.clone(), params);
+        Ok(Scenario { source: Some(self.source.clone()), folder: self.folder.clone(), ..scenario })
+    }
+}
+
+/// The entries of a file, of `builtin:NAME`, or of the scenario files in and below a folder.
+pub(crate) fn entries_at(location: &str) -> Result<Vec<Entry>> {
+    if let Some(name) = location.strip_prefix(BUILTIN_PREFIX) {
+        return entries_in(&Source::new(location, builtin_text(name)?), Path::new(""));
+    }
+    let path = Path::new(location);
+    if !path.is_dir() {
+        return entries_in(&Source::read(path)?, path.parent().unwrap_or(path));
+    }
+    let (mut files, mut entries, mut faults) = (Vec::new(), Vec::new(), Faults::default());
+    collect_files(path, DEEPEST_FOLDER, &mut files)?;
+    for file in files {
+        let source = faults.keep(Source::read(&file)).filter(|source| is_scenario_file(source));
+        entries.extend(
+            source
+                .and_then(|source| faults.keep(entries_in(&source, file.parent().unwrap_or(path))))
+                .into_iter()
+                .flatten(),
+        );
+    }
+    let none =
+        || Error::input(format!("{location}: holds no scenario file; name one, or make one with `schedbench init`"));
+    faults.finish()?;
+    if entries.is_empty() { Err(none()) } else { Ok(entries) }
+}
+
+pub(crate) fn builtin_text(name: &str) -> Result<&'static str> {
+    let fix = || choices(name, BUILTINS.iter().map(|(known, _)| *known));
+    let found = BUILTINS.iter().find(|(known, _)| *known == name);
+    found
+        .map(|(_, text)| *text)
+        .ok_or_else(|| Error::input(format!("no built-in scenario is named `{name}`; {}", fix())))
+}
+
+fn collect_files(folder: &Path, depth_left: usize, files: &mut Vec<PathBuf>) -> Result<()> {
+    let listed = std::fs::read_dir(folder)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
+    let mut paths = listed.map_err(|error| Error::input(format!("{}: cannot be listed: {error}", folder.display())))?;
+    paths.sort();
+    for path in
+        paths.into_iter().filter(|path| !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")))
+    {
+        if path.is_dir() && !path.is_symlink() && depth_left > 0 {
+            collect_files(&path, depth_left - 1, files)?;
+        } else if path.is_file()
+            && path
+                .extension()
+                .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
+        {
+            files.push(path);
+        }
+    }
+    Ok(())
+}
+
+/// Templates need not even parse, so a file that does not is judged by its text, and a broken scenario still counts.
+fn is_scenario_file(source: &Arc<Source>) -> bool {
+    match source.documents() {
+        Ok(documents) => {
+            documents.iter().any(|document| native::claims(&document.value) || scheduler_perf::claims(&document.value))
+        }
+        Err(_) => ["schedbench/v", "workloadTemplate"].iter().any(|mark| source.text.contains(mark)),
+    }
+}
+
+fn entries_in(source: &Arc<Source>, folder: &Path) -> Result<Vec<Entry>> {
+    let documents = source.documents()?;
+    if documents.is_empty() {
+        return Err(Error::input(format!(
+            "{}: is empty; `schedbench init` writes a scenario to start from",
+            source.name
+        )));
+    }
+    let (mut entries, mut faults) = (Vec::<Entry>::new(), Faults::default());
+    for document in documents {
+        let place = document.place.clone();
+        let found = match document.value.is_array() {
+            true => scheduler_perf::entries(&document, &source.name, folder),
+            false => native::entry(document, &source.name, folder).map(|entry| vec![entry]),
+        };
+        for entry in faults.keep(found).into_iter().flatten() {
+            let is_unique = entries.iter().all(|earlier| earlier.name != entry.name);
+            faults.require(
+                is_unique,
+                &place,
+                format_args!("the name `{}` is used twice; give each its own", entry.name),
+            );
+            entries.push(entry);
+        }
+    }
+    faults.finish_with(Ok(entries))
+}

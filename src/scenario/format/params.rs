@@ -1,0 +1,99 @@
+//! `$name` and `${name}` in scenario files, and the values that `--set` gives them.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::Entry;
+use crate::manifest::input::{Faults, Place, Source, choices};
+use crate::model::{Error, Result};
+
+pub(super) type Params = IndexMap<String, Value>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Overrides(Params);
+
+impl Overrides {
+    /// Each value is read as YAML, so `100` is a number and `4Gi` is text.
+    pub fn parse<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
+        let mut overrides = Self::default();
+        pairs.into_iter().try_for_each(|(name, text)| overrides.set(name, text))?;
+        Ok(overrides)
+    }
+
+    pub fn set(&mut self, name: &str, text: &str) -> Result<()> {
+        let document = Source::new(format!("the value of the param `{name}`"), text).documents()?.pop();
+        self.0.insert(name.to_owned(), document.map_or_else(|| text.into(), |document| document.value));
+        Ok(())
+    }
+
+    /// Every override must be a param of at least one entry.
+    pub fn check_known(&self, entries: &[Entry]) -> Result<()> {
+        let known: indexmap::IndexSet<&str> =
+            entries.iter().flat_map(|entry| entry.params.keys()).map(String::as_str).collect();
+        match self.0.keys().find(|name| !known.contains(name.as_str())) {
+            Some(name) => Err(Error::input(format!(
+                "no selected scenario has a param `{name}`; {}",
+                choices(name, known.iter().copied())
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn applied_to(&self, defaults: &Params) -> Params {
+        defaults.iter().map(|(name, default)| (name.clone(), self.0.get(name).unwrap_or(default).clone())).collect()
+    }
+}
+
+fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
+/// A whole value `$name` becomes the param, whatever its type. `${name}` within text becomes its text. `$$` is a `$`.
+pub(super) fn substitute(value: &mut Value, params: &Params, place: &Place, faults: &mut Faults) {
+    match value {
+        Value::Array(items) => {
+            items.iter_mut().enumerate().for_each(|(index, item)| substitute(item, params, &place.index(index), faults))
+        }
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(key, field)| substitute(field, params, &place.key(key.clone()), faults))
+        }
+        Value::String(text) if text.contains('$') => {
+            let replaced = match text.strip_prefix('$').filter(|name| is_name(name)) {
+                Some(name) => look_up(name, params).cloned(),
+                None => interpolate(text, params).map(Value::from),
+            };
+            if let Some(replaced) = faults.at(place, replaced) {
+                *value = replaced;
+            }
+        }
+        _ => {}
+    }
+}
+
+fn look_up<'a>(name: &str, params: &'a Params) -> Result<&'a Value, String> {
+    let fix = || match crate::manifest::input::suggestion(name, params.keys().map(String::as_str)) {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => "add it under `params`, or write `$$` for a plain dollar sign".to_owned(),
+    };
+    params.get(name).ok_or_else(|| format!("unknown param `{name}`; {}", fix()))
+}
+
+fn interpolate(text: &str, params: &Params) -> Result<String, String> {
+    let (mut done, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once('$') {
+        done.push_str(before);
+        match after.strip_prefix('{').and_then(|inner| inner.split_once('}')).filter(|(name, _)| is_name(name)) {
+            Some((name, following)) => {
+                let value = look_up(name, params)?;
+                done.push_str(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+                rest = following;
+            }
+            None => {
+                done.push('$');
+                rest = after.strip_prefix('$').unwrap_or(after);
+            }
+        }
+    }
+    Ok(done + rest)
+}

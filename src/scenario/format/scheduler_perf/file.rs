@@ -1,0 +1,219 @@
+//! The fields of a scheduler_perf file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::manifest::input::ShortOrLong;
+use crate::manifest::{DurationText, Labels, ResourceList};
+use crate::model::Gate;
+use crate::scenario::format::params::Params;
+
+/// Declares structs whose fields are all optional.
+macro_rules! fields {
+    ($($(#[$meta:meta])* struct $name:ident { $($(#[$field_meta:meta])* $field:ident: $kind:ty,)* })*) => {
+        $(
+            $(#[$meta])*
+            #[derive(Clone, Debug, Default, Deserialize)]
+            #[serde(default, rename_all = "camelCase")]
+            pub(super) struct $name {
+                $($(#[$field_meta])* pub $field: $kind,)*
+            }
+        )*
+    };
+}
+
+fields! {
+    struct Case {
+        name: String,
+        labels: Vec<String>,
+        feature_gates: BTreeMap<String, bool>,
+        workload_template: Vec<Value>,
+        workloads: Vec<WorkloadFile>,
+        default_pod_template_path: Option<String>,
+        scheduler_config_path: Option<String>,
+        #[serde(rename = "metricsCollectorConfig")]
+        _metrics_collector_config: Value,
+        default_threshold_metric_selector: Option<MetricSelector>,
+    }
+
+    struct WorkloadFile {
+        name: String,
+        labels: Vec<String>,
+        params: Params,
+        feature_gates: BTreeMap<String, bool>,
+        threshold: Option<ShortOrLong<f64, BTreeMap<String, f64>>>,
+        threshold_metric_selector: Option<MetricSelector>,
+    }
+
+    struct MetricSelector {
+        name: String,
+        #[serde(rename = "labels")]
+        _labels: Labels,
+        expect_lower: bool,
+        data_bucket: Option<String>,
+    }
+
+    struct CreateNodes {
+        count: u64,
+        count_param: Option<String>,
+        node_template_path: Option<String>,
+        template_params: Params,
+        node_allocatable_strategy: Option<AllocatableStrategy>,
+        label_node_prepare_strategy: Option<LabelStrategy>,
+        unique_node_label_strategy: Option<LabelStrategy>,
+    }
+
+    struct AllocatableStrategy {
+        /// Upstream sends this where the API server ignores it.
+        #[serde(rename = "nodeAllocatable")]
+        _node_allocatable: ResourceList,
+        csi_node_allocatable: BTreeMap<String, Value>,
+        migrated_plugins: Vec<String>,
+    }
+
+    struct LabelStrategy {
+        label_key: String,
+        label_values: Vec<String>,
+    }
+
+    struct CreateNamespaces {
+        prefix: String,
+        count: u64,
+        count_param: Option<String>,
+        namespace_template_path: Option<String>,
+    }
+
+    struct CreatePods {
+        #[serde(rename = "opcode")]
+        _opcode: String,
+        count: u64,
+        count_param: Option<String>,
+        count_multiplier_param: Option<String>,
+        namespace: Option<String>,
+        pod_template_path: Option<String>,
+        template_params: Params,
+        collect_metrics: bool,
+        skip_wait_to_completion: bool,
+        steady_state: bool,
+        steady_state_param: Option<String>,
+        duration: Option<DurationText>,
+        duration_param: Option<String>,
+        persistent_volume_template_path: Option<String>,
+        persistent_volume_claim_template_path: Option<String>,
+        signature_batch_size: Option<u64>,
+        signature_batch_size_param: Option<String>,
+    }
+
+    struct CreatePodSets {
+        count: u64,
+        count_param: Option<String>,
+        namespace_prefix: String,
+        create_pods_op: CreatePods,
+    }
+
+    struct DeletePods {
+        namespace: String,
+        label_selector: Labels,
+        delete_pods_per_second: u32,
+        skip_wait_to_completion: bool,
+    }
+
+    struct Churn {
+        mode: Option<ChurnMode>,
+        template_paths: Vec<String>,
+        number: u64,
+        interval_milliseconds: u64,
+        namespace: Option<String>,
+    }
+
+    struct Barrier {
+        namespaces: Vec<String>,
+        label_selector: Labels,
+        stage_requirement: Option<Stage>,
+    }
+
+    struct Sleep {
+        duration: Option<DurationText>,
+        duration_param: Option<String>,
+    }
+
+    /// `createAny` and `updateAny`.
+    struct AnyOp {
+        template_path: String,
+        template_params: Params,
+        namespace: Option<String>,
+        count: Option<u64>,
+        count_param: Option<String>,
+        update_per_second: u32,
+        #[serde(rename = "subresources")]
+        _subresources: Vec<String>,
+    }
+
+    struct StartCollecting {
+        name: String,
+        namespaces: Vec<String>,
+        label_selector: Labels,
+    }
+
+    struct NoFields {}
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum ChurnMode {
+    Create,
+    Recreate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub(super) enum Stage {
+    Scheduled,
+    Attempted,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Threshold {
+    value: f64,
+    selector: MetricSelector,
+}
+
+const THROUGHPUT: &str = "SchedulingThroughput";
+
+impl Threshold {
+    /// A threshold by topic goes by the name of the file's folder, as upstream's suites do.
+    pub fn of(workload: &WorkloadFile, case: &Case, folder: &Path) -> Result<Option<Self>, String> {
+        let topic = || Some(std::path::absolute(folder.join(".")).ok()?.file_name()?.to_str()?.to_owned());
+        let value = match &workload.threshold {
+            Some(ShortOrLong::Short(value)) => *value,
+            Some(ShortOrLong::Long(by_topic)) => topic().and_then(|topic| by_topic.get(&topic).copied()).unwrap_or(0.0),
+            None => 0.0,
+        };
+        let selector = workload.threshold_metric_selector.as_ref().or(case.default_threshold_metric_selector.as_ref());
+        let selector = selector
+            .cloned()
+            .unwrap_or_else(|| MetricSelector { name: THROUGHPUT.to_owned(), ..MetricSelector::default() });
+        if value < 0.0 {
+            Err("use 0 or more".to_owned())
+        } else {
+            Ok((value > 0.0).then_some(Self { value, selector }))
+        }
+    }
+
+    pub fn name(&self) -> String {
+        format!("{}/{}", self.selector.name, self.selector.data_bucket.as_deref().unwrap_or("Average"))
+    }
+
+    /// The figure of a window that stands for upstream's, if one does.
+    pub fn metric(&self) -> Option<&'static str> {
+        (self.name() == format!("{THROUGHPUT}/Average")).then_some("throughput.overall")
+    }
+
+    pub fn gate(&self, metric: &str) -> Gate {
+        let (min, max) = if self.selector.expect_lower { (None, Some(self.value)) } else { (Some(self.value), None) };
+        let why = "upstream's floor for a real scheduler on six cores; --enforce-thresholds checks it on real targets";
+        Gate { metric: metric.to_owned(), min, max, targets: Vec::new(), waived: Some(why.to_owned()) }
+    }
+}

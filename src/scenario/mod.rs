@@ -1,0 +1,18 @@
+//! What to benchmark: builders and files give a [`Scenario`], which is checked into a [`Plan`], which with a seed
+//! becomes a [`Script`] for a target to follow.
+
+mod builders;
+pub(crate) mod format;
+mod plan;
+mod script;
+pub(crate) mod spec;
+
+pub use builders::{
+    Affinity, Arrival, Barrier, Churn, Delete, Expect, Nodes, Patch, Pods, RollingUpdate, Scenario, Spread, Step,
+    Window,
+};
+pub(crate) use plan::Plan;
+#[cfg(feature = "cli")]
+pub(crate) use plan::pod_template::pod_of_workload;
+pub(crate) use script::{Action, Order, Origin, Script, Wake};
+pub use spec::Wait;

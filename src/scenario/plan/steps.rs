@@ -1,0 +1,494 @@
+//! Lowers a scenario's steps to ops, and decides where windows open and close.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::pod_template::PodBase;
+use super::pods::Revision;
+use super::{
+    Allowance, MOST_NODES, MOST_PODS, Maker, Members, NewNode, NewPod, NodeSource, Op, Pace, PodScope, PodSource,
+    Rollout, Source, Task, WaitFor, Work, Workload, nodes,
+};
+use crate::manifest::input::{Decoding, Document, Faults, Place, choices};
+use crate::manifest::names::check_short_name;
+use crate::manifest::{DurationText, Labels, Manifest, NodeInstance, PodInstance, Text, manifests_in};
+use crate::model::{GroupId, Span, WindowId};
+use crate::scenario::Scenario;
+use crate::scenario::spec::{
+    ArrivalSpec, BarrierSpec, ChurnSpec, NodesSpec, PatchSpec, PodsSpec, RollingUpdateSpec, StepSpec, Wait, WindowSpec,
+};
+
+/// Leaves room for an ordinal within a label value.
+const LONGEST_GROUP_NAME: usize = 50;
+const RATES: std::ops::RangeInclusive<f64> = 1e-6..=1e9;
+
+struct PodGroup {
+    id: GroupId,
+    /// `None` if the group's own step has a fault.
+    current: Option<(Revision, Maker<NewPod>)>,
+}
+
+struct Lowering<'a> {
+    workload: &'a mut Workload,
+    faults: &'a mut Faults,
+    folder: &'a Path,
+    /// Of the whole scenario, since a term may refer to a group that comes later.
+    pod_group_names: Vec<String>,
+    pod_groups: IndexMap<String, PodGroup>,
+    node_groups: IndexMap<String, Option<NodeSource>>,
+    /// No step asks to be measured, so all are.
+    measures_all: bool,
+    window: Option<WindowId>,
+    /// Within a `window` step. Any other window closes when the next wait ends.
+    is_within_window_step: bool,
+}
+
+fn flattened(steps: &[StepSpec]) -> Vec<&StepSpec> {
+    let mut all = Vec::new();
+    for step in steps {
+        all.push(step);
+        if let StepSpec::Window(window) = step {
+            all.extend(flattened(&window.steps));
+        }
+    }
+    all
+}
+
+pub(super) fn lower(scenario: &Scenario, workload: &mut Workload, faults: &mut Faults) {
+    let (all, place) = (flattened(&scenario.spec.steps), scenario.place.key("steps"));
+    faults.require(!all.is_empty(), &place, "add at least one step, such as `nodes` or `pods`");
+    let asks_to_be_measured = |step: &&StepSpec| match step {
+        StepSpec::Pods(pods) => pods.measure == Some(true),
+        StepSpec::Churn(ChurnSpec { measure, .. }) | StepSpec::RollingUpdate(RollingUpdateSpec { measure, .. }) => {
+            *measure == Some(true)
+        }
+        other => matches!(other, StepSpec::Window(_)),
+    };
+    let mut lowering = Lowering {
+        measures_all: workload.windows.is_empty() && !all.iter().any(asks_to_be_measured),
+        pod_group_names: all
+            .iter()
+            .filter_map(|step| if let StepSpec::Pods(pods) = step { Some(pods.name.clone()) } else { None })
+            .collect(),
+        pod_groups: IndexMap::new(),
+        node_groups: IndexMap::new(),
+        window: None,
+        is_within_window_step: false,
+        folder: &scenario.folder,
+        workload,
+        faults,
+    };
+    lowering.steps(&scenario.spec.steps, &place);
+    lowering.workload.ops.push(Op::StopEndlessTasks);
+    let scope = lowering.all_pods();
+    lowering.wait(WaitFor { scope, until: Wait::Settled, enough: None, timeout: WaitFor::DEFAULT_TIMEOUT, place });
+    lowering.close_window();
+}
+
+impl Lowering<'_> {
+    fn steps(&mut self, steps: &[StepSpec], place: &Place) {
+        for (at, step) in place.each(steps) {
+            match step {
+                StepSpec::Nodes(spec) => self.nodes(spec, &at.key("nodes")),
+                StepSpec::Pods(spec) => self.pods(spec, &at.key("pods")),
+                StepSpec::Create(manifests) => self.create(manifests, at.key("create")),
+                StepSpec::Patch(spec) => self.patch(spec, &at.key("patch")),
+                StepSpec::Delete(spec) => {
+                    let at = at.key("delete");
+                    let work = self
+                        .members(&spec.pods, &spec.nodes, &spec.selector, &at)
+                        .map(|members| Work::Delete { members, at_once: spec.force });
+                    work.and_then(|work| self.paced(work, spec.count, spec.rate, spec.background, &at))
+                }
+                StepSpec::Barrier(spec) => self.barrier(spec, &at.key("barrier")),
+                StepSpec::Sleep(duration) => self
+                    .faults
+                    .at(&at.key("sleep"), duration.parse())
+                    .map(|span| self.workload.ops.push(Op::Sleep(span))),
+                StepSpec::Churn(spec) => self.churn(spec, &at.key("churn")),
+                StepSpec::RollingUpdate(spec) => self.rolling_update(spec, &at.key("rollingUpdate")),
+                StepSpec::Window(spec) => self.window_step(spec, &at.key("window")),
+            };
+        }
+    }
+
+    // Each of the following gives `None` once it has noted a fault that keeps it from going on.
+
+    fn nodes(&mut self, spec: &NodesSpec, place: &Place) -> Option<()> {
+        self.check_group_name(&spec.name, self.node_groups.contains_key(&spec.name), place)?;
+        self.node_groups.insert(spec.name.clone(), None);
+        let template = spec
+            .template
+            .as_ref()
+            .map(|value| self.workload.inline_or_file(self.folder, value, place.key("template"), "a Node"));
+        let template = self.faults.keep(template.transpose())?;
+        let (count, pace) = (self.count(spec.count, MOST_NODES, place), self.pace(spec.arrival.as_ref(), place));
+        let make = nodes::maker(spec, template, count.unwrap_or(0), place, self.faults)?;
+        let source = NodeSource { group: self.workload.add_node_group(spec.name.clone()), make };
+        self.node_groups.insert(spec.name.clone(), Some(source.clone()));
+        let task = Task { work: Work::Create(Source::Nodes(source)), pace: pace?, count: Some(count?) };
+        self.workload.ops.push(Op::Run { task, in_background: spec.background });
+        Some(())
+    }
+
+    fn pods(&mut self, spec: &PodsSpec, place: &Place) -> Option<()> {
+        self.check_group_name(&spec.name, self.pod_groups.contains_key(&spec.name), place)?;
+        let id = self.workload.add_pod_group(spec.name.clone());
+        self.pod_groups.insert(spec.name.clone(), PodGroup { id, current: None });
+        let read = |value| {
+            PodBase::of(&self.workload.inline_or_file(
+                self.folder,
+                value,
+                place.key("template"),
+                "a Pod or a workload",
+            )?)
+        };
+        let base = spec.template.as_ref().map_or_else(|| Ok(PodBase::plain()), read);
+        let base = self.faults.keep(base)?;
+        let (count, pace) =
+            (self.count(spec.count.or(base.replicas), MOST_PODS, place), self.pace(spec.arrival.as_ref(), place));
+        let wait = self.wait_for(vec![id], spec.wait, spec.timeout.as_ref(), place);
+        let revision =
+            Revision { spec: spec.clone(), base, count: count.unwrap_or(0), number: 1, place: place.clone() };
+        let source = self.adopt_revision(revision, spec.measure)?;
+        let (wait, pace) = (wait?, pace?);
+        self.workload.expected_pods += count?;
+        let in_background = wait.until == Wait::None && !matches!(pace, Pace::AtOnce);
+        self.workload
+            .ops
+            .push(Op::Run { task: Task { work: Work::Create(Source::Pods(source)), pace, count }, in_background });
+        self.wait(wait);
+        Some(())
+    }
+
+    /// Makes it the group's current revision, and creates its owners.
+    fn adopt_revision(&mut self, revision: Revision, measure: Option<bool>) -> Option<PodSource> {
+        let made = revision.make(&self.pod_group_names, self.faults)?;
+        self.workload.sample_pods.extend(made.samples);
+        let owners = made.owners;
+        let count = owners.len() as u64;
+        self.workload.ops.extend((count > 0).then(|| {
+            Task::at_once(Work::PutObjects(Arc::new(move |draw| Ok(owners[draw.index as usize].clone()))), count)
+        }));
+        let window = self.window_for(&revision.spec.name, measure);
+        let group = self.pod_groups.get_mut(&revision.spec.name)?;
+        group.current = Some((revision, made.make.clone()));
+        Some(PodSource { group: group.id, window, make: made.make })
+    }
+
+    fn create(&mut self, manifests: &Value, place: Place) -> Option<()> {
+        let documents = match manifests {
+            Value::String(path) => {
+                self.workload.include(self.folder, path, &place).and_then(|source| source.documents())
+            }
+            inline => Ok(vec![Document { value: inline.clone(), place }]),
+        };
+        let mut pod_group = None;
+        for document in manifests_in(self.faults.keep(documents)?) {
+            let at = document.place.clone();
+            let Some(manifest) = self.faults.keep(Manifest::decode(document, Decoding::Strict)) else { continue };
+            self.faults.require(!manifest.metadata().name.is_empty(), &at, "give it a `metadata.name`");
+            let op = match manifest {
+                Manifest::Other(object) => {
+                    if !object.is_read_by_scheduler() {
+                        let fix = "has no effect on scheduling; to make a workload's pods, use it as the `template` of a `pods` step";
+                        self.workload.warnings.raise("object-without-effect", format!("{} {fix}", object.key));
+                    }
+                    Task::put(object)
+                }
+                Manifest::Node(template) => {
+                    let group = self.workload.add_node_group(template.node.metadata.name.clone());
+                    let make: Maker<NewNode> = Arc::new(move |_| {
+                        Ok(NewNode { instance: NodeInstance::verbatim(template.clone(), 0), companion: None })
+                    });
+                    Task::at_once(Work::Create(Source::Nodes(NodeSource { group, make })), 1)
+                }
+                Manifest::Pod(template) => {
+                    let name = format!("created ({})", self.workload.pod_groups.len() + 1);
+                    let group = *pod_group.get_or_insert_with(|| self.workload.add_pod_group(name));
+                    self.workload.sample_pods.push(template.clone());
+                    self.workload.expected_pods += 1;
+                    let window = if template.pod.spec.node_name.is_empty() { self.window_for("", None) } else { None };
+                    let make: Maker<NewPod> = Arc::new(move |_| Ok(PodInstance::of(template.clone(), 0).into()));
+                    Task::at_once(Work::Create(Source::Pods(PodSource { group, window, make })), 1)
+                }
+            };
+            self.workload.ops.push(op);
+        }
+        Some(())
+    }
+
+    fn patch(&mut self, spec: &PatchSpec, place: &Place) -> Option<()> {
+        const CHANGEABLE: [&str; 6] =
+            ["tolerations", "schedulingGates", "containers", "initContainers", "nodeSelector", "affinity"];
+        let at = place.key("merge");
+        self.faults.require(
+            spec.merge.is_object(),
+            &at,
+            "give the fields to change, such as {spec: {unschedulable: true}}",
+        );
+        for field in
+            spec.merge["spec"].as_object().into_iter().flat_map(|fields| fields.keys()).filter(|_| spec.pods.is_some())
+        {
+            let fix = format_args!("a pod's `{field}` cannot change; {}", choices(field, CHANGEABLE));
+            self.faults.require(CHANGEABLE.contains(&field.as_str()), &at.key("spec").key(field.clone()), fix);
+        }
+        let members = self.members(&spec.pods, &spec.nodes, &spec.selector, place)?;
+        self.paced(
+            Work::Patch { members, merge: Arc::new(spec.merge.clone()), place: at },
+            spec.count,
+            spec.rate,
+            spec.background,
+            place,
+        )
+    }
+
+    fn paced(
+        &mut self,
+        work: Work,
+        count: Option<u64>,
+        rate: Option<f64>,
+        in_background: bool,
+        place: &Place,
+    ) -> Option<()> {
+        let pace = match rate {
+            Some(rate) => Pace::Even { per_second: self.rate(rate, &place.key("rate"))?, waits_first: false },
+            None => Pace::AtOnce,
+        };
+        self.workload.ops.push(Op::Run { task: Task { work, pace, count }, in_background });
+        Some(())
+    }
+
+    fn barrier(&mut self, spec: &BarrierSpec, place: &Place) -> Option<()> {
+        let named: Vec<_> = spec.pods.0.iter().map(|name| self.pod_group(name, place).map(|group| group.id)).collect();
+        let groups =
+            if named.is_empty() { self.all_pods().groups } else { named.into_iter().collect::<Option<_>>()? };
+        self.faults.require(spec.until != Some(Wait::None), &place.key("until"), "use bound, attempted or settled");
+        let wait = self.wait_for(groups, spec.until, spec.timeout.as_ref(), place)?;
+        self.wait(wait);
+        Some(())
+    }
+
+    fn churn(&mut self, spec: &ChurnSpec, place: &Place) -> Option<()> {
+        let every = spec.every.as_ref().ok_or("add `every`, such as 1s".to_owned()).and_then(DurationText::parse);
+        let every =
+            every.and_then(
+                |every| if every >= Span::from_nanos(1000) { Ok(every) } else { Err("use 1us or more".to_owned()) },
+            );
+        let every = self.faults.at(&place.key("every"), every)?;
+        let length = self.faults.at(&place.key("for"), spec.r#for.as_ref().map(DurationText::parse).transpose())?;
+        let (times, count) = (length.map(|length| length.nanos() / every.nanos()), spec.count.unwrap_or(1));
+        let total = times.unwrap_or(1).saturating_mul(count.into());
+        let most = if spec.nodes.is_some() { MOST_NODES } else { MOST_PODS };
+        self.faults.require(total <= most, place, format_args!("this would replace {total}; the limit is {most}"));
+        let source = match self.members(&spec.pods, &spec.nodes, &Labels::new(), place)? {
+            Members::Nodes(..) => Source::Nodes(self.node_groups.get(spec.nodes.as_ref()?)?.clone()?),
+            Members::Pods(_) => {
+                let name = spec.pods.as_ref()?;
+                let window = self.window_for(name, spec.measure);
+                let group = self.pod_groups.get(name)?;
+                self.workload.expected_pods += times.map_or(0, |_| total);
+                Source::Pods(PodSource { group: group.id, window, make: group.current.as_ref()?.1.clone() })
+            }
+        };
+        let pace = Pace::Even { per_second: 1.0 / every.seconds(), waits_first: true };
+        let task = Task { work: Work::Replace { source, count }, pace, count: times };
+        self.workload.ops.push(Op::Run { task, in_background: spec.background || times.is_none() });
+        Some(())
+    }
+
+    fn rolling_update(&mut self, spec: &RollingUpdateSpec, place: &Place) -> Option<()> {
+        let max_surge = self.faults.at(&place.key("maxSurge"), parse_allowance(spec.max_surge.as_ref()))?;
+        let max_unavailable =
+            self.faults.at(&place.key("maxUnavailable"), parse_allowance(spec.max_unavailable.as_ref()))?;
+        let is_zero = |allowance| matches!(allowance, Allowance::Pods(0) | Allowance::Percent(0));
+        self.faults.require(
+            !(is_zero(max_surge) && is_zero(max_unavailable)),
+            place,
+            "maxSurge and maxUnavailable are both 0; raise one",
+        );
+        let group = self.pod_group(&spec.pods, place)?;
+        let (id, mut revision) = (group.id, group.current.as_ref()?.0.clone());
+        revision.spec.requests.extend(spec.requests.clone());
+        (revision.number, revision.place) = (revision.number + 1, place.clone());
+        self.workload.expected_pods += revision.count;
+        let wait = self.wait_for(vec![id], Some(Wait::Bound), spec.timeout.as_ref(), place)?;
+        let source = self.adopt_revision(revision, spec.measure)?;
+        self.workload.ops.push(Op::Rollout(Rollout { source, max_surge, max_unavailable, wait }));
+        self.end_of_wait();
+        Some(())
+    }
+
+    fn window_step(&mut self, spec: &WindowSpec, place: &Place) -> Option<()> {
+        self.faults.at(
+            place,
+            if self.is_within_window_step { Err("windows cannot nest; move this one out".to_owned()) } else { Ok(()) },
+        )?;
+        self.check_group_name(&spec.name, self.workload.windows.contains(&spec.name), place);
+        self.close_window();
+        (self.window, self.is_within_window_step) = (Some(self.workload.open_window(&spec.name)), true);
+        let first_op = self.workload.ops.len();
+        self.steps(&spec.steps, &place.key("steps"));
+        let mut groups: Vec<GroupId> = self.workload.ops[first_op..].iter().filter_map(Op::measured_group).collect();
+        groups.dedup();
+        let wait = self.wait_for(groups, None, None, place);
+        self.workload.ops.extend(wait.map(Op::Wait));
+        self.is_within_window_step = false;
+        self.close_window();
+        Some(())
+    }
+
+    /// The window that a step's pods count in, opened if need be.
+    fn window_for(&mut self, group: &str, measure: Option<bool>) -> Option<WindowId> {
+        let name = if self.measures_all { "all" } else { group };
+        let is_measured = measure.unwrap_or(self.measures_all || self.is_within_window_step);
+        is_measured.then(|| *self.window.get_or_insert_with(|| self.workload.open_window(name)))
+    }
+
+    fn close_window(&mut self) {
+        self.workload.ops.extend(self.window.take().map(Op::CloseWindow));
+    }
+
+    fn wait(&mut self, wait: WaitFor) {
+        if wait.until != Wait::None {
+            self.workload.ops.push(Op::Wait(wait));
+            self.end_of_wait();
+        }
+    }
+
+    /// A window that `measure: true` opened stays open for all of its pods, and no longer.
+    fn end_of_wait(&mut self) {
+        let Some(window) = self.window.filter(|_| !self.is_within_window_step && !self.measures_all) else { return };
+        let opened = self
+            .workload
+            .ops
+            .iter()
+            .rposition(|op| matches!(op, Op::OpenWindow(opened) if *opened == window))
+            .unwrap_or(0);
+        let is_waited_for = |index: usize, group| {
+            self.workload.ops[index..].iter().any(|op| match op {
+                Op::Wait(wait) | Op::Rollout(Rollout { wait, .. }) => wait.scope.groups.contains(&group),
+                _ => false,
+            })
+        };
+        let ops = self.workload.ops.iter().enumerate().skip(opened);
+        if ops
+            .filter_map(|(index, op)| Some((index, op, op.measured_group()?)))
+            .all(|(index, op, group)| !op.is_endless() && is_waited_for(index, group))
+        {
+            self.close_window();
+        }
+    }
+
+    fn wait_for(
+        &mut self,
+        groups: Vec<GroupId>,
+        until: Option<Wait>,
+        timeout: Option<&DurationText>,
+        place: &Place,
+    ) -> Option<WaitFor> {
+        let timeout =
+            self.faults.at(&place.key("timeout"), timeout.map_or(Ok(WaitFor::DEFAULT_TIMEOUT), DurationText::parse))?;
+        let scope = PodScope { groups, labels: Labels::new() };
+        Some(WaitFor { scope, until: until.unwrap_or(Wait::Settled), enough: None, timeout, place: place.clone() })
+    }
+
+    fn all_pods(&self) -> PodScope {
+        PodScope { groups: (0..self.workload.pod_groups.len()).map(GroupId::new).collect(), labels: Labels::new() }
+    }
+
+    fn pod_group(&mut self, name: &str, step: &Place) -> Option<&PodGroup> {
+        self.faults.at(&step.key("pods"), find_group(&self.pod_groups, name, "pod"))
+    }
+
+    fn members(
+        &mut self,
+        pods: &Option<String>,
+        nodes: &Option<String>,
+        labels: &Labels,
+        place: &Place,
+    ) -> Option<Members> {
+        match (pods, nodes) {
+            (Some(name), None) => {
+                Some(Members::Pods(PodScope { groups: vec![self.pod_group(name, place)?.id], labels: labels.clone() }))
+            }
+            (None, Some(name)) => {
+                let source = self.faults.at(&place.key("nodes"), find_group(&self.node_groups, name, "node"))?;
+                Some(Members::Nodes(source.as_ref()?.group, labels.clone()))
+            }
+            _ => self.faults.at(place, Err("name one group, under either `pods` or `nodes`".to_owned())),
+        }
+    }
+
+    fn check_group_name(&mut self, name: &str, is_taken: bool, place: &Place) -> Option<()> {
+        self.faults.at(
+            &place.key("name"),
+            match name {
+                "" => Err("add a `name`".to_owned()),
+                _ if is_taken => Err(format!("`{name}` is taken; choose another name")),
+                _ => check_short_name(name, LONGEST_GROUP_NAME),
+            },
+        )
+    }
+
+    fn count(&mut self, count: Option<u64>, most: u64, place: &Place) -> Option<u64> {
+        self.faults.at(
+            &place.key("count"),
+            match count {
+                None => Err("add a `count`".to_owned()),
+                Some(count) if count > most => Err(format!("{count} is above the limit; use at most {most}")),
+                Some(count) => Ok(count),
+            },
+        )
+    }
+
+    fn rate(&mut self, rate: f64, place: &Place) -> Option<f64> {
+        self.faults.at(
+            place,
+            Some(rate)
+                .filter(|rate| RATES.contains(rate))
+                .ok_or_else(|| "use a rate per second from 0.000001 to 1e9".to_owned()),
+        )
+    }
+
+    fn pace(&mut self, arrival: Option<&ArrivalSpec>, step: &Place) -> Option<Pace> {
+        let place = step.key("arrival");
+        Some(match arrival {
+            None | Some(ArrivalSpec::Burst) => Pace::AtOnce,
+            Some(ArrivalSpec::Constant(rate)) => {
+                Pace::Even { per_second: self.rate(*rate, &place)?, waits_first: false }
+            }
+            Some(ArrivalSpec::Poisson(rate)) => Pace::Poisson { per_second: self.rate(*rate, &place)? },
+            Some(ArrivalSpec::Ramp(ramp)) => {
+                let place = place.key("ramp");
+                let over = ramp.over.as_ref().map(DurationText::parse).transpose();
+                let over = over.and_then(|over| {
+                    over.filter(|over| *over > Span::ZERO).ok_or("say how long the ramp takes, such as 30s".to_owned())
+                });
+                let from = if ramp.from == 0.0 { Some(0.0) } else { self.rate(ramp.from, &place.key("from")) };
+                Pace::Ramp {
+                    to: self.rate(ramp.to, &place.key("to"))?,
+                    over: self.faults.at(&place.key("over"), over)?,
+                    from: from?,
+                }
+            }
+        })
+    }
+}
+
+fn find_group<'a, T>(groups: &'a IndexMap<String, T>, name: &str, kind: &str) -> Result<&'a T, String> {
+    groups.get(name).ok_or_else(|| {
+        format!("no earlier {kind} group is named `{name}`; {}", choices(name, groups.keys().map(String::as_str)))
+    })
+}
+
+fn parse_allowance(text: Option<&Text>) -> Result<Allowance, String> {
+    let Some(Text(text)) = text else { return Ok(Allowance::Percent(25)) };
+    let parsed = text
+        .strip_suffix('%')
+        .map_or_else(|| text.parse().map(Allowance::Pods), |percent| percent.parse().map(Allowance::Percent));
+    parsed.map_err(|_| format!("`{text}` is not a number of pods; write it like 2 or 25%"))
+}

@@ -1,0 +1,170 @@
+//! A task under way: units of work, each at its time.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::Action;
+use super::patching::{Patcher, Updater};
+use super::world::{Occasion, Outbox, World};
+use crate::manifest::{Labels, Object};
+use crate::model::{GroupId, Moment, NodeId, PodId, Result, Seed, Span};
+use crate::scenario::plan::{AnySource, Draw, Members, Pace, Source, Task, Work};
+
+enum Thing {
+    Pod(PodId),
+    Node(NodeId),
+    Object(Arc<Object>),
+}
+
+pub(super) struct Running<'a> {
+    task: &'a Task,
+    started: Moment,
+    seed: Seed,
+    index: u64,
+    count: u64,
+    /// From the start to the unit that is next.
+    offset: Span,
+    /// What is left to patch or delete; for a cycle, what it created, with a gap where creation failed.
+    things: VecDeque<Option<Thing>>,
+    patcher: Patcher,
+    updater: Updater,
+}
+
+impl<'a> Running<'a> {
+    pub fn start(task: &'a Task, now: Moment, world: &World) -> Self {
+        let mut count = task.count.unwrap_or(u64::MAX);
+        let mut things = VecDeque::new();
+        if let Work::Delete { members, .. } | Work::Patch { members, .. } = &task.work {
+            let most = usize::try_from(count).unwrap_or(usize::MAX);
+            things = match members {
+                Members::Pods(scope) => world.pods_in(scope).take(most).map(Thing::Pod).map(Some).collect(),
+                Members::Nodes(group, labels) => {
+                    world.nodes_in(*group, labels).take(most).map(Thing::Node).map(Some).collect()
+                }
+            };
+            count = things.len() as u64;
+        }
+        let seed = match &task.work {
+            Work::Create(Source::Pods(source)) => world.pod_group_seed(source.group),
+            Work::Create(Source::Nodes(source)) => world.node_group_seed(source.group),
+            _ => world.seed,
+        };
+        let seed = seed.named("arrival");
+        let offset = task.pace.offset(0, Span::ZERO, seed);
+        Self {
+            task,
+            started: now,
+            seed,
+            index: 0,
+            count,
+            offset,
+            things,
+            patcher: Patcher::default(),
+            updater: Updater::default(),
+        }
+    }
+
+    pub fn is_endless(&self) -> bool {
+        self.task.is_endless()
+    }
+
+    pub fn creates_pods_of(&self, groups: &[GroupId]) -> bool {
+        matches!(&self.task.work, Work::Create(Source::Pods(source)) | Work::Replace { source: Source::Pods(source), .. } if groups.contains(&source.group))
+    }
+
+    /// Does the units that are due. Says when the next is, or `None` once all are done.
+    pub fn advance(&mut self, now: Moment, world: &mut World, outbox: &mut Outbox<'_>) -> Result<Option<Moment>> {
+        while self.index < self.count {
+            let due = self.started + self.offset;
+            if due > now || outbox.is_full() {
+                return Ok(Some(due));
+            }
+            self.do_unit(Occasion { index: self.index, intended: due, is_endless: self.is_endless() }, world, outbox)?;
+            self.index += 1;
+            self.offset = self.task.pace.offset(self.index, self.offset, self.seed);
+        }
+        Ok(None)
+    }
+
+    fn do_unit(&mut self, occasion: Occasion, world: &mut World, outbox: &mut Outbox<'_>) -> Result<()> {
+        let draw = Draw { seed: self.seed, ordinal: occasion.index as u32, index: occasion.index };
+        match &self.task.work {
+            Work::Create(source) => drop(create(source, occasion, world, outbox)?),
+            Work::PutObjects(make) => world.put_object(make(draw)?, outbox),
+            Work::Update(make) => self.updater.update(make(draw)?, world, outbox)?,
+            Work::Delete { at_once, .. } => {
+                // Nodes that go together are deleted together, since each call looks through all pods.
+                let together =
+                    matches!((self.task.pace, self.things.front()), (Pace::AtOnce, Some(Some(Thing::Node(_)))));
+                let things: Vec<Thing> = self
+                    .things
+                    .drain(..if together { self.things.len() } else { self.things.len().min(1) })
+                    .flatten()
+                    .collect();
+                delete(things, *at_once, false, world, outbox);
+            }
+            Work::Patch { merge, place, .. } => match self.things.pop_front().flatten() {
+                Some(Thing::Pod(pod)) => self.patcher.patch_pod(pod, merge, place, world, outbox)?,
+                Some(Thing::Node(node)) => self.patcher.patch_node(node, merge, place, world, outbox)?,
+                _ => {}
+            },
+            Work::Replace { source, count } => replace(source, *count, occasion, world, outbox)?,
+            Work::Cycle { sources, stretch } if stretch.is_some_and(|stretch| occasion.index / stretch % 2 == 1) => {
+                delete(self.things.drain(..sources.len()).flatten().collect(), false, true, world, outbox);
+            }
+            Work::Cycle { sources, stretch } => {
+                for source in sources {
+                    let created = match source {
+                        AnySource::Member(source) => {
+                            create(source, Occasion { is_endless: true, ..occasion }, world, outbox)
+                        }
+                        AnySource::Object(make) => {
+                            make(draw).inspect(|object| world.put_object(object.clone(), outbox)).map(Thing::Object)
+                        }
+                    };
+                    let created =
+                        created.map_err(|error| world.warnings.raise("churn-creation-failed", error.to_string())).ok();
+                    self.things.extend(stretch.map(|_| created));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn create(source: &Source, occasion: Occasion, world: &mut World, outbox: &mut Outbox<'_>) -> Result<Thing> {
+    match source {
+        Source::Pods(source) => world.create_pod(source, occasion, outbox).map(Thing::Pod),
+        Source::Nodes(source) => world.create_node(source, occasion.index, outbox).map(Thing::Node),
+    }
+}
+
+fn delete(things: Vec<Thing>, at_once: bool, by_endless_churn: bool, world: &mut World, outbox: &mut Outbox<'_>) {
+    let mut nodes = Vec::new();
+    for thing in things {
+        match thing {
+            Thing::Pod(pod) => world.delete_pod(pod, at_once, by_endless_churn, outbox),
+            Thing::Node(node) => nodes.push(node),
+            Thing::Object(object) => outbox.send(Action::DeleteObject(object)),
+        }
+    }
+    if !nodes.is_empty() {
+        world.delete_nodes(&nodes, outbox);
+    }
+}
+
+fn replace(source: &Source, count: u32, occasion: Occasion, world: &mut World, outbox: &mut Outbox<'_>) -> Result<()> {
+    match source {
+        Source::Nodes(nodes) => {
+            let oldest: Vec<NodeId> = world.nodes_in(nodes.group, &Labels::new()).take(count as usize).collect();
+            world.delete_nodes(&oldest, outbox);
+        }
+        Source::Pods(pods) => {
+            for _ in 0..count {
+                let Some(oldest) = world.oldest_pod(pods.group) else { break };
+                world.delete_pod(oldest, false, occasion.is_endless, outbox);
+            }
+        }
+    }
+    (0..count).try_for_each(|_| create(source, occasion, world, outbox).map(drop))
+}

@@ -1,0 +1,118 @@
+//! What a waiting step counts, and when its wait is over.
+
+use crate::model::{ErrorKind, Moment, Result, Span};
+use crate::scenario::plan::{PodScope, WaitFor};
+use crate::scenario::spec::Wait;
+
+/// Where a pod stands, as far as waits care.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    Untried,
+    Gated,
+    /// Rejected, but the scheduler will try it again of its own accord.
+    Retrying,
+    /// Rejected, and waiting for the cluster to change.
+    Parked,
+    Bound,
+    /// Deleted, though its object may linger.
+    Leaving,
+}
+
+/// The pods of the current wait, counted by standing.
+pub(super) struct Watch {
+    pub scope: PodScope,
+    until: Wait,
+    counts: [u64; 6],
+    last_progress: Moment,
+}
+
+/// What else bears on whether rejected pods will stay so.
+pub(super) struct Outlook {
+    /// Pods of the wait are still being created.
+    pub more_to_come: bool,
+    /// Some background task that has an end is still running.
+    pub is_changing: bool,
+    /// When the last pod that is known to leave will have left.
+    pub kubelets_busy_until: Moment,
+    /// When the cluster will have been quiet for long enough.
+    pub quiet_at: Moment,
+}
+
+impl Watch {
+    pub fn new(wait: &WaitFor, now: Moment) -> Self {
+        Self { scope: wait.scope.clone(), until: wait.until, counts: [0; 6], last_progress: now }
+    }
+
+    pub fn count(&self, standing: Standing) -> u64 {
+        self.counts[standing as usize]
+    }
+
+    /// Pods that are neither ready nor deleted.
+    pub fn unready(&self) -> u64 {
+        use Standing::{Gated, Parked, Retrying, Untried};
+        let unready: &[Standing] = match self.until {
+            Wait::Bound => &[Untried, Gated, Retrying, Parked],
+            Wait::Settled => &[Untried, Retrying],
+            Wait::Attempted | Wait::None => &[Untried],
+        };
+        unready.iter().map(|standing| self.count(*standing)).sum()
+    }
+
+    /// `from` is `None` for a pod that joins the wait.
+    pub fn shift(&mut self, from: Option<Standing>, to: Standing, now: Moment) {
+        from.into_iter().for_each(|from| self.counts[from as usize] -= 1);
+        self.counts[to as usize] += 1;
+        // Being tried again and again is no progress, or a pod that can never be bound would be waited for forever.
+        if !matches!((from, to), (Some(Standing::Retrying | Standing::Parked), Standing::Retrying | Standing::Parked)) {
+            self.last_progress = now;
+        }
+    }
+
+    /// `None` if the wait is over, or else when to look again at the latest.
+    pub fn check(&mut self, wait: &WaitFor, now: Moment, outlook: &Outlook) -> Result<Option<Moment>> {
+        let unready = self.unready();
+        let ready = self.counts.iter().sum::<u64>() - self.count(Standing::Leaving) - unready;
+        if wait.enough.is_some_and(|enough| ready >= enough) {
+            return Ok(None);
+        }
+        let is_changing = outlook.more_to_come || (outlook.is_changing && wait.enough.is_none());
+        if unready == 0 && !outlook.more_to_come {
+            let may_yet_bind =
+                self.until == Wait::Settled && self.count(Standing::Parked) + self.count(Standing::Gated) > 0;
+            let settles_at =
+                outlook.quiet_at.max(if self.count(Standing::Parked) > 0 { outlook.kubelets_busy_until } else { now });
+            match may_yet_bind {
+                true if is_changing => {}
+                true if settles_at > now
+                    && (outlook.kubelets_busy_until > now || now < self.last_progress + wait.timeout) =>
+                {
+                    return Ok(Some(settles_at));
+                }
+                _ => return Ok(None),
+            }
+        }
+        if is_changing {
+            self.last_progress = now;
+            return Ok(Some(Moment::NEVER));
+        }
+        self.deadline(wait, now, outlook.kubelets_busy_until).map(Some)
+    }
+
+    /// When the wait fails unless something moves; an error if that is now.
+    pub fn deadline(&self, wait: &WaitFor, now: Moment, kubelets_busy_until: Moment) -> Result<Moment> {
+        let deadline = self.last_progress.max(kubelets_busy_until) + wait.timeout.max(Span::from_nanos(1));
+        if now < deadline {
+            return Ok(deadline);
+        }
+        let goal = match self.until {
+            Wait::Bound => "bound",
+            Wait::Settled => "bound or finally rejected",
+            Wait::Attempted | Wait::None => "tried",
+        };
+        let (place, timeout, unready) = (&wait.place, wait.timeout, self.unready());
+        Err(crate::model::Error::new(
+            ErrorKind::Run,
+            format!("{place}: timed out after {timeout} without progress; {unready} pods were not {goal}"),
+        ))
+    }
+}

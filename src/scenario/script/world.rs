@@ -1,0 +1,457 @@
+//! What the script knows to exist: it gives out ids, orders creations and deletions, and follows each pod's fate.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::kubelet::{Duty, Kubelets};
+use super::watch::{Outlook, Standing, Watch};
+use super::{Action, Order, Origin};
+use crate::manifest::{Admission, Body, Labels, Naming, NodeInstance, Object, PodInstance, PodTemplate, TemplateId};
+use crate::model::{Error, Event, GroupId, Moment, NodeId, PodId, PodTable, Result, Seed, Span, Warnings, WindowId};
+use crate::scenario::plan::{Draw, NodeGroupId, NodeSource, PodScope, PodSource, WaitFor, Workload};
+
+pub(super) struct Outbox<'a> {
+    pub orders: &'a mut Vec<Order>,
+    pub origin: Origin,
+    pub limit: usize,
+}
+
+impl Outbox<'_> {
+    pub fn send(&mut self, action: Action) {
+        self.orders.push(Order { action, origin: self.origin });
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.orders.len() >= self.limit
+    }
+}
+
+pub(super) struct KnownPod {
+    pub instance: PodInstance,
+    pub standing: Standing,
+    pub node: Option<NodeId>,
+    lifetime: Option<Span>,
+    is_watched: bool,
+    /// Churn without an end created or deleted it. Waits leave such pods out, or they might never end.
+    is_churned: bool,
+    was_refused_by_extender: bool,
+}
+
+struct Group<Id> {
+    seed: Seed,
+    created: u32,
+    /// Oldest first. Pods that are gone are weeded out now and then.
+    members: VecDeque<Id>,
+    weed_at: usize,
+}
+
+impl<Id> Group<Id> {
+    fn new(seed: Seed) -> Self {
+        Self { seed, created: 0, members: VecDeque::new(), weed_at: 64 }
+    }
+
+    fn draw(&mut self, index: u64) -> Draw {
+        self.created += 1;
+        Draw { seed: self.seed, ordinal: self.created - 1, index }
+    }
+}
+
+/// Why a pod is being created.
+#[derive(Clone, Copy)]
+pub(super) struct Occasion {
+    pub index: u64,
+    pub intended: Moment,
+    pub is_endless: bool,
+}
+
+pub(super) struct World {
+    pods: PodTable<KnownPod>,
+    pods_created: u32,
+    slots_used: u32,
+    free_slots: Vec<u32>,
+    pod_groups: Vec<Group<PodId>>,
+    /// Of pods that are not numbered, by namespace and name.
+    fixed_names: FxHashSet<(String, String)>,
+    nodes: BTreeMap<NodeId, Arc<NodeInstance>>,
+    nodes_by_name: FxHashMap<String, NodeId>,
+    nodes_created: usize,
+    node_groups: Vec<Group<NodeId>>,
+    namespaces: FxHashSet<String>,
+    /// The template of the latest pod, whose namespace is known to exist.
+    latest_template: Option<TemplateId>,
+    watch: Option<Watch>,
+    /// Churn has stopped, so waits may count its pods.
+    churn_has_ended: bool,
+    kubelets: Option<Kubelets>,
+    /// Start times matter only to preemption, so they are left out where all pods rank alike.
+    starts_pods: bool,
+    quiet_period: Span,
+    last_event: Moment,
+    window_names: Vec<String>,
+    pub seed: Seed,
+    pub admission: Admission,
+    pub warnings: Warnings,
+}
+
+impl World {
+    pub fn new(workload: &Workload, seed: Seed, quiet_period: Span) -> Self {
+        let rank = |template: &Arc<PodTemplate>| {
+            (template.pod.spec.priority.unwrap_or(0), template.pod.spec.priority_class_name.clone())
+        };
+        let samples = &workload.sample_pods;
+        Self {
+            pods: PodTable::default(),
+            pods_created: 0,
+            slots_used: 0,
+            free_slots: Vec::new(),
+            pod_groups: workload.pod_groups.iter().map(|name| Group::new(seed.named("pods").named(name))).collect(),
+            fixed_names: FxHashSet::default(),
+            nodes: BTreeMap::new(),
+            nodes_by_name: FxHashMap::default(),
+            nodes_created: 0,
+            node_groups: workload.node_groups.iter().map(|name| Group::new(seed.named("nodes").named(name))).collect(),
+            namespaces: FxHashSet::default(),
+            latest_template: None,
+            watch: None,
+            churn_has_ended: false,
+            kubelets: workload.has_kubelets.then(Kubelets::default),
+            starts_pods: samples.windows(2).any(|pair| rank(&pair[0]) != rank(&pair[1])),
+            quiet_period,
+            last_event: Moment::START,
+            window_names: workload.windows.clone(),
+            seed,
+            admission: Admission::default(),
+            warnings: workload.warnings.clone(),
+        }
+    }
+
+    pub fn pod(&self, pod: PodId) -> Option<&KnownPod> {
+        self.pods.get(pod).filter(|known| known.standing != Standing::Leaving)
+    }
+
+    pub fn node(&self, node: NodeId) -> Option<&Arc<NodeInstance>> {
+        self.nodes.get(&node)
+    }
+
+    pub fn node_named(&self, name: &str) -> Option<NodeId> {
+        self.nodes_by_name.get(name).copied()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = (NodeId, &Arc<NodeInstance>)> {
+        self.nodes.iter().map(|(id, node)| (*id, node))
+    }
+
+    pub fn all_pods(&self) -> impl Iterator<Item = (PodId, &KnownPod)> {
+        self.pods.iter()
+    }
+
+    pub fn pod_group_seed(&self, group: GroupId) -> Seed {
+        self.pod_groups[group.index()].seed
+    }
+
+    pub fn node_group_seed(&self, group: NodeGroupId) -> Seed {
+        self.node_groups[group.0].seed
+    }
+
+    /// The pods of a scope that are not being deleted, each group's oldest first.
+    pub fn pods_in<'a>(&'a self, scope: &'a PodScope) -> impl Iterator<Item = PodId> {
+        let members = scope.groups.iter().flat_map(|group| &self.pod_groups[group.index()].members).copied();
+        members.filter(|pod| {
+            self.pod(*pod).is_some_and(|known| has_labels(&known.instance.template.pod.metadata.labels, &scope.labels))
+        })
+    }
+
+    pub fn nodes_in<'a>(&'a self, group: NodeGroupId, labels: &'a Labels) -> impl Iterator<Item = NodeId> {
+        let members = self.node_groups[group.0].members.iter().copied();
+        members.filter(|node| self.node(*node).is_some_and(|node| has_labels(&node.labels, labels)))
+    }
+
+    pub fn oldest_pod(&mut self, group: GroupId) -> Option<PodId> {
+        let members = &mut self.pod_groups[group.index()].members;
+        let is_gone = |pod: &mut PodId| self.pods.get(*pod).is_none_or(|known| known.standing == Standing::Leaving);
+        while members.pop_front_if(is_gone).is_some() {}
+        members.front().copied()
+    }
+
+    pub fn put_object(&mut self, object: Arc<Object>, outbox: &mut Outbox<'_>) {
+        match object.body {
+            Body::Namespace => _ = self.namespaces.insert(object.key.name.clone()),
+            _ if object.key.namespace.is_empty() => {}
+            _ => self.ensure_namespace(&object.key.namespace, outbox),
+        }
+        self.admission.observe(&object, true);
+        outbox.send(Action::PutObject(object));
+    }
+
+    fn ensure_namespace(&mut self, name: &str, outbox: &mut Outbox<'_>) {
+        if !self.namespaces.contains(name) && name != crate::manifest::names::DEFAULT_NAMESPACE {
+            self.put_object(Object::namespace(name), outbox);
+        }
+    }
+
+    pub fn create_node(&mut self, source: &NodeSource, index: u64, outbox: &mut Outbox<'_>) -> Result<NodeId> {
+        let new = (source.make)(self.node_groups[source.group.0].draw(index))?;
+        let (node, instance) = (NodeId::new(self.nodes_created), Arc::new(new.instance));
+        if self.nodes_by_name.contains_key(&instance.name) {
+            return Err(instance
+                .template
+                .place
+                .error(format!("the node `{}` already exists; give each its own name", instance.name)));
+        }
+        self.nodes_created += 1;
+        self.nodes_by_name.insert(instance.name.clone(), node);
+        self.nodes.insert(node, instance.clone());
+        self.node_groups[source.group.0].members.push_back(node);
+        outbox.send(Action::CreateNode { node, instance });
+        new.companion.into_iter().for_each(|object| self.put_object(object, outbox));
+        Ok(node)
+    }
+
+    pub fn replace_node(&mut self, node: NodeId, instance: Arc<NodeInstance>) {
+        self.nodes.insert(node, instance);
+    }
+
+    pub fn replace_pod(&mut self, pod: PodId, instance: PodInstance) {
+        self.pods.get_mut(pod).into_iter().for_each(|known| known.instance = instance.clone());
+    }
+
+    /// Where there are kubelets there is also a garbage collector, which deletes the nodes' pods.
+    pub fn delete_nodes(&mut self, nodes: &[NodeId], outbox: &mut Outbox<'_>) {
+        let mut deleted = FxHashSet::default();
+        for (node, instance) in nodes.iter().filter_map(|node| self.nodes.remove_entry(node)) {
+            self.nodes_by_name.remove(&instance.name);
+            deleted.insert(node);
+            outbox.send(Action::DeleteNode { node });
+        }
+        self.node_groups.iter_mut().for_each(|group| group.members.retain(|member| !deleted.contains(member)));
+        if self.kubelets.is_some() {
+            let stranded = self.pods.iter().filter(|(_, known)| known.node.is_some_and(|node| deleted.contains(&node)));
+            for pod in stranded.map(|(pod, _)| pod).collect::<Vec<_>>() {
+                self.delete_pod(pod, true, false, outbox);
+            }
+        }
+    }
+
+    pub fn create_pod(&mut self, source: &PodSource, occasion: Occasion, outbox: &mut Outbox<'_>) -> Result<PodId> {
+        let new = (source.make)(self.pod_groups[source.group.index()].draw(occasion.index))?;
+        let (instance, template) = (&new.instance, &new.instance.template);
+        let placed_on = match template.pod.spec.node_name.as_str() {
+            "" => None,
+            name => Some(self.node_named(name).ok_or_else(|| {
+                template
+                    .place
+                    .key("spec")
+                    .key("nodeName")
+                    .error(format!("no node `{name}` exists; create it in an earlier step"))
+            })?),
+        };
+        if matches!(template.naming, Naming::Fixed(_))
+            && !self.fixed_names.insert((instance.namespace().to_owned(), instance.name()))
+        {
+            return Err(template
+                .place
+                .error(format!("the pod `{}` already exists; give each its own name", instance.name())));
+        }
+        if self.latest_template.replace(template.id) != Some(template.id) {
+            self.ensure_namespace(instance.namespace(), outbox);
+        }
+        new.companions.into_iter().for_each(|object| self.put_object(object, outbox));
+        let pod = self.next_pod_id()?;
+        let is_churned = occasion.is_endless;
+        let watch = self.watch.as_mut().filter(|watch| {
+            !is_churned
+                && watch.scope.groups.contains(&source.group)
+                && has_labels(&template.pod.metadata.labels, &watch.scope.labels)
+        });
+        let is_watched = watch.map(|watch| watch.shift(None, Standing::Untried, occasion.intended)).is_some();
+        let (group, standing, lifetime) = (source.group, Standing::Untried, new.lifetime);
+        let known = KnownPod {
+            instance: instance.clone(),
+            standing,
+            node: None,
+            lifetime,
+            is_watched,
+            is_churned,
+            was_refused_by_extender: false,
+        };
+        self.pods.insert(pod, known);
+        let members = &mut self.pod_groups[group.index()];
+        members.members.push_back(pod);
+        if members.members.len() >= members.weed_at {
+            members.members.retain(|member| self.pods.get(*member).is_some());
+            members.weed_at = members.members.len() * 2 + 64;
+        }
+        outbox.send(Action::CreatePod {
+            pod,
+            instance: new.instance,
+            group,
+            window: source.window,
+            intended: occasion.intended,
+            placed_on,
+        });
+        Ok(pod)
+    }
+
+    fn next_pod_id(&mut self) -> Result<PodId> {
+        let serial = self.pods_created;
+        if u64::from(serial) >= crate::scenario::plan::MOST_PODS {
+            return Err(Error::run(format!(
+                "the run reached the limit of {serial} pods; slow its churn or shorten it"
+            )));
+        }
+        self.pods_created += 1;
+        let slot = self.free_slots.pop().unwrap_or(self.slots_used);
+        self.slots_used = self.slots_used.max(slot + 1);
+        Ok(PodId { serial, slot })
+    }
+
+    pub fn delete_pod(&mut self, pod: PodId, at_once: bool, by_endless_churn: bool, outbox: &mut Outbox<'_>) {
+        let Some(known) = self.pods.get_mut(pod) else { return };
+        known.is_churned |= by_endless_churn;
+        self.set_standing(pod, Standing::Leaving, self.last_event);
+        outbox.send(Action::DeletePod { pod, at_once });
+    }
+
+    fn set_standing(&mut self, pod: PodId, standing: Standing, now: Moment) {
+        let Some(known) = self.pods.get_mut(pod).filter(|known| known.standing != Standing::Leaving) else { return };
+        let before = std::mem::replace(&mut known.standing, standing);
+        if let Some(watch) = self.watch.as_mut().filter(|_| known.is_watched) {
+            watch.shift(Some(before), standing, now);
+        }
+    }
+
+    pub fn observe(&mut self, now: Moment, event: &Event) {
+        self.last_event = now;
+        match *event {
+            Event::Created { pod, gated: true, .. } => self.set_standing(pod, Standing::Gated, now),
+            Event::Ungated { pod } => self.set_standing(pod, Standing::Untried, now),
+            Event::Requeued { pod } if self.pod(pod).is_some_and(|known| known.standing == Standing::Parked) => {
+                self.set_standing(pod, Standing::Retrying, now);
+            }
+            Event::Rejected { pod, ref failure, .. } => {
+                let Some(known) = self.pods.get_mut(pod).filter(|known| known.node.is_none()) else { return };
+                // An extender may change its mind with no event in the cluster, so it is asked once more.
+                let is_first_refusal =
+                    failure.by_extender && !std::mem::replace(&mut known.was_refused_by_extender, true);
+                let goes_on = failure.nominated || failure.is_error() || is_first_refusal;
+                self.set_standing(pod, if goes_on { Standing::Retrying } else { Standing::Parked }, now);
+            }
+            Event::Bound { pod, node, .. } | Event::Placed { pod, node } => self.note_bound(pod, node, now),
+            Event::Terminating { pod, grace } => {
+                self.set_standing(pod, Standing::Leaving, now);
+                if let (Some(kubelets), Some(known)) = (&mut self.kubelets, self.pods.get(pod)) {
+                    kubelets.plan(now + grace, pod, Duty::Remove { is_foreseen: !known.is_churned });
+                }
+            }
+            Event::Withdrawn { pod } => self.set_standing(pod, Standing::Leaving, now),
+            Event::Deleted { pod } => {
+                self.set_standing(pod, Standing::Leaving, now);
+                let Some(known) = self.pods.remove(pod) else { return };
+                self.free_slots.push(pod.slot);
+                if matches!(known.instance.template.naming, Naming::Fixed(_)) {
+                    self.fixed_names.remove(&(known.instance.namespace().to_owned(), known.instance.name()));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn note_bound(&mut self, pod: PodId, node: NodeId, now: Moment) {
+        self.set_standing(pod, Standing::Bound, now);
+        let Some(known) = self.pods.get_mut(pod) else { return };
+        known.node = Some(node);
+        let Some(kubelets) = &mut self.kubelets else { return };
+        // The node may have been deleted while the bind was under way.
+        let is_stranded = self.nodes.len() < self.nodes_created && !self.nodes.contains_key(&node);
+        if self.starts_pods && known.instance.template.pod.status.start_time.is_none() {
+            kubelets.plan(now, pod, Duty::Start);
+        }
+        if let Some(lifetime) = if is_stranded { Some(Span::ZERO) } else { known.lifetime } {
+            kubelets.plan(now + lifetime, pod, Duty::Remove { is_foreseen: !known.is_churned });
+        }
+    }
+
+    /// Orders what is due, and says when more is.
+    pub fn run_kubelets(&mut self, now: Moment, outbox: &mut Outbox<'_>) -> Moment {
+        while let Some((pod, duty)) =
+            self.kubelets.as_mut().filter(|_| !outbox.is_full()).and_then(|kubelets| kubelets.pop_due(now))
+        {
+            match duty {
+                Duty::Start if self.pod(pod).is_some() => outbox.send(Action::StartPod { pod }),
+                Duty::Start => {}
+                Duty::Remove { .. } => self.delete_pod(pod, true, false, outbox),
+            }
+        }
+        self.kubelets.as_ref().map_or(Moment::NEVER, Kubelets::next_due)
+    }
+
+    /// Starts counting the pods of a wait: those created from now on, and if asked the existing ones.
+    pub fn watch(&mut self, wait: &WaitFor, with_existing: bool, now: Moment) {
+        let mut watch = Watch::new(wait, now);
+        for pod in self.pods_in(&wait.scope).filter(|_| with_existing).collect::<Vec<_>>() {
+            if let Some(known) =
+                self.pods.get_mut(pod).filter(|known| !known.is_watched && (self.churn_has_ended || !known.is_churned))
+            {
+                known.is_watched = true;
+                watch.shift(None, known.standing, now);
+            }
+        }
+        self.watch = Some(watch);
+    }
+
+    pub fn watched(&self) -> Option<&Watch> {
+        self.watch.as_ref()
+    }
+
+    pub fn stop_watching(&mut self) {
+        for group in self.watch.take().into_iter().flat_map(|watch| watch.scope.groups) {
+            for pod in &self.pod_groups[group.index()].members {
+                self.pods.get_mut(*pod).into_iter().for_each(|known| known.is_watched = false);
+            }
+        }
+    }
+
+    pub fn end_churn(&mut self) {
+        self.churn_has_ended = true;
+    }
+
+    pub fn kubelets_busy_until(&self) -> Moment {
+        self.kubelets.as_ref().map_or(Moment::START, |kubelets| kubelets.busy_until)
+    }
+
+    /// `None` if the wait is over, or else when to look again at the latest.
+    pub fn check_wait(
+        &mut self,
+        wait: &WaitFor,
+        now: Moment,
+        more_to_come: bool,
+        is_changing: bool,
+    ) -> Result<Option<Moment>> {
+        let (kubelets_busy_until, quiet_at) = (self.kubelets_busy_until(), self.last_event + self.quiet_period);
+        let outlook = Outlook { more_to_come, is_changing, kubelets_busy_until, quiet_at };
+        let due = self.watch.as_mut().map_or(Ok(None), |watch| watch.check(wait, now, &outlook))?;
+        if due.is_none() {
+            self.stop_watching();
+        }
+        Ok(due)
+    }
+
+    /// Warns if a window opens behind pods that it does not measure.
+    pub fn note_backlog(&mut self, window: WindowId) {
+        let ahead =
+            self.pods.iter().filter(|(_, known)| known.standing == Standing::Untried && !known.is_churned).count();
+        if ahead > 0 {
+            let name = &self.window_names[window.index()];
+            let message = format!(
+                "the window `{name}` opened with {ahead} earlier pods still queued; its throughput and latency include the wait behind them"
+            );
+            self.warnings.raise("backlog-before-window", message);
+        }
+    }
+}
+
+fn has_labels(labels: &Labels, wanted: &Labels) -> bool {
+    wanted.iter().all(|(key, value)| labels.get(key) == Some(value))
+}

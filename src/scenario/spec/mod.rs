@@ -1,0 +1,73 @@
+//! The scenario model as written, before any check. Files decode into it and builders fill it in. Its doc comments
+//! are the descriptions in the JSON Schema.
+
+/// Declares structs of the scenario grammar, in which every field is optional and an unknown one is an error.
+macro_rules! grammar {
+    ($($(#[$meta:meta])* struct $name:ident { $($(#[$field_meta:meta])* $field:ident: $kind:ty,)* })*) => {
+        $(
+            $(#[$meta])*
+            #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+            #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+            #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+            pub(crate) struct $name {
+                $($(#[$field_meta])* pub $field: $kind,)*
+            }
+        )*
+    };
+}
+
+mod nodes;
+mod pods;
+mod steps;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+pub(crate) use nodes::*;
+pub(crate) use pods::*;
+pub use steps::Wait;
+pub(crate) use steps::*;
+
+use crate::extender::MockSpec;
+use crate::manifest::Text;
+use crate::model::TargetKind;
+
+grammar! {
+    /// A schedbench scenario.
+    struct ScenarioSpec {
+        /// `schedbench/v1`
+        api_version: String,
+        /// `Scenario`
+        kind: String,
+        /// Its name in results. By default, the file's.
+        name: String,
+        description: String,
+        /// For `--labels`.
+        labels: Vec<String>,
+        /// Defaults for `$name` and `${name}`, which `--set` replaces.
+        params: IndexMap<String, Value>,
+        /// A KubeSchedulerConfiguration, inline or as a path.
+        scheduler: Option<Value>,
+        /// Mock extenders.
+        extenders: Vec<MockSpec>,
+        steps: Vec<StepSpec>,
+        /// Bounds on the results. A miss gives exit status 1.
+        expect: Vec<ExpectSpec>,
+    }
+
+    /// A bound on one figure of the results.
+    struct ExpectSpec {
+        /// The figure's path in results.json, such as `latency.p99`.
+        metric: String,
+        /// A number, or a duration such as `500ms`.
+        min: Option<Text>,
+        /// A number, or a duration such as `500ms`.
+        max: Option<Text>,
+        /// Look at this window alone.
+        window: Option<String>,
+        /// Look at this pod group alone.
+        group: Option<String>,
+        /// Check it only on these targets.
+        targets: Vec<TargetKind>,
+    }
+}

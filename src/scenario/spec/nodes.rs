@@ -1,0 +1,51 @@
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::ArrivalSpec;
+use crate::manifest::input::ShortOrLong;
+use crate::manifest::{Labels, Text};
+
+/// How many domains, or their names.
+pub(crate) type Domains = ShortOrLong<u32, Vec<String>>;
+
+/// `key=value:Effect` as kubectl takes it, or Kubernetes' own fields.
+pub(crate) type TaintSpec = ShortOrLong<String, Value>;
+
+grammar! {
+    /// A group of nodes.
+    struct NodesSpec {
+        /// Its nodes are named NAME-0 and up.
+        name: String,
+        count: Option<u64>,
+        /// Without a template, what is left out is 4 CPU, 32Gi of memory and 110 pods.
+        capacity: IndexMap<String, Text>,
+        labels: Labels,
+        /// Each `key=value:Effect`, or a map with those fields.
+        taints: Vec<TaintSpec>,
+        /// Cordon the nodes.
+        unschedulable: bool,
+        /// How many regions, or their names. Zones are dealt out to them in turn.
+        regions: Option<Domains>,
+        /// How many zones, or their names. Nodes are dealt out to them in turn.
+        zones: Option<Domains>,
+        /// Racks in each zone, under the label `rack`.
+        racks: Option<u32>,
+        /// Kinds of node within the group, in exact shares.
+        mix: Vec<NodeKindSpec>,
+        /// A Node manifest to start from, inline or as a path.
+        template: Option<Value>,
+        /// Grow each Node object to about this size with images and annotations, as real ones have.
+        padding: Option<Text>,
+        arrival: Option<ArrivalSpec>,
+        /// Go on with the next step while the nodes arrive.
+        background: bool,
+    }
+
+    /// One kind of node in a mix. Its settings are laid over the group's.
+    struct NodeKindSpec {
+        weight: Option<f64>,
+        capacity: IndexMap<String, Text>,
+        labels: Labels,
+        taints: Vec<TaintSpec>,
+    }
+}

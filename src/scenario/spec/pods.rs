@@ -1,0 +1,104 @@
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::{ArrivalSpec, TaintSpec, Wait};
+use crate::manifest::api::{InclusionPolicy, PreemptionPolicy, WhenUnsatisfiable};
+use crate::manifest::input::OneOrMany;
+use crate::manifest::{DistributionSpec, DurationText, Labels};
+
+pub(crate) type Requests = IndexMap<String, DistributionSpec>;
+
+grammar! {
+    /// A group of pods.
+    struct PodsSpec {
+        /// Its pods are named NAME-0 and up, and carry the label `schedbench/group: NAME`.
+        name: String,
+        /// By default, the template's replicas.
+        count: Option<u64>,
+        namespace: Option<String>,
+        /// Of the first container: each a constant or a distribution.
+        requests: Requests,
+        labels: Labels,
+        priority: Option<i32>,
+        preemption_policy: Option<PreemptionPolicy>,
+        node_selector: Labels,
+        /// Each `key`, `key=value`, either with `:Effect`, `*` for all taints, or a map with Kubernetes' fields.
+        tolerations: Vec<TaintSpec>,
+        node_affinity: OneOrMany<NodeAffinitySpec>,
+        spread: OneOrMany<SpreadSpec>,
+        affinity: OneOrMany<AffinitySpec>,
+        anti_affinity: OneOrMany<AffinitySpec>,
+        /// Scheduling gates, which a later `patch` can lift.
+        gates: Vec<String>,
+        scheduler_name: Option<String>,
+        /// How long a deleted pod keeps its node. 30s by default.
+        grace_period: Option<DurationText>,
+        /// Deal the pods out to this many Deployments, which gives them default spreading.
+        deployments: Option<u32>,
+        /// Kinds of pod within the group, in exact shares.
+        mix: Vec<PodKindSpec>,
+        /// A Pod, Deployment, StatefulSet, Job or other workload manifest to start from, inline or as a path.
+        template: Option<Value>,
+        /// All at once by default.
+        arrival: Option<ArrivalSpec>,
+        /// How long after its bind a pod finishes: a constant or a distribution.
+        lifetime: Option<DistributionSpec>,
+        /// Count these pods in the results. If no step says so, all pods count.
+        measure: Option<bool>,
+        /// What the step waits for. `settled` by default.
+        wait: Option<Wait>,
+        /// How long the wait may go without progress. 10m by default.
+        timeout: Option<DurationText>,
+    }
+
+    /// One kind of pod in a mix. Its settings are laid over the group's.
+    struct PodKindSpec {
+        weight: Option<f64>,
+        requests: Requests,
+        labels: Labels,
+        priority: Option<i32>,
+        node_selector: Labels,
+        tolerations: Vec<TaintSpec>,
+    }
+
+    /// A node label that pods need or prefer.
+    struct NodeAffinitySpec {
+        /// `zone`, `region`, `rack`, `node`, or any label key.
+        key: String,
+        /// The node has one of these values. With neither list, it only has to carry the key.
+        r#in: Vec<String>,
+        /// The node has none of these values.
+        not_in: Vec<String>,
+        /// From 1 to 100. It makes this a preference.
+        weight: Option<i32>,
+    }
+
+    /// A topology spread constraint over the group's own pods.
+    struct SpreadSpec {
+        /// `zone`, `region`, `rack`, `node`, or any label key.
+        by: String,
+        /// 1 by default.
+        max_skew: Option<i32>,
+        /// DoNotSchedule by default.
+        when_unsatisfiable: Option<WhenUnsatisfiable>,
+        min_domains: Option<i32>,
+        node_affinity_policy: Option<InclusionPolicy>,
+        node_taints_policy: Option<InclusionPolicy>,
+        /// Such as `pod-template-hash`, to count one revision only.
+        match_label_keys: Vec<String>,
+        /// Count the pods with these labels instead.
+        selector: Option<Labels>,
+    }
+
+    /// A pod affinity or anti-affinity term, by default over the group's own pods.
+    struct AffinitySpec {
+        /// `zone`, `region`, `rack`, `node`, or any label key.
+        by: String,
+        /// Another pod group, in any namespace.
+        pods: Option<String>,
+        /// The pods with these labels, in the group's namespace.
+        selector: Option<Labels>,
+        /// From 1 to 100. It makes this a preference.
+        weight: Option<i32>,
+    }
+}
