@@ -1,10 +1,53 @@
 //! Benchmarks Kubernetes scheduling.
+//!
+//! Build a [`Scenario`] from [`Nodes`], [`Pods`] and other steps, or [load](Scenario::load) one from a file. A
+//! [`Runner`] runs it on a simulated core that takes the decisions of kube-scheduler 1.34, and gives a [`Run`] with
+//! its throughput, latency and work counts. [`Bench`] fits a scenario into `cargo bench`.
+//!
+//! ```
+//! use schedbench::{Distribution, Expect, Nodes, Pods, Runner, Scenario, Spread};
+//!
+//! let gpus = Nodes::new("gpu", 50).capacity("cpu", 64).capacity("memory", "256Gi").capacity("nvidia.com/gpu", 8);
+//! let trainers = Pods::new("trainer", 500)
+//!     .request("memory", Distribution::uniform("4Gi", "16Gi").step("4Gi"))
+//!     .request("nvidia.com/gpu", 1)
+//!     .spread(Spread::by("zone"));
+//! let scenario = Scenario::new("training")
+//!     .step(gpus.zones(2))
+//!     .step(trainers)
+//!     .expect(Expect::metric("pods.scheduled").min(400.0));
+//!
+//! let run = Runner::new().seed(7).run(&scenario)?;
+//! assert!(run.passed());
+//! assert_eq!(run.metric("latency.censored"), Some(100.0));
+//! # Ok::<(), schedbench::Error>(())
+//! ```
+//!
+//! With `default-features = false` only the builders, the core and the recorder are built. The features `report`,
+//! `http`, `live` and `cli` add HTML reports, extenders over HTTP, real schedulers and the program.
 
 mod analysis;
-mod extender;
+#[cfg(feature = "cli")]
+mod cli;
+pub mod extender;
 mod manifest;
+mod measure;
 mod model;
 #[cfg(feature = "report")]
 mod report;
+mod runner;
+mod scenario;
 mod scheduler;
 mod target;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main as cli_main;
+pub use extender::MockExtender;
+pub use manifest::Distribution;
+pub use model::{Error, ErrorKind};
+pub use runner::{Bench, Placement, Results, Run, Runner};
+pub use scenario::{
+    Affinity, Arrival, Barrier, Churn, Delete, Expect, Nodes, Patch, Pods, RollingUpdate, Scenario, Spread, Step, Wait,
+    Window,
+};

@@ -1,1 +1,8 @@
-fn main() {}
+//! The `schedbench` program.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    schedbench::cli_main()
+}

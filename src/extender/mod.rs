@@ -1,6 +1,6 @@
 //! Extenders: mocks, users' own, and real ones over HTTP.
 
-pub mod api;
+pub(crate) mod api;
 #[cfg(feature = "http")]
 mod http;
 mod mock;
@@ -8,7 +8,7 @@ mod mock;
 mod server;
 mod wire;
 
-pub use mock::MockExtender;
+pub use api::*;
 pub(crate) use mock::{Mock, MockSpec};
 #[cfg(feature = "http")]
 pub(crate) use server::{Binding, MockServer};

@@ -18,7 +18,11 @@ pub(crate) struct Taken {
 
 impl From<&Pending> for Taken {
     fn from(pending: &Pending) -> Self {
-        Self { pod: pending.pod.clone(), queued_since: pending.since, nominated: pending.nominated }
+        Self {
+            pod: pending.pod.clone(),
+            queued_since: pending.since.max(pending.released),
+            nominated: pending.nominated,
+        }
     }
 }
 

@@ -83,15 +83,18 @@ impl Scheduler {
         self.queue.get(id).is_some()
     }
 
-    pub fn is_gated(&self, pod: &Pod) -> bool {
-        !pod.spec.api().scheduling_gates.is_empty()
-            && pod.spec.profile.is_none_or(|profile| self.profiles[profile].honors_gates)
+    /// Whether a gate keeps the pod out of the queue, or it names no profile.
+    fn is_held(&self, pod: &Pod) -> bool {
+        let is_gated =
+            |profile: usize| self.profiles[profile].honors_gates && !pod.spec.api().scheduling_gates.is_empty();
+        pod.spec.profile.is_none_or(is_gated)
     }
 
-    /// Adds a pod that needs a node. One that names no profile is held, and never tried.
-    pub fn add_pending(&mut self, pod: Pod, now: Moment) {
-        let is_held = self.is_gated(&pod) || pod.spec.profile.is_none();
+    /// Adds a pod that needs a node, and says whether it is held back from the queue.
+    pub fn add_pending(&mut self, pod: Pod, now: Moment) -> bool {
+        let is_held = self.is_held(&pod);
         self.queue.add(pod, is_held, now);
+        is_held
     }
 
     /// Records a nomination that a pending pod came with.
@@ -107,21 +110,23 @@ impl Scheduler {
         }
     }
 
-    /// Gives a pod a new spec. Its start time and its life stay as they were.
-    pub fn update_pod(&mut self, new: Pod, now: Moment) {
-        let (id, is_held) = (new.id, self.is_gated(&new) || new.spec.profile.is_none());
+    /// Gives a pod a new spec; its start time and its life stay. Says whether that lifted its last gate.
+    pub fn update_pod(&mut self, new: Pod, now: Moment) -> bool {
+        let (id, is_held) = (new.id, self.is_held(&new));
         self.change_bound(id, now, |pod| (pod.spec, pod.demand) = (new.spec.clone(), new.demand.clone()));
-        let Some(pending) = self.queue.get_mut(id) else { return };
+        let Some(pending) = self.queue.get_mut(id) else { return false };
         let (old, stage) = (std::mem::replace(&mut pending.pod, new.clone()), pending.stage);
+        let is_released = stage == Stage::Gated && !is_held;
         if let Some(node) = pending.nominated.filter(|_| stage != Stage::InFlight) {
             self.cluster.withdraw_nomination(id, node);
             self.cluster.nominate(new, node);
         }
-        match stage {
-            Stage::Gated if !is_held => self.queue.activate(id),
-            Stage::Pooled => self.announce_to(Change::OwnUpdate { old: &old }, now, |pod| pod.id == id),
-            _ => {}
+        if is_released {
+            self.queue.release(id, now);
+        } else if stage == Stage::Pooled {
+            self.announce_to(Change::OwnUpdate { old: &old }, now, |pod| pod.id == id);
         }
+        is_released
     }
 
     pub fn mark_started(&mut self, pod: PodId, time: Timestamp, now: Moment) {

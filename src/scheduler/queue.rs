@@ -31,6 +31,8 @@ pub(super) struct Pending {
     pub is_preempting: bool,
     /// When it was first queued, or last failed.
     pub since: Moment,
+    /// When its last gate was lifted.
+    pub released: Moment,
     /// Breaks ties in time, and tells current heap entries from stale ones.
     ticket: u64,
     rejectors: PluginSet,
@@ -138,6 +140,7 @@ impl Queue {
             nominated: None,
             is_preempting: false,
             since: now,
+            released: now,
             ticket: self.tickets,
             rejectors: PluginSet::default(),
             rejections: 0,
@@ -163,6 +166,12 @@ impl Queue {
             self.pool.remove(&key);
         }
         true
+    }
+
+    /// Lets a gated pod in. It keeps the turn that it got when it was first seen.
+    pub fn release(&mut self, pod: PodId, now: Moment) {
+        self.activate(pod);
+        self.pods.get_mut(pod).into_iter().for_each(|pending| pending.released = now);
     }
 
     /// Makes a gated, pooled or backing-off pod active at once.

@@ -1,4 +1,90 @@
-//! What a script runs against.
+//! What a script runs against. Every target carries out the same orders and reports the same events.
 
 #[cfg(feature = "live")]
 pub(crate) mod live;
+pub(crate) mod sim;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use crate::measure::Recorder;
+use crate::model::live::LiveRecord;
+use crate::model::results::TimeShare;
+use crate::model::{Error, Event, Moment, Seed, Span, Warnings};
+use crate::scenario::{Plan, Script};
+
+/// The line between a run and the thread that watches it.
+#[derive(Debug, Default)]
+pub(crate) struct Control {
+    is_interrupted: AtomicBool,
+    binds: AtomicU64,
+}
+
+impl Control {
+    #[cfg(feature = "cli")]
+    pub fn interrupt(&self) {
+        self.is_interrupted.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.is_interrupted.load(Ordering::Relaxed)
+    }
+
+    /// Pods bound so far in the current run.
+    #[cfg(feature = "cli")]
+    pub fn binds(&self) -> u64 {
+        self.binds.load(Ordering::Relaxed)
+    }
+}
+
+/// The two that hear every event of a run.
+pub(crate) struct Audience<'a> {
+    pub script: Script<'a>,
+    pub recorder: Recorder,
+    control: &'a Control,
+    binds: u64,
+}
+
+impl<'a> Audience<'a> {
+    /// For `quiet_period`, see [`Script::new`].
+    pub fn new(plan: &'a Plan, seed: Seed, quiet_period: Span, control: &'a Control) -> Self {
+        let verbs = plan
+            .extenders()
+            .map(|extender| (extender.name.clone(), extender.verbs.iter().map(|(verb, _)| *verb).collect()));
+        let recorder = Recorder::new(&plan.workload.pod_groups, &plan.workload.windows, verbs.collect());
+        control.binds.store(0, Ordering::Relaxed);
+        Self { script: Script::new(plan, seed, quiet_period), recorder, control, binds: 0 }
+    }
+
+    pub fn tell(&mut self, now: Moment, event: &Event) {
+        self.script.observe(now, event);
+        self.recorder.record(now, event);
+        if matches!(event, Event::Bound { .. }) {
+            self.binds += 1;
+            self.control.binds.store(self.binds, Ordering::Relaxed);
+        }
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.control.is_interrupted()
+    }
+}
+
+pub(crate) enum Ending {
+    Completed,
+    Failed(Error),
+    Interrupted,
+}
+
+/// What a target hands back, however the run ended.
+pub(crate) struct Outcome<'a> {
+    pub audience: Audience<'a>,
+    pub ending: Ending,
+    pub ended: Moment,
+    pub is_repeatable: bool,
+    pub scheduler_version: String,
+    pub cost_model: Option<serde_json::Value>,
+    /// By phase and plugin. The recorder adds the extenders.
+    pub time_spent: Vec<TimeShare>,
+    pub live: Option<LiveRecord>,
+    pub warnings: Warnings,
+}

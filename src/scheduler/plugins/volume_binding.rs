@@ -78,7 +78,8 @@ fn candidates(claim: &Claim, storage: &Storage) -> Vec<Arc<PersistentVolume>> {
         return promised;
     }
     free.retain(|volume| {
-        volume.status.phase == "Available"
+        // A manifest without a phase is as the volume controller would soon make it.
+        matches!(volume.status.phase.as_str(), "Available" | "")
             && claim.spec.selector.as_ref().is_none_or(|selector| selector.matches(&volume.metadata.labels))
             && claim.spec.access_modes.iter().all(|mode| volume.spec.access_modes.contains(mode))
     });

@@ -1,0 +1,95 @@
+//! The command line: a file for each subcommand, with its flags, progress and exit status.
+
+mod explain;
+mod extender;
+mod init;
+mod list;
+mod live;
+mod output;
+mod report;
+mod run;
+mod selection;
+mod validate;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::model::{ErrorKind, Result};
+
+/// Benchmarks Kubernetes scheduling against a simulated core or the real kube-scheduler.
+#[derive(Parser)]
+#[command(version, after_help = "Start with: schedbench run builtin:quickstart")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run scenarios, and write results.json and index.html
+    Run(Box<run::Args>),
+    /// Show why one pod does or does not fit each node of a cluster
+    Explain(explain::Args),
+    /// Draw one report from stored results
+    Report(report::Args),
+    /// Check scenario files without running them
+    Validate(validate::Args),
+    /// List the built-in scenarios, or those of some files
+    List(list::Args),
+    /// Write a scenario file to start from
+    Init(init::Args),
+    /// Print the JSON Schema of scenario files
+    Schema,
+    /// Serve a scenario's mock extenders over HTTP on loopback
+    Extender(extender::Args),
+    #[command(flatten)]
+    Live(live::Command),
+}
+
+/// The exit statuses. Where several apply, the greatest in this order counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Success,
+    GateFailed,
+    Unfinished,
+    BadInput,
+    Interrupted,
+}
+
+impl From<ErrorKind> for Exit {
+    fn from(kind: ErrorKind) -> Self {
+        if kind == ErrorKind::Run { Self::Unfinished } else { Self::BadInput }
+    }
+}
+
+fn dispatch(command: Command) -> Result<Exit> {
+    match command {
+        Command::Run(args) => run::run(*args),
+        Command::Explain(args) => explain::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Validate(args) => validate::run(&args),
+        Command::List(args) => list::run(args),
+        Command::Init(args) => init::run(&args),
+        Command::Schema => {
+            output::print(&format!("{:#}", crate::scenario::format::json_schema())).map(|()| Exit::Success)
+        }
+        Command::Extender(args) => extender::run(args),
+        Command::Live(command) => live::run(command),
+    }
+}
+
+/// Runs the `schedbench` program on this process's arguments.
+pub fn main() -> ExitCode {
+    let exit = dispatch(Arguments::parse().command).unwrap_or_else(|error| {
+        output::print_error(&error);
+        error.kind().into()
+    });
+    ExitCode::from(match exit {
+        Exit::Success => 0,
+        Exit::GateFailed => 1,
+        Exit::BadInput => 2,
+        Exit::Unfinished => 3,
+        Exit::Interrupted => 130,
+    })
+}

@@ -1,0 +1,57 @@
+//! The flags that pick scenarios, shared by the subcommands that take them.
+
+use std::path::PathBuf;
+
+use crate::manifest::input::Source;
+use crate::model::Result;
+use crate::runner::batch::Selection;
+use crate::scenario::format::Overrides;
+
+#[derive(clap::Args)]
+pub(super) struct Filters {
+    /// Take only scenarios whose name contains a match
+    #[arg(long, value_name = "REGEX")]
+    filter: Option<regex::Regex>,
+    /// Take only scenarios that have each label `a` and lack each `-b`
+    #[arg(long, value_name = "a,-b", value_delimiter = ',', allow_hyphen_values = true)]
+    labels: Vec<String>,
+}
+
+impl Filters {
+    pub fn select(&self, locations: Vec<String>) -> Selection {
+        let labels = self.labels.iter().map(|term| term.trim().to_owned()).collect();
+        Selection { locations, filter: self.filter.clone(), labels, ..Selection::default() }
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Scenarios {
+    /// Scenario or scheduler_perf files, folders of them, or builtin:NAME
+    #[arg(required = true, value_name = "SCENARIO")]
+    locations: Vec<String>,
+    #[command(flatten)]
+    filters: Filters,
+    /// Give a param another value
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = name_and_value)]
+    overrides: Vec<(String, String)>,
+    /// Let a scheduler config name extenders that are not on loopback
+    #[arg(long)]
+    pub allow_remote_extenders: bool,
+}
+
+pub(super) fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write it like nodes=100")
+}
+
+impl Scenarios {
+    /// `scheduler_config` replaces each scenario's own.
+    pub fn selection(&self, scheduler_config: Option<&PathBuf>) -> Result<Selection> {
+        Ok(Selection {
+            overrides: Overrides::parse(self.overrides.iter().map(|(name, value)| (name.as_str(), value.as_str())))?,
+            scheduler_config: scheduler_config
+                .map(|path| Source::read(path)?.document("a KubeSchedulerConfiguration"))
+                .transpose()?,
+            ..self.filters.select(self.locations.clone())
+        })
+    }
+}

@@ -1,0 +1,54 @@
+use std::path::{Path, PathBuf};
+
+use super::selection::Scenarios;
+use super::{Exit, output};
+use crate::manifest::config::{self, SchedulerConfig};
+use crate::manifest::input::{Faults, Source};
+use crate::model::Result;
+use crate::runner::Runner;
+use crate::runner::batch::Batch;
+use crate::target::sim::CostModel;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    scenarios: Scenarios,
+    /// A KubeSchedulerConfiguration to check the scenarios with
+    #[arg(long, value_name = "FILE")]
+    scheduler_config: Option<PathBuf>,
+}
+
+pub(super) fn run(args: &Args) -> Result<Exit> {
+    let (mut selection, mut faults) = (args.scenarios.selection(args.scheduler_config.as_ref())?, Faults::default());
+    let mut lines = Vec::new();
+    selection.locations.retain(|location| {
+        let Some((what, checked)) = check_other_kind(Path::new(location)) else { return true };
+        lines.extend(faults.keep(checked).map(|()| format!("ok: {location} ({what})")));
+        false
+    });
+    let runner = Runner { allows_remote_extenders: args.scenarios.allow_remote_extenders, ..Runner::new() };
+    let batch = (!selection.locations.is_empty()).then(|| Batch::plan(&selection, &runner)).transpose();
+    let Batch { plans, refused } =
+        faults.finish_with(batch)?.unwrap_or(Batch { plans: Vec::new(), refused: Vec::new() });
+    for plan in &plans {
+        lines.push(format!("ok: {} ({} pods)", plan.name, plan.workload.expected_pods));
+        plan.workload
+            .warnings
+            .as_slice()
+            .iter()
+            .for_each(|warning| output::note("warning", &format!("{}: {}", plan.name, warning.message)));
+    }
+    refused.iter().for_each(|refusal| output::note("refused", &format!("{}: {}", refusal.name, refusal.reason)));
+    output::print(&output::plain(&lines.join("\n")))?;
+    Ok(if refused.is_empty() { Exit::Success } else { Exit::BadInput })
+}
+
+/// Checks a file that is a scheduler config or a cost model, and says which.
+fn check_other_kind(path: &Path) -> Option<(&'static str, Result<()>)> {
+    let document = Source::read(path).ok()?.document("").ok()?;
+    match document.value["kind"].as_str()? {
+        config::KIND => Some(("scheduler config", SchedulerConfig::decode(&document).map(drop))),
+        "CostModel" => Some(("cost model", CostModel::read(path).map(drop))),
+        _ => None,
+    }
+}

@@ -1,0 +1,41 @@
+use indexmap::IndexMap;
+
+use crate::model::results::ZoneRecord;
+use crate::model::{GroupId, NodeId};
+
+/// Binds by the zone that the node had at the time.
+#[derive(Default)]
+pub(super) struct Zones {
+    /// For each zone, binds by group.
+    binds: IndexMap<String, Vec<u64>>,
+    zone_of_node: Vec<Option<u32>>,
+}
+
+impl Zones {
+    pub fn note_node(&mut self, node: NodeId, zone: Option<&str>) {
+        let zone = zone.unwrap_or("");
+        let index =
+            self.binds.get_index_of(zone).unwrap_or_else(|| self.binds.insert_full(zone.to_owned(), Vec::new()).0);
+        self.zone_of_node.resize(self.zone_of_node.len().max(node.index() + 1), None);
+        self.zone_of_node[node.index()] = Some(index as u32);
+    }
+
+    pub fn note_bind(&mut self, node: NodeId, group: GroupId) {
+        // A real cluster has nodes that the scenario did not create.
+        let Some(zone) = self.zone_of_node.get(node.index()).copied().flatten() else { return };
+        let binds = &mut self.binds[zone as usize];
+        binds.resize(binds.len().max(group.index() + 1), 0);
+        binds[group.index()] += 1;
+    }
+
+    pub fn finish(&self, group_names: &[String]) -> Vec<ZoneRecord> {
+        let mut nodes = vec![0; self.binds.len()];
+        self.zone_of_node.iter().flatten().for_each(|zone| nodes[*zone as usize] += 1);
+        let record = |((name, binds), nodes): ((&String, &Vec<u64>), u64)| {
+            let binds =
+                group_names.iter().cloned().zip(binds.iter().copied()).filter(|(_, binds)| *binds > 0).collect();
+            ZoneRecord { name: name.clone(), nodes, binds }
+        };
+        self.binds.iter().zip(nodes).map(record).filter(|zone| zone.nodes > 0 || !zone.binds.is_empty()).collect()
+    }
+}

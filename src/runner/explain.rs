@@ -1,0 +1,221 @@
+//! One pod's first attempt on one cluster, with every reason and score.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::manifest::config::SchedulerConfig;
+use crate::manifest::input::{Decoding, Faults, Source, choices};
+use crate::manifest::{Manifest, NodeInstance, Object, PodInstance, PodTemplate, manifests_in};
+use crate::model::{Moment, NodeId, PodId, Result, Seed, Warnings};
+use crate::scenario::pod_of_workload;
+use crate::scheduler::cluster::{Cluster, Slot};
+use crate::scheduler::{Caches, Scheduler, Steering, Trace, check_simulated};
+
+pub(crate) struct Question<'a> {
+    pub cluster: &'a Path,
+    pub pod: &'a Path,
+    pub config: SchedulerConfig,
+    /// Look at every node, where the scheduler would stop at enough of them.
+    pub visits_all: bool,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Explanation {
+    pub feasible: Vec<String>,
+    /// By node, then by plugin, weighted.
+    pub scores: BTreeMap<String, IndexMap<&'static str, i64>>,
+    pub totals: BTreeMap<String, i64>,
+    pub best: Vec<String>,
+    pub message: Option<String>,
+    pub nominated: Option<String>,
+    pub victims: Vec<String>,
+    /// `namespace/name`
+    pub pod: String,
+    pub nodes: usize,
+    /// Most nodes first. A node that is neither here nor feasible was not looked at.
+    pub rejected: Vec<RejectedNodes>,
+    #[serde(skip)]
+    pub warnings: Warnings,
+}
+
+#[derive(Serialize)]
+pub(crate) struct RejectedNodes {
+    pub plugin: &'static str,
+    pub reasons: Vec<String>,
+    pub nodes: Vec<String>,
+}
+
+const NOW: Moment = Moment::START;
+
+pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
+    let mut warnings = Warnings::default();
+    let (template, owner) = read_pod(question.pod)?;
+    let (pod, id) = (PodInstance::of(template.clone(), 0), PodId { serial: 0, slot: 0 });
+    let extenders = crate::extender::connect(&[], &question.config.extenders, Seed(1))?;
+    let mut scheduler = Scheduler::new(&question.config, extenders, Seed(1), Caches::On);
+    load_cluster(&mut scheduler, read_cluster(question.cluster, &mut warnings)?, &pod, &mut warnings)?;
+    owner.into_iter().for_each(|owner| scheduler.put_object(&owner, NOW));
+    let (compiled, spec) = (scheduler.compile(id, &pod)?, &template.pod.spec);
+    if compiled.spec.profile.is_none() {
+        let (name, place) = (spec.scheduler_name(), template.place.key("spec").key("schedulerName"));
+        let fix = choices(name, question.config.profiles.iter().map(|profile| profile.name.as_str()));
+        return Err(place.error(format!("no profile of the scheduler config is named `{name}`; {fix}")));
+    }
+    if !spec.node_name.is_empty() {
+        warnings.raise(
+            "pod-has-node",
+            format!("the pod is on `{}` already; it is explained as if it were new", spec.node_name),
+        );
+    }
+    let (name, nodes) = (format!("{}/{}", pod.namespace(), pod.name()), scheduler.cluster().nodes().len());
+    let mut explanation = Explanation { pod: name, nodes, warnings, ..Explanation::default() };
+    if scheduler.add_pending(compiled, NOW) {
+        let gates: Vec<&str> = spec.scheduling_gates.iter().map(|gate| gate.name.as_str()).collect();
+        explanation.message = Some(format!("waiting for scheduling gates: [{}]", gates.join(" ")));
+        return Ok(explanation);
+    }
+    restore_nomination(&mut scheduler, id, &template);
+    let mut trace = Trace { visits_all: question.visits_all, ..Trace::default() };
+    let attempt = scheduler
+        .take(id)
+        .map(|taken| scheduler.attempt(taken, NOW, Steering { favoured: None, trace: Some(&mut trace) }));
+    if let Some(Err(setback)) = attempt.map(|attempt| attempt.decision) {
+        let rejected = scheduler.put_back(id, setback, NOW, NOW);
+        explanation.message = Some(rejected.failure.to_string());
+        if let Some(preemption) = rejected.preemption {
+            explanation.nominated = scheduler
+                .cluster()
+                .slot_of(preemption.node)
+                .map(|slot| scheduler.cluster().node(slot).info.name.clone());
+            explanation.victims = preemption
+                .victims
+                .iter()
+                .map(|victim| format!("{}/{}", victim.spec.namespace(), victim.name()))
+                .collect();
+            explanation.victims.sort();
+        }
+    }
+    explanation.add_trace(&trace, scheduler.cluster());
+    Ok(explanation)
+}
+
+impl Explanation {
+    pub fn add_trace(&mut self, trace: &Trace, cluster: &Cluster) {
+        let name = |slot: &Slot| cluster.node(*slot).info.name.clone();
+        let sorted = |slots: &[Slot]| slots.iter().map(name).collect::<BTreeSet<_>>().into_iter().collect();
+        (self.feasible, self.best) = (sorted(&trace.feasible), sorted(&trace.best));
+        self.totals = trace.totals.iter().map(|(slot, total)| (name(slot), *total)).collect();
+        let of_node = |slot: &Slot| {
+            trace.scores.iter().filter_map(|(plugin, scores)| Some((*plugin, *scores.get(slot)?))).collect()
+        };
+        self.scores = trace.totals.keys().map(|slot| (name(slot), of_node(slot))).collect();
+        let mut rejected = IndexMap::<_, Vec<Slot>>::new();
+        for rejection in &trace.rejections {
+            let reasons: Vec<String> = rejection.reasons.iter().map(|reason| reason.to_string()).collect();
+            rejected.entry((rejection.plugin, reasons)).or_default().extend(&rejection.nodes);
+        }
+        self.rejected = rejected
+            .into_iter()
+            .map(|((plugin, reasons), slots)| RejectedNodes { plugin, reasons, nodes: sorted(&slots) })
+            .collect();
+        self.rejected.sort_by_key(|rejected| std::cmp::Reverse(rejected.nodes.len()));
+    }
+}
+
+/// The pod, and for a workload's pod the owner that it would have.
+fn read_pod(path: &Path) -> Result<(Arc<PodTemplate>, Option<Arc<Object>>)> {
+    let document = Source::read(path)?.document("one Pod, or a workload such as a Deployment")?;
+    let (template, owner) = match document.value["kind"].as_str() {
+        Some("Pod") => (PodTemplate::decode(document, Decoding::Strict)?, None),
+        _ => pod_of_workload(&document)?,
+    };
+    let mut pending = template.manifest.clone();
+    json_patch::merge(&mut pending, &serde_json::json!({"spec": {"nodeName": null}}));
+    check_simulated(&*template.revised(pending, template.place.clone(), Decoding::Lenient)?)?;
+    Ok((template, owner))
+}
+
+fn read_cluster(path: &Path, warnings: &mut Warnings) -> Result<Vec<Manifest>> {
+    let (mut manifests, mut unknown, mut faults, mut seen) =
+        (Vec::new(), BTreeSet::new(), Faults::default(), BTreeSet::new());
+    for document in manifests_in(Source::read(path)?.documents()?) {
+        let (place, kind) = (document.place.clone(), document.value["kind"].to_string());
+        let Some(manifest) = faults.keep(Manifest::decode_noting(document, Decoding::Lenient, &mut unknown)) else {
+            if faults.is_full() { break } else { continue }
+        };
+        let metadata = manifest.metadata();
+        if !matches!(&manifest, Manifest::Other(object) if !object.is_read_by_scheduler()) {
+            faults.require(!metadata.name.is_empty(), &place, "give it a `metadata.name`");
+            let is_new = seen.insert((kind, metadata.namespace().to_owned(), metadata.name.clone()));
+            faults.require(
+                is_new || metadata.name.is_empty(),
+                &place,
+                format_args!("`{}` is listed twice; keep one", metadata.name),
+            );
+            manifests.push(manifest);
+        }
+    }
+    unknown.into_iter().for_each(|field| {
+        warnings.raise("unknown-field", format!("{}: the unknown field {field} was passed over", path.display()))
+    });
+    faults.finish_with(Ok(manifests))
+}
+
+/// Objects go in as a starting scheduler lists them: by name, with pods last.
+fn load_cluster(
+    scheduler: &mut Scheduler,
+    mut manifests: Vec<Manifest>,
+    explained: &PodInstance,
+    warnings: &mut Warnings,
+) -> Result<()> {
+    manifests.sort_by_cached_key(|manifest| {
+        let rank = match manifest {
+            Manifest::Other(object) => u8::from(object.key.kind != "StorageClass"),
+            Manifest::Node(_) => 2,
+            Manifest::Pod(_) => 3,
+        };
+        (rank, format!("{}/{}", manifest.metadata().namespace(), manifest.metadata().name))
+    });
+    for (index, manifest) in (1..).zip(manifests) {
+        match manifest {
+            Manifest::Other(object) => scheduler.put_object(&object, NOW),
+            Manifest::Node(template) => scheduler.put_node(
+                NodeId::new(scheduler.cluster().nodes().len()),
+                &Arc::new(NodeInstance::verbatim(template, 0)),
+                NOW,
+            ),
+            Manifest::Pod(template) => {
+                let (pod, id) = (PodInstance::of(template.clone(), 0), PodId { serial: index, slot: index });
+                if template.pod.status.is_finished()
+                    || (pod.namespace() == explained.namespace() && pod.name() == explained.name())
+                {
+                    continue;
+                }
+                let (compiled, node_name) = (scheduler.compile(id, &pod)?, &template.pod.spec.node_name);
+                match scheduler.cluster().find_node(node_name).map(|node| node.id) {
+                    Some(node) => scheduler.add_bound(compiled, node, NOW),
+                    None if node_name.is_empty() => {
+                        scheduler.add_pending(compiled, NOW);
+                        restore_nomination(scheduler, id, &template);
+                    }
+                    None => warnings.raise(
+                        "pod-on-unknown-node",
+                        format!("pods on `{node_name}` were passed over, because the cluster has no such node"),
+                    ),
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn restore_nomination(scheduler: &mut Scheduler, pod: PodId, template: &PodTemplate) {
+    if let Some(node) = scheduler.cluster().find_node(&template.pod.status.nominated_node_name).map(|node| node.id) {
+        scheduler.nominate(pod, node, NOW);
+    }
+}

@@ -1,0 +1,159 @@
+//! Runs scenarios and gathers their results. It prints nothing.
+
+#[cfg(feature = "cli")]
+pub(crate) mod batch;
+mod bench;
+#[cfg(feature = "cli")]
+pub(crate) mod explain;
+mod provenance;
+pub(crate) mod results;
+mod run;
+pub(crate) mod target;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use bench::Bench;
+pub use results::Results;
+pub use run::{Placement, Run};
+
+use crate::manifest::input::Faults;
+use crate::model::results::{Clock, RunRecord, RunStatus};
+use crate::model::{Error, Gate, Result, Seed, TargetKind};
+use crate::scenario::{Plan, Scenario};
+use crate::target::sim::CostModel;
+use crate::target::{Control, Ending, Outcome};
+use crate::{analysis, extender, measure};
+
+/// Runs scenarios on the simulated core.
+#[derive(Clone, Debug)]
+pub struct Runner {
+    pub(crate) seed: u64,
+    pub(crate) target: target::Target,
+    pub(crate) costs: CostModel,
+    pub(crate) allows_remote_extenders: bool,
+    /// Check scheduler_perf's thresholds on real targets.
+    pub(crate) enforces_thresholds: bool,
+    pub(crate) keeps_placements: bool,
+    pub(crate) control: Arc<Control>,
+}
+
+impl Default for Runner {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Runner {
+    /// A runner with the seed 1 and the built-in cost model.
+    pub fn new() -> Self {
+        Self {
+            seed: 1,
+            target: target::Target::Sim,
+            costs: CostModel::default(),
+            allows_remote_extenders: false,
+            enforces_thresholds: false,
+            keeps_placements: false,
+            control: Arc::default(),
+        }
+    }
+
+    /// Sets the seed, which must be below 2^53. The same seed gives the same workload and the same decisions.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self
+    }
+
+    /// Prices the simulated clock by the cost model in a file.
+    pub fn cost_model(mut self, path: impl AsRef<Path>) -> Result<Self> {
+        self.costs = CostModel::read(path.as_ref())?;
+        Ok(self)
+    }
+
+    /// Lets a scheduler config name extenders that are not on loopback.
+    pub fn allow_remote_extenders(mut self) -> Self {
+        self.allows_remote_extenders = true;
+        self
+    }
+
+    /// Keeps each pod's node for [`Run::placements`].
+    pub fn keep_placements(mut self) -> Self {
+        self.keeps_placements = true;
+        self
+    }
+
+    /// Checks the scenario and runs it. A run that starts but cannot finish is no error: see [`Run::completed`].
+    pub fn run(&self, scenario: &Scenario) -> Result<Run> {
+        let run = self.run_plan(&self.plan(scenario)?, 0)?;
+        run.bad_input().cloned().map_or(Ok(run), Err)
+    }
+
+    /// Makes every check that needs no run.
+    pub(crate) fn plan(&self, scenario: &Scenario) -> Result<Plan> {
+        if self.seed >= Seed::LIMIT {
+            return Err(Error::input(format!(
+                "the seed {} is too large for JSON to keep; use one below 2^53",
+                self.seed
+            )));
+        }
+        let (plan, mut faults) = (Plan::of(scenario)?, Faults::default());
+        let extenders: Vec<String> = plan.extenders().map(|extender| extender.name.clone()).collect();
+        for (gate, place) in &plan.gates {
+            faults.at(
+                &place.key("metric"),
+                analysis::check_metric_name(
+                    &gate.metric,
+                    &plan.workload.windows,
+                    &plan.workload.pod_groups,
+                    &extenders,
+                ),
+            );
+        }
+        faults.keep(extender::check_urls(&plan.config.extenders, self.allows_remote_extenders));
+        faults.keep(self.target.check(&plan));
+        faults.finish_with(Ok(plan))
+    }
+
+    /// An error means that the run never started.
+    pub(crate) fn run_plan(&self, plan: &Plan, repeat: u32) -> Result<Run> {
+        let (seed, mut provenance) = (Seed(self.seed).for_repeat(repeat), provenance::of(plan));
+        let outcome = self.target.run(plan, seed, self)?;
+        let Outcome { audience, ending, ended, is_repeatable, time_spent, live, mut warnings, .. } = outcome;
+        (provenance.scheduler_version, provenance.cost_model) = (outcome.scheduler_version, outcome.cost_model);
+        let (script, target) = (&audience.script, self.target.kind());
+        warnings.absorb(script.warnings());
+        let (status, end_reason) = match &ending {
+            Ending::Completed => (RunStatus::Completed, "all steps finished".to_owned()),
+            Ending::Failed(error) => (RunStatus::Failed, error.to_string()),
+            Ending::Interrupted => (RunStatus::Interrupted, "interrupted".to_owned()),
+        };
+        let bound = script.pods().filter_map(|(_, pod, node)| Some((pod, node?)));
+        let mut record = RunRecord {
+            name: plan.name.clone(),
+            description: plan.description.clone(),
+            target,
+            seed: seed.0,
+            repeat,
+            repeatable: is_repeatable,
+            status,
+            end_reason,
+            clock: if target == TargetKind::Sim { Clock::Simulated } else { Clock::Real },
+            time_spent,
+            utilisation: measure::utilisation(&script.nodes().collect::<Vec<_>>(), bound, script.admission()),
+            live,
+            warnings: warnings.as_slice().to_vec(),
+            provenance,
+            ..RunRecord::default()
+        };
+        audience.recorder.finish(ended, &mut record);
+        let enforces = self.enforces_thresholds && target != TargetKind::Sim;
+        let gates: Vec<Gate> = plan
+            .gates
+            .iter()
+            .map(|(gate, _)| Gate { waived: gate.waived.clone().filter(|_| !enforces), ..gate.clone() })
+            .collect();
+        record.gates = analysis::check_gates(&gates, &record);
+        let placements = if self.keeps_placements { Placement::all_of(script) } else { Vec::new() };
+        Ok(Run { record, placements, failure: if let Ending::Failed(error) = ending { Some(error) } else { None } })
+    }
+}

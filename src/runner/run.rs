@@ -1,0 +1,83 @@
+use crate::model::results::{RunRecord, RunStatus};
+use crate::model::{Error, ErrorKind, Verdict};
+use crate::scenario::Script;
+
+/// The result of one run.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub(crate) record: RunRecord,
+    pub(crate) placements: Vec<Placement>,
+    pub(crate) failure: Option<Error>,
+}
+
+/// Where a pod was when its run ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Placement {
+    /// The pod's namespace.
+    pub namespace: String,
+    /// The pod's name.
+    pub pod: String,
+    /// `None` if the pod was pending.
+    pub node: Option<String>,
+}
+
+impl Placement {
+    /// Oldest first.
+    pub(super) fn all_of(script: &Script<'_>) -> Vec<Self> {
+        let mut pods: Vec<_> = script.pods().collect();
+        pods.sort_by_key(|(id, ..)| *id);
+        let name_of = |node| script.node_name(node).to_owned();
+        pods.into_iter()
+            .map(|(_, pod, node)| Self {
+                namespace: pod.namespace().to_owned(),
+                pod: pod.name(),
+                node: node.map(name_of),
+            })
+            .collect()
+    }
+}
+
+impl Run {
+    /// A figure by its path in `results.json`, such as `latency.p99` or `groups.web.pods.scheduled`. Times are in
+    /// seconds. `None` if there is no such figure, or it is null.
+    pub fn metric(&self, path: &str) -> Option<f64> {
+        crate::analysis::metric(&self.record, path)
+    }
+
+    /// Whether every step finished.
+    pub fn completed(&self) -> bool {
+        self.record.status == RunStatus::Completed
+    }
+
+    /// Whether the run completed and no gate failed.
+    pub fn passed(&self) -> bool {
+        self.completed() && self.record.gates.iter().all(|gate| gate.verdict != Verdict::Failed)
+    }
+
+    /// A hash of every decision. It is the same for one version, seed and cost model.
+    pub fn placement_digest(&self) -> &str {
+        &self.record.placement_digest
+    }
+
+    /// Every pod that existed at the end, oldest first. Empty without [`Runner::keep_placements`](crate::Runner::keep_placements).
+    pub fn placements(&self) -> &[Placement] {
+        &self.placements
+    }
+
+    /// The run as it stands in `results.json`.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(&self.record).unwrap_or_default()
+    }
+
+    /// The summary that the command line prints.
+    #[cfg(feature = "report")]
+    pub fn summary(&self) -> String {
+        crate::report::terminal(&self.record)
+    }
+
+    /// A fault of the scenario that only showed once it ran.
+    pub(crate) fn bad_input(&self) -> Option<&Error> {
+        self.failure.as_ref().filter(|error| error.kind() != ErrorKind::Run)
+    }
+}

@@ -1,0 +1,167 @@
+//! The simulated target: the core, on a virtual clock that a cost model advances.
+
+mod agenda;
+mod api;
+mod cost;
+mod cycles;
+mod preflight;
+
+use std::time::Instant;
+
+pub(crate) use cost::CostModel;
+pub(crate) use preflight::check;
+
+use self::agenda::{Agenda, Binding};
+use super::{Audience, Control, Ending, Outcome};
+use crate::model::{Error, Event, Moment, Result, Seed, Span, WindowId, WorkCounts};
+use crate::scenario::{Order, Plan, Wake};
+use crate::scheduler::extenders::ExtenderBind;
+use crate::scheduler::{Caches, SIMULATED_VERSION, Scheduler};
+
+/// A run that gets this far on the clock will not end by itself.
+const LONGEST_RUN: Span = Span::from_secs(100 * 365 * 86_400);
+
+pub(crate) struct Sim<'a> {
+    now: Moment,
+    scheduler: Scheduler,
+    audience: Audience<'a>,
+    costs: &'a CostModel,
+    agenda: Agenda,
+    /// When the current cycle ends.
+    busy_until: Moment,
+    tokens: cost::TokenBucket,
+    has_extenders: bool,
+    preempts_in_background: bool,
+    /// Each with the time it began.
+    extender_binds: Vec<(Moment, Binding, ExtenderBind)>,
+    orders: Vec<Order>,
+    /// When the script has to be polled next.
+    script_due: Moment,
+    work: WorkCounts,
+    work_in_windows: WorkCounts,
+    extender_time_in_windows: Span,
+    /// With the work done before it, and the wall time at which it opened.
+    open_window: Option<(WindowId, WorkCounts, Instant)>,
+    plan: &'a Plan,
+}
+
+impl<'a> Sim<'a> {
+    pub fn new(plan: &'a Plan, seed: Seed, costs: &'a CostModel, caches: Caches, control: &'a Control) -> Result<Self> {
+        let extenders = crate::extender::connect(&plan.mocks, &plan.config.extenders, seed)?;
+        Ok(Self {
+            now: Moment::START,
+            has_extenders: !extenders.is_empty(),
+            scheduler: Scheduler::new(&plan.config, extenders, seed, caches),
+            audience: Audience::new(plan, seed, Span::ZERO, control),
+            costs,
+            agenda: Agenda::default(),
+            busy_until: Moment::START,
+            tokens: cost::TokenBucket::new(plan.config.rate_limit),
+            preempts_in_background: plan.workload.feature_gates.get(preflight::ASYNC_PREEMPTION) != Some(&false),
+            extender_binds: Vec::new(),
+            orders: Vec::new(),
+            script_due: Moment::START,
+            work: WorkCounts::default(),
+            work_in_windows: WorkCounts::default(),
+            extender_time_in_windows: Span::ZERO,
+            open_window: None,
+            plan,
+        })
+    }
+
+    pub fn run(mut self) -> Outcome<'a> {
+        let ending = loop {
+            match self.step() {
+                Ok(true) if self.audience.is_interrupted() => break Ending::Interrupted,
+                Ok(true) => {}
+                Ok(false) => break Ending::Completed,
+                Err(error) => break Ending::Failed(error),
+            }
+        };
+        self.finish(ending)
+    }
+
+    /// Does what is due now and moves the clock on. False once the script has finished.
+    pub fn step(&mut self) -> Result<bool> {
+        while let Some(due) = self.agenda.pop_due(self.now) {
+            self.handle(due);
+        }
+        if self.scheduler.next_tick() <= self.now {
+            self.scheduler.tick(self.now);
+        }
+        self.report_requeued();
+        if self.script_due <= self.now && !self.follow_script()? {
+            return Ok(false);
+        }
+        // All orders of one moment come before its cycle, so that the size of a batch changes nothing.
+        if self.script_due <= self.now {
+            return Ok(true);
+        }
+        if self.busy_until <= self.now {
+            self.start_cycle();
+        }
+        let cycle_end = if self.busy_until > self.now { self.busy_until } else { Moment::NEVER };
+        let next = self.agenda.next().min(self.script_due).min(cycle_end).min(self.scheduler.next_tick());
+        let next = if self.extender_binds.is_empty() { next } else { self.await_extender_binds(next) };
+        if next.since_start() > LONGEST_RUN {
+            return Err(Error::run(
+                "the simulated clock passed 100 years; raise the scenario's rates, or shorten its waits",
+            ));
+        }
+        self.now = next.max(self.now);
+        Ok(true)
+    }
+
+    fn follow_script(&mut self) -> Result<bool> {
+        let Wake::At(due) = self.audience.script.poll(self.now, &mut self.orders)? else { return Ok(false) };
+        self.script_due = due;
+        if !self.orders.is_empty() {
+            let mut orders = std::mem::take(&mut self.orders);
+            for Order { action, origin } in orders.drain(..) {
+                let outcome = self.carry_out(action);
+                self.audience.script.acknowledge(origin, outcome);
+            }
+            (self.orders, self.script_due) = (orders, self.now);
+        }
+        Ok(true)
+    }
+
+    fn tell(&mut self, event: &Event) {
+        self.audience.tell(self.now, event);
+        self.script_due = self.now;
+    }
+
+    fn report_requeued(&mut self) {
+        for pod in self.scheduler.drain_requeued() {
+            self.audience.tell(self.now, &Event::Requeued { pod });
+        }
+    }
+
+    pub fn finish(mut self, ending: Ending) -> Outcome<'a> {
+        self.open_window.map(|(window, ..)| window).into_iter().for_each(|window| self.close_window(window));
+        let (mut warnings, is_repeatable) = (preflight::warnings(self.plan), self.plan.config.extenders.is_empty());
+        if !is_repeatable {
+            warnings.raise(
+                "not-repeatable",
+                "calls to real extenders add their real time to the simulated clock, so this run is not repeatable",
+            );
+        }
+        if let Some(limit) = self.plan.config.rate_limit.filter(|_| self.tokens.total_wait > Span::ZERO) {
+            warnings.raise(
+                "rate-limited",
+                format!("the config's client limit of {} requests a second held up binds", limit.per_second),
+            );
+        }
+        Outcome {
+            audience: self.audience,
+            ending,
+            ended: self.now,
+            is_repeatable,
+            scheduler_version: format!("simulated v{SIMULATED_VERSION}"),
+            cost_model: serde_json::to_value(self.costs).ok(),
+            time_spent: self.costs.time_spent(&self.work_in_windows, self.extender_time_in_windows),
+            live: None,
+            warnings,
+        }
+    }
+}
