@@ -3,6 +3,7 @@
 mod backlog;
 mod extenders;
 mod failures;
+mod placement;
 mod samples;
 mod tally;
 #[cfg(test)]
@@ -16,7 +17,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use utilisation::utilisation;
+pub(crate) use placement::Ledger;
 
 use self::backlog::Backlog;
 use self::tally::Tally;

@@ -6,6 +6,7 @@ mod failure;
 mod gate;
 mod ids;
 pub(crate) mod live;
+pub(crate) mod placement;
 pub(crate) mod results;
 mod time;
 mod work;

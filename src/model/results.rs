@@ -57,6 +57,8 @@ pub(crate) struct RunRecord {
     pub time_spent: Vec<TimeShare>,
     #[serde(default)]
     pub utilisation: Vec<Utilisation>,
+    #[serde(default)]
+    pub placement: super::placement::PlacementRecord,
     pub failure_reasons: Vec<FailureReason>,
     pub pending: Vec<PendingCause>,
     /// What only a real scheduler can tell.

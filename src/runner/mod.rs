@@ -127,7 +127,6 @@ impl Runner {
             Ending::Failed(error) => (RunStatus::Failed, error.to_string()),
             Ending::Interrupted => (RunStatus::Interrupted, "interrupted".to_owned()),
         };
-        let bound = script.pods().filter_map(|(_, pod, node)| Some((pod, node?)));
         let mut record = RunRecord {
             name: plan.name.clone(),
             description: plan.description.clone(),
@@ -139,13 +138,14 @@ impl Runner {
             end_reason,
             clock: if target == TargetKind::Sim { Clock::Simulated } else { Clock::Real },
             time_spent,
-            utilisation: measure::utilisation(&script.nodes().collect::<Vec<_>>(), bound, script.admission()),
             live,
             warnings: warnings.as_slice().to_vec(),
             provenance,
             ..RunRecord::default()
         };
         audience.recorder.finish(ended, &mut record);
+        let pods = script.pods().map(|(_, pod, node)| (pod, node));
+        measure::Ledger::of(script.nodes(), pods, script.admission()).finish(&mut record);
         let enforces = self.enforces_thresholds && target != TargetKind::Sim;
         let gates: Vec<Gate> = plan
             .gates

@@ -303,8 +303,9 @@ impl Lowering<'_> {
             )),
             (None, None) => None,
             _ => {
-                return Err(place
-                    .error("give both persistentVolumeTemplatePath and persistentVolumeClaimTemplatePath, or neither"));
+                return Err(place.error(
+                    "give both persistentVolumeTemplatePath and persistentVolumeClaimTemplatePath, or neither",
+                ));
             }
         };
         let is_batched = op.signature_batch_size.is_some() || op.signature_batch_size_param.is_some();
