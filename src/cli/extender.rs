@@ -1,9 +1,96 @@
-use super::Exit;
-use crate::model::{Error, Result};
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::selection::Scenarios;
+use super::{Exit, output};
+use crate::extender::MockServer;
+use crate::manifest::parse_duration;
+use crate::model::{CallOutcome, Error, Result, Seed, Span, Verb};
+use crate::scenario::Plan;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    #[command(flatten)]
+    scenarios: Scenarios,
+    /// The loopback address to serve on; port 0 picks a free one
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8888")]
+    listen: SocketAddr,
+    /// Stop after this long, such as 10m, without waiting for Ctrl-C
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    duration: Option<Span>,
+    /// Seeds the mocks' delays, failures, rejections and scores
+    #[arg(long, value_name = "N", default_value_t = crate::runner::Runner::new().seed)]
+    seed: u64,
+}
 
-pub(super) fn run(_args: Args) -> Result<Exit> {
-    Err(Error::input("this build cannot serve extenders"))
+pub(super) fn run(args: Args) -> Result<Exit> {
+    let plan = plan(&args.scenarios)?;
+    let runtime = tokio::runtime::Runtime::new().map_err(|error| Error::run(format!("cannot serve: {error}")))?;
+    runtime.block_on(serve(&plan, &args))
+}
+
+fn plan(scenarios: &Scenarios) -> Result<Plan> {
+    let selection = scenarios.selection(None)?;
+    let plan = match selection.entries()?.as_slice() {
+        [entry] => Plan::of(&entry.instantiate(&selection.overrides)?)?,
+        many => return Err(Error::input(format!("this selects {} scenarios; name one, or use --filter", many.len()))),
+    };
+    let fix = "declares no mock extender; add an `extenders:` list, as in builtin:extender-gpu";
+    if plan.mocks.is_empty() { Err(Error::input(format!("{}: {fix}", plan.name))) } else { Ok(plan) }
+}
+
+async fn serve(plan: &Plan, args: &Args) -> Result<Exit> {
+    let server = MockServer::start(&plan.mocks, Seed(args.seed), args.listen).await?;
+    plan.each_node(Seed(args.seed), |node| server.note_node(node))?;
+    if plan.mocks.iter().any(|mock| mock.config.has(Verb::Bind)) {
+        let limit = "served alone, a mock creates no Binding and sees no deletion; for a real scheduler, use \
+                     `schedbench run --target kube-scheduler`";
+        output::note("warning", limit);
+    }
+    output::print(&config_block(&server.config_entries()))?;
+    output::note("serving", "add the block to a KubeSchedulerConfiguration; Ctrl-C stops");
+    let end = args.duration.map(|duration| Instant::now() + Duration::from(duration));
+    let (mut interrupt, mut served) = (std::pin::pin!(tokio::signal::ctrl_c()), Served::default());
+    let exit = loop {
+        let next_count = Instant::now() + Duration::from_secs(1);
+        tokio::select! {
+            Ok(()) = &mut interrupt => break Exit::Interrupted,
+            () = tokio::time::sleep_until(end.map_or(next_count, |end| end.min(next_count))) => served.count(&server),
+        }
+        if end.is_some_and(|end| end <= Instant::now()) {
+            break Exit::Success;
+        }
+    };
+    served.count(&server);
+    for ((extender, verb), (calls, errors)) in served.0 {
+        output::note("served", &format!("{extender} {}: {calls} calls, {errors} failed", verb.name()));
+    }
+    Ok(exit)
+}
+
+/// Calls, and how many of them failed.
+#[derive(Default)]
+struct Served(BTreeMap<(Arc<str>, Verb), (u64, u64)>);
+
+impl Served {
+    fn count(&mut self, server: &MockServer) {
+        for call in server.drain_calls() {
+            let (calls, errors) = self.0.entry((call.extender, call.verb)).or_default();
+            *calls += 1;
+            *errors += u64::from(call.outcome != CallOutcome::Answered);
+        }
+    }
+}
+
+/// YAML, with each value written as JSON.
+fn config_block(entries: &[Value]) -> String {
+    let members = entries.iter().filter_map(Value::as_object).flat_map(|entry| entry.iter().enumerate());
+    let lines =
+        members.map(|(index, (key, value))| format!("  {} {key}: {value}\n", if index == 0 { '-' } else { ' ' }));
+    format!("extenders:\n{}", lines.collect::<String>())
 }

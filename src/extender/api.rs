@@ -1,7 +1,4 @@
-//! Scheduler extenders that live in this process: mocks, and your own logic in Rust.
-//!
-//! A [`MockExtender`] says which verbs an extender has, how slow it is and how it fails. To make the decisions
-//! yourself, implement [`Extender`] and attach it with [`MockExtender::custom`].
+//! The trait that users implement, and what it is shown.
 
 use std::fmt;
 use std::sync::Arc;

@@ -1,4 +1,8 @@
-//! Extenders: mocks, users' own, and real ones over HTTP.
+//! Scheduler extenders: mocks, your own logic in Rust, and real ones over HTTP.
+//!
+//! A [`MockExtender`] says which verbs an extender has, how slow it is and how it fails. To make the decisions
+//! yourself, implement [`Extender`] and attach it with [`MockExtender::custom`]. A real extender needs nothing from
+//! here: name it in the `extenders` block of the scheduler config.
 
 pub(crate) mod api;
 #[cfg(feature = "http")]
@@ -8,20 +12,20 @@ mod mock;
 mod server;
 mod wire;
 
-pub use api::*;
+pub use api::{Call, Extender, Failure, MockExtender, Node, Pod, Verdict};
 pub(crate) use mock::{Mock, MockSpec};
 #[cfg(feature = "http")]
 pub(crate) use server::{Binding, MockServer};
 
 use crate::manifest::config::ExtenderConfig;
 use crate::model::{Result, Seed};
-use crate::scheduler::extenders::Extender;
+use crate::scheduler::extenders;
 
 /// The extenders of one simulated run, each in its starting state: a scheduler config's, then the mocks.
-pub(crate) fn connect(mocks: &[Mock], http: &[ExtenderConfig], seed: Seed) -> Result<Vec<Extender>> {
-    let mut extenders = http::connect(http)?;
-    extenders.extend(mocks.iter().map(|mock| mock.in_process(seed)));
-    Ok(extenders)
+pub(crate) fn connect(mocks: &[Mock], http: &[ExtenderConfig], seed: Seed) -> Result<Vec<extenders::Extender>> {
+    let mut all = http::connect(http)?;
+    all.extend(mocks.iter().map(|mock| mock.in_process(seed)));
+    Ok(all)
 }
 
 /// Checks, without calling them, that a scheduler config's extenders can and may be called.
@@ -31,14 +35,14 @@ pub(crate) fn check_urls(http: &[ExtenderConfig], allow_remote: bool) -> Result<
 
 #[cfg(not(feature = "http"))]
 mod http {
-    use super::{Extender, ExtenderConfig, Result};
+    use super::{ExtenderConfig, Result, extenders};
 
     pub fn check(configs: &[ExtenderConfig], _allow_remote: bool) -> Result<()> {
         let fix = "this build cannot call extenders over HTTP; turn on schedbench's `http` feature";
         configs.first().map_or(Ok(()), |config| Err(config.place.unsupported(fix)))
     }
 
-    pub fn connect(configs: &[ExtenderConfig]) -> Result<Vec<Extender>> {
+    pub fn connect(configs: &[ExtenderConfig]) -> Result<Vec<extenders::Extender>> {
         check(configs, false).map(|()| Vec::new())
     }
 }

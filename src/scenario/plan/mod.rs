@@ -6,6 +6,8 @@ mod op;
 mod pod_rules;
 pub(super) mod pod_template;
 mod pods;
+#[cfg(feature = "cli")]
+mod roster;
 mod shares;
 mod steps;
 
