@@ -5,7 +5,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::PluginName;
-use crate::manifest::input::{Faults, Place, decode};
+use super::plugins::KnownPlugins;
+use crate::manifest::input::{Document, Faults, Place, decode};
 use crate::manifest::names::check_label_key;
 use crate::manifest::{DurationText, api, validation};
 
@@ -24,6 +25,10 @@ pub(crate) struct PluginArgs {
     pub fit: FitArgs,
     pub balance: BalanceArgs,
     pub spread: SpreadArgs,
+    /// As written, because only the plugins know their types.
+    of_user: Vec<(&'static str, Document)>,
+    /// Where the profile's `pluginConfig` is, or would be.
+    place: Option<Place>,
 }
 
 trait Args: DeserializeOwned + Default {
@@ -36,12 +41,24 @@ trait Args: DeserializeOwned + Default {
 }
 
 impl PluginArgs {
-    pub(super) fn decode(configs: &[PluginConfig], place: &Place, faults: &mut Faults) -> Self {
-        let mut all = Self::default();
+    /// Null if the profile gives the plugin none.
+    pub fn of_user(&self, plugin: &str) -> Document {
+        let given = self.of_user.iter().find(|(name, _)| *name == plugin).map(|(_, args)| args.clone());
+        let place = || self.place.clone().unwrap_or_else(|| Place::described("pluginConfig"));
+        given.unwrap_or_else(|| Document { value: Value::Null, place: place() })
+    }
+
+    pub(super) fn decode(
+        configs: &[PluginConfig],
+        known: KnownPlugins<'_>,
+        place: &Place,
+        faults: &mut Faults,
+    ) -> Self {
+        let mut all = Self { place: Some(place.clone()), ..Self::default() };
         for (index, (at, config)) in place.each(configs).enumerate() {
             let is_first = configs[..index].iter().all(|earlier| earlier.name != config.name);
             faults.require(is_first, &at, "this plugin is configured twice; merge the two entries");
-            let Some(name) = faults.at(&at.key("name"), PluginName::parse(&config.name)) else { continue };
+            let Some(name) = faults.at(&at.key("name"), known.parse(&config.name)) else { continue };
             let at = &at.key("args");
             match name {
                 PluginName::DefaultPreemption => all.preemption = Args::read(config, at, faults),
@@ -54,6 +71,9 @@ impl PluginArgs {
                 PluginName::PodTopologySpread => all.spread = Args::read(config, at, faults),
                 PluginName::VolumeBinding => drop(VolumeBindingArgs::read(config, at, faults)),
                 PluginName::DynamicResources => drop(DynamicResourcesArgs::read(config, at, faults)),
+                PluginName::User(name) => {
+                    all.of_user.push((name, Document { value: config.args.clone(), place: at.clone() }))
+                }
                 _ => {
                     let is_empty = config.args.as_object().map_or(config.args.is_null(), serde_json::Map::is_empty);
                     faults.require(is_empty, at, format_args!("{} takes no arguments; remove them", config.name));

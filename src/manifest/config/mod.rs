@@ -92,8 +92,18 @@ impl SchedulerConfig {
 
     /// `apiVersion` and `kind` may be left out.
     pub fn decode(document: &Document) -> Result<Self> {
+        Self::decode_with(document, &[])
+    }
+
+    /// The first of the user's plugins that a profile enables.
+    pub fn user_plugin(&self) -> Option<&'static str> {
+        self.profiles.iter().find_map(|profile| profile.plugins.of_user().next())
+    }
+
+    /// `user_plugins` are the names that it may enable beside the default ones.
+    pub fn decode_with(document: &Document, user_plugins: &[&'static str]) -> Result<Self> {
         check_version(document)?;
-        let place = &document.place;
+        let (place, known) = (&document.place, plugins::KnownPlugins(user_plugins));
         let mut file: ConfigFile = decode(&document.value, place)?;
         let mut faults = Faults::default();
         faults.require(file.parallelism.is_none_or(|workers| workers > 0), &place.key("parallelism"), "use 1 or more");
@@ -116,8 +126,8 @@ impl SchedulerConfig {
             profiles.push(Profile {
                 name,
                 percentage_of_nodes_to_score: own_percentage.unwrap_or(percentage),
-                plugins: Plugins::merge(&profile.plugins, &at.key("plugins"), &mut faults),
-                args: PluginArgs::decode(&profile.plugin_config, &at.key("pluginConfig"), &mut faults),
+                plugins: Plugins::merge(&profile.plugins, known, &at.key("plugins"), &mut faults),
+                args: PluginArgs::decode(&profile.plugin_config, known, &at.key("pluginConfig"), &mut faults),
             });
         }
         let extenders = place.key("extenders").each(&file.extenders);

@@ -22,30 +22,35 @@ pub(crate) enum Point {
 
 macro_rules! default_plugins {
     ($($name:ident: $weight:literal, [$($point:ident),*];)*) => {
-        /// The default plugins, in their order at every extension point.
+        /// The default plugins, in their order at every extension point, and those that a library user registered.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub(crate) enum PluginName {
             $($name,)*
+            User(&'static str),
         }
 
         impl PluginName {
+            /// The default ones.
             pub const ALL: &[Self] = &[$(Self::$name,)*];
 
             pub const fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$name => stringify!($name),)*
+                    Self::User(name) => name,
                 }
             }
 
             const fn default_weight(self) -> i32 {
                 match self {
                     $(Self::$name => $weight,)*
+                    Self::User(_) => 1,
                 }
             }
 
             fn implements(self, point: Point) -> bool {
                 match self {
                     $(Self::$name => matches!(point, $(Point::$point)|*),)*
+                    Self::User(_) => USER_POINTS.contains(&point),
                 }
             }
         }
@@ -74,22 +79,32 @@ default_plugins! {
     DefaultBinder: 1, [Bind];
 }
 
+const USER_POINTS: [Point; 5] = [Point::PreFilter, Point::Filter, Point::PreScore, Point::Score, Point::Reserve];
+
 /// Totals are summed in 32 bits.
 const HEAVIEST_WEIGHT: i32 = 1_000_000;
 
-impl PluginName {
-    fn find(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|plugin| plugin.as_str() == name)
+/// The names that a config may use: the default plugins', and those of the user's.
+#[derive(Clone, Copy)]
+pub(super) struct KnownPlugins<'a>(pub &'a [&'static str]);
+
+impl KnownPlugins<'_> {
+    fn all(self) -> impl Iterator<Item = PluginName> {
+        PluginName::ALL.iter().copied().chain(self.0.iter().copied().map(PluginName::User))
     }
 
-    pub(super) fn parse(name: &str) -> Result<Self, String> {
-        Self::find(name).ok_or_else(|| {
-            let meant = suggestion(name, Self::ALL.iter().map(|plugin| plugin.as_str()));
-            match (replacement(name), meant) {
-                (Some(fix), _) => format!("the plugin {name} was removed from kube-scheduler; {fix}"),
-                (_, Some(meant)) => format!("unknown plugin `{name}`; did you mean `{meant}`?"),
-                _ => format!("unknown plugin `{name}`; only kube-scheduler's own plugins are simulated, so remove it"),
-            }
+    fn find(self, name: &str) -> Option<PluginName> {
+        self.all().find(|plugin| plugin.as_str() == name)
+    }
+
+    pub fn parse(self, name: &str) -> Result<PluginName, String> {
+        self.find(name).ok_or_else(|| match (replacement(name), suggestion(name, self.all().map(PluginName::as_str))) {
+            (Some(fix), _) => format!("the plugin {name} was removed from kube-scheduler; {fix}"),
+            (_, Some(meant)) => format!("unknown plugin `{name}`; did you mean `{meant}`?"),
+            _ => format!(
+                "unknown plugin `{name}`; only kube-scheduler's own plugins are built in, so remove it, or write it in \
+                 Rust and add it with `Runner::plugin`"
+            ),
         })
     }
 }
@@ -147,13 +162,13 @@ impl PluginSet {
         self.disabled.iter().any(|entry| entry.name == name)
     }
 
-    fn enabled(&self, place: &Place, faults: &mut Faults) -> Vec<Weighted> {
+    fn enabled(&self, known: KnownPlugins<'_>, place: &Place, faults: &mut Faults) -> Vec<Weighted> {
         // kube-scheduler lets an unknown name be disabled; one this close to a real plugin leaves that plugin on.
         for (at, entry) in place.key("disabled").each(&self.disabled) {
             let lower = entry.name.to_lowercase();
             let is_near =
-                |plugin: &&PluginName| strsim::damerau_levenshtein(&lower, &plugin.as_str().to_lowercase()) <= 2;
-            if let (None, Some(meant)) = (PluginName::find(&entry.name), PluginName::ALL.iter().find(is_near)) {
+                |plugin: &PluginName| strsim::damerau_levenshtein(&lower, &plugin.as_str().to_lowercase()) <= 2;
+            if let (None, Some(meant)) = (known.find(&entry.name), known.all().find(is_near)) {
                 faults.add(&at.key("name"), format_args!("unknown plugin; did you mean `{}`?", meant.as_str()));
             }
         }
@@ -161,7 +176,7 @@ impl PluginSet {
         for (at, entry) in place.key("enabled").each(&self.enabled) {
             let fix = format_args!("use a weight from 1 to {HEAVIEST_WEIGHT}");
             faults.require((0..=HEAVIEST_WEIGHT).contains(&entry.weight), &at.key("weight"), fix);
-            match faults.at(&at.key("name"), PluginName::parse(&entry.name)) {
+            match faults.at(&at.key("name"), known.parse(&entry.name)) {
                 Some(name) if lists(&enabled, name) => faults.add(&at, "this plugin is enabled twice; keep one"),
                 Some(name) => enabled.push((name, entry.weight.max(1))),
                 None => {}
@@ -188,8 +203,32 @@ impl Plugins {
         lists(self.at(point), name)
     }
 
-    pub(super) fn merge(file: &PluginsFile, place: &Place, faults: &mut Faults) -> Self {
-        let multi_point = merge_multi_point(&file.multi_point, &place.key("multiPoint"), faults);
+    /// Whether the plugin runs at any point.
+    pub fn enables(&self, name: PluginName) -> bool {
+        self.0.iter().any(|(_, plugins)| lists(plugins, name))
+    }
+
+    /// The names of the user's plugins that run, once for each point.
+    pub fn of_user(&self) -> impl Iterator<Item = &'static str> {
+        self.0.iter().flat_map(|(_, plugins)| plugins).filter_map(|(name, _)| match name {
+            PluginName::User(name) => Some(*name),
+            _ => None,
+        })
+    }
+
+    /// Makes the user's plugins that run at `point` run at `preparation` too, since their state comes from there.
+    fn imply(&mut self, preparation: Point, point: Point) {
+        let is_unprepared =
+            |(name, _): &Weighted| matches!(name, PluginName::User(_)) && !self.runs(*name, preparation);
+        let unprepared: Vec<Weighted> = self.at(point).iter().copied().filter(is_unprepared).collect();
+        self.0
+            .iter_mut()
+            .filter(|(known, _)| *known == preparation)
+            .for_each(|(_, plugins)| plugins.extend(&unprepared));
+    }
+
+    pub(super) fn merge(file: &PluginsFile, known: KnownPlugins<'_>, place: &Place, faults: &mut Faults) -> Self {
+        let multi_point = merge_multi_point(&file.multi_point, known, &place.key("multiPoint"), faults);
         let points = [
             (Point::PreEnqueue, "preEnqueue", &file.pre_enqueue),
             (Point::QueueSort, "queueSort", &file.queue_sort),
@@ -204,9 +243,11 @@ impl Plugins {
             (Point::Bind, "bind", &file.bind),
             (Point::PostBind, "postBind", &file.post_bind),
         ];
-        let merged =
-            points.map(|(point, key, set)| (point, merge_point(point, set, &multi_point, &place.key(key), faults)));
-        let plugins = Self(merged.into());
+        let merged = points
+            .map(|(point, key, set)| (point, merge_point(point, set, &multi_point, known, &place.key(key), faults)));
+        let mut plugins = Self(merged.into());
+        plugins.imply(Point::PreFilter, Point::Filter);
+        plugins.imply(Point::PreScore, Point::Score);
         faults.require(
             !plugins.at(Point::QueueSort).is_empty(),
             place,
@@ -217,8 +258,8 @@ impl Plugins {
     }
 }
 
-fn merge_multi_point(set: &PluginSet, place: &Place, faults: &mut Faults) -> Vec<Weighted> {
-    let enabled = set.enabled(place, faults);
+fn merge_multi_point(set: &PluginSet, known: KnownPlugins<'_>, place: &Place, faults: &mut Faults) -> Vec<Weighted> {
+    let enabled = set.enabled(known, place, faults);
     let surviving = PluginName::ALL.iter().filter(|name| !set.disables("*") && !set.disables(name.as_str()));
     let own_entry = |name: PluginName| enabled.iter().copied().find(|(listed, _)| *listed == name);
     let mut merged: Vec<Weighted> =
@@ -232,10 +273,11 @@ fn merge_point(
     point: Point,
     set: &PluginSet,
     multi_point: &[Weighted],
+    known: KnownPlugins<'_>,
     place: &Place,
     faults: &mut Faults,
 ) -> Vec<Weighted> {
-    let enabled = set.enabled(place, faults);
+    let enabled = set.enabled(known, place, faults);
     for (name, _) in enabled.iter().filter(|(name, _)| !name.implements(point)) {
         faults.add(&place.key("enabled"), format_args!("{} has no {point:?} step; remove it here", name.as_str()));
     }
