@@ -1,25 +1,25 @@
 //! The flags and subcommands of the targets that run a real scheduler.
 
+mod cleanup;
+mod flags;
+mod setup;
+
+pub(super) use flags::Flags;
+
 use super::Exit;
 use crate::model::Result;
-use crate::runner::target::Target;
-
-#[derive(clap::Args)]
-pub(super) struct Flags {
-    /// What to run against
-    #[arg(long, default_value = "sim", value_parser = ["sim"])]
-    target: String,
-}
-
-impl Flags {
-    pub fn target(&self) -> Result<Target> {
-        Ok(Target::Sim)
-    }
-}
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {}
+pub(super) enum Command {
+    /// Install kube-scheduler, kube-apiserver, etcd and kubectl into a cache, and print their folder
+    Setup(setup::Args),
+    /// Remove what runs with --target cluster left behind
+    Cleanup(cleanup::Args),
+}
 
 pub(super) fn run(command: Command) -> Result<Exit> {
-    match command {}
+    match command {
+        Command::Setup(args) => setup::run(&args),
+        Command::Cleanup(args) => cleanup::run(args),
+    }
 }

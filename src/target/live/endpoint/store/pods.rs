@@ -26,7 +26,6 @@ pub(crate) struct PodChange {
 pub(crate) struct PodState {
     pub namespace: String,
     pub name: String,
-    pub uid: String,
     pub node: String,
     pub nominated_node: String,
     pub phase: String,
@@ -34,8 +33,6 @@ pub(crate) struct PodState {
     pub unscheduled_reason: String,
     pub unscheduled_message: String,
     pub is_terminating: bool,
-    /// The scheduler has marked it as a victim.
-    pub is_preempted: bool,
     /// The whole pod.
     pub json: Bytes,
 }
@@ -53,14 +50,12 @@ impl PodState {
         Self {
             namespace: owned(&metadata["namespace"]),
             name: owned(&metadata["name"]),
-            uid: owned(&metadata["uid"]),
             node: owned(&pod["spec"]["nodeName"]),
             nominated_node: owned(&status["nominatedNodeName"]),
             phase: owned(&status["phase"]),
             unscheduled_reason: owned(&unscheduled["reason"]),
             unscheduled_message: owned(&unscheduled["message"]),
             is_terminating: !metadata["deletionTimestamp"].is_null(),
-            is_preempted: condition(pod, "DisruptionTarget", "True")["reason"] == "PreemptionByScheduler",
             json,
         }
     }

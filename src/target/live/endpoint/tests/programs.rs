@@ -83,7 +83,8 @@ async fn kube_scheduler_binds_rejects_and_preempts() {
     local.create(pod("extra", json!({}))).unwrap();
     cluster.wait_for("extra", |pod| pod.unscheduled_message.contains("1 Insufficient cpu")).await;
     local.create(pod("high", json!({"spec": {"priority": 3}}))).unwrap();
-    cluster.wait_for("low", |pod| pod.is_preempted && pod.is_terminating).await;
+    let is_victim = |pod: &PodState| String::from_utf8_lossy(&pod.json).contains("PreemptionByScheduler");
+    cluster.wait_for("low", |pod| is_victim(pod) && pod.is_terminating).await;
     local.delete(ObjectRef::pod("default", "low"), true).unwrap();
     cluster.wait_for("high", |pod| pod.node == "n").await;
 

@@ -1,0 +1,123 @@
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+
+use crate::manifest::parse_duration;
+use crate::model::{Error, Result, Span};
+use crate::runner::target::Target;
+use crate::target::live::{Binaries, ClusterAccess, LiveOptions, Venue};
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Kind {
+    /// The simulated core, on a virtual clock
+    Sim,
+    /// A real scheduler on an in-memory API endpoint
+    KubeScheduler,
+    /// A real scheduler, kube-apiserver and etcd, started here
+    ControlPlane,
+    /// The scheduler of an existing cluster, on fake nodes
+    Cluster,
+}
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct BinaryFlags {
+    /// The folder of kube-scheduler, kube-apiserver and etcd [default: PATH, then the cache that `setup` fills]
+    #[arg(long, value_name = "DIR")]
+    bin_dir: Option<PathBuf>,
+    /// Use the release that `setup --version` installed
+    #[arg(long, value_name = "VERSION", conflicts_with = "bin_dir")]
+    kube_version: Option<String>,
+}
+
+impl BinaryFlags {
+    pub fn binaries(&self) -> Binaries {
+        Binaries { bin_dir: self.bin_dir.clone(), version: self.kube_version.clone() }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Target")]
+pub(in crate::cli) struct Flags {
+    /// What to run against
+    #[arg(long, value_enum, default_value = "sim")]
+    target: Kind,
+    #[command(flatten)]
+    binaries: BinaryFlags,
+    /// Your own build of the scheduler
+    #[arg(long, value_name = "FILE")]
+    scheduler_bin: Option<PathBuf>,
+    /// One more argument for the scheduler, such as --scheduler-arg=-v=4
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    scheduler_arg: Vec<String>,
+    /// A shell command to run beside the scheduler, with KUBECONFIG set
+    #[arg(long, value_name = "COMMAND")]
+    companion: Vec<String>,
+    /// Keep the kubeconfig in this new file while the run lasts, for kubectl
+    #[arg(long, value_name = "FILE")]
+    write_kubeconfig: Option<PathBuf>,
+    /// Write the scheduler's pprof CPU profile of each window into this folder
+    #[arg(long, value_name = "DIR")]
+    cpu_profile: Option<PathBuf>,
+    /// Delay each request to the in-memory endpoint, such as by 5ms
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    api_latency: Option<Span>,
+    /// The kubeconfig context of the cluster. There is no default
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// The kubeconfig to read [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Give every pod to the cluster's scheduler of this name
+    #[arg(long, value_name = "NAME")]
+    scheduler_name: Option<String>,
+}
+
+impl Flags {
+    pub fn target(&self) -> Result<Target> {
+        self.refuse_idle_flags()?;
+        let venue = match self.target {
+            Kind::Sim => return Ok(Target::Sim),
+            Kind::KubeScheduler => Venue::Endpoint { latency: self.api_latency.unwrap_or_default() },
+            Kind::ControlPlane => Venue::ControlPlane,
+            Kind::Cluster => {
+                let no_context =
+                    || Error::input("--target cluster needs --context NAME; the current one is never assumed");
+                let context = self.context.clone().ok_or_else(no_context)?;
+                let access = ClusterAccess { context, kubeconfig: self.kubeconfig.clone() };
+                Venue::Cluster { access, scheduler_name: self.scheduler_name.clone() }
+            }
+        };
+        let options = LiveOptions {
+            scheduler: self.scheduler_bin.clone(),
+            scheduler_arguments: self.scheduler_arg.clone(),
+            companions: self.companion.clone(),
+            kubeconfig_copy: self.write_kubeconfig.clone(),
+            profile_folder: self.cpu_profile.clone(),
+            ..LiveOptions::new(venue, self.binaries.binaries())
+        };
+        options.check()?;
+        Ok(Target::Live(Box::new(options)))
+    }
+
+    /// A flag that the target would pass over most likely means that another target was meant. The place of the
+    /// binaries is let through, so that one command line can serve every target.
+    fn refuse_idle_flags(&self) -> Result<()> {
+        const STARTED_HERE: &[Kind] = &[Kind::KubeScheduler, Kind::ControlPlane];
+        let flags = [
+            ("--scheduler-bin", self.scheduler_bin.is_some(), STARTED_HERE),
+            ("--scheduler-arg", !self.scheduler_arg.is_empty(), STARTED_HERE),
+            ("--companion", !self.companion.is_empty(), STARTED_HERE),
+            ("--write-kubeconfig", self.write_kubeconfig.is_some(), STARTED_HERE),
+            ("--cpu-profile", self.cpu_profile.is_some(), STARTED_HERE),
+            ("--api-latency", self.api_latency.is_some(), &[Kind::KubeScheduler]),
+            ("--context", self.context.is_some(), &[Kind::Cluster]),
+            ("--kubeconfig", self.kubeconfig.is_some(), &[Kind::Cluster]),
+            ("--scheduler-name", self.scheduler_name.is_some(), &[Kind::Cluster]),
+        ];
+        let idle = flags.into_iter().find(|(_, is_given, targets)| *is_given && !targets.contains(&self.target));
+        idle.map_or(Ok(()), |(flag, _, targets)| {
+            let names = targets.iter().filter_map(Kind::to_possible_value).map(|value| value.get_name().to_owned());
+            Err(Error::input(format!("{flag} needs --target {}", names.collect::<Vec<_>>().join(" or "))))
+        })
+    }
+}

@@ -1,0 +1,15 @@
+use crate::cli::{Exit, output};
+use crate::model::Result;
+use crate::target::live;
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Args {
+    /// The Kubernetes release, from 1.32 to 1.34
+    #[arg(long, default_value = live::DEFAULT_VERSION)]
+    version: String,
+}
+
+pub(super) fn run(args: &Args) -> Result<Exit> {
+    output::print(&live::setup(&args.version)?.display().to_string())?;
+    Ok(Exit::Success)
+}

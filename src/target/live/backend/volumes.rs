@@ -1,0 +1,90 @@
+//! Stands in for the volume controller and the provisioners, for which the scheduler waits before it binds a pod with
+//! a WaitForFirstConsumer claim.
+
+use hyper::{Method, StatusCode};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::write::text;
+use crate::manifest::api::{BIND_COMPLETED, SELECTED_NODE};
+use crate::manifest::names::HOSTNAME;
+use crate::model::Error;
+use crate::target::live::client::{Answer, Change, Client, if_found};
+
+const VOLUMES: &str = "/api/v1/persistentvolumes";
+
+/// Runs until it is dropped, or fails.
+pub(super) async fn complete_bindings(client: Client) -> Error {
+    let (sender, mut changed) = mpsc::unbounded_channel();
+    let forward = |change| match change {
+        Change::Listed { items, .. } => items.into_iter().for_each(|item| drop(sender.send(item))),
+        Change::Stored(item) => drop(sender.send(item)),
+        Change::Deleted(_) => {}
+    };
+    let react = async {
+        loop {
+            let Some(object): Option<Value> = changed.recv().await else { std::future::pending().await };
+            let is_claim = !text(&object, "namespace").is_empty();
+            let outcome = if is_claim { provision(&client, &object).await } else { bind(&client, &object).await };
+            if let Err(error) = if_found(outcome) {
+                break error;
+            }
+        }
+    };
+    let error = tokio::select! {
+        error = client.follow(VOLUMES, "", forward) => error,
+        error = client.follow("/api/v1/persistentvolumeclaims", "", forward) => error,
+        error = react => error,
+    };
+    error.while_trying("bind volumes")
+}
+
+/// A claim's uid in a volume is the scheduler's choice, since manifests are sent without one.
+async fn bind(client: &Client, volume: &Value) -> Answer<()> {
+    let [uid, namespace, name] =
+        ["uid", "namespace", "name"].map(|field| volume["spec"]["claimRef"][field].as_str().unwrap_or(""));
+    if uid.is_empty() || volume["status"]["phase"] == "Bound" {
+        return Ok(());
+    }
+    let claim = format!("/api/v1/namespaces/{namespace}/persistentvolumeclaims/{name}");
+    let volume = text(volume, "name");
+    let bound = json!({"metadata": {"annotations": {BIND_COMPLETED: "yes"}}, "spec": {"volumeName": volume}});
+    client.send(Method::PATCH, &claim, &bound).await?;
+    for path in [claim, format!("{VOLUMES}/{volume}")] {
+        client.send(Method::PATCH, &format!("{path}/status"), &json!({"status": {"phase": "Bound"}})).await?;
+    }
+    Ok(())
+}
+
+async fn provision(client: &Client, claim: &Value) -> Answer<()> {
+    let spec = &claim["spec"];
+    let node = claim["metadata"]["annotations"][SELECTED_NODE].as_str().filter(|_| spec["volumeName"].is_null());
+    let (Some(node), Some(class)) = (node, spec["storageClassName"].as_str()) else { return Ok(()) };
+    let node: Value = client.get(&format!("/api/v1/nodes/{node}")).await?;
+    let stored_class: Value = client.get(&format!("/apis/storage.k8s.io/v1/storageclasses/{class}")).await?;
+    let on_node = node["metadata"]["labels"].get(HOSTNAME).map(|host| {
+        let term = json!({"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [host]}]});
+        json!({"required": {"nodeSelectorTerms": [term]}})
+    });
+    let name = format!("pvc-{}", text(claim, "uid"));
+    let driver = stored_class["provisioner"].as_str().unwrap_or("").replace('/', ".");
+    let reference = ["namespace", "name", "uid"].map(|field| (field, text(claim, field)));
+    let volume = json!({
+        "apiVersion": "v1",
+        "kind": "PersistentVolume",
+        "metadata": {"name": name},
+        "spec": {
+            "capacity": spec["resources"]["requests"],
+            "accessModes": spec["accessModes"],
+            "volumeMode": spec["volumeMode"],
+            "storageClassName": class,
+            "claimRef": Value::from_iter(reference),
+            "csi": {"driver": driver, "volumeHandle": name},
+            "nodeAffinity": on_node,
+        },
+    });
+    match client.send(Method::POST, VOLUMES, &volume).await {
+        Err(error) if !error.is(StatusCode::CONFLICT) => Err(error),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,81 @@
+//! From a kubeconfig to a client.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use kube::Config;
+use kube::client::ConfigExt;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::Value;
+use tower::{BoxError, ServiceBuilder};
+
+use super::{ApiError, Client};
+use crate::manifest::input::choices;
+use crate::model::{Error, Result};
+
+/// A cluster that the user named. There is deliberately no way to mean the current context.
+#[derive(Clone, Debug)]
+pub(crate) struct ClusterAccess {
+    pub context: String,
+    /// Otherwise `KUBECONFIG` or the one in the home folder.
+    pub kubeconfig: Option<PathBuf>,
+}
+
+impl ClusterAccess {
+    pub fn read_kubeconfig(&self) -> Result<Kubeconfig> {
+        let kubeconfig = self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+        let kubeconfig = kubeconfig.map_err(|error| unusable(&error))?;
+        let (wanted, known) = (&self.context, kubeconfig.contexts.iter().map(|context| context.name.as_str()));
+        if !known.clone().any(|name| name == wanted) {
+            let fix = choices(wanted, known);
+            return Err(Error::input(format!("--context: the kubeconfig has no context `{wanted}`; {fix}")));
+        }
+        Ok(kubeconfig)
+    }
+}
+
+impl Client {
+    pub async fn for_cluster(access: &ClusterAccess) -> Result<Self> {
+        let kubeconfig = access.read_kubeconfig()?;
+        let options = KubeConfigOptions { context: Some(access.context.clone()), ..Default::default() };
+        Self::new(Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| unusable(&error))?)
+    }
+
+    /// For a server that this run started, which no proxy from the environment may come between.
+    pub async fn for_own_server(kubeconfig: &Value) -> Result<Self> {
+        let kubeconfig = serde_json::from_value(kubeconfig.clone()).map_err(|error| unusable(&error))?;
+        let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+        let mut config = config.map_err(|error| unusable(&error))?;
+        config.proxy_url = None;
+        Self::new(config)
+    }
+
+    pub(super) fn new(mut config: Config) -> Result<Self> {
+        // kube's own retries would hide in the latencies.
+        config.default_retry = false;
+        let kube = if config.proxy_url.is_some() { config.try_into() } else { without_delay(&config) };
+        Ok(Self { kube: kube.map_err(|error| unusable(&error))?, record: Arc::default() })
+    }
+}
+
+/// kube's usual stack leaves Nagle's algorithm on.
+fn without_delay(config: &Config) -> kube::Result<kube::Client> {
+    let mut sockets = HttpConnector::new();
+    sockets.enforce_http(false);
+    sockets.set_nodelay(true);
+    sockets.set_connect_timeout(config.connect_timeout);
+    let connector = config.rustls_https_connector_with_connector(sockets)?;
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(hyper_util::client::legacy::Builder::new(TokioExecutor::new()).build(connector));
+    Ok(kube::Client::new(service, &config.default_namespace))
+}
+
+fn unusable(error: &dyn std::error::Error) -> Error {
+    Error::input(format!("cannot use the kubeconfig: {}", ApiError::unanswered(error).message))
+}

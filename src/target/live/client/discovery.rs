@@ -1,0 +1,49 @@
+//! Where the objects of a kind live.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use tokio::sync::Mutex;
+
+use super::{Answer, Client, if_found};
+
+#[derive(Default)]
+pub(crate) struct Discovery(Mutex<BTreeMap<String, Vec<Resource>>>);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resource {
+    name: String,
+    kind: String,
+    namespaced: bool,
+}
+
+#[derive(Deserialize)]
+struct ResourceList {
+    resources: Vec<Resource>,
+}
+
+impl Discovery {
+    /// The path of the collection, or `None` if the server has no such kind.
+    pub async fn collection(
+        &self,
+        client: &Client,
+        version: &str,
+        kind: &str,
+        namespace: &str,
+    ) -> Answer<Option<String>> {
+        let root = format!("/{}/{version}", if version.contains('/') { "apis" } else { "api" });
+        let path_in = |resources: &Vec<Resource>| {
+            let resource = resources.iter().find(|resource| resource.kind == kind && !resource.name.contains('/'))?;
+            let scope = if resource.namespaced { format!("/namespaces/{namespace}") } else { String::new() };
+            Some(format!("{root}{scope}/{}", resource.name))
+        };
+        let mut known = self.0.lock().await;
+        // A miss is asked again, because the scenario may have defined the kind since.
+        if known.get(version).and_then(path_in).is_none() {
+            let list = if_found(client.get::<ResourceList>(&root).await)?;
+            known.insert(version.to_owned(), list.map(|list| list.resources).unwrap_or_default());
+        }
+        Ok(known.get(version).and_then(path_in))
+    }
+}

@@ -1,0 +1,144 @@
+//! Following a collection across dropped connections and expired history.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use hyper::{Method, StatusCode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Answer, ApiError, Client, decode, with_query};
+
+/// A connection can die without a word. Resuming costs little, so a watch this quiet is simply made anew.
+const SILENCE_LIMIT: Duration = Duration::from_secs(5);
+const OUTAGE_LIMIT: Duration = Duration::from_secs(60);
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+
+pub(crate) trait Versioned: DeserializeOwned {
+    fn resource_version(&self) -> &str;
+}
+
+impl Versioned for Value {
+    fn resource_version(&self) -> &str {
+        self["metadata"]["resourceVersion"].as_str().unwrap_or("")
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Change<T> {
+    /// Everything there is. What existed before `asked` and is missing has been deleted.
+    Listed {
+        items: Vec<T>,
+        asked: Instant,
+    },
+    Stored(T),
+    Deleted(T),
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+struct Watch<'a, F> {
+    client: &'a Client,
+    path: &'a str,
+    selector: &'a str,
+    silence_limit: Duration,
+    report: F,
+    /// Where to resume. Without it, the collection must be listed.
+    version: Option<String>,
+    last_contact: Instant,
+}
+
+impl Client {
+    /// Reports each change once, until the server stays out of reach or refuses for good.
+    pub async fn follow<T: Versioned>(&self, path: &str, selector: &str, report: impl FnMut(Change<T>)) -> ApiError {
+        self.follow_within(SILENCE_LIMIT, path, selector, report).await
+    }
+
+    pub(super) async fn follow_within<T: Versioned>(
+        &self,
+        silence_limit: Duration,
+        path: &str,
+        selector: &str,
+        report: impl FnMut(Change<T>),
+    ) -> ApiError {
+        let last_contact = Instant::now();
+        let mut watch = Watch { client: self, path, selector, silence_limit, report, version: None, last_contact };
+        loop {
+            let started = Instant::now();
+            match watch.resume().await {
+                Ok(()) => {}
+                Err(error) if error.is(StatusCode::GONE) => {
+                    self.note(|record| record.relists += 1);
+                    watch.version = None;
+                }
+                Err(error) if error.code.is_some_and(|code| code.is_client_error()) => return error,
+                Err(error) if watch.last_contact.elapsed() > OUTAGE_LIMIT => return error,
+                Err(_) => {}
+            }
+            self.note(|record| record.watch_restarts += 1);
+            tokio::time::sleep_until((started + RETRY_PAUSE).into()).await;
+        }
+    }
+}
+
+impl<F> Watch<'_, F> {
+    /// Reads one connection until it ends or falls silent.
+    async fn resume<T: Versioned>(&mut self) -> Answer<()>
+    where
+        F: FnMut(Change<T>),
+    {
+        if self.version.is_none() {
+            let asked = Instant::now();
+            let (items, version) = self.client.list(self.path, self.selector).await?;
+            (self.report)(Change::Listed { items, asked });
+            self.version = Some(version);
+        }
+        let from = ("resourceVersion", self.version.as_deref().unwrap_or(""));
+        let query = [("watch", "true"), ("allowWatchBookmarks", "true"), ("labelSelector", self.selector), from];
+        let path = with_query(self.path, &query);
+        let mut body = self.client.open(Method::GET, &path, Bytes::new(), self.silence_limit * 2).await?.into_body();
+        let mut unread = Vec::new();
+        while let Ok(Some(frame)) = tokio::time::timeout(self.silence_limit, body.frame()).await {
+            let frame = frame.map_err(|error| ApiError::unanswered(&error))?;
+            unread.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+            let complete = unread.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1);
+            for line in serde_json::Deserializer::from_slice(&unread[..complete]).into_iter() {
+                self.read(&line.map_err(|error| ApiError::unanswered(&error))?)?;
+            }
+            unread.drain(..complete);
+        }
+        self.last_contact = Instant::now();
+        Ok(())
+    }
+
+    fn read<T: Versioned>(&mut self, line: &Line) -> Answer<()>
+    where
+        F: FnMut(Change<T>),
+    {
+        let text = line.object.get().as_bytes();
+        if line.r#type == "ERROR" {
+            let code = decode::<Value>(text)?["code"].as_u64().and_then(|code| u16::try_from(code).ok());
+            let code = code.and_then(|code| StatusCode::from_u16(code).ok());
+            // Throttling inside a stream passes, as a server's fault does.
+            let code = code.filter(|code| *code != StatusCode::TOO_MANY_REQUESTS);
+            return Err(ApiError::refused(code.unwrap_or(StatusCode::SERVICE_UNAVAILABLE), text));
+        }
+        let object: T = decode(text)?;
+        object.resource_version().clone_into(self.version.get_or_insert_default());
+        self.last_contact = Instant::now();
+        match line.r#type {
+            "BOOKMARK" => {}
+            "DELETED" => (self.report)(Change::Deleted(object)),
+            _ => (self.report)(Change::Stored(object)),
+        }
+        Ok(())
+    }
+}

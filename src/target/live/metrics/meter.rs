@@ -1,0 +1,110 @@
+//! Reads the scheduler's metrics and the processes' CPU time at the edges of the windows.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::Scrape;
+use crate::model::live::{ProcessRecord, SchedulerMetrics};
+use crate::model::results::TimeShare;
+use crate::model::{Error, Result, WindowId};
+use crate::target::live::programs::{Profile, Programs, SecurePort, Usage};
+
+const CATCH_UP_LIMIT: Duration = Duration::from_secs(1);
+const CATCH_UP_POLL: Duration = Duration::from_millis(10);
+
+#[derive(Default)]
+pub(crate) struct Meter {
+    /// `None` if the scheduler is not one that the run started.
+    pub port: Option<SecurePort>,
+    /// Each window's CPU profile goes to this path, with the window's number and an extension added.
+    profile_stem: Option<PathBuf>,
+    /// What schedbench had used before this run.
+    own_cpu_before: Duration,
+    open: Option<Opening>,
+    /// The growth over all windows, and the last reading.
+    closed: Option<(Scrape, Scrape)>,
+    cpu_in_windows: BTreeMap<String, Duration>,
+    pub profiles: Vec<String>,
+}
+
+struct Opening {
+    window: WindowId,
+    scrape: Option<Scrape>,
+    usage: Vec<(String, Usage)>,
+    profile: Option<Profile>,
+}
+
+fn no_profile(error: std::io::Error) -> Error {
+    Error::run(format!("cannot take the scheduler's CPU profile: {error}; is `enableProfiling` off?"))
+}
+
+impl Meter {
+    pub fn new(profile_stem: Option<PathBuf>) -> Self {
+        let own_cpu_before = Usage::of_this_process().unwrap_or_default().cpu;
+        Self { profile_stem, own_cpu_before, ..Self::default() }
+    }
+
+    /// A bind shows in the API before the scheduler counts it, so this waits until it has counted `binds`.
+    pub async fn read(&self, binds: u64) -> Result<Option<Scrape>> {
+        let (Some(port), started) = (&self.port, Instant::now()) else { return Ok(None) };
+        loop {
+            let scrape = Scrape::take(port).await?;
+            if scrape.binds() >= binds || started.elapsed() > CATCH_UP_LIMIT {
+                return Ok(Some(scrape));
+            }
+            tokio::time::sleep(CATCH_UP_POLL).await;
+        }
+    }
+
+    pub async fn open(&mut self, window: WindowId, binds: u64, programs: &Programs) -> Result<()> {
+        let scrape = self.read(binds).await?;
+        let profile = match self.port.as_ref().filter(|_| self.profile_stem.is_some()) {
+            Some(port) => Some(port.start_profile().await.map_err(no_profile)?),
+            None => None,
+        };
+        self.open = Some(Opening { window, scrape, usage: programs.usage(), profile });
+        Ok(())
+    }
+
+    /// Ends the open window, if there is one, and returns how the scheduler's metrics grew in it.
+    pub async fn close(&mut self, binds: u64, programs: &Programs) -> Result<Option<Scrape>> {
+        let Some(opening) = self.open.take() else { return Ok(None) };
+        for (name, usage) in programs.usage() {
+            let before = opening.usage.iter().find(|(known, _)| *known == name).map(|(_, usage)| usage.cpu);
+            *self.cpu_in_windows.entry(name).or_default() += usage.cpu.saturating_sub(before.unwrap_or_default());
+        }
+        if let Some((profile, stem)) = opening.profile.zip(self.profile_stem.as_ref()) {
+            let path = format!("{}-{}.pprof", stem.display(), opening.window.index() + 1);
+            let written = std::fs::write(&path, profile.finish().await.map_err(no_profile)?);
+            written.map_err(|error| Error::run(format!("cannot write {path}: {error}")))?;
+            self.profiles.push(path);
+        }
+        let Some((earlier, later)) = opening.scrape.zip(self.read(binds).await?) else { return Ok(None) };
+        let (mut growth, mut total) = (Scrape::default(), self.closed.take().unwrap_or_default().0);
+        [&mut growth, &mut total].into_iter().for_each(|sum| sum.add_growth(&earlier, &later));
+        self.closed = Some((total, later));
+        Ok(Some(growth))
+    }
+
+    pub fn time_spent(&self) -> Vec<TimeShare> {
+        self.closed.as_ref().map(|(growth, _)| growth.time_spent()).unwrap_or_default()
+    }
+
+    pub fn scheduler_metrics(&self) -> Option<SchedulerMetrics> {
+        self.closed.as_ref().map(|(growth, last)| growth.summary(last))
+    }
+
+    pub fn processes(&self, programs: &Programs) -> Vec<ProcessRecord> {
+        let record = |(name, usage): (String, Usage)| {
+            let before = if name == Programs::OWN_NAME { self.own_cpu_before } else { Duration::ZERO };
+            ProcessRecord {
+                cpu_seconds: usage.cpu.saturating_sub(before).as_secs_f64(),
+                cpu_seconds_in_windows: self.cpu_in_windows.get(&name).map_or(0.0, Duration::as_secs_f64),
+                peak_memory_bytes: usage.peak_memory_bytes,
+                name,
+            }
+        };
+        programs.usage().into_iter().map(record).collect()
+    }
+}

@@ -1,0 +1,66 @@
+//! etcd and kube-apiserver on loopback.
+
+use std::net::Ipv4Addr;
+use std::process::Command;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+use tokio::net::TcpStream;
+
+use super::{Binaries, Programs, feature_gates_flag, free_ports, no_key, random_hex};
+use crate::model::Result;
+
+/// Pods arrive already defaulted, and no controller runs that would lift a taint, remove a finalizer or make a
+/// service account.
+const ADMISSION_OFF: &str = "ServiceAccount,TaintNodesByCondition,Priority,RuntimeClass,LimitRanger,ResourceQuota,\
+                             PodSecurity,DefaultStorageClass,StorageObjectInUseProtection";
+
+impl Programs {
+    /// Returns the kubeconfig of an administrator.
+    pub async fn start_control_plane(&mut self, binaries: &Binaries, gates: &[(String, bool)]) -> Result<Value> {
+        let mut server = Command::new(binaries.find("kube-apiserver")?);
+        let etcd_url = self.start_etcd(binaries).await?;
+        let (port, certificate) = self.serve_securely("kube-apiserver", &mut server)?;
+        let token = random_hex::<24>()?;
+        let tokens = self.write("tokens.csv", format!("{token},schedbench,schedbench,system:masters\n"))?;
+        let key = rcgen::KeyPair::generate().map_err(no_key)?;
+        server.arg(format!("--etcd-servers={etcd_url}")).arg("--token-auth-file").arg(tokens);
+        server.arg("--service-account-key-file").arg(self.write("accounts.pub", key.public_key_pem())?);
+        server.arg("--service-account-signing-key-file").arg(self.write("accounts.key", key.serialize_pem())?);
+        server.arg(format!("--disable-admission-plugins={ADMISSION_OFF}")).args(feature_gates_flag(gates)).args([
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--service-cluster-ip-range=10.96.0.0/12",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--authorization-mode=RBAC",
+            "--allow-privileged",
+        ]);
+        self.start_server("kube-apiserver", server, async || port.get("/readyz").await.is_ok()).await?;
+        let cluster = json!({
+            "server": format!("https://{}", port.address),
+            "certificate-authority-data": STANDARD.encode(certificate),
+        });
+        Ok(json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "schedbench", "cluster": cluster}],
+            "users": [{"name": "schedbench", "user": {"token": token}}],
+            "contexts": [{"name": "schedbench", "context": {"cluster": "schedbench", "user": "schedbench"}}],
+            "current-context": "schedbench",
+        }))
+    }
+
+    async fn start_etcd(&mut self, binaries: &Binaries) -> Result<String> {
+        let ports = free_ports()?;
+        let [clients, peers] = ports.map(|port| format!("http://127.0.0.1:{port}"));
+        let mut etcd = Command::new(binaries.find("etcd")?);
+        etcd.arg("--data-dir").arg(self.folder.path().join("etcd"));
+        etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
+        etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
+        etcd.arg(format!("--initial-cluster=default={peers}")).arg(format!("--quota-backend-bytes={}", 8_u64 << 30));
+        let is_listening = async || TcpStream::connect((Ipv4Addr::LOCALHOST, ports[0])).await.is_ok();
+        self.start_server("etcd", etcd, is_listening).await?;
+        Ok(clients)
+    }
+}

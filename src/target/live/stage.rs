@@ -1,0 +1,188 @@
+//! Sets up what a run needs around the script, and takes it down again.
+
+use std::io::Write;
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::time::Duration;
+
+use hyper::Method;
+use serde_json::{Value, json};
+use tempfile::TempPath;
+
+use super::backend::Backend;
+use super::client::Client;
+use super::cluster::{self, Isolation};
+use super::endpoint::{Endpoint, EndpointOptions};
+use super::metrics::{Meter, Scrape};
+use super::programs::{Programs, SchedulerLaunch, random_hex, scheduler_version, settable_gates};
+use super::{ClusterAccess, LiveOptions, Venue};
+use crate::extender::MockServer;
+use crate::model::live::{LiveRecord, RequestRecord};
+use crate::model::{Error, Result, Seed, Warnings};
+use crate::scenario::Plan;
+
+pub(super) struct Stage {
+    // Declared first, so that the programs end before the servers they talk to.
+    pub programs: Programs,
+    pub meter: Meter,
+    pub mocks: Option<MockServer>,
+    pub scheduler_version: String,
+    pub warnings: Warnings,
+    endpoint: Option<Endpoint>,
+    client: Option<Client>,
+    /// Set once the run may have created something in a shared cluster.
+    isolation: Option<Isolation>,
+    kubeconfig_copy: Option<TempPath>,
+}
+
+impl Stage {
+    pub fn new(meter: Meter) -> Result<Self> {
+        Ok(Self {
+            programs: Programs::new()?,
+            meter,
+            mocks: None,
+            scheduler_version: "unknown".to_owned(),
+            warnings: Warnings::default(),
+            endpoint: None,
+            client: None,
+            isolation: None,
+            kubeconfig_copy: None,
+        })
+    }
+
+    pub async fn set_up(&mut self, plan: &Plan, seed: Seed, options: &LiveOptions) -> Result<Backend> {
+        let gates = match options.venue {
+            Venue::Cluster { .. } => Vec::new(),
+            _ => settable_gates(&options.scheduler_program()?, &plan.workload.feature_gates, &mut self.warnings).await,
+        };
+        let (kubeconfig, backend) = match &options.venue {
+            Venue::Cluster { access, scheduler_name } => return self.join(plan, access, scheduler_name.clone()).await,
+            Venue::Endpoint { latency } => {
+                let endpoint = self.endpoint.insert(Endpoint::start(EndpointOptions { latency: *latency }).await?);
+                (endpoint.kubeconfig(), Backend::local(endpoint.local()))
+            }
+            Venue::ControlPlane => {
+                let kubeconfig = self.programs.start_control_plane(&options.binaries, &gates).await?;
+                let client = self.client.insert(Client::for_own_server(&kubeconfig).await?);
+                (kubeconfig, Backend::remote(client.clone(), None, None))
+            }
+        };
+        self.kubeconfig_copy =
+            options.kubeconfig_copy.as_deref().map(|path| keep_copy(&kubeconfig, path)).transpose()?;
+        let kubeconfig = self.programs.write("kubeconfig", kubeconfig.to_string())?;
+        for (index, script) in options.companions.iter().enumerate() {
+            self.programs.start_companion(index + 1, script, &kubeconfig)?;
+        }
+        let launch = SchedulerLaunch {
+            program: &options.scheduler_program()?,
+            arguments: &options.scheduler_arguments,
+            config: &plan.config.manifest,
+            extenders: self.serve_mocks(plan, seed).await?,
+            feature_gates: &gates,
+            kubeconfig: &kubeconfig,
+            json_only: self.endpoint.is_some(),
+            serial: options.lockstep,
+        };
+        let port = self.programs.start_scheduler(&launch).await?;
+        if let Some(version) = scheduler_version(&Scrape::take(&port).await?) {
+            version.clone_into(&mut self.scheduler_version);
+        }
+        self.meter.port = Some(port);
+        if !options.companions.is_empty() {
+            self.programs.await_listeners(&plan.config.extenders).await?;
+        }
+        Ok(backend)
+    }
+
+    async fn join(&mut self, plan: &Plan, access: &ClusterAccess, scheduler_name: Option<String>) -> Result<Backend> {
+        let is_configured = plan.config.manifest.as_object().is_some_and(|config| !config.is_empty());
+        if is_configured || !plan.workload.feature_gates.is_empty() {
+            let message = "the scenario's scheduler config and feature gates have no effect on a cluster's scheduler";
+            self.warnings.raise("config-not-applied", message);
+        }
+        let client = self.client.insert(Client::for_cluster(access).await?);
+        let version = client.get::<Value>("/version").await;
+        let version = version.map_err(|error| error.while_trying(format_args!("reach `{}`", access.context)))?;
+        let version = version["gitVersion"].as_str().unwrap_or("unknown");
+        self.scheduler_version = format!("unknown (API server {version})");
+        self.isolation = Some(Isolation { run: random_hex::<4>()? });
+        Ok(Backend::remote(client.clone(), self.isolation.clone(), scheduler_name))
+    }
+
+    /// Returns their entries for the scheduler's config.
+    async fn serve_mocks(&mut self, plan: &Plan, seed: Seed) -> Result<Vec<Value>> {
+        if plan.mocks.is_empty() {
+            return Ok(Vec::new());
+        }
+        let server = self.mocks.insert(MockServer::start(&plan.mocks, seed, (Ipv4Addr::LOCALHOST, 0).into()).await?);
+        if let Some(store) = self.endpoint.as_ref().map(Endpoint::local) {
+            server.set_binder(move |it| {
+                std::future::ready(store.bind(&it.namespace, &it.name, &it.node).map_err(|refusal| refusal.to_string()))
+            });
+        }
+        if let Some(client) = self.client.clone() {
+            server.set_binder(move |it| {
+                let (client, metadata) = (client.clone(), json!({"name": it.name, "uid": it.uid}));
+                let path = format!("/api/v1/namespaces/{}/pods/{}/binding", it.namespace, it.name);
+                let target = json!({"kind": "Node", "name": it.node});
+                let binding = json!({"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": target});
+                async move { client.send(Method::POST, &path, &binding).await.map(drop).map_err(|error| error.message) }
+            });
+        }
+        Ok(server.config_entries())
+    }
+
+    /// Gives the endpoint, if there is one, a moment to send the scheduler every node.
+    pub async fn flush_nodes(&self) {
+        if let Some(endpoint) = &self.endpoint {
+            // This only spares the scheduler readings of its metrics, which have the last word.
+            let _ =
+                tokio::time::timeout(Duration::from_secs(2), endpoint.watches_caught_up("nodes", "/scheduler")).await;
+        }
+    }
+
+    /// What the stage can tell of the run. It also raises the warnings that follow from it.
+    pub fn record(&mut self) -> LiveRecord {
+        for message in self.endpoint.iter().flat_map(Endpoint::unserved) {
+            self.warnings.raise("request-not-served", message);
+        }
+        let requests = self.endpoint.iter().flat_map(Endpoint::request_counts);
+        let record = LiveRecord {
+            first_bind: None,
+            scheduler: self.meter.scheduler_metrics(),
+            processes: self.meter.processes(&self.programs),
+            requests: requests
+                .map(|it| RequestRecord { verb: it.verb, resource: it.resource, count: it.count })
+                .collect(),
+            client: self.client.as_ref().map(Client::record).unwrap_or_default(),
+            profiles: std::mem::take(&mut self.meter.profiles),
+        };
+        super::driver::warn_of_limiters(record.scheduler.as_ref(), record.client, &mut self.warnings);
+        record
+    }
+
+    /// Removes what the run created in a shared cluster.
+    pub async fn clean_up(&self, venue: &Venue) -> Result<()> {
+        let (Some(client), Some(isolation), Venue::Cluster { access, .. }) = (&self.client, &self.isolation, venue)
+        else {
+            return Ok(());
+        };
+        let (context, run) = (&access.context, &isolation.run);
+        let advice = Error::run(format!("to finish, run `schedbench cleanup --context {context} --run {run}`"));
+        cluster::remove_run(client, &isolation.selector()).await.map_err(|error| error.and(advice))
+    }
+}
+
+/// The file appears whole, readable only by its owner, and never in place of another.
+fn keep_copy(kubeconfig: &Value, path: &Path) -> Result<TempPath> {
+    let write = || {
+        let path = std::path::absolute(path)?;
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        file.write_all(kubeconfig.to_string().as_bytes())?;
+        file.persist_noclobber(&path)?;
+        TempPath::try_from_path(path)
+    };
+    let fix = "name a new file in a folder that exists";
+    write()
+        .map_err(|error| Error::input(format!("--write-kubeconfig: cannot write {}: {error}; {fix}", path.display())))
+}
