@@ -6,10 +6,11 @@ pub(crate) mod format;
 mod plan;
 mod script;
 pub(crate) mod spec;
+mod trace;
 
 pub use builders::{
-    Affinity, Arrival, Barrier, Churn, Delete, Expect, Nodes, Patch, Pods, RollingUpdate, Scenario, Spread, Step,
-    Window,
+    Affinity, Arrival, Barrier, Churn, Column, Delete, Expect, Nodes, Patch, Pods, RollingUpdate, Scenario, Spread,
+    Step, Trace, Window,
 };
 pub(crate) use plan::Plan;
 #[cfg(feature = "cli")]

@@ -3,6 +3,7 @@
 mod nodes;
 mod pods;
 mod steps;
+mod trace;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use serde_json::Value;
 pub use nodes::Nodes;
 pub use pods::{Affinity, Pods, Spread};
 pub use steps::{Arrival, Barrier, Churn, Delete, Patch, RollingUpdate, Step, Window};
+pub use trace::{Column, Trace};
 
 use super::format::{self, PerfWorkload};
 use super::spec::{ExpectSpec, ScenarioSpec};

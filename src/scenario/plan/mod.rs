@@ -19,6 +19,8 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 pub(crate) use op::*;
+pub(super) use pod_rules::GROUP_LABEL;
+pub(super) use pod_template::PodBase;
 
 use super::Scenario;
 use crate::extender::Mock;

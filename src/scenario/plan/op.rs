@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::manifest::input::Place;
-use crate::manifest::{Labels, Manifest, NodeInstance, Object, PodInstance};
+use crate::manifest::{Labels, Manifest, NodeInstance, Object, PodInstance, Quantity};
 use crate::model::{GroupId, Result, Seed, Span, WindowId};
 use crate::scenario::spec::Wait;
 
@@ -44,6 +44,7 @@ impl Op {
                     },
                 ..
             } => source.window.map(|_| source.group),
+            Self::Run { task: Task { work: Work::Replay { group, window, .. }, .. }, .. } => window.map(|_| *group),
             _ => None,
         }
     }
@@ -107,6 +108,10 @@ pub(crate) struct Draw {
 
 pub(crate) type Maker<T> = Arc<dyn Fn(Draw) -> Result<T> + Send + Sync>;
 
+/// Pods in order, each with its time from the start. It is given the group's seed, and a way to ask how much of a
+/// resource the nodes have in all.
+pub(crate) type Timetable = Arc<dyn Fn(Seed, &dyn Fn(&str) -> Quantity) -> Result<Vec<(Span, NewPod)>> + Send + Sync>;
+
 pub(crate) struct NewPod {
     pub instance: PodInstance,
     pub lifetime: Option<Span>,
@@ -160,6 +165,12 @@ pub(crate) struct PodScope {
 #[derive(Clone)]
 pub(crate) enum Work {
     Create(Source),
+    /// Creates pods at their own times, whatever the task's pace and count.
+    Replay {
+        group: GroupId,
+        window: Option<WindowId>,
+        timetable: Timetable,
+    },
     PutObjects(Maker<Arc<Object>>),
     /// Replaces the existing object of the same kind and name.
     Update(Maker<Manifest>),

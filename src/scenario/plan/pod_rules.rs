@@ -9,7 +9,7 @@ use crate::manifest::input::{Faults, Place, ShortOrLong, choices};
 use crate::manifest::names::{HOSTNAME, REGION, ZONE};
 use crate::scenario::spec::{AffinitySpec, NodeAffinitySpec, PodsSpec, TaintSpec};
 
-pub(super) const GROUP_LABEL: &str = "schedbench/group";
+pub(crate) const GROUP_LABEL: &str = "schedbench/group";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 

@@ -10,7 +10,7 @@ use crate::model::Result;
 
 /// What a pod group starts from.
 #[derive(Clone)]
-pub(super) struct PodBase {
+pub(crate) struct PodBase {
     pub manifest: Value,
     pub replicas: Option<u64>,
     /// The kind and selector of the controller whose pods these are, if the scheduler reads that kind.

@@ -1,5 +1,8 @@
 //! Lowers a scenario's steps to ops, and decides where windows open and close.
 
+mod listed;
+mod trace;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -29,6 +32,8 @@ struct PodGroup {
     id: GroupId,
     /// `None` if the group's own step has a fault.
     current: Option<(Revision, Maker<NewPod>)>,
+    /// Its pods come from a trace or a snapshot, and so it has no revision.
+    is_listed: bool,
 }
 
 struct Lowering<'a> {
@@ -62,6 +67,7 @@ pub(super) fn lower(scenario: &Scenario, workload: &mut Workload, faults: &mut F
     faults.require(!all.is_empty(), &place, "add at least one step, such as `nodes` or `pods`");
     let asks_to_be_measured = |step: &&StepSpec| match step {
         StepSpec::Pods(pods) => pods.measure == Some(true),
+        StepSpec::Trace(trace) => trace.measure == Some(true),
         StepSpec::Churn(ChurnSpec { measure, .. }) | StepSpec::RollingUpdate(RollingUpdateSpec { measure, .. }) => {
             *measure == Some(true)
         }
@@ -71,7 +77,11 @@ pub(super) fn lower(scenario: &Scenario, workload: &mut Workload, faults: &mut F
         measures_all: workload.windows.is_empty() && !all.iter().any(asks_to_be_measured),
         pod_group_names: all
             .iter()
-            .filter_map(|step| if let StepSpec::Pods(pods) = step { Some(pods.name.clone()) } else { None })
+            .filter_map(|step| match step {
+                StepSpec::Pods(pods) => Some(pods.name.clone()),
+                StepSpec::Trace(trace) => Some(trace.name.clone()),
+                _ => None,
+            })
             .collect(),
         pod_groups: IndexMap::new(),
         node_groups: IndexMap::new(),
@@ -94,6 +104,7 @@ impl Lowering<'_> {
             match step {
                 StepSpec::Nodes(spec) => self.nodes(spec, &at.key("nodes")),
                 StepSpec::Pods(spec) => self.pods(spec, &at.key("pods")),
+                StepSpec::Trace(spec) => self.trace(spec, &at.key("trace")),
                 StepSpec::Create(manifests) => self.create(manifests, at.key("create")),
                 StepSpec::Patch(spec) => self.patch(spec, &at.key("patch")),
                 StepSpec::Delete(spec) => {
@@ -137,7 +148,7 @@ impl Lowering<'_> {
     fn pods(&mut self, spec: &PodsSpec, place: &Place) -> Option<()> {
         self.check_group_name(&spec.name, self.pod_groups.contains_key(&spec.name), place)?;
         let id = self.workload.add_pod_group(spec.name.clone());
-        self.pod_groups.insert(spec.name.clone(), PodGroup { id, current: None });
+        self.pod_groups.insert(spec.name.clone(), PodGroup { id, current: None, is_listed: false });
         let read = |value| {
             PodBase::of(&self.workload.inline_or_file(
                 self.folder,
@@ -288,6 +299,7 @@ impl Lowering<'_> {
             Members::Nodes(..) => Source::Nodes(self.node_groups.get(spec.nodes.as_ref()?)?.clone()?),
             Members::Pods(_) => {
                 let name = spec.pods.as_ref()?;
+                self.check_has_template(name, place)?;
                 let window = self.window_for(name, spec.measure);
                 let group = self.pod_groups.get(name)?;
                 self.workload.expected_pods += times.map_or(0, |_| total);
@@ -310,6 +322,7 @@ impl Lowering<'_> {
             place,
             "maxSurge and maxUnavailable are both 0; raise one",
         );
+        self.check_has_template(&spec.pods, place)?;
         let group = self.pod_group(&spec.pods, place)?;
         let (id, mut revision) = (group.id, group.current.as_ref()?.0.clone());
         revision.spec.requests.extend(spec.requests.clone());

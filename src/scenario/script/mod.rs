@@ -121,7 +121,7 @@ impl<'a> Script<'a> {
             }
             let Some(op) = self.ops.get(self.next_op) else { return Ok(Wake::Finished) };
             self.next_op += 1;
-            if self.begin(op, now, outbox) {
+            if self.begin(op, now, outbox)? {
                 return Ok(Wake::At(now));
             }
         }
@@ -143,13 +143,13 @@ impl<'a> Script<'a> {
     }
 
     /// Says whether a background task was started, which is due at once.
-    fn begin(&mut self, op: &'a Op, now: Moment, outbox: &mut Outbox<'_>) -> bool {
+    fn begin(&mut self, op: &'a Op, now: Moment, outbox: &mut Outbox<'_>) -> Result<bool> {
         match op {
             Op::Run { task, in_background: true } => {
-                self.background.push(Running::start(task, now, &self.world));
-                return true;
+                self.background.push(Running::start(task, now, &self.world)?);
+                return Ok(true);
             }
-            Op::Run { task, .. } => self.current = Some(Current::Task(Running::start(task, now, &self.world))),
+            Op::Run { task, .. } => self.current = Some(Current::Task(Running::start(task, now, &self.world)?)),
             Op::Wait(wait) => {
                 self.world.watch(wait, true, now);
                 self.current = Some(Current::Waiting(wait));
@@ -179,7 +179,7 @@ impl<'a> Script<'a> {
                 self.world.end_churn();
             }
         }
-        false
+        Ok(false)
     }
 
     /// A failed order of a step ends the run. One from the background becomes a warning.

@@ -8,7 +8,7 @@ use super::patching::{Patcher, Updater};
 use super::world::{Occasion, Outbox, World};
 use crate::manifest::{Labels, Object};
 use crate::model::{GroupId, Moment, NodeId, PodId, Result, Seed, Span};
-use crate::scenario::plan::{AnySource, Draw, Members, Pace, Source, Task, Work};
+use crate::scenario::plan::{AnySource, Draw, Members, NewPod, Pace, Source, Task, Work};
 
 enum Thing {
     Pod(PodId),
@@ -26,12 +26,14 @@ pub(super) struct Running<'a> {
     offset: Span,
     /// What is left to patch or delete; for a cycle, what it created, with a gap where creation failed.
     things: VecDeque<Option<Thing>>,
+    /// What is left to replay.
+    timetable: VecDeque<(Span, NewPod)>,
     patcher: Patcher,
     updater: Updater,
 }
 
 impl<'a> Running<'a> {
-    pub fn start(task: &'a Task, now: Moment, world: &World) -> Self {
+    pub fn start(task: &'a Task, now: Moment, world: &World) -> Result<Self> {
         let mut count = task.count.unwrap_or(u64::MAX);
         let mut things = VecDeque::new();
         if let Work::Delete { members, .. } | Work::Patch { members, .. } = &task.work {
@@ -44,14 +46,19 @@ impl<'a> Running<'a> {
             };
             count = things.len() as u64;
         }
+        let mut timetable = VecDeque::new();
+        if let Work::Replay { group, timetable: list, .. } = &task.work {
+            timetable = list(world.pod_group_seed(*group), &|resource| world.capacity_of(resource))?.into();
+            count = timetable.len() as u64;
+        }
         let seed = match &task.work {
             Work::Create(Source::Pods(source)) => world.pod_group_seed(source.group),
             Work::Create(Source::Nodes(source)) => world.node_group_seed(source.group),
             _ => world.seed,
         };
         let seed = seed.named("arrival");
-        let offset = task.pace.offset(0, Span::ZERO, seed);
-        Self {
+        let offset = timetable.front().map_or_else(|| task.pace.offset(0, Span::ZERO, seed), |(offset, _)| *offset);
+        Ok(Self {
             task,
             started: now,
             seed,
@@ -59,9 +66,10 @@ impl<'a> Running<'a> {
             count,
             offset,
             things,
+            timetable,
             patcher: Patcher::default(),
             updater: Updater::default(),
-        }
+        })
     }
 
     pub fn is_endless(&self) -> bool {
@@ -70,6 +78,7 @@ impl<'a> Running<'a> {
 
     pub fn creates_pods_of(&self, groups: &[GroupId]) -> bool {
         matches!(&self.task.work, Work::Create(Source::Pods(source)) | Work::Replace { source: Source::Pods(source), .. } if groups.contains(&source.group))
+            || matches!(&self.task.work, Work::Replay { group, .. } if groups.contains(group))
     }
 
     /// Does the units that are due. Says when the next is, or `None` once all are done.
@@ -81,7 +90,10 @@ impl<'a> Running<'a> {
             }
             self.do_unit(Occasion { index: self.index, intended: due, is_endless: self.is_endless() }, world, outbox)?;
             self.index += 1;
-            self.offset = self.task.pace.offset(self.index, self.offset, self.seed);
+            self.offset = match self.timetable.front() {
+                Some((offset, _)) => *offset,
+                None => self.task.pace.offset(self.index, self.offset, self.seed),
+            };
         }
         Ok(None)
     }
@@ -90,6 +102,11 @@ impl<'a> Running<'a> {
         let draw = Draw { seed: self.seed, ordinal: occasion.index as u32, index: occasion.index };
         match &self.task.work {
             Work::Create(source) => drop(create(source, occasion, world, outbox)?),
+            Work::Replay { group, window, .. } => {
+                if let Some((_, new)) = self.timetable.pop_front() {
+                    world.add_pod(new, *group, *window, occasion, outbox)?;
+                }
+            }
             Work::PutObjects(make) => world.put_object(make(draw)?, outbox),
             Work::Update(make) => self.updater.update(make(draw)?, world, outbox)?,
             Work::Delete { at_once, .. } => {

@@ -8,9 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::kubelet::{Duty, Kubelets};
 use super::watch::{Outlook, Standing, Watch};
 use super::{Action, Order, Origin};
-use crate::manifest::{Admission, Body, Labels, Naming, NodeInstance, Object, PodInstance, PodTemplate, TemplateId};
+use crate::manifest::{
+    Admission, Body, Labels, Naming, NodeInstance, Object, PodInstance, PodTemplate, Quantity, TemplateId,
+};
 use crate::model::{Error, Event, GroupId, Moment, NodeId, PodId, PodTable, Result, Seed, Span, Warnings, WindowId};
-use crate::scenario::plan::{Draw, NodeGroupId, NodeSource, PodScope, PodSource, WaitFor, Workload};
+use crate::scenario::plan::{Draw, NewPod, NodeGroupId, NodeSource, PodScope, PodSource, WaitFor, Workload};
 
 pub(super) struct Outbox<'a> {
     pub orders: &'a mut Vec<Order>,
@@ -143,6 +145,12 @@ impl World {
         self.nodes.iter().map(|(id, node)| (*id, node))
     }
 
+    /// How much of a resource all nodes offer.
+    pub fn capacity_of(&self, resource: &str) -> Quantity {
+        let amounts = self.nodes.values().filter_map(|node| node.template.node.allocatable().get(resource));
+        amounts.fold(Quantity::ZERO, |sum, amount| sum + *amount)
+    }
+
     pub fn all_pods(&self) -> impl Iterator<Item = (PodId, &KnownPod)> {
         self.pods.iter()
     }
@@ -236,6 +244,17 @@ impl World {
 
     pub fn create_pod(&mut self, source: &PodSource, occasion: Occasion, outbox: &mut Outbox<'_>) -> Result<PodId> {
         let new = (source.make)(self.pod_groups[source.group.index()].draw(occasion.index))?;
+        self.add_pod(new, source.group, source.window, occasion, outbox)
+    }
+
+    pub fn add_pod(
+        &mut self,
+        new: NewPod,
+        group: GroupId,
+        window: Option<WindowId>,
+        occasion: Occasion,
+        outbox: &mut Outbox<'_>,
+    ) -> Result<PodId> {
         let (instance, template) = (&new.instance, &new.instance.template);
         let placed_on = match template.pod.spec.node_name.as_str() {
             "" => None,
@@ -262,11 +281,11 @@ impl World {
         let is_churned = occasion.is_endless;
         let watch = self.watch.as_mut().filter(|watch| {
             !is_churned
-                && watch.scope.groups.contains(&source.group)
+                && watch.scope.groups.contains(&group)
                 && has_labels(&template.pod.metadata.labels, &watch.scope.labels)
         });
         let is_watched = watch.map(|watch| watch.shift(None, Standing::Untried, occasion.intended)).is_some();
-        let (group, standing, lifetime) = (source.group, Standing::Untried, new.lifetime);
+        let (standing, lifetime) = (Standing::Untried, new.lifetime);
         let known = KnownPod {
             instance: instance.clone(),
             standing,
@@ -287,7 +306,7 @@ impl World {
             pod,
             instance: new.instance,
             group,
-            window: source.window,
+            window,
             intended: occasion.intended,
             placed_on,
         });

@@ -19,6 +19,7 @@ macro_rules! grammar {
 mod nodes;
 mod pods;
 mod steps;
+mod trace;
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -27,6 +28,7 @@ pub(crate) use nodes::*;
 pub(crate) use pods::*;
 pub use steps::Wait;
 pub(crate) use steps::*;
+pub(crate) use trace::*;
 
 use crate::extender::MockSpec;
 use crate::manifest::Text;

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{NodesSpec, PodsSpec, Requests};
+use super::{NodesSpec, PodsSpec, Requests, TraceSpec};
 use crate::manifest::input::OneOrMany;
 use crate::manifest::{DurationText, Labels, Text};
 
@@ -12,6 +12,7 @@ use crate::manifest::{DurationText, Labels, Text};
 pub(crate) enum StepSpec {
     Nodes(Box<NodesSpec>),
     Pods(Box<PodsSpec>),
+    Trace(Box<TraceSpec>),
     /// Objects of any kind: a manifest, a list of them, or the path of a file.
     Create(Value),
     Patch(PatchSpec),

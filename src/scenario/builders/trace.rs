@@ -1,0 +1,169 @@
+use std::path::Path;
+use std::time::Duration;
+
+use crate::manifest::Text;
+use crate::manifest::input::ShortOrLong;
+use crate::scenario::spec::{ColumnSpec, ColumnWithUnit, InflateSpec, InlineTable, TableSpec, TraceSpec, Wait};
+use crate::scenario::trace;
+
+/// Nodes and pods from the rows of CSV or JSON Lines. The openb layout needs no mapping of columns.
+///
+/// ```
+/// use schedbench::{Runner, Scenario, Trace};
+///
+/// let trace = Trace::new("jobs")
+///     .nodes_text("name,cpu,memory\nbig,16,64Gi")
+///     .pods_text("cpu,memory\n2,1Gi\n2,4Gi")
+///     .inflate("cpu", 1.5);
+/// let run = Runner::new().run(&Scenario::new("overfull").step(trace))?;
+/// assert_eq!(run.metric("pods.created"), Some(12.0));
+/// assert_eq!(run.metric("pods.scheduled"), Some(8.0));
+/// # Ok::<(), schedbench::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Trace(pub(super) TraceSpec);
+
+/// A column of a [`Trace`]'s pods. A name converts into one.
+#[derive(Clone, Debug)]
+pub struct Column(ColumnSpec);
+
+impl Column {
+    /// A column of bare numbers in a unit: such as `m` or `Mi` for a request, and `ms` or `h` for a time.
+    pub fn with_unit(name: &str, unit: &str) -> Self {
+        Self(ShortOrLong::Long(ColumnWithUnit { column: name.to_owned(), unit: unit.to_owned() }))
+    }
+}
+
+impl From<&str> for Column {
+    fn from(name: &str) -> Self {
+        Self(ShortOrLong::Short(name.to_owned()))
+    }
+}
+
+fn file(path: &Path) -> Option<TableSpec> {
+    Some(ShortOrLong::Short(path.to_string_lossy().into_owned()))
+}
+
+fn inline(text: &str) -> Option<TableSpec> {
+    Some(ShortOrLong::Long(InlineTable { text: text.to_owned() }))
+}
+
+impl Trace {
+    /// The resource of whole GPUs.
+    pub const GPU: &str = trace::GPU;
+    /// With [`share_gpus`](Self::share_gpus), the resource of thousandths of a GPU, summed over a pod's GPUs.
+    pub const GPU_MILLI: &str = trace::GPU_MILLI;
+    /// With [`share_gpus`](Self::share_gpus), the pod label that says how many GPUs its thousandths are spread over.
+    pub const GPU_COUNT_LABEL: &str = trace::GPU_COUNT_LABEL;
+    /// The node label that names its model of GPU.
+    pub const GPU_MODEL_LABEL: &str = trace::GPU_MODEL_LABEL;
+
+    /// `name` is that of its node group and its pod group.
+    pub fn new(name: &str) -> Self {
+        Self(TraceSpec { name: name.to_owned(), ..TraceSpec::default() })
+    }
+
+    /// Creates a node for each row of a file.
+    pub fn nodes_file(mut self, path: impl AsRef<Path>) -> Self {
+        self.0.nodes = file(path.as_ref());
+        self
+    }
+
+    /// Creates a node for each row of `text`.
+    pub fn nodes_text(mut self, text: &str) -> Self {
+        self.0.nodes = inline(text);
+        self
+    }
+
+    /// Creates a pod for each row of a file.
+    pub fn pods_file(mut self, path: impl AsRef<Path>) -> Self {
+        self.0.pods = file(path.as_ref());
+        self
+    }
+
+    /// Creates a pod for each row of `text`.
+    pub fn pods_text(mut self, text: &str) -> Self {
+        self.0.pods = inline(text);
+        self
+    }
+
+    /// The column that says when a pod arrives.
+    pub fn arrival_from(mut self, column: impl Into<Column>) -> Self {
+        self.0.columns.arrival = Some(column.into().0);
+        self
+    }
+
+    /// The column that says how long a pod runs once bound.
+    pub fn duration_from(mut self, column: impl Into<Column>) -> Self {
+        self.0.columns.duration = Some(column.into().0);
+        self
+    }
+
+    /// The columns that say when a pod began to run and when it ended, in place of a duration.
+    pub fn span_from(mut self, start: impl Into<Column>, end: impl Into<Column>) -> Self {
+        (self.0.columns.start, self.0.columns.end) = (Some(start.into().0), Some(end.into().0));
+        self
+    }
+
+    /// The column of priorities.
+    pub fn priority_from(mut self, column: impl Into<Column>) -> Self {
+        self.0.columns.priority = Some(column.into().0);
+        self
+    }
+
+    /// The column of namespaces.
+    pub fn namespace_from(mut self, column: impl Into<Column>) -> Self {
+        self.0.columns.namespace = Some(column.into().0);
+        self
+    }
+
+    /// The column that says how much of a resource a pod requests.
+    pub fn request_from(mut self, resource: &str, column: impl Into<Column>) -> Self {
+        self.0.columns.requests.insert(resource.to_owned(), column.into().0);
+        self
+    }
+
+    /// The column that holds the values of a label.
+    pub fn label_from(mut self, key: &str, column: impl Into<Column>) -> Self {
+        self.0.columns.labels.insert(key.to_owned(), column.into().0);
+        self
+    }
+
+    /// Replays this many times faster: arrivals and durations are divided by it.
+    pub fn speed(mut self, factor: f64) -> Self {
+        self.0.speed = Some(factor);
+        self
+    }
+
+    /// Shuffles the pods from the run's seed, then drops the last or appends random copies until they ask for
+    /// `share` (1.3 is 130%) of what all nodes have of `resource`. They arrive at once, in that order, and never
+    /// leave. A pod that takes part of a GPU counts as that part.
+    pub fn inflate(mut self, resource: &str, share: f64) -> Self {
+        self.0.inflate = Some(InflateSpec { resource: resource.to_owned(), to: Some(Text(share.to_string())) });
+        self
+    }
+
+    /// Has pods request [`GPU_MILLI`](Self::GPU_MILLI), which nodes then offer too. By default they take whole GPUs.
+    pub fn share_gpus(mut self) -> Self {
+        self.0.share_gpus = true;
+        self
+    }
+
+    /// Whether the pods count in the results.
+    pub fn measure(mut self, measure: bool) -> Self {
+        self.0.measure = Some(measure);
+        self
+    }
+
+    /// What the step waits for. [`Wait::Settled`] by default.
+    pub fn wait(mut self, wait: Wait) -> Self {
+        self.0.wait = Some(wait);
+        self
+    }
+
+    /// How long the wait may go without progress before the run fails. Ten minutes by default.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.0.timeout = Some(timeout.into());
+        self
+    }
+}

@@ -1,0 +1,86 @@
+//! Lowers a `trace` step.
+
+use std::sync::Arc;
+
+use super::Lowering;
+use crate::manifest::input::{Place, ShortOrLong, Source as InputSource};
+use crate::manifest::{Quantity, Text};
+use crate::scenario::plan::{Op, Pace, Task, Timetable, Work};
+use crate::scenario::spec::{TableSpec, TraceSpec, Wait};
+use crate::scenario::trace::{Table, inflated, read_nodes, read_pods, replayed};
+
+impl Lowering<'_> {
+    pub(super) fn trace(&mut self, spec: &TraceSpec, place: &Place) -> Option<()> {
+        self.faults.require(
+            spec.nodes.is_some() || spec.pods.is_some(),
+            place,
+            "give a table of `pods`, of `nodes`, or both",
+        );
+        if let Some(nodes) = &spec.nodes {
+            self.check_group_name(&spec.name, self.node_groups.contains_key(&spec.name), place)?;
+            self.node_groups.insert(spec.name.clone(), None);
+            let nodes = self
+                .table(nodes, &place.key("nodes"))
+                .map(|table| read_nodes(&table, spec, &mut self.workload.warnings));
+            if let Some(nodes) = nodes.and_then(|nodes| self.faults.keep(nodes)) {
+                self.listed_nodes(&spec.name, nodes.len() as u64, Arc::new(nodes));
+            }
+        }
+        let pods = spec.pods.as_ref()?;
+        let group = self.listed_pod_group(&spec.name, place)?;
+        let timetable = self.timetable(pods, spec, place)?;
+        let wait = self.wait_for(vec![group], spec.wait, spec.timeout.as_ref(), place)?;
+        let work = Work::Replay { group, window: self.window_for(&spec.name, spec.measure), timetable };
+        let in_background = wait.until == Wait::None && spec.inflate.is_none();
+        self.workload.ops.push(Op::Run { task: Task { work, pace: Pace::AtOnce, count: None }, in_background });
+        self.wait(wait);
+        Some(())
+    }
+
+    fn table(&mut self, spec: &TableSpec, place: &Place) -> Option<Table> {
+        let source = match spec {
+            ShortOrLong::Short(path) => self.workload.include(self.folder, path, place),
+            ShortOrLong::Long(inline) => Ok(InputSource::new(format!("{place}.text"), inline.text.as_str())),
+        };
+        self.faults.keep(source.and_then(|source| Table::parse(&source)))
+    }
+
+    fn timetable(&mut self, pods: &TableSpec, spec: &TraceSpec, place: &Place) -> Option<Timetable> {
+        let table = self.table(pods, &place.key("pods"))?;
+        let traced = self.faults.keep(read_pods(&table, spec, place, &mut self.workload.warnings))?;
+        self.workload.sample_pods.extend(traced.templates);
+        self.workload.expected_pods += traced.pods.len() as u64;
+        let Some(inflate) = &spec.inflate else {
+            let speed = spec.speed.unwrap_or(1.0);
+            self.faults.require((0.1..=1e9).contains(&speed), &place.key("speed"), "use a factor from 0.1 to 1e9");
+            return Some(replayed(traced.pods, speed));
+        };
+        self.faults.require(
+            spec.speed.is_none(),
+            &place.key("speed"),
+            "inflated pods arrive at once; remove `speed` or `inflate`",
+        );
+        let (place, resource) = (place.key("inflate"), &inflate.resource);
+        let fix =
+            format_args!("no pod of the trace requests `{resource}`; name a resource such as cpu or nvidia.com/gpu");
+        self.faults.require(
+            traced.pods.iter().any(|pod| pod.demand(resource) > Quantity::ZERO),
+            &place.key("resource"),
+            fix,
+        );
+        let share = self.faults.at(&place.key("to"), parse_share(inflate.to.as_ref()))?;
+        Some(inflated(traced.pods, resource.clone(), share, place))
+    }
+}
+
+/// A bare number above 10 is more likely a percentage that lost its sign.
+fn parse_share(text: Option<&Text>) -> Result<f64, String> {
+    let text = text.map_or("", |text| text.0.as_str());
+    let share = match text.strip_suffix('%') {
+        Some(percent) => percent.trim().parse::<f64>().ok().map(|percent| percent / 100.0),
+        None => text.parse().ok().filter(|share| *share <= 10.0),
+    };
+    share
+        .filter(|share| *share > 0.0 && share.is_finite())
+        .ok_or("give a share of the capacity, like 130% or 1.3".to_owned())
+}

@@ -1,0 +1,72 @@
+use indexmap::IndexMap;
+
+use super::Wait;
+use crate::manifest::input::ShortOrLong;
+use crate::manifest::{DurationText, Text};
+
+/// The path of a CSV or JSON Lines file, or `{text: …}` with its content.
+pub(crate) type TableSpec = ShortOrLong<String, InlineTable>;
+
+/// A column's name, or its name and unit.
+pub(crate) type ColumnSpec = ShortOrLong<String, ColumnWithUnit>;
+
+grammar! {
+    /// Nodes and pods from the rows of tables.
+    struct TraceSpec {
+        /// Names its node group and its pod group. Pods are named NAME-ROW, counting from 0.
+        name: String,
+        nodes: Option<TableSpec>,
+        pods: Option<TableSpec>,
+        /// Which columns of the pods' table hold what, where their names do not tell.
+        columns: ColumnsSpec,
+        /// Replay this many times faster: arrivals and durations are divided by it.
+        speed: Option<f64>,
+        /// Shuffle the pods and cut or copy them to a given demand. They then arrive at once and never leave.
+        inflate: Option<InflateSpec>,
+        /// Count GPUs in thousandths, as `schedbench/gpu-milli`, in place of whole ones.
+        share_gpus: bool,
+        /// Count these pods in the results. If no step says so, all pods count.
+        measure: Option<bool>,
+        /// What the step waits for. `settled` by default.
+        wait: Option<Wait>,
+        /// How long the wait may go without progress. 10m by default.
+        timeout: Option<DurationText>,
+    }
+
+    /// A table given in place.
+    struct InlineTable {
+        text: String,
+    }
+
+    /// The columns of a table of pods.
+    struct ColumnsSpec {
+        /// Seconds, a duration, or a date and time. Only the differences matter.
+        arrival: Option<ColumnSpec>,
+        /// How long the pod runs once bound. An empty cell is for ever.
+        duration: Option<ColumnSpec>,
+        /// When the pod ended, in place of a duration.
+        end: Option<ColumnSpec>,
+        /// When the pod began to run, if `end` is not to be counted from its arrival.
+        start: Option<ColumnSpec>,
+        priority: Option<ColumnSpec>,
+        namespace: Option<ColumnSpec>,
+        /// By resource.
+        requests: IndexMap<String, ColumnSpec>,
+        /// By label key.
+        labels: IndexMap<String, ColumnSpec>,
+    }
+
+    /// A column of bare numbers.
+    struct ColumnWithUnit {
+        column: String,
+        /// Such as `m` or `Mi` for a request, and `ms` or `h` for a time.
+        unit: String,
+    }
+
+    /// A demand to reach.
+    struct InflateSpec {
+        resource: String,
+        /// The share of what all nodes have of the resource, such as 130% or 1.3.
+        to: Option<Text>,
+    }
+}

@@ -1,0 +1,247 @@
+//! A table of pods.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde_json::json;
+
+use super::cells::{self, Time};
+use super::layout::{Column, Keyed, Layout, read};
+use super::table::{Row, Table};
+use super::{GPU, GPU_COUNT_LABEL, GPU_MILLI, GPU_MODEL_LABEL};
+use crate::manifest::input::{Decoding, Document, Faults, Place};
+use crate::manifest::names::{self, DEFAULT_NAMESPACE};
+use crate::manifest::{Labels, Naming, PodInstance, PodTemplate, Quantity, RequestOverrides};
+use crate::model::{Result, Span, Warnings};
+use crate::scenario::plan::{GROUP_LABEL, PodBase};
+use crate::scenario::spec::{ColumnSpec, TraceSpec};
+
+pub(crate) struct TracedPods {
+    /// In the table's order, which their ordinals follow.
+    pub pods: Vec<TracedPod>,
+    pub templates: Vec<Arc<PodTemplate>>,
+}
+
+pub(crate) struct TracedPod {
+    pub(super) instance: PodInstance,
+    /// After the first.
+    pub(super) arrival: Span,
+    pub(super) lifetime: Option<Span>,
+    /// The GPUs that it uses, which may be less than it requests.
+    gpus: Quantity,
+}
+
+impl TracedPod {
+    pub fn demand(&self, resource: &str) -> Quantity {
+        let requested = self.instance.overrides().into_iter().find(|(name, _)| *name == resource);
+        if resource == GPU { self.gpus } else { requested.map_or(Quantity::ZERO, |(_, amount)| amount) }
+    }
+}
+
+struct Columns<'a> {
+    arrival: Option<Column<'a>>,
+    duration: Option<Column<'a>>,
+    start: Option<Column<'a>>,
+    end: Option<Column<'a>>,
+    priority: Option<Column<'a>>,
+    namespace: Option<Column<'a>>,
+    requests: Keyed<'a>,
+    labels: Keyed<'a>,
+    gpu_count: Option<Column<'a>>,
+    gpu_thousandths: Option<Column<'a>>,
+    gpu_models: Option<Column<'a>>,
+}
+
+/// What the pods of one template have in common.
+#[derive(PartialEq, Eq, Hash)]
+struct Shape {
+    namespace: Option<String>,
+    priority: Option<i32>,
+    labels: Labels,
+    gpu_models: Vec<String>,
+    resources: Vec<Arc<str>>,
+}
+
+struct Reader<'a> {
+    table: &'a Table,
+    spec: &'a TraceSpec,
+    columns: Columns<'a>,
+    templates: IndexMap<Shape, Arc<PodTemplate>>,
+}
+
+pub(crate) fn read_pods(table: &Table, spec: &TraceSpec, place: &Place, warnings: &mut Warnings) -> Result<TracedPods> {
+    let columns = Columns::find(table, spec, &place.key("columns"), warnings)?;
+    let mut reader = Reader { table, spec, columns, templates: IndexMap::new() };
+    let arrivals = table.rows.iter().filter_map(|row| read(&reader.columns.arrival, row, Time::parse).ok()?);
+    let (first, mut pods, mut faults) = (arrivals.min(), Vec::new(), Faults::default());
+    for (ordinal, row) in (0..).zip(&table.rows) {
+        pods.extend(faults.keep(reader.pod(row, ordinal, first)));
+        if faults.is_full() {
+            break;
+        }
+    }
+    faults.finish_with(Ok(TracedPods { pods, templates: reader.templates.into_values().collect() }))
+}
+
+impl<'a> Columns<'a> {
+    fn find(table: &'a Table, spec: &TraceSpec, place: &Place, warnings: &mut Warnings) -> Result<Self> {
+        let (mut layout, mapping, mut faults) = (Layout::of(table), &spec.columns, Faults::default());
+        let mut keyed = |field, specs: &IndexMap<String, ColumnSpec>, check: fn(&str) -> Result<(), String>| {
+            let column = |(key, spec): (&String, _)| {
+                let at = place.key(field).key(key.clone());
+                faults.at(&at, check(key))?;
+                Some((key.clone(), faults.keep(layout.mapped(spec, &at))?))
+            };
+            specs.iter().filter_map(column).collect::<Keyed<'a>>()
+        };
+        let mut requests = keyed("requests", &mapping.requests, names::check_resource_name);
+        let mut labels = keyed("labels", &mapping.labels, names::check_label_key);
+        let fields = [
+            ("arrival", &mapping.arrival),
+            ("duration", &mapping.duration),
+            ("start", &mapping.start),
+            ("end", &mapping.end),
+            ("priority", &mapping.priority),
+            ("namespace", &mapping.namespace),
+        ];
+        let [arrival, duration, start, end, priority, namespace] =
+            fields.map(|(field, spec)| faults.keep(layout.mapped(spec.as_ref()?, &place.key(field))));
+        faults.require(duration.is_none() || end.is_none(), place, "give `duration` or `end`, not both");
+        faults.finish()?;
+        layout.add_resources("requests.", &mut requests);
+        layout.add_labels(&mut labels);
+        let duration = duration.or_else(|| end.is_none().then(|| layout.named(&["duration"]))?);
+        let columns = Self {
+            arrival: arrival.or_else(|| layout.named(&["arrival", "creation_time"])),
+            start: start.or_else(|| duration.is_none().then(|| layout.named(&["start", "scheduled_time"]))?),
+            end: end.or_else(|| duration.is_none().then(|| layout.named(&["end", "deletion_time"]))?),
+            duration,
+            priority: priority.or_else(|| layout.named(&["priority"])),
+            namespace: namespace.or_else(|| layout.named(&["namespace"])),
+            gpu_count: requests.shift_remove(GPU).or_else(|| layout.named(&["num_gpu", "gpu"])),
+            gpu_thousandths: layout.named(&["gpu_milli"]),
+            gpu_models: layout.named(&["gpu_spec"]),
+            requests,
+            labels,
+        };
+        if columns.requests.is_empty() && columns.gpu_count.is_none() {
+            let found = table.columns.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+            let fix = "name one `cpu` or `memory`, or map them here, like requests: {cpu: COLUMN}";
+            return Err(place.error(format!("no column of {} is a request (it has {found}); {fix}", table.name)));
+        }
+        layout.warn_of_unread(&["name", "qos", "pod_phase"], warnings);
+        Ok(columns)
+    }
+
+    /// The pod's arrival after `first`, and its lifetime.
+    fn times(&self, row: &Row, first: Option<Time>) -> Result<(Span, Option<Span>)> {
+        let arrival = read(&self.arrival, row, Time::parse)?;
+        let offset = match (&self.arrival, arrival.zip(first)) {
+            (None, _) => Span::ZERO,
+            (Some(column), None) => return Err(column.place(row).error("is empty; say when the pod arrives")),
+            (Some(column), Some((arrival, first))) => {
+                arrival.since(first).map_err(|problem| column.place(row).error(problem))?
+            }
+        };
+        let start = read(&self.start, row, Time::parse)?.or(arrival);
+        let since_start = |cell: &str, unit: &str| {
+            Time::parse(cell, unit)?.since(start.ok_or("an end needs a start; map the column `arrival` or `start`")?)
+        };
+        Ok((offset, read(&self.duration, row, cells::duration)?.or(read(&self.end, row, since_start)?)))
+    }
+
+    /// How many GPUs the pod is on, and how much of them it uses in all.
+    fn gpus(&self, row: &Row) -> Result<(u64, Quantity)> {
+        let asked = read(&self.gpu_count, row, |cell, unit| {
+            let is_in_range = |gpus: &Quantity| gpus.millis() <= 1000 || (gpus.is_whole() && gpus.millis() < 1 << 32);
+            Some(cells::quantity(cell, unit)?)
+                .filter(is_in_range)
+                .ok_or(format!("`{cell}` is not a number of GPUs; use a whole number, or a part of one"))
+        })?;
+        let thousandths = read(&self.gpu_thousandths, row, |cell, _| {
+            Some(cells::whole::<u32>(cell)?)
+                .filter(|part| *part <= 1000)
+                .ok_or("use 0 to 1000 thousandths of each GPU".to_owned())
+        })?;
+        let millis = asked.unwrap_or_default().millis();
+        let used = (millis * u128::from(thousandths.unwrap_or(1000))).div_ceil(1000);
+        Ok((millis.div_ceil(1000) as u64, Quantity::from_millis(used)))
+    }
+
+    fn requests(&self, row: &Row) -> Result<RequestOverrides> {
+        let mut requests = RequestOverrides::new();
+        for (resource, column) in &self.requests {
+            let is_extended = names::is_extended_resource(resource);
+            let amount = column.read(row, |cell, unit| match cells::quantity(cell, unit)? {
+                amount if is_extended && !amount.is_whole() => {
+                    Err(format!("{resource} comes in whole units; round `{cell}`"))
+                }
+                amount => Ok(amount),
+            })?;
+            requests.extend(amount.map(|amount| (resource.as_str().into(), amount)));
+        }
+        Ok(requests)
+    }
+}
+
+impl Reader<'_> {
+    fn pod(&mut self, row: &Row, ordinal: u32, first: Option<Time>) -> Result<TracedPod> {
+        let columns = &self.columns;
+        let label_value = |cell: &str| names::check_label_value(cell).map(|()| cell.to_owned());
+        let (mut requests, mut labels) = (columns.requests(row)?, Labels::new());
+        for (key, column) in &columns.labels {
+            labels.extend(column.read(row, |cell, _| label_value(cell))?.map(|value| (key.clone(), value)));
+        }
+        let (count, gpus) = columns.gpus(row)?;
+        if count > 0 && self.spec.share_gpus {
+            requests.push((GPU_MILLI.into(), Quantity::from_millis(gpus.millis() * 1000)));
+            labels.insert(GPU_COUNT_LABEL.to_owned(), count.to_string());
+        } else if count > 0 {
+            requests.push((GPU.into(), Quantity::from_units(count)));
+        }
+        let shape = Shape {
+            namespace: read(&columns.namespace, row, |cell, _| {
+                names::check_short_name(cell, 63).map(|()| cell.to_owned())
+            })?,
+            priority: read(&columns.priority, row, |cell, _| cells::whole(cell))?,
+            gpu_models: read(&columns.gpu_models, row, |cell, _| cell.split('|').map(label_value).collect())?
+                .unwrap_or_default(),
+            resources: requests.iter().map(|(resource, _)| resource.clone()).collect(),
+            labels,
+        };
+        let (arrival, lifetime) = columns.times(row, first)?;
+        let template = match self.templates.get(&shape) {
+            Some(template) => template.clone(),
+            None => {
+                let template = self.template(&shape, &requests, row)?;
+                self.templates.insert(shape, template.clone());
+                template
+            }
+        };
+        Ok(TracedPod {
+            instance: PodInstance { template, ordinal, requests: Some(Arc::new(requests)) },
+            arrival,
+            lifetime,
+            gpus,
+        })
+    }
+
+    fn template(&self, shape: &Shape, requests: &RequestOverrides, row: &Row) -> Result<Arc<PodTemplate>> {
+        let mut value = PodBase::plain().manifest;
+        value["metadata"] =
+            json!({"namespace": shape.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE), "labels": shape.labels});
+        value["metadata"]["labels"][GROUP_LABEL] = self.spec.name.as_str().into();
+        json_patch::merge(&mut value["spec"], &json!({"priority": shape.priority}));
+        for (resource, amount) in requests {
+            json_patch::merge(&mut value["spec"]["containers"][0], &PodInstance::request_patch(resource, *amount));
+        }
+        if !shape.gpu_models.is_empty() {
+            let term =
+                json!({"matchExpressions": [{"key": GPU_MODEL_LABEL, "operator": "In", "values": shape.gpu_models}]});
+            value["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] =
+                json!({"nodeSelectorTerms": [term]});
+        }
+        let template = PodTemplate::decode(Document { value, place: self.table.place(row.line) }, Decoding::Strict)?;
+        Ok(PodTemplate::renamed(template, Naming::Numbered(format!("{}-", self.spec.name))))
+    }
+}

@@ -1,0 +1,3 @@
+//! Scenarios that start from a user's own data.
+
+mod traces;
