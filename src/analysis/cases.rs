@@ -32,7 +32,10 @@ impl Spread {
 pub(crate) fn cases(runs: &[RunRecord]) -> Vec<Case<'_>> {
     let mut cases = IndexMap::<_, Vec<&RunRecord>>::new();
     for run in runs {
-        cases.entry((run_label(run), run.target.name())).or_default().push(run);
+        // Merged results may hold namesakes that are no repeats of each other.
+        let origin = &run.provenance;
+        let inputs = (&origin.workload_hash, &origin.config_hash, &origin.scheduler_version, &origin.cost_model);
+        cases.entry((run_label(run), run.target.name(), inputs)).or_default().push(run);
     }
     cases.into_values().map(|runs| Case { runs }).collect()
 }

@@ -5,12 +5,11 @@ use serde::Serialize;
 use super::cases::{Case, Spread, cases, workload_label};
 use super::estimate::{Change, Method, Outcome, Test};
 use super::metrics::{Metrics, more_is_better};
-use crate::model::results::{Clock, RunRecord, RunStatus};
+use crate::model::results::{Clock, Host, RunRecord, RunStatus};
 use crate::model::{Error, Result, Warning, Warnings};
 
-const DECIDING: [&str; 3] = ["throughput.whileBacklogged", "latency.p99", "pods.scheduled"];
-const SHOWN: [&str; 5] =
-    ["throughput.overall", "latency.p50", "work.attempts", "work.nodesFiltered", "work.nodesScored"];
+const DECIDING: [&str; 4] = ["throughput.whileBacklogged", "throughput.overall", "latency.p99", "pods.scheduled"];
+const SHOWN: [&str; 4] = ["latency.p50", "work.attempts", "work.nodesFiltered", "work.nodesScored"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Criteria {
@@ -83,16 +82,20 @@ pub(crate) fn compare<'a>(
         return Err(Error::input("the baseline holds no run, so nothing could fail; give results that have runs"));
     }
     let mut comparer = Comparer::new(criteria);
-    let (old_cases, new_cases) = (cases(baseline), cases(candidate));
-    for old in &old_cases {
-        let name = old.label();
-        let namesakes = new_cases.iter().filter(|new| new.label() == name);
-        match namesakes.max_by_key(|new| new.first().target == old.first().target) {
-            Some(new) => comparer.add(name, ("baseline", old), ("candidate", new))?,
+    let mut unmatched = cases(candidate);
+    for old in &cases(baseline) {
+        let (name, before) = (old.label(), old.first());
+        let likeness = |index: &usize| {
+            let after = unmatched[*index].first();
+            let (was, is) = (&before.provenance, &after.provenance);
+            (before.target == after.target, was.workload_hash == is.workload_hash, was.config_hash == is.config_hash)
+        };
+        match (0..unmatched.len()).rev().filter(|index| unmatched[*index].label() == name).max_by_key(likeness) {
+            Some(index) => comparer.add(name, ("baseline", old), ("candidate", &unmatched.remove(index)))?,
             None => comparer.faults.push(format!("{name} is in the baseline but missing from the candidate")),
         }
     }
-    for name in new_cases.iter().map(Case::label).filter(|name| old_cases.iter().all(|old| old.label() != *name)) {
+    for name in unmatched.iter().map(Case::label) {
         comparer.warnings.raise("no-baseline", format!("{name} is not in the baseline, so it is not compared"));
     }
     comparer.finish()
@@ -105,7 +108,8 @@ pub(crate) fn compare_variants<'a>(runs: &'a [RunRecord], criteria: &Criteria) -
     let variants = || cases.iter().filter_map(|case| Some((case.first().variant.as_ref()?, case)));
     for (variant, new) in variants().filter(|(variant, _)| variant.index > 0) {
         let same_workload = |old: &Case| {
-            workload_label(old.first()) == workload_label(new.first()) && old.first().target == new.first().target
+            let key = |run: &RunRecord| (workload_label(run), run.target, run.provenance.workload_hash.clone());
+            key(old.first()) == key(new.first())
         };
         match variants().find(|(first, old)| first.index == 0 && same_workload(old)) {
             Some((first, old)) => comparer.add(new.label(), (&first.name, old), (&variant.name, new))?,
@@ -177,7 +181,8 @@ impl<'a, 'c> Comparer<'a, 'c> {
         if before.workload_hash != after.workload_hash {
             self.warnings.raise("different-workload", format!("{name}: the two sides ran different workloads"));
         }
-        if before.host != after.host {
+        // A baseline that is stored for every host may leave its own out.
+        if before.host != after.host && before.host != Host::default() {
             let effect = if old.repeatable && new.repeatable { "only `simulator` figures" } else { "the figures" };
             let message = format!("the two sides ran on different hosts, on which {effect} depend");
             self.warnings.raise("different-host", message);

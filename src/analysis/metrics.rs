@@ -9,7 +9,9 @@ use crate::model::results::{ExtenderRecord, GroupRecord, Latency, RunRecord, Ver
 use crate::model::{Span, Verb};
 
 /// Keys that describe a run or list its details, and hold no figure to judge it by.
-const NOT_METRICS: [&str; 11] = [
+const NOT_METRICS: [&str; 13] = [
+    "variant",
+    "sweep",
     "seed",
     "repeat",
     "timeline",
@@ -24,7 +26,7 @@ const NOT_METRICS: [&str; 11] = [
 ];
 
 /// Lists whose items' names only the run itself can tell.
-const NAMED_BY_THE_RUN: [&str; 2] = ["zones.", "timeSpent."];
+const NAMED_BY_THE_RUN: [&str; 3] = ["zones.", "timeSpent.", "live."];
 
 const QUANTILES: [(&str, f64); 7] =
     [("min", 0.0), ("p50", 0.5), ("p90", 0.9), ("p95", 0.95), ("p99", 0.99), ("p999", 0.999), ("max", 1.0)];
@@ -130,6 +132,7 @@ fn unit(path: &str) -> Unit {
         ("count" | "censored", _) => Unit::Plain,
         (_, Some("latency" | "queueWait" | "attemptLatency")) => Unit::Seconds,
         ("duration" | "seconds" | "wallSeconds" | "openedAt" | "closedAt", _) => Unit::Seconds,
+        ("total" | "mean" | "p50" | "p90" | "p99" | "firstBind", _) if path.starts_with("live.") => Unit::Seconds,
         (_, Some("throughput")) | ("podsPerSecond", _) => Unit::PerSecond("pods"),
         ("attemptsPerSecond", _) => Unit::PerSecond("attempts"),
         _ => Unit::Plain,

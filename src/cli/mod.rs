@@ -1,15 +1,20 @@
 //! The command line: a file for each subcommand, with its flags, progress and exit status.
 
+mod compare;
+mod criteria;
 mod explain;
 mod extender;
 mod init;
 mod list;
 mod live;
 mod output;
+mod publish;
 mod report;
+mod reproduce;
 mod run;
 mod selection;
 mod validate;
+mod variants;
 
 use std::process::ExitCode;
 
@@ -31,6 +36,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Show why one pod does or does not fit each node of a cluster
     Explain(explain::Args),
+    /// Compare two results, and fail on a regression
+    Compare(compare::Args),
     /// Draw one report from stored results
     Report(report::Args),
     /// Check scenario files without running them
@@ -67,6 +74,7 @@ fn dispatch(command: Command) -> Result<Exit> {
     match command {
         Command::Run(args) => run::run(*args),
         Command::Explain(args) => explain::run(&args),
+        Command::Compare(args) => compare::run(&args),
         Command::Report(args) => report::run(&args),
         Command::Validate(args) => validate::run(&args),
         Command::List(args) => list::run(args),

@@ -52,6 +52,15 @@ pub(super) fn interrupt_on_ctrl_c(control: Arc<Control>) -> Result<()> {
 pub(super) struct Bar(ProgressBar);
 
 impl Bar {
+    /// For runs that go side by side, whose binds cannot be told apart.
+    pub fn of_runs(title: &str, finished: usize, runs: usize) -> Self {
+        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, now {msg:40!}");
+        let bar = ProgressBar::new(runs as u64).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        let bar = bar.with_message(plain(title)).with_position(finished as u64);
+        bar.tick();
+        Self(bar)
+    }
+
     pub fn start(title: &str, pods: u64, control: Arc<Control>) -> Self {
         let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len} pods bound, {elapsed}");
         let bar = ProgressBar::new(pods)

@@ -1,30 +1,38 @@
 use std::path::PathBuf;
 
+use super::criteria::{CriteriaFlags, print_verdicts};
+use super::publish::OutputFlags;
 use super::{Exit, output};
 use crate::model::Result;
-use crate::runner::Results;
-use crate::runner::results::{OutputFolder, REPORT_FILE};
+use crate::report;
+use crate::runner::{Results, archive};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Each a results.json or its folder
+    /// Each a results.json or its folder. Several, such as shards, are merged
     #[arg(required = true)]
     results: Vec<PathBuf>,
-    /// Where to write the report [default: a new folder under reports/]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    /// Compare with these results
+    #[arg(long, value_name = "RESULTS", help_heading = "Comparing")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    criteria: CriteriaFlags,
+    #[command(flatten)]
+    output: OutputFlags,
 }
 
 pub(super) fn run(args: &Args) -> Result<Exit> {
-    let mut merged = Results::from_iter([]).0;
-    for path in &args.results {
-        let Results(file) = Results::read(path)?;
-        merged.runs.extend(file.runs);
-        merged.refused.extend(file.refused);
+    args.output.check_spares(args.baseline.as_deref())?;
+    let baseline = args.baseline.as_ref().map(Results::read).transpose()?.map(|results| results.0);
+    let archive::Merged { results, missing_shards } = archive::merge(&args.results)?;
+    let comparisons = args.criteria.compare(baseline.as_ref(), &results)?;
+    let publisher = args.output.prepare("report")?;
+    publisher.folder.write_results(&results)?;
+    output::print(&report::terminal_overview(&results))?;
+    let exit = print_verdicts(&comparisons)?;
+    publisher.publish(&results, &comparisons)?;
+    for shard in missing_shards.iter().copied().map(String::from) {
+        output::note("error", &format!("shard {shard} is missing, so the report is not whole; name its results too"));
     }
-    let folder = OutputFolder::open(&args.out.clone().unwrap_or_else(|| super::run::new_report_folder("report")))?;
-    folder.write_results(&merged)?;
-    folder.write_report(&merged)?;
-    output::print(&format!("Report: {}", folder.file(REPORT_FILE).display()))?;
-    Ok(Exit::Success)
+    Ok(if missing_shards.is_empty() { exit } else { Exit::Unfinished })
 }

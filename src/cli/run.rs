@@ -1,15 +1,22 @@
 use std::path::{Path, PathBuf};
 
+use super::criteria::{CriteriaFlags, print_verdicts};
 use super::output::{self, Bar};
-use super::selection::Scenarios;
+use super::publish::OutputFlags;
+use super::reproduce::Invocation;
+use super::selection::{Scenarios, name_and_value};
+use super::variants::{self, Chosen};
 use super::{Exit, live};
-use crate::model::results::RunStatus;
+use crate::model::results::{ResultsFile, RunStatus, Shard};
 use crate::model::{Error, Result};
-use crate::report;
-use crate::runner::batch::{Batch, Progress};
-use crate::runner::results::{OutputFolder, REPORT_FILE, RESULTS_FILE, write_whole};
-use crate::runner::{Run, Runner};
-use crate::scenario::Plan;
+use crate::runner::batch::{Batch, Job, Progress, Side};
+use crate::runner::results::{RESULTS_FILE, write_whole};
+use crate::runner::sweep::Sweep;
+use crate::runner::{Results, Run, Runner};
+use crate::{analysis, report};
+
+/// Each run needs memory of its own.
+const MOST_THREADS_UNASKED: usize = 8;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -21,61 +28,135 @@ pub(super) struct Args {
     /// Run each scenario this many times, each with a seed of its own
     #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     repeat: u32,
-    /// A KubeSchedulerConfiguration to use in place of the scenario's
+    /// A KubeSchedulerConfiguration to use in place of the scenario's. Several are compared with the first
     #[arg(long, value_name = "FILE")]
-    scheduler_config: Option<PathBuf>,
+    scheduler_config: Vec<PathBuf>,
+    /// Run with each of these values of a param, or of percentageOfNodesToScore
+    #[arg(long, value_name = "NAME=A,B,...", value_parser = name_and_value)]
+    sweep: Vec<(String, String)>,
+    /// Take part I of N of the runs, counting from 1; `report` merges the parts
+    #[arg(long, value_name = "I/N", conflicts_with = "baseline")]
+    shard: Option<Shard>,
+    /// Simulated runs to do at once [default: up to 8 for several scenarios or a sweep, otherwise 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
     /// Price the simulated clock by this file
     #[arg(long, value_name = "FILE")]
     cost_model: Option<PathBuf>,
     /// Check scheduler_perf's throughput thresholds, on a real target
     #[arg(long)]
     enforce_thresholds: bool,
-    /// Where to write the results [default: a new folder under reports/]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
     /// Write each pod's node at the end of the one selected run
-    #[arg(long, value_name = "FILE.csv")]
+    #[arg(long, value_name = "FILE.csv", help_heading = "Output")]
     placements: Option<PathBuf>,
+    /// Compare with these results, and fail on a regression
+    #[arg(long, value_name = "RESULTS", help_heading = "Comparing")]
+    baseline: Option<PathBuf>,
     #[command(flatten)]
     target: live::Flags,
+    #[command(flatten)]
+    criteria: CriteriaFlags,
+    #[command(flatten)]
+    output: OutputFlags,
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
-    let mut runner = Runner::new().seed(args.seed);
-    if let Some(path) = &args.cost_model {
-        runner = runner.cost_model(path)?;
-    }
-    runner.target = args.target.target()?;
-    runner.allows_remote_extenders = args.scenarios.allow_remote_extenders;
-    (runner.enforces_thresholds, runner.keeps_placements) = (args.enforce_thresholds, args.placements.is_some());
-    let batch = Batch::plan(&args.scenarios.selection(args.scheduler_config.as_ref())?, &runner)?;
+    let runner = args.runner()?;
+    let (sides, choices) = variants::sides(&runner, &args.target, &args.scheduler_config)?;
+    let batch = args.batch(&sides)?;
     batch.refused.iter().for_each(|refusal| output::note("refused", &format!("{}: {}", refusal.name, refusal.reason)));
-    let (Some(first), runs) = (batch.plans.first(), batch.plans.len() * args.repeat as usize) else {
-        return Ok(Exit::BadInput);
-    };
+    let Some(first) = batch.plans().next() else { return Ok(Exit::BadInput) };
+    let runs = batch.jobs().count();
     if let Some(path) = &args.placements {
-        check_placements(path, runs, args.out.as_deref())?;
+        check_placements(path, runs, args.output.out.as_deref())?;
     }
-    let folder = OutputFolder::open(
-        &args
-            .out
-            .clone()
-            .unwrap_or_else(|| new_report_folder(if batch.plans.len() == 1 { &first.name } else { "runs" })),
-    )?;
+    let baseline = args.baseline(&sides[0].runner)?;
+    let publisher =
+        args.output.prepare(if batch.plans().all(|plan| plan.name == first.name) { &first.name } else { "runs" })?;
     output::interrupt_on_ctrl_c(runner.control.clone())?;
+
     let exit = if batch.refused.is_empty() { Exit::Success } else { Exit::BadInput };
-    let mut narrator =
-        Narrator { runner: &runner, placements: args.placements.as_deref(), runs, started: 0, bar: None, exit };
-    let results = batch.run(&runner, args.repeat, &folder, &mut narrator)?;
-    if runs > 1 {
+    let (invocation, placements) = (Invocation::of_this_process(), args.placements.as_deref());
+    let is_side_by_side = batch.threads.min(runs) > 1;
+    let mut narrator = Narrator { invocation, choices, placements, runs, is_side_by_side, started: 0, bar: None, exit };
+    let (results, outcome) = batch.run(&publisher.folder, &mut narrator);
+    narrator.bar = None;
+    if runs != 1 {
         output::print(&report::terminal_overview(&results))?;
     }
-    output::print(&format!(
-        "\nResults: {}\nReport:  {}",
-        folder.file(RESULTS_FILE).display(),
-        folder.file(REPORT_FILE).display()
-    ))?;
-    Ok(if runner.control.is_interrupted() { Exit::Interrupted } else { narrator.exit })
+    // What was measured gets its report even if something went wrong afterwards.
+    let compared = outcome.and_then(|()| args.criteria.compare(baseline.as_ref(), &results));
+    let comparisons = compared.as_deref().unwrap_or_default();
+    let mut exit = narrator.exit.max(print_verdicts(comparisons)?);
+    output::print(&format!("\nResults: {}", publisher.folder.file(RESULTS_FILE).display()))?;
+    for error in
+        [publisher.publish(&results, comparisons).err().as_ref(), compared.as_ref().err()].into_iter().flatten()
+    {
+        output::print_error(error);
+        exit = exit.max(error.kind().into());
+    }
+    Ok(if runner.control.is_interrupted() { Exit::Interrupted } else { exit })
+}
+
+impl Args {
+    fn runner(&self) -> Result<Runner> {
+        let mut runner = Runner::new().seed(self.seed);
+        if let Some(path) = &self.cost_model {
+            runner = runner.cost_model(path)?;
+        }
+        runner.allows_remote_extenders = self.scenarios.allow_remote_extenders;
+        (runner.enforces_thresholds, runner.keeps_placements) = (self.enforce_thresholds, self.placements.is_some());
+        Ok(runner)
+    }
+
+    fn batch<'a>(&self, sides: &'a [Side]) -> Result<Batch<'a>> {
+        let is_set = |param: &String| self.scenarios.overrides.iter().any(|(name, _)| name == param);
+        if let Some((param, _)) = self.sweep.iter().find(|(param, _)| is_set(param)) {
+            return Err(Error::input(format!("`{param}` is in both --set and --sweep; leave one out")));
+        }
+        let mut batch = Batch::plan(&self.scenarios.selection(None)?, &Sweep::parse(&self.sweep)?, sides)?;
+        (batch.repeats, batch.shard) = (self.repeat, self.shard);
+        batch.threads = self.threads(&batch)?;
+        for (plan, metric) in batch.plans().flat_map(|plan| self.criteria.metrics.iter().map(move |name| (plan, name)))
+        {
+            let extenders: Vec<String> = plan.extenders().map(|extender| extender.name.clone()).collect();
+            analysis::check_metric_name(metric, &plan.workload.windows, &plan.workload.pod_groups, &extenders)
+                .map_err(|fault| Error::input(format!("--metric: {}: {fault}", plan.name)))?;
+        }
+        Ok(batch)
+    }
+
+    fn threads(&self, batch: &Batch) -> Result<usize> {
+        let can_share =
+            batch.can_share_cores() && !self.criteria.metrics.iter().any(|name| name.contains("simulator."));
+        match self.jobs {
+            Some(2..) if !can_share => Err(Error::input(
+                "--jobs: real schedulers, real extenders and checks of `simulator` figures need the host to themselves; \
+                 leave it out, or spread the runs over hosts with --shard",
+            )),
+            Some(jobs) => Ok(jobs.into()),
+            None if can_share && batch.has_several_workloads() => {
+                Ok(std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS_UNASKED)))
+            }
+            None => Ok(1),
+        }
+    }
+
+    /// Read first, so that a baseline that will not do is found before a long run.
+    fn baseline(&self, runner: &Runner) -> Result<Option<ResultsFile>> {
+        let Some(path) = &self.baseline else { return Ok(None) };
+        self.output.check_spares(Some(path))?;
+        let Results(baseline) = Results::read(path)?;
+        let clock = runner.target.kind().clock();
+        let fault = match baseline.runs.first() {
+            None => "holds no run; name results that do".to_owned(),
+            Some(run) if !self.criteria.force && baseline.runs.iter().all(|run| run.clock != clock) => {
+                format!("ran on {}, which has another clock; use that target, or pass --force", run.target.name())
+            }
+            Some(_) => return Ok(Some(baseline)),
+        };
+        Err(Error::input(format!("--baseline {}: {fault}", path.display())))
+    }
 }
 
 fn check_placements(path: &Path, runs: usize, out: Option<&Path>) -> Result<()> {
@@ -92,34 +173,34 @@ fn check_placements(path: &Path, runs: usize, out: Option<&Path>) -> Result<()> 
     }
 }
 
-/// A path under `reports/` that nothing has yet.
-pub(super) fn new_report_folder(name: &str) -> PathBuf {
-    let slug: String = name.chars().take(60).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
-    let stem = format!("{}-{slug}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
-    let numbered = |nth: u32| Path::new("reports").join(if nth == 1 { stem.clone() } else { format!("{stem}-{nth}") });
-    (1..).map(numbered).find(|path| !path.exists()).unwrap_or_default()
-}
-
 struct Narrator<'a> {
-    runner: &'a Runner,
+    invocation: Invocation,
+    /// By the index of a variant.
+    choices: Vec<Chosen>,
     placements: Option<&'a Path>,
     runs: usize,
+    is_side_by_side: bool,
     started: usize,
     bar: Option<Bar>,
     exit: Exit,
 }
 
 impl Progress for Narrator<'_> {
-    fn starting(&mut self, plan: &Plan, _repeat: u32) {
+    fn awaiting(&mut self, job: &Job) {
         self.started += 1;
-        let title =
-            if self.runs == 1 { plan.name.clone() } else { format!("[{}/{}] {}", self.started, self.runs, plan.name) };
-        self.bar = Some(Bar::start(&title, plan.workload.expected_pods, self.runner.control.clone()));
+        let name = &job.plan.name;
+        let title = if self.runs == 1 { name.clone() } else { format!("[{}/{}] {name}", self.started, self.runs) };
+        self.bar = Some(match self.is_side_by_side {
+            true => Bar::of_runs(name, self.started - 1, self.runs),
+            false => Bar::start(&title, job.plan.workload.expected_pods, job.side.runner.control.clone()),
+        });
     }
 
-    fn finished(&mut self, run: &Run) -> Result<()> {
+    fn finished(&mut self, job: &Job, run: &mut Run) -> Result<()> {
         self.bar = None;
-        if self.runs == 1 || !run.passed() {
+        let chosen = &self.choices[job.side.variant.as_ref().map_or(0, |variant| variant.index)];
+        run.record.provenance.command = self.invocation.command(job, run.record.seed, chosen);
+        if self.runs == 1 {
             output::print(&run.summary())?;
         }
         run.failure.iter().for_each(output::print_error);

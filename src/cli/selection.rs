@@ -33,7 +33,7 @@ pub(super) struct Scenarios {
     filters: Filters,
     /// Give a param another value
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = name_and_value)]
-    overrides: Vec<(String, String)>,
+    pub overrides: Vec<(String, String)>,
     /// Let a scheduler config name extenders that are not on loopback
     #[arg(long)]
     pub allow_remote_extenders: bool,

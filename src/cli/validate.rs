@@ -6,7 +6,8 @@ use crate::manifest::config::{self, SchedulerConfig};
 use crate::manifest::input::{Faults, Source};
 use crate::model::Result;
 use crate::runner::Runner;
-use crate::runner::batch::Batch;
+use crate::runner::batch::{Batch, Side};
+use crate::runner::sweep::Sweep;
 use crate::target::sim::CostModel;
 
 #[derive(clap::Args)]
@@ -27,10 +28,11 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
         false
     });
     let runner = Runner { allows_remote_extenders: args.scenarios.allow_remote_extenders, ..Runner::new() };
-    let batch = (!selection.locations.is_empty()).then(|| Batch::plan(&selection, &runner)).transpose();
-    let Batch { plans, refused } =
-        faults.finish_with(batch)?.unwrap_or(Batch { plans: Vec::new(), refused: Vec::new() });
-    for plan in &plans {
+    let sides = [Side { variant: None, runner, scheduler_config: selection.scheduler_config.clone() }];
+    let batch = (!selection.locations.is_empty()).then(|| Batch::plan(&selection, &Sweep::default(), &sides));
+    let batch = faults.finish_with(batch.transpose())?;
+    let refused = batch.as_ref().map_or(&[][..], |batch| &batch.refused);
+    for plan in batch.iter().flat_map(Batch::plans) {
         lines.push(format!("ok: {} ({} pods)", plan.name, plan.workload.expected_pods));
         plan.workload
             .warnings

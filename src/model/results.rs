@@ -1,5 +1,7 @@
 //! The content of `results.json`. `docs/metrics.md` defines every figure. Times are in seconds.
 
+use std::str::FromStr;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,6 +19,40 @@ pub(crate) struct ResultsFile {
     /// Selected workloads that use something schedbench does not simulate.
     #[serde(default)]
     pub refused: Vec<Refusal>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+}
+
+/// One of `count` parts of a batch, counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Shard {
+    pub index: usize,
+    pub count: usize,
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let numbers = numbers.filter(|(index, count)| (1..=*count).contains(index) && *count <= 10_000);
+        numbers.map(|(index, count)| Self { index, count }).ok_or("write I/N, with I from 1 to N and N up to 10000")
+    }
+}
+
+impl TryFrom<String> for Shard {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        format!("{}/{}", shard.index, shard.count)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,23 +71,32 @@ pub(crate) struct RunRecord {
     /// The values that a sweep gave to its params.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub sweep: IndexMap<String, String>,
+    #[serde(default)]
     pub description: String,
     pub target: TargetKind,
     pub seed: u64,
     pub repeat: u32,
     /// False if a real clock had a say, so that the same seed may give other figures.
+    #[serde(default)]
     pub repeatable: bool,
     pub status: RunStatus,
+    #[serde(default)]
     pub end_reason: String,
     pub clock: Clock,
     /// The whole run on its clock, set-up included.
+    #[serde(default)]
     pub duration: f64,
     #[serde(flatten)]
     pub figures: Figures,
+    #[serde(default)]
     pub windows: Vec<WindowRecord>,
+    #[serde(default)]
     pub groups: Vec<GroupRecord>,
+    #[serde(default)]
     pub extenders: Vec<ExtenderRecord>,
+    #[serde(default)]
     pub timeline: Timeline,
+    #[serde(default)]
     pub zones: Vec<ZoneRecord>,
     #[serde(default)]
     pub time_spent: Vec<TimeShare>,
@@ -59,14 +104,20 @@ pub(crate) struct RunRecord {
     pub utilisation: Vec<Utilisation>,
     #[serde(default)]
     pub placement: super::placement::PlacementRecord,
+    #[serde(default)]
     pub failure_reasons: Vec<FailureReason>,
+    #[serde(default)]
     pub pending: Vec<PendingCause>,
     /// What only a real scheduler can tell.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub live: Option<super::live::LiveRecord>,
+    #[serde(default)]
     pub placement_digest: String,
+    #[serde(default)]
     pub gates: Vec<GateVerdict>,
+    #[serde(default)]
     pub warnings: Vec<Warning>,
+    #[serde(default)]
     pub provenance: Provenance,
 }
 
@@ -89,6 +140,10 @@ pub(crate) enum TargetKind {
 }
 
 impl TargetKind {
+    pub const fn clock(self) -> Clock {
+        if matches!(self, Self::Sim) { Clock::Simulated } else { Clock::Real }
+    }
+
     pub const fn name(self) -> &'static str {
         match self {
             Self::Sim => "sim",
@@ -123,7 +178,9 @@ pub(crate) struct PodFigures {
     pub pods: PodCounts,
     pub throughput: Throughput,
     pub latency: Latency,
+    #[serde(default)]
     pub queue_wait: Summary,
+    #[serde(default)]
     pub attempt_latency: Summary,
 }
 
@@ -132,6 +189,7 @@ pub(crate) struct PodFigures {
 pub(crate) struct Figures {
     #[serde(flatten)]
     pub measured: PodFigures,
+    #[serde(default)]
     pub work: WorkFigures,
     pub simulator: Option<SimulatorSpeed>,
 }
@@ -301,7 +359,7 @@ pub(crate) struct PendingCause {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(default, rename_all = "camelCase")]
 pub(crate) struct Provenance {
     pub tool_version: String,
     pub scheduler_version: String,
@@ -309,13 +367,15 @@ pub(crate) struct Provenance {
     /// The scenario's file, as it was named.
     pub source: Option<String>,
     /// A shell command that repeats this run alone.
-    #[serde(default)]
     pub command: Option<String>,
     pub params: IndexMap<String, Value>,
     pub workload_hash: String,
     pub config_hash: String,
     pub cost_model: Option<Value>,
     pub host: Host,
+    /// How many runs shared the host, if not one. It bears on `simulator` figures alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<usize>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

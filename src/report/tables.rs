@@ -4,6 +4,7 @@ use super::table::{Cell, IntervalMark, Table, Tone};
 use super::{summary, text};
 use crate::analysis::{Case, CaseComparison, Comparison, Method, MetricComparison, Outcome, show_metric};
 use crate::model::Verdict;
+use crate::model::live::LiveRecord;
 use crate::model::results::{PodFigures, RunRecord, Summary, VerbRecord};
 
 const POD_COLUMNS: [&str; 6] = ["Bound", "Not bound", "Pods/s", "Pods/s backlogged", "p50", "p99"];
@@ -127,6 +128,19 @@ pub(super) fn extender_errors(run: &RunRecord) -> Table {
         ]
     });
     Table::new("Extender errors", &["Extender", "Verb", "Errors", "Timeouts", "Passed over", "Last error"], rows)
+}
+
+pub(super) fn processes(live: &LiveRecord) -> Table {
+    let rows = live.processes.iter().map(|process| {
+        let [in_windows, in_all] = [process.cpu_seconds_in_windows, process.cpu_seconds].map(Some).map(Cell::time);
+        vec![
+            Cell::text(&process.name),
+            in_windows,
+            in_all,
+            Cell::figure(Some(process.peak_memory_bytes as f64), text::bytes),
+        ]
+    });
+    Table::new("Processes", &["Process", "CPU in windows", "CPU in all", "Peak memory"], rows)
 }
 
 pub(super) fn pending(run: &RunRecord) -> Table {

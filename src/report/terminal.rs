@@ -30,7 +30,7 @@ pub(crate) fn terminal(run: &RunRecord) -> String {
         tables::extender_errors(run),
         pending,
     ];
-    parts.extend(tables.iter().map(draw));
+    parts.extend(tables.iter().chain(&run.live.as_ref().map(tables::processes)).map(draw));
     parts.push(gates(run) + &list("warning", run.warnings.iter().map(|warning| &warning.message)));
     paragraphs(parts)
 }

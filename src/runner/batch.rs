@@ -1,12 +1,13 @@
-//! Many scenarios and repeats in one go.
+//! Many scenarios, variants, points of a sweep and repeats in one go.
 
 use std::time::{Duration, Instant};
 
 use super::results::OutputFolder;
-use super::{Run, Runner};
+use super::sweep::{self, Point, Sweep};
+use super::{Run, Runner, side_by_side};
 use crate::manifest::input::{Document, Faults};
-use crate::model::results::{Refusal, ResultsFile, SCHEMA_VERSION};
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::results::{Refusal, ResultsFile, SCHEMA_VERSION, Shard, Variant};
+use crate::model::{Error, ErrorKind, Result, TargetKind};
 use crate::scenario::Plan;
 use crate::scenario::format::{Entry, Overrides, entries_at};
 
@@ -57,59 +58,122 @@ impl Selection {
     }
 }
 
+/// One of the schedulers that every workload runs against.
+pub(crate) struct Side {
+    /// `None` if it is the only one.
+    pub variant: Option<Variant>,
+    pub runner: Runner,
+    pub scheduler_config: Option<Document>,
+}
+
 /// The checked scenarios of a selection.
-pub(crate) struct Batch {
-    pub plans: Vec<Plan>,
+pub(crate) struct Batch<'a> {
+    sides: &'a [Side],
+    /// A scenario at one point of the sweep, with a plan for each side.
+    workloads: Vec<(Point, Vec<Plan>)>,
     /// Workloads that use something unsupported. They do not keep the others from running.
     pub refused: Vec<Refusal>,
+    pub repeats: u32,
+    pub shard: Option<Shard>,
+    /// How many runs go at once.
+    pub threads: usize,
+}
+
+/// One run of a batch.
+pub(crate) struct Job<'a> {
+    pub plan: &'a Plan,
+    pub point: &'a Point,
+    pub side: &'a Side,
+    pub repeat: u32,
 }
 
 /// Hears of each run of a batch.
 pub(crate) trait Progress {
-    fn starting(&mut self, plan: &Plan, repeat: u32);
-    fn finished(&mut self, run: &Run) -> Result<()>;
+    fn awaiting(&mut self, job: &Job);
+    /// May add to the run's record before it is stored.
+    fn finished(&mut self, job: &Job, run: &mut Run) -> Result<()>;
 }
 
-impl Batch {
+impl<'a> Batch<'a> {
     /// Reports the faults of all scenarios together.
-    pub fn plan(selection: &Selection, runner: &Runner) -> Result<Self> {
-        let (mut batch, mut faults) = (Self { plans: Vec::new(), refused: Vec::new() }, Faults::default());
-        for entry in selection.entries()? {
-            match selection.plan(&entry, runner) {
-                Ok(plan) => batch.plans.push(plan),
+    pub fn plan(selection: &Selection, sweep: &Sweep, sides: &'a [Side]) -> Result<Self> {
+        let mut batch = Self { sides, workloads: Vec::new(), refused: Vec::new(), repeats: 1, shard: None, threads: 1 };
+        let (entries, mut faults) = (selection.entries()?, Faults::default());
+        sweep.check_known(&entries)?;
+        for (entry, point) in
+            entries.iter().flat_map(|entry| sweep.points(entry).into_iter().map(move |at| (entry, at)))
+        {
+            match sides.iter().map(|side| plan_at(selection, entry, &point, side)).collect() {
+                Ok(plans) => batch.workloads.push((point, plans)),
                 Err(error) if error.kind() == ErrorKind::Unsupported => {
-                    batch.refused.push(Refusal { name: entry.name, reason: error.to_string() })
+                    batch.refused.push(Refusal { name: entry.name.clone(), reason: error.to_string() });
                 }
                 Err(error) => faults.push(error),
             }
         }
+        batch.refused.dedup();
         faults.finish_with(Ok(batch))
     }
 
-    /// Stops early if interrupted. What was measured is saved even if a later run cannot start.
-    pub fn run(
-        &self,
-        runner: &Runner,
-        repeats: u32,
-        folder: &OutputFolder,
-        progress: &mut impl Progress,
-    ) -> Result<ResultsFile> {
-        let mut results =
-            ResultsFile { schema_version: SCHEMA_VERSION, refused: self.refused.clone(), ..ResultsFile::default() };
+    pub fn plans(&self) -> impl Iterator<Item = &Plan> {
+        self.workloads.iter().flat_map(|(_, plans)| plans)
+    }
+
+    /// The sides of one repeat run back to back, in an order that reverses each time, so that drift cancels.
+    pub fn jobs(&self) -> impl Iterator<Item = Job<'_>> {
+        let rounds = self.workloads.iter().flat_map(|workload| (0..self.repeats).map(move |repeat| (workload, repeat)));
+        let Shard { index, count } = self.shard.unwrap_or(Shard { index: 1, count: 1 });
+        rounds.skip(index - 1).step_by(count).flat_map(move |((point, plans), repeat)| {
+            let turns = 0..self.sides.len();
+            let order = turns.map(move |turn| if repeat % 2 == 0 { turn } else { self.sides.len() - 1 - turn });
+            order.map(move |side| Job { plan: &plans[side], point, side: &self.sides[side], repeat })
+        })
+    }
+
+    /// Whether no figure that matters depends on what else the host is doing.
+    pub fn can_share_cores(&self) -> bool {
+        let is_timed = |plan: &Plan| plan.gates.iter().any(|(gate, _)| gate.metric.contains("simulator."));
+        self.sides.iter().all(|side| side.runner.target.kind() == TargetKind::Sim)
+            && self.plans().all(|plan| plan.config.extenders.is_empty() && !is_timed(plan))
+    }
+
+    pub fn has_several_workloads(&self) -> bool {
+        self.workloads.len() > 1
+    }
+
+    /// Stops early if interrupted. What was measured is saved and given even if a later run cannot start.
+    pub fn run(&self, folder: &OutputFolder, progress: &mut impl Progress) -> (ResultsFile, Result<()>) {
+        let (refused, shard) = (self.refused.clone(), self.shard);
+        let mut results = ResultsFile { schema_version: SCHEMA_VERSION, refused, shard, ..ResultsFile::default() };
         let mut saved = Instant::now();
-        let runs = self.plans.iter().flat_map(|plan| (0..repeats).map(move |repeat| (plan, repeat)));
-        let outcome = runs.take_while(|_| !runner.control.is_interrupted()).try_for_each(|(plan, repeat)| {
-            progress.starting(plan, repeat);
-            let run = runner.run_plan(plan, repeat)?;
-            results.runs.push(run.record.clone());
+        let jobs: Vec<Job> = self.jobs().collect();
+        let threads = self.threads.min(jobs.len());
+        let work = |job: &Job| {
+            let runner = &job.side.runner;
+            (!runner.control.is_interrupted()).then(|| runner.run_plan(job.plan, job.repeat))
+        };
+        let outcome = side_by_side::in_order(&jobs, threads, work, |job, wait| {
+            progress.awaiting(job);
+            let Some(mut run) = wait().flatten().transpose()? else { return Ok(()) };
+            (run.record.variant, run.record.sweep) = (job.side.variant.clone(), job.point.clone());
+            run.record.provenance.jobs = Some(threads).filter(|threads| *threads > 1);
+            let heard = progress.finished(job, &mut run);
+            results.runs.push(run.record);
             if saved.elapsed() > SAVE_INTERVAL {
                 folder.write_results(&results)?;
                 saved = Instant::now();
             }
-            progress.finished(&run)
+            heard
         });
-        folder.write_results(&results)?;
-        folder.write_report(&results)?;
-        outcome.map(|()| results)
+        let outcome = folder.write_results(&results).and(outcome);
+        (results, outcome)
     }
+}
+
+fn plan_at(selection: &Selection, entry: &Entry, point: &Point, side: &Side) -> Result<Plan> {
+    let mut selection = Selection { scheduler_config: side.scheduler_config.clone(), ..selection.clone() };
+    point.iter().try_for_each(|(param, value)| selection.overrides.set(param, value))?;
+    let mut plan = selection.plan(entry, &side.runner)?;
+    sweep::configure(&mut plan, point)?;
+    Ok(plan)
 }

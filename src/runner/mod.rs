@@ -1,6 +1,8 @@
 //! Runs scenarios and gathers their results. It prints nothing.
 
 #[cfg(feature = "cli")]
+pub(crate) mod archive;
+#[cfg(feature = "cli")]
 pub(crate) mod batch;
 mod bench;
 #[cfg(feature = "cli")]
@@ -8,6 +10,10 @@ pub(crate) mod explain;
 mod provenance;
 pub(crate) mod results;
 mod run;
+#[cfg(feature = "cli")]
+mod side_by_side;
+#[cfg(feature = "cli")]
+pub(crate) mod sweep;
 pub(crate) mod target;
 
 use std::path::Path;
@@ -18,7 +24,7 @@ pub use results::Results;
 pub use run::{Placement, Run};
 
 use crate::manifest::input::Faults;
-use crate::model::results::{Clock, RunRecord, RunStatus};
+use crate::model::results::{RunRecord, RunStatus};
 use crate::model::{Error, Gate, Result, Seed, TargetKind};
 use crate::scenario::{Plan, Scenario};
 use crate::target::sim::CostModel;
@@ -136,7 +142,7 @@ impl Runner {
             repeatable: is_repeatable,
             status,
             end_reason,
-            clock: if target == TargetKind::Sim { Clock::Simulated } else { Clock::Real },
+            clock: target.clock(),
             time_spent,
             live,
             warnings: warnings.as_slice().to_vec(),

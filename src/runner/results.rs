@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use serde_json::ser::{Formatter, PrettyFormatter};
+
 use super::Run;
 use crate::manifest::input::Source;
 use crate::model::results::{ResultsFile, SCHEMA_VERSION};
@@ -46,7 +48,7 @@ impl Results {
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<()> {
         let folder = OutputFolder::open(folder.as_ref())?;
         #[cfg(feature = "report")]
-        folder.write_report(&self.0)?;
+        folder.write(REPORT_FILE, &crate::report::html(&self.0)?)?;
         folder.write_results(&self.0)
     }
 }
@@ -78,14 +80,67 @@ impl OutputFolder {
     }
 
     pub fn write_results(&self, results: &ResultsFile) -> Result<()> {
-        let json = serde_json::to_vec_pretty(results).map_err(|error| Error::run(error.to_string()))?;
-        write_whole(&self.file(RESULTS_FILE), &json)
+        write_whole(&self.file(RESULTS_FILE), &to_json(results)?)
     }
 
+    /// `name` may lie in a folder of its own.
     #[cfg(feature = "report")]
-    pub fn write_report(&self, results: &ResultsFile) -> Result<()> {
-        write_whole(&self.file(REPORT_FILE), crate::report::html(results)?.as_bytes())
+    pub fn write(&self, name: &str, content: &str) -> Result<()> {
+        let path = self.file(name);
+        let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+        made.map_err(|error| Error::run(format!("{}: cannot be written: {error}", path.display())))?;
+        write_whole(&path, content.as_bytes())
     }
+
+    /// With none, an earlier run's file goes, as it would pass for this one's.
+    #[cfg(feature = "cli")]
+    pub fn write_comparisons(&self, comparisons: &[crate::analysis::Comparison]) -> Result<()> {
+        let path = self.file("comparison.json");
+        let is_ours = |text: String| text.contains("\"schemaVersion\"") && text.contains("\"comparisons\"");
+        if !comparisons.is_empty() {
+            let file = serde_json::json!({"schemaVersion": SCHEMA_VERSION, "comparisons": comparisons});
+            write_whole(&path, &to_json(&file)?)
+        } else if std::fs::read_to_string(&path).is_ok_and(is_ours) {
+            std::fs::remove_file(&path)
+                .map_err(|error| Error::run(format!("{}: cannot be removed: {error}", path.display())))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Indents objects but keeps lists on a line, as timelines and heat maps hold thousands of numbers.
+#[derive(Default)]
+struct Layout(PrettyFormatter<'static>);
+
+impl Formatter for Layout {
+    fn begin_object<W: ?Sized + Write>(&mut self, writer: &mut W) -> std::io::Result<()> {
+        self.0.begin_object(writer)
+    }
+
+    fn end_object<W: ?Sized + Write>(&mut self, writer: &mut W) -> std::io::Result<()> {
+        self.0.end_object(writer)
+    }
+
+    fn begin_object_key<W: ?Sized + Write>(&mut self, writer: &mut W, first: bool) -> std::io::Result<()> {
+        self.0.begin_object_key(writer, first)
+    }
+
+    fn begin_object_value<W: ?Sized + Write>(&mut self, writer: &mut W) -> std::io::Result<()> {
+        self.0.begin_object_value(writer)
+    }
+
+    fn end_object_value<W: ?Sized + Write>(&mut self, writer: &mut W) -> std::io::Result<()> {
+        self.0.end_object_value(writer)
+    }
+}
+
+fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
+    let mut json = Vec::new();
+    let written = value.serialize(&mut serde_json::Serializer::with_formatter(&mut json, Layout::default()));
+    written.map_err(|error| Error::run(error.to_string()))?;
+    json.push(b'\n');
+    Ok(json)
 }
 
 /// Replaces the file in one step, so that a crash or a full disk leaves the earlier one whole.

@@ -1,1 +1,41 @@
-//! Tests of reporting.
+//! Reports, comparisons, A/B runs, sweeps, shards and the files for CI, through the program.
+
+mod batches;
+mod comparing;
+mod formats;
+
+use crate::support::{Workspace, scenario};
+
+/// A workspace with `app.yaml`, whose pods each wait `delay` for an extender.
+fn workspace() -> Workspace {
+    let workspace = Workspace::new();
+    let body = "
+name: app
+params: {nodes: 20, pods: 100, delay: 1ms}
+extenders:
+  - {name: slow, verbs: [filter], nodeCacheCapable: true, delay: $delay}
+steps:
+  - nodes: {name: worker, count: $nodes, capacity: {cpu: 16, memory: 64Gi}, zones: 2}
+  - pods: {name: web, count: $pods, requests: {cpu: 100m}, arrival: {poisson: 2000}, measure: true}
+";
+    workspace.write("app.yaml", scenario(body));
+    workspace
+}
+
+/// Runs a command line that has no quoting, checks its exit status, and gives all that it printed.
+fn expect(workspace: &Workspace, line: &str, status: i32) -> String {
+    let finished = workspace.schedbench(&line.split_whitespace().collect::<Vec<_>>());
+    let printed = finished.stdout + &finished.stderr;
+    assert_eq!(finished.status, status, "{line}\n{printed}");
+    printed
+}
+
+fn json(workspace: &Workspace, name: &str) -> serde_json::Value {
+    serde_json::from_str(&workspace.read(name)).unwrap()
+}
+
+/// One field of every run in a folder's results.
+fn column(workspace: &Workspace, folder: &str, pointer: &str) -> Vec<serde_json::Value> {
+    let results = json(workspace, &format!("{folder}/results.json"));
+    results["runs"].as_array().unwrap().iter().map(|run| run.pointer(pointer).cloned().unwrap_or_default()).collect()
+}

@@ -100,6 +100,7 @@ fn other_clocks_and_cost_models_are_refused_unless_forced() {
 #[test]
 fn another_host_or_workload_is_warned_of() {
     let mut runs = [simulated(1, 100.0), simulated(1, 100.0)];
+    runs[0].provenance.host.cores = 2;
     runs[1].provenance.host.cores = 64;
     runs[1].provenance.workload_hash = "other".into();
     let comparison = compare(&runs[..1], &runs[1..], &USUAL).unwrap();

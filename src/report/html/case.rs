@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::heat::HeatMap;
 use super::view::{Block, Body, Tile};
-use super::{Detail, plots};
+use super::{Detail, live, plots};
 use crate::analysis::{Case, show_number, zone_skew};
 use crate::model::Result;
 use crate::model::results::{Clock, RunRecord, TimeKind};
@@ -55,7 +55,9 @@ pub(super) fn tiles(case: &Case) -> Vec<Tile> {
     tiles.push(match case.first().figures.simulator {
         Some(_) => {
             let speed = |run: &RunRecord| Some(run.figures.simulator?.pods_per_second);
-            tile("Simulator speed", speed, show_number, "pods/s", "its own wall time")
+            let clock =
+                if case.first().provenance.jobs.is_some() { "own wall time, cores shared" } else { "own wall time" };
+            tile("Simulator speed", speed, show_number, "pods/s", clock)
         }
         None => tile("Latency max", |run| run.figures.measured.latency.samples.max, text::time, "", clock),
     });
@@ -76,6 +78,7 @@ pub(super) fn blocks(case: &Case, detail: Detail) -> Result<Vec<Block>> {
     if case.runs.len() > 1 {
         blocks.push(Block::wide_table(tables::repeats(case)));
     }
+    blocks.extend(run.live.iter().flat_map(live::blocks));
     let maps = run.utilisation.iter().map(|resource| HeatMap::of(resource, detail.heat_cells));
     let heat_note = "The share of each node that is requested at the end. In a large cluster a cell is several nodes.";
     let heat = Body::Heat(maps.filter(|map| !map.zones.is_empty()).collect());

@@ -4,6 +4,7 @@ mod axis;
 mod case;
 mod chart;
 mod heat;
+mod live;
 mod plots;
 mod trends;
 mod view;

@@ -98,11 +98,13 @@ impl<'a> History<'a> {
 
     pub fn trend(&self, case: &Case) -> Result<Vec<Block>> {
         let past = self.0.get(&(case.label(), case.first().target.name())).map_or(&[][..], Vec::as_slice);
-        let mut all: Vec<&Case> = past.iter().filter(|earlier| earlier.first() != case.first()).chain([case]).collect();
+        let mut all: Vec<&Case> = [case].into_iter().chain(past).collect();
+        all.sort_by_key(|case| &case.first().provenance.started_at);
+        // The history may hold this very case, and `report` makes copies of others.
+        all.dedup_by_key(|case| &case.first().provenance.started_at);
         if all.len() < 2 {
             return Ok(Vec::new());
         }
-        all.sort_by_key(|case| &case.first().provenance.started_at);
         all.drain(..all.len().saturating_sub(MOST_PAST_RESULTS));
         let dates: Vec<String> = all.iter().map(|case| minute(&case.first().provenance.started_at)).collect();
         let curve: Curve = all.iter().enumerate().map(|(index, case)| (index as f64, *case)).collect();

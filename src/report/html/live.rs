@@ -1,0 +1,58 @@
+//! What only a real scheduler can tell.
+
+use super::view::Block;
+use crate::model::live::{LiveRecord, SchedulerMetrics, Timing};
+use crate::report::table::{Cell, Table};
+use crate::report::{tables, text};
+
+pub(super) fn blocks(live: &LiveRecord) -> Vec<Block> {
+    let mut blocks = live.scheduler.as_ref().map(scheduler_blocks).unwrap_or_default();
+    let requests = live
+        .requests
+        .iter()
+        .map(|served| vec![Cell::text(&served.verb), Cell::text(&served.resource), Cell::count(served.count)]);
+    let requests = Table::new("API requests in the whole run", &["Verb", "Resource", "Count"], requests);
+    blocks.extend([tables::processes(live), harness(live), requests].map(Block::table));
+    blocks
+}
+
+fn scheduler_blocks(metrics: &SchedulerMetrics) -> Vec<Block> {
+    let queues = [("entered", &metrics.queue_incoming), ("left in", &metrics.queue_pending)];
+    let queues = queues.into_iter().flat_map(|(fate, tallies)| {
+        let counted = tallies.iter().filter(|tally| tally.count > 0);
+        counted.map(move |tally| vec![Cell::text(format!("{fate} {}", tally.name)), Cell::count(tally.count)])
+    });
+    vec![
+        timings("Extension point", &metrics.extension_points),
+        timings("Plugin", &metrics.plugins).noted("The scheduler times plugins in one cycle out of ten."),
+        timings("Attempt", &metrics.attempts),
+        timings("Rate limiter", &metrics.rate_limiter),
+        Block::table(Table::new("The scheduler's queues", &["Pods that", "Count"], queues)),
+    ]
+}
+
+fn timings(subject: &str, timings: &[Timing]) -> Block {
+    let rows = timings.iter().filter(|timing| timing.count > 0).map(|timing| {
+        let times = [Some(timing.total), Some(timing.mean), timing.p99].map(Cell::time);
+        [Cell::text(&timing.name), Cell::count(timing.count)].into_iter().chain(times).collect()
+    });
+    let table = Table::new(format!("{subject} times (real time)"), &[subject, "Count", "Total", "Mean", "p99"], rows);
+    Block::table(table).noted("From the scheduler's own metrics, whose buckets make p99 rough.")
+}
+
+fn harness(live: &LiveRecord) -> Table {
+    let client = live.client;
+    let counts = [
+        ("Our API requests", client.requests),
+        ("Throttled", client.throttled),
+        ("Watch restarts", client.watch_restarts),
+        ("Relists", client.relists),
+    ];
+    let first_bind = vec![Cell::text("First bind (real time)"), Cell::figure(live.first_bind, text::time)];
+    let counts = counts
+        .into_iter()
+        .filter(|(_, count)| *count > 0)
+        .map(|(name, count)| vec![Cell::text(name), Cell::count(count)]);
+    let profiles = live.profiles.iter().map(|path| vec![Cell::text("Profile"), Cell::text(path)]);
+    Table::new("The harness", &["", "Value"], [first_bind].into_iter().chain(counts).chain(profiles))
+}
