@@ -400,7 +400,11 @@ impl World {
             match duty {
                 Duty::Start if self.pod(pod).is_some() => outbox.send(Action::StartPod { pod }),
                 Duty::Start => {}
-                Duty::Remove { .. } => self.delete_pod(pod, true, false, outbox),
+                Duty::Remove { .. } => {
+                    // A real scheduler needs its quiet period to hear of this.
+                    self.last_event = now;
+                    self.delete_pod(pod, true, false, outbox);
+                }
             }
         }
         self.kubelets.as_ref().map_or(Moment::NEVER, Kubelets::next_due)
