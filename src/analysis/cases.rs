@@ -46,7 +46,7 @@ pub(crate) fn run_label(run: &RunRecord) -> String {
     workload_label(run) + variant.as_deref().unwrap_or("")
 }
 
-pub(super) fn workload_label(run: &RunRecord) -> String {
+pub(crate) fn workload_label(run: &RunRecord) -> String {
     run.sweep.iter().fold(run.name.clone(), |label, (param, value)| format!("{label} {param}={value}"))
 }
 

@@ -1,10 +1,12 @@
 //! Comparing runs with a baseline. The run is the sample: the pods of one run share its luck.
 
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::cases::{Case, Spread, cases, workload_label};
 use super::estimate::{Change, Method, Outcome, Test};
-use super::metrics::{Metrics, more_is_better};
+use super::metrics::Metrics;
+use super::units::more_is_better;
 use crate::model::results::{Clock, Host, RunRecord, RunStatus};
 use crate::model::{Error, Result, Warning, Warnings};
 
@@ -224,10 +226,11 @@ impl<'a, 'c> Comparer<'a, 'c> {
     ) -> Result<Vec<MetricComparison>> {
         let named: Vec<&str> = self.criteria.metrics.iter().map(String::as_str).collect();
         let deciding = if named.is_empty() { &DECIDING[..] } else { &named };
-        let others = DECIDING.iter().chain(&SHOWN).filter(|metric| !deciding.contains(metric));
+        let placement = placement_changes(old, new);
+        let others = DECIDING.into_iter().chain(SHOWN).chain(placement.iter().map(String::as_str));
         let sides = [old, new].map(|runs| runs.iter().map(|run| Metrics::of(run)).collect::<Vec<_>>());
         let mut compared = Vec::new();
-        for &metric in deciding.iter().chain(others) {
+        for metric in deciding.iter().copied().chain(others).collect::<IndexSet<_>>() {
             let decides = deciding.contains(&metric);
             let values = |side: &[Metrics]| side.iter().map(|run| run.get(metric)).collect::<Result<Vec<_>, _>>();
             let unknown = |fault| Error::input(format!("{name}: {fault}"));
@@ -252,6 +255,31 @@ impl<'a, 'c> Comparer<'a, 'c> {
         let warnings = self.warnings.as_slice().to_vec();
         Ok(Comparison { tolerance: self.criteria.tolerance, cases: self.cases, faults: self.faults, warnings })
     }
+}
+
+/// The placement metrics that every run has, and that are not the same on both sides.
+fn placement_changes(old: &[&RunRecord], new: &[&RunRecord]) -> Vec<String> {
+    let figures = |run: &&RunRecord| {
+        let placement = &run.placement;
+        let counts = [
+            ("nodesInUse", Some(placement.nodes_in_use)),
+            ("victims", placement.victims),
+            ("pendingPods", Some(placement.pending_pods)),
+        ];
+        let mut figures: IndexMap<String, f64> =
+            counts.into_iter().filter_map(|(name, count)| Some((name.to_owned(), count? as f64))).collect();
+        for (kind, shares) in [("allocation", &placement.allocation), ("stranded", &placement.stranded)] {
+            figures.extend(shares.iter().map(|(resource, share)| (format!("{kind}.{resource}"), *share)));
+        }
+        figures.extend(placement.skew.iter().map(|(key, skew)| (format!("skew.{key}"), *skew as f64)));
+        Some(figures).filter(|_| placement.nodes > 0).unwrap_or_default()
+    };
+    let [before, after] = [old, new].map(|runs| runs.iter().map(figures).collect::<Vec<_>>());
+    let values = |side: &[IndexMap<String, f64>], name: &str| {
+        side.iter().map(|run| run.get(name).copied()).collect::<Option<Vec<_>>>()
+    };
+    let differs = |name: &&String| values(&before, name).zip(values(&after, name)).is_some_and(|(was, is)| was != is);
+    before[0].keys().filter(differs).map(|name| format!("placement.{name}")).collect()
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Checking a scenario's `expect:` entries against a run.
 
-use super::metrics::{Metrics, show_metric};
+use super::metrics::Metrics;
+use super::units::show_metric;
 use crate::model::results::RunRecord;
 use crate::model::{Gate, GateVerdict, Verdict};
 

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::Latencies;
 use crate::manifest::input::choices;
+use crate::model::Verb;
 use crate::model::results::{ExtenderRecord, GroupRecord, Latency, RunRecord, VerbRecord, WindowRecord};
-use crate::model::{Span, Verb};
 
 /// Keys that describe a run or list its details, and hold no figure to judge it by.
 const NOT_METRICS: [&str; 13] = [
@@ -26,7 +26,15 @@ const NOT_METRICS: [&str; 13] = [
 ];
 
 /// Lists whose items' names only the run itself can tell.
-const NAMED_BY_THE_RUN: [&str; 3] = ["zones.", "timeSpent.", "live."];
+const NAMED_BY_THE_RUN: [&str; 7] = [
+    "zones.",
+    "timeSpent.",
+    "live.",
+    "placement.allocation.",
+    "placement.stranded.",
+    "placement.skew.",
+    "placement.pendingDemand.",
+];
 
 const QUANTILES: [(&str, f64); 7] =
     [("min", 0.0), ("p50", 0.5), ("p90", 0.9), ("p95", 0.95), ("p99", 0.99), ("p999", 0.999), ("max", 1.0)];
@@ -119,59 +127,6 @@ pub(crate) fn check_metric_name(
     Metrics::of(&run).get(metric).map(drop)
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Unit {
-    Seconds,
-    PerSecond(&'static str),
-    Plain,
-}
-
-fn unit(path: &str) -> Unit {
-    let mut parts = path.rsplit('.');
-    match (parts.next().unwrap_or(path), parts.next()) {
-        ("count" | "censored", _) => Unit::Plain,
-        (_, Some("latency" | "queueWait" | "attemptLatency")) => Unit::Seconds,
-        ("duration" | "seconds" | "wallSeconds" | "openedAt" | "closedAt", _) => Unit::Seconds,
-        ("total" | "mean" | "p50" | "p90" | "p99" | "firstBind", _) if path.starts_with("live.") => Unit::Seconds,
-        (_, Some("throughput")) | ("podsPerSecond", _) => Unit::PerSecond("pods"),
-        ("attemptsPerSecond", _) => Unit::PerSecond("attempts"),
-        _ => Unit::Plain,
-    }
-}
-
-pub(super) fn more_is_better(path: &str) -> bool {
-    let counts_successes = ["pods.scheduled", "pods.created", "latency.count"].iter().any(|end| path.ends_with(end));
-    counts_successes || matches!(unit(path), Unit::PerSecond(_))
-}
-
-/// A metric's value with its unit.
-pub(crate) fn show_metric(path: &str, value: f64) -> String {
-    match unit(path) {
-        _ if value.is_infinite() => "never".to_owned(),
-        Unit::Seconds if value >= 0.0 => Span::from_secs_f64(value).to_string(),
-        Unit::PerSecond(things) => format!("{} {things}/s", show_number(value)),
-        _ => show_number(value),
-    }
-}
-
-/// Whole numbers in full with their thousands marked, others to three significant digits.
-pub(crate) fn show_number(value: f64) -> String {
-    let size = value.abs();
-    if size < 99.95 && value.fract() != 0.0 {
-        let decimals = (2.0 - (size * 1.0005).log10().floor()).clamp(1.0, 12.0) as usize;
-        return format!("{value:.decimals$}");
-    }
-    let digits = format!("{size:.0}");
-    let mut text = String::from(if value < 0.0 { "-" } else { "" });
-    for (place, digit) in digits.chars().enumerate() {
-        if place > 0 && (digits.len() - place) % 3 == 0 {
-            text.push(',');
-        }
-        text.push(digit);
-    }
-    text
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -208,11 +163,5 @@ mod tests {
             let error = check(name).unwrap_err();
             assert!(error.contains(fix), "{name}: {error}");
         }
-    }
-
-    #[test]
-    fn numbers_keep_three_digits_or_all_whole_ones() {
-        let shown = [0.0, 7.0, 0.01234, 9.996, 12.34, 369.4, -1234567.0].map(show_number);
-        assert_eq!(shown, ["0", "7", "0.0123", "10.0", "12.3", "369", "-1,234,567"]);
     }
 }

@@ -1,5 +1,8 @@
 //! Judging results: gates, and comparisons of one set of runs with another.
 
+// Only reports and the program need more than gates.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod cases;
 mod compare;
 mod estimate;
@@ -8,11 +11,13 @@ mod latencies;
 mod metrics;
 mod over_time;
 mod statistics;
+mod units;
 
-pub(crate) use cases::{Case, cases, failed_gates, run_label, zone_skew};
+pub(crate) use cases::{Case, cases, failed_gates, run_label, workload_label, zone_skew};
 pub(crate) use compare::{CaseComparison, Comparison, Criteria, MetricComparison, compare, compare_variants};
 pub(crate) use estimate::{Method, Outcome};
 pub(crate) use gates::check_gates;
 pub(crate) use latencies::Latencies;
-pub(crate) use metrics::{check_metric_name, metric, show_metric, show_number};
+pub(crate) use metrics::{check_metric_name, metric};
 pub(crate) use over_time::{coarsened, throughput_quantile};
+pub(crate) use units::{show_bytes, show_metric, show_number, show_share};

@@ -6,6 +6,7 @@ use super::table::Tone;
 use super::{Report, text};
 use crate::analysis::{CaseComparison, Comparison, MetricComparison, Outcome, failed_gates, run_label};
 use crate::model::Verdict;
+use crate::model::placement::PlacementRecord;
 use crate::model::results::{RunRecord, RunStatus};
 
 pub(super) struct Summary {
@@ -128,4 +129,16 @@ pub(super) fn status(runs: &[&RunRecord]) -> (&'static str, Tone) {
         () if gate(Verdict::Passed) => ("passed", Tone::Good),
         () => ("completed", Tone::Plain),
     }
+}
+
+/// Nodes in use, skew and victims.
+pub(super) fn placement(placement: &PlacementRecord) -> String {
+    let mut parts =
+        vec![format!("{} of {} in use", text::count(placement.nodes_in_use), text::counted(placement.nodes, "node"))];
+    let short = |key: &str| key.rsplit('/').next().unwrap_or(key).to_owned();
+    parts.extend(placement.skew.iter().map(|(key, skew)| format!("{} skew {}", short(key), text::count(*skew))));
+    parts.extend(
+        placement.victims.filter(|victims| *victims > 0).map(|victims| text::counted(victims, "pod") + " preempted"),
+    );
+    parts.join(", ")
 }

@@ -48,11 +48,14 @@ pub(super) fn overview(cases: &[Case]) -> Table {
 pub(super) fn repeats(case: &Case) -> Table {
     let rows = case.runs.iter().map(|&run| {
         let (status, tone) = summary::status(&[run]);
-        let leading =
-            [Cell::count(run.repeat.into()), Cell::text(run.seed.to_string()), Cell::text(status).toned(tone)];
+        let leading = [
+            Cell::text(format!("repeat {}", run.repeat)),
+            Cell::text(run.seed.to_string()),
+            Cell::text(status).toned(tone),
+        ];
         (leading.to_vec(), &run.figures.measured)
     });
-    pod_table(format!("Repeats ({})", text::clock(case.first().clock)), &["Repeat", "Seed", "Status"], rows)
+    pod_table(format!("Repeats ({})", text::clock(case.first().clock)), &["Run", "Seed", "Status"], rows)
 }
 
 /// Empty with one group, whose figures are the run's.
@@ -192,7 +195,7 @@ pub(super) fn comparison(comparison: &Comparison) -> Table {
     let mut cases: Vec<&CaseComparison> = comparison.cases.iter().collect();
     cases.sort_by_key(|case| std::cmp::Reverse(case.verdict()));
     let shown = |metric: &&MetricComparison| metric.decides || cases.len() <= FEW;
-    let changes = cases.iter().flat_map(|case| case.metrics.iter().filter(shown)).map(|metric| metric.change);
+    let changes = cases.iter().flat_map(|case| case.deciding()).map(|metric| metric.change);
     let ends = changes.filter_map(|change| change.interval).flat_map(|(low, high)| [low.abs(), high.abs()]);
     let reach = ends.fold(0.01, f64::max).min(1.0).max(comparison.tolerance * 2.0) * 1.1;
     let mut rows = Vec::new();

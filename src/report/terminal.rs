@@ -7,7 +7,8 @@ use super::table::Table;
 use super::{Report, tables, text};
 use crate::analysis::{Comparison, cases, run_label, show_number};
 use crate::model::Verdict;
-use crate::model::results::{ResultsFile, RunRecord, RunStatus};
+use crate::model::placement::PlacementRecord;
+use crate::model::results::{ResultsFile, RunRecord, RunStatus, WorkFigures};
 
 /// The report and `results.json` have the rest.
 const MOST_LINES: usize = 12;
@@ -68,20 +69,33 @@ fn facts(run: &RunRecord) -> String {
     let (overall, backlogged) = (rate(throughput.overall), rate(throughput.while_backlogged));
     let clock = text::clock(run.clock);
     facts.push(("Throughput", format!("{overall} pods/s overall, {backlogged} while backlogged ({clock})")));
-    let work = run.figures.work;
-    let counts =
-        [(work.attempts, "attempts"), (work.nodes_filtered, "nodes filtered"), (work.nodes_scored, "nodes scored")];
-    let counts = counts.into_iter().chain([(work.preemptions.filter(|count| *count > 0), "preemptions")]);
-    let counts: Vec<String> =
-        counts.filter_map(|(count, what)| Some(format!("{} {what}", text::count(count?)))).collect();
-    if !counts.is_empty() {
-        facts.push(("Work", counts.join(", ")));
+    facts.push(("Work", work(&run.figures.work)));
+    if run.placement.nodes > 0 {
+        facts.extend([("Placement", summary::placement(&run.placement)), ("Allocated", allocation(&run.placement))]);
     }
     if let Some(speed) = run.figures.simulator {
         let (rate, time) = (show_number(speed.pods_per_second), text::time(speed.wall_seconds));
         facts.push(("Simulator", format!("{rate} pods/s, {time} (schedbench's own wall time)")));
     }
+    facts.retain(|(_, value)| !value.is_empty());
     facts.iter().map(|(name, value)| format!("  {name:<11} {}\n", text::one_line(value))).collect()
+}
+
+fn work(work: &WorkFigures) -> String {
+    let counts =
+        [(work.attempts, "attempts"), (work.nodes_filtered, "nodes filtered"), (work.nodes_scored, "nodes scored")];
+    let counts = counts.into_iter().chain([(work.preemptions.filter(|count| *count > 0), "preemptions")]);
+    let counts: Vec<String> =
+        counts.filter_map(|(count, what)| Some(format!("{} {what}", text::count(count?)))).collect();
+    counts.join(", ")
+}
+
+fn allocation(placement: &PlacementRecord) -> String {
+    let resource = |(name, share): (&String, &f64)| match placement.stranded.get(name).filter(|share| **share > 0.0) {
+        Some(stranded) => format!("{name} {} ({} stranded)", text::share(*share), text::share(*stranded)),
+        None => format!("{name} {}", text::share(*share)),
+    };
+    placement.allocation.iter().filter(|(_, share)| **share > 0.0).map(resource).collect::<Vec<_>>().join(", ")
 }
 
 fn gates(run: &RunRecord) -> String {

@@ -1,6 +1,7 @@
 //! Figures and names as text.
 
 use crate::analysis::show_number;
+pub(super) use crate::analysis::{show_bytes as bytes, show_share as share};
 use crate::model::Span;
 use crate::model::results::{Clock, RunRecord};
 
@@ -19,10 +20,6 @@ pub(super) fn time(seconds: f64) -> String {
     if seconds.is_finite() { Span::from_secs_f64(seconds).to_string() } else { "never".to_owned() }
 }
 
-pub(super) fn share(share: f64) -> String {
-    if share > 0.0 && share < 0.0005 { "<0.1%".to_owned() } else { format!("{:.1}%", share * 100.0) }
-}
-
 pub(super) fn change(relative: f64) -> String {
     match relative * 100.0 {
         f64::INFINITY => "+∞".to_owned(),
@@ -36,12 +33,6 @@ pub(super) fn change(relative: f64) -> String {
 /// A share that the user chose, without digits that they did not give.
 pub(super) fn tolerance(share: f64) -> String {
     format!("{}%", (share * 1e8).round() / 1e6)
-}
-
-pub(super) fn bytes(bytes: f64) -> String {
-    let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
-    let (size, unit) = units.into_iter().find(|(size, _)| bytes >= *size).unwrap_or((1.0, "B"));
-    format!("{} {unit}", show_number(bytes / size))
 }
 
 pub(super) fn or_no_value(value: Option<f64>, show: impl Fn(f64) -> String) -> String {

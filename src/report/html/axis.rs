@@ -3,6 +3,9 @@
 use crate::analysis::show_number;
 use crate::report::text;
 
+/// The ratio from which values are hard to tell apart on a linear scale.
+pub(super) const WIDE_RANGE: f64 = 40.0;
+
 #[derive(Clone)]
 pub(super) enum Unit {
     Number,
@@ -74,10 +77,12 @@ impl Axis {
                 let high = names.len() as f64 - 0.5;
                 linear(unit.clone(), -0.5, high, ticks.collect())
             }
-            _ if may_be_logarithmic && least > 0.0 && most / least >= 40.0 => Self::logarithmic(unit, least, most),
+            _ if may_be_logarithmic && least > 0.0 && most / least >= WIDE_RANGE => {
+                Self::logarithmic(unit, least, most)
+            }
             _ => {
                 let least = least.min(0.0);
-                let step = round_step(if most > least { (most - least) / 5.0 } else { 1.0 });
+                let step = round_step(if most > least { (most - least) / 6.0 } else { 1.0 });
                 let (first, last) = ((least / step).floor() as i32, ((most / step - 1e-9).ceil() as i32).max(1));
                 let ticks = (first..=last).map(|index| f64::from(index) * step).collect();
                 linear(unit, f64::from(first) * step, f64::from(last) * step, ticks)
@@ -89,8 +94,20 @@ impl Axis {
         let (low, high) = (least / 1.25, most * 1.25);
         let decades = low.log10().ceil() as i32..=high.log10().floor() as i32;
         let stride = decades.clone().count().div_ceil(5).max(1);
-        let ticks = decades.step_by(stride).map(|exponent| 10f64.powi(exponent)).collect();
+        let powers = (decades.start() - 1..=*decades.end()).step_by(stride).map(|exponent| 10f64.powi(exponent));
+        let digits = if decades.count() < 3 { &[1.0, 3.0][..] } else { &[1.0] };
+        let ticks = powers.flat_map(|power| digits.iter().map(move |digit| digit * power));
+        let ticks = ticks.filter(|tick| (low..=high).contains(tick)).collect();
         Self { unit, logarithmic: true, low, high, ticks }
+    }
+
+    /// Ends the axis just past `most`, not at the next round value.
+    pub fn ending_at(mut self, most: f64) -> Self {
+        if matches!(self.unit, Unit::Number | Unit::Seconds) && !self.logarithmic && most > 0.0 {
+            self.high = self.high.min(most * 1.02);
+            self.ticks.retain(|tick| *tick <= self.high);
+        }
+        self
     }
 
     /// From 0 at the axis' start to 1 at its end.
@@ -132,5 +149,6 @@ mod tests {
         assert_eq!(labels(Unit::Seconds, &[0.004, 12.0]), ["10 ms", "100 ms", "1 s", "10 s"]);
         assert_eq!(labels(Unit::Nines, &[0.0, 4.0]), ["p50", "p90", "p99", "p99.9", "p99.99"]);
         assert_eq!(labels(Unit::Number, &[0.0]), ["0", "1"]);
+        assert_eq!(labels(Unit::Number, &[100.0, 5000.0]), ["100", "300", "1,000", "3,000"]);
     }
 }

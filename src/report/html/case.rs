@@ -1,14 +1,11 @@
 //! The section of one case: the medians of its repeats, then one of its runs in detail.
 
-use indexmap::IndexSet;
-
-use super::heat::HeatMap;
 use super::view::{Block, Body, Tile};
-use super::{Detail, live, plots};
-use crate::analysis::{Case, show_number, zone_skew};
+use super::{Detail, live, placement, plots};
+use crate::analysis::{Case, show_number};
 use crate::model::Result;
 use crate::model::results::{Clock, RunRecord, TimeKind};
-use crate::report::table::{Cell, Table, Tone};
+use crate::report::table::Tone;
 use crate::report::{tables, text};
 
 const MOST_BARS: usize = 12;
@@ -67,22 +64,20 @@ pub(super) fn tiles(case: &Case) -> Vec<Tile> {
 pub(super) fn blocks(case: &Case, detail: Detail) -> Result<Vec<Block>> {
     let run = case.exemplar();
     let mut blocks = plots::of_run(run, detail)?;
-    blocks.push(plots::extender_calls(run, detail)?);
     blocks.extend([TimeKind::Phase, TimeKind::Plugin, TimeKind::Extender].map(|kind| time_spent(run, kind)));
-    blocks.extend([failure_reasons(run), Block::table(tables::work(run)), Block::table(tables::gates(run))]);
-    blocks.push(Block::table(zones(run)).noted("Measured binds. Skew is the fullest zone's less the emptiest's."));
+    blocks.push(plots::extender_calls(run, detail)?);
     let call_note = "Time share is the part of the scheduler's serial cycle spent waiting for the verb.";
     blocks.push(Block::wide_table(tables::extenders(run)).noted(call_note));
-    let wide = [tables::extender_errors(run), tables::pending(run), tables::latencies(run), tables::groups(run)];
-    blocks.extend(wide.into_iter().chain([tables::windows(run)]).map(Block::wide_table));
+    blocks.push(Block::wide_table(tables::extender_errors(run)));
+    blocks.extend(placement::blocks(run, detail));
+    blocks.extend([Block::table(tables::pending(run)), failure_reasons(run)]);
+    blocks.extend([tables::latencies(run), tables::groups(run), tables::windows(run)].map(Block::wide_table));
     if case.runs.len() > 1 {
         blocks.push(Block::wide_table(tables::repeats(case)));
     }
+    blocks.extend([tables::work(run), tables::gates(run)].map(Block::table));
     blocks.extend(run.live.iter().flat_map(live::blocks));
-    let maps = run.utilisation.iter().map(|resource| HeatMap::of(resource, detail.heat_cells));
-    let heat_note = "The share of each node that is requested at the end. In a large cluster a cell is several nodes.";
-    let heat = Body::Heat(maps.filter(|map| !map.zones.is_empty()).collect());
-    blocks.extend([Block::new("Node utilisation", heat).widened().noted(heat_note), provenance(run)]);
+    blocks.push(provenance(run));
     blocks.retain(|block| !block.is_empty());
     Ok(blocks)
 }
@@ -108,35 +103,16 @@ fn time_spent(run: &RunRecord, kind: TimeKind) -> Block {
     Block::bars(
         format!("Where time went, by {kind} ({})", text::clock(run.clock)),
         largest(shares.map(|share| (share.name.clone(), share.seconds)).collect()),
+        total,
         |seconds| format!("{} · {}", text::time(seconds), text::share(seconds / total)),
     )
 }
 
 fn failure_reasons(run: &RunRecord) -> Block {
     let reasons = run.failure_reasons.iter().map(|failure| (failure.reason.clone(), failure.attempts as f64));
-    Block::bars("Why attempts failed", largest(reasons.collect()), show_number)
-        .noted("Attempts that met each reason on some node.")
-}
-
-/// Empty unless there is more than one zone to tell apart.
-fn zones(run: &RunRecord) -> Table {
-    const MOST_COLUMNS: usize = 6;
-    let groups: IndexSet<&String> = run.zones.iter().flat_map(|zone| zone.binds.keys()).collect();
-    let shown = &run.zones[..run.zones.len().min(MOST_COLUMNS)];
-    let skew = |group: &str| Cell::number(zone_skew(&run.zones, group).map(|skew| skew as f64));
-    let group_row = |group: &String| {
-        let binds = shown.iter().map(|zone| Cell::count(zone.binds.get(group).copied().unwrap_or(0)));
-        [Cell::text(group)].into_iter().chain(binds).chain([skew(group)]).collect::<Vec<_>>()
-    };
-    let nodes = shown.iter().map(|zone| Cell::count(zone.nodes).toned(Tone::Quiet));
-    let nodes = [Cell::text("(nodes)").toned(Tone::Quiet)].into_iter().chain(nodes).chain([Cell::text("")]).collect();
-    let rows = groups.into_iter().map(group_row).chain([nodes]).filter(|_| run.zones.len() > 1);
-    let names = shown.iter().map(|zone| text::zone(&zone.name));
-    let header: Vec<&str> = ["Group"].into_iter().chain(names).chain(["Skew"]).collect();
-    match run.zones.len() {
-        all if all > shown.len() => Table::new(format!("Placement by zone ({} of {all})", shown.len()), &header, rows),
-        _ => Table::new("Placement by zone", &header, rows),
-    }
+    let reasons = largest(reasons.collect());
+    let most = reasons.iter().map(|reason| reason.1).fold(1.0, f64::max);
+    Block::bars("Why attempts failed", reasons, most, show_number).noted("Attempts that met each reason on some node.")
 }
 
 fn provenance(run: &RunRecord) -> Block {

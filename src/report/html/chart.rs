@@ -4,7 +4,7 @@
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 
-use super::axis::{Axis, Tick, Unit};
+use super::axis::{Axis, Tick, Unit, WIDE_RANGE};
 use super::view::{Block, Body};
 use crate::model::{Error, Result};
 use crate::report::text;
@@ -45,7 +45,7 @@ impl Series {
         Self { name: name.into(), mark, points: points.into_iter().collect(), ranges: Vec::new() }
     }
 
-    fn finite(&self) -> impl Iterator<Item = Point> {
+    fn finite(&self) -> impl Iterator<Item = Point> + Clone {
         self.points.iter().copied().filter(|(x, y)| x.is_finite() && y.is_finite())
     }
 }
@@ -75,26 +75,42 @@ pub(super) struct Chart {
 impl Plot {
     pub fn draw(mut self) -> Result<Block> {
         self.series.retain(|series| series.finite().next().is_some());
-        let points = || self.series.iter().flat_map(Series::finite);
-        let ranges = self.series.iter().flat_map(|series| &series.ranges).flat_map(|range| [range.1, range.2]);
-        let marked = |marks: &[Mark]| self.series.iter().any(|series| marks.contains(&series.mark));
-        let x = Axis::fitting(self.x.clone(), points().map(|point| point.0), marked(&[Mark::Dots, Mark::RatioColumns]));
-        let ys = points().map(|point| point.1).chain(ranges.filter(|y| y.is_finite()));
-        // One series is best seen in proportion; several may lie decades apart.
-        let y = Axis::fitting(self.y.clone(), ys, self.series.len() > 1 && !marked(&[Mark::Area]));
-        let logarithmic = |axis: &Axis| if axis.is_logarithmic() { " (log scale)" } else { "" };
+        let (x, y) = self.axes();
+        let scales = match (x.is_logarithmic(), y.is_logarithmic()) {
+            (true, true) => " (both axes logarithmic)",
+            (true, false) => " (logarithmic)",
+            (false, true) => " (vertical axis logarithmic)",
+            (false, false) => "",
+        };
         let band =
             |&(from, to): &(f64, f64)| (x.percent(from), ((x.percent(to) - x.percent(from)) * 10.0).round() / 10.0);
         let chart = Chart {
             svg: self.marks(&x, &y).map_err(|error| Error::run(format!("cannot draw {}: {error}", self.title)))?,
             x_ticks: x.ticks(),
             y_ticks: y.ticks(),
-            x_title: format!("{}{}", self.x_title, logarithmic(&x)),
+            x_title: format!("{}{scales}", self.x_title),
             bands: self.bands.iter().map(band).collect(),
             legend: self.series.iter().map(|series| series.name.clone()).collect(),
             hover: self.hover(&x),
         };
         Ok(Block::new(self.title, Body::Chart(chart)))
+    }
+
+    fn axes(&self) -> (Axis, Axis) {
+        let xs = || self.series.iter().flat_map(Series::finite).map(|point| point.0);
+        let ranges = self.series.iter().flat_map(|series| &series.ranges).flat_map(|range| [range.1, range.2]);
+        let ys =
+            self.series.iter().flat_map(Series::finite).map(|point| point.1).chain(ranges.filter(|y| y.is_finite()));
+        let marked = |marks: &[Mark]| self.series.iter().any(|series| marks.contains(&series.mark));
+        let x = Axis::fitting(self.x.clone(), xs(), marked(&[Mark::Dots, Mark::RatioColumns]));
+        // A linear scale shows proportions, so it stays unless it would flatten most of some curve.
+        let top = ys.clone().fold(0.0, f64::max);
+        let is_flattened = |series: &Series| {
+            series.finite().filter(|point| point.1 * WIDE_RANGE < top).count() * 2 > series.finite().count()
+        };
+        let is_filled = marked(&[Mark::Area, Mark::Columns, Mark::RatioColumns]);
+        let y = Axis::fitting(self.y.clone(), ys, !is_filled && self.series.iter().any(is_flattened));
+        (x.ending_at(xs().fold(0.0, f64::max)), y)
     }
 
     fn marks(&self, x: &Axis, y: &Axis) -> Result<String, DrawingAreaErrorKind<std::io::Error>> {

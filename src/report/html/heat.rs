@@ -36,7 +36,7 @@ impl HeatMap {
         }
         let cells: usize = zones.iter().map(|zone| zone.cells.len()).sum();
         let merged = cells.div_ceil(most_cells).max(1);
-        let columns = (((cells / merged) as f64 * 5.0).sqrt() as usize).max(30);
+        let columns = (((cells / merged) as f64 * 3.0).sqrt() as usize).max(30);
         Self {
             resource: utilisation.resource.clone(),
             mean: text::share(total / nodes.max(1) as f64 / 100.0),

@@ -5,6 +5,7 @@ mod case;
 mod chart;
 mod heat;
 mod live;
+mod placement;
 mod plots;
 mod trends;
 mod view;

@@ -4,7 +4,7 @@ use super::Detail;
 use super::axis::Unit;
 use super::chart::{MOST_SERIES, Mark, Plot, Series};
 use super::view::Block;
-use crate::analysis::{Case, CaseComparison, Latencies, coarsened};
+use crate::analysis::{Case, CaseComparison, Latencies, coarsened, workload_label};
 use crate::model::Result;
 use crate::model::results::{RunRecord, Summary, Timeline, VerbRecord};
 use crate::report::{tables, text};
@@ -18,9 +18,9 @@ pub(super) fn of_run(run: &RunRecord, detail: Detail) -> Result<Vec<Block>> {
         curves.extend(run.groups.iter().map(|group| curve(&group.name, [&group.measured.latency.samples], detail)));
     }
     let timeline = coarsened(&run.timeline, detail.points);
-    let mut rates = vec![over_time("binds", Mark::Area, &timeline, per_second(&timeline, &timeline.binds))];
+    let mut rates = vec![over_time("binds", Mark::Area, &timeline, per_second(run, &timeline, &timeline.binds))];
     if timeline.failed_attempts.iter().any(|count| *count > 0) {
-        let failures = per_second(&timeline, &timeline.failed_attempts);
+        let failures = per_second(run, &timeline, &timeline.failed_attempts);
         rates.push(over_time("failed attempts", Mark::Line, &timeline, failures));
     }
     let backlog = vec![over_time("pending", Mark::Area, &timeline, pending(&timeline))];
@@ -59,21 +59,22 @@ pub(super) fn overlays(compared: &CaseComparison, detail: Detail) -> Result<Vec<
     });
     let rates = each_side(&|name, case| {
         let timeline = coarsened(&case.exemplar().timeline, detail.points);
-        over_time(name, Mark::Line, &timeline, per_second(&timeline, &timeline.binds))
+        over_time(name, Mark::Line, &timeline, per_second(case.exemplar(), &timeline, &timeline.binds))
     });
     let backlogs = each_side(&|name, case| {
         let timeline = coarsened(&case.exemplar().timeline, detail.points);
         over_time(name, Mark::Line, &timeline, pending(&timeline))
     });
     let runs = compared.baseline.runs.len().max(compared.candidate.runs.len());
-    let typical = format!("{}{}", compared.name, if runs > 1 { ": each side's median run." } else { "." });
-    let pooled = format!("{}: the bound pods of all of a side's runs.", compared.name);
+    let workload = workload_label(compared.candidate.first());
+    let typical = format!("{workload}: all pods{}.", if runs > 1 { ", in each side's median run" } else { "" });
+    let pooled = format!("{workload}: bound pods{}.", if runs > 1 { ", repeats merged" } else { "" });
     let mut blocks = vec![percentile_plot("Latency by percentile", clock, curves).draw()?.noted(pooled)];
     if runs > 1 {
         let x = Unit::Names((1..=runs).map(|run| run.to_string()).collect());
         let plot =
             Plot { x, x_title: "run".into(), ..time_plot("Pods/s while backlogged", clock, Unit::Number, speeds) };
-        blocks.push(plot.draw()?.noted(format!("{}: every run.", compared.name)));
+        blocks.push(plot.draw()?.noted(format!("{workload}: every run.")));
     }
     blocks.push(time_plot("Binds per second", clock, Unit::Number, rates).draw()?.noted(&typical));
     blocks.push(time_plot("Backlog", clock, Unit::Number, backlogs).draw()?.noted(&typical));
@@ -139,8 +140,12 @@ fn over_time(name: &str, mark: Mark, timeline: &Timeline, values: impl Iterator<
     Series::new(name, mark, values.enumerate().map(|(index, value)| ((index as f64 + 0.5) * timeline.interval, value)))
 }
 
-fn per_second(timeline: &Timeline, counts: &[u64]) -> impl Iterator<Item = f64> {
-    counts.iter().map(|count| *count as f64 / timeline.interval)
+/// The run ends within its last interval, which is left out if too short to give a rate.
+fn per_second(run: &RunRecord, timeline: &Timeline, counts: &[u64]) -> impl Iterator<Item = f64> {
+    counts.iter().enumerate().map(|(index, count)| {
+        let length = timeline.interval.min(run.duration - index as f64 * timeline.interval);
+        if index == 0 || length > timeline.interval / 4.0 { *count as f64 / length } else { f64::NAN }
+    })
 }
 
 fn pending(timeline: &Timeline) -> impl Iterator<Item = f64> {

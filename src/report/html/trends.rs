@@ -65,8 +65,11 @@ fn sweep<'a>(name: &str, param: &str, cases: &[(&String, &'a Case<'a>)]) -> Resu
         }
     }
     let repeated = cases.iter().any(|(_, case)| case.runs.len() > 1);
-    let note =
-        if repeated { "Each point is the median of its repeats, with a bar from the least to the most." } else { "" };
+    let note = if repeated {
+        "Latency is of bound pods. A point is the median of its repeats, with a bar from the least to the most."
+    } else {
+        "Latency is of bound pods."
+    };
     Ok(Section { note: note.to_owned(), ..Section::new(format!("{name}, by {param}"), blocks) })
 }
 

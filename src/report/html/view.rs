@@ -66,7 +66,6 @@ pub(super) enum Body {
 pub(super) struct Bar {
     pub label: String,
     pub value: String,
-    /// Of the longest bar's length.
     pub percent: f64,
 }
 
@@ -83,9 +82,9 @@ impl Block {
         Self::table(table).widened()
     }
 
-    pub fn bars(title: impl Into<String>, items: Vec<(String, f64)>, show: impl Fn(f64) -> String) -> Self {
-        let longest = items.iter().map(|item| item.1).fold(f64::MIN_POSITIVE, f64::max);
-        let bar = |(label, value)| Bar { label, value: show(value), percent: (value / longest * 1e3).round() / 10.0 };
+    /// A bar of the value `whole` has the full length.
+    pub fn bars(title: impl Into<String>, items: Vec<(String, f64)>, whole: f64, show: impl Fn(f64) -> String) -> Self {
+        let bar = |(label, value)| Bar { label, value: show(value), percent: (value / whole * 1e3).round() / 10.0 };
         Self::new(title, Body::Bars(items.into_iter().map(bar).collect()))
     }
 

@@ -99,6 +99,15 @@ function unfold(hash) {
   if (section instanceof HTMLDetailsElement) section.open = true;
 }
 
+/** On a phone the style sheet shows each cell of a wide table under its column's name. @param {HTMLTableElement} table */
+function labelCells(table) {
+  const [headings, ...rows] = table.rows;
+  for (const row of rows) {
+    for (const cell of [...row.cells].slice(1)) cell.dataset.label = headings.cells[cell.cellIndex].textContent ?? "";
+  }
+  table.classList.add("labelled");
+}
+
 function switchTheme() {
   const style = document.documentElement.style;
   const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -118,3 +127,4 @@ addEventListener("click", (event) => {
 });
 document.getElementById("theme")?.removeAttribute("hidden");
 unfold(location.hash);
+for (const table of document.querySelectorAll("table")) if (table.closest(".wide")) labelCells(table);
