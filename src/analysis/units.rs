@@ -1,0 +1,89 @@
+//! What a metric measures, told from its name, and how its values are written.
+
+use crate::model::Span;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unit {
+    Seconds,
+    PerSecond(&'static str),
+    Share,
+    Bytes,
+    Plain,
+}
+
+fn unit(path: &str) -> Unit {
+    let mut parts = path.rsplit('.');
+    match (parts.next().unwrap_or(path), parts.next()) {
+        _ if path.starts_with("placement.allocation.") || path.starts_with("placement.stranded.") => Unit::Share,
+        ("shareOfSchedulingTime", _) => Unit::Share,
+        ("bytesSent" | "bytesReceived" | "peakMemoryBytes", _) => Unit::Bytes,
+        (resource, Some("pendingDemand")) if is_in_bytes(resource) => Unit::Bytes,
+        ("count" | "censored", _) => Unit::Plain,
+        (_, Some("latency" | "queueWait" | "attemptLatency")) => Unit::Seconds,
+        ("duration" | "seconds" | "wallSeconds" | "openedAt" | "closedAt", _) => Unit::Seconds,
+        ("total" | "mean" | "p50" | "p90" | "p99" | "firstBind", _) if path.starts_with("live.") => Unit::Seconds,
+        (_, Some("throughput")) | ("podsPerSecond", _) => Unit::PerSecond("pods"),
+        ("attemptsPerSecond", _) => Unit::PerSecond("attempts"),
+        _ => Unit::Plain,
+    }
+}
+
+fn is_in_bytes(resource: &str) -> bool {
+    ["memory", "ephemeral-storage"].contains(&resource) || resource.starts_with("hugepages-")
+}
+
+pub(super) fn more_is_better(path: &str) -> bool {
+    let counts_successes = ["pods.scheduled", "pods.created", "latency.count"].iter().any(|end| path.ends_with(end));
+    counts_successes || path.starts_with("placement.allocation.") || matches!(unit(path), Unit::PerSecond(_))
+}
+
+/// A metric's value with its unit.
+pub(crate) fn show_metric(path: &str, value: f64) -> String {
+    match unit(path) {
+        _ if value.is_infinite() => "never".to_owned(),
+        Unit::Seconds if value >= 0.0 => Span::from_secs_f64(value).to_string(),
+        Unit::PerSecond(things) => format!("{} {things}/s", show_number(value)),
+        Unit::Share => show_share(value),
+        Unit::Bytes => show_bytes(value),
+        _ => show_number(value),
+    }
+}
+
+/// Whole numbers in full with their thousands marked, others to three significant digits.
+pub(crate) fn show_number(value: f64) -> String {
+    let size = value.abs();
+    if size < 99.95 && value.fract() != 0.0 {
+        let decimals = (2.0 - (size * 1.0005).log10().floor()).clamp(1.0, 12.0) as usize;
+        return format!("{value:.decimals$}");
+    }
+    let digits = format!("{size:.0}");
+    let mut text = String::from(if value < 0.0 { "-" } else { "" });
+    for (place, digit) in digits.chars().enumerate() {
+        if place > 0 && (digits.len() - place) % 3 == 0 {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+pub(crate) fn show_share(share: f64) -> String {
+    if share > 0.0 && share < 0.0005 { "<0.1%".to_owned() } else { format!("{:.1}%", share * 100.0) }
+}
+
+pub(crate) fn show_bytes(bytes: f64) -> String {
+    let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+    let (size, unit) = units.into_iter().find(|(size, _)| bytes >= *size).unwrap_or((1.0, "B"));
+    format!("{} {unit}", show_number(bytes / size))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_three_digits_or_all_whole_ones() {
+        let shown = [0.0, 7.0, 0.01234, 9.996, 12.34, 369.4, -1234567.0].map(show_number);
+        assert_eq!(shown, ["0", "7", "0.0123", "10.0", "12.3", "369", "-1,234,567"]);
+    }
+}
