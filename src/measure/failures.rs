@@ -40,7 +40,7 @@ impl ReasonTally {
             .iter()
             .map(|(reason, attempts)| FailureReason { reason: reason.clone(), attempts: *attempts })
             .collect();
-        reasons.sort_by_key(|reason| Reverse(reason.attempts));
+        reasons.sort_by(|a, b| (b.attempts, &a.reason).cmp(&(a.attempts, &b.reason)));
         reasons
     }
 }

@@ -2,7 +2,13 @@
 #![cfg(feature = "cli")]
 
 mod clusters;
+mod decisions;
+mod explain;
 mod extenders;
+mod layout;
 mod live;
 mod reporting;
+mod scenario_files;
+mod scheduler_perf;
+mod steps;
 mod support;

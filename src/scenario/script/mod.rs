@@ -91,6 +91,9 @@ impl<'a> Script<'a> {
         }
         outbox.origin = Origin::Step;
         let before = outbox.orders.len();
+        if before + BATCH > limit {
+            self.world.note_background_orders(now);
+        }
         let step = self.advance_steps(now, &mut outbox);
         self.unacknowledged += outbox.orders.len() - before;
         Ok(match step? {

@@ -9,7 +9,7 @@ use crate::scenario::plan::{Allowance, Rollout};
 
 pub(super) struct RollingOut<'a> {
     rollout: &'a Rollout,
-    /// In the order of deletion: those without a node first, then the oldest.
+    /// In the order of deletion: those without a node first, then at random, as a ReplicaSet pays no heed to zones.
     old: VecDeque<PodId>,
     desired: u64,
     most_pods: u64,
@@ -20,7 +20,8 @@ pub(super) struct RollingOut<'a> {
 impl<'a> RollingOut<'a> {
     pub fn start(rollout: &'a Rollout, now: Moment, world: &mut World) -> Self {
         let mut old: Vec<PodId> = world.pods_in(&rollout.wait.scope).collect();
-        old.sort_by_key(|pod| is_bound(world, *pod));
+        let seed = world.pod_group_seed(rollout.source.group).named("scale-down");
+        old.sort_by_cached_key(|pod| (is_bound(world, *pod), seed.numbered(pod.serial.into()).0));
         let desired = old.len() as u64;
         // A Deployment rounds its surge up and its unavailable pods down.
         let pods = |allowance, rounding: u64| match allowance {

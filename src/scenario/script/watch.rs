@@ -83,8 +83,9 @@ impl Watch {
                 outlook.quiet_at.max(if self.count(Standing::Parked) > 0 { outlook.kubelets_busy_until } else { now });
             match may_yet_bind {
                 true if is_changing => {}
-                true if settles_at > now
-                    && (outlook.kubelets_busy_until > now || now < self.last_progress + wait.timeout) =>
+                // Churn may never leave the cluster quiet.
+                true if now < settles_at
+                    && now < self.last_progress.max(outlook.kubelets_busy_until) + wait.timeout =>
                 {
                     return Ok(Some(settles_at));
                 }

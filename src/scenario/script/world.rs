@@ -91,6 +91,8 @@ pub(super) struct World {
     starts_pods: bool,
     quiet_period: Span,
     last_event: Moment,
+    /// When the latest orders from the background will have had their effect.
+    orders_land_at: Moment,
     window_names: Vec<String>,
     pub seed: Seed,
     pub admission: Admission,
@@ -122,6 +124,7 @@ impl World {
             starts_pods: samples.windows(2).any(|pair| rank(&pair[0]) != rank(&pair[1])),
             quiet_period,
             last_event: Moment::START,
+            orders_land_at: Moment::START,
             window_names: workload.windows.clone(),
             seed,
             admission: Admission::default(),
@@ -436,6 +439,10 @@ impl World {
         }
     }
 
+    pub fn note_background_orders(&mut self, now: Moment) {
+        self.orders_land_at = now + self.quiet_period.max(Span::from_nanos(1));
+    }
+
     pub fn end_churn(&mut self) {
         self.churn_has_ended = true;
     }
@@ -452,7 +459,8 @@ impl World {
         more_to_come: bool,
         is_changing: bool,
     ) -> Result<Option<Moment>> {
-        let (kubelets_busy_until, quiet_at) = (self.kubelets_busy_until(), self.last_event + self.quiet_period);
+        let (kubelets_busy_until, quiet_at) =
+            (self.kubelets_busy_until(), (self.last_event + self.quiet_period).max(self.orders_land_at));
         let outlook = Outlook { more_to_come, is_changing, kubelets_busy_until, quiet_at };
         let due = self.watch.as_mut().map_or(Ok(None), |watch| watch.check(wait, now, &outlook))?;
         if due.is_none() {

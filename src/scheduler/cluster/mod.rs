@@ -160,6 +160,7 @@ impl Cluster {
             }
             self.nodes.iter_mut().for_each(|node| node.slot = self.slots[node.id.index()].unwrap_or(node.slot));
             self.nodes.sort_by_cached_key(|node| node.slot);
+            self.void_layout();
         }
         if self.summary.is_none() {
             let specs = || self.nodes.iter().map(|node| node.info.spec());

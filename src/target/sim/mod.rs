@@ -5,6 +5,8 @@ mod api;
 mod cost;
 mod cycles;
 mod preflight;
+#[cfg(test)]
+mod properties;
 
 use std::time::Instant;
 

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Holds the simulated core to kube-scheduler's recorded answers, and runs scheduler_perf's suites from their own files.
+set -euo pipefail
+shared=../shared
+if [ ! -d "$shared/conformance" ]; then
+  echo "skipped: there is no $shared"
+  exit 0
+fi
+python3 "$shared/conformance/check.py" "$SCHEDBENCH"
+python3 .ci/checks/scheduler_perf.py "$SCHEDBENCH" "$shared/scheduler_perf"
