@@ -72,7 +72,7 @@ pub(crate) fn show_share(share: f64) -> String {
 }
 
 pub(crate) fn show_bytes(bytes: f64) -> String {
-    let units = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+    let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")].map(|(bits, unit)| (2f64.powi(bits), unit));
     let (size, unit) = units.into_iter().find(|(size, _)| bytes >= *size).unwrap_or((1.0, "B"));
     format!("{} {unit}", show_number(bytes / size))
 }

@@ -4,11 +4,12 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory};
 
 use super::Arguments;
+use super::variants::Chosen;
 use crate::runner::batch::Job;
 
 /// Flags about the batch or its output. Whatever else was given shapes each run, and is kept.
-const NOT_KEPT: &str =
-    "filter labels seed repeat sweep shard jobs placements baseline tolerance metric force out export history open";
+const NOT_KEPT: &str = "filter labels seed repeat sweep shard jobs candidate-bin baseline tolerance metric force \
+    placements out export history open";
 
 /// The flags that this process's `run` was given, each with its values.
 pub(super) struct Invocation(Vec<(String, Vec<String>)>);
@@ -21,8 +22,8 @@ impl Invocation {
         Self(run.map(|(command, matches)| kept_flags(command, matches)).unwrap_or_default())
     }
 
-    /// `chosen` has the flags that were given once for each variant, each with the value for this job's.
-    pub fn command(&self, job: &Job, seed: u64, chosen: &[(&str, String)]) -> Option<String> {
+    /// `chosen` replaces the flags that made the batch's variants.
+    pub fn command(&self, job: &Job, seed: u64, chosen: &Chosen) -> Option<String> {
         let source = job.plan.source.clone()?;
         let is_builtin = source.starts_with(crate::scenario::format::BUILTIN_PREFIX);
         let mut words = vec!["schedbench".to_owned(), "run".to_owned(), source];
@@ -37,7 +38,7 @@ impl Invocation {
             words.extend(values.is_empty().then(|| format!("--{flag}")));
             words.extend(values.iter().filter(applies).flat_map(|value| with_value(flag, value)));
         }
-        words.extend(chosen.iter().flat_map(|(flag, value)| with_value(flag, value)));
+        words.extend(chosen.iter().flat_map(|(flag, path)| with_value(flag, &path.to_string_lossy())));
         words.extend(job.point.iter().flat_map(|(param, value)| with_value("sweep", &format!("{param}={value}"))));
         words.extend(with_value("seed", &seed.to_string()));
         Some(words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "))

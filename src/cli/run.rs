@@ -5,7 +5,7 @@ use super::output::{self, Bar};
 use super::publish::OutputFlags;
 use super::reproduce::Invocation;
 use super::selection::{Scenarios, name_and_value};
-use super::variants::{self, Chosen};
+use super::variants::{Chosen, VariantFlags};
 use super::{Exit, live};
 use crate::model::results::{ResultsFile, RunStatus, Shard};
 use crate::model::{Error, Result};
@@ -28,9 +28,8 @@ pub(super) struct Args {
     /// Run each scenario this many times, each with a seed of its own
     #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     repeat: u32,
-    /// A KubeSchedulerConfiguration to use in place of the scenario's. Several are compared with the first
-    #[arg(long, value_name = "FILE")]
-    scheduler_config: Vec<PathBuf>,
+    #[command(flatten)]
+    variants: VariantFlags,
     /// Run with each of these values of a param, or of percentageOfNodesToScore
     #[arg(long, value_name = "NAME=A,B,...", value_parser = name_and_value)]
     sweep: Vec<(String, String)>,
@@ -62,7 +61,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<Exit> {
     let runner = args.runner()?;
-    let (sides, choices) = variants::sides(&runner, &args.target, &args.scheduler_config)?;
+    let (sides, choices) = args.variants.sides(&runner)?;
     let batch = args.batch(&sides)?;
     batch.refused.iter().for_each(|refusal| output::note("refused", &format!("{}: {}", refusal.name, refusal.reason)));
     let Some(first) = batch.plans().next() else { return Ok(Exit::BadInput) };
@@ -70,7 +69,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     if let Some(path) = &args.placements {
         check_placements(path, runs, args.output.out.as_deref())?;
     }
-    let baseline = args.baseline(&sides[0].runner)?;
+    let baseline = args.baseline(&runner)?;
     let publisher =
         args.output.prepare(if batch.plans().all(|plan| plan.name == first.name) { &first.name } else { "runs" })?;
     output::interrupt_on_ctrl_c(runner.control.clone())?;
@@ -104,6 +103,7 @@ impl Args {
         if let Some(path) = &self.cost_model {
             runner = runner.cost_model(path)?;
         }
+        runner.target = self.target.target()?;
         runner.allows_remote_extenders = self.scenarios.allow_remote_extenders;
         (runner.enforces_thresholds, runner.keeps_placements) = (self.enforce_thresholds, self.placements.is_some());
         Ok(runner)

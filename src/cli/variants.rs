@@ -1,67 +1,98 @@
-//! The sides of an A/B run, from flags that were given more than once.
+//! The sides of an A/B run: several scheduler configs or binaries.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::live;
-use crate::manifest::input::Source;
-use crate::model::Result;
+use indexmap::IndexSet;
+
+use crate::manifest::input::{Document, Source};
 use crate::model::results::Variant;
+use crate::model::{Error, Result, TargetKind};
 use crate::runner::Runner;
 use crate::runner::batch::Side;
+use crate::runner::target::Target;
+use crate::target::live::LiveOptions;
 
-/// Flags that were given more than once, each with the value for one side.
-pub(super) type Chosen = Vec<(&'static str, String)>;
+/// The flags that make a run of one side alone, each with its value.
+pub(super) type Chosen = Vec<(&'static str, PathBuf)>;
 
-/// A side for each scheduler with each config, and what was chosen for it.
-pub(super) fn sides(runner: &Runner, target: &live::Flags, configs: &[PathBuf]) -> Result<(Vec<Side>, Vec<Chosen>)> {
-    let (mut sides, mut choices) = (Vec::new(), Vec::new());
-    let paths: Vec<Option<&PathBuf>> = if configs.is_empty() { vec![None] } else { configs.iter().map(Some).collect() };
-    for (chosen, target) in [(Chosen::new(), target.target()?)] {
-        for path in &paths {
-            let scheduler_config =
-                path.map(|path| Source::read(path)?.document("a KubeSchedulerConfiguration")).transpose()?;
-            sides.push(Side {
-                variant: None,
-                runner: Runner { target: target.clone(), ..runner.clone() },
-                scheduler_config,
-            });
-            let config =
-                path.filter(|_| configs.len() > 1).map(|path| ("scheduler-config", path.display().to_string()));
-            choices.push(chosen.iter().cloned().chain(config).collect());
+#[derive(clap::Args)]
+pub(super) struct VariantFlags {
+    /// A KubeSchedulerConfiguration to use in place of the scenario's. Several are compared with the first
+    #[arg(long, value_name = "FILE")]
+    scheduler_config: Vec<PathBuf>,
+    /// Another scheduler binary, to take turns with the target's and be compared with it
+    #[arg(long, value_name = "FILE", help_heading = "Comparing")]
+    candidate_bin: Vec<PathBuf>,
+}
+
+impl VariantFlags {
+    /// A side for each scheduler with each config, and what was chosen for it.
+    pub fn sides(&self, runner: &Runner) -> Result<(Vec<Side>, Vec<Chosen>)> {
+        let (mut sides, mut choices) = (Vec::new(), Vec::new());
+        let configs = self.configs()?;
+        for (of_target, target) in self.targets(&runner.target)? {
+            for (of_config, scheduler_config) in configs.iter().cloned() {
+                let runner = Runner { target: target.clone(), ..runner.clone() };
+                sides.push(Side { variant: None, runner, scheduler_config });
+                choices.push([of_target.clone(), of_config].concat());
+            }
+        }
+        if sides.len() > 1 {
+            for (index, name) in names(&choices).into_iter().enumerate() {
+                sides[index].variant = Some(Variant { name, index });
+            }
+        }
+        Ok((sides, choices))
+    }
+
+    fn configs(&self) -> Result<Vec<(Chosen, Option<Document>)>> {
+        let read = |path: &PathBuf| {
+            let chosen = (self.scheduler_config.len() > 1).then(|| ("scheduler-config", path.clone()));
+            Ok((Vec::from_iter(chosen), Some(Source::read(path)?.document("a KubeSchedulerConfiguration")?)))
+        };
+        match self.scheduler_config.as_slice() {
+            [] => Ok(vec![(Chosen::new(), None)]),
+            paths => paths.iter().map(read).collect(),
         }
     }
-    if sides.len() > 1 {
-        for (index, name) in names(&choices).into_iter().enumerate() {
-            sides[index].variant = Some(Variant { name, index });
-        }
+
+    fn targets(&self, target: &Target) -> Result<Vec<(Chosen, Target)>> {
+        let options = match target {
+            _ if self.candidate_bin.is_empty() => return Ok(vec![(Chosen::new(), target.clone())]),
+            Target::Live(options) if options.kind() != TargetKind::Cluster => options,
+            _ => return Err(Error::input("--candidate-bin needs --target kube-scheduler or control-plane")),
+        };
+        let first = options.scheduler.clone().map_or_else(|| options.binaries.find("kube-scheduler"), Ok)?;
+        let with_program = |program: &PathBuf| {
+            if !program.is_file() {
+                return Err(Error::input(format!(
+                    "--candidate-bin: {} is not a file; name a scheduler binary",
+                    program.display()
+                )));
+            }
+            let options = LiveOptions { scheduler: Some(program.clone()), ..(**options).clone() };
+            options.check()?;
+            Ok((vec![("scheduler-bin", program.clone())], Target::Live(Box::new(options))))
+        };
+        [&first].into_iter().chain(&self.candidate_bin).map(with_program).collect()
     }
-    Ok((sides, choices))
 }
 
 /// The shortest kind of name that tells all sides apart.
 fn names(choices: &[Chosen]) -> Vec<String> {
-    let named = |shorten: fn(&Path) -> Option<&std::ffi::OsStr>| -> Vec<String> {
-        let short = |value: &String| {
-            shorten(Path::new(value)).map_or(value.clone(), |name| name.to_string_lossy().into_owned())
-        };
-        choices
-            .iter()
-            .map(|chosen| chosen.iter().map(|(_, value)| short(value)).collect::<Vec<_>>().join(" + "))
-            .collect()
+    let named = |shorten: fn(&Path) -> Option<&OsStr>| -> Vec<String> {
+        let short = |(_, path): &(&str, PathBuf)| shorten(path).unwrap_or(path.as_os_str()).display().to_string();
+        choices.iter().map(|chosen| chosen.iter().map(short).collect::<Vec<_>>().join(" + ")).collect()
     };
-    let are_distinct = |names: &Vec<String>| names.iter().collect::<indexmap::IndexSet<_>>().len() == names.len();
-    let short = named(|path| {
-        if path.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending == *known)) {
-            path.file_stem()
-        } else {
-            path.file_name()
-        }
+    let are_distinct = |names: &Vec<String>| names.iter().collect::<IndexSet<_>>().len() == names.len();
+    let short = named(|path| match path.extension().and_then(OsStr::to_str) {
+        Some("yaml" | "yml" | "json") => path.file_stem(),
+        _ => path.file_name(),
     });
     let numbered = short.iter().zip(1..).map(|(name, number)| format!("{name} ({number})")).collect();
-    [short, named(|path| path.parent()?.file_name()), named(|_| None)]
-        .into_iter()
-        .find(are_distinct)
-        .unwrap_or(numbered)
+    let kinds = [short, named(|path| path.parent()?.file_name()), named(|_| None)];
+    kinds.into_iter().find(are_distinct).unwrap_or(numbered)
 }
 
 #[cfg(test)]
@@ -70,7 +101,7 @@ mod tests {
 
     #[test]
     fn sides_get_short_distinct_names() {
-        let of = |paths: [&str; 2]| names(&paths.map(|path| vec![("flag", path.to_owned())]));
+        let of = |paths: [&str; 2]| names(&paths.map(|path| vec![("flag", path.into())]));
         assert_eq!(of(["configs/a.yaml", "b.yaml"]), ["a", "b"]);
         assert_eq!(of(["old/kube-scheduler", "new/kube-scheduler"]), ["old", "new"]);
         assert_eq!(of(["1.33/bin/sched", "1.34/bin/sched"]), ["1.33/bin/sched", "1.34/bin/sched"]);

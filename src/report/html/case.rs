@@ -8,8 +8,6 @@ use crate::model::results::{Clock, RunRecord, TimeKind};
 use crate::report::table::Tone;
 use crate::report::{tables, text};
 
-const MOST_BARS: usize = 12;
-
 pub(super) fn note(case: &Case) -> String {
     let run = case.exemplar();
     let mut sentences = vec![run.description.trim().to_owned()];
@@ -82,16 +80,6 @@ pub(super) fn blocks(case: &Case, detail: Detail) -> Result<Vec<Block>> {
     Ok(blocks)
 }
 
-/// The largest first, and the smallest as one.
-fn largest(mut items: Vec<(String, f64)>) -> Vec<(String, f64)> {
-    items.sort_by(|a, b| b.1.total_cmp(&a.1));
-    if items.len() > MOST_BARS {
-        let rest = items.split_off(MOST_BARS - 1);
-        items.push((format!("{} others", rest.len()), rest.iter().map(|item| item.1).sum()));
-    }
-    items
-}
-
 fn time_spent(run: &RunRecord, kind: TimeKind) -> Block {
     let shares = run.time_spent.iter().filter(|share| share.kind == kind && share.seconds > 0.0);
     let total: f64 = shares.clone().map(|share| share.seconds).sum();
@@ -102,7 +90,7 @@ fn time_spent(run: &RunRecord, kind: TimeKind) -> Block {
     };
     Block::bars(
         format!("Where time went, by {kind} ({})", text::clock(run.clock)),
-        largest(shares.map(|share| (share.name.clone(), share.seconds)).collect()),
+        shares.map(|share| (share.name.clone(), share.seconds)).collect(),
         total,
         |seconds| format!("{} · {}", text::time(seconds), text::share(seconds / total)),
     )
@@ -110,7 +98,7 @@ fn time_spent(run: &RunRecord, kind: TimeKind) -> Block {
 
 fn failure_reasons(run: &RunRecord) -> Block {
     let reasons = run.failure_reasons.iter().map(|failure| (failure.reason.clone(), failure.attempts as f64));
-    let reasons = largest(reasons.collect());
+    let reasons: Vec<(String, f64)> = reasons.collect();
     let most = reasons.iter().map(|reason| reason.1).fold(1.0, f64::max);
     Block::bars("Why attempts failed", reasons, most, show_number).noted("Attempts that met each reason on some node.")
 }

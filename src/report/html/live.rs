@@ -24,11 +24,19 @@ fn scheduler_blocks(metrics: &SchedulerMetrics) -> Vec<Block> {
     });
     vec![
         timings("Extension point", &metrics.extension_points),
-        timings("Plugin", &metrics.plugins).noted("The scheduler times plugins in one cycle out of ten."),
+        plugin_shares(&metrics.plugins),
         timings("Attempt", &metrics.attempts),
         timings("Rate limiter", &metrics.rate_limiter),
         Block::table(Table::new("The scheduler's queues", &["Pods that", "Count"], queues)),
     ]
+}
+
+fn plugin_shares(plugins: &[Timing]) -> Block {
+    let timed: Vec<(String, f64)> =
+        plugins.iter().filter(|it| it.total > 0.0).map(|it| (it.name.clone(), it.total)).collect();
+    let total = timed.iter().map(|plugin| plugin.1).sum();
+    Block::bars("Where time went, by plugin (real time)", timed, total, |seconds| text::share(seconds / total))
+        .noted("Shares of all plugins' time, which the scheduler takes in one cycle out of ten.")
 }
 
 fn timings(subject: &str, timings: &[Timing]) -> Block {

@@ -7,6 +7,8 @@ use super::heat::HeatMap;
 use crate::report::summary::Summary;
 use crate::report::table::{Table, Tone};
 
+const MOST_BARS: usize = 12;
+
 #[derive(Template)]
 #[template(path = "page.html", whitespace = "minimize")]
 pub(super) struct Page {
@@ -84,8 +86,9 @@ impl Block {
 
     /// A bar of the value `whole` has the full length.
     pub fn bars(title: impl Into<String>, items: Vec<(String, f64)>, whole: f64, show: impl Fn(f64) -> String) -> Self {
-        let bar = |(label, value)| Bar { label, value: show(value), percent: (value / whole * 1e3).round() / 10.0 };
-        Self::new(title, Body::Bars(items.into_iter().map(bar).collect()))
+        let bar =
+            |(label, value)| Bar { label, value: show(value), percent: (value / whole * 1e3).round().min(1e3) / 10.0 };
+        Self::new(title, Body::Bars(largest(items).into_iter().map(bar).collect()))
     }
 
     pub fn widened(self) -> Self {
@@ -105,4 +108,14 @@ impl Block {
             Body::Facts { facts, .. } => facts.is_empty(),
         }
     }
+}
+
+/// The largest first, and the smallest as one.
+fn largest(mut items: Vec<(String, f64)>) -> Vec<(String, f64)> {
+    items.sort_by(|a, b| b.1.total_cmp(&a.1));
+    if items.len() > MOST_BARS {
+        let rest = items.split_off(MOST_BARS - 1);
+        items.push((format!("{} others", rest.len()), rest.iter().map(|item| item.1).sum()));
+    }
+    items
 }

@@ -34,6 +34,7 @@ fn bad_sweeps_and_shards_are_refused() {
         ("--sweep nodes=1 --set nodes=2", "leave one out"),
         ("--sweep percentageOfNodesToScore=101", "1 to 100"),
         ("--jobs 2 --metric simulator.podsPerSecond", "host to themselves"),
+        ("--candidate-bin app.yaml", "needs --target"),
         ("--shard 0/2", "from 1 to N"),
         ("--shard 3/2", "from 1 to N"),
     ] {
