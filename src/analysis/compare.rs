@@ -3,8 +3,8 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::cases::{Case, Spread, cases, workload_label};
-use super::estimate::{Change, Method, Outcome, Test};
+use super::cases::{Case, cases, workload_label};
+use super::estimate::{Change, Method, Outcome, Test, centres};
 use super::metrics::Metrics;
 use super::units::more_is_better;
 use crate::model::results::{Clock, Host, RunRecord, RunStatus};
@@ -51,7 +51,7 @@ pub(crate) struct CaseComparison<'a> {
 pub(crate) struct MetricComparison {
     pub metric: String,
     pub decides: bool,
-    /// The median of the runs.
+    /// The geometric mean of the runs, where there is one.
     pub baseline: Option<f64>,
     pub candidate: Option<f64>,
     #[serde(flatten)]
@@ -232,19 +232,20 @@ impl<'a, 'c> Comparer<'a, 'c> {
         let mut compared = Vec::new();
         for metric in deciding.iter().copied().chain(others).collect::<IndexSet<_>>() {
             let decides = deciding.contains(&metric);
-            let values = |side: &[Metrics]| side.iter().map(|run| run.get(metric)).collect::<Result<Vec<_>, _>>();
-            let unknown = |fault| Error::input(format!("{name}: {fault}"));
-            let (before, after) = (values(&sides[0]).map_err(unknown)?, values(&sides[1]).map_err(unknown)?);
-            let median = |side: &[Option<f64>]| Spread::of(side.iter().flatten().copied()).map(|all| all.median);
-            let (baseline, candidate) = (median(&before), median(&after));
+            let value = |run: &Metrics| match run.get(metric) {
+                Ok(value) => Ok(value.unwrap_or(f64::NAN)),
+                Err(fault) => Err(Error::input(format!("{name}: {fault}"))),
+            };
+            let values = |side: &[Metrics]| side.iter().map(value).collect::<Result<Vec<_>>>();
+            let (before, after) = (values(&sides[0])?, values(&sides[1])?);
+            let [baseline, candidate] = centres([&before, &after]);
             if baseline.is_none() && named.contains(&metric) {
                 self.faults.push(format!("{name}: {metric} has no value to compare with"));
             } else if (baseline.is_some() && candidate.is_some()) || (decides && baseline.or(candidate).is_some()) {
                 // The simulator's own speed is wall time, which no seed repeats.
                 let method = if metric.contains("simulator.") { Method::Welch } else { method };
                 let test = Test { method, tolerance: self.criteria.tolerance, more_is_better: more_is_better(metric) };
-                let filled = |side: &[Option<f64>]| side.iter().map(|v| v.unwrap_or(f64::NAN)).collect::<Vec<_>>();
-                let change = test.change(&filled(&before), &filled(&after));
+                let change = test.change(&before, &after);
                 compared.push(MetricComparison { metric: metric.to_owned(), decides, baseline, candidate, change });
             }
         }

@@ -2,10 +2,11 @@
 
 use serde::Serialize;
 
+use super::cases::Spread;
 use super::statistics::{Difference, mean};
 
 /// More repeats than anyone would run.
-const MOST_REPEATS: usize = 200;
+pub(crate) const MOST_REPEATS: usize = 200;
 /// Enough to learn how noisy runs are.
 const FIRST_REPEATS: usize = 5;
 /// Sums of logarithms are not exact, and a tolerance of zero must still let equal figures pass.
@@ -128,6 +129,18 @@ impl Test {
     }
 }
 
+/// The figure that stands for each side: the kind of mean that the change is between, or without one the median.
+pub(super) fn centres(sides: [&[f64]; 2]) -> [Option<f64>; 2] {
+    let all = || sides.into_iter().flatten();
+    sides.map(|side| match Spread::of(side.iter().copied().filter(|value| !value.is_nan()))? {
+        spread if spread.least == spread.most || all().any(|value| !value.is_finite()) => Some(spread.median),
+        _ if all().all(|value| *value > 0.0) => {
+            Some(mean(&side.iter().map(|value| value.ln()).collect::<Vec<_>>()).exp())
+        }
+        _ => Some(mean(side)),
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -155,6 +168,14 @@ mod tests {
         let more = |side: [f64; 2]| side.into_iter().cycle().take(needed).collect::<Vec<_>>();
         assert!((3..12).contains(&needed), "{needed}");
         assert_eq!(latency(Method::Welch, &more(baseline), &more(candidate)).verdict, Outcome::Regressed);
+    }
+
+    #[test]
+    fn the_change_is_that_between_the_figures_shown() {
+        for sides in [[&[1.0, 2.0, 9.0][..], &[1.0, 3.0, 3.0]], [&[0.0, 1.0, 8.0], &[2.0, 2.0, 2.0]]] {
+            let [before, after] = centres(sides).map(Option::unwrap);
+            assert!((latency(Method::Welch, sides[0], sides[1]).estimate - (after / before - 1.0)).abs() < 1e-12);
+        }
     }
 
     #[test]

@@ -15,7 +15,7 @@ mod units;
 
 pub(crate) use cases::{Case, cases, failed_gates, run_label, workload_label, zone_skew};
 pub(crate) use compare::{CaseComparison, Comparison, Criteria, MetricComparison, compare, compare_variants};
-pub(crate) use estimate::{Method, Outcome};
+pub(crate) use estimate::{MOST_REPEATS, Method, Outcome};
 pub(crate) use gates::check_gates;
 pub(crate) use latencies::Latencies;
 pub(crate) use metrics::{check_metric_name, metric};

@@ -300,7 +300,7 @@ pub(crate) struct Timeline {
 }
 
 /// Time that the scheduler spent on one thing in the measured windows, on the run's clock. Shares of one kind do
-/// not overlap; a plugin's or an extender's time is also part of some phase.
+/// not overlap; a plugin's or an extender's time may also be part of some phase.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TimeShare {
     pub kind: TimeKind,

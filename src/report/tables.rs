@@ -2,7 +2,7 @@
 
 use super::table::{Cell, IntervalMark, Table, Tone};
 use super::{summary, text};
-use crate::analysis::{Case, CaseComparison, Comparison, Method, MetricComparison, Outcome, show_metric};
+use crate::analysis::{Case, CaseComparison, Comparison, MOST_REPEATS, Method, MetricComparison, Outcome, show_metric};
 use crate::model::Verdict;
 use crate::model::live::LiveRecord;
 use crate::model::results::{PodFigures, RunRecord, Summary, VerbRecord};
@@ -224,7 +224,7 @@ fn change_cells(metric: &MetricComparison, tolerance: f64, reach: f64) -> Vec<Ce
     let (verdict, tone) = match (change.verdict, change.repeats_needed) {
         _ if !metric.decides => (format!("({word})"), Tone::Quiet),
         (Outcome::Inconclusive, Some(repeats)) => (format!("{word}: try {repeats} repeats"), tone),
-        (Outcome::Inconclusive, None) => (format!("{word}: too near the tolerance to settle"), tone),
+        (Outcome::Inconclusive, None) => (format!("{word}: needs over {MOST_REPEATS} repeats"), tone),
         _ => (word.to_owned(), tone),
     };
     let across = |relative: f64| (50.0 + 50.0 * (relative / reach).clamp(-1.0, 1.0)).round() as i32;

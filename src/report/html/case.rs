@@ -83,6 +83,7 @@ pub(super) fn blocks(case: &Case, detail: Detail) -> Result<Vec<Block>> {
 fn time_spent(run: &RunRecord, kind: TimeKind) -> Block {
     let shares = run.time_spent.iter().filter(|share| share.kind == kind && share.seconds > 0.0);
     let total: f64 = shares.clone().map(|share| share.seconds).sum();
+    let is_partial = kind == TimeKind::Phase && run.clock == Clock::Real;
     let kind = match kind {
         TimeKind::Phase => "phase",
         TimeKind::Plugin => "plugin",
@@ -94,6 +95,7 @@ fn time_spent(run: &RunRecord, kind: TimeKind) -> Block {
         total,
         |seconds| format!("{} · {}", text::time(seconds), text::share(seconds / total)),
     )
+    .noted(if is_partial { "Extension points only: waiting for extenders is not among them." } else { "" })
 }
 
 fn failure_reasons(run: &RunRecord) -> Block {

@@ -1,18 +1,18 @@
 //! What only a real scheduler can tell.
 
 use super::view::Block;
+use crate::analysis::show_number;
 use crate::model::live::{LiveRecord, SchedulerMetrics, Timing};
 use crate::report::table::{Cell, Table};
 use crate::report::{tables, text};
 
 pub(super) fn blocks(live: &LiveRecord) -> Vec<Block> {
     let mut blocks = live.scheduler.as_ref().map(scheduler_blocks).unwrap_or_default();
-    let requests = live
-        .requests
-        .iter()
-        .map(|served| vec![Cell::text(&served.verb), Cell::text(&served.resource), Cell::count(served.count)]);
-    let requests = Table::new("API requests in the whole run", &["Verb", "Resource", "Count"], requests);
-    blocks.extend([tables::processes(live), harness(live), requests].map(Block::table));
+    let requests =
+        live.requests.iter().map(|served| (format!("{} {}", served.verb, served.resource), served.count as f64));
+    let total = requests.clone().map(|served| served.1).sum();
+    blocks.extend([tables::processes(live), harness(live)].map(Block::table));
+    blocks.push(Block::bars("API requests in the whole run", requests.collect(), total, show_number));
     blocks
 }
 
@@ -32,11 +32,14 @@ fn scheduler_blocks(metrics: &SchedulerMetrics) -> Vec<Block> {
 }
 
 fn plugin_shares(plugins: &[Timing]) -> Block {
-    let timed: Vec<(String, f64)> =
-        plugins.iter().filter(|it| it.total > 0.0).map(|it| (it.name.clone(), it.total)).collect();
+    let timed: Vec<(String, f64)> = plugins
+        .iter()
+        .filter(|it| it.total > 0.0 && !it.name.ends_with("Bind"))
+        .map(|it| (it.name.clone(), it.total))
+        .collect();
     let total = timed.iter().map(|plugin| plugin.1).sum();
     Block::bars("Where time went, by plugin (real time)", timed, total, |seconds| text::share(seconds / total))
-        .noted("Shares of all plugins' time, which the scheduler takes in one cycle out of ten.")
+        .noted("The scheduler times one cycle in ten. Binding, which runs beside later cycles, is left out.")
 }
 
 fn timings(subject: &str, timings: &[Timing]) -> Block {

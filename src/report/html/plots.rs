@@ -17,7 +17,7 @@ pub(super) fn of_run(run: &RunRecord, detail: Detail) -> Result<Vec<Block>> {
     if (2..MOST_SERIES).contains(&run.groups.len()) {
         curves.extend(run.groups.iter().map(|group| curve(&group.name, [&group.measured.latency.samples], detail)));
     }
-    let timeline = coarsened(&run.timeline, detail.points);
+    let timeline = timeline_of(run, detail);
     let mut rates = vec![over_time("binds", Mark::Area, &timeline, per_second(run, &timeline, &timeline.binds))];
     if timeline.failed_attempts.iter().any(|count| *count > 0) {
         let failures = per_second(run, &timeline, &timeline.failed_attempts);
@@ -58,11 +58,11 @@ pub(super) fn overlays(compared: &CaseComparison, detail: Detail) -> Result<Vec<
         Series::new(name, Mark::Dots, speeds.enumerate().map(|(index, speed)| (index as f64, speed)))
     });
     let rates = each_side(&|name, case| {
-        let timeline = coarsened(&case.exemplar().timeline, detail.points);
+        let timeline = timeline_of(case.exemplar(), detail);
         over_time(name, Mark::Line, &timeline, per_second(case.exemplar(), &timeline, &timeline.binds))
     });
     let backlogs = each_side(&|name, case| {
-        let timeline = coarsened(&case.exemplar().timeline, detail.points);
+        let timeline = timeline_of(case.exemplar(), detail);
         over_time(name, Mark::Line, &timeline, pending(&timeline))
     });
     let runs = compared.baseline.runs.len().max(compared.candidate.runs.len());
@@ -134,6 +134,12 @@ fn histogram(times: &Summary, clock: &str, detail: Detail) -> Plot {
 fn time_plot(title: &str, clock: &str, y: Unit, series: Vec<Series>) -> Plot {
     let (title, x_title) = (format!("{title} ({clock})"), "time since the run began".to_owned());
     Plot { title, x: Unit::Seconds, x_title, y, series, bands: Vec::new() }
+}
+
+/// Intervals of only a few pods each would draw rounding as if it were a pattern.
+fn timeline_of(run: &RunRecord, detail: Detail) -> Timeline {
+    let binds = run.timeline.binds.iter().copied().fold(0, u64::saturating_add);
+    coarsened(&run.timeline, (binds as usize / 20).max(30).min(detail.points))
 }
 
 fn over_time(name: &str, mark: Mark, timeline: &Timeline, values: impl Iterator<Item = f64>) -> Series {
