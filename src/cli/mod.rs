@@ -15,6 +15,7 @@ mod run;
 mod selection;
 mod validate;
 mod variants;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -48,6 +49,8 @@ enum Command {
     Init(init::Args),
     /// Print the JSON Schema of scenario files
     Schema,
+    /// Hold the simulated core to the real kube-scheduler, decision by decision
+    Verify(verify::Args),
     /// Serve a scenario's mock extenders over HTTP on loopback
     Extender(extender::Args),
     #[command(flatten)]
@@ -82,6 +85,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Schema => {
             output::print(&format!("{:#}", crate::scenario::format::json_schema())).map(|()| Exit::Success)
         }
+        Command::Verify(args) => verify::run(&args),
         Command::Extender(args) => extender::run(args),
         Command::Live(command) => live::run(command),
     }

@@ -38,7 +38,7 @@ pub(super) fn interrupt_on_ctrl_c(control: Arc<Control>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
     let runtime = runtime.map_err(|error| Error::run(format!("cannot listen for Ctrl-C: {error}")))?;
     std::thread::spawn(move || {
-        while runtime.block_on(tokio::signal::ctrl_c()).is_ok() {
+        while runtime.block_on(stop_signal()).is_ok() {
             if control.is_interrupted() {
                 std::process::exit(130);
             }
@@ -46,6 +46,20 @@ pub(super) fn interrupt_on_ctrl_c(control: Arc<Control>) -> Result<()> {
         }
     });
     Ok(())
+}
+
+/// Ctrl-C, or the SIGTERM with which a CI job is cancelled.
+async fn stop_signal() -> std::io::Result<()> {
+    #[cfg(unix)]
+    {
+        let mut termination = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+        tokio::select! {
+            outcome = tokio::signal::ctrl_c() => outcome,
+            _ = termination.recv() => Ok(()),
+        }
+    }
+    #[cfg(not(unix))]
+    tokio::signal::ctrl_c().await
 }
 
 /// Follows one run's binds until dropped. It shows only on a terminal.

@@ -21,7 +21,7 @@ pub(crate) use placement::Ledger;
 
 use self::backlog::Backlog;
 use self::tally::Tally;
-use crate::model::results::{Figures, GroupRecord, RunRecord, SimulatorSpeed, WindowRecord};
+use crate::model::results::{Figures, GroupRecord, RunRecord, SimulatorSpeed, WindowRecord, WorkFigures};
 use crate::model::{
     AttemptTiming, Event, Failure, GroupId, Moment, NodeId, PodId, PodTable, Seed, Verb, WindowId, WorkCounts,
 };
@@ -265,6 +265,11 @@ impl Recorder {
             attempts_per_second: work.attempts as f64 / wall.as_secs_f64(),
             wall_seconds: wall.as_secs_f64(),
         });
-        Figures { measured, work: work.map(Into::into).unwrap_or_default(), simulator }
+        let mut work: WorkFigures = work.map(Into::into).unwrap_or_default();
+        // Only the simulation makes these estimates.
+        if windows().any(|window| window.simulator_time.is_none()) {
+            (work.estimated_dry_runs, work.estimated_nodes_walked, work.estimated_pods_walked) = (None, None, None);
+        }
+        Figures { measured, work, simulator }
     }
 }

@@ -12,8 +12,8 @@ use crate::manifest::input::{Decoding, Faults, Source, choices};
 use crate::manifest::{Manifest, NodeInstance, Object, PodInstance, PodTemplate, manifests_in};
 use crate::model::{Moment, NodeId, PodId, Result, Seed, Warnings};
 use crate::scenario::pod_of_workload;
-use crate::scheduler::cluster::{Cluster, Slot};
-use crate::scheduler::{Caches, Scheduler, Steering, Trace, check_simulated};
+use crate::scheduler::cluster::{Cluster, Pod, Slot};
+use crate::scheduler::{Caches, Rejected, Scheduler, Steering, Trace, check_simulated};
 
 pub(crate) struct Question<'a> {
     pub cluster: &'a Path,
@@ -72,8 +72,7 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
             format!("the pod is on `{}` already; it is explained as if it were new", spec.node_name),
         );
     }
-    let (name, nodes) = (format!("{}/{}", pod.namespace(), pod.name()), scheduler.cluster().nodes().len());
-    let mut explanation = Explanation { pod: name, nodes, warnings, ..Explanation::default() };
+    let mut explanation = Explanation { warnings, ..Explanation::of(&compiled, scheduler.cluster()) };
     if scheduler.add_pending(compiled, NOW) {
         let gates: Vec<&str> = spec.scheduling_gates.iter().map(|gate| gate.name.as_str()).collect();
         explanation.message = Some(format!("waiting for scheduling gates: [{}]", gates.join(" ")));
@@ -86,25 +85,26 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
         .map(|taken| scheduler.attempt(taken, NOW, Steering { favoured: None, trace: Some(&mut trace) }));
     if let Some(Err(setback)) = attempt.map(|attempt| attempt.decision) {
         let rejected = scheduler.put_back(id, setback, NOW, NOW);
-        explanation.message = Some(rejected.failure.to_string());
-        if let Some(preemption) = rejected.preemption {
-            explanation.nominated = scheduler
-                .cluster()
-                .slot_of(preemption.node)
-                .map(|slot| scheduler.cluster().node(slot).info.name.clone());
-            explanation.victims = preemption
-                .victims
-                .iter()
-                .map(|victim| format!("{}/{}", victim.spec.namespace(), victim.name()))
-                .collect();
-            explanation.victims.sort();
-        }
+        explanation.add_rejection(&rejected, scheduler.cluster());
     }
     explanation.add_trace(&trace, scheduler.cluster());
     Ok(explanation)
 }
 
 impl Explanation {
+    pub fn of(pod: &Pod, cluster: &Cluster) -> Self {
+        Self { pod: full_name(pod), nodes: cluster.nodes().len(), ..Self::default() }
+    }
+
+    pub fn add_rejection(&mut self, rejected: &Rejected, cluster: &Cluster) {
+        self.message = Some(rejected.failure.to_string());
+        if let Some(preemption) = &rejected.preemption {
+            self.nominated = cluster.slot_of(preemption.node).map(|slot| cluster.node(slot).info.name.clone());
+            self.victims = preemption.victims.iter().map(full_name).collect();
+            self.victims.sort();
+        }
+    }
+
     pub fn add_trace(&mut self, trace: &Trace, cluster: &Cluster) {
         let name = |slot: &Slot| cluster.node(*slot).info.name.clone();
         let sorted = |slots: &[Slot]| slots.iter().map(name).collect::<BTreeSet<_>>().into_iter().collect();
@@ -125,6 +125,10 @@ impl Explanation {
             .collect();
         self.rejected.sort_by_key(|rejected| std::cmp::Reverse(rejected.nodes.len()));
     }
+}
+
+fn full_name(pod: &Pod) -> String {
+    format!("{}/{}", pod.spec.namespace(), pod.name())
 }
 
 /// The pod, and for a workload's pod the owner that it would have.
@@ -216,6 +220,6 @@ fn load_cluster(
 
 fn restore_nomination(scheduler: &mut Scheduler, pod: PodId, template: &PodTemplate) {
     if let Some(node) = scheduler.cluster().find_node(&template.pod.status.nominated_node_name).map(|node| node.id) {
-        scheduler.nominate(pod, node, NOW);
+        scheduler.renominate(pod, Some(node), NOW);
     }
 }

@@ -15,6 +15,8 @@ mod side_by_side;
 #[cfg(feature = "cli")]
 pub(crate) mod sweep;
 pub(crate) mod target;
+#[cfg(feature = "cli")]
+pub(crate) mod verify;
 
 use std::path::Path;
 use std::sync::Arc;

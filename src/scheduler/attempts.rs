@@ -136,7 +136,12 @@ impl Scheduler {
         Rejected { failure, preemption }
     }
 
-    pub(super) fn renominate(&mut self, pod: PodId, node: Option<NodeId>, now: Moment) {
+    /// The node that a pending pod is nominated to.
+    pub fn nomination(&self, pod: PodId) -> Option<NodeId> {
+        self.queue.get(pod)?.nominated
+    }
+
+    pub fn renominate(&mut self, pod: PodId, node: Option<NodeId>, now: Moment) {
         let Some(pending) = self.queue.get_mut(pod).filter(|pending| pending.nominated != node) else { return };
         let (previous, pod) = (std::mem::replace(&mut pending.nominated, node), pending.pod.clone());
         if let Some(previous) = previous {

@@ -13,7 +13,7 @@ mod queue;
 
 use std::sync::Arc;
 
-pub(crate) use attempts::{Placement, Preemption, Steering};
+pub(crate) use attempts::{Placement, Preemption, Rejected, Steering};
 pub(crate) use compiler::check_simulated;
 pub(crate) use cycle::Trace;
 pub(crate) use framework::Attempted;
@@ -95,11 +95,6 @@ impl Scheduler {
         let is_held = self.is_held(&pod);
         self.queue.add(pod, is_held, now);
         is_held
-    }
-
-    /// Records a nomination that a pending pod came with.
-    pub fn nominate(&mut self, pod: PodId, node: NodeId, now: Moment) {
-        self.renominate(pod, Some(node), now);
     }
 
     /// Adds a pod that already has its node.

@@ -4,7 +4,7 @@ mod cleanup;
 mod flags;
 mod setup;
 
-pub(super) use flags::Flags;
+pub(super) use flags::{BinaryFlags, Flags};
 
 use super::Exit;
 use crate::model::Result;

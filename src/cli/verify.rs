@@ -1,0 +1,88 @@
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use super::live::BinaryFlags;
+use super::output::{self, Bar};
+use super::selection::Scenarios;
+use super::{Exit, explain};
+use crate::model::{Result, Seed, Span};
+use crate::runner::Runner;
+use crate::runner::verify::{Agreement, verify};
+use crate::target::Ending;
+use crate::target::live::{LiveOptions, Venue};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    scenarios: Scenarios,
+    /// The seed of the workload
+    #[arg(long, default_value_t = 1, value_name = "N")]
+    seed: u64,
+    /// A KubeSchedulerConfiguration to use in place of the scenario's
+    #[arg(long, value_name = "FILE")]
+    scheduler_config: Option<PathBuf>,
+    #[command(flatten)]
+    binaries: BinaryFlags,
+    /// Your own build of the scheduler
+    #[arg(long, value_name = "FILE")]
+    scheduler_bin: Option<PathBuf>,
+}
+
+pub(super) fn run(args: &Args) -> Result<Exit> {
+    let runner =
+        Runner { allows_remote_extenders: args.scenarios.allow_remote_extenders, ..Runner::new().seed(args.seed) };
+    let selection = args.scenarios.selection(args.scheduler_config.as_ref())?;
+    let plans: Vec<_> =
+        selection.entries()?.iter().map(|entry| selection.plan(entry, &runner)).collect::<Result<_>>()?;
+    let options = LiveOptions {
+        scheduler: args.scheduler_bin.clone(),
+        ..LiveOptions::new(Venue::Endpoint { latency: Span::ZERO }, args.binaries.binaries())
+    };
+    output::interrupt_on_ctrl_c(runner.control.clone())?;
+    let (mut exit, mut agreed, mut decisions) = (Exit::Success, 0, 0);
+    for plan in &plans {
+        let bar = Bar::start(&plan.name, plan.workload.expected_pods, runner.control.clone());
+        let (agreement, ending) = verify(plan, Seed(args.seed), options.clone(), &runner.control)?;
+        drop(bar);
+        output::print(&output::plain(&describe(&plan.name, &agreement)))?;
+        (agreed, decisions) = (agreed + agreement.agreed, decisions + agreement.decisions);
+        exit = exit.max(match ending {
+            Ending::Interrupted => return Ok(Exit::Interrupted),
+            Ending::Failed(error) => {
+                output::print_error(&error);
+                error.kind().into()
+            }
+            Ending::Completed if agreement.first_difference.is_some() => Exit::GateFailed,
+            Ending::Completed => Exit::Success,
+        });
+    }
+    if plans.len() > 1 {
+        output::print(&format!("In all: {}", share(agreed, decisions)))?;
+    }
+    Ok(exit)
+}
+
+/// Rounded down, so that only full agreement prints as 100%.
+fn share(agreed: u64, decisions: u64) -> String {
+    match (agreed * 10_000).checked_div(decisions) {
+        Some(share) => format!("{agreed} of {decisions} decisions agree ({}%)", share as f64 / 100.0),
+        None => "no decision was taken".to_owned(),
+    }
+}
+
+fn describe(name: &str, agreement: &Agreement) -> String {
+    let mut text = format!("{name}: {}", share(agreement.agreed, agreement.decisions));
+    if let Some((core, real)) = Some(agreement.simulated).zip(agreement.real) {
+        _ = write!(text, "\n  attempts: {} simulated, {} real", core.attempts, real.attempts);
+        if real.attempts > core.attempts {
+            text.push_str(" (a retry that ends as the last one did shows nothing in the API, and is not compared)");
+        }
+        _ = write!(text, "\n  nodes scored: {} simulated, {} real", core.nodes_scored, real.nodes_scored);
+    }
+    if let Some(difference) = &agreement.first_difference {
+        let (decision, pod, real) = (difference.decision, &difference.simulated.pod, &difference.real);
+        _ = write!(text, "\n\nThe first difference is decision {decision}, on {pod}. The real scheduler {real}");
+        _ = write!(text, "\nBy the simulated core, {}\n", explain::text(&difference.simulated, 10));
+    }
+    text
+}
