@@ -238,10 +238,12 @@ fn kind_of(document: &Document) -> Result<&str> {
     let place: &Place = &document.place;
     let kind = document.value["kind"].as_str().filter(|kind| !kind.is_empty());
     let kind = kind.ok_or_else(|| place.error("this is not a Kubernetes object; give it `apiVersion` and `kind`"))?;
+    if is_namespaced(kind).is_some() {
+        return Ok(kind);
+    }
     // Any other word could be a custom resource, but one in a built-in group that close to a known kind is a slip.
-    let meant = suggestion(kind, NAMESPACED_KINDS.into_iter().chain(CLUSTER_KINDS)).filter(|meant| {
-        *meant != kind && strsim::damerau_levenshtein(&kind.to_lowercase(), &meant.to_lowercase()) <= 1
-    });
+    let meant = suggestion(kind, NAMESPACED_KINDS.into_iter().chain(CLUSTER_KINDS))
+        .filter(|meant| strsim::damerau_levenshtein(&kind.to_lowercase(), &meant.to_lowercase()) <= 1);
     match meant {
         Some(meant) if is_built_in_group(&document.value) => {
             Err(place.key("kind").error(format!("unknown kind `{kind}`; did you mean `{meant}`?")))

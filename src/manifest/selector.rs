@@ -74,13 +74,11 @@ impl LabelSelector {
             && self.match_expressions.iter().all(|requirement| requirement.matches(labels))
     }
 
-    /// A key, and the values of which every matching object has one. Indexes file a selector under these.
-    pub fn anchor(&self) -> Option<(&str, &[String])> {
-        let label = self.match_labels.iter().next().map(|(key, value)| (key.as_str(), std::slice::from_ref(value)));
-        label.or_else(|| {
-            let listed = self.match_expressions.iter().find(|requirement| requirement.operator == Operator::In)?;
-            Some((listed.key.as_str(), listed.values.as_slice()))
-        })
+    /// Keys, each with values of which every matching object has one. An index can file a selector under any.
+    pub fn anchors(&self) -> impl Iterator<Item = (&str, &[String])> {
+        let labels = self.match_labels.iter().map(|(key, value)| (key.as_str(), std::slice::from_ref(value)));
+        let listing = self.match_expressions.iter().filter(|requirement| requirement.operator == Operator::In);
+        labels.chain(listing.map(|requirement| (requirement.key.as_str(), requirement.values.as_slice())))
     }
 }
 

@@ -45,7 +45,12 @@ index_type!(
 );
 
 /// Something kept per live pod. A look-up with the id of a pod that is gone finds nothing.
-pub(crate) struct PodTable<T>(Vec<Option<(u32, T)>>);
+pub(crate) struct PodTable<T>(Vec<Box<[Entry<T>; CHUNK]>>);
+
+/// The pod's serial number and the value.
+type Entry<T> = Option<(u32, T)>;
+/// A table grows by this many slots at a time, so it is never copied.
+const CHUNK: usize = 256;
 
 impl<T> Default for PodTable<T> {
     fn default() -> Self {
@@ -54,31 +59,44 @@ impl<T> Default for PodTable<T> {
 }
 
 impl<T> PodTable<T> {
+    #[inline]
+    fn entry(&mut self, pod: PodId) -> Option<&mut Entry<T>> {
+        Some(&mut self.0.get_mut(pod.slot as usize / CHUNK)?[pod.slot as usize % CHUNK])
+    }
+
+    #[cold]
+    fn grow(&mut self, chunks: usize) {
+        self.0.resize_with(chunks, || Box::new([const { None }; CHUNK]));
+    }
+
+    #[inline]
     pub fn insert(&mut self, pod: PodId, value: T) {
-        let slot = pod.slot as usize;
-        if slot >= self.0.len() {
-            self.0.resize_with(slot + 1, || None);
+        let (chunk, offset) = (pod.slot as usize / CHUNK, pod.slot as usize % CHUNK);
+        if chunk >= self.0.len() {
+            self.grow(chunk + 1);
         }
-        self.0[slot] = Some((pod.serial, value));
+        self.0[chunk][offset] = Some((pod.serial, value));
     }
 
+    #[inline]
     pub fn get(&self, pod: PodId) -> Option<&T> {
-        let (serial, value) = self.0.get(pod.slot as usize)?.as_ref()?;
+        let (serial, value) = self.0.get(pod.slot as usize / CHUNK)?[pod.slot as usize % CHUNK].as_ref()?;
         (*serial == pod.serial).then_some(value)
     }
 
+    #[inline]
     pub fn get_mut(&mut self, pod: PodId) -> Option<&mut T> {
-        let (serial, value) = self.0.get_mut(pod.slot as usize)?.as_mut()?;
+        let (serial, value) = self.entry(pod)?.as_mut()?;
         (*serial == pod.serial).then_some(value)
     }
 
+    #[inline]
     pub fn remove(&mut self, pod: PodId) -> Option<T> {
-        let entry = self.0.get_mut(pod.slot as usize)?.take_if(|(serial, _)| *serial == pod.serial);
-        entry.map(|(_, value)| value)
+        self.entry(pod)?.take_if(|(serial, _)| *serial == pod.serial).map(|(_, value)| value)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (PodId, &T)> {
-        let slots = (0..).zip(&self.0);
+        let slots = (0..).zip(self.0.iter().flat_map(|chunk| chunk.iter()));
         slots.filter_map(|(slot, entry)| entry.as_ref().map(|(serial, value)| (PodId { serial: *serial, slot }, value)))
     }
 }

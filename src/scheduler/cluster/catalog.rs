@@ -17,7 +17,7 @@ pub(crate) struct Catalog {
     /// Selectors by namespace and name.
     services: FxHashMap<String, BTreeMap<String, Labels>>,
     budgets: BTreeMap<ObjectKey, api::DisruptionBudget>,
-    /// Rises whenever a default spreading selector may have changed.
+    /// Rises whenever a default spreading selector or a disruption budget may have changed.
     version: u64,
 }
 
@@ -39,12 +39,17 @@ impl Catalog {
             }
             Body::ReplicationController(_) | Body::Workload(_) => self.version += 1,
             Body::DisruptionBudget(budget) => {
+                self.version += 1;
                 self.budgets.remove(key);
                 self.budgets.extend(exists.then(|| (key.clone(), budget.clone())));
             }
             _ => {}
         }
         if exists { self.objects.insert(key.clone(), object.clone()) } else { self.objects.remove(key) }
+    }
+
+    pub fn version(&self) -> u64 {
+        self.version
     }
 
     /// A namespace that was never listed has only the label with its name.

@@ -79,19 +79,20 @@ impl Census {
         }
     }
 
-    pub fn shift(&mut self, pod: &Pod, node: NodeId, slot: Slot, sign: i32, cluster_catalog: &super::Catalog) {
+    pub fn shift(&mut self, pod: &Pod, node: NodeId, slot: Slot, sign: i32, catalog: &super::Catalog) {
         if self.keeps_cohorts {
-            self.shift_cohort(pod, node, slot, sign, cluster_catalog);
+            self.shift_cohort(pod, node, slot, sign, catalog);
         }
         for term in &pod.spec.affinity_terms {
             let (_, population) = self.holders.entry(term.fingerprint).or_insert_with(|| {
-                self.holder_index.insert(term.term.anchors().as_deref(), term.fingerprint);
+                let anchor = term.term.anchors().min_by_key(|labels| self.holder_index.crowd(labels));
+                self.holder_index.insert(anchor.as_deref(), term.fingerprint);
                 (term.clone(), Population::default())
             });
             population.shift(node, slot, sign);
             if population.by_node.is_empty() {
                 self.holders.remove(&term.fingerprint);
-                self.holder_index.remove(term.term.anchors().as_deref(), term.fingerprint);
+                self.holder_index.remove(Some(&term.term.anchors().flatten().collect::<Vec<_>>()), term.fingerprint);
             }
         }
     }
@@ -170,7 +171,9 @@ impl Cluster {
         if !std::mem::replace(&mut census.keeps_cohorts, true) {
             self.bound_pods().for_each(|(node, pod)| census.shift_cohort(pod, node.id, node.slot, 1, &self.catalog));
         }
-        let anchors = query.anchors();
+        let anchors = query
+            .anchors()
+            .min_by_key(|labels| census.cohort_index.crowd(labels) + census.derived.count_index.crowd(labels));
         let candidates = match &anchors {
             Some(anchors) => census.cohort_index.candidates(anchors),
             None => census.cohorts.keys().copied().collect(),

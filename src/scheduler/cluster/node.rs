@@ -66,6 +66,10 @@ impl NodeState {
                 self.host_ports.push(port.clone());
             }
         }
+        if self.pods.capacity() == 0 {
+            // Growing from four would copy the list twice on the way to a usual node's load.
+            self.pods.reserve_exact(self.max_pods.min(16));
+        }
         self.pods.push(pod);
     }
 

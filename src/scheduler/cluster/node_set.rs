@@ -41,6 +41,7 @@ impl Block {
         Self { word: slot.word(), mask: slot.bit() }
     }
 
+    #[inline(always)]
     pub fn len(self) -> usize {
         self.mask.count_ones() as usize
     }
@@ -55,12 +56,19 @@ impl Block {
     }
 
     /// The node with `rank` members before it.
+    #[inline(always)]
     pub fn nth(self, rank: usize) -> Slot {
-        let mask = (0..rank).fold(self.mask, |rest, _| rest & rest.wrapping_sub(1));
-        Slot::new(self.word * BLOCK + mask.trailing_zeros() as usize)
+        let (mut lane, mut rank) = (0, rank as u32);
+        for width in [32, 16, 8, 4, 2, 1] {
+            let below = ((self.mask >> lane) & ((1 << width) - 1)).count_ones();
+            let passes = u32::from(rank >= below);
+            (lane, rank) = (lane + width * passes, rank - below * passes);
+        }
+        Slot::new(self.word * BLOCK + lane as usize)
     }
 
     /// The mask of the members that pass.
+    #[inline]
     pub fn passing(self, mut passes: impl FnMut(Slot) -> bool) -> u64 {
         self.slots().fold(0, |kept, slot| kept | (u64::from(passes(slot)) << slot.lane()))
     }
@@ -74,6 +82,7 @@ pub(crate) struct Sieve<'a> {
 
 impl Sieve<'_> {
     /// Keeps, of each block that is not yet empty, the nodes in the mask that `keep` gives.
+    #[inline]
     pub fn keep(&mut self, mut keep: impl FnMut(Block) -> u64) {
         for (word, mask) in (self.first_word..).zip(self.words.iter_mut()) {
             if *mask != 0 {

@@ -40,10 +40,10 @@ impl PodTerm {
                     .is_some_and(|selector| catalog.selects_namespace(selector, pod.namespace())))
     }
 
-    /// Hashes of labels of which every matching pod has one, or `None` if the selector promises none.
-    pub(super) fn anchors(&self) -> Option<Vec<u64>> {
-        let (key, values) = self.selector.as_ref()?.anchor()?;
-        Some(values.iter().map(|value| label_hash(key, value)).collect())
+    /// Sets of label hashes. Every matching pod has one label of each set.
+    pub(super) fn anchors(&self) -> impl Iterator<Item = Vec<u64>> {
+        let anchors = self.selector.iter().flat_map(LabelSelector::anchors);
+        anchors.map(|(key, values)| values.iter().map(|value| label_hash(key, value)).collect())
     }
 }
 
@@ -86,8 +86,8 @@ impl PodQuery {
         !(self.for_spread && (is_terminating || is_empty())) && self.matches(pod, catalog)
     }
 
-    pub(super) fn anchors(&self) -> Option<Vec<u64>> {
-        self.terms.iter().find_map(PodTerm::anchors)
+    pub(super) fn anchors(&self) -> impl Iterator<Item = Vec<u64>> {
+        self.terms.iter().flat_map(PodTerm::anchors)
     }
 }
 
@@ -119,6 +119,11 @@ impl<K: Copy + Ord + Hash> LabelIndex<K> {
                 self.by_label.remove(label);
             }
         }
+    }
+
+    /// How many keys are filed under these labels.
+    pub fn crowd(&self, labels: &[u64]) -> usize {
+        labels.iter().filter_map(|label| self.by_label.get(label)).map(FxHashSet::len).sum()
     }
 
     /// Each candidate once, in an order that does not depend on hashing.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Block, NodeSet, NodeState, Slot};
+use super::{BLOCK, Block, NodeSet, NodeState, Slot};
 use crate::manifest::names::HOSTNAME;
 use crate::model::Fingerprint;
 
@@ -89,13 +89,18 @@ impl Topology {
         self.domain_of.len() * 12 + self.members.len() * 40
     }
 
+    /// Each node is a domain of its own, numbered as its slot is.
+    fn is_one_to_one(&self) -> bool {
+        self.members.len() == self.domain_of.len()
+    }
+
     /// How many domains have a node among `blocks`.
     pub fn domains_among(&self, blocks: &[Block]) -> usize {
         if !self.member_sets.is_empty() {
             let is_met = |set: &&NodeSet| blocks.iter().any(|block| set.word(block.word) & block.mask != 0);
             return self.member_sets.iter().filter(is_met).count();
         }
-        if self.members.len() == self.domain_of.len() {
+        if self.is_one_to_one() {
             return blocks.iter().map(|block| block.len()).sum();
         }
         let domains = blocks.iter().flat_map(|block| block.slots()).map(|slot| self.domain_of[slot.index()]);
@@ -128,7 +133,7 @@ impl DomainCounts {
         };
         Self {
             counts: vec![Cell::new(0); topology.members.len()].into(),
-            occupied: vec![Cell::new(0); topology.domain_of.len().div_ceil(super::BLOCK)].into(),
+            occupied: vec![Cell::new(0); topology.domain_of.len().div_ceil(BLOCK)].into(),
             total: Cell::new(0),
             levels: RefCell::new(vec![domains as u32]),
             lowest: Cell::new(0),
@@ -177,6 +182,20 @@ impl DomainCounts {
     #[inline]
     pub fn at(&self, slot: Slot) -> i32 {
         self.counts.get(self.topology.domain_of[slot.index()] as usize).map_or(0, Cell::get)
+    }
+
+    /// `at` for every node of a block, and zero past the last node.
+    #[inline]
+    pub fn of_block(&self, word: usize) -> [i32; BLOCK] {
+        let (mut counts, first) = ([0; BLOCK], word * BLOCK);
+        if self.topology.is_one_to_one() {
+            counts.iter_mut().zip(&self.counts[first..]).for_each(|(count, own)| *count = own.get());
+        } else {
+            for (count, domain) in counts.iter_mut().zip(&self.topology.domain_of[first..]) {
+                *count = self.counts.get(*domain as usize).map_or(0, Cell::get);
+            }
+        }
+        counts
     }
 
     pub fn total(&self) -> i64 {

@@ -45,7 +45,7 @@ impl Diagnosis {
             visited.subtract(&contested);
             let mut by_plugin: Vec<Rejected> = filters.plugins.iter().map(|_| Rejected::default()).collect();
             for slot in contested.slots() {
-                if let Err((plugin, rejection)) = filters.check(slot) {
+                if let Err((plugin, rejection)) = filters.check_contested(slot) {
                     by_plugin[plugin].insert(rejection, slot, nodes);
                 }
             }

@@ -2,25 +2,44 @@
 
 use smallvec::SmallVec;
 
-use crate::model::Reason;
+use super::trial_memo::TrialMemo;
+use crate::model::{Fingerprint, Reason};
 use crate::scheduler::cluster::{Block, NodeState, Pod, Sieve, Slot};
-use crate::scheduler::framework::{Attempted, Hosted, PluginSet, Profile, Rejection};
+use crate::scheduler::framework::{Attempted, Hosted, PluginSet, Profile, Rejection, Reuse};
+use crate::scheduler::preemption::{DryRun, dry_run};
 
 /// A rejection and the plugin that gave it.
 pub(crate) type Veto = (usize, Rejection);
+
+/// What a profile remembers of trials from one cycle to the next.
+#[derive(Default)]
+pub(crate) struct TrialMemos {
+    /// Of nodes with their nominated pods.
+    contests: TrialMemo<Result<(), Veto>>,
+    dry_runs: TrialMemo<DryRun>,
+}
 
 pub(crate) struct Filters<'a> {
     pub at: Attempted<'a>,
     pub plugins: &'a mut [Box<dyn Hosted>],
     /// The plugins that have work to do for this pod, in order.
     pub active: SmallVec<[usize; 8]>,
+    memos: &'a mut TrialMemos,
+    /// The node that the pod is nominated to. It is no rival of its own there, so those trials are not shared.
+    nominated: Option<Slot>,
     /// The only nodes that can pass, and the plugin that said so.
     pub narrowed: Option<(usize, Vec<Slot>)>,
 }
 
 impl<'a> Filters<'a> {
     /// Runs the PreFilter steps. The error is the plugin that turned the pod down, and its reason.
-    pub fn prepare(profile: &'a mut Profile, at: Attempted<'a>) -> Result<Self, (usize, Reason)> {
+    pub fn prepare(
+        profile: &'a mut Profile,
+        at: Attempted<'a>,
+        nominated: Option<Slot>,
+    ) -> Result<Self, (usize, Reason)> {
+        profile.trial_memos.contests.begin_cycle();
+        profile.trial_memos.dry_runs.begin_cycle();
         let (mut running, mut narrowed) = (PluginSet::default(), None);
         for (rank, &index) in profile.pre_filters.iter().chain(&profile.bare_filters).enumerate() {
             let plugin = &mut profile.plugins[index];
@@ -40,7 +59,7 @@ impl<'a> Filters<'a> {
             }
         }
         let active = profile.filters.iter().copied().filter(|index| running.meets(PluginSet::of(*index))).collect();
-        Ok(Self { at, plugins: &mut profile.plugins, active, narrowed })
+        Ok(Self { at, plugins: &mut profile.plugins, active, memos: &mut profile.trial_memos, nominated, narrowed })
     }
 
     /// Clears the nodes that fail.
@@ -52,7 +71,7 @@ impl<'a> Filters<'a> {
             let nominated = &self.at.cluster.summary().nominated;
             sieve.keep(|block| {
                 let contested = Block { word: block.word, mask: block.mask & nominated.word(block.word) };
-                !contested.mask | contested.passing(|slot| self.check(slot).is_ok())
+                !contested.mask | contested.passing(|slot| self.check_contested(slot).is_ok())
             });
         }
     }
@@ -60,6 +79,42 @@ impl<'a> Filters<'a> {
     pub fn check(&mut self, slot: Slot) -> Result<(), Veto> {
         self.begin_trial();
         self.check_trial(self.at.cluster.node(slot))
+    }
+
+    /// `check`, for a node that other pods are nominated to.
+    pub fn check_contested(&mut self, slot: Slot) -> Result<(), Veto> {
+        self.remembered(slot, |memos| &mut memos.contests, |filters| filters.check(slot))
+    }
+
+    pub fn dry_run(&mut self, slot: Slot) -> DryRun {
+        self.remembered(slot, |memos| &mut memos.dry_runs, |filters| dry_run(filters, filters.at.cluster.node(slot)))
+    }
+
+    #[inline]
+    fn remembered<T: Clone>(
+        &mut self,
+        slot: Slot,
+        memo: impl Fn(&mut TrialMemos) -> &mut TrialMemo<T>,
+        work_out: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        if self.nominated == Some(slot) {
+            return work_out(self);
+        }
+        let Attempted { pod, cluster } = self.at;
+        let class = || {
+            self.active.iter().try_fold(
+                Fingerprint::of(&(pod.spec.priority, cluster.catalog.version(), &self.active)),
+                |class, plugin| match self.plugins[*plugin].filter_reuse(pod) {
+                    Reuse::Never => None,
+                    Reuse::UntilNodeChanges(own) | Reuse::UntilPodsChange(own) => Some(class.then(own)),
+                },
+            )
+        };
+        memo(self.memos).recall(slot, cluster, class).unwrap_or_else(|| {
+            let outcome = work_out(self);
+            memo(self.memos).keep(slot, &outcome);
+            outcome
+        })
     }
 
     pub fn begin_trial(&mut self) {

@@ -5,13 +5,14 @@ mod filtering;
 mod scan;
 mod scoring;
 mod trace;
+mod trial_memo;
 
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 
 pub(super) use diagnosis::Diagnosis;
-pub(super) use filtering::{Filters, Veto};
+pub(crate) use filtering::{Filters, TrialMemos, Veto};
 pub(crate) use trace::Trace;
 
 use super::cluster::{Block, NodeSet, Slot};
@@ -69,6 +70,7 @@ pub(super) struct Cycle<'a> {
 /// What the search for feasible nodes learned, beside the nodes themselves.
 #[derive(Default)]
 struct Search {
+    feasible: usize,
     are_hollow: bool,
     refusals: Vec<Refused>,
     extender_dropped_a_node: bool,
@@ -87,7 +89,7 @@ impl Cycle<'_> {
         let has_choice = !profile.scorers.is_empty()
             || self.extenders.any_has(Verb::Filter)
             || self.extenders.any_has(Verb::Prioritize);
-        let mut filters = match Filters::prepare(profile, self.at) {
+        let mut filters = match Filters::prepare(profile, self.at, self.nominated) {
             Ok(filters) => filters,
             Err((plugin, reason)) => return Err(self.reject_outright(profile, plugin, reason)),
         };
@@ -114,7 +116,7 @@ impl Cycle<'_> {
             );
             return Err(Unplaced::error(message.into()));
         }
-        self.choose(profile, search.are_hollow).map_err(Unplaced::error)
+        self.choose(profile, &search).map_err(Unplaced::error)
     }
 
     fn reject_outright(&mut self, profile: &Profile, plugin: usize, reason: Reason) -> Box<Unplaced> {
@@ -140,6 +142,7 @@ impl Cycle<'_> {
             nominee_failed = filters.check(slot).is_err();
             if !nominee_failed {
                 self.memory.feasible.push(Block::of(slot));
+                search.feasible = 1;
                 // Upstream only logs an extender's error here, and goes on to the other nodes.
                 if self.consult_extenders(&mut search).is_ok() && !self.memory.feasible.is_empty() {
                     return Ok(search);
@@ -165,6 +168,7 @@ impl Cycle<'_> {
             .nominated
             .is_some_and(|slot| if nominee_failed { !visited().contains(slot) } else { !search.refusals.is_empty() });
         self.work.nodes_filtered += scan.visited as u64;
+        search.feasible = scan.kept;
         self.memory.next_start = (self.memory.next_start + scan.visited - usize::from(scan.stopped_early)
             + usize::from(nominee_counts_extra))
             % nodes;
@@ -189,7 +193,7 @@ impl Cycle<'_> {
         let offered = self.feasible_slots();
         let count = offered.len();
         let Filtered { kept, are_hollow, failed } = self.extenders.filter(self.at, offered, self.now)?;
-        search.are_hollow = are_hollow;
+        (search.feasible, search.are_hollow) = (kept.len(), are_hollow);
         search.extender_dropped_a_node |= kept.len() != count;
         search.refusals.extend(failed);
         self.memory.feasible.clear();
@@ -215,9 +219,8 @@ impl Cycle<'_> {
         }));
     }
 
-    fn choose(&mut self, profile: &mut Profile, are_hollow: bool) -> Result<Slot, Reason> {
-        let count = |blocks: &[Block]| blocks.iter().map(|block| block.len()).sum::<usize>();
-        let feasible = count(&self.memory.feasible);
+    fn choose(&mut self, profile: &mut Profile, search: &Search) -> Result<Slot, Reason> {
+        let (feasible, are_hollow, mut ties) = (search.feasible, search.are_hollow, 1);
         if feasible == 1 {
             self.memory.best.clone_from(&self.memory.feasible);
         } else {
@@ -232,8 +235,9 @@ impl Cycle<'_> {
                     &mut self.memory.best,
                     self.trace.as_deref_mut(),
                 );
+                ties = self.memory.best.len();
             } else {
-                self.memory.totals.best(&mut self.memory.best);
+                ties = self.memory.totals.best(&mut self.memory.best);
             }
             if let Some(trace) = &mut self.trace {
                 scoring::sum_trace(trace, (profile.scorers.is_empty() && self.extenders.is_empty()).into());
@@ -249,14 +253,8 @@ impl Cycle<'_> {
         {
             return Ok(slot);
         }
-        let mut rank = self.memory.random.random_range(0..count(best) as u32) as usize;
-        for block in best {
-            match rank.checked_sub(block.len()) {
-                Some(rest) => rank = rest,
-                None => return Ok(block.nth(rank)),
-            }
-        }
-        Err("no node has the highest score".into())
+        let rank = self.memory.random.random_range(0..ties.max(1) as u32) as usize;
+        scan::nth(best, rank).ok_or_else(|| "no node has the highest score".into())
     }
 
     /// `filtered` is `None` after a PreFilter rejection.

@@ -1,5 +1,7 @@
 //! The search for enough feasible nodes.
 
+use multiversion::multiversion;
+
 use super::Filters;
 use crate::scheduler::cluster::{BLOCK, Block, NodeSet, Sieve, Slot};
 
@@ -13,20 +15,22 @@ pub(super) fn nodes_to_find(candidates: usize, percentage: usize) -> usize {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Scan {
     pub visited: usize,
+    pub kept: usize,
     /// The scan ended at one feasible node too many, which is not kept.
     pub stopped_early: bool,
 }
 
 /// Visits all nodes from `start` on, wrapping round, until more than `wanted` have passed.
-pub(super) fn scan_all(filters: &mut Filters<'_>, start: usize, wanted: usize, kept: &mut Vec<Block>) -> Scan {
-    const MOST_WORDS: usize = 128;
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+pub(super) fn scan_all<'a>(filters: &mut Filters<'a>, start: usize, wanted: usize, kept: &mut Vec<Block>) -> Scan {
+    const MOST_WORDS: usize = 32;
     let nodes = filters.at.cluster.nodes().len();
     let (mut buffer, mut visited, mut found) = ([0; MOST_WORDS], 0, 0);
     while visited < nodes {
-        let from = (start + visited) % nodes;
+        let from = (start + visited).checked_sub(nodes).unwrap_or(start + visited);
         // Enough for the nodes still missing at the pass rate so far, so that few are filtered in vain.
         let missing = wanted + 1 - found;
-        let likely = missing * (visited + 1) / (found + 1);
+        let likely = if visited == found { missing } else { missing * (visited + 1) / (found + 1) };
         let furthest = (from + nodes - visited).min(nodes).min((from / BLOCK + MOST_WORDS) * BLOCK);
         let to = (from + likely.max(missing)).next_multiple_of(BLOCK).min(furthest);
         let (first_word, last_word) = (from / BLOCK, (to - 1) / BLOCK);
@@ -44,14 +48,14 @@ pub(super) fn scan_all(filters: &mut Filters<'_>, start: usize, wanted: usize, k
                     Some(Block { word: block.word, mask: block.mask & (surplus.bit() - 1) })
                         .filter(|block| block.mask != 0),
                 );
-                return Scan { visited: visited + surplus.index() + 1 - from, stopped_early: true };
+                return Scan { visited: visited + surplus.index() + 1 - from, kept: wanted, stopped_early: true };
             }
             found += block.len();
             kept.push(block);
         }
         visited += to - from;
     }
-    Scan { visited, stopped_early: false }
+    Scan { visited, kept: found, stopped_early: false }
 }
 
 /// The same over a list of nodes.
@@ -59,12 +63,24 @@ pub(super) fn scan_listed(filters: &mut Filters<'_>, listed: &[Slot], wanted: us
     for (index, slot) in listed.iter().enumerate() {
         if filters.check(*slot).is_ok() {
             if kept.len() == wanted {
-                return Scan { visited: index + 1, stopped_early: true };
+                return Scan { visited: index + 1, kept: wanted, stopped_early: true };
             }
             kept.push(Block::of(*slot));
         }
     }
-    Scan { visited: listed.len(), stopped_early: false }
+    Scan { visited: listed.len(), kept: kept.len(), stopped_early: false }
+}
+
+/// The node with `rank` members of the blocks before it.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+pub(super) fn nth(blocks: &[Block], mut rank: usize) -> Option<Slot> {
+    for block in blocks {
+        match rank.checked_sub(block.len()) {
+            Some(rest) => rank = rest,
+            None => return Some(block.nth(rank)),
+        }
+    }
+    None
 }
 
 /// The `count` nodes from `start` on, wrapping round.

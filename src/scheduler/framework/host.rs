@@ -1,7 +1,7 @@
 //! Runs one plugin over many nodes behind a uniform interface, holding its typed state and its caches.
 
-use super::scores::Lanes;
-use super::{Attempted, Change, ClassCache, Plugin, PreFilter, PreScore, Rejection, Scores, Verdict};
+use super::lanes::Lanes;
+use super::{Attempted, Change, ClassCache, Plugin, PreFilter, PreScore, Rejection, Reuse, Scores, Verdict};
 use crate::manifest::config::PluginName;
 use crate::model::Reason;
 use crate::scheduler::cluster::{BLOCK, Block, Cluster, NodeSet, NodeState, Pod, Sieve, Slot};
@@ -26,6 +26,7 @@ pub(crate) trait Hosted {
     /// Whether the filter has work to do for this pod.
     fn pre_filter(&mut self, at: Attempted<'_>) -> Result<bool, Reason>;
     fn narrow<'a>(&self, pod: &'a Pod) -> Option<Result<Vec<&'a str>, Reason>>;
+    fn filter_reuse(&self, pod: &Pod) -> Reuse;
     fn sift(&mut self, at: Attempted<'_>, sieve: &mut Sieve<'_>);
     /// Moves the nodes that fail out of `alive`, and says why they did.
     fn diagnose(&mut self, at: Attempted<'_>, alive: &mut NodeSet) -> Rejected;
@@ -95,6 +96,10 @@ impl<P: Plugin> Hosted for Host<P> {
 
     fn narrow<'a>(&self, pod: &'a Pod) -> Option<Result<Vec<&'a str>, Reason>> {
         self.plugin.narrow(pod)
+    }
+
+    fn filter_reuse(&self, pod: &Pod) -> Reuse {
+        self.plugin.filter_reuse(pod)
     }
 
     fn sift(&mut self, at: Attempted<'_>, sieve: &mut Sieve<'_>) {
@@ -186,7 +191,10 @@ impl<P: Plugin> Hosted for Host<P> {
             self.scratch.add_table(table, 1);
         } else {
             self.scratch.reset(totals.blocks());
-            self.scratch.fill(score);
+            match at.cluster.is_incremental() {
+                true => self.plugin.score_all(&state, at, &mut self.scratch),
+                false => self.scratch.fill(score),
+            }
         }
         self.plugin.normalize(&mut self.scratch);
         totals.add(&self.scratch, weight);

@@ -3,11 +3,12 @@
 mod cache;
 mod change;
 mod host;
+mod lanes;
 mod plugin;
 mod profile;
 mod scores;
 
-pub(crate) use cache::{ClassCache, Freshness};
+pub(crate) use cache::ClassCache;
 pub(crate) use change::Change;
 pub(crate) use host::{Host, Hosted, Rejected};
 pub(crate) use plugin::{Attempted, Plugin, PreFilter, PreScore, Rejection, Reuse, Verdict};

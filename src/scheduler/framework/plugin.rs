@@ -108,6 +108,11 @@ pub(crate) trait Plugin: 'static {
         0
     }
 
+    /// Sets each zero in `scores` to what `score` gives. Override it where whole blocks can be scored at once.
+    fn score_all(&self, state: &Self::Scoring, at: Attempted<'_>, scores: &mut Scores) {
+        scores.fill(|slot| self.score(state, at, at.cluster.node(slot)));
+    }
+
     fn score_reuse(&self, _pod: &Pod) -> Reuse {
         Reuse::Never
     }

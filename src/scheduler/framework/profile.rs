@@ -1,5 +1,6 @@
 use super::{Attempted, Change, Hosted};
 use crate::manifest::config::{self, PluginName, Point};
+use crate::scheduler::cycle::TrialMemos;
 
 /// Some plugins of a profile, and possibly the extenders.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +43,7 @@ pub(crate) struct Profile {
     pub reservers: Vec<usize>,
     pub bind_watchers: PluginSet,
     pub honors_gates: bool,
+    pub trial_memos: TrialMemos,
     /// A filter that breaks on every node, because the PreFilter step it needs is off.
     pub broken_filter: Option<PluginName>,
 }
@@ -88,6 +90,7 @@ impl Profile {
             scorers: scorers.collect(),
             reservers: at(Point::Reserve),
             bind_watchers,
+            trial_memos: TrialMemos::default(),
             honors_gates: enabled.runs(P::SchedulingGates, Point::PreEnqueue),
             broken_filter: bare().find(|name| !stands_alone(name)),
             config: std::rc::Rc::new(config),

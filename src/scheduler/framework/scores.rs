@@ -1,11 +1,7 @@
-//! Scores of the feasible nodes, laid out in whole blocks so that the compiler can use vector instructions.
-//! The widest ones that the processor has are chosen at run time.
+//! Scores of the feasible nodes, laid out in whole blocks so that vector instructions can work on them.
 
-use multiversion::multiversion;
-
+use super::lanes::{Lanes, add_lanes, add_table, keep_best, range};
 use crate::scheduler::cluster::{BLOCK, Block, Slot};
-
-pub(crate) type Lanes = [i32; BLOCK];
 
 /// A score for each node of some blocks. Lanes outside a block's mask hold no meaning.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +35,10 @@ impl Scores {
         }
     }
 
+    pub fn each_block(&mut self) -> impl Iterator<Item = (Block, &mut Lanes)> {
+        self.blocks.iter().copied().zip(&mut self.lanes)
+    }
+
     /// Adds `weight` times a table that has every block of the cluster.
     pub fn add_table(&mut self, table: &[Lanes], weight: i32) {
         add_table(&mut self.lanes, &self.blocks, table, weight);
@@ -60,7 +60,14 @@ impl Scores {
         // Raw scores mostly lie close together, and then a table spares a division per node.
         const TABLE: usize = 128;
         let distinct = (i64::from(highest) - i64::from(lowest) + 1) as usize;
-        if distinct < TABLE {
+        if distinct == 1 {
+            let only = scale(lowest.into()) as i32;
+            return self
+                .lanes
+                .as_flattened_mut()
+                .iter_mut()
+                .for_each(|score| *score = only * i32::from(*score == lowest));
+        } else if distinct < TABLE {
             let mut table = [0; TABLE];
             (0..distinct).for_each(|offset| table[offset] = scale(i64::from(lowest) + offset as i64) as i32);
             for score in self.lanes.as_flattened_mut() {
@@ -85,75 +92,10 @@ impl Scores {
         });
     }
 
-    /// Writes the nodes that tie for the highest score to `best`.
-    pub fn best(&self, best: &mut Vec<Block>) {
+    /// Writes the nodes that tie for the highest score to `best`, and counts them.
+    pub fn best(&self, best: &mut Vec<Block>) -> usize {
         best.clear();
         best.extend_from_slice(&self.blocks);
-        keep_best(&self.lanes, best);
-    }
-}
-
-/// Each lane's bit within its half of a block's mask.
-const LANE_BITS: [u32; 32] = {
-    let (mut bits, mut lane) = ([0; 32], 0);
-    while lane < 32 {
-        bits[lane] = 1 << lane;
-        lane += 1;
-    }
-    bits
-};
-
-#[inline(always)]
-fn halves(lanes: &Lanes, mask: u64) -> [(&[i32], u32); 2] {
-    [(&lanes[..32], mask as u32), (&lanes[32..], (mask >> 32) as u32)]
-}
-
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-fn add_lanes(totals: &mut [i32], scores: &[i32], weight: i32) {
-    for (total, score) in totals.iter_mut().zip(scores) {
-        *total = total.wrapping_add(score.wrapping_mul(weight));
-    }
-}
-
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-fn add_table(totals: &mut [Lanes], blocks: &[Block], table: &[Lanes], weight: i32) {
-    for (totals, block) in totals.iter_mut().zip(blocks) {
-        for (total, score) in totals.iter_mut().zip(&table[block.word]) {
-            *total = total.wrapping_add(score.wrapping_mul(weight));
-        }
-    }
-}
-
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-fn range(lanes: &[Lanes], blocks: &[Block], floor: i32) -> (i32, i32) {
-    let (mut lowest, mut highest) = ([i32::MAX; 32], [i32::MIN; 32]);
-    for (lanes, block) in lanes.iter().zip(blocks) {
-        for (scores, mask) in halves(lanes, block.mask) {
-            for lane in 0..32 {
-                let counts = (mask & LANE_BITS[lane] != 0) & (scores[lane] >= floor);
-                lowest[lane] = lowest[lane].min(if counts { scores[lane] } else { i32::MAX });
-                highest[lane] = highest[lane].max(if counts { scores[lane] } else { i32::MIN });
-            }
-        }
-    }
-    (lowest.into_iter().fold(i32::MAX, i32::min), highest.into_iter().fold(i32::MIN, i32::max))
-}
-
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-fn keep_best(lanes: &[Lanes], blocks: &mut [Block]) {
-    let mut highest = [i32::MIN; 32];
-    for (lanes, block) in lanes.iter().zip(blocks.iter()) {
-        for (scores, mask) in halves(lanes, block.mask) {
-            for lane in 0..32 {
-                highest[lane] = highest[lane].max(if mask & LANE_BITS[lane] != 0 { scores[lane] } else { i32::MIN });
-            }
-        }
-    }
-    let top = highest.into_iter().fold(i32::MIN, i32::max);
-    for (lanes, block) in lanes.iter().zip(blocks) {
-        let [low, high] = halves(lanes, 0).map(|(scores, _)| {
-            scores.iter().zip(LANE_BITS).fold(0, |ties, (score, bit)| ties | if *score == top { bit } else { 0 })
-        });
-        block.mask &= u64::from(low) | (u64::from(high) << 32);
+        keep_best(&self.lanes, best)
     }
 }

@@ -15,6 +15,19 @@ impl BalancedAllocation {
     }
 }
 
+#[inline]
+fn deviation(shares: &[f64]) -> f64 {
+    match shares {
+        [] | [_] => 0.0,
+        [first, second] => ((first - second) / 2.0).abs(),
+        _ => {
+            let count = shares.len() as f64;
+            let mean = shares.iter().sum::<f64>() / count;
+            (shares.iter().map(|share| (share - mean) * (share - mean)).sum::<f64>() / count).sqrt()
+        }
+    }
+}
+
 impl Plugin for BalancedAllocation {
     const NAME: PluginName = PluginName::NodeResourcesBalancedAllocation;
     type Filtering = ();
@@ -25,23 +38,22 @@ impl Plugin for BalancedAllocation {
         if requests_none { PreScore::Skip } else { PreScore::Run(()) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn score(&self, (): &(), at: Attempted<'_>, node: &NodeState) -> i32 {
-        let mut shares = SmallVec::<[f64; 4]>::new();
-        for &resource in &self.resources {
-            let (request, allocatable) = (at.pod.demand.held.get(resource), node.allocatable.get(resource));
-            if allocatable != 0 && (request != 0 || !resource.is_scalar()) {
-                shares.push((node.requested.get(resource).wrapping_add(request) as f64 / allocatable as f64).min(1.0));
+        let share = |resource: &ResourceId| {
+            let (request, allocatable) = (at.pod.demand.held.get(*resource), node.allocatable.get(*resource));
+            let share = node.requested.get(*resource).wrapping_add(request) as f64 / allocatable as f64;
+            (allocatable != 0 && (request != 0 || !resource.is_scalar())).then_some(if share > 1.0 {
+                1.0
+            } else {
+                share
+            })
+        };
+        let deviation = match &self.resources[..] {
+            [first, second] => {
+                share(first).zip(share(second)).map_or(0.0, |(first, second)| deviation(&[first, second]))
             }
-        }
-        let deviation = match shares[..] {
-            [] | [_] => 0.0,
-            [first, second] => ((first - second) / 2.0).abs(),
-            _ => {
-                let count = shares.len() as f64;
-                let mean = shares.iter().sum::<f64>() / count;
-                (shares.iter().map(|share| (share - mean) * (share - mean)).sum::<f64>() / count).sqrt()
-            }
+            resources => deviation(&resources.iter().filter_map(share).collect::<SmallVec<[f64; 4]>>()),
         };
         ((1.0 - deviation) * 100.0) as i32
     }

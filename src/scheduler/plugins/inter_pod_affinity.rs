@@ -157,6 +157,18 @@ impl Plugin for InterPodAffinity {
         pulls.iter().map(|(counts, weight)| counts.at(node.slot).saturating_mul(*weight)).fold(0, i32::saturating_add)
     }
 
+    fn score_all(&self, pulls: &Self::Scoring, at: Attempted<'_>, scores: &mut Scores) {
+        let most: i64 = pulls.iter().map(|(counts, weight)| counts.total() * i64::from(weight.abs())).sum();
+        if most > i32::MAX.into() {
+            return scores.fill(|slot| self.score(pulls, at, at.cluster.node(slot)));
+        }
+        for (block, lanes) in scores.each_block() {
+            for (counts, weight) in pulls {
+                lanes.iter_mut().zip(counts.of_block(block.word)).for_each(|(score, pods)| *score += pods * weight);
+            }
+        }
+    }
+
     fn normalize(&self, scores: &mut Scores) {
         let Some((lowest, highest)) = scores.range(i32::MIN) else { return };
         let (min, span) = (i64::from(lowest), i64::from(highest) - i64::from(lowest));

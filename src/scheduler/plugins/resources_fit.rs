@@ -51,7 +51,7 @@ impl ResourcesFit {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn resource_score(&self, used: i64, allocatable: i64) -> i64 {
         let share = |part: i64| part.wrapping_mul(100) / allocatable;
         match self.strategy {
@@ -94,7 +94,7 @@ impl Plugin for ResourcesFit {
         PreFilter::Run(self.checked(at).collect())
     }
 
-    #[inline]
+    #[inline(always)]
     fn filter(&self, requests: &Self::Filtering, _: Attempted<'_>, node: &NodeState) -> Verdict {
         let mut rejection =
             Rejection { reasons: TOO_MANY_PODS * u64::from(node.pods.len() >= node.max_pods), is_resolvable: true };
@@ -121,7 +121,7 @@ impl Plugin for ResourcesFit {
         PreScore::Run(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn score(&self, (): &(), at: Attempted<'_>, node: &NodeState) -> i32 {
         let is_shaped = self.strategy == StrategyType::RequestedToCapacityRatio;
         let (mut sum, mut weights) = (0i64, 0);
@@ -144,6 +144,7 @@ impl Plugin for ResourcesFit {
         match weights {
             0 => 0,
             _ if is_shaped => (sum as f64 / weights as f64).round() as i32,
+            2 => sum as i32 / 2,
             _ => sum as i32 / weights as i32,
         }
     }

@@ -8,7 +8,7 @@ use crate::manifest::config::{PluginName, SpreadArgs};
 use crate::manifest::{NodeInstance, names};
 use crate::model::Fingerprint;
 use crate::scheduler::cluster::{
-    Block, DomainCounts, Eligibility, NodeState, Pod, PodQuery, Sieve, Slot, Spread, TopologyKey,
+    BLOCK, Block, DomainCounts, Eligibility, NodeState, Pod, PodQuery, Sieve, Slot, Spread, TopologyKey,
 };
 use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, PreScore, Rejection, Scores, Verdict};
 
@@ -112,6 +112,26 @@ fn count(
         },
     };
     at.cluster.count_pods(peers, key, Some(&eligibility))
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn score_blocks(preferences: &Preferences, scores: &mut Scores) {
+    for (block, lanes) in scores.each_block() {
+        let (mut sums, mut lacking_a_key) = ([0.0; BLOCK], 0);
+        for Preference { counts, weight, allowance, .. } in &preferences.each {
+            let unlabelled = Block { word: block.word, mask: block.mask & !counts.topology.labelled.word(block.word) };
+            let mut terms = counts.of_block(block.word).map(|pods| f64::from(pods) * weight + allowance);
+            unlabelled.slots().for_each(|slot| terms[slot.lane()] = 0.0);
+            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            lacking_a_key |= unlabelled.mask;
+        }
+        // Adding 2^52 to a whole number leaves it in the low bits, which vectorises where a checked cast does not.
+        let whole = |sum: f64| ((sum + 0.5).floor().min(i32::MAX.into()) + (1u64 << 52) as f64).to_bits() as i32;
+        lanes.iter_mut().zip(sums).for_each(|(score, sum)| *score = whole(sum));
+        if preferences.is_strict {
+            Block { word: block.word, mask: lacking_a_key }.slots().for_each(|slot| lanes[slot.lane()] = IGNORED);
+        }
+    }
 }
 
 impl Plugin for TopologySpread {
@@ -221,6 +241,10 @@ impl Plugin for TopologySpread {
             }
         }
         (sum + 0.5) as i32
+    }
+
+    fn score_all(&self, preferences: &Preferences, _: Attempted<'_>, scores: &mut Scores) {
+        score_blocks(preferences, scores);
     }
 
     fn normalize(&self, scores: &mut Scores) {

@@ -3,17 +3,18 @@
 mod victims;
 
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 
-use self::victims::{DryRun, dry_run};
+pub(super) use self::victims::{DryRun, dry_run};
 use super::cluster::{Life, NodeState, Pod, Slot};
 use super::cycle::{Diagnosis, Filters, Veto};
 use super::extenders::Extenders;
 use super::framework::Attempted;
 use crate::manifest::config::PreemptionArgs;
-use crate::model::{Moment, PostFilterNote, Reason, ReasonCounts, WorkCounts};
+use crate::model::{Moment, PostFilterNote, Reason, ReasonCounts, Verb, WorkCounts};
 
 /// A node and the pods that would have to leave it.
 #[derive(Clone, Debug)]
@@ -61,7 +62,7 @@ pub(super) struct Preemptor<'a> {
     pub at: Attempted<'a>,
     pub args: &'a PreemptionArgs,
     pub nominated: Option<Slot>,
-    /// A node for the search to start at, and to win any tie.
+    /// A node that is chosen if upstream's random search could have chosen it.
     pub favoured: Option<Slot>,
     pub now: Moment,
     pub random: &'a mut Xoshiro256PlusPlus,
@@ -91,11 +92,15 @@ impl Preemptor<'_> {
             Ok(none) if none.is_empty() => {
                 return Outcome::Fruitless(PostFilterNote::NoPreemptionCandidate(reasons), Nomination::Clear);
             }
-            found => found.and_then(|found| self.extenders.preempt(self.at, found, self.now)),
+            Ok(found) if self.extenders.would_call(Verb::Preempt, self.at.pod) => {
+                let offered = found.into_iter().map(Rc::unwrap_or_clone).collect();
+                self.extenders.preempt(self.at, offered, self.now).map(|kept| kept.into_iter().map(Rc::new).collect())
+            }
+            found => found,
         };
-        let rank = |candidate: &Candidate| (candidate.harm(), Some(candidate.node) != self.favoured);
+        let rank = |candidate: &Rc<Candidate>| (candidate.harm(), Some(candidate.node) != self.favoured);
         match candidates.map(|candidates| candidates.into_iter().min_by_key(rank)) {
-            Ok(Some(best)) => Outcome::Chosen(best),
+            Ok(Some(best)) => Outcome::Chosen(Rc::unwrap_or_clone(best)),
             Ok(None) => fruitless("preemption: no candidate node for preemption"),
             Err(message) => Outcome::Broke(message),
         }
@@ -114,7 +119,7 @@ impl Preemptor<'_> {
         filters: &mut Filters<'_>,
         diagnosis: &Diagnosis,
         reasons: &mut ReasonCounts,
-    ) -> Result<Vec<Candidate>, Reason> {
+    ) -> Result<Vec<Rc<Candidate>>, Reason> {
         let cluster = self.at.cluster;
         let resolvable = diagnosis.resolvable(cluster.nodes().len());
         let count = resolvable.len();
@@ -128,13 +133,19 @@ impl Preemptor<'_> {
         let enough = share.max(self.args.min_candidate_nodes_absolute as usize).min(count);
         let mut order: Vec<Slot> = resolvable.slots().collect();
         let offset = self.random.random_range(0..count as u32) as usize;
-        let offset = order.iter().position(|slot| Some(*slot) == self.favoured).unwrap_or(offset);
         order.rotate_left(offset);
+        if let Some(favoured) = self.favoured {
+            // Upstream visits nodes in any order. The one kindest to this node has it first, then the worst rivals.
+            order.sort_by_cached_key(|slot| match filters.dry_run(*slot) {
+                DryRun::Fits(candidate) => (*slot != favoured, Reverse(Some(candidate.harm()))),
+                _ => (true, Reverse(None)),
+            });
+        }
         let (mut harmless, mut violating) = (Vec::new(), Vec::new());
         let (mut vetoes, mut without_victims, mut error) = (Vec::<(Veto, usize)>::new(), 0, None);
         for slot in order {
             self.work.estimated_dry_runs += 1;
-            match dry_run(filters, cluster.node(slot)) {
+            match filters.dry_run(slot) {
                 DryRun::NoLowerPriority => without_victims += 1,
                 DryRun::StillFails(veto) => match vetoes.iter_mut().find(|(known, _)| *known == veto) {
                     Some((_, nodes)) => *nodes += 1,

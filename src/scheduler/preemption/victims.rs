@@ -1,17 +1,18 @@
 //! Which pods have to leave one node.
 
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 use super::Candidate;
 use crate::scheduler::cluster::{Catalog, NodeState, Pod};
 use crate::scheduler::cycle::{Filters, Veto};
 
 #[derive(Clone)]
-pub(super) enum DryRun {
+pub(crate) enum DryRun {
     NoLowerPriority,
     /// The pod fails even with every lower-priority pod gone.
     StillFails(Veto),
-    Fits(Candidate),
+    Fits(Rc<Candidate>),
 }
 
 /// A pod that has not started counts as starting now, so later than all that have.
@@ -20,7 +21,7 @@ pub(super) fn start_rank(pod: &Pod) -> i64 {
 }
 
 /// Takes off every pod of lower priority, then puts back as many as possible, the most important first.
-pub(super) fn dry_run(filters: &mut Filters<'_>, node: &NodeState) -> DryRun {
+pub(crate) fn dry_run(filters: &mut Filters<'_>, node: &NodeState) -> DryRun {
     let priority = filters.at.pod.spec.priority;
     let lower = node.pods.iter().enumerate().filter(|(_, other)| other.spec.priority < priority);
     let mut lower: smallvec::SmallVec<[(usize, &Pod); 16]> = lower.collect();
@@ -56,7 +57,7 @@ pub(super) fn dry_run(filters: &mut Filters<'_>, node: &NodeState) -> DryRun {
         }
     }
     let victims = lower.iter().zip(stays).filter(|(_, stays)| !stays).map(|((_, pod), _)| (*pod).clone()).collect();
-    DryRun::Fits(Candidate { node: node.slot, victims, violations })
+    DryRun::Fits(Rc::new(Candidate { node: node.slot, victims, violations }))
 }
 
 /// The ranks of the pods whose removal, after all those before them, would overdraw a disruption budget.

@@ -1,0 +1,141 @@
+//! The arithmetic on whole blocks of scores. The widest instructions that the processor has are chosen at run time.
+
+use multiversion::multiversion;
+
+use crate::scheduler::cluster::{BLOCK, Block};
+
+pub(crate) type Lanes = [i32; BLOCK];
+
+/// Each lane's bit within its half of a block's mask.
+const LANE_BITS: [u32; 32] = {
+    let (mut bits, mut lane) = ([0; 32], 0);
+    while lane < 32 {
+        bits[lane] = 1 << lane;
+        lane += 1;
+    }
+    bits
+};
+
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+pub(super) fn add_lanes(totals: &mut [i32], scores: &[i32], weight: i32) {
+    for (total, score) in totals.iter_mut().zip(scores) {
+        *total = total.wrapping_add(score.wrapping_mul(weight));
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+pub(super) fn add_table(totals: &mut [Lanes], blocks: &[Block], table: &[Lanes], weight: i32) {
+    for (totals, block) in totals.iter_mut().zip(blocks) {
+        for (total, score) in totals.iter_mut().zip(&table[block.word]) {
+            *total = total.wrapping_add(score.wrapping_mul(weight));
+        }
+    }
+}
+
+/// The lowest and highest score that is at least `floor`. With none, the lowest comes out above the highest.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+pub(super) fn range(lanes: &[Lanes], blocks: &[Block], floor: i32) -> (i32, i32) {
+    let (mut lowest, mut highest) = ([i32::MAX; 32], [i32::MIN; 32]);
+    for (lanes, block) in lanes.iter().zip(blocks) {
+        for (scores, mask) in [(&lanes[..32], block.mask as u32), (&lanes[32..], (block.mask >> 32) as u32)] {
+            for lane in 0..32 {
+                let counts = (mask & LANE_BITS[lane] != 0) & (scores[lane] >= floor);
+                lowest[lane] = lowest[lane].min(if counts { scores[lane] } else { i32::MAX });
+                highest[lane] = highest[lane].max(if counts { scores[lane] } else { i32::MIN });
+            }
+        }
+    }
+    (lowest.into_iter().fold(i32::MAX, i32::min), highest.into_iter().fold(i32::MIN, i32::max))
+}
+
+/// Narrows the blocks to the nodes with the highest score, and counts those.
+pub(super) fn keep_best(lanes: &[Lanes], blocks: &mut [Block]) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
+        // SAFETY: the function's only demand is the two instruction sets, and the processor has just shown both.
+        #[expect(unsafe_code)]
+        return unsafe { avx2::keep_best(lanes, blocks) };
+    }
+    keep_best_portably(lanes, blocks)
+}
+
+fn keep_best_portably(lanes: &[Lanes], blocks: &mut [Block]) -> usize {
+    let (_, top) = range(lanes, blocks, i32::MIN);
+    for (lanes, block) in lanes.iter().zip(blocks.iter_mut()) {
+        block.mask &= lanes.iter().rev().fold(0, |ties, score| (ties << 1) | u64::from(*score == top));
+    }
+    blocks.iter().map(|block| block.len()).sum()
+}
+
+/// The compiler does not find the instruction that turns a comparison into bits.
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use super::{Block, Lanes};
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn load(&[a, b, c, d, e, f, g, h]: &[i32; 8]) -> __m256i {
+        _mm256_setr_epi32(a, b, c, d, e, f, g, h)
+    }
+
+    #[target_feature(enable = "avx2,popcnt")]
+    pub(super) fn keep_best(lanes: &[Lanes], blocks: &mut [Block]) -> usize {
+        let (lane_bits, lowest) = (_mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128), _mm256_set1_epi32(i32::MIN));
+        let mut top = lowest;
+        for (lanes, block) in lanes.iter().zip(blocks.iter()) {
+            for (eight, mask) in lanes.as_chunks().0.iter().zip(block.mask.to_le_bytes()) {
+                let mut scores = load(eight);
+                if block.mask != u64::MAX {
+                    let is_member =
+                        _mm256_cmpeq_epi32(_mm256_and_si256(_mm256_set1_epi32(mask.into()), lane_bits), lane_bits);
+                    scores = _mm256_blendv_epi8(lowest, scores, is_member);
+                }
+                top = _mm256_max_epi32(top, scores);
+            }
+        }
+        top = _mm256_max_epi32(top, _mm256_permute2x128_si256::<1>(top, top));
+        top = _mm256_max_epi32(top, _mm256_shuffle_epi32::<0b0100_1110>(top));
+        top = _mm256_max_epi32(top, _mm256_shuffle_epi32::<0b1011_0001>(top));
+        let mut count = 0;
+        for (lanes, block) in lanes.iter().zip(blocks) {
+            let mut ties = 0;
+            for (index, eight) in lanes.as_chunks().0.iter().enumerate() {
+                ties |= (_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(load(eight), top))) as u64)
+                    << (8 * index);
+            }
+            block.mask &= ties;
+            count += block.mask.count_ones() as usize;
+        }
+        count
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::model::Seed;
+
+    #[test]
+    fn both_ways_keep_exactly_the_best() {
+        let mut random = Seed(5).generator();
+        for _ in 0..200 {
+            let lanes: Vec<Lanes> = (0..3).map(|_| std::array::from_fn(|_| random.random_range(-40..40))).collect();
+            let masks = [u64::MAX, random.random::<u64>() | 1, 1 << random.random_range(0..64)];
+            let blocks: Vec<Block> =
+                (0..3).map(|word| Block { word, mask: masks[random.random_range(0..3)] }).collect();
+            let scored =
+                || blocks.iter().flat_map(|block| block.slots()).map(|slot| (slot, lanes[slot.word()][slot.lane()]));
+            let top = scored().map(|(_, score)| score).max();
+            let expected: Vec<_> = scored().filter(|(_, score)| Some(*score) == top).map(|(slot, _)| slot).collect();
+            for keep in [keep_best, keep_best_portably] {
+                let mut best = blocks.clone();
+                assert_eq!(keep(&lanes, &mut best), expected.len());
+                assert_eq!(best.iter().flat_map(|block| block.slots()).collect::<Vec<_>>(), expected);
+            }
+        }
+    }
+}
