@@ -52,6 +52,7 @@ async fn serve(plan: &Plan, args: &Args) -> Result<Exit> {
                      `schedbench run --target kube-scheduler`";
         output::note("warning", limit);
     }
+    server.restart_clock();
     output::print(&config_block(&server.config_entries()))?;
     output::note("serving", "add the block to a KubeSchedulerConfiguration; Ctrl-C stops");
     let end = args.duration.map(|duration| Instant::now() + Duration::from(duration));

@@ -15,7 +15,7 @@ mod wire;
 pub use api::{Call, Extender, Failure, MockExtender, Node, Pod, Verdict};
 pub(crate) use mock::{Mock, MockSpec};
 #[cfg(feature = "http")]
-pub(crate) use server::{Binding, MockServer};
+pub(crate) use server::MockServer;
 
 use crate::manifest::config::ExtenderConfig;
 use crate::model::{Result, Seed};

@@ -78,7 +78,7 @@ impl Serving<'_> {
     }
 
     async fn serve(mut self, body: Incoming) -> (u16, String) {
-        let mut call = Call::new((self.started - self.shared.started).into());
+        let mut call = Call::new(self.started.saturating_duration_since(*lock(&self.shared.epoch)).into());
         let said = match self.ask(body, &mut call).await {
             Ok(said) => said,
             Err(unreadable) => return self.refuse(&unreadable),

@@ -43,7 +43,8 @@ pub(crate) struct MockServer {
 
 struct Shared {
     mocks: Vec<Hosted>,
-    started: Instant,
+    /// What outages count from.
+    epoch: Mutex<Instant>,
     /// For calls that carry only names.
     nodes: Mutex<FxHashMap<String, NodeFacts>>,
     binder: Mutex<Option<Binder>>,
@@ -64,15 +65,20 @@ impl MockServer {
         }
         let cannot_listen = |error| Error::run(format!("cannot serve mock extenders on {address}: {error}"));
         let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
-        let (address, started) = (listener.local_addr().map_err(cannot_listen)?, Instant::now());
+        let address = listener.local_addr().map_err(cannot_listen)?;
         let shared = Arc::new(Shared {
             mocks: mocks.iter().map(|mock| Hosted::new(mock, seed, address)).collect(),
-            started,
+            epoch: Mutex::new(Instant::now()),
             nodes: Mutex::default(),
             binder: Mutex::default(),
             log: Mutex::default(),
         });
         Ok(Self { listening: tokio::spawn(listen(listener, shared.clone())).abort_handle(), shared })
+    }
+
+    /// Counts outages from now, for a run that begins some time after its mocks were started.
+    pub fn restart_clock(&self) {
+        *lock(&self.shared.epoch) = Instant::now();
     }
 
     /// The entries of a scheduler config's `extenders` that reach the mocks.

@@ -1,6 +1,6 @@
 //! Extenders that are dead, slow, flooding or talking nonsense.
 
-use schedbench::Wait;
+use schedbench::{Runner, Wait};
 use serde_json::json;
 
 use super::server::{Response, Server};
@@ -107,4 +107,15 @@ fn a_redirect_is_not_followed() {
     let server = Server::start(move |_| Response::Raw(redirect.clone().into()));
     let outcome = run(&cluster(1, [entry(&server.url, json!({}))]).step(impatient_pod()));
     assert!(outcome.pending_message().ends_with("code 307") && elsewhere.connections() == 0);
+}
+
+#[test]
+fn a_host_that_is_not_plainly_loopback_needs_permission() {
+    let server = Server::start(|request| request.keep_all());
+    // The same server, by a spelling that only the resolver knows for loopback.
+    let scenario = cluster(1, [entry(&server.url.replace("127.0.0.1", "127.1"), json!({}))]).step(impatient_pod());
+    let error = Runner::new().run(&scenario).unwrap_err().to_string();
+    assert!(error.contains("urlPrefix") && error.contains("--allow-remote-extenders"), "{error}");
+    assert_eq!(server.connections(), 0);
+    assert_eq!(Runner::new().allow_remote_extenders().run(&scenario).unwrap().metric("pods.scheduled"), Some(1.0));
 }
