@@ -20,4 +20,6 @@ pub(crate) use duration::{DurationText, parse_duration};
 pub(crate) use object::{Body, Manifest, Object, ObjectKey, manifests_in};
 pub(crate) use quantity::{Quantity, ResourceList};
 pub(crate) use selector::{LabelSelector, Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement};
-pub(crate) use template::{Naming, NodeInstance, NodeTemplate, PodInstance, PodTemplate, RequestOverrides, TemplateId};
+pub(crate) use template::{
+    Listing, Naming, NodeInstance, NodeTemplate, PodInstance, PodTemplate, RequestOverrides, TemplateId,
+};

@@ -17,6 +17,17 @@ pub(crate) enum Naming {
     Fixed(String),
     /// This prefix, then the ordinal.
     Numbered(String),
+    /// By ordinal. This is how the like pods of a snapshot share a template.
+    Listed(Arc<[Listing]>),
+}
+
+/// What one pod has of its own, in place of what its template says.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Listing {
+    pub name: String,
+    /// Empty while it is pending.
+    pub node: String,
+    pub started: Option<api::Timestamp>,
 }
 
 impl Naming {
@@ -31,6 +42,7 @@ impl Naming {
         match self {
             Self::Fixed(name) => name.clone(),
             Self::Numbered(prefix) => format!("{prefix}{ordinal}"),
+            Self::Listed(listings) => listings[ordinal as usize].name.clone(),
         }
     }
 }
@@ -102,6 +114,22 @@ impl PodInstance {
         self.template.pod.metadata.namespace()
     }
 
+    fn listing(&self) -> Option<&Listing> {
+        match &self.template.naming {
+            Naming::Listed(listings) => listings.get(self.ordinal as usize),
+            _ => None,
+        }
+    }
+
+    /// The node that it is created on, or else empty.
+    pub fn node_name(&self) -> &str {
+        self.listing().map_or(&self.template.pod.spec.node_name, |listing| &listing.node)
+    }
+
+    pub fn start_time(&self) -> Option<api::Timestamp> {
+        self.listing().map_or(self.template.pod.status.start_time, |listing| listing.started)
+    }
+
     pub fn overrides(&self) -> SmallVec<[(&str, Quantity); 4]> {
         self.requests.iter().flat_map(|requests| requests.iter()).map(|(name, amount)| (&**name, *amount)).collect()
     }
@@ -109,6 +137,10 @@ impl PodInstance {
     pub fn to_manifest(&self) -> Value {
         let mut manifest = self.template.manifest.clone();
         json_patch::merge(&mut manifest, &json!({"metadata": {"name": self.name(), "namespace": self.namespace()}}));
+        if let Some(Listing { node, started, .. }) = self.listing().filter(|listing| !listing.node.is_empty()) {
+            let started = started.and_then(|time| jiff::Timestamp::from_second(time.0).ok()).map(|it| it.to_string());
+            json_patch::merge(&mut manifest, &json!({"spec": {"nodeName": node}, "status": {"startTime": started}}));
+        }
         if let Some(container) = manifest.pointer_mut("/spec/containers/0") {
             for (name, amount) in self.overrides() {
                 json_patch::merge(container, &Self::request_patch(name, amount));

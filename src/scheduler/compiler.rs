@@ -72,7 +72,7 @@ impl PodCompiler {
                 _ => Life::Terminating,
             },
         };
-        Ok(Pod { id, ordinal: instance.ordinal, started: pod.status.start_time, life, spec, demand })
+        Ok(Pod { id, ordinal: instance.ordinal, started: instance.start_time(), life, spec, demand })
     }
 
     fn compile_template(

@@ -175,6 +175,6 @@ fn workload_of(template: &PodTemplate) -> Option<Fingerprint> {
     (!comes_with_its_node(template)).then(|| match (metadata.owner_references.first(), &template.naming) {
         (Some(owner), _) => Fingerprint::of(&(metadata.namespace(), &owner.kind, &owner.name)),
         (None, Naming::Numbered(prefix)) => Fingerprint::of(&(metadata.namespace(), prefix)),
-        (None, Naming::Fixed(_)) => Fingerprint::of(&(metadata.namespace(), &metadata.labels)),
+        (None, Naming::Fixed(_) | Naming::Listed(_)) => Fingerprint::of(&(metadata.namespace(), &metadata.labels)),
     })
 }

@@ -10,6 +10,7 @@ mod endpoint;
 mod metrics;
 mod options;
 mod programs;
+pub(crate) mod snapshot;
 mod stage;
 
 use std::path::{Path, PathBuf};

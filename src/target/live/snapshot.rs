@@ -1,0 +1,1 @@
+//! Lists a cluster's objects for a snapshot. It only reads.
