@@ -48,6 +48,6 @@ pub use manifest::Distribution;
 pub use model::{Error, ErrorKind};
 pub use runner::{Bench, Placement, Results, Run, Runner};
 pub use scenario::{
-    Affinity, Arrival, Barrier, Churn, Column, Delete, Expect, Nodes, Patch, Pods, RollingUpdate, Scenario, Spread,
-    Step, Trace, Wait, Window,
+    Affinity, Arrival, Barrier, Churn, Column, Delete, Drain, Expect, Nodes, Patch, Pods, RollingUpdate, Scenario,
+    Snapshot, Spread, Step, Trace, Wait, Window,
 };

@@ -13,6 +13,7 @@ mod report;
 mod reproduce;
 mod run;
 mod selection;
+mod snapshot;
 mod validate;
 mod variants;
 mod verify;
@@ -41,6 +42,8 @@ enum Command {
     Compare(compare::Args),
     /// Draw one report from stored results
     Report(report::Args),
+    /// Save what scheduling needs of a cluster or of its dump, for a scenario to start from
+    Snapshot(snapshot::Args),
     /// Check scenario files without running them
     Validate(validate::Args),
     /// List the built-in scenarios, or those of some files
@@ -79,6 +82,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Explain(args) => explain::run(&args),
         Command::Compare(args) => compare::run(&args),
         Command::Report(args) => report::run(&args),
+        Command::Snapshot(args) => snapshot::run(args),
         Command::Validate(args) => validate::run(&args),
         Command::List(args) => list::run(args),
         Command::Init(args) => init::run(&args),

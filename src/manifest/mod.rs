@@ -4,6 +4,7 @@ mod admission;
 pub(crate) mod api;
 pub(crate) mod config;
 mod distribution;
+pub(crate) mod dump;
 mod duration;
 pub(crate) mod input;
 pub(crate) mod names;

@@ -5,12 +5,13 @@ mod builders;
 pub(crate) mod format;
 mod plan;
 mod script;
+mod snapshot;
 pub(crate) mod spec;
 mod trace;
 
 pub use builders::{
-    Affinity, Arrival, Barrier, Churn, Column, Delete, Expect, Nodes, Patch, Pods, RollingUpdate, Scenario, Spread,
-    Step, Trace, Window,
+    Affinity, Arrival, Barrier, Churn, Column, Delete, Drain, Expect, Nodes, Patch, Pods, RollingUpdate, Scenario,
+    Snapshot, Spread, Step, Trace, Window,
 };
 pub(crate) use plan::Plan;
 #[cfg(feature = "cli")]

@@ -1,3 +1,4 @@
 //! Scenarios that start from a user's own data.
 
+mod snapshots;
 mod traces;

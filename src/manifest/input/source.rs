@@ -37,12 +37,23 @@ impl Source {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
         File::open(path)
-            .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
+            .and_then(|file| {
+                bytes.try_reserve_exact(file.metadata()?.len().min(LARGEST_FILE) as usize)?;
+                file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)
+            })
             .map_err(|error| Error::input(format!("{name}: cannot be read: {error}; check the path")))?;
         if bytes.len() as u64 > LARGEST_FILE {
             return Err(Error::input(format!("{name}: is over the limit of 2 GiB; split it")));
         }
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        // Plain UTF-8 is taken in place, since a cluster's dump may be a good part of memory.
+        let (text, malformed) = match String::from_utf8(bytes) {
+            Ok(text) if !text.starts_with('\u{feff}') => (text, false),
+            other => {
+                let bytes = other.map_or_else(|error| error.into_bytes(), String::into_bytes);
+                let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+                (text.into_owned(), malformed)
+            }
+        };
         if let Some(offset) = text.find('\0').or_else(|| text.find('\u{fffd}').filter(|_| malformed)) {
             let line = text[..offset].matches('\n').count() + 1;
             return Err(Error::input(format!("{name}:{line}: is not UTF-8 text; save the file as UTF-8")));

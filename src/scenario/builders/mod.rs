@@ -2,6 +2,7 @@
 
 mod nodes;
 mod pods;
+mod snapshot;
 mod steps;
 mod trace;
 
@@ -13,6 +14,7 @@ use serde_json::Value;
 
 pub use nodes::Nodes;
 pub use pods::{Affinity, Pods, Spread};
+pub use snapshot::{Drain, Snapshot};
 pub use steps::{Arrival, Barrier, Churn, Delete, Patch, RollingUpdate, Step, Window};
 pub use trace::{Column, Trace};
 

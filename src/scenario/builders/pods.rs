@@ -18,6 +18,11 @@ impl Pods {
         Self(PodsSpec::default()).renamed(name, count)
     }
 
+    /// As many pods as fit, named `name-0` and up. They are created one at a time until one is rejected.
+    pub fn until_full(name: &str) -> Self {
+        Self(PodsSpec { name: name.to_owned(), until_full: true, ..PodsSpec::default() })
+    }
+
     /// The same settings as another group.
     pub fn renamed(mut self, name: &str, count: u32) -> Self {
         (self.0.name, self.0.count) = (name.to_owned(), Some(count.into()));

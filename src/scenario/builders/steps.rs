@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Nodes, Pods, Trace, to_json};
+use super::{Drain, Nodes, Pods, Snapshot, Trace, to_json};
 use crate::manifest::{Distribution, Text};
 use crate::scenario::spec::{
     ArrivalSpec, BarrierSpec, ChurnSpec, DeleteSpec, PatchSpec, RampSpec, RollingUpdateSpec, StepSpec, Wait, WindowSpec,
@@ -34,7 +34,7 @@ macro_rules! steps {
     };
 }
 
-steps!(Nodes, Pods, Trace, Patch, Delete, Barrier, Churn, RollingUpdate, Window);
+steps!(Nodes, Pods, Snapshot, Trace, Patch, Delete, Drain, Barrier, Churn, RollingUpdate, Window);
 
 /// When the objects of a group are created. Rates are per second.
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::manifest::input::Place;
 use crate::manifest::{Labels, Manifest, NodeInstance, Object, PodInstance, Quantity};
 use crate::model::{GroupId, Result, Seed, Span, WindowId};
-use crate::scenario::spec::Wait;
+use crate::scenario::spec::{DrainSpec, Wait};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct NodeGroupId(pub usize);
@@ -23,6 +23,7 @@ pub(crate) enum Op {
     MeasurePending(WindowId, PodScope),
     CloseWindow(WindowId),
     Rollout(Rollout),
+    Fill(Fill),
     /// Repeats the next `ops` ops until the time is up, wherever they then are.
     Repeat {
         ops: usize,
@@ -36,6 +37,7 @@ impl Op {
     pub fn measured_group(&self) -> Option<GroupId> {
         match self {
             Self::Rollout(Rollout { source, .. })
+            | Self::Fill(Fill { source, .. })
             | Self::Run {
                 task:
                     Task {
@@ -172,6 +174,7 @@ pub(crate) enum Work {
         timetable: Timetable,
     },
     PutObjects(Maker<Arc<Object>>),
+    Drain(Arc<Drainage>),
     /// Replaces the existing object of the same kind and name.
     Update(Maker<Manifest>),
     Delete {
@@ -216,6 +219,22 @@ pub(crate) struct WaitFor {
 
 impl WaitFor {
     pub const DEFAULT_TIMEOUT: Span = Span::from_secs(600);
+}
+
+pub(crate) struct Drainage {
+    pub group: NodeGroupId,
+    pub spec: DrainSpec,
+    pub window: Option<WindowId>,
+    pub place: Place,
+}
+
+/// Creates pods until one is rejected.
+#[derive(Clone)]
+pub(crate) struct Fill {
+    pub source: PodSource,
+    pub most: u64,
+    /// For each pod to settle.
+    pub wait: WaitFor,
 }
 
 #[derive(Clone)]

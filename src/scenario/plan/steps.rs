@@ -1,6 +1,7 @@
 //! Lowers a scenario's steps to ops, and decides where windows open and close.
 
 mod listed;
+mod snapshot;
 mod trace;
 
 use std::path::Path;
@@ -12,7 +13,7 @@ use serde_json::Value;
 use super::pod_template::PodBase;
 use super::pods::Revision;
 use super::{
-    Allowance, MOST_NODES, MOST_PODS, Maker, Members, NewNode, NewPod, NodeSource, Op, Pace, PodScope, PodSource,
+    Allowance, Fill, MOST_NODES, MOST_PODS, Maker, Members, NewNode, NewPod, NodeSource, Op, Pace, PodScope, PodSource,
     Rollout, Source, Task, WaitFor, Work, Workload, nodes,
 };
 use crate::manifest::input::{Decoding, Document, Faults, Place, choices};
@@ -26,6 +27,7 @@ use crate::scenario::spec::{
 
 /// Leaves room for an ordinal within a label value.
 const LONGEST_GROUP_NAME: usize = 50;
+const MOST_TO_FILL: u64 = 1_000_000;
 const RATES: std::ops::RangeInclusive<f64> = 1e-6..=1e9;
 
 struct PodGroup {
@@ -67,6 +69,8 @@ pub(super) fn lower(scenario: &Scenario, workload: &mut Workload, faults: &mut F
     faults.require(!all.is_empty(), &place, "add at least one step, such as `nodes` or `pods`");
     let asks_to_be_measured = |step: &&StepSpec| match step {
         StepSpec::Pods(pods) => pods.measure == Some(true),
+        StepSpec::Snapshot(snapshot) => snapshot.measure == Some(true),
+        StepSpec::Drain(drain) => drain.measure == Some(true),
         StepSpec::Trace(trace) => trace.measure == Some(true),
         StepSpec::Churn(ChurnSpec { measure, .. }) | StepSpec::RollingUpdate(RollingUpdateSpec { measure, .. }) => {
             *measure == Some(true)
@@ -104,6 +108,8 @@ impl Lowering<'_> {
             match step {
                 StepSpec::Nodes(spec) => self.nodes(spec, &at.key("nodes")),
                 StepSpec::Pods(spec) => self.pods(spec, &at.key("pods")),
+                StepSpec::Snapshot(spec) => self.snapshot(spec, &at.key("snapshot")),
+                StepSpec::Drain(spec) => self.drain(spec, &at.key("drain")),
                 StepSpec::Trace(spec) => self.trace(spec, &at.key("trace")),
                 StepSpec::Create(manifests) => self.create(manifests, at.key("create")),
                 StepSpec::Patch(spec) => self.patch(spec, &at.key("patch")),
@@ -159,13 +165,27 @@ impl Lowering<'_> {
         };
         let base = spec.template.as_ref().map_or_else(|| Ok(PodBase::plain()), read);
         let base = self.faults.keep(base)?;
-        let (count, pace) =
-            (self.count(spec.count.or(base.replicas), MOST_PODS, place), self.pace(spec.arrival.as_ref(), place));
+        let (count, pace) = (
+            self.count(
+                spec.count.or(if spec.until_full { Some(MOST_TO_FILL) } else { base.replicas }),
+                MOST_PODS,
+                place,
+            ),
+            self.pace(spec.arrival.as_ref(), place),
+        );
         let wait = self.wait_for(vec![id], spec.wait, spec.timeout.as_ref(), place);
         let revision =
             Revision { spec: spec.clone(), base, count: count.unwrap_or(0), number: 1, place: place.clone() };
         let source = self.adopt_revision(revision, spec.measure)?;
         let (wait, pace) = (wait?, pace?);
+        if spec.until_full {
+            let is_plain =
+                spec.arrival.is_none() && spec.lifetime.is_none() && spec.wait.is_none() && spec.gates.is_empty();
+            self.faults.require(is_plain, &place.key("untilFull"), "remove `arrival`, `lifetime`, `wait` and `gates`");
+            self.workload.ops.push(Op::Fill(Fill { source, most: count?, wait: wait.clone() }));
+            self.wait(wait);
+            return Some(());
+        }
         self.workload.expected_pods += count?;
         let in_background = wait.until == Wait::None && !matches!(pace, Pace::AtOnce);
         self.workload

@@ -4,6 +4,8 @@
 //! event. It polls again after any of that, or when the script asked to be woken.
 
 mod action;
+mod drain;
+mod fill;
 mod kubelet;
 mod pacing;
 mod patching;
@@ -14,6 +16,7 @@ mod world;
 
 pub(crate) use action::{Action, Order, Origin};
 
+use self::fill::Filling;
 use self::rollout::RollingOut;
 use self::task::Running;
 use self::watch::Standing;
@@ -38,6 +41,7 @@ enum Current<'a> {
     Waiting(&'a WaitFor),
     Sleeping(Moment),
     Rollout(RollingOut<'a>),
+    Fill(Filling<'a>),
 }
 
 /// Ops that run again and again.
@@ -137,6 +141,7 @@ impl<'a> Script<'a> {
             Some(Current::Task(task)) => task.advance(now, &mut self.world, outbox),
             Some(Current::Sleeping(until)) => Ok(Some(*until).filter(|until| *until > now)),
             Some(Current::Rollout(rollout)) => rollout.advance(now, &mut self.world, outbox),
+            Some(Current::Fill(fill)) => fill.advance(now, &mut self.world, outbox),
             Some(Current::Waiting(wait)) => {
                 let mut tasks = self.background.iter().filter(|task| !task.is_endless());
                 let more_to_come = tasks.clone().any(|task| task.creates_pods_of(&wait.scope.groups));
@@ -174,6 +179,7 @@ impl<'a> Script<'a> {
             Op::Rollout(rollout) => {
                 self.current = Some(Current::Rollout(RollingOut::start(rollout, now, &mut self.world)))
             }
+            Op::Fill(fill) => self.current = Some(Current::Fill(Filling::start(fill, now, &mut self.world))),
             Op::Repeat { ops, duration } => {
                 self.repeating = Some(Repeating { ops: self.next_op..self.next_op + ops, until: now + *duration })
             }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Action;
+use super::drain::drain;
 use super::patching::{Patcher, Updater};
 use super::world::{Occasion, Outbox, World};
 use crate::manifest::{Labels, Object};
@@ -103,10 +104,14 @@ impl<'a> Running<'a> {
         match &self.task.work {
             Work::Create(source) => drop(create(source, occasion, world, outbox)?),
             Work::Replay { group, window, .. } => {
+                if occasion.index == 0 {
+                    world.reserve_ordinals(*group, self.timetable.iter().map(|(_, new)| new.instance.ordinal));
+                }
                 if let Some((_, new)) = self.timetable.pop_front() {
                     world.add_pod(new, *group, *window, occasion, outbox)?;
                 }
             }
+            Work::Drain(drainage) => drain(drainage, occasion, world, outbox)?,
             Work::PutObjects(make) => world.put_object(make(draw)?, outbox),
             Work::Update(make) => self.updater.update(make(draw)?, world, outbox)?,
             Work::Delete { at_once, .. } => {

@@ -34,7 +34,7 @@ pub(super) struct KnownPod {
     pub instance: PodInstance,
     pub standing: Standing,
     pub node: Option<NodeId>,
-    lifetime: Option<Span>,
+    pub lifetime: Option<Span>,
     is_watched: bool,
     /// Churn without an end created or deleted it. Waits leave such pods out, or they might never end.
     is_churned: bool,
@@ -158,6 +158,22 @@ impl World {
         self.pods.iter()
     }
 
+    /// Some of them may be gone.
+    pub fn grouped_pods(&self) -> impl Iterator<Item = (GroupId, PodId)> {
+        let groups = self.pod_groups.iter().enumerate();
+        groups.flat_map(|(index, group)| group.members.iter().map(move |pod| (GroupId::new(index), *pod)))
+    }
+
+    pub fn next_ordinal(&mut self, group: GroupId) -> u32 {
+        self.pod_groups[group.index()].draw(0).ordinal
+    }
+
+    /// For pods that come with their own.
+    pub fn reserve_ordinals(&mut self, group: GroupId, ordinals: impl Iterator<Item = u32>) {
+        let created = &mut self.pod_groups[group.index()].created;
+        *created = ordinals.fold(*created, |created, ordinal| created.max(ordinal + 1));
+    }
+
     pub fn pod_group_seed(&self, group: GroupId) -> Seed {
         self.pod_groups[group.index()].seed
     }
@@ -259,7 +275,7 @@ impl World {
         outbox: &mut Outbox<'_>,
     ) -> Result<PodId> {
         let (instance, template) = (&new.instance, &new.instance.template);
-        let placed_on = match template.pod.spec.node_name.as_str() {
+        let placed_on = match instance.node_name() {
             "" => None,
             name => Some(self.node_named(name).ok_or_else(|| {
                 template
@@ -269,7 +285,7 @@ impl World {
                     .error(format!("no node `{name}` exists; create it in an earlier step"))
             })?),
         };
-        if matches!(template.naming, Naming::Fixed(_))
+        if !matches!(template.naming, Naming::Numbered(_))
             && !self.fixed_names.insert((instance.namespace().to_owned(), instance.name()))
         {
             return Err(template
@@ -372,7 +388,7 @@ impl World {
                 self.set_standing(pod, Standing::Leaving, now);
                 let Some(known) = self.pods.remove(pod) else { return };
                 self.free_slots.push(pod.slot);
-                if matches!(known.instance.template.naming, Naming::Fixed(_)) {
+                if !matches!(known.instance.template.naming, Naming::Numbered(_)) {
                     self.fixed_names.remove(&(known.instance.namespace().to_owned(), known.instance.name()));
                 }
             }
@@ -387,7 +403,7 @@ impl World {
         let Some(kubelets) = &mut self.kubelets else { return };
         // The node may have been deleted while the bind was under way.
         let is_stranded = self.nodes.len() < self.nodes_created && !self.nodes.contains_key(&node);
-        if self.starts_pods && known.instance.template.pod.status.start_time.is_none() {
+        if self.starts_pods && known.instance.start_time().is_none() {
             kubelets.plan(now, pod, Duty::Start);
         }
         if let Some(lifetime) = if is_stranded { Some(Span::ZERO) } else { known.lifetime } {

@@ -18,6 +18,7 @@ macro_rules! grammar {
 
 mod nodes;
 mod pods;
+mod snapshot;
 mod steps;
 mod trace;
 
@@ -26,6 +27,7 @@ use serde_json::Value;
 
 pub(crate) use nodes::*;
 pub(crate) use pods::*;
+pub(crate) use snapshot::*;
 pub use steps::Wait;
 pub(crate) use steps::*;
 pub(crate) use trace::*;

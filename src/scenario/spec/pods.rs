@@ -15,6 +15,8 @@ grammar! {
         name: String,
         /// By default, the template's replicas.
         count: Option<u64>,
+        /// Create pods one at a time until one does not fit. `count` is then a limit, a million by default.
+        until_full: bool,
         namespace: Option<String>,
         /// Of the first container: each a constant or a distribution.
         requests: Requests,

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{NodesSpec, PodsSpec, Requests, TraceSpec};
+use super::{DrainSpec, NodesSpec, PodsSpec, Requests, SnapshotSpec, TraceSpec};
 use crate::manifest::input::OneOrMany;
 use crate::manifest::{DurationText, Labels, Text};
 
@@ -12,11 +12,13 @@ use crate::manifest::{DurationText, Labels, Text};
 pub(crate) enum StepSpec {
     Nodes(Box<NodesSpec>),
     Pods(Box<PodsSpec>),
+    Snapshot(Box<SnapshotSpec>),
     Trace(Box<TraceSpec>),
     /// Objects of any kind: a manifest, a list of them, or the path of a file.
     Create(Value),
     Patch(PatchSpec),
     Delete(DeleteSpec),
+    Drain(DrainSpec),
     Barrier(BarrierSpec),
     /// Let time pass.
     Sleep(DurationText),

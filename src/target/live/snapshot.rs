@@ -1,1 +1,64 @@
 //! Lists a cluster's objects for a snapshot. It only reads.
+
+use hyper::StatusCode;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::client::{Answer, Client, ClusterAccess, with_query};
+use super::runtime;
+use crate::manifest::dump::{KINDS, Kind, Omissions};
+use crate::model::Result;
+
+const PAGE_SIZE: &str = "500";
+
+#[derive(Default)]
+pub(crate) struct Listed {
+    pub omissions: Omissions,
+    /// What could not be listed, though a snapshot is of use without it, each with the reason.
+    pub refused: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Page {
+    metadata: Value,
+    items: Option<Vec<Value>>,
+}
+
+/// Gives `take` each object that bears on scheduling, cut down to the fields that do.
+pub(crate) fn list_cluster(access: &ClusterAccess, mut take: impl FnMut(Value)) -> Result<Listed> {
+    runtime()?.block_on(async {
+        let (client, mut listed) = (Client::for_cluster(access).await?, Listed::default());
+        // Pods first, so that whatever a pod refers to is older than the listing of its kind.
+        for kind in KINDS.iter().rev() {
+            let mut is_begun = false;
+            let outcome = list(&client, kind, |mut object| {
+                is_begun = true;
+                if listed.omissions.sift_as(kind, &mut object) {
+                    take(object);
+                }
+            });
+            let Err(error) = outcome.await else { continue };
+            let is_refused = error.is(StatusCode::FORBIDDEN) || error.is(StatusCode::NOT_FOUND);
+            let error = error.while_trying(format_args!("list {}", kind.plural));
+            if is_begun || !is_refused || matches!(kind.name, "Pod" | "Node") {
+                return Err(error);
+            }
+            listed.refused.push(error.to_string());
+        }
+        Ok(listed)
+    })
+}
+
+/// A page at a time, so that whole objects never pile up.
+async fn list(client: &Client, kind: &Kind, mut take: impl FnMut(Value)) -> Answer<()> {
+    let root = if kind.api_version.contains('/') { "apis" } else { "api" };
+    let (path, mut token) = (format!("/{root}/{}/{}", kind.api_version, kind.plural), String::new());
+    loop {
+        let page: Page = client.get(&with_query(&path, &[("limit", PAGE_SIZE), ("continue", &token)])).await?;
+        page.items.into_iter().flatten().for_each(&mut take);
+        match page.metadata["continue"].as_str() {
+            None | Some("") => return Ok(()),
+            Some(next) => next.clone_into(&mut token),
+        }
+    }
+}

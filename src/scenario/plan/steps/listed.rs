@@ -5,18 +5,20 @@ use std::sync::Arc;
 use super::{Lowering, PodGroup};
 use crate::manifest::input::Place;
 use crate::manifest::names::HOSTNAME;
-use crate::manifest::{NodeInstance, NodeTemplate};
+use crate::manifest::{NodeInstance, NodeTemplate, Text};
 use crate::model::GroupId;
 use crate::scenario::plan::{Maker, NewNode, NodeSource, Source, Task, Work};
 
 impl Lowering<'_> {
-    /// Creates `count` nodes. Past the end of the list, which must not be empty, come copies under new names.
-    pub(super) fn listed_nodes(&mut self, name: &str, count: u64, nodes: Arc<Vec<Arc<NodeTemplate>>>) {
+    /// Creates nodes under these names. Any more that churn asks for are copies of them.
+    pub(super) fn listed_nodes(&mut self, name: &str, nodes: Vec<(Arc<NodeTemplate>, String)>) {
+        let count = nodes.len() as u64;
         let make: Maker<NewNode> = Arc::new(move |draw| {
             let (round, index) = (draw.ordinal as usize / nodes.len(), draw.ordinal as usize % nodes.len());
-            let mut instance = NodeInstance::verbatim(nodes[index].clone(), 0);
-            if round > 0 {
-                instance.name = format!("{}-copy-{round}", instance.name);
+            let mut instance = NodeInstance::verbatim(nodes[index].0.clone(), 0);
+            let name = if round == 0 { nodes[index].1.clone() } else { format!("{}-copy-{round}", nodes[index].1) };
+            if name != instance.name {
+                instance.name = name;
                 instance.labels.insert(HOSTNAME.to_owned(), instance.name.clone());
             }
             Ok(NewNode { instance, companion: None })
@@ -40,4 +42,14 @@ impl Lowering<'_> {
         self.faults.require(!is_listed, &step.key("pods"), fix);
         (!is_listed).then_some(())
     }
+}
+
+/// A bare number above 10 is more likely a percentage that lost its sign.
+pub(super) fn parse_share(text: Option<&Text>) -> Result<f64, String> {
+    let text = text.map_or("", |text| text.0.as_str());
+    let share = match text.strip_suffix('%') {
+        Some(percent) => percent.trim().parse::<f64>().ok().map(|percent| percent / 100.0),
+        None => text.parse().ok().filter(|share| *share <= 10.0),
+    };
+    share.filter(|share| *share > 0.0 && share.is_finite()).ok_or("give a share above 0, like 130% or 1.3".to_owned())
 }

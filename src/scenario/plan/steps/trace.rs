@@ -1,10 +1,9 @@
 //! Lowers a `trace` step.
 
-use std::sync::Arc;
-
 use super::Lowering;
+use super::listed::parse_share;
+use crate::manifest::Quantity;
 use crate::manifest::input::{Place, ShortOrLong, Source as InputSource};
-use crate::manifest::{Quantity, Text};
 use crate::scenario::plan::{Op, Pace, Task, Timetable, Work};
 use crate::scenario::spec::{TableSpec, TraceSpec, Wait};
 use crate::scenario::trace::{Table, inflated, read_nodes, read_pods, replayed};
@@ -23,7 +22,10 @@ impl Lowering<'_> {
                 .table(nodes, &place.key("nodes"))
                 .map(|table| read_nodes(&table, spec, &mut self.workload.warnings));
             if let Some(nodes) = nodes.and_then(|nodes| self.faults.keep(nodes)) {
-                self.listed_nodes(&spec.name, nodes.len() as u64, Arc::new(nodes));
+                self.listed_nodes(
+                    &spec.name,
+                    nodes.iter().map(|it| (it.clone(), it.node.metadata.name.clone())).collect(),
+                );
             }
         }
         let pods = spec.pods.as_ref()?;
@@ -71,16 +73,4 @@ impl Lowering<'_> {
         let share = self.faults.at(&place.key("to"), parse_share(inflate.to.as_ref()))?;
         Some(inflated(traced.pods, resource.clone(), share, place))
     }
-}
-
-/// A bare number above 10 is more likely a percentage that lost its sign.
-fn parse_share(text: Option<&Text>) -> Result<f64, String> {
-    let text = text.map_or("", |text| text.0.as_str());
-    let share = match text.strip_suffix('%') {
-        Some(percent) => percent.trim().parse::<f64>().ok().map(|percent| percent / 100.0),
-        None => text.parse().ok().filter(|share| *share <= 10.0),
-    };
-    share
-        .filter(|share| *share > 0.0 && share.is_finite())
-        .ok_or("give a share of the capacity, like 130% or 1.3".to_owned())
 }

@@ -1,0 +1,73 @@
+use std::path::{Path, PathBuf};
+
+use super::{Exit, output};
+use crate::manifest::dump::{Snapshot, read_files};
+use crate::model::{Error, Result};
+use crate::runner::results::write_whole;
+use crate::target::live::ClusterAccess;
+use crate::target::live::snapshot::list_cluster;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("origin").required(true).args(["context", "from"]))]
+pub(super) struct Args {
+    /// The kubeconfig context of the cluster, which is only read. There is no default
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    /// The kubeconfig to read [default: $KUBECONFIG, or ~/.kube/config]
+    #[arg(long, value_name = "FILE", conflicts_with = "from")]
+    kubeconfig: Option<PathBuf>,
+    /// Read kubectl's output or a folder of manifests, in place of a cluster
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    from: Vec<PathBuf>,
+    /// Replace names, labels and images with made-up ones that match as the real ones do
+    #[arg(long, alias = "anonymise")]
+    anonymize: bool,
+    /// The file to write [default: standard output]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+pub(super) fn run(args: Args) -> Result<Exit> {
+    args.out.iter().try_for_each(|out| check_out(out, &args.from))?;
+    let mut snapshot = Snapshot::new(args.anonymize);
+    let omissions = match args.context {
+        Some(context) => {
+            let listed =
+                list_cluster(&ClusterAccess { context, kubeconfig: args.kubeconfig }, |object| snapshot.add(object))?;
+            listed
+                .refused
+                .iter()
+                .for_each(|reason| output::note("warning", &format!("{reason}; the snapshot lacks them")));
+            listed.omissions
+        }
+        None => read_files(&args.from, |document| {
+            snapshot.add(document.value);
+            Ok(())
+        })?,
+    };
+    omissions.messages().for_each(|(_, message)| output::note("warning", &message));
+    if snapshot.counts.is_empty() {
+        return Err(Error::input("found no nodes, pods or other objects that the scheduler reads; check the dump"));
+    }
+    match &args.out {
+        Some(path) => write_whole(path, snapshot.to_json().as_bytes())?,
+        None => output::print(&snapshot.to_json())?,
+    }
+    let counts: Vec<String> = snapshot.counts.iter().map(|(kind, count)| format!("{kind} ({count})")).collect();
+    output::note("kept", &counts.join(", "));
+    Ok(Exit::Success)
+}
+
+/// Before the cluster is read, which takes a while.
+fn check_out(out: &Path, dumps: &[PathBuf]) -> Result<()> {
+    let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty());
+    let is_input =
+        out.canonicalize().is_ok_and(|out| dumps.iter().any(|dump| dump.canonicalize().is_ok_and(|dump| dump == out)));
+    let problem = match () {
+        () if out.is_dir() => "is a folder; name a file",
+        () if folder.is_some_and(|folder| !folder.is_dir()) => "is in a folder that does not exist; make it first",
+        () if is_input => "is also read, and would lose all that a snapshot leaves out; name another file",
+        () => return Ok(()),
+    };
+    Err(Error::input(format!("--out: {} {problem}", out.display())))
+}

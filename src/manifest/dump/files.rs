@@ -1,0 +1,201 @@
+//! From files and folders to sifted objects.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::split::{Piece, Split, split};
+use super::{Omissions, VERSION, VERSION_FIELD};
+use crate::manifest::input::{Document, Faults, Source};
+use crate::manifest::manifests_in;
+use crate::model::{Error, Result};
+
+/// Up to this size a file is parsed whole, so that anchors work across objects and every field has a line.
+const LARGEST_WHOLE: usize = 8 << 20;
+/// How many items a thread parses before they are handed on.
+const SHARE: usize = 512;
+const DEEPEST_FOLDER: usize = 16;
+
+struct Reader<F> {
+    take: F,
+    omissions: Omissions,
+    faults: Faults,
+}
+
+/// Gives `take` each object that bears on scheduling, cut down to the fields that do.
+pub(crate) fn read_files(paths: &[PathBuf], take: impl FnMut(Document) -> Result<()>) -> Result<Omissions> {
+    let mut files = Vec::new();
+    for path in paths {
+        let before = files.len();
+        if path.is_dir() {
+            list_folder(path, DEEPEST_FOLDER, &mut files)?
+        } else {
+            files.push(path.clone())
+        }
+        if files.len() == before {
+            return Err(Error::input(format!(
+                "{}: holds no .yaml, .yml or .json file; check the path",
+                path.display()
+            )));
+        }
+    }
+    let mut reader = Reader { take, omissions: Omissions::default(), faults: Faults::default() };
+    for file in files {
+        let source = Source::read(&file)?;
+        let outcome =
+            if source.text.len() <= LARGEST_WHOLE { reader.read_whole(&source) } else { reader.read_split(&source) };
+        reader.faults.keep(outcome);
+    }
+    reader.faults.finish_with(Ok(reader.omissions))
+}
+
+fn list_folder(folder: &Path, depth_left: usize, files: &mut Vec<PathBuf>) -> Result<()> {
+    let listed = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> =
+        listed.map_err(|error| Error::input(format!("{}: cannot be listed: {error}", folder.display())))?;
+    paths.retain(|path| !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")));
+    paths.sort();
+    for path in paths {
+        let ending = path.extension().unwrap_or_default();
+        if path.is_dir() && depth_left > 0 {
+            list_folder(&path, depth_left - 1, files)?;
+        } else if path.is_file() && ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known)) {
+            files.push(path);
+        }
+    }
+    Ok(())
+}
+
+impl<F: FnMut(Document) -> Result<()>> Reader<F> {
+    fn read_whole(&mut self, source: &Arc<Source>) -> Result<()> {
+        source.documents()?.into_iter().try_for_each(|document| self.read_document(document))
+    }
+
+    fn read_document(&mut self, document: Document) -> Result<()> {
+        if let Some(version) = document.value.get(VERSION_FIELD).filter(|version| **version != VERSION) {
+            let problem = format!("this schedbench reads version {VERSION}, not {version}; upgrade it");
+            return Err(document.place.key(VERSION_FIELD).error(problem));
+        }
+        let sifted = sift_all(document, &mut self.omissions);
+        self.hand_on(sifted);
+        Ok(())
+    }
+
+    fn hand_on(&mut self, sifted: Vec<Result<Document>>) {
+        for document in sifted {
+            if !self.faults.is_full() {
+                self.faults.keep(document.and_then(&mut self.take));
+            }
+        }
+    }
+
+    fn read_split(&mut self, source: &Source) -> Result<()> {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+        split(source, |Split { head, items }| {
+            let list_kind = head.value["kind"].clone();
+            if !head.value.is_null() {
+                self.read_document(head)?;
+            }
+            for batch in items.chunks(SHARE * threads) {
+                if self.faults.is_full() {
+                    break;
+                }
+                let shares = std::thread::scope(|scope| {
+                    let (list_kind, file) = (&list_kind, &source.name);
+                    let spawn = |share| scope.spawn(move || sift_items(share, list_kind, file));
+                    let workers: Vec<_> = batch.chunks(SHARE).map(spawn).collect();
+                    Vec::from_iter(
+                        workers
+                            .into_iter()
+                            .map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+                    )
+                });
+                for (sifted, omissions) in shares {
+                    self.omissions.absorb(omissions);
+                    self.hand_on(sifted);
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn sift_all(document: Document, omissions: &mut Omissions) -> Vec<Result<Document>> {
+    manifests_in(vec![document]).into_iter().filter_map(|object| omissions.sift(object).transpose()).collect()
+}
+
+/// Stops at an item that cannot be parsed, since finding its line is slow.
+fn sift_items(items: &[Piece<'_>], list_kind: &Value, file: &str) -> (Vec<Result<Document>>, Omissions) {
+    let (mut sifted, mut omissions) = (Vec::new(), Omissions::default());
+    for item in items {
+        let mut document = match item.parse(file) {
+            Ok(document) => document,
+            Err(error) => {
+                sifted.push(Err(error));
+                break;
+            }
+        };
+        // A YAML item is parsed with its dash.
+        if let Value::Array(alone) = &mut document.value
+            && alone.len() == 1
+        {
+            document.value = alone.remove(0);
+        }
+        if let (Some(kind), Value::Object(fields)) =
+            (list_kind.as_str().and_then(|it| it.strip_suffix("List")), &mut document.value)
+        {
+            fields.entry("kind").or_insert_with(|| kind.into());
+        }
+        sifted.extend(sift_all(document, &mut omissions));
+    }
+    (sifted, omissions)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str, in_pieces: bool) -> Result<Vec<Value>> {
+        let (mut values, source) = (Vec::new(), Source::new("dump", text));
+        let take = |document: Document| {
+            values.push(document.value);
+            Ok(())
+        };
+        let mut reader = Reader { take, omissions: Omissions::default(), faults: Faults::default() };
+        let outcome = if in_pieces { reader.read_split(&source) } else { reader.read_whole(&source) };
+        reader.faults.finish_with(outcome).map(|()| values)
+    }
+
+    #[test]
+    fn a_split_file_reads_as_a_whole_one() {
+        let node = |name| format!(r#"{{"kind": "Node", "metadata": {{"name": "{name}"}}}}"#);
+        let (a, b) = (node("a"), node("b"));
+        let block = "- kind: Node\n  metadata:\n    annotations:\n      note: |\n        - kind: Pod\n\n        ---\n    name: a\n# next\n-\n  kind: Node\n  metadata: {name: b}\n";
+        let indented: String = block.lines().map(|line| format!("  {line}\r\n")).collect();
+        for text in [
+            format!(r#"{{"items": [{a}, {b}], "kind": "List"}}"#),
+            format!("[{a},\n{b}]"),
+            format!("{a}\n{b}"),
+            r#"{"kind": "NodeList", "items": [{"metadata": {"name": "a"}}, {"metadata": {"name": "b"}}]}"#.to_owned(),
+            format!("apiVersion: v1\nitems:\n{block}kind: List\n"),
+            format!("kind: List\r\nitems:\r\n{indented}"),
+            format!("---\nkind: List\nitems:\n- {a}\n--- # second\nkind: Node\nmetadata: {{name: b}}\n---\n"),
+        ] {
+            let whole = read(&text, false).unwrap();
+            assert_eq!(whole.len(), 2, "{text}");
+            assert_eq!(read(&text, true).unwrap(), whole, "{text}");
+        }
+    }
+
+    #[test]
+    fn faults_of_a_split_file_have_their_lines() {
+        let fault = |text| read(text, true).unwrap_err().to_string();
+        assert!(fault("kind: List\nitems:\n- kind: Node\n- kind: Node\n  a: b: c\n").starts_with("dump:5:"));
+        assert!(
+            fault("{\"kind\": \"List\", \"items\": [\n{\"kind\": \"Node\"},\n{}]}").starts_with("dump:3: this is not")
+        );
+        assert!(fault("apiVersion: v1\nitems:\n- kind: Node\n").contains("cut off"));
+        assert!(fault("{\"items\": [{\"kind\": \"Node\"},").contains("cut off"));
+    }
+}

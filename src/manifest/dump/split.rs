@@ -1,0 +1,144 @@
+//! Cuts the text of a big dump into its objects, so that it is never all parsed at once.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::manifest::input::{Document, Place, Source};
+use crate::model::{Error, Result};
+
+/// One document, or one item of a list.
+pub(super) struct Piece<'a> {
+    text: &'a str,
+    line: usize,
+    form: Form,
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    Json,
+    Yaml,
+}
+
+/// A document without its items, and those items.
+pub(super) struct Split<'a> {
+    pub head: Document,
+    pub items: Vec<Piece<'a>>,
+}
+
+impl Piece<'_> {
+    /// Null if it is empty.
+    pub fn parse(&self, file: &str) -> Result<Document> {
+        let place = Place::described(format!("{file}:{}", self.line));
+        let quick = match self.form {
+            Form::Json => serde_json::from_str(self.text).ok(),
+            Form::Yaml => parse(file, self.text.to_owned()).ok(),
+        };
+        // Parsing it again in its own lines gives an error the right one.
+        let value = quick.map_or_else(|| parse(file, "\n".repeat(self.line - 1) + self.text), Ok)?;
+        Ok(Document { value, place })
+    }
+}
+
+fn parse(file: &str, text: String) -> Result<Value> {
+    Ok(Source::new(file, text).documents()?.pop().map_or(Value::Null, |document| document.value))
+}
+
+pub(super) fn split<'a>(source: &'a Source, mut each: impl FnMut(Split<'a>) -> Result<()>) -> Result<()> {
+    let text = source.text.as_str();
+    if !text.trim_start().starts_with(['{', '[']) {
+        return split_yaml(source, each);
+    }
+    let invalid = |error: serde_json::Error| {
+        let fix = if error.is_eof() { "; the file is cut off, so dump it again" } else { "" };
+        Error::input(format!("{}: not valid JSON: {error}{fix}", source.name))
+    };
+    let mut lines = Lines { text, counted: 0, line: 1 };
+    for document in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
+        let document = document.map_err(invalid)?.get();
+        let place = Place::described(format!("{}:{}", source.name, lines.line_of(document)));
+        let (mut head, mut items) = (serde_json::json!({"kind": "List", "items": null}), Some(document));
+        if document.starts_with('{') {
+            let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(document).map_err(invalid)?;
+            items = fields.get("items").map(|items| items.get()).filter(|items| items.starts_with('['));
+            fields.extend(items.map(|_| ("items".to_owned(), RawValue::NULL)));
+            head = serde_json::to_value(fields).map_err(invalid)?;
+        }
+        let items: Vec<&RawValue> = serde_json::from_str(items.unwrap_or("[]")).map_err(invalid)?;
+        let items =
+            items.into_iter().map(|item| Piece { text: item.get(), line: lines.line_of(item.get()), form: Form::Json });
+        each(Split { items: items.collect(), head: Document { value: head, place } })?;
+    }
+    Ok(())
+}
+
+/// Finds the lines of slices of a text, in order.
+struct Lines<'a> {
+    text: &'a str,
+    counted: usize,
+    line: usize,
+}
+
+impl Lines<'_> {
+    fn line_of(&mut self, slice: &str) -> usize {
+        let start = slice.as_ptr().addr() - self.text.as_ptr().addr();
+        self.line += self.text.as_bytes()[self.counted..start].iter().filter(|byte| **byte == b'\n').count();
+        self.counted = start;
+        self.line
+    }
+}
+
+/// Indentation alone tells where the items of a block list begin, since whatever is within one is indented further.
+fn split_yaml<'a>(source: &'a Source, mut each: impl FnMut(Split<'a>) -> Result<()>) -> Result<()> {
+    let (mut document, mut offset) = (YamlDocument::starting_at(1), 0);
+    for (number, line) in (1..).zip(source.text.split_inclusive('\n')) {
+        if line.strip_prefix("---").is_some_and(|rest| rest.trim().is_empty() || rest.trim_start().starts_with('#')) {
+            each(std::mem::replace(&mut document, YamlDocument::starting_at(number + 1)).finish(source)?)?;
+        } else {
+            document.add(line, offset, number);
+        }
+        offset += line.len();
+    }
+    each(document.finish(source)?)
+}
+
+#[derive(Default)]
+struct YamlDocument {
+    line: usize,
+    /// The lines that are in no item.
+    head: String,
+    items: Vec<(std::ops::Range<usize>, usize)>,
+    is_in_items: bool,
+    item_indent: Option<usize>,
+}
+
+impl YamlDocument {
+    fn starting_at(line: usize) -> Self {
+        Self { line, ..Self::default() }
+    }
+
+    fn add(&mut self, line: &str, offset: usize, number: usize) {
+        let content = line.trim_start_matches(' ');
+        let indent = line.len() - content.len();
+        let is_filler = content.trim().is_empty() || content.starts_with('#');
+        let is_dashed = content.strip_prefix('-').is_some_and(|rest| rest.starts_with(char::is_whitespace));
+        if self.is_in_items && is_dashed && *self.item_indent.get_or_insert(indent) == indent {
+            self.items.push((offset..offset, number));
+        } else if indent == 0 && !is_filler {
+            self.is_in_items = false;
+        }
+        match self.items.last_mut().filter(|_| self.is_in_items) {
+            Some((range, _)) => range.end = offset + line.len(),
+            None => self.head.push_str(line),
+        }
+        self.is_in_items |= line.trim_end() == "items:" && self.items.is_empty();
+    }
+
+    fn finish(self, source: &Source) -> Result<Split<'_>> {
+        let head = Piece { text: &self.head, line: self.line, form: Form::Yaml }.parse(&source.name)?;
+        let items =
+            self.items.into_iter().map(|(range, line)| Piece { text: &source.text[range], line, form: Form::Yaml });
+        Ok(Split { head, items: items.collect() })
+    }
+}

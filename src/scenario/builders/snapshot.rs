@@ -1,0 +1,123 @@
+use std::path::Path;
+use std::time::Duration;
+
+use crate::manifest::Text;
+use crate::scenario::spec::{DrainSpec, Placements, SnapshotSpec, Wait};
+
+/// The nodes, pods and other objects of a real cluster. Its node group and its pod group are named `cluster`.
+#[derive(Clone, Debug)]
+pub struct Snapshot(pub(super) SnapshotSpec);
+
+impl Snapshot {
+    /// Reads a file from `schedbench snapshot` or `kubectl get -o json` or `-o yaml`, or a folder of manifests.
+    pub fn of(path: impl AsRef<Path>) -> Self {
+        Self(SnapshotSpec::default()).and(path)
+    }
+
+    /// Reads one more file or folder of the same cluster.
+    pub fn and(mut self, path: impl AsRef<Path>) -> Self {
+        self.0.from.0.push(path.as_ref().to_string_lossy().into_owned());
+        self
+    }
+
+    /// Gives its groups another name.
+    pub fn named(mut self, name: &str) -> Self {
+        self.0.name = Some(name.to_owned());
+        self
+    }
+
+    /// Schedules the pods again, in an order drawn from the seed. Those of DaemonSets and static pods stay.
+    pub fn afresh(mut self) -> Self {
+        self.0.placements = Placements::Afresh;
+        self
+    }
+
+    /// Drops or copies nodes, evenly over sizes and zones. The pods of a dropped node are scheduled again.
+    pub fn scale_nodes(mut self, factor: f64) -> Self {
+        self.0.scale_nodes = Some(Text(format!("{}%", factor * 100.0)));
+        self
+    }
+
+    /// Drops or copies pods, evenly over workloads.
+    pub fn scale_pods(mut self, factor: f64) -> Self {
+        self.0.scale_pods = Some(Text(format!("{}%", factor * 100.0)));
+        self
+    }
+
+    /// Lets the pods of this scheduler be moved and copied. If none is named, those of `default-scheduler` are.
+    pub fn scheduler(mut self, name: &str) -> Self {
+        self.0.schedulers.0.push(name.to_owned());
+        self
+    }
+
+    /// Whether the pods that are scheduled count in the results.
+    pub fn measure(mut self, measure: bool) -> Self {
+        self.0.measure = Some(measure);
+        self
+    }
+
+    /// What the step waits for. [`Wait::Settled`] by default.
+    pub fn wait(mut self, wait: Wait) -> Self {
+        self.0.wait = Some(wait);
+        self
+    }
+
+    /// How long the wait may go without progress before the run fails. Ten minutes by default.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.0.timeout = Some(timeout.into());
+        self
+    }
+}
+
+/// Cordons nodes, and replaces their pods with pending ones. Those of DaemonSets and static pods are not replaced.
+#[derive(Clone, Debug)]
+pub struct Drain(pub(super) DrainSpec);
+
+impl Drain {
+    /// Drains a node group.
+    pub fn nodes(group: &str) -> Self {
+        Self(DrainSpec { nodes: group.to_owned(), ..DrainSpec::default() })
+    }
+
+    /// Takes only those with this label.
+    pub fn with_label(mut self, key: &str, value: &str) -> Self {
+        self.0.selector.insert(key.to_owned(), value.to_owned());
+        self
+    }
+
+    /// Takes only those in this zone.
+    pub fn in_zone(mut self, zone: &str) -> Self {
+        self.0.zone = Some(zone.to_owned());
+        self
+    }
+
+    /// Takes only the node of this name.
+    pub fn node(mut self, name: &str) -> Self {
+        self.0.node = Some(name.to_owned());
+        self
+    }
+
+    /// Takes only the oldest `count`.
+    pub fn count(mut self, count: u32) -> Self {
+        self.0.count = Some(count.into());
+        self
+    }
+
+    /// Deletes the nodes too, as when they are lost.
+    pub fn remove(mut self) -> Self {
+        self.0.remove = true;
+        self
+    }
+
+    /// Whether the new pods count in the results.
+    pub fn measure(mut self, measure: bool) -> Self {
+        self.0.measure = Some(measure);
+        self
+    }
+
+    /// How long the wait for the new pods may go without progress before the run fails. Ten minutes by default.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.0.timeout = Some(timeout.into());
+        self
+    }
+}

@@ -1,0 +1,111 @@
+//! Lowers the `snapshot` and `drain` steps.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rand::seq::SliceRandom;
+
+use super::Lowering;
+use super::listed::parse_share;
+use crate::manifest::dump::Dump;
+use crate::manifest::input::Place;
+use crate::manifest::names::DEFAULT_SCHEDULER;
+use crate::manifest::{Body, Object, PodInstance, Text};
+use crate::model::{GroupId, Span, WindowId};
+use crate::scenario::plan::{Drainage, MOST_NODES, MOST_PODS, Members, Op, Pace, Task, Timetable, Work};
+use crate::scenario::snapshot::{Arrangement, ScaledNodes, Settings};
+use crate::scenario::spec::{DrainSpec, Placements, SnapshotSpec};
+
+const DEFAULT_NAME: &str = "cluster";
+
+impl Lowering<'_> {
+    pub(super) fn snapshot(&mut self, spec: &SnapshotSpec, place: &Place) -> Option<()> {
+        let name = spec.name.as_deref().unwrap_or(DEFAULT_NAME);
+        self.check_group_name(name, self.node_groups.contains_key(name), place)?;
+        self.node_groups.insert(name.to_owned(), None);
+        let group = self.listed_pod_group(name, place)?;
+        let wait = self.wait_for(vec![group], spec.wait, spec.timeout.as_ref(), place)?;
+        let Dump { mut objects, nodes, pods, .. } = self.dump(spec, &place.key("from"))?;
+        let pod_count = pods.iter().map(|like| like.members.len()).sum();
+        let factor = self.factor(spec.scale_pods.as_ref(), pod_count, MOST_PODS / 10, &place.key("scalePods"));
+        let node_factor = self.factor(spec.scale_nodes.as_ref(), nodes.len(), MOST_NODES, &place.key("scaleNodes"))?;
+        let (nodes, is_afresh) = (ScaledNodes::of(nodes, node_factor), spec.placements == Placements::Afresh);
+        // Volumes are detached when their pods go.
+        objects.retain(|object| !(is_afresh && matches!(object.body, Body::Attachment(_))));
+        objects.extend(nodes.extra_objects(&objects));
+        let by_default = [DEFAULT_SCHEDULER.to_owned()];
+        let schedulers = if spec.schedulers.0.is_empty() { &by_default } else { &spec.schedulers.0[..] };
+        let settings = Settings { is_afresh, factor: factor?, schedulers, nodes: &nodes, objects: &objects };
+        let pods = self.faults.keep(Arrangement::of(pods, &settings))?;
+        pods.warn(&mut self.workload.warnings);
+        self.faults.require(!nodes.nodes.is_empty(), &place.key("scaleNodes"), "this leaves no node; raise it");
+        self.put_objects(objects);
+        self.listed_nodes(name, nodes.nodes);
+        self.workload.sample_pods.extend(pods.templates);
+        self.workload.expected_pods += pods.pending.len() as u64;
+        self.create_pods(group, None, pods.placed, false);
+        let window = if pods.pending.is_empty() { None } else { self.window_for(name, spec.measure) };
+        self.create_pods(group, window, pods.pending, true);
+        self.wait(wait);
+        Some(())
+    }
+
+    fn dump(&mut self, spec: &SnapshotSpec, place: &Place) -> Option<Dump> {
+        let paths: Vec<PathBuf> = spec.from.0.iter().map(|path| self.folder.join(path)).collect();
+        self.faults
+            .at(place, paths.first().ok_or("give the path of a dump, or of a folder of manifests".to_owned()))?;
+        let dump = self.faults.keep(Dump::read(&paths))?;
+        self.faults
+            .at(place, dump.nodes.first().ok_or("the dump has no nodes; add `nodes` to `kubectl get`".to_owned()))?;
+        if dump.pods.is_empty() {
+            let fix = "to make the pods of a Deployment or another workload, use it as the `template` of a `pods` step";
+            self.workload
+                .warnings
+                .raise("dump-lacks-pods", format!("the dump has no Pod that is pending or running; {fix}"));
+        }
+        dump.omissions.messages().for_each(|(code, message)| self.workload.warnings.raise(code, message));
+        self.workload.included.push(format!("{:016x}", dump.digest));
+        Some(dump)
+    }
+
+    fn factor(&mut self, text: Option<&Text>, count: usize, most: u64, place: &Place) -> Option<f64> {
+        let factor = text.map_or(Ok(1.0), |text| parse_share(Some(text))).and_then(|factor| {
+            (factor * count as f64 <= most as f64)
+                .then_some(factor)
+                .ok_or(format!("this would make over {most}; lower it"))
+        });
+        self.faults.at(place, factor)
+    }
+
+    fn put_objects(&mut self, objects: Vec<Arc<Object>>) {
+        let count = objects.len() as u64;
+        self.workload.ops.push(Task::at_once(
+            Work::PutObjects(Arc::new(move |draw| Ok(objects[draw.index as usize].clone()))),
+            count,
+        ));
+    }
+
+    fn create_pods(&mut self, group: GroupId, window: Option<WindowId>, pods: Vec<PodInstance>, shuffles: bool) {
+        let timetable: Timetable = Arc::new(move |seed, _| {
+            let mut entries: Vec<_> = pods.iter().map(|pod| (Span::ZERO, pod.clone().into())).collect();
+            if shuffles {
+                entries.shuffle(&mut seed.named("order").generator());
+            }
+            Ok(entries)
+        });
+        let task = Task { work: Work::Replay { group, window, timetable }, pace: Pace::AtOnce, count: None };
+        self.workload.ops.push(Op::Run { task, in_background: false });
+    }
+
+    pub(super) fn drain(&mut self, spec: &DrainSpec, place: &Place) -> Option<()> {
+        let Members::Nodes(group, _) = self.members(&None, &Some(spec.nodes.clone()), &spec.selector, place)? else {
+            return None;
+        };
+        let wait = self.wait_for(self.all_pods().groups, None, spec.timeout.as_ref(), place)?;
+        let window = self.window_for("drain", spec.measure);
+        let drainage = Drainage { group, spec: spec.clone(), window, place: place.clone() };
+        self.workload.ops.push(Task::at_once(Work::Drain(Arc::new(drainage)), 1));
+        self.wait(wait);
+        Some(())
+    }
+}

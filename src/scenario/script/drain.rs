@@ -1,0 +1,89 @@
+//! Empties nodes, and makes their pods again as their controllers would.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
+use serde_json::json;
+
+use super::patching::Patcher;
+use super::world::{Occasion, Outbox, World};
+use crate::manifest::{Listing, Naming, PodInstance, PodTemplate, TemplateId};
+use crate::model::{GroupId, NodeId, PodId, Result};
+use crate::scenario::plan::{Drainage, NewPod};
+use crate::scenario::snapshot::{Claims, comes_with_its_node, unplaced};
+
+pub(super) fn drain(drainage: &Drainage, occasion: Occasion, world: &mut World, outbox: &mut Outbox<'_>) -> Result<()> {
+    let nodes = chosen_nodes(drainage, world)?;
+    let evicted = evicted_pods(&nodes, world);
+    let mut successors = IndexMap::<(GroupId, TemplateId), Vec<NewPod>>::new();
+    for (group, pod) in &evicted {
+        if let Some(known) = world.pod(*pod) {
+            let successor = NewPod { lifetime: known.lifetime, ..known.instance.clone().into() };
+            successors.entry((*group, known.instance.template.id)).or_default().push(successor);
+        }
+    }
+    if drainage.spec.remove {
+        world.delete_nodes(&nodes, outbox);
+    } else {
+        let cordon = Arc::new(json!({"spec": {"unschedulable": true}}));
+        for node in nodes {
+            // Copies of a snapshot's node share a template, so each is patched apart.
+            Patcher::default().patch_node(node, &cordon, &drainage.place, world, outbox)?;
+        }
+        evicted.iter().for_each(|(_, pod)| world.delete_pod(*pod, true, false, outbox));
+    }
+    for ((group, _), mut pods) in successors {
+        rename(&mut pods, group, world)?;
+        for pod in pods {
+            world.add_pod(pod, group, drainage.window, occasion, outbox)?;
+        }
+    }
+    Ok(())
+}
+
+fn chosen_nodes(drainage: &Drainage, world: &World) -> Result<Vec<NodeId>> {
+    let spec = &drainage.spec;
+    let is_chosen = |node: &NodeId| {
+        world.node(*node).is_some_and(|node| {
+            spec.zone.iter().all(|zone| node.zone() == Some(zone)) && spec.node.iter().all(|name| node.name == *name)
+        })
+    };
+    let matching: Vec<NodeId> = world.nodes_in(drainage.group, &spec.selector).filter(is_chosen).collect();
+    if matching.is_empty() {
+        return Err(drainage
+            .place
+            .error(format!("no node of `{}` matches; check `node`, `zone` and `selector`", spec.nodes)));
+    }
+    Ok(matching.into_iter().take(spec.count.map_or(usize::MAX, |count| count as usize)).collect())
+}
+
+fn evicted_pods(nodes: &[NodeId], world: &World) -> Vec<(GroupId, PodId)> {
+    let nodes: FxHashSet<NodeId> = nodes.iter().copied().collect();
+    let is_evicted = |(_, pod): &(GroupId, PodId)| {
+        world.pod(*pod).is_some_and(|known| {
+            let template = &known.instance.template;
+            known.node.is_some_and(|node| nodes.contains(&node))
+                && !comes_with_its_node(template)
+                && template.pod.metadata.deletion_timestamp.is_none()
+        })
+    };
+    world.grouped_pods().filter(is_evicted).collect()
+}
+
+/// The old pods may still be in the API, so their successors, which all have one template, need other names.
+fn rename(pods: &mut [NewPod], group: GroupId, world: &mut World) -> Result<()> {
+    let Some(old) = pods.first().map(|pod| pod.instance.template.clone()) else { return Ok(()) };
+    if matches!(old.naming, Naming::Numbered(_)) && old.pod.spec.node_name.is_empty() {
+        pods.iter_mut().for_each(|pod| pod.instance.ordinal = world.next_ordinal(group));
+        return Ok(());
+    }
+    let listing =
+        |pod: &NewPod| Listing { name: format!("{}-moved", pod.instance.name()), node: String::new(), started: None };
+    let naming = Naming::Listed(pods.iter().map(listing).collect());
+    let template = PodTemplate::renamed(unplaced(&old, Claims::Persistent)?, naming);
+    for (ordinal, pod) in (0..).zip(pods) {
+        pod.instance = PodInstance { template: template.clone(), ordinal, requests: pod.instance.requests.take() };
+    }
+    Ok(())
+}
