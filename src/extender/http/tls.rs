@@ -21,6 +21,7 @@ const LARGEST_PEM_FILE: u64 = 16 << 20;
 
 pub(super) fn client_config(config: &ExtenderConfig, is_used: bool) -> Result<ClientConfig> {
     let (tls, place) = (&config.tls, config.place.key("tlsConfig"));
+    #[allow(deprecated, reason = "ring lacks post-quantum algorithms, but it is the provider that kube is built with")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions();
     let builder = builder.map_err(|error| place.error(error))?;

@@ -50,8 +50,10 @@ fn an_ignorable_binder_that_fails_leaves_the_pod_to_the_default_one() {
     assert_eq!((outcome.metric("pods.scheduled"), &outcome.verb("bind")["skipped"]), (2.0, &json!(2)));
 }
 
+type Script = fn() -> Response;
+
 /// Each with a part of the message that it should cause.
-const NONSENSE: [(fn() -> Response, &str); 12] = [
+const NONSENSE: [(Script, &str); 12] = [
     (|| Response::Http(400, b"{}".into()), "/scheduler/filter, code 400"),
     (|| Response::Http(500, Vec::new()), "failed filter with extender at URL http://127.0.0.1:"),
     (|| Response::json(json!({"error": "out of order"})), "out of order"),

@@ -29,6 +29,7 @@ fn issue(authority: &Authority) -> (rcgen::Certificate, KeyPair) {
     (CertificateParams::new([NAME.to_owned()]).unwrap().signed_by(&key, authority).unwrap(), key)
 }
 
+#[allow(deprecated, reason = "the build has only one crypto provider, so there is none to choose")]
 fn serve(certificate: &CertificateDer<'static>, key: &KeyPair, clients: Option<&Authority>) -> Server {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(clients.map(|authority| authority.der().clone()));
