@@ -51,3 +51,4 @@ pub use scenario::{
     Affinity, Arrival, Barrier, Churn, Column, Delete, Drain, Expect, Nodes, Patch, Pods, RollingUpdate, Scenario,
     Snapshot, Spread, Step, Trace, Wait, Window,
 };
+pub use scheduler::custom::plugin;

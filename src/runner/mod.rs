@@ -7,6 +7,7 @@ pub(crate) mod batch;
 mod bench;
 #[cfg(feature = "cli")]
 pub(crate) mod explain;
+mod plugins;
 mod provenance;
 pub(crate) mod results;
 mod run;
@@ -29,6 +30,8 @@ use crate::manifest::input::Faults;
 use crate::model::results::{RunRecord, RunStatus};
 use crate::model::{Error, Gate, Result, Seed, TargetKind};
 use crate::scenario::{Plan, Scenario};
+use crate::scheduler::Caches;
+use crate::scheduler::custom::Registry;
 use crate::target::sim::CostModel;
 use crate::target::{Control, Ending, Outcome};
 use crate::{analysis, extender, measure};
@@ -44,6 +47,9 @@ pub struct Runner {
     pub(crate) enforces_thresholds: bool,
     pub(crate) keeps_placements: bool,
     pub(crate) control: Arc<Control>,
+    pub(crate) plugins: Registry,
+    /// Of runs with the user's plugins.
+    pub(crate) caches: Caches,
 }
 
 impl Default for Runner {
@@ -63,6 +69,8 @@ impl Runner {
             enforces_thresholds: false,
             keeps_placements: false,
             control: Arc::default(),
+            plugins: Registry::default(),
+            caches: Caches::On,
         }
     }
 
@@ -104,7 +112,7 @@ impl Runner {
                 self.seed
             )));
         }
-        let (plan, mut faults) = (Plan::of(scenario)?, Faults::default());
+        let (plan, mut faults) = (Plan::with_plugins(scenario, &self.plugins.names()?)?, Faults::default());
         let extenders: Vec<String> = plan.extenders().map(|extender| extender.name.clone()).collect();
         for (gate, place) in &plan.gates {
             faults.at(
@@ -118,6 +126,7 @@ impl Runner {
             );
         }
         faults.keep(extender::check_urls(&plan.config.extenders, self.allows_remote_extenders));
+        faults.keep(self.check_plugins(&plan));
         faults.keep(self.target.check(&plan));
         faults.finish_with(Ok(plan))
     }
@@ -125,7 +134,10 @@ impl Runner {
     /// An error means that the run never started.
     pub(crate) fn run_plan(&self, plan: &Plan, repeat: u32) -> Result<Run> {
         let (seed, mut provenance) = (Seed(self.seed).for_repeat(repeat), provenance::of(plan));
-        let outcome = self.target.run(plan, seed, self)?;
+        let outcome = match plan.config.user_plugin() {
+            Some(_) => self.simulate_with_plugins(plan, seed)?,
+            None => self.target.run(plan, seed, self)?,
+        };
         let Outcome { audience, ending, ended, is_repeatable, time_spent, live, mut warnings, .. } = outcome;
         (provenance.scheduler_version, provenance.cost_model) = (outcome.scheduler_version, outcome.cost_model);
         let (script, target) = (&audience.script, self.target.kind());

@@ -4,6 +4,7 @@
 mod attempts;
 pub(crate) mod cluster;
 mod compiler;
+pub(crate) mod custom;
 mod cycle;
 pub(crate) mod extenders;
 mod framework;
@@ -35,7 +36,6 @@ pub(crate) const SIMULATED_VERSION: &str = "1.34.3";
 pub(crate) enum Caches {
     On,
     /// Every plugin is asked about every node, and every count is made afresh. Slow, and the reference for `On`.
-    #[cfg_attr(not(test), expect(dead_code, reason = "only tests compare the two"))]
     Off,
 }
 

@@ -7,6 +7,7 @@ mod explain;
 mod extenders;
 mod layout;
 mod live;
+mod plugins;
 mod reporting;
 mod scenario_files;
 mod scheduler_perf;

@@ -107,6 +107,11 @@ impl Workload {
 
 impl Plan {
     pub fn of(scenario: &Scenario) -> Result<Self> {
+        Self::with_plugins(scenario, &[])
+    }
+
+    /// `user_plugins` are the names that the scheduler config may enable beside the default ones.
+    pub fn with_plugins(scenario: &Scenario, user_plugins: &[&'static str]) -> Result<Self> {
         let (spec, place) = (&scenario.spec, &scenario.place);
         let (mut workload, mut faults, mut gates) = (Workload::default(), Faults::default(), Vec::new());
         faults.require(!spec.name.trim().is_empty(), &place.key("name"), "give the scenario a name");
@@ -117,7 +122,7 @@ impl Plan {
             workload.has_kubelets = true;
             steps::lower(scenario, &mut workload, &mut faults);
         }
-        let config = scheduler_config(scenario);
+        let config = scheduler_config(scenario, user_plugins);
         let mocks = place.key("extenders").each(&scenario.extenders);
         let mocks: Vec<Mock> = mocks.filter_map(|(at, extender)| extender.resolve(&at, &mut faults)).collect();
         let from_config = config.iter().flat_map(|config| &config.extenders);
@@ -179,17 +184,17 @@ fn check_admission(workload: &Workload, faults: &mut Faults) {
     samples.for_each(|sample| _ = faults.keep(admission.admit(sample)));
 }
 
-fn scheduler_config(scenario: &Scenario) -> Result<SchedulerConfig> {
+fn scheduler_config(scenario: &Scenario, user_plugins: &[&'static str]) -> Result<SchedulerConfig> {
     let of_perf = scenario.perf.as_ref().and_then(|perf| perf.scheduler_config());
     let own = scenario.spec.scheduler.clone().map(|value| (value, scenario.place.key("scheduler")));
     match (&scenario.config_override, own.or(of_perf)) {
-        (Some(document), _) => SchedulerConfig::decode(document),
+        (Some(document), _) => SchedulerConfig::decode_with(document, user_plugins),
         (None, None) => SchedulerConfig::defaults(),
         (None, Some((value, place))) => {
             // Read apart from the workload, whose hash must not change with the config.
             let document =
                 Workload::default().inline_or_file(&scenario.folder, &value, place, "a KubeSchedulerConfiguration")?;
-            let mut config = SchedulerConfig::decode(&document)?;
+            let mut config = SchedulerConfig::decode_with(&document, user_plugins)?;
             if scenario.perf.is_some() && scenario.spec.scheduler.is_none() {
                 config.forget_client_connection();
             }

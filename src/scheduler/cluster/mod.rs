@@ -6,6 +6,7 @@ mod change_log;
 mod images;
 mod node;
 mod node_set;
+mod observer;
 mod order;
 mod pod;
 mod query;
@@ -24,6 +25,7 @@ pub(crate) use catalog::Catalog;
 pub(crate) use census::Eligibility;
 pub(crate) use node::NodeState;
 pub(crate) use node_set::{BLOCK, Block, NodeSet, Sieve, Slot};
+pub(crate) use observer::Observer;
 pub(crate) use pod::{AffinityTerm, HostPort, Life, Pod, PodSpec, Spread, TermRole};
 pub(crate) use query::PodQuery;
 pub(crate) use resources::{Amounts, Demand, ResourceId, ResourceTable};
@@ -61,6 +63,8 @@ pub(crate) struct Cluster {
     pub catalog: Catalog,
     pub storage: Storage,
     pub images: images::Images,
+    /// Empty without users' plugins.
+    pub observers: Vec<Rc<dyn Observer>>,
 }
 
 /// What holds of the nodes as a whole, for the length of one layout.
@@ -207,12 +211,14 @@ impl Cluster {
             self.ids_by_name.insert(info.name.clone(), id);
             self.order.add(id, &info);
             self.images.add_node(&info);
+            self.observers.iter().for_each(|observer| observer.node_put(&fresh, &self.resources));
             self.nodes.push(fresh);
             self.needs_reordering = true;
             return None;
         };
         (node.allocatable, node.max_pods) = (fresh.allocatable, fresh.max_pods);
         let old = std::mem::replace(&mut node.info, info.clone());
+        self.observers.iter().for_each(|observer| observer.node_put(node, &self.resources));
         self.order.update(id, &old, &info);
         self.images.remove_node(&old);
         self.images.add_node(&info);
@@ -232,6 +238,7 @@ impl Cluster {
             moved.slot = slot;
             self.slots[moved.id.index()] = Some(slot);
         }
+        self.observers.iter().for_each(|observer| observer.node_removed(id));
         self.ids_by_name.remove(&node.info.name);
         self.order.remove(id, &node.info);
         self.images.remove_node(&node.info);
@@ -261,6 +268,7 @@ impl Cluster {
     fn account(&mut self, pod: &Pod, slot: Slot, sign: i32) {
         let node = &self.nodes[slot.index()];
         self.changes.note(slot);
+        self.observers.iter().for_each(|observer| observer.pod_shifted(pod, node, sign, &self.resources));
         self.totals.shift(&pod.spec, sign);
         if node.images.as_ref().is_some_and(|view| view.version != self.images.version) {
             self.image_renewals.push(node.id);

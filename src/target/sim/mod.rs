@@ -71,6 +71,10 @@ impl<'a> Sim<'a> {
         })
     }
 
+    pub fn scheduler_mut(&mut self) -> &mut Scheduler {
+        &mut self.scheduler
+    }
+
     pub fn run(mut self) -> Outcome<'a> {
         let ending = loop {
             match self.step() {

@@ -1,0 +1,243 @@
+//! Scheduler plugins in Rust, for the simulated core.
+//!
+//! Implement [`Plugin`], add it with [`Runner::plugin`](crate::Runner::plugin), and enable it by name in the
+//! scenario's scheduler config. It then runs beside the default plugins, in preemption too.
+//!
+//! ```
+//! use schedbench::plugin::{Node, Plugin, Pod};
+//! use schedbench::{Nodes, Pods, Runner, Scenario};
+//!
+//! /// Prefers nodes that have a pod already.
+//! struct Huddle;
+//!
+//! impl Plugin for Huddle {
+//!     const NAME: &'static str = "Huddle";
+//!     type CycleState = ();
+//!     type NodeState = ();
+//!     type Reservation = ();
+//!
+//!     fn score(&self, _: &(), _: Pod<'_>, node: Node<'_, ()>) -> i32 {
+//!         if node.pods().len() > 0 { 100 } else { 0 }
+//!     }
+//! }
+//!
+//! let scenario = Scenario::new("huddle")
+//!     .scheduler(serde_json::json!({"profiles": [{"plugins": {"score": {"enabled": [{"name": "Huddle", "weight": 5}]}}}]}))
+//!     .step(Nodes::new("worker", 20).capacity("cpu", 4))
+//!     .step(Pods::new("web", 10).request("cpu", 1));
+//! let run = Runner::new().plugin(|()| Ok(Huddle)).run(&scenario)?;
+//! assert_eq!(run.metric("placement.nodesInUse"), Some(3.0));
+//! # Ok::<(), schedbench::Error>(())
+//! ```
+
+use std::hash::Hash;
+
+pub use super::views::{Node, Pod};
+use crate::model::Fingerprint;
+use crate::scheduler::framework;
+
+/// A plugin, written for one pod and one node at a time. Every step has a default that does nothing.
+///
+/// The framework holds all state that changes, so that it can copy it to try a node without some of its pods. It
+/// skips and repeats calls as it sees fit: an answer must follow from the arguments and from `self` alone.
+pub trait Plugin: 'static {
+    /// Its name in scheduler configs.
+    const NAME: &'static str;
+
+    /// Whether [`requeues`](Self::requeues) is to be asked about [`Change::PodBound`]. Binds are frequent.
+    const WATCHES_BINDS: bool = false;
+
+    /// What is worked out once for an attempt. It starts as the default, and passes through
+    /// [`pre_filter`](Self::pre_filter) and then [`pre_score`](Self::pre_score).
+    type CycleState: Clone + Default;
+
+    /// What is kept for each node, such as the free share of each device.
+    type NodeState: Clone + Default;
+
+    /// What one pod holds of its node's state, such as the devices that it was given.
+    type Reservation: Clone + Default;
+
+    /// The state of a node without pods. When a node's manifest changes this is called again, and its pods are added
+    /// back with the reservations that they had.
+    fn node_state(&self, _node: Node<'_, ()>) -> Self::NodeState {
+        Default::default()
+    }
+
+    /// Opens an attempt. `nodes` are all of the cluster's.
+    fn pre_filter<'a>(
+        &self,
+        _cycle: &mut Self::CycleState,
+        _pod: Pod<'a>,
+        _nodes: impl Iterator<Item = Node<'a, Self::NodeState>>,
+    ) -> PreFilter {
+        PreFilter::Run
+    }
+
+    /// Whether the pod may go to the node.
+    fn filter(
+        &self,
+        _cycle: &Self::CycleState,
+        _pod: Pod<'_>,
+        _node: Node<'_, Self::NodeState>,
+    ) -> Result<(), Rejection> {
+        Ok(())
+    }
+
+    /// Prepares for scoring the `feasible` nodes. With fewer than two, nothing is scored.
+    fn pre_score<'a>(
+        &self,
+        _cycle: &mut Self::CycleState,
+        _pod: Pod<'a>,
+        _feasible: impl Iterator<Item = Node<'a, Self::NodeState>>,
+    ) -> PreScore {
+        PreScore::Run
+    }
+
+    /// Higher is better. After [`normalize`](Self::normalize) it must lie from 0 to 100, or the run fails.
+    fn score(&self, _cycle: &Self::CycleState, _pod: Pod<'_>, _node: Node<'_, Self::NodeState>) -> i32 {
+        0
+    }
+
+    /// Rescales the scores of the feasible nodes, which come in the order of the scan.
+    fn normalize(&self, _scores: &mut [i32]) {}
+
+    /// Chooses what the pod gets of a node that does not have it yet.
+    ///
+    /// This is also asked for pods that never passed [`filter`](Self::filter) there, and that may not fit: those
+    /// that came with a node or from another profile, and those nominated to a node that is still being cleared.
+    fn reserve(&self, _pod: Pod<'_>, _node: Node<'_, Self::NodeState>) -> Self::Reservation {
+        Default::default()
+    }
+
+    /// The pod joins the node, in fact or in a dry run.
+    fn add_pod(&self, _state: &mut Self::NodeState, _pod: Pod<'_>, _reservation: &Self::Reservation) {}
+
+    /// Undoes [`add_pod`](Self::add_pod).
+    fn remove_pod(&self, _state: &mut Self::NodeState, _pod: Pod<'_>, _reservation: &Self::Reservation) {}
+
+    /// In a dry run for `pod`, another pod has joined or left `node`. A plugin whose
+    /// [`pre_filter`](Self::pre_filter) counts pods corrects its copy of the counts here.
+    fn revise_cycle(
+        &self,
+        _cycle: &mut Self::CycleState,
+        _pod: Pod<'_>,
+        _shift: Shift<'_>,
+        _node: Node<'_, Self::NodeState>,
+    ) {
+    }
+
+    /// Whether a change may help a pod that this plugin rejected. By default every change may.
+    fn requeues(&self, _pod: Pod<'_>, _change: Change<'_>) -> bool {
+        true
+    }
+
+    /// How long the answers of [`filter`](Self::filter) hold.
+    fn filter_reuse(&self, _pod: Pod<'_>) -> Reuse {
+        Reuse::NEVER
+    }
+
+    /// How long the answers of [`score`](Self::score) hold.
+    fn score_reuse(&self, _pod: Pod<'_>) -> Reuse {
+        Reuse::NEVER
+    }
+}
+
+/// What [`Plugin::pre_filter`] decided.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PreFilter {
+    /// Call [`Plugin::filter`] for each node.
+    Run,
+    /// Every node would pass.
+    Skip,
+    /// No node can pass, and preemption would not help. The text becomes part of the pod's message.
+    Reject(String),
+}
+
+/// What [`Plugin::pre_score`] decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum PreScore {
+    /// Call [`Plugin::score`] for each feasible node.
+    Run,
+    /// The plugin has no preference.
+    Skip,
+}
+
+/// Why a node will not do. A plugin may use up to 64 different reasons.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rejection {
+    pub(super) reason: &'static str,
+    pub(super) is_resolvable: bool,
+}
+
+impl Rejection {
+    /// Taking pods off the node might help, so preemption tries it.
+    pub const fn resolvable(reason: &'static str) -> Self {
+        Self { reason, is_resolvable: true }
+    }
+
+    /// The node would fail without its pods too.
+    pub const fn unresolvable(reason: &'static str) -> Self {
+        Self { reason, is_resolvable: false }
+    }
+}
+
+/// What a dry run did to the node on trial.
+#[derive(Clone, Copy, Debug)]
+pub enum Shift<'a> {
+    /// It put this pod there.
+    Added(Pod<'a>),
+    /// It took this pod away.
+    Removed(Pod<'a>),
+}
+
+/// Something that happened while a rejected pod waited.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Change<'a> {
+    /// This pod was bound. See [`Plugin::WATCHES_BINDS`].
+    PodBound(Pod<'a>),
+    /// This pod left its node, or lost its nomination to one.
+    PodRemoved(Pod<'a>),
+    /// The manifest of this pod changed. It is bound, or else the rejected pod itself.
+    PodUpdated(Pod<'a>),
+    /// A node of this name was added.
+    NodeAdded(&'a str),
+    /// The manifest of the node of this name changed.
+    NodeUpdated(&'a str),
+    /// The node of this name was removed.
+    NodeRemoved(&'a str),
+}
+
+/// A claim that an answer for a node also holds for later pods of the same class, which lets the framework keep it.
+///
+/// A `class` is any value that holds all that the answer reads of the pod and of the cycle's state. A false claim
+/// gives wrong decisions: test it with [`Runner::check_plugin_caching`](crate::Runner::check_plugin_caching).
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Reuse(pub(super) framework::Reuse);
+
+impl Reuse {
+    /// Ask afresh in each attempt.
+    pub const NEVER: Self = Self(framework::Reuse::Never);
+
+    /// The answer reads only the node's manifest.
+    pub fn until_node_changes(class: impl Hash) -> Self {
+        Self(framework::Reuse::UntilNodeChanges(Fingerprint::of(&class)))
+    }
+
+    /// The answer also reads the node's state, or its own pods.
+    pub fn until_pods_change(class: impl Hash) -> Self {
+        Self(framework::Reuse::UntilPodsChange(Fingerprint::of(&class)))
+    }
+}
+
+impl std::fmt::Debug for Reuse {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self.0 {
+            framework::Reuse::UntilNodeChanges(_) => "UntilNodeChanges",
+            framework::Reuse::UntilPodsChange(_) => "UntilPodsChange",
+            _ => "Never",
+        })
+    }
+}

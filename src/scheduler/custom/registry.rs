@@ -1,0 +1,130 @@
+//! The plugins that a runner knows by name, and how each is built for a run.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::adapter::{Adapter, Breach};
+use super::books::Books;
+use super::plugin::Plugin;
+use crate::manifest::config::{self, PluginName, Point, SchedulerConfig};
+use crate::manifest::input::{Faults, decode};
+use crate::model::{Error, Result};
+use crate::scheduler::Scheduler;
+use crate::scheduler::framework::{Host, Profile};
+
+/// With more, the heaviest weights could overflow a node's total.
+const MOST_PLUGINS: usize = 12;
+
+#[derive(Clone, Default)]
+pub(crate) struct Registry(Vec<Arc<dyn Registered>>);
+
+impl Registry {
+    pub fn add<P: Plugin, A: DeserializeOwned + 'static>(
+        &mut self,
+        build: impl Fn(A) -> Result<P, String> + Send + Sync + 'static,
+    ) {
+        self.0.push(Arc::new(Recipe { build, types: PhantomData }));
+    }
+
+    /// The names, if a config can tell them apart.
+    pub fn names(&self) -> Result<Vec<&'static str>> {
+        let mut names: Vec<&'static str> = Vec::new();
+        for name in self.0.iter().map(|plugin| plugin.name()) {
+            let is_built_in = PluginName::ALL.iter().any(|built_in| built_in.as_str() == name);
+            if is_built_in || names.contains(&name) || matches!(name, "" | "*") {
+                return Err(Error::input(format!("the plugin name `{name}` is taken; give the plugin another `NAME`")));
+            }
+            names.push(name);
+        }
+        match names.len() {
+            ..=MOST_PLUGINS => Ok(names),
+            _ => Err(Error::input(format!("a runner takes at most {MOST_PLUGINS} plugins; remove some"))),
+        }
+    }
+
+    /// Whether each plugin accepts the arguments that the config gives it.
+    pub fn check(&self, config: &SchedulerConfig) -> Result<()> {
+        let mut faults = Faults::default();
+        for profile in &config.profiles {
+            self.0.iter().for_each(|plugin| _ = faults.keep(plugin.check(profile)));
+        }
+        faults.finish()
+    }
+
+    /// Adds the plugins that its profiles enable to a scheduler that has no nodes yet.
+    pub fn install(&self, scheduler: &mut Scheduler) -> Result<Breach> {
+        let breach = Breach::default();
+        self.0.iter().try_for_each(|plugin| plugin.install(scheduler, &breach))?;
+        Ok(breach)
+    }
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.iter().map(|plugin| plugin.name())).finish()
+    }
+}
+
+/// A [`Recipe`] with its types erased.
+trait Registered: Send + Sync {
+    fn name(&self) -> &'static str;
+    fn check(&self, profile: &config::Profile) -> Result<()>;
+    fn install(&self, scheduler: &mut Scheduler, breach: &Breach) -> Result<()>;
+}
+
+struct Recipe<F, A, P> {
+    build: F,
+    types: PhantomData<fn(A) -> P>,
+}
+
+impl<F: Fn(A) -> Result<P, String>, A: DeserializeOwned, P: Plugin> Recipe<F, A, P> {
+    /// `None` if the profile does not enable the plugin.
+    fn instance_for(&self, profile: &config::Profile) -> Result<Option<Rc<P>>> {
+        if !profile.plugins.enables(PluginName::User(P::NAME)) {
+            return Ok(None);
+        }
+        let given = profile.args.of_user(P::NAME);
+        let args = match given.value.is_null() || given.value == json!({}) {
+            true => decode(&Value::Null, &given.place).or_else(|_| decode(&json!({}), &given.place)),
+            false => decode(&given.value, &given.place),
+        };
+        let context = |error| Error::input(format!("{error} (in the arguments of the plugin {})", P::NAME));
+        let plugin = args.and_then(|args| (self.build)(args).map_err(|fault| given.place.error(fault)));
+        plugin.map(|plugin| Some(Rc::new(plugin))).map_err(context)
+    }
+}
+
+impl<F, A, P> Registered for Recipe<F, A, P>
+where
+    F: Fn(A) -> Result<P, String> + Send + Sync,
+    A: DeserializeOwned,
+    P: Plugin,
+{
+    fn name(&self) -> &'static str {
+        P::NAME
+    }
+
+    fn check(&self, profile: &config::Profile) -> Result<()> {
+        self.instance_for(profile).map(drop)
+    }
+
+    fn install(&self, scheduler: &mut Scheduler, breach: &Breach) -> Result<()> {
+        let instances = scheduler.profiles.iter().map(|profile| self.instance_for(&profile.config));
+        let instances = instances.collect::<Result<Vec<_>>>()?;
+        let Some(books) = Books::new(instances.clone()).map(Rc::new) else { return Ok(()) };
+        for (profile, instance) in scheduler.profiles.iter_mut().zip(instances) {
+            let Some(instance) = instance else { continue };
+            let is_pre_filtered = profile.config.plugins.runs(PluginName::User(P::NAME), Point::PreFilter);
+            let mut plugins = std::mem::take(&mut profile.plugins);
+            plugins.push(Host::boxed(Adapter::new(instance, books.clone(), is_pre_filtered, breach.clone())));
+            *profile = Profile::new((*profile.config).clone(), plugins);
+        }
+        scheduler.cluster.observers.push(books);
+        Ok(())
+    }
+}
