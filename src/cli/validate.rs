@@ -49,7 +49,9 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
 fn check_other_kind(path: &Path) -> Option<(&'static str, Result<()>)> {
     let document = Source::read(path).ok()?.document("").ok()?;
     match document.value["kind"].as_str()? {
-        config::KIND => Some(("scheduler config", SchedulerConfig::decode(&document).map(drop))),
+        config::KIND => {
+            Some(("scheduler config", SchedulerConfig::decode(&document).and_then(|it| it.check_simulated())))
+        }
         "CostModel" => Some(("cost model", CostModel::read(path).map(drop))),
         _ => None,
     }

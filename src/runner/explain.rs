@@ -56,6 +56,7 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
     let mut warnings = Warnings::default();
     let (template, owner) = read_pod(question.pod)?;
     let (pod, id) = (PodInstance::of(template.clone(), 0), PodId { serial: 0, slot: 0 });
+    question.config.check_simulated()?;
     let extenders = crate::extender::connect(&[], &question.config.extenders, Seed(1))?;
     let mut scheduler = Scheduler::new(&question.config, extenders, Seed(1), Caches::On);
     load_cluster(&mut scheduler, read_cluster(question.cluster, &mut warnings)?, &pod, &mut warnings)?;

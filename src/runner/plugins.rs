@@ -102,6 +102,19 @@ mod tests {
     use crate::Nodes;
 
     #[test]
+    fn a_plugin_of_another_build_is_a_fault_of_the_simulation_alone_but_a_misspelt_one_is_always() {
+        let plan_with = |name: &str| {
+            let queue_sort = json!({"disabled": [{"name": "*"}], "enabled": [{"name": name}]});
+            let args = json!([{"name": name, "args": {"permitWaitingTimeSeconds": 10}}]);
+            let config = json!({"profiles": [{"plugins": {"queueSort": queue_sort}, "pluginConfig": args}]});
+            Plan::of(&Scenario::new("any").step(Nodes::new("worker", 1)).scheduler(config))
+        };
+        let error = crate::target::sim::check(&plan_with("Coscheduling").unwrap()).unwrap_err();
+        assert!(error.to_string().contains("unknown plugin `Coscheduling`"), "{error}");
+        assert!(plan_with("PrioritySrot").err().unwrap().to_string().contains("did you mean `PrioritySort`?"));
+    }
+
+    #[test]
     fn only_the_simulation_takes_a_config_that_enables_a_users_plugin() {
         let config = json!({"profiles": [{"plugins": {"filter": {"enabled": [{"name": "Mine"}]}}}]});
         let plain = Scenario::new("any").step(Nodes::new("worker", 1));

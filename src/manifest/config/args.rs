@@ -58,7 +58,7 @@ impl PluginArgs {
         for (index, (at, config)) in place.each(configs).enumerate() {
             let is_first = configs[..index].iter().all(|earlier| earlier.name != config.name);
             faults.require(is_first, &at, "this plugin is configured twice; merge the two entries");
-            let Some(name) = faults.at(&at.key("name"), known.parse(&config.name)) else { continue };
+            let Some(name) = known.resolve(&config.name, &at.key("name"), faults) else { continue };
             let at = &at.key("args");
             match name {
                 PluginName::DefaultPreemption => all.preemption = Args::read(config, at, faults),

@@ -4,6 +4,8 @@ mod args;
 mod extender;
 mod plugins;
 
+use std::cell::RefCell;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,7 +17,7 @@ pub(crate) use plugins::{PluginName, Plugins, Point};
 
 use super::input::{Document, Faults, Place, Source, decode};
 use super::names::DEFAULT_SCHEDULER;
-use crate::model::{Result, Span};
+use crate::model::{Error, Result, Span};
 
 const API_GROUP: &str = "kubescheduler.config.k8s.io";
 pub(crate) const KIND: &str = "KubeSchedulerConfiguration";
@@ -30,6 +32,8 @@ pub(crate) struct SchedulerConfig {
     pub rate_limit: Option<RateLimit>,
     /// The config as written.
     pub manifest: Value,
+    /// Names the plugins that only a scheduler of the user's own build could run.
+    foreign_plugins: Option<Error>,
 }
 
 #[derive(Clone, Debug)]
@@ -95,6 +99,11 @@ impl SchedulerConfig {
         Self::decode_with(document, &[])
     }
 
+    /// Refuses plugins that the simulation does not have. They are left out of the profiles.
+    pub fn check_simulated(&self) -> Result<()> {
+        self.foreign_plugins.clone().map_or(Ok(()), Err)
+    }
+
     /// The first of the user's plugins that a profile enables.
     pub fn user_plugin(&self) -> Option<&'static str> {
         self.profiles.iter().find_map(|profile| profile.plugins.of_user().next())
@@ -103,7 +112,8 @@ impl SchedulerConfig {
     /// `user_plugins` are the names that it may enable beside the default ones.
     pub fn decode_with(document: &Document, user_plugins: &[&'static str]) -> Result<Self> {
         check_version(document)?;
-        let (place, known) = (&document.place, plugins::KnownPlugins(user_plugins));
+        let foreign = RefCell::default();
+        let (place, known) = (&document.place, plugins::KnownPlugins { of_user: user_plugins, foreign: &foreign });
         let mut file: ConfigFile = decode(&document.value, place)?;
         let mut faults = Faults::default();
         faults.require(file.parallelism.is_none_or(|workers| workers > 0), &place.key("parallelism"), "use 1 or more");
@@ -142,6 +152,7 @@ impl SchedulerConfig {
             rate_limit: (qps > 0.0)
                 .then_some(RateLimit { per_second: qps, burst: if burst == 0 { 100 } else { burst } }),
             manifest: document.value.clone(),
+            foreign_plugins: foreign.take().into_iter().reduce(Error::and),
         }))
     }
 }

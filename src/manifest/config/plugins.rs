@@ -1,8 +1,11 @@
 //! Which plugins a profile runs at each extension point, and in what order.
 
+use std::cell::RefCell;
+
 use serde::Deserialize;
 
 use crate::manifest::input::{Faults, Place, suggestion};
+use crate::model::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Point {
@@ -86,26 +89,46 @@ const HEAVIEST_WEIGHT: i32 = 1_000_000;
 
 /// The names that a config may use: the default plugins', and those of the user's.
 #[derive(Clone, Copy)]
-pub(super) struct KnownPlugins<'a>(pub &'a [&'static str]);
+pub(super) struct KnownPlugins<'a> {
+    pub of_user: &'a [&'static str],
+    /// A fault for each other name, which a scheduler of the user's own build may know.
+    pub foreign: &'a RefCell<Vec<Error>>,
+}
 
 impl KnownPlugins<'_> {
     fn all(self) -> impl Iterator<Item = PluginName> {
-        PluginName::ALL.iter().copied().chain(self.0.iter().copied().map(PluginName::User))
+        PluginName::ALL.iter().copied().chain(self.of_user.iter().copied().map(PluginName::User))
     }
 
     fn find(self, name: &str) -> Option<PluginName> {
         self.all().find(|plugin| plugin.as_str() == name)
     }
 
-    pub fn parse(self, name: &str) -> Result<PluginName, String> {
-        self.find(name).ok_or_else(|| match (replacement(name), suggestion(name, self.all().map(PluginName::as_str))) {
-            (Some(fix), _) => format!("the plugin {name} was removed from kube-scheduler; {fix}"),
-            (_, Some(meant)) => format!("unknown plugin `{name}`; did you mean `{meant}`?"),
-            _ => format!(
-                "unknown plugin `{name}`; only kube-scheduler's own plugins are built in, so remove it, or write it in \
-                 Rust and add it with `Runner::plugin`"
-            ),
-        })
+    /// The plugin whose name this is a misspelling of.
+    fn misspelt_as(self, name: &str) -> Option<&'static str> {
+        let is_near = |known: &&str| strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase()) <= 2;
+        self.all().map(PluginName::as_str).find(is_near).filter(|_| self.find(name).is_none())
+    }
+
+    pub fn resolve(self, name: &str, place: &Place, faults: &mut Faults) -> Option<PluginName> {
+        let found = self.find(name);
+        match (replacement(name), self.misspelt_as(name)) {
+            _ if found.is_some() => {}
+            (Some(fix), _) => {
+                faults.add(place, format_args!("the plugin {name} was removed from kube-scheduler; {fix}"))
+            }
+            (_, Some(meant)) => faults.add(place, format_args!("unknown plugin `{name}`; did you mean `{meant}`?")),
+            _ => {
+                let fix = match suggestion(name, self.all().map(PluginName::as_str)) {
+                    Some(meant) => format!("did you mean `{meant}`?"),
+                    None => "only kube-scheduler's own plugins are simulated, so remove it, run a scheduler that has \
+                             it on a real target, or write it in Rust and add it with `Runner::plugin`"
+                        .to_owned(),
+                };
+                self.foreign.borrow_mut().push(place.error(format!("unknown plugin `{name}`; {fix}")));
+            }
+        }
+        found
     }
 }
 
@@ -165,18 +188,15 @@ impl PluginSet {
     fn enabled(&self, known: KnownPlugins<'_>, place: &Place, faults: &mut Faults) -> Vec<Weighted> {
         // kube-scheduler lets an unknown name be disabled; one this close to a real plugin leaves that plugin on.
         for (at, entry) in place.key("disabled").each(&self.disabled) {
-            let lower = entry.name.to_lowercase();
-            let is_near =
-                |plugin: &PluginName| strsim::damerau_levenshtein(&lower, &plugin.as_str().to_lowercase()) <= 2;
-            if let (None, Some(meant)) = (known.find(&entry.name), known.all().find(is_near)) {
-                faults.add(&at.key("name"), format_args!("unknown plugin; did you mean `{}`?", meant.as_str()));
+            if let Some(meant) = known.misspelt_as(&entry.name) {
+                faults.add(&at.key("name"), format_args!("unknown plugin; did you mean `{meant}`?"));
             }
         }
         let mut enabled: Vec<Weighted> = Vec::new();
         for (at, entry) in place.key("enabled").each(&self.enabled) {
             let fix = format_args!("use a weight from 1 to {HEAVIEST_WEIGHT}");
             faults.require((0..=HEAVIEST_WEIGHT).contains(&entry.weight), &at.key("weight"), fix);
-            match faults.at(&at.key("name"), known.parse(&entry.name)) {
+            match known.resolve(&entry.name, &at.key("name"), faults) {
                 Some(name) if lists(&enabled, name) => faults.add(&at, "this plugin is enabled twice; keep one"),
                 Some(name) => enabled.push((name, entry.weight.max(1))),
                 None => {}
@@ -228,6 +248,7 @@ impl Plugins {
     }
 
     pub(super) fn merge(file: &PluginsFile, known: KnownPlugins<'_>, place: &Place, faults: &mut Faults) -> Self {
+        let foreign_before = known.foreign.borrow().len();
         let multi_point = merge_multi_point(&file.multi_point, known, &place.key("multiPoint"), faults);
         let points = [
             (Point::PreEnqueue, "preEnqueue", &file.pre_enqueue),
@@ -248,6 +269,10 @@ impl Plugins {
         let mut plugins = Self(merged.into());
         plugins.imply(Point::PreFilter, Point::Filter);
         plugins.imply(Point::PreScore, Point::Score);
+        if known.foreign.borrow().len() > foreign_before {
+            // One of those may sort the queue or bind.
+            return plugins;
+        }
         faults.require(
             !plugins.at(Point::QueueSort).is_empty(),
             place,

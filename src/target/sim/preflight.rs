@@ -29,6 +29,7 @@ const GATES_ON: [&str; 16] = [
 
 pub(crate) fn check(plan: &Plan) -> Result<()> {
     let mut faults = Faults::default();
+    faults.keep(plan.config.check_simulated());
     plan.workload.sample_pods.iter().for_each(|sample| _ = faults.keep(check_simulated(sample)));
     faults.finish()
 }
