@@ -191,7 +191,7 @@ impl<'a, 'run> Driver<'a, 'run> {
 
     fn advance_to(&mut self, time: Instant) {
         self.now = self.now.max(Moment::START + Span::from(time.saturating_duration_since(self.started)));
-        self.pace.pass(self.now, self.pods.waiting(), self.pods.ordered());
+        self.pace.pass(self.now, self.pods.waiting() + self.pods.nominated(), self.pods.ordered());
     }
 
     fn take_in(&mut self, progress: Progress) -> Result<()> {

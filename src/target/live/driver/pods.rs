@@ -147,6 +147,10 @@ impl Pods {
         self.counts[Stage::Waiting as usize]
     }
 
+    pub fn nominated(&self) -> usize {
+        self.counts[Stage::Nominated as usize]
+    }
+
     pub fn rejected(&self) -> usize {
         self.counts[Stage::Rejected as usize]
     }
@@ -154,7 +158,7 @@ impl Pods {
     /// Whether the scheduler owes a decision. A nominated pod is not due one while victims are still leaving.
     pub fn is_deciding(&self) -> bool {
         let count = |stage| self.counts[stage as usize];
-        self.ordered() + self.waiting() > 0 || (count(Stage::Nominated) > 0 && count(Stage::Terminating) == 0)
+        self.ordered() + self.waiting() > 0 || (self.nominated() > 0 && count(Stage::Terminating) == 0)
     }
 
     /// The server refused to create the pod.
