@@ -12,6 +12,8 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::model::{Error, Result};
 
+pub(super) const HTTP2: &[u8] = b"h2";
+
 pub(super) struct Credentials {
     pub acceptor: TlsAcceptor,
     certificate_pem: String,
@@ -29,17 +31,20 @@ fn no_tls(error: impl Display) -> Error {
 }
 
 impl Credentials {
-    pub fn generate() -> Result<Self> {
+    pub fn generate(offers_http2: bool) -> Result<Self> {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).map_err(no_tls)?;
         let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
         #[allow(deprecated, reason = "it lacks post-quantum key exchange, which loopback does not need")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let config = rustls::ServerConfig::builder_with_provider(provider)
+        let mut config = rustls::ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .and_then(|builder| {
                 builder.with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key.into())
             })
             .map_err(no_tls)?;
+        if offers_http2 {
+            config.alpn_protocols = vec![HTTP2.into(), b"http/1.1".into()];
+        }
         let token = URL_SAFE_NO_PAD.encode(random_bytes::<24>()?);
         Ok(Self { acceptor: Arc::new(config).into(), certificate_pem: made.cert.pem(), token })
     }

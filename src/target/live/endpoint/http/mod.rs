@@ -15,8 +15,9 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Either, Full, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use hyper::server::conn::{http1, http2};
 use hyper::{Request, StatusCode};
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use serde_json::Value;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
@@ -24,10 +25,13 @@ use tokio::task::JoinSet;
 use self::call::{Call, Verb};
 use self::watch::Watch;
 use super::Shared;
+use super::credentials::HTTP2;
 use super::refusal::{Answer, Refusal};
 
 /// The API server's own limit.
 const MOST_BODY_BYTES: usize = 3 << 20;
+/// For each connection. A client with more requests in flight opens another.
+const MOST_STREAMS: u32 = 1000;
 const HANDSHAKE_TIME_LIMIT: Duration = Duration::from_secs(30);
 
 type Response = hyper::Response<Either<Full<Bytes>, Watch>>;
@@ -52,12 +56,20 @@ async fn converse(stream: TcpStream, shared: Arc<Shared>) {
     _ = stream.set_nodelay(true);
     let handshake = tokio::time::timeout(HANDSHAKE_TIME_LIMIT, shared.credentials.acceptor.accept(stream));
     let Ok(Ok(stream)) = handshake.await else { return };
-    let service = hyper::service::service_fn(|request| async {
-        let response = answer(&shared, request).await;
-        Ok::<_, Infallible>(response.unwrap_or_else(|refusal| respond_with(refusal.code, &refusal.status())))
+    let service = hyper::service::service_fn(|request| {
+        let shared = shared.clone();
+        async move {
+            let response = answer(&shared, request).await;
+            Ok::<_, Infallible>(response.unwrap_or_else(|refusal| respond_with(refusal.code, &refusal.status())))
+        }
     });
-    let mut builder = hyper::server::conn::http1::Builder::new();
-    _ = builder.auto_date_header(false).writev(false).serve_connection(TokioIo::new(stream), service).await;
+    if stream.get_ref().1.alpn_protocol() == Some(HTTP2) {
+        let mut builder = http2::Builder::new(TokioExecutor::new());
+        builder.auto_date_header(false).max_concurrent_streams(MOST_STREAMS);
+        _ = builder.serve_connection(TokioIo::new(stream), service).await;
+    } else {
+        _ = http1::Builder::new().auto_date_header(false).serve_connection(TokioIo::new(stream), service).await;
+    }
 }
 
 async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Answer<Response> {

@@ -7,6 +7,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::*;
+use crate::model::Span;
 use crate::target::live::endpoint::{PodChange, PodState};
 
 struct Cluster {
@@ -24,7 +25,11 @@ fn program(name: &str) -> Command {
 
 impl Cluster {
     async fn start() -> Self {
-        let api = Fixture::start().await;
+        Self::with(EndpointOptions::default()).await
+    }
+
+    async fn with(options: EndpointOptions) -> Self {
+        let api = Fixture::with(options).await;
         let cluster = Self { changes: api.local.pod_changes(), api, folder: tempfile::tempdir().unwrap() };
         cluster.write("kubeconfig", &cluster.api.endpoint.kubeconfig());
         cluster.api.local.create(node("n")).unwrap();
@@ -135,5 +140,18 @@ async fn kubectl_reads_and_changes_objects() {
     assert!(nodes.starts_with("n Unknown,SchedulingDisabled 2 8Gi 110 0 "), "{nodes}");
     assert!(cluster.kubectl("describe node n").await.contains("Unschedulable: true"));
     assert!(cluster.kubectl("delete pod a").await.starts_with("pod \"a\" deleted"));
+    assert_eq!(cluster.api.endpoint.unserved(), [""; 0]);
+}
+
+#[tokio::test]
+#[ignore = "needs kube-scheduler in $SCHEDBENCH_BIN_DIR"]
+async fn kube_scheduler_binds_through_a_slow_endpoint() {
+    let latency = Span::from_millis(100);
+    let mut cluster = Cluster::with(EndpointOptions { latency }).await;
+    let _scheduler = cluster.start_scheduler().await;
+    let created = std::time::Instant::now();
+    cluster.api.local.create(pod("a", json!({}))).unwrap();
+    cluster.wait_for("a", |pod| pod.node == "n").await;
+    assert!(created.elapsed() >= Duration::from(latency));
     assert_eq!(cluster.api.endpoint.unserved(), [""; 0]);
 }
