@@ -34,6 +34,7 @@ pub(crate) fn verify(plan: &Plan, seed: Seed, options: LiveOptions, control: &Co
     let options = LiveOptions { lockstep: true, ..options };
     options.check()?;
     options.check_plan(plan)?;
+    plan.config.check_simulated()?;
     let extenders = crate::extender::connect(&plan.mocks, &plan.config.extenders, seed)?;
     let mut shadow = Shadow {
         core: Scheduler::new(&plan.config, extenders, seed, Caches::On),
