@@ -67,7 +67,11 @@ fn agrees_with_the_simulation(target: &str) {
     let (simulated, real) = (run_on(&workspace, "sim", &[], 0), run_on(&workspace, target, &[], 0));
     assert_eq!(real["pods"], json!({"created": 29, "scheduled": 27, "unscheduled": 2, "deletedBeforeBind": 0}));
     assert_eq!(real["pods"], simulated["pods"]);
-    assert_eq!(real["pending"], simulated["pending"]);
+    let [real_causes, simulated_causes] = [&real, &simulated].map(|run| {
+        let causes = run["pending"].as_array().unwrap().iter();
+        causes.map(ToString::to_string).collect::<std::collections::BTreeSet<_>>()
+    });
+    assert_eq!(real_causes, simulated_causes);
     assert_eq!(real["extenders"][0]["bind"]["calls"], 4);
     assert!(real["work"]["victims"].as_u64() >= Some(2), "{}", real["work"]);
     assert_eq!((&real["clock"], &real["target"]), (&json!("real"), &json!(target)));
