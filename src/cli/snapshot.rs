@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Exit, output};
-use crate::manifest::dump::{Snapshot, read_files};
+use crate::manifest::dump::{Dump, Snapshot};
 use crate::model::{Error, Result};
 use crate::runner::results::write_whole;
 use crate::target::live::ClusterAccess;
@@ -40,10 +40,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
                 .for_each(|reason| output::note("warning", &format!("{reason}; the snapshot lacks them")));
             listed.omissions
         }
-        None => read_files(&args.from, |document| {
-            snapshot.add(document.value);
-            Ok(())
-        })?,
+        None => Dump::read_showing(&args.from, |object| snapshot.add(object.clone()))?.omissions,
     };
     omissions.messages().for_each(|(_, message)| output::note("warning", &message));
     if snapshot.counts.is_empty() {

@@ -24,7 +24,7 @@ struct Reader<F> {
 }
 
 /// Gives `take` each object that bears on scheduling, cut down to the fields that do.
-pub(crate) fn read_files(paths: &[PathBuf], take: impl FnMut(Document) -> Result<()>) -> Result<Omissions> {
+pub(super) fn read_files(paths: &[PathBuf], take: impl FnMut(Document) -> Result<()>) -> Result<Omissions> {
     let mut files = Vec::new();
     for path in paths {
         let before = files.len();

@@ -18,13 +18,13 @@ use rustc_hash::FxHashSet;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_128;
 
-pub(crate) use files::read_files;
 #[cfg(feature = "live")]
 pub(crate) use kinds::{KINDS, Kind};
 pub(crate) use sieve::Omissions;
 #[cfg(feature = "cli")]
 pub(crate) use write::Snapshot;
 
+use self::files::read_files;
 use super::input::{Decoding, Document, decode};
 use super::names::DEFAULT_NAMESPACE;
 use super::{Listing, Manifest, NodeTemplate, Object, PodTemplate};
@@ -64,8 +64,16 @@ struct Loader {
 impl Dump {
     /// Each path is a file, or a folder of manifests.
     pub fn read(paths: &[PathBuf]) -> Result<Self> {
+        Self::read_showing(paths, |_| {})
+    }
+
+    /// `show` sees each object that is kept.
+    pub fn read_showing(paths: &[PathBuf], mut show: impl FnMut(&Value)) -> Result<Self> {
         let mut loader = Loader::default();
-        let mut omissions = read_files(paths, |document| loader.add(document))?;
+        let mut omissions = read_files(paths, |document| {
+            show(&document.value);
+            loader.add(document)
+        })?;
         let Loader { mut objects, mut nodes, pods, unknown_fields, digest, .. } = loader;
         unknown_fields.into_iter().for_each(|field| omissions.count_field(field));
         let rank = |object: &Object| kinds::KINDS.iter().position(|kind| kind.name == object.key.kind);

@@ -22,7 +22,7 @@ impl Omissions {
         *self.fields.entry(field).or_default() += 1;
     }
 
-    pub(crate) fn absorb(&mut self, other: Self) {
+    pub(super) fn absorb(&mut self, other: Self) {
         for (ours, theirs) in [(&mut self.kinds, other.kinds), (&mut self.fields, other.fields)] {
             theirs.into_iter().for_each(|(name, count)| *ours.entry(name).or_default() += count);
         }

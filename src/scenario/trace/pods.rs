@@ -126,7 +126,8 @@ impl<'a> Columns<'a> {
         };
         if columns.requests.is_empty() && columns.gpu_count.is_none() {
             let found = table.columns.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-            let fix = "name one `cpu` or `memory`, or map them here, like requests: {cpu: COLUMN}";
+            let fix =
+                "put the header first and name one `cpu` or `memory`, or map them here, like requests: {cpu: COLUMN}";
             return Err(place.error(format!("no column of {} is a request (it has {found}); {fix}", table.name)));
         }
         layout.warn_of_unread(&["name", "qos", "pod_phase"], warnings);

@@ -143,6 +143,8 @@ fn a_snapshot_holds_no_secret_and_once_anonymized_no_name_yet_schedules_alike() 
         assert_eq!([&run["pods"]["scheduled"], &run["pods"]["unscheduled"]], [9, 3], "{file}");
     }
     assert_eq!(take(&["--out", "dump.json"]).status, 2);
+    workspace.write("dump.json", pod("p", "a", "2 cores", "Job").to_string());
+    assert!(take(&[]).stderr.contains("not a quantity"));
 }
 
 #[test]
