@@ -5,24 +5,27 @@ set -euo pipefail
 out=$(mktemp -d)
 trap 'rm -rf "$out"' EXIT
 
-scheduler=$(command -v kube-scheduler || true)
-if [ -z "$scheduler" ]; then
-    tools=$PWD/target/ci-tools/kubernetes
-    scheduler=$tools/bin/kube-scheduler
-    [ -x "$scheduler" ] || micromamba create --quiet --yes --prefix "$tools" --channel conda-forge kubernetes-server=1.34.3
-fi
+scheduler=$(command -v kube-scheduler) || scheduler=$("$SCHEDBENCH" setup)/kube-scheduler
+scenario=.ci/checks/baseline/real.yaml
 run() {
-    "$SCHEDBENCH" run .ci/checks/baseline/real.yaml --target kube-scheduler --scheduler-bin "$scheduler" --repeat 5 "$@"
+    "$SCHEDBENCH" run "$scenario" --target kube-scheduler --scheduler-bin "$scheduler" --repeat 5 "$@"
 }
 
 itself=()
 for _ in 1 2 3 4 5; do itself+=(--candidate-bin "$scheduler"); done
 run "${itself[@]}" --out "$out/itself"
 
-run --out "$out/plain"
+# The server prints the config that reaches it, and stops by itself should this script be killed.
+"$SCHEDBENCH" extender "$scenario" --listen 127.0.0.1:0 --duration 10m >"$out/slowed.yaml" \
+    --set 'extenders=[{name: slow, verbs: [filter], nodeCacheCapable: true, delay: 5ms}]' &
+server=$!
+trap 'kill "$server"; rm -rf "$out"' EXIT
+until [ -s "$out/slowed.yaml" ]; do kill -0 "$server"; sleep 0.1; done
+echo '{}' >"$out/plain.yaml"
+
 status=0
-run --set 'extenders=[{name: slow, verbs: [filter], nodeCacheCapable: true, delay: 5ms}]' \
-    --baseline "$out/plain" --out "$out/slowed" | tee "$out/printed" || status=$?
+run --scheduler-config "$out/plain.yaml" --scheduler-config "$out/slowed.yaml" --out "$out/slowed" |
+    tee "$out/printed" || status=$?
 if [ "$status" -ne 1 ] || ! grep -q '^Comparison: regressed' "$out/printed"; then
     echo "a 5 ms extender was not found to be a regression" >&2
     exit 1

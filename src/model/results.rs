@@ -16,7 +16,7 @@ pub(crate) const SCHEMA_VERSION: u32 = 1;
 pub(crate) struct ResultsFile {
     pub schema_version: u32,
     pub runs: Vec<RunRecord>,
-    /// Selected workloads that use something schedbench does not simulate.
+    /// What was selected but not run: mostly workloads that use something schedbench does not simulate.
     #[serde(default)]
     pub refused: Vec<Refusal>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -37,6 +37,7 @@ impl Summary {
             Some(Outcome::Improved) => (Tone::Good, "Improved"),
             Some(Outcome::Unchanged) => (Tone::Good, "Unchanged"),
             None if runs.is_empty() => (Tone::Doubtful, "Nothing ran"),
+            None if !report.results.refused.is_empty() => (Tone::Doubtful, "Partly run"),
             None if has_passed_gate => (Tone::Good, "Passed"),
             None => (Tone::Good, "Completed"),
         };
@@ -51,7 +52,6 @@ fn detail(report: &Report, outcomes: &[Outcome]) -> String {
     let mut parts = vec![format!("{} completed", text::counted(completed, "run"))];
     let tallies = [
         (runs.len() as u64 - completed, "run", "did not finish"),
-        (report.results.refused.len() as u64, "workload", "not run"),
         (gates(Verdict::Failed), "gate", "failed"),
         (gates(Verdict::Passed), "gate", "passed"),
         (gates(Verdict::Skipped), "gate", "skipped"),
@@ -62,6 +62,7 @@ fn detail(report: &Report, outcomes: &[Outcome]) -> String {
     for (number, noun, state) in tallies.into_iter().chain(compared).filter(|tally| tally.0 > 0) {
         parts.push(format!("{} {state}", text::counted(number, noun)));
     }
+    parts.extend((!report.results.refused.is_empty()).then(|| "some not run".to_owned()));
     parts.join(", ")
 }
 

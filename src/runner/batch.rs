@@ -165,6 +165,11 @@ impl<'a> Batch<'a> {
             }
             heard
         });
+        if results.runs.len() < jobs.len() {
+            let name = format!("the rest of the batch ({} of {} runs)", jobs.len() - results.runs.len(), jobs.len());
+            let reason = outcome.as_ref().err().map_or("interrupted".to_owned(), Error::to_string);
+            results.refused.push(Refusal { name, reason });
+        }
         let outcome = folder.write_results(&results).and(outcome);
         (results, outcome)
     }
