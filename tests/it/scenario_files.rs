@@ -217,3 +217,16 @@ fn a_cost_model_sets_the_simulated_clock() {
     let runs = workspace.run(&["small.yaml", "--set", "size=1m", "--cost-model", "costs.yaml"], 0);
     assert_eq!(runs[0]["throughput"], json!({"overall": 8.0, "whileBacklogged": 8.0}));
 }
+
+fn first_yaml_block(page: &str) -> &str {
+    page.split("```yaml\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap()
+}
+
+#[test]
+fn the_readmes_scenario_passes_and_the_documented_cost_model_is_the_built_in_one() {
+    let workspace = Workspace::new();
+    workspace.write("training.yaml", first_yaml_block(include_str!("../../README.md")));
+    workspace.write("costs.yaml", first_yaml_block(include_str!("../../docs/metrics.md")));
+    let terms = |arguments: &[&str]| workspace.run(arguments, 0)[0]["provenance"]["costModel"]["seconds"].clone();
+    assert_eq!(terms(&["training.yaml"]), terms(&["builtin:plain", "--set", "pods=1", "--cost-model", "costs.yaml"]));
+}
