@@ -78,7 +78,6 @@ impl Extender {
 
 /// A bind that an extender has taken on.
 pub(crate) struct ExtenderBind {
-    pub pod: PodId,
     extender: usize,
     pub reply: Box<dyn PendingReply<()>>,
 }
@@ -207,7 +206,7 @@ impl Extenders {
     pub fn start_bind(&mut self, pod: PodId, cluster: &Cluster, now: Moment) -> Option<ExtenderBind> {
         let (node, bound) = cluster.bound_pod(pod)?;
         let extender = *self.called(Verb::Bind, bound).first()?;
-        Some(ExtenderBind { pod, extender, reply: self.all[extender].1.link.bind(bound, node, now) })
+        Some(ExtenderBind { extender, reply: self.all[extender].1.link.bind(bound, node, now) })
     }
 
     /// Whether the extender bound the pod. If not, and that is no error, the default binder takes over.

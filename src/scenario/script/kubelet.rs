@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::model::{Moment, PodId, Span};
+use crate::model::{Moment, PodId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Duty {
@@ -17,14 +17,14 @@ pub(super) enum Duty {
 #[derive(Default)]
 pub(super) struct Kubelets {
     duties: BinaryHeap<Reverse<(Moment, PodId, Duty)>>,
-    /// Just after the last foreseen removal is due, so that a wait sees what it frees.
+    /// When the last foreseen removal is due.
     pub busy_until: Moment,
 }
 
 impl Kubelets {
     pub fn plan(&mut self, due: Moment, pod: PodId, duty: Duty) {
         if duty == (Duty::Remove { is_foreseen: true }) {
-            self.busy_until = self.busy_until.max(due + Span::from_nanos(1));
+            self.busy_until = self.busy_until.max(due);
         }
         self.duties.push(Reverse((due, pod, duty)));
     }
