@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # A real kube-scheduler must pass five comparisons with itself, and fail one once it has a 5 ms extender.
+# It times real runs, so it is a benchmark and no part of CI. Run it from the top, with SCHEDBENCH set to the program.
 set -euo pipefail
 
 out=$(mktemp -d)
 trap 'rm -rf "$out"' EXIT
 
 scheduler=$(command -v kube-scheduler) || scheduler=$("$SCHEDBENCH" setup)/kube-scheduler
-scenario=.ci/checks/baseline/real.yaml
+scenario=benches/real_gate.yaml
 run() {
     "$SCHEDBENCH" run "$scenario" --target kube-scheduler --scheduler-bin "$scheduler" --repeat 5 "$@"
 }
