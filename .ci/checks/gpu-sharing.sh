@@ -2,7 +2,6 @@
 # Runs the GPU-sharing example, and holds it against the study's four figures where the openb trace is at hand.
 set -euo pipefail
 
-cargo build --locked --release --example gpu_sharing
 example="${CARGO_TARGET_DIR:-target}/release/examples/gpu_sharing"
 openb=../shared/openb
 

@@ -68,6 +68,8 @@ pub(super) fn pending_causes<'a>(pods: impl Iterator<Item = &'a Tracked>, group_
         cause.pods += 1;
     }
     let mut causes: Vec<PendingCause> = causes.into_values().collect();
-    causes.sort_by_key(|cause| Reverse((cause.measured, cause.pods)));
+    causes.sort_by_cached_key(|cause| {
+        (Reverse((cause.measured, cause.pods)), cause.group.clone(), cause.reasons.clone())
+    });
     causes
 }

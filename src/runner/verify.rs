@@ -6,7 +6,7 @@ use super::explain::Explanation;
 use crate::manifest::api::Timestamp;
 use crate::model::{Error, Event, Failure, Moment, NodeId, PodId, Result, Seed, WorkCounts};
 use crate::scenario::{Action, Order, Plan};
-use crate::scheduler::cluster::Life;
+use crate::scheduler::cluster::{Life, Pod};
 use crate::scheduler::{Caches, Scheduler, Steering, Trace};
 use crate::target::live::{self, LiveOptions, Observer};
 use crate::target::{Control, Ending};
@@ -41,10 +41,12 @@ pub(crate) fn verify(plan: &Plan, seed: Seed, options: LiveOptions, control: &Co
         repeats_binds: plan.config.extenders.is_empty(),
         ordered_deletions: BTreeSet::new(),
         expected_victims: BTreeSet::new(),
+        early_departures: Vec::new(),
         last_preemption: None,
         agreement: Agreement::default(),
     };
     let (outcome, real) = live::run(plan, seed, &options, control, Some(&mut shadow))?;
+    shadow.apply_early_departures(outcome.ended);
     Ok((Agreement { real, ..shadow.agreement }, outcome.ending))
 }
 
@@ -56,6 +58,8 @@ struct Shadow {
     /// Any other pod that is deleted is a victim of the real scheduler.
     ordered_deletions: BTreeSet<PodId>,
     expected_victims: BTreeSet<PodId>,
+    /// A victim's deletion can overtake the rejection that caused it. Each is here with whether it is gone.
+    early_departures: Vec<(PodId, bool)>,
     /// The latest decision that preempted, until its victims turn out to differ.
     last_preemption: Option<Difference>,
     agreement: Agreement,
@@ -89,16 +93,21 @@ impl Observer for Shadow {
 
     fn event(&mut self, now: Moment, event: &Event, nominated: Option<&str>) -> Result<()> {
         match *event {
-            Event::Bound { pod, node, .. } => self.compare(pod, Ok(node), now)?,
-            Event::Rejected { pod, ref failure, .. } => self.compare(pod, Err((failure, nominated)), now)?,
-            Event::Terminating { pod, .. } => {
-                let life = if self.note_leaving(pod) { Life::Preempted } else { Life::Terminating };
-                self.core.mark_terminating(pod, life, now);
+            Event::Bound { pod, node, .. } => {
+                self.apply_early_departures(now);
+                self.compare(pod, Ok(node), now)?;
             }
-            Event::Withdrawn { pod } | Event::Deleted { pod } => {
-                self.note_leaving(pod);
-                self.ordered_deletions.remove(&pod);
-                self.core.remove_pod(pod, now);
+            Event::Rejected { pod, ref failure, .. } => {
+                self.compare(pod, Err((failure, nominated)), now)?;
+                self.apply_early_departures(now);
+            }
+            Event::Terminating { pod, .. } | Event::Withdrawn { pod } | Event::Deleted { pod } => {
+                let is_gone = !matches!(event, Event::Terminating { .. });
+                let is_known = self.ordered_deletions.contains(&pod) || self.expected_victims.contains(&pod);
+                match is_known || self.core.pod(pod).is_none_or(Pod::is_terminating) {
+                    true => self.apply_departure(pod, is_gone, now),
+                    false => self.early_departures.push((pod, is_gone)),
+                }
             }
             _ => {}
         }
@@ -176,6 +185,22 @@ impl Shadow {
             self.core.start_extender_bind(pod, now);
         }
         self.core.confirm_bind(pod, now);
+    }
+
+    fn apply_early_departures(&mut self, now: Moment) {
+        for (pod, is_gone) in std::mem::take(&mut self.early_departures) {
+            self.apply_departure(pod, is_gone, now);
+        }
+    }
+
+    fn apply_departure(&mut self, pod: PodId, is_gone: bool, now: Moment) {
+        let is_victim = self.note_leaving(pod);
+        if is_gone {
+            self.ordered_deletions.remove(&pod);
+            self.core.remove_pod(pod, now);
+        } else {
+            self.core.mark_terminating(pod, if is_victim { Life::Preempted } else { Life::Terminating }, now);
+        }
     }
 
     /// Says whether the pod is a victim. One that the core did not pick undoes the agreement on its preemption.

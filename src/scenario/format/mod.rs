@@ -70,7 +70,7 @@ pub(crate) fn entries_at(location: &str) -> Result<Vec<Entry>> {
     let (mut files, mut entries, mut faults) = (Vec::new(), Vec::new(), Faults::default());
     collect_files(path, DEEPEST_FOLDER, &mut files)?;
     for file in files {
-        let source = faults.keep(Source::read(&file)).filter(|source| is_scenario_file(source));
+        let source = faults.keep(Source::read(&file)).filter(is_scenario_file);
         entries.extend(
             source
                 .and_then(|source| faults.keep(entries_in(&source, file.parent().unwrap_or(path))))

@@ -15,11 +15,11 @@ const NO_DOMAIN: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Grouping {
-    ByLabel,
+    Label,
     /// A node without the label counts as having an empty one.
-    ByLabelOrEmpty,
+    LabelOrEmpty,
     /// Each node is a domain, whatever its label says.
-    ByNode,
+    Node,
 }
 
 /// A way of dividing nodes into domains.
@@ -36,17 +36,17 @@ impl TopologyKey {
     }
 
     pub fn label(label: &str) -> Self {
-        Self::new(label.into(), Grouping::ByLabel)
+        Self::new(label.into(), Grouping::Label)
     }
 
     /// The grouping that spread scoring uses for this label.
     pub fn for_scoring(&self) -> Self {
-        let grouping = if *self.label == *HOSTNAME { Grouping::ByNode } else { Grouping::ByLabelOrEmpty };
+        let grouping = if *self.label == *HOSTNAME { Grouping::Node } else { Grouping::LabelOrEmpty };
         Self { label: self.label.clone(), grouping, fingerprint: self.fingerprint.then(self.fingerprint) }
     }
 
     pub fn is_per_node(&self) -> bool {
-        self.grouping == Grouping::ByNode
+        self.grouping == Grouping::Node
     }
 }
 
@@ -70,8 +70,8 @@ impl Topology {
                 labelled.insert(node.slot);
             }
             let domain = match (key.grouping, value) {
-                (Grouping::ByLabel, None) => None,
-                (Grouping::ByNode, _) => Some(members.len()),
+                (Grouping::Label, None) => None,
+                (Grouping::Node, _) => Some(members.len()),
                 (_, value) => Some(*ids.entry(value.unwrap_or("")).or_insert(members.len())),
             };
             domain_of.push(domain.map_or(NO_DOMAIN, |domain| domain as u32));

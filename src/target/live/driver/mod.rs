@@ -76,6 +76,7 @@ impl<'a, 'run> Driver<'a, 'run> {
         observer: Option<&'run mut dyn Observer>,
         lockstep: bool,
     ) -> Self {
+        stage.mocks.iter().for_each(crate::extender::MockServer::restart_clock);
         Self {
             plan,
             audience,
