@@ -26,6 +26,11 @@
 //! With `default-features = false` only the builders, the core and the recorder are built. The features `report`,
 //! `http`, `live` and `cli` add HTML reports, extenders over HTTP, real schedulers and the program.
 
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "parts of each room serve only the program")
+)]
+
 mod analysis;
 #[cfg(feature = "cli")]
 mod cli;

@@ -1,8 +1,5 @@
 //! Judging results: gates, and comparisons of one set of runs with another.
 
-// Only reports and the program need more than gates.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 mod cases;
 mod compare;
 mod estimate;

@@ -1,8 +1,5 @@
 //! Results as people and other programs read them. Names from users stay text in every format.
 
-// Only the program asks for comparisons and CI formats.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 mod formats;
 mod html;
 mod summary;
