@@ -28,7 +28,7 @@ impl Dice {
 
     fn pods(&mut self, name: &str, nodes: u32) -> Pods {
         let cpu = self.pick(&["250m", "1", "1500m"]);
-        let mut pods = Pods::new(name, self.0.random_range(2..12 + nodes / 3))
+        let mut pods = Pods::new(name, self.0.random_range(4..20 + nodes / 4))
             .request("cpu", cpu)
             .priority(self.pick(&[0, 0, 10, 100]));
         pods = pods
