@@ -9,8 +9,10 @@ verify() {
   "$SCHEDBENCH" verify --bin-dir "$bin_dir" "$@" | tee -a "$log"
 }
 
-verify builtin:plain --set pods=2000
-verify builtin:topology-spread builtin:pod-affinity builtin:gpu-training
+verify builtin:plain --set pods=3000
+verify builtin:topology-spread builtin:pod-affinity
+# Few enough that none preempts: retries that race with victims' deletions cannot be put in order.
+verify builtin:gpu-training --set pods=1000
 # With one victim and no grace period, a preemptor is retried exactly once.
 verify builtin:preemption --set urgentCpu=1 --set grace=0s
 verify builtin:extender-node-cache --set pods=30 --set padding=1Ki

@@ -241,6 +241,11 @@ fn kind_of(document: &Document) -> Result<&str> {
     if is_namespaced(kind).is_some() {
         return Ok(kind);
     }
+    if !kind.chars().all(|c| c.is_ascii_alphanumeric()) {
+        return Err(place
+            .key("kind")
+            .error(format!("`{kind}` is not a kind; write it in plain letters, such as Node")));
+    }
     // Any other word could be a custom resource, but one in a built-in group that close to a known kind is a slip.
     let meant = suggestion(kind, NAMESPACED_KINDS.into_iter().chain(CLUSTER_KINDS))
         .filter(|meant| strsim::damerau_levenshtein(&kind.to_lowercase(), &meant.to_lowercase()) <= 1);

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::manifest::config::SchedulerConfig;
 use crate::manifest::input::{Decoding, Faults, Source, choices};
 use crate::manifest::{Manifest, NodeInstance, Object, PodInstance, PodTemplate, manifests_in};
-use crate::model::{Moment, NodeId, PodId, Result, Seed, Warnings};
+use crate::model::{Error, Moment, NodeId, PodId, Result, Seed, Warnings};
 use crate::scenario::pod_of_workload;
 use crate::scheduler::cluster::{Cluster, Pod, Slot};
 use crate::scheduler::{Caches, Rejected, Scheduler, Steering, Trace, check_simulated};
@@ -148,7 +148,11 @@ fn read_pod(path: &Path) -> Result<(Arc<PodTemplate>, Option<Arc<Object>>)> {
 fn read_cluster(path: &Path, warnings: &mut Warnings) -> Result<Vec<Manifest>> {
     let (mut manifests, mut unknown, mut faults, mut seen) =
         (Vec::new(), BTreeSet::new(), Faults::default(), BTreeSet::new());
-    for document in manifests_in(Source::read(path)?.documents()?) {
+    let documents = Source::read(path)?.documents()?;
+    if documents.is_empty() {
+        return Err(Error::input(format!("{}: is empty; it should hold the cluster's nodes and pods", path.display())));
+    }
+    for document in manifests_in(documents) {
         let (place, kind) = (document.place.clone(), document.value["kind"].to_string());
         let Some(manifest) = faults.keep(Manifest::decode_noting(document, Decoding::Lenient, &mut unknown)) else {
             if faults.is_full() { break } else { continue }

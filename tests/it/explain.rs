@@ -71,3 +71,12 @@ fn a_pod_that_fits_nowhere_gets_the_schedulers_message_and_exit_0() {
                    preemption: 0/1000 nodes are available: 1000 Preemption is not helpful for scheduling.";
     assert!(finished.status == 0 && finished.stdout.contains(message), "{}", finished.stdout);
 }
+
+#[test]
+fn a_cluster_file_that_says_nothing_usable_is_refused() {
+    let workspace = large_cluster("1");
+    for (text, message) in [("# nothing", "is empty"), ("kind: Ｎｏｄｅ\nmetadata: {name: a}", "is not a kind")] {
+        let finished = workspace.write("cluster.yaml", text).schedbench(&EXPLAIN);
+        assert!(finished.status == 2 && finished.stderr.contains(message), "{}", finished.stderr);
+    }
+}

@@ -173,3 +173,13 @@ fn a_bench_counts_only_measured_pods() {
     assert_eq!(bench.pods(), 3);
     assert!(bench.time(2).unwrap() > Duration::ZERO);
 }
+
+#[test]
+fn a_long_line_of_retries_is_progress() {
+    // One round of 2,000 retries takes about four simulated seconds.
+    let waiting = Pods::new("waiting", 2000).request("cpu", 4);
+    let scenario =
+        cluster(1).step(Pods::new("running", 1).request("cpu", 4)).step(waiting).step(Delete::pods("running").force());
+    let run = run(&scenario.step(Barrier::until(Wait::Settled).timeout(SECOND)));
+    assert_eq!([figure(&run, "groups.waiting.pods.scheduled"), figure(&run, "work.attempts")], [1.0, 4001.0]);
+}

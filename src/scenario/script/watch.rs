@@ -24,6 +24,7 @@ pub(super) struct Watch {
     until: Wait,
     counts: [u64; 6],
     last_progress: Moment,
+    unready_at_last_progress: u64,
 }
 
 /// What else bears on whether rejected pods will stay so.
@@ -40,7 +41,13 @@ pub(super) struct Outlook {
 
 impl Watch {
     pub fn new(wait: &WaitFor, now: Moment) -> Self {
-        Self { scope: wait.scope.clone(), until: wait.until, counts: [0; 6], last_progress: now }
+        Self {
+            scope: wait.scope.clone(),
+            until: wait.until,
+            counts: [0; 6],
+            last_progress: now,
+            unready_at_last_progress: 0,
+        }
     }
 
     pub fn count(&self, standing: Standing) -> u64 {
@@ -63,9 +70,16 @@ impl Watch {
         from.into_iter().for_each(|from| self.counts[from as usize] -= 1);
         self.counts[to as usize] += 1;
         // Being tried again and again is no progress, or a pod that can never be bound would be waited for forever.
-        if !matches!((from, to), (Some(Standing::Retrying | Standing::Parked), Standing::Retrying | Standing::Parked)) {
-            self.last_progress = now;
+        // Working through a long line of retries is.
+        let is_retry =
+            matches!((from, to), (Some(Standing::Retrying | Standing::Parked), Standing::Retrying | Standing::Parked));
+        if !is_retry || self.unready() < self.unready_at_last_progress {
+            self.note_progress(now);
         }
+    }
+
+    fn note_progress(&mut self, now: Moment) {
+        (self.last_progress, self.unready_at_last_progress) = (now, self.unready());
     }
 
     /// `None` if the wait is over, or else when to look again at the latest.
@@ -93,7 +107,7 @@ impl Watch {
             }
         }
         if is_changing {
-            self.last_progress = now;
+            self.note_progress(now);
             return Ok(Some(Moment::NEVER));
         }
         self.deadline(wait, now, outlook.kubelets_busy_until).map(Some)
