@@ -72,7 +72,9 @@ fn agrees_with_the_simulation(target: &str) {
         causes.map(ToString::to_string).collect::<std::collections::BTreeSet<_>>()
     });
     assert_eq!(real_causes, simulated_causes);
-    assert_eq!(real["extenders"][0]["bind"]["calls"], 4);
+    // Binds overlap later cycles, so two pods can be offered one seat. The second bind then fails and is tried again.
+    let [calls, errors] = ["calls", "errors"].map(|count| real["extenders"][0]["bind"][count].as_u64().unwrap());
+    assert_eq!(calls - errors, 4);
     assert!(real["work"]["victims"].as_u64() >= Some(2), "{}", real["work"]);
     assert_eq!((&real["clock"], &real["target"]), (&json!("real"), &json!(target)));
 }
