@@ -181,6 +181,7 @@ impl Scheduler {
 
     /// Requeues the rejected pods that a change may help.
     fn announce(&mut self, change: Change<'_>, now: Moment) {
+        self.queue.note_change();
         match change {
             _ if !self.queue.has_pooled() => {}
             Change::NominationDropped(nominee) => {
@@ -219,7 +220,8 @@ impl Scheduler {
         self.queue.get(pod).is_some_and(|pending| pending.stage == Stage::Pooled)
     }
 
-    /// The pods that have left that pool since the last call.
+    /// The pods that a change has given another chance since the last call. The flush alone gives none: behind a long
+    /// enough line of hopeless pods it never ends.
     pub fn drain_requeued(&mut self) -> impl Iterator<Item = PodId> {
         self.queue.requeued.drain(..)
     }

@@ -104,7 +104,9 @@ pub(super) struct Queue {
     tickets: u64,
     initial_backoff: Span,
     max_backoff: Span,
-    /// Pods that left the pool since this was last emptied.
+    /// Pods that the flush took from the pool, with no reason to expect another outcome.
+    flushed: Vec<PodId>,
+    /// Pods that a change has given another chance since this was last emptied.
     pub requeued: Vec<PodId>,
 }
 
@@ -120,6 +122,7 @@ impl Queue {
             tickets: 0,
             initial_backoff,
             max_backoff,
+            flushed: Vec::new(),
             requeued: Vec::new(),
         }
     }
@@ -276,6 +279,20 @@ impl Queue {
         }
     }
 
+    fn forget_flushed_that_were_tried(&mut self) {
+        self.flushed.retain(|pod| {
+            self.pods.get(*pod).is_some_and(|pending| matches!(pending.stage, Stage::Active | Stage::Backoff))
+        });
+    }
+
+    /// The cluster has changed, so the flushed pods that still await their turn may fare better after all.
+    pub fn note_change(&mut self) {
+        if !self.flushed.is_empty() {
+            self.forget_flushed_that_were_tried();
+            self.requeued.append(&mut self.flushed);
+        }
+    }
+
     /// When `tick` next has something to do.
     pub fn next_tick(&self) -> Moment {
         let expiries =
@@ -296,7 +313,10 @@ impl Queue {
         }
         if now >= self.next_flush {
             self.next_flush = now.floor(FLUSH_PERIOD) + FLUSH_PERIOD;
+            let earlier = self.requeued.len();
             self.requeue_pooled(now, |_, _| true, |pending, _| now - pending.since > LONGEST_IN_POOL);
+            self.forget_flushed_that_were_tried();
+            self.flushed.extend(self.requeued.drain(earlier..));
         }
     }
 }

@@ -183,3 +183,11 @@ fn a_long_line_of_retries_is_progress() {
     let run = run(&scenario.step(Barrier::until(Wait::Settled).timeout(SECOND)));
     assert_eq!([figure(&run, "groups.waiting.pods.scheduled"), figure(&run, "work.attempts")], [1.0, 4001.0]);
 }
+
+#[test]
+fn hopeless_pods_settle_even_if_the_flush_keeps_the_scheduler_busy() {
+    // At one request a second, a round of 600 failures outlasts the five minutes after which pods are flushed.
+    let slow = cluster(1).scheduler(json!({"clientConnection": {"qps": 1, "burst": 1}}));
+    let run = run(&slow.step(Pods::new("huge", 600).request("cpu", 9)));
+    assert_eq!([figure(&run, "pods.unscheduled"), figure(&run, "work.attempts")], [600.0, 600.0]);
+}
