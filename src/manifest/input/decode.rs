@@ -1,17 +1,20 @@
 //! A serde deserializer over parsed values that speaks to the person who wrote the file: it knows the path of every
 //! field, reports all misspelt fields at once, and treats null as absent, as Kubernetes does.
+//!
+//! Generic code here is compiled once for each of hundreds of types, so it only hands over to code that is not.
 
 use std::cell::RefCell;
 use std::fmt;
+use std::sync::LazyLock;
 
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Unexpected, Visitor};
 use serde::forward_to_deserialize_any;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Faults, Place, Segment, choices};
 use crate::manifest::api::fields_without_effect;
-use crate::model::Result;
+use crate::model::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Decoding {
@@ -54,18 +57,13 @@ pub(crate) fn decode<T: DeserializeOwned>(value: &Value, place: &Place) -> Resul
 
 pub(crate) fn decode_with<T: DeserializeOwned>(value: &Value, place: &Place, mode: Decoding) -> Result<Decoded<T>> {
     let session = Session { mode, unknown: RefCell::default(), miscased: RefCell::default() };
-    let outcome = Field { value, trail: None, session: &session }.read(std::marker::PhantomData::<T>);
-    let place_of = |path: Vec<Segment>| path.into_iter().fold(place.clone(), |place, segment| place.child(segment));
-    let (mut faults, mut unknown) = (Faults::default(), Vec::new());
-    for (path, message) in session.unknown.into_inner() {
-        match mode {
-            Decoding::Lenient => unknown.push(path),
-            _ => faults.add(&place_of(path), message),
+    match T::deserialize(Field { value, trail: None, session: &session }) {
+        Ok(value) => {
+            let Decoded { unknown, miscased, .. } = session.conclude(place)?;
+            Ok(Decoded { value, unknown, miscased })
         }
+        Err(problem) => Err(session.fail(place, problem)),
     }
-    let outcome = outcome.map_err(|problem| place_of(problem.path.unwrap_or_default()).error(problem.message));
-    let value = faults.finish_with(outcome)?;
-    Ok(Decoded { value, unknown, miscased: session.miscased.into_inner() })
 }
 
 struct Session {
@@ -74,16 +72,55 @@ struct Session {
     miscased: RefCell<Vec<(Vec<Segment>, &'static str)>>,
 }
 
+impl Session {
+    fn conclude(self, place: &Place) -> Result<Decoded<()>> {
+        self.misspellings(place).finish()?;
+        let unknown = self.unknown.into_inner().into_iter().map(|(path, _)| path).collect();
+        Ok(Decoded { value: (), unknown, miscased: self.miscased.into_inner() })
+    }
+
+    fn fail(self, place: &Place, problem: Problem) -> Error {
+        let (message, path) = *problem.0;
+        let error = place_at(place, &path.unwrap_or_default()).error(message);
+        self.misspellings(place).finish_with(Err::<(), _>(error.clone())).err().unwrap_or(error)
+    }
+
+    fn misspellings(&self, place: &Place) -> Faults {
+        let mut faults = Faults::default();
+        for (path, message) in self.unknown.borrow().iter().filter(|_| self.mode != Decoding::Lenient) {
+            faults.add(&place_at(place, path), message.clone());
+        }
+        faults
+    }
+}
+
+fn place_at(root: &Place, path: &[Segment]) -> Place {
+    path.iter().fold(root.clone(), |place, segment| place.child(segment.clone()))
+}
+
+/// A message, and the path of the field once that is known.
 #[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-struct Problem {
-    message: String,
-    path: Option<Vec<Segment>>,
+#[error("{}", .0.0)]
+struct Problem(Box<(String, Option<Vec<Segment>>)>);
+
+impl Problem {
+    #[cold]
+    #[inline(never)]
+    fn under(mut self, parent: Option<&Trail<'_>>, step: Step<'_>) -> Self {
+        self.0.1.get_or_insert_with(|| path_of(Some(&Trail { parent, step })));
+        self
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn worded(message: &dyn fmt::Display) -> Self {
+        Self(Box::new((message.to_string(), None)))
+    }
 }
 
 impl de::Error for Problem {
     fn custom<T: fmt::Display>(message: T) -> Self {
-        Self { message: message.to_string(), path: None }
+        Self::worded(&message)
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn de::Expected) -> Self {
@@ -135,6 +172,7 @@ impl de::Error for Problem {
     }
 }
 
+#[derive(Clone, Copy)]
 enum Step<'a> {
     Key(&'a str),
     Index(usize),
@@ -163,21 +201,47 @@ struct Field<'de, 'a> {
     session: &'a Session,
 }
 
-impl<'de> Field<'de, '_> {
-    fn read<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Problem> {
-        seed.deserialize(self).map_err(|mut problem| {
-            problem.path.get_or_insert_with(|| path_of(self.trail));
-            problem
-        })
-    }
-
+impl<'de, 'a> Field<'de, 'a> {
+    #[inline(never)]
     fn read_child<S: DeserializeSeed<'de>>(
         self,
         step: Step<'_>,
         value: &'de Value,
         seed: S,
     ) -> Result<S::Value, Problem> {
-        Field { value, trail: Some(&Trail { parent: self.trail, step }), session: self.session }.read(seed)
+        let trail = Trail { parent: self.trail, step };
+        match seed.deserialize(Field { value, trail: Some(&trail), session: self.session }) {
+            Err(problem) => Err(problem.under(self.trail, step)),
+            value => value,
+        }
+    }
+
+    fn is_not(self, expected: &dyn de::Expected) -> Problem {
+        let found = match self.value {
+            Value::Null => Unexpected::Unit,
+            Value::Bool(value) => Unexpected::Bool(*value),
+            Value::Number(number) => match (number.as_u64(), number.as_i64()) {
+                (Some(value), _) => Unexpected::Unsigned(value),
+                (_, Some(value)) => Unexpected::Signed(value),
+                _ => Unexpected::Float(number.as_f64().unwrap_or(f64::NAN)),
+            },
+            Value::String(text) => Unexpected::Str(text),
+            Value::Array(_) => Unexpected::Seq,
+            Value::Object(_) => Unexpected::Map,
+        };
+        de::Error::invalid_type(found, expected)
+    }
+
+    /// A struct may be null, which leaves all of its fields out.
+    #[inline(never)]
+    fn entries(self, of: Option<StructFields>, expected: &dyn de::Expected) -> Result<Entries<'de, 'a>, Problem> {
+        static NO_FIELDS: LazyLock<Map<String, Value>> = LazyLock::new(Map::new);
+        let entries = match self.value {
+            Value::Object(map) => map.iter(),
+            Value::Null if of.is_some() => NO_FIELDS.iter(),
+            _ => return Err(self.is_not(expected)),
+        };
+        Ok(Entries { map: self, entries, of, current: ("", self.value) })
     }
 
     /// The name under which a struct knows `key`, if it reads that field at all.
@@ -231,11 +295,21 @@ impl<'de> de::Deserializer<'de> for Field<'de, '_> {
                 _ => visitor.visit_f64(number.as_f64().unwrap_or(f64::NAN)),
             },
             Value::String(text) => visitor.visit_borrowed_str(text),
-            Value::Array(items) => visitor.visit_seq(Items { list: self, items: items.iter().enumerate() }),
-            Value::Object(map) => {
-                visitor.visit_map(Entries { map: self, entries: map.iter(), of: None, current: None })
-            }
+            Value::Array(_) => self.deserialize_seq(visitor),
+            Value::Object(_) => self.deserialize_map(visitor),
         }
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        match self.value {
+            Value::Array(items) => visitor.visit_seq(Items { list: self, items: items.iter().enumerate() }),
+            _ => Err(self.is_not(&visitor)),
+        }
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Problem> {
+        let entries = self.entries(None, &visitor)?;
+        visitor.visit_map(entries)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -244,16 +318,8 @@ impl<'de> de::Deserializer<'de> for Field<'de, '_> {
         read: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Problem> {
-        match self.value {
-            Value::Object(map) => {
-                let of = Some(StructFields { name, read });
-                visitor.visit_map(Entries { map: self, entries: map.iter(), of, current: None })
-            }
-            Value::Null => visitor.visit_map(de::value::MapDeserializer::new(std::iter::empty::<((), ())>())),
-            // serde would fill the fields by position.
-            Value::Array(_) => Err(de::Error::invalid_type(Unexpected::Seq, &visitor)),
-            _ => self.deserialize_any(visitor),
-        }
+        let entries = self.entries(Some(StructFields { name, read }), &visitor)?;
+        visitor.visit_map(entries)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -265,7 +331,7 @@ impl<'de> de::Deserializer<'de> for Field<'de, '_> {
         match self.value {
             Value::String(word) => visitor.visit_enum(BorrowedStrDeserializer::new(word)),
             Value::Object(map) if map.len() == 1 => {
-                let entries = Entries { map: self, entries: map.iter(), of: None, current: None };
+                let entries = self.entries(None, &visitor)?;
                 visitor.visit_enum(de::value::MapAccessDeserializer::new(entries))
             }
             Value::Object(map) if map.len() > 1 => Err(de::Error::custom(format_args!(
@@ -297,7 +363,7 @@ impl<'de> de::Deserializer<'de> for Field<'de, '_> {
     whole_numbers!(deserialize_i32 deserialize_i64 deserialize_u16 deserialize_u32 deserialize_u64);
 
     forward_to_deserialize_any! {
-        bool i8 i16 i128 u8 u128 f32 f64 char str bytes byte_buf unit unit_struct seq tuple tuple_struct map identifier
+        bool i8 i16 i128 u8 u128 f32 f64 char str bytes byte_buf unit unit_struct tuple tuple_struct identifier
     }
 }
 
@@ -310,7 +376,8 @@ impl<'de> de::SeqAccess<'de> for Items<'de, '_> {
     type Error = Problem;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Problem> {
-        self.items.next().map(|(index, item)| self.list.read_child(Step::Index(index), item, seed)).transpose()
+        let Some((index, item)) = self.items.next() else { return Ok(None) };
+        Ok(Some(self.list.read_child(Step::Index(index), item, seed)?))
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -328,14 +395,15 @@ struct Entries<'de, 'a> {
     map: Field<'de, 'a>,
     entries: serde_json::map::Iter<'de>,
     of: Option<StructFields>,
-    current: Option<(&'de str, &'de Value)>,
+    current: (&'de str, &'de Value),
 }
 
 impl<'de> Entries<'de, '_> {
     /// Moves to the next entry that the reader wants, and gives the name that it knows the entry by.
+    #[inline(never)]
     fn advance(&mut self) -> Option<&'de str> {
         self.entries.find_map(|(key, value)| {
-            self.current = Some((key, value));
+            self.current = (key, value);
             match self.of {
                 Some(fields) => self.map.resolve(key, fields).filter(|_| !value.is_null()),
                 None => Some(key.as_str()),
@@ -349,14 +417,14 @@ impl<'de> de::MapAccess<'de> for Entries<'de, '_> {
 
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Problem> {
         let Some(name) = self.advance() else { return Ok(None) };
-        seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some).map_err(|problem: Problem| Problem {
-            path: Some(path_of(Some(&Trail { parent: self.map.trail, step: Step::Key(name) }))),
-            ..problem
-        })
+        match seed.deserialize(BorrowedStrDeserializer::<Problem>::new(name)) {
+            Ok(key) => Ok(Some(key)),
+            Err(problem) => Err(problem.under(self.map.trail, Step::Key(name))),
+        }
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Problem> {
-        let (key, value) = self.current.take().ok_or_else(|| de::Error::custom("a value without a key"))?;
+        let (key, value) = self.current;
         self.map.read_child(Step::Key(key), value, seed)
     }
 }
