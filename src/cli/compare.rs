@@ -23,9 +23,7 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<Exit> {
     let (Results(baseline), Results(candidate)) = (Results::read(&args.baseline)?, Results::read(&args.candidate)?);
     let comparisons = [analysis::compare(&baseline.runs, &candidate.runs, &args.criteria.criteria())?];
-    let exit = print_verdicts(&comparisons)?;
-    if args.output.asks_for_files() {
-        args.output.prepare("comparison")?.publish(&candidate, &comparisons)?;
-    }
-    Ok(exit)
+    let publisher = args.output.asks_for_files().then(|| args.output.prepare("comparison", true)).transpose()?;
+    let exit = Exit::of(print_verdicts(&comparisons));
+    Ok(exit.max(Exit::after(publisher.map_or(Ok(()), |publisher| publisher.publish(&candidate, &comparisons)))))
 }

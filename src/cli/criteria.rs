@@ -59,7 +59,8 @@ impl CriteriaFlags {
 
 pub(super) fn print_verdicts(comparisons: &[Comparison]) -> Result<Exit> {
     for comparison in comparisons {
-        output::print(&format!("\n{}", report::terminal_comparison(comparison)))?;
+        let show = if comparison.failed() { output::print } else { output::tell };
+        show(&format!("\n{}", report::terminal_comparison(comparison)))?;
     }
     Ok(if comparisons.iter().any(Comparison::failed) { Exit::GateFailed } else { Exit::Success })
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::selection::Scenarios;
+use super::selection::{Scenarios, Workloads};
+use super::signals::StopSignals;
 use super::{Exit, output};
 use crate::extender::MockServer;
 use crate::manifest::parse_duration;
@@ -16,20 +17,17 @@ use crate::scenario::Plan;
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    scenarios: Scenarios,
+    workloads: Workloads,
     /// The loopback address to serve on; port 0 picks a free one
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8888")]
     listen: SocketAddr,
     /// Stop after this long, such as 10m, without waiting for Ctrl-C
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     duration: Option<Span>,
-    /// Seeds the mocks' delays, failures, rejections and scores
-    #[arg(long, value_name = "N", default_value_t = crate::runner::Runner::new().seed)]
-    seed: u64,
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
-    let plan = plan(&args.scenarios)?;
+    let plan = plan(&args.workloads.scenarios)?;
     let runtime = tokio::runtime::Runtime::new().map_err(|error| Error::run(format!("cannot serve: {error}")))?;
     runtime.block_on(serve(&plan, &args))
 }
@@ -45,8 +43,9 @@ fn plan(scenarios: &Scenarios) -> Result<Plan> {
 }
 
 async fn serve(plan: &Plan, args: &Args) -> Result<Exit> {
-    let server = MockServer::start(&plan.mocks, Seed(args.seed), args.listen).await?;
-    plan.each_node(Seed(args.seed), |node| server.note_node(node))?;
+    let (seed, mut stop) = (Seed(args.workloads.seed), StopSignals::listen()?);
+    let server = MockServer::start(&plan.mocks, seed, args.listen).await?;
+    plan.each_node(seed, |node| server.note_node(node))?;
     if plan.mocks.iter().any(|mock| mock.config.has(Verb::Bind)) {
         let limit = "served alone, a mock creates no Binding and sees no deletion; for a real scheduler, use \
                      `schedbench run --target kube-scheduler`";
@@ -54,13 +53,13 @@ async fn serve(plan: &Plan, args: &Args) -> Result<Exit> {
     }
     server.restart_clock();
     output::print(&config_block(&server.config_entries()))?;
-    output::note("serving", "add the block to a KubeSchedulerConfiguration; Ctrl-C stops");
+    output::aside("serving", "add the block to a KubeSchedulerConfiguration; Ctrl-C stops");
     let end = args.duration.map(|duration| Instant::now() + Duration::from(duration));
-    let (mut interrupt, mut served) = (std::pin::pin!(tokio::signal::ctrl_c()), Served::default());
+    let mut served = Served::default();
     let exit = loop {
         let next_count = Instant::now() + Duration::from_secs(1);
         tokio::select! {
-            Ok(()) = &mut interrupt => break Exit::Interrupted,
+            () = stop.next() => break Exit::Interrupted,
             () = tokio::time::sleep_until(end.map_or(next_count, |end| end.min(next_count))) => served.count(&server),
         }
         if end.is_some_and(|end| end <= Instant::now()) {
@@ -69,7 +68,7 @@ async fn serve(plan: &Plan, args: &Args) -> Result<Exit> {
     };
     served.count(&server);
     for ((extender, verb), (calls, errors)) in served.0 {
-        output::note("served", &format!("{extender} {}: {calls} calls, {errors} failed", verb.name()));
+        output::aside("served", &format!("{extender} {}: {calls} calls, {errors} failed", verb.name()));
     }
     Ok(exit)
 }

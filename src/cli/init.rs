@@ -1,13 +1,16 @@
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Exit, output};
 use crate::model::{Error, Result};
-use crate::scenario::format::{BUILTIN_PREFIX, builtin_text};
+use crate::runner::files::write_whole;
+use crate::scenario::format::{BUILTIN_PREFIX, builtin_text, json_schema};
+
+const SCHEMA_FILE: &str = "schedbench.schema.json";
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The file to write. It must not exist
+    /// The file to write. It must not exist. The JSON Schema for editors goes beside it
     #[arg(default_value = "scenario.yaml")]
     file: PathBuf,
     /// The built-in scenario to copy
@@ -20,11 +23,29 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     if args.file.extension().is_some_and(|ending| ending == "json") {
         return Err(Error::input(format!("{name}: the scenario is YAML; end its name in .yaml")));
     }
+    let modeline = format!("# yaml-language-server: $schema=./{SCHEMA_FILE}\n");
     // Without its `name`, the copy goes by its file's.
-    let kept: Vec<&str> = text.split_inclusive('\n').filter(|line| !line.starts_with("name:")).collect();
-    std::fs::File::create_new(&args.file)
-        .and_then(|mut file| file.write_all(kept.concat().as_bytes()))
+    let kept: String = text.split_inclusive('\n').filter(|line| !line.starts_with("name:")).collect();
+    create(&args.file, &(modeline + &kept))
         .map_err(|error| Error::input(format!("{name}: cannot be created: {error}; choose another name")))?;
-    output::print(&format!("Wrote {name}. Run it with: schedbench run {name}"))?;
+    if let Err(error) = write_schema(&args.file.with_file_name(SCHEMA_FILE)) {
+        output::note("warning", &format!("{error}; editors will not check {name}"));
+    }
+    output::tell(&format!("Wrote {name}. Run it with: schedbench run {name}"))?;
     Ok(Exit::Success)
+}
+
+/// Half a file would stand in the way of the next try.
+fn create(path: &Path, text: &str) -> std::io::Result<()> {
+    std::fs::File::create_new(path)?.write_all(text.as_bytes()).inspect_err(|_| _ = std::fs::remove_file(path))
+}
+
+/// Brings an earlier version's up to date.
+fn write_schema(path: &Path) -> Result<()> {
+    let schema = json_schema();
+    let earlier = || serde_json::from_slice::<serde_json::Value>(&std::fs::read(path).ok()?).ok();
+    if path.exists() && !(path.is_file() && earlier().is_some_and(|earlier| earlier["title"] == schema["title"])) {
+        return Err(Error::input(format!("{}: was not written by schedbench, and is left as it is", path.display())));
+    }
+    write_whole(path, format!("{schema:#}\n").as_bytes())
 }

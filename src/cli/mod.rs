@@ -1,18 +1,21 @@
 //! The command line: a file for each subcommand, with its flags, progress and exit status.
 
 mod compare;
+mod completions;
 mod criteria;
 mod explain;
 mod extender;
 mod init;
 mod list;
 mod live;
+mod narrator;
 mod output;
 mod publish;
 mod report;
 mod reproduce;
 mod run;
 mod selection;
+mod signals;
 mod snapshot;
 mod validate;
 mod variants;
@@ -30,6 +33,9 @@ use crate::model::{ErrorKind, Result};
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// Leave out progress and summaries; failures, warnings and errors still show
+    #[arg(long, short, global = true, help_heading = "Output")]
+    quiet: bool,
 }
 
 #[derive(Subcommand)]
@@ -52,6 +58,8 @@ enum Command {
     Init(init::Args),
     /// Print the JSON Schema of scenario files
     Schema,
+    /// Print a script that completes subcommands and flags in a shell
+    Completions(completions::Args),
     /// Hold the simulated core to the real kube-scheduler, decision by decision
     Verify(verify::Args),
     /// Serve a scenario's mock extenders over HTTP on loopback
@@ -68,6 +76,20 @@ enum Exit {
     Unfinished,
     BadInput,
     Interrupted,
+}
+
+impl Exit {
+    /// Prints the error of something whose failure must not stop the rest.
+    fn after(outcome: Result<()>) -> Self {
+        Self::of(outcome.map(|()| Self::Success))
+    }
+
+    fn of(outcome: Result<Self>) -> Self {
+        outcome.unwrap_or_else(|error| {
+            output::print_error(&error);
+            error.kind().into()
+        })
+    }
 }
 
 impl From<ErrorKind> for Exit {
@@ -89,6 +111,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Schema => {
             output::print(&format!("{:#}", crate::scenario::format::json_schema())).map(|()| Exit::Success)
         }
+        Command::Completions(args) => completions::run(&args),
         Command::Verify(args) => verify::run(&args),
         Command::Extender(args) => extender::run(args),
         Command::Live(command) => live::run(command),
@@ -97,11 +120,9 @@ fn dispatch(command: Command) -> Result<Exit> {
 
 /// Runs the `schedbench` program on this process's arguments.
 pub fn main() -> ExitCode {
-    let exit = dispatch(Arguments::parse().command).unwrap_or_else(|error| {
-        output::print_error(&error);
-        error.kind().into()
-    });
-    ExitCode::from(match exit {
+    let Arguments { command, quiet } = Arguments::parse();
+    output::set_quiet(quiet);
+    ExitCode::from(match Exit::of(dispatch(command)) {
         Exit::Success => 0,
         Exit::GateFailed => 1,
         Exit::BadInput => 2,

@@ -1,13 +1,24 @@
-//! The terminal: text, the progress bar and Ctrl-C.
+//! The terminal: text and the progress bar.
 
 use std::io::Write;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::model::{Error, Result};
 use crate::target::Control;
+
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn set_quiet(is_quiet: bool) {
+    IS_QUIET.store(is_quiet, Ordering::Relaxed);
+}
+
+pub(super) fn is_quiet() -> bool {
+    IS_QUIET.load(Ordering::Relaxed)
+}
 
 /// Names and messages come from files and extenders, and must not steer the terminal.
 pub(super) fn plain(text: &str) -> String {
@@ -24,6 +35,18 @@ pub(super) fn print(text: &str) -> Result<()> {
     }
 }
 
+/// Like [`print`], for what `--quiet` leaves out.
+pub(super) fn tell(text: &str) -> Result<()> {
+    if is_quiet() { Ok(()) } else { print(text) }
+}
+
+/// Like [`note`], for what `--quiet` leaves out.
+pub(super) fn aside(label: &str, text: &str) {
+    if !is_quiet() {
+        note(label, text);
+    }
+}
+
 /// To standard error, where a failure has nowhere to be reported.
 pub(super) fn note(label: &str, text: &str) {
     _ = writeln!(std::io::stderr(), "{label}: {}", plain(text));
@@ -33,33 +56,12 @@ pub(super) fn print_error(error: &Error) {
     error.faults().iter().for_each(|fault| note("error", fault));
 }
 
-/// From now on Ctrl-C asks the run to stop, and a second one ends the process.
-pub(super) fn interrupt_on_ctrl_c(control: Arc<Control>) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
-    let runtime = runtime.map_err(|error| Error::run(format!("cannot listen for Ctrl-C: {error}")))?;
-    std::thread::spawn(move || {
-        while runtime.block_on(stop_signal()).is_ok() {
-            if control.is_interrupted() {
-                std::process::exit(130);
-            }
-            control.interrupt();
-        }
-    });
-    Ok(())
-}
-
-/// Ctrl-C, or the SIGTERM with which a CI job is cancelled.
-async fn stop_signal() -> std::io::Result<()> {
-    #[cfg(unix)]
-    {
-        let mut termination = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
-        tokio::select! {
-            outcome = tokio::signal::ctrl_c() => outcome,
-            _ = termination.recv() => Ok(()),
-        }
-    }
-    #[cfg(not(unix))]
-    tokio::signal::ctrl_c().await
+/// Some CI systems give a job a terminal, and keep every redrawing of a bar in its log.
+fn progress_bar(length: u64, template: &str, title: &str) -> ProgressBar {
+    let is_ci = std::env::var_os("CI").is_some_and(|value| !["", "0", "false"].iter().any(|off| value == *off));
+    let bar = if is_quiet() || is_ci { ProgressBar::hidden() } else { ProgressBar::new(length) };
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    bar.with_style(style).with_message(plain(title))
 }
 
 /// Follows one run's binds until dropped. It shows only on a terminal.
@@ -68,18 +70,14 @@ pub(super) struct Bar(ProgressBar);
 impl Bar {
     /// For runs that go side by side, whose binds cannot be told apart.
     pub fn of_runs(title: &str, finished: usize, runs: usize) -> Self {
-        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, now {msg:40!}");
-        let bar = ProgressBar::new(runs as u64).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        let bar = bar.with_message(plain(title)).with_position(finished as u64);
+        let bar = progress_bar(runs as u64, "{wide_bar} {pos}/{len} runs, now {msg:40!}", title);
+        let bar = bar.with_position(finished as u64);
         bar.tick();
         Self(bar)
     }
 
     pub fn start(title: &str, pods: u64, control: Arc<Control>) -> Self {
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len} pods bound, {elapsed}");
-        let bar = ProgressBar::new(pods)
-            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-            .with_message(plain(title));
+        let bar = progress_bar(pods, "{msg} {wide_bar} {human_pos}/{human_len} pods bound, {elapsed}", title);
         if !bar.is_hidden() {
             let bar = bar.clone();
             std::thread::spawn(move || {

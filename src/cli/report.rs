@@ -26,13 +26,15 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     let baseline = args.baseline.as_ref().map(Results::read).transpose()?.map(|results| results.0);
     let archive::Merged { results, missing_shards } = archive::merge(&args.results)?;
     let comparisons = args.criteria.compare(baseline.as_ref(), &results)?;
-    let publisher = args.output.prepare("report")?;
-    publisher.folder.write_results(&results)?;
-    output::print(&report::terminal_overview(&results))?;
-    let exit = print_verdicts(&comparisons)?;
-    publisher.publish(&results, &comparisons)?;
+    let publisher = args.output.prepare("report", !comparisons.is_empty())?;
+    // Drawn again in place, the results keep what merging drops: their shard, and the fields of a later version.
+    if !args.results.iter().all(|stored| args.output.would_replace(stored)) {
+        publisher.folder.write_results(&results)?;
+    }
+    let exit = Exit::of(output::tell(&report::terminal_overview(&results)).and_then(|()| print_verdicts(&comparisons)));
+    let exit = exit.max(Exit::after(publisher.publish(&results, &comparisons)));
     for shard in missing_shards.iter().copied().map(String::from) {
         output::note("error", &format!("shard {shard} is missing, so the report is not whole; name its results too"));
     }
-    Ok(if missing_shards.is_empty() { exit } else { Exit::Unfinished })
+    Ok(if missing_shards.is_empty() { exit } else { exit.max(Exit::Unfinished) })
 }

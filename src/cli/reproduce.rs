@@ -23,7 +23,7 @@ impl Invocation {
     }
 
     /// `chosen` replaces the flags that made the batch's variants.
-    pub fn command(&self, job: &Job, seed: u64, chosen: &Chosen) -> Option<String> {
+    pub fn command(&self, job: &Job, chosen: &Chosen) -> Option<String> {
         let source = job.plan.source.clone()?;
         let is_builtin = source.starts_with(crate::scenario::format::BUILTIN_PREFIX);
         let mut words = vec!["schedbench".to_owned(), "run".to_owned(), source];
@@ -40,7 +40,7 @@ impl Invocation {
         }
         words.extend(chosen.iter().flat_map(|(flag, path)| with_value(flag, &path.to_string_lossy())));
         words.extend(job.point.iter().flat_map(|(param, value)| with_value("sweep", &format!("{param}={value}"))));
-        words.extend(with_value("seed", &seed.to_string()));
+        words.extend(with_value("seed", &job.seed().0.to_string()));
         Some(words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "))
     }
 }

@@ -1,18 +1,19 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::criteria::{CriteriaFlags, print_verdicts};
-use super::output::{self, Bar};
-use super::publish::OutputFlags;
+use super::narrator::Narrator;
+use super::publish::{OutputFlags, Publisher};
 use super::reproduce::Invocation;
-use super::selection::{Scenarios, name_and_value};
-use super::variants::{Chosen, VariantFlags};
-use super::{Exit, live};
-use crate::model::results::{ResultsFile, RunStatus, Shard};
+use super::selection::{Workloads, name_and_value};
+use super::variants::VariantFlags;
+use super::{Exit, live, output, signals};
+use crate::model::results::{ResultsFile, Shard};
 use crate::model::{Error, Result};
-use crate::runner::batch::{Batch, Job, Progress, Side};
-use crate::runner::results::{RESULTS_FILE, write_whole};
+use crate::runner::batch::{Batch, Job, Side};
+use crate::runner::files::check_writable;
+use crate::runner::folder::RESULTS_FILE;
 use crate::runner::sweep::Sweep;
-use crate::runner::{Results, Run, Runner};
+use crate::runner::{Results, Runner, results};
 use crate::{analysis, report};
 
 /// Each run needs memory of its own.
@@ -21,10 +22,7 @@ const MOST_THREADS_UNASKED: usize = 8;
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    scenarios: Scenarios,
-    /// The same seed gives the same workload, and under sim the same decisions
-    #[arg(long, default_value_t = 1, value_name = "N")]
-    seed: u64,
+    workloads: Workloads,
     /// Run each scenario this many times, each with a seed of its own
     #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     repeat: u32,
@@ -66,55 +64,79 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     batch.refused.iter().for_each(|refusal| output::note("refused", &format!("{}: {}", refusal.name, refusal.reason)));
     let Some(first) = batch.plans().next() else { return Ok(Exit::BadInput) };
     let runs = batch.jobs().count();
-    if let Some(path) = &args.placements {
-        check_placements(path, runs, args.output.out.as_deref())?;
+    if args.placements.is_some() && runs > 1 {
+        let fix = "narrow them with --filter";
+        return Err(Error::input(format!("--placements needs exactly one run, and {runs} are selected; {fix}")));
     }
     let baseline = args.baseline(&runner)?;
-    let publisher =
-        args.output.prepare(if batch.plans().all(|plan| plan.name == first.name) { &first.name } else { "runs" })?;
-    output::interrupt_on_ctrl_c(runner.control.clone())?;
+    let name = if batch.plans().all(|plan| plan.name == first.name) { &first.name } else { "runs" };
+    let publisher = args.output.prepare(name, baseline.is_some() || sides.len() > 1)?;
+    args.check_placements(&batch, &publisher)?;
+    signals::interrupt_on_stop(runner.control.clone())?;
 
-    let exit = if batch.refused.is_empty() { Exit::Success } else { Exit::BadInput };
-    let (invocation, placements) = (Invocation::of_this_process(), args.placements.as_deref());
-    let is_side_by_side = batch.threads.min(runs) > 1;
-    let mut narrator = Narrator { invocation, choices, placements, runs, is_side_by_side, started: 0, bar: None, exit };
-    let (results, outcome) = batch.run(&publisher.folder, &mut narrator);
-    narrator.bar = None;
-    if runs != 1 {
-        output::print(&report::terminal_overview(&results))?;
-    }
-    // What was measured gets its report even if something went wrong afterwards.
-    let compared = outcome.and_then(|()| args.criteria.compare(baseline.as_ref(), &results));
-    let comparisons = compared.as_deref().unwrap_or_default();
-    let mut exit = narrator.exit.max(print_verdicts(comparisons)?);
-    output::print(&format!("\nResults: {}", publisher.folder.file(RESULTS_FILE).display()))?;
-    for error in
-        [publisher.publish(&results, comparisons).err().as_ref(), compared.as_ref().err()].into_iter().flatten()
-    {
-        output::print_error(error);
-        exit = exit.max(error.kind().into());
-    }
-    Ok(if runner.control.is_interrupted() { Exit::Interrupted } else { exit })
+    let invocation = Invocation::of_this_process();
+    let command = |job: &Job| invocation.command(job, &choices[job.side.variant.as_ref().map_or(0, |it| it.index)]);
+    let mut narrator = Narrator::new(&batch, args.placements.as_deref());
+    let (results, outcome) = batch.run(&publisher.folder, &command, &mut narrator);
+    let exit = narrator.finish().max(match &results {
+        Some(results) => args.conclude(results, outcome, baseline.as_ref(), &publisher, runs),
+        None => Exit::after(outcome),
+    });
+    Ok(match () {
+        () if runner.control.is_interrupted() => Exit::Interrupted,
+        () if batch.refused.is_empty() => exit,
+        () => exit.max(Exit::BadInput),
+    })
 }
 
 impl Args {
+    /// What was measured gets its report, whatever went wrong afterwards.
+    fn conclude(
+        &self,
+        results: &ResultsFile,
+        outcome: Result<()>,
+        baseline: Option<&ResultsFile>,
+        publisher: &Publisher,
+        runs: usize,
+    ) -> Exit {
+        let compared = outcome.and_then(|()| self.criteria.compare(baseline, results));
+        let comparisons = compared.as_deref().unwrap_or_default();
+        let show = || {
+            if runs != 1 {
+                output::tell(&report::terminal_overview(results))?;
+            }
+            let exit = print_verdicts(comparisons)?;
+            output::tell(&format!("\nResults: {}", publisher.folder.file(RESULTS_FILE).display())).map(|()| exit)
+        };
+        let exit = Exit::of(show()).max(Exit::after(publisher.publish(results, comparisons)));
+        exit.max(Exit::after(compared.map(drop)))
+    }
+
+    fn check_placements(&self, batch: &Batch, publisher: &Publisher) -> Result<()> {
+        let Some(path) = &self.placements else { return Ok(()) };
+        let mut others: Vec<PathBuf> = publisher.folder.files().collect();
+        others.extend(batch.plans().filter_map(|plan| plan.source.as_ref()).map(PathBuf::from));
+        others.extend(self.variants.scheduler_config.iter().chain(&self.cost_model).cloned());
+        others.extend(self.baseline.as_deref().map(results::file_at));
+        check_writable("--placements", path, &others.iter().map(PathBuf::as_path).collect::<Vec<_>>())
+    }
+
     fn runner(&self) -> Result<Runner> {
-        let mut runner = Runner::new().seed(self.seed);
+        let mut runner = self.workloads.runner();
         if let Some(path) = &self.cost_model {
             runner = runner.cost_model(path)?;
         }
         runner.target = self.target.target()?;
-        runner.allows_remote_extenders = self.scenarios.allow_remote_extenders;
         (runner.enforces_thresholds, runner.keeps_placements) = (self.enforce_thresholds, self.placements.is_some());
         Ok(runner)
     }
 
     fn batch<'a>(&self, sides: &'a [Side]) -> Result<Batch<'a>> {
-        let is_set = |param: &String| self.scenarios.overrides.iter().any(|(name, _)| name == param);
+        let is_set = |param: &String| self.workloads.scenarios.overrides.iter().any(|(name, _)| name == param);
         if let Some((param, _)) = self.sweep.iter().find(|(param, _)| is_set(param)) {
             return Err(Error::input(format!("`{param}` is in both --set and --sweep; leave one out")));
         }
-        let mut batch = Batch::plan(&self.scenarios.selection(None)?, &Sweep::parse(&self.sweep)?, sides)?;
+        let mut batch = Batch::plan(&self.workloads.scenarios.selection(None)?, &Sweep::parse(&self.sweep)?, sides)?;
         (batch.repeats, batch.shard) = (self.repeat, self.shard);
         batch.threads = self.threads(&batch)?;
         for (plan, metric) in batch.plans().flat_map(|plan| self.criteria.metrics.iter().map(move |name| (plan, name)))
@@ -157,71 +179,4 @@ impl Args {
         };
         Err(Error::input(format!("--baseline {}: {fault}", path.display())))
     }
-}
-
-fn check_placements(path: &Path, runs: usize, out: Option<&Path>) -> Result<()> {
-    if runs > 1 {
-        return Err(Error::input(format!(
-            "--placements needs exactly one run, and {runs} are selected; narrow them with --filter"
-        )));
-    }
-    match path.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir() && Some(*folder) != out) {
-        Some(folder) => {
-            Err(Error::input(format!("--placements: the folder {} does not exist; create it", folder.display())))
-        }
-        None => Ok(()),
-    }
-}
-
-struct Narrator<'a> {
-    invocation: Invocation,
-    /// By the index of a variant.
-    choices: Vec<Chosen>,
-    placements: Option<&'a Path>,
-    runs: usize,
-    is_side_by_side: bool,
-    started: usize,
-    bar: Option<Bar>,
-    exit: Exit,
-}
-
-impl Progress for Narrator<'_> {
-    fn awaiting(&mut self, job: &Job) {
-        self.started += 1;
-        let name = &job.plan.name;
-        let title = if self.runs == 1 { name.clone() } else { format!("[{}/{}] {name}", self.started, self.runs) };
-        self.bar = Some(match self.is_side_by_side {
-            true => Bar::of_runs(name, self.started - 1, self.runs),
-            false => Bar::start(&title, job.plan.workload.expected_pods, job.side.runner.control.clone()),
-        });
-    }
-
-    fn finished(&mut self, job: &Job, run: &mut Run) -> Result<()> {
-        self.bar = None;
-        let chosen = &self.choices[job.side.variant.as_ref().map_or(0, |variant| variant.index)];
-        run.record.provenance.command = self.invocation.command(job, run.record.seed, chosen);
-        if self.runs == 1 {
-            output::print(&run.summary())?;
-        }
-        run.failure.iter().for_each(output::print_error);
-        self.exit = self.exit.max(match (&run.failure, run.record.status) {
-            (Some(error), _) => error.kind().into(),
-            (None, RunStatus::Interrupted) => Exit::Interrupted,
-            (None, _) if run.passed() => Exit::Success,
-            (None, _) => Exit::GateFailed,
-        });
-        self.placements.map_or(Ok(()), |path| write_placements(path, run))
-    }
-}
-
-fn write_placements(path: &Path, run: &Run) -> Result<()> {
-    let mut table = csv::Writer::from_writer(Vec::new());
-    let rows = run
-        .placements()
-        .iter()
-        .map(|placement| [&*placement.namespace, &placement.pod, placement.node.as_deref().unwrap_or("")]);
-    let written = std::iter::once(["namespace", "pod", "node"]).chain(rows).try_for_each(|row| table.write_record(row));
-    let bytes =
-        written.map_err(|error| error.to_string()).and_then(|()| table.into_inner().map_err(|error| error.to_string()));
-    write_whole(path, &bytes.map_err(Error::run)?)
 }

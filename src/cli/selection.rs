@@ -1,9 +1,10 @@
 //! The flags that pick scenarios, shared by the subcommands that take them.
 
-use std::path::PathBuf;
+use std::path::Path;
 
-use crate::manifest::input::Source;
+use crate::manifest::input::{Document, Source};
 use crate::model::Result;
+use crate::runner::Runner;
 use crate::runner::batch::Selection;
 use crate::scenario::format::Overrides;
 
@@ -36,22 +37,44 @@ pub(super) struct Scenarios {
     pub overrides: Vec<(String, String)>,
     /// Let a scheduler config name extenders that are not on loopback
     #[arg(long)]
-    pub allow_remote_extenders: bool,
+    allow_remote_extenders: bool,
 }
 
 pub(super) fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write it like nodes=100")
 }
 
+/// Scenarios that are to be run, and so need a seed.
+#[derive(clap::Args)]
+pub(super) struct Workloads {
+    #[command(flatten)]
+    pub scenarios: Scenarios,
+    /// The same seed gives the same workload and mock answers, and under sim the same decisions
+    #[arg(long, default_value_t = Runner::new().seed, value_name = "N")]
+    pub seed: u64,
+}
+
+impl Workloads {
+    pub fn runner(&self) -> Runner {
+        self.scenarios.runner().seed(self.seed)
+    }
+}
+
 impl Scenarios {
+    pub fn runner(&self) -> Runner {
+        Runner { allows_remote_extenders: self.allow_remote_extenders, ..Runner::new() }
+    }
+
     /// `scheduler_config` replaces each scenario's own.
-    pub fn selection(&self, scheduler_config: Option<&PathBuf>) -> Result<Selection> {
+    pub fn selection(&self, scheduler_config: Option<&Path>) -> Result<Selection> {
         Ok(Selection {
             overrides: Overrides::parse(self.overrides.iter().map(|(name, value)| (name.as_str(), value.as_str())))?,
-            scheduler_config: scheduler_config
-                .map(|path| Source::read(path)?.document("a KubeSchedulerConfiguration"))
-                .transpose()?,
+            scheduler_config: scheduler_config.map(read_scheduler_config).transpose()?,
             ..self.filters.select(self.locations.clone())
         })
     }
+}
+
+pub(super) fn read_scheduler_config(path: &Path) -> Result<Document> {
+    Source::read(path)?.document("a KubeSchedulerConfiguration")
 }

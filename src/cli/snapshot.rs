@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use super::{Exit, output};
 use crate::manifest::dump::{Dump, Snapshot};
 use crate::model::{Error, Result};
-use crate::runner::results::write_whole;
+use crate::runner::files::{check_writable, write_whole};
 use crate::target::live::ClusterAccess;
 use crate::target::live::snapshot::list_cluster;
 
@@ -28,7 +28,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
-    args.out.iter().try_for_each(|out| check_out(out, &args.from))?;
+    let inputs: Vec<&Path> = args.from.iter().chain(&args.kubeconfig).map(PathBuf::as_path).collect();
+    args.out.iter().try_for_each(|out| check_writable("--out", out, &inputs))?;
     let mut snapshot = Snapshot::new(args.anonymize);
     let omissions = match args.context {
         Some(context) => {
@@ -51,20 +52,6 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         None => output::print(&snapshot.to_json())?,
     }
     let counts: Vec<String> = snapshot.counts.iter().map(|(kind, count)| format!("{kind} ({count})")).collect();
-    output::note("kept", &counts.join(", "));
+    output::aside("kept", &counts.join(", "));
     Ok(Exit::Success)
-}
-
-/// Before the cluster is read, which takes a while.
-fn check_out(out: &Path, dumps: &[PathBuf]) -> Result<()> {
-    let folder = out.parent().filter(|folder| !folder.as_os_str().is_empty());
-    let is_input =
-        out.canonicalize().is_ok_and(|out| dumps.iter().any(|dump| dump.canonicalize().is_ok_and(|dump| dump == out)));
-    let problem = match () {
-        () if out.is_dir() => "is a folder; name a file",
-        () if folder.is_some_and(|folder| !folder.is_dir()) => "is in a folder that does not exist; make it first",
-        () if is_input => "is also read, and would lose all that a snapshot leaves out; name another file",
-        () => return Ok(()),
-    };
-    Err(Error::input(format!("--out: {} {problem}", out.display())))
 }

@@ -5,7 +5,6 @@ use super::{Exit, output};
 use crate::manifest::config::{self, SchedulerConfig};
 use crate::manifest::input::{Faults, Source};
 use crate::model::Result;
-use crate::runner::Runner;
 use crate::runner::batch::{Batch, Side};
 use crate::runner::sweep::Sweep;
 use crate::target::sim::CostModel;
@@ -20,14 +19,14 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Exit> {
-    let (mut selection, mut faults) = (args.scenarios.selection(args.scheduler_config.as_ref())?, Faults::default());
+    let (mut selection, mut faults) = (args.scenarios.selection(args.scheduler_config.as_deref())?, Faults::default());
     let mut lines = Vec::new();
     selection.locations.retain(|location| {
         let Some((what, checked)) = check_other_kind(Path::new(location)) else { return true };
         lines.extend(faults.keep(checked).map(|()| format!("ok: {location} ({what})")));
         false
     });
-    let runner = Runner { allows_remote_extenders: args.scenarios.allow_remote_extenders, ..Runner::new() };
+    let runner = args.scenarios.runner();
     let sides = [Side { variant: None, runner, scheduler_config: selection.scheduler_config.clone() }];
     let batch = (!selection.locations.is_empty()).then(|| Batch::plan(&selection, &Sweep::default(), &sides));
     let batch = faults.finish_with(batch.transpose())?;
@@ -41,7 +40,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
             .for_each(|warning| output::note("warning", &format!("{}: {}", plan.name, warning.message)));
     }
     refused.iter().for_each(|refusal| output::note("refused", &format!("{}: {}", refusal.name, refusal.reason)));
-    output::print(&output::plain(&lines.join("\n")))?;
+    output::tell(&output::plain(&lines.join("\n")))?;
     Ok(if refused.is_empty() { Exit::Success } else { Exit::BadInput })
 }
 

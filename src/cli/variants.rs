@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
-use crate::manifest::input::{Document, Source};
+use super::selection::read_scheduler_config;
+use crate::manifest::input::Document;
 use crate::model::results::Variant;
 use crate::model::{Error, Result, TargetKind};
 use crate::runner::Runner;
@@ -20,7 +21,7 @@ pub(super) type Chosen = Vec<(&'static str, PathBuf)>;
 pub(super) struct VariantFlags {
     /// A KubeSchedulerConfiguration to use in place of the scenario's. Several are compared with the first
     #[arg(long, value_name = "FILE")]
-    scheduler_config: Vec<PathBuf>,
+    pub scheduler_config: Vec<PathBuf>,
     /// Another scheduler binary, to take turns with the target's and be compared with it
     #[arg(long, value_name = "FILE", help_heading = "Comparing")]
     candidate_bin: Vec<PathBuf>,
@@ -49,7 +50,7 @@ impl VariantFlags {
     fn configs(&self) -> Result<Vec<(Chosen, Option<Document>)>> {
         let read = |path: &PathBuf| {
             let chosen = (self.scheduler_config.len() > 1).then(|| ("scheduler-config", path.clone()));
-            Ok((Vec::from_iter(chosen), Some(Source::read(path)?.document("a KubeSchedulerConfiguration")?)))
+            Ok((Vec::from_iter(chosen), Some(read_scheduler_config(path)?)))
         };
         match self.scheduler_config.as_slice() {
             [] => Ok(vec![(Chosen::new(), None)]),

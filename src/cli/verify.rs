@@ -3,10 +3,9 @@ use std::path::PathBuf;
 
 use super::live::BinaryFlags;
 use super::output::{self, Bar};
-use super::selection::Scenarios;
-use super::{Exit, explain};
+use super::selection::Workloads;
+use super::{Exit, explain, signals};
 use crate::model::{Result, Seed, Span};
-use crate::runner::Runner;
 use crate::runner::verify::{Agreement, verify};
 use crate::target::Ending;
 use crate::target::live::{LiveOptions, Venue};
@@ -14,10 +13,7 @@ use crate::target::live::{LiveOptions, Venue};
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    scenarios: Scenarios,
-    /// The seed of the workload
-    #[arg(long, default_value_t = 1, value_name = "N")]
-    seed: u64,
+    workloads: Workloads,
     /// A KubeSchedulerConfiguration to use in place of the scenario's
     #[arg(long, value_name = "FILE")]
     scheduler_config: Option<PathBuf>,
@@ -29,22 +25,22 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<Exit> {
-    let runner =
-        Runner { allows_remote_extenders: args.scenarios.allow_remote_extenders, ..Runner::new().seed(args.seed) };
-    let selection = args.scenarios.selection(args.scheduler_config.as_ref())?;
+    let runner = args.workloads.runner();
+    let selection = args.workloads.scenarios.selection(args.scheduler_config.as_deref())?;
     let plans: Vec<_> =
         selection.entries()?.iter().map(|entry| selection.plan(entry, &runner)).collect::<Result<_>>()?;
     let options = LiveOptions {
         scheduler: args.scheduler_bin.clone(),
         ..LiveOptions::new(Venue::Endpoint { latency: Span::ZERO }, args.binaries.binaries())
     };
-    output::interrupt_on_ctrl_c(runner.control.clone())?;
+    signals::interrupt_on_stop(runner.control.clone())?;
     let (mut exit, mut agreed, mut decisions) = (Exit::Success, 0, 0);
     for plan in &plans {
         let bar = Bar::start(&plan.name, plan.workload.expected_pods, runner.control.clone());
-        let (agreement, ending) = verify(plan, Seed(args.seed), options.clone(), &runner.control)?;
+        let (agreement, ending) = verify(plan, Seed(runner.seed), options.clone(), &runner.control)?;
         drop(bar);
-        output::print(&output::plain(&describe(&plan.name, &agreement)))?;
+        let show = if agreement.first_difference.is_some() { output::print } else { output::tell };
+        show(&output::plain(&describe(&plan.name, &agreement)))?;
         (agreed, decisions) = (agreed + agreement.agreed, decisions + agreement.decisions);
         exit = exit.max(match ending {
             Ending::Interrupted => return Ok(Exit::Interrupted),
@@ -57,7 +53,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
         });
     }
     if plans.len() > 1 {
-        output::print(&format!("In all: {}", share(agreed, decisions)))?;
+        output::tell(&format!("In all: {}", share(agreed, decisions)))?;
     }
     Ok(exit)
 }

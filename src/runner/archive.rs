@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 
 use super::Results;
-use super::results::RESULTS_FILE;
+use super::folder::RESULTS_FILE;
 use crate::model::results::{Refusal, ResultsFile, RunRecord, SCHEMA_VERSION, Shard};
 use crate::model::{Error, Result};
 

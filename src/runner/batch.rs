@@ -1,18 +1,16 @@
 //! Many scenarios, variants, points of a sweep and repeats in one go.
 
-use std::time::{Duration, Instant};
+use std::sync::{OnceLock, mpsc};
 
-use super::results::OutputFolder;
+use super::folder::OutputFolder;
+use super::journal::{self, Journal};
 use super::sweep::{self, Point, Sweep};
-use super::{Run, Runner, side_by_side};
+use super::{Run, Runner, provenance, side_by_side};
 use crate::manifest::input::{Document, Faults};
-use crate::model::results::{Refusal, ResultsFile, SCHEMA_VERSION, Shard, Variant};
-use crate::model::{Error, ErrorKind, Result, TargetKind};
+use crate::model::results::{Refusal, ResultsFile, RunRecord, RunStatus, SCHEMA_VERSION, Shard, Variant};
+use crate::model::{Error, ErrorKind, Result, Seed, TargetKind};
 use crate::scenario::Plan;
 use crate::scenario::format::{Entry, Overrides, entries_at};
-
-/// Results are saved as runs finish, but no more often than this.
-const SAVE_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Which scenarios to take, and what to change in them.
 #[derive(Clone, Default)]
@@ -87,12 +85,37 @@ pub(crate) struct Job<'a> {
     pub repeat: u32,
 }
 
-/// Hears of each run of a batch.
+impl Job<'_> {
+    pub fn seed(&self) -> Seed {
+        Seed(self.side.runner.seed).for_repeat(self.repeat)
+    }
+
+    /// What the results say of this run until it ends.
+    fn unfinished(&self) -> RunRecord {
+        let target = self.side.runner.target.kind();
+        RunRecord {
+            name: self.plan.name.clone(),
+            description: self.plan.description.clone(),
+            target,
+            clock: target.clock(),
+            seed: self.seed().0,
+            repeat: self.repeat,
+            status: RunStatus::Interrupted,
+            end_reason: "it had not ended when schedbench last saved, so it has no figures".to_owned(),
+            provenance: provenance::of(self.plan),
+            ..RunRecord::default()
+        }
+    }
+}
+
+/// Hears of each run of a batch, in order.
 pub(crate) trait Progress {
     fn awaiting(&mut self, job: &Job);
-    /// May add to the run's record before it is stored.
-    fn finished(&mut self, job: &Job, run: &mut Run) -> Result<()>;
+    fn finished(&mut self, run: &Run);
 }
+
+/// Gives the command that repeats a run alone.
+pub(crate) type Reproducer<'a> = &'a (dyn Fn(&Job) -> Option<String> + Sync);
 
 impl<'a> Batch<'a> {
     /// Reports the faults of all scenarios together.
@@ -141,38 +164,60 @@ impl<'a> Batch<'a> {
         self.workloads.len() > 1
     }
 
-    /// Stops early if interrupted. What was measured is saved and given even if a later run cannot start.
-    pub fn run(&self, folder: &OutputFolder, progress: &mut impl Progress) -> (ResultsFile, Result<()>) {
+    /// Stops early if interrupted. What was measured is saved and given even if a later run cannot start. If no run
+    /// ends, results that the folder already holds stay, and none are given.
+    pub fn run(
+        &self,
+        folder: &OutputFolder,
+        command: Reproducer,
+        progress: &mut dyn Progress,
+    ) -> (Option<ResultsFile>, Result<()>) {
         let (refused, shard) = (self.refused.clone(), self.shard);
-        let mut results = ResultsFile { schema_version: SCHEMA_VERSION, refused, shard, ..ResultsFile::default() };
-        let mut saved = Instant::now();
-        let jobs: Vec<Job> = self.jobs().collect();
-        let threads = self.threads.min(jobs.len());
-        let work = |job: &Job| {
-            let runner = &job.side.runner;
-            (!runner.control.is_interrupted()).then(|| runner.run_plan(job.plan, job.repeat))
-        };
-        let outcome = side_by_side::in_order(&jobs, threads, work, |job, wait| {
-            progress.awaiting(job);
-            let Some(mut run) = wait().flatten().transpose()? else { return Ok(()) };
-            (run.record.variant, run.record.sweep) = (job.side.variant.clone(), job.point.clone());
-            run.record.provenance.jobs = Some(threads).filter(|threads| *threads > 1);
-            let heard = progress.finished(job, &mut run);
-            results.runs.push(run.record);
-            if saved.elapsed() > SAVE_INTERVAL {
-                folder.write_results(&results)?;
-                saved = Instant::now();
-            }
-            heard
+        let blank = ResultsFile { schema_version: SCHEMA_VERSION, refused, shard, ..ResultsFile::default() };
+        let jobs: Vec<(usize, Job)> = self.jobs().enumerate().collect();
+        let (journal, threads) = (Journal::new(folder, blank, jobs.len()), self.threads.min(jobs.len()));
+        let failure = &OnceLock::new();
+        let (journal, outcome) = std::thread::scope(|scope| {
+            let (sender, entries) = mpsc::channel();
+            let keeper = scope.spawn(move || journal.follow(&entries, failure));
+            let work = move |(place, job): &(usize, Job)| {
+                let is_stopped = job.side.runner.control.is_interrupted() || failure.get().is_some();
+                (!is_stopped).then(|| run_job(job, *place, threads, command, &sender))
+            };
+            let outcome = side_by_side::in_order(&jobs, threads, work, |(_, job), wait| {
+                progress.awaiting(job);
+                wait().flatten().transpose()?.iter().for_each(|run| progress.finished(run));
+                Ok(())
+            });
+            (keeper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), outcome)
         });
-        if results.runs.len() < jobs.len() {
-            let name = format!("the rest of the batch ({} of {} runs)", jobs.len() - results.runs.len(), jobs.len());
-            let reason = outcome.as_ref().err().map_or("interrupted".to_owned(), Error::to_string);
-            results.refused.push(Refusal { name, reason });
-        }
-        let outcome = folder.write_results(&results).and(outcome);
-        (results, outcome)
+        let outcome = outcome.and(failure.get().cloned().map_or(Ok(()), Err));
+        let (results, saved) =
+            journal.close(&outcome.as_ref().err().map_or("interrupted".to_owned(), Error::to_string));
+        (results, saved.and(outcome))
     }
+}
+
+/// The journal hears at once, since a run that ends may wait long for its turn behind others.
+fn run_job(
+    job: &Job,
+    place: usize,
+    threads: usize,
+    command: Reproducer,
+    journal: &mpsc::Sender<journal::Entry>,
+) -> Result<Run> {
+    let in_batch = |mut record: RunRecord| {
+        (record.variant, record.sweep) = (job.side.variant.clone(), job.point.clone());
+        (record.provenance.jobs, record.provenance.command) = ((threads > 1).then_some(threads), command(job));
+        record
+    };
+    _ = journal.send(journal::Entry::Started(place, in_batch(job.unfinished())));
+    let run = job.side.runner.run_plan(job.plan, job.repeat).map(|run| Run { record: in_batch(run.record), ..run });
+    _ = journal.send(match &run {
+        Ok(run) => journal::Entry::Ended(place, run.record.clone()),
+        Err(_) => journal::Entry::NeverStarted(place),
+    });
+    run
 }
 
 fn plan_at(selection: &Selection, entry: &Entry, point: &Point, side: &Side) -> Result<Plan> {

@@ -7,6 +7,11 @@ pub(crate) mod batch;
 mod bench;
 #[cfg(feature = "cli")]
 pub(crate) mod explain;
+pub(crate) mod files;
+pub(crate) mod folder;
+#[cfg(feature = "cli")]
+mod journal;
+pub(crate) mod json;
 mod plugins;
 mod provenance;
 pub(crate) mod results;

@@ -1,5 +1,5 @@
 use crate::model::results::{RunRecord, RunStatus};
-use crate::model::{Error, ErrorKind, Verdict};
+use crate::model::{Error, ErrorKind, Result, Verdict};
 use crate::scenario::Script;
 
 /// The result of one run.
@@ -74,6 +74,17 @@ impl Run {
     #[cfg(feature = "report")]
     pub fn summary(&self) -> String {
         crate::report::terminal(&self.record)
+    }
+
+    /// [`Self::placements`] under the header `namespace,pod,node`.
+    pub(crate) fn placements_csv(&self) -> Result<Vec<u8>> {
+        let failed = |error: &dyn std::fmt::Display| Error::run(format!("cannot write CSV: {error}"));
+        let mut table = csv::Writer::from_writer(Vec::new());
+        let rows = self.placements.iter().map(|it| [&*it.namespace, &it.pod, it.node.as_deref().unwrap_or("")]);
+        for row in std::iter::once(["namespace", "pod", "node"]).chain(rows) {
+            table.write_record(row).map_err(|error| failed(&error))?;
+        }
+        table.into_inner().map_err(|error| failed(&error))
     }
 
     /// A fault of the scenario that only showed once it ran.

@@ -28,7 +28,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         output::print(&output::plain(&format!("run {run}: {verb} {count} {resource}")))?;
     }
     if leftovers.is_empty() {
-        output::print("nothing to remove")?;
+        output::tell("nothing to remove")?;
     }
     Ok(Exit::Success)
 }

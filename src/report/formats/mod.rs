@@ -26,18 +26,32 @@ pub(crate) enum Format {
     Hgrm,
 }
 
+impl Format {
+    /// Its file within the output folder, or with a closing `/` the folder of its files.
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Junit => "junit.xml",
+            Self::Markdown => "summary.md",
+            Self::Csv => "results.csv",
+            Self::Perfdash => "perfdash.json",
+            Self::Benchstat => "benchstat.txt",
+            Self::Hgrm => "hgrm/",
+        }
+    }
+}
+
 impl Report<'_> {
     /// Each file's path within the output folder, and its content.
     pub fn files(&self, format: Format) -> Result<Vec<(String, String)>> {
         let runs = &self.results.runs;
-        let (name, content) = match format {
-            Format::Junit => ("junit.xml", junit::render(self)?),
-            Format::Markdown => ("summary.md", markdown::render(self)),
-            Format::Csv => ("results.csv", spreadsheet::render(runs)?),
-            Format::Perfdash => ("perfdash.json", scheduler_perf::data_items(runs)),
-            Format::Benchstat => ("benchstat.txt", scheduler_perf::benchstat(runs)),
+        let content = match format {
+            Format::Junit => junit::render(self)?,
+            Format::Markdown => markdown::render(self),
+            Format::Csv => spreadsheet::render(runs)?,
+            Format::Perfdash => scheduler_perf::data_items(runs),
+            Format::Benchstat => scheduler_perf::benchstat(runs),
             Format::Hgrm => return Ok(hgrm::files(runs)),
         };
-        Ok(vec![(name.to_owned(), content)])
+        Ok(vec![(format.path().to_owned(), content)])
     }
 }

@@ -106,9 +106,10 @@ fn runtime() -> Result<tokio::runtime::Runtime> {
 }
 
 fn profile_stem(folder: &Path, plan: &Plan, seed: Seed) -> Result<PathBuf> {
-    let cannot_make =
-        |error| Error::input(format!("--cpu-profile: cannot make the folder {}: {error}", folder.display()));
-    std::fs::create_dir_all(folder).map_err(cannot_make)?;
+    let unwritable = |error| {
+        Error::input(format!("--cpu-profile: cannot write into {}: {error}; name another folder", folder.display()))
+    };
+    std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).map_err(unwritable)?;
     let name: String = plan.name.chars().take(150).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
     Ok(folder.join(format!("{name}-seed{}", seed.0)))
 }

@@ -39,6 +39,14 @@ fn no_profile(error: std::io::Error) -> Error {
     Error::run(format!("cannot take the scheduler's CPU profile: {error}; is `enableProfiling` off?"))
 }
 
+/// Takes a name that no file has, since variants and the points of a sweep share a stem.
+fn keep_profile(stem: &str, profile: &[u8]) -> Result<String> {
+    let numbered = |nth: u32| if nth == 1 { format!("{stem}.pprof") } else { format!("{stem}-run{nth}.pprof") };
+    let path = (1..).map(numbered).find(|path| std::fs::symlink_metadata(path).is_err()).unwrap_or_default();
+    std::fs::write(&path, profile).map_err(|error| Error::run(format!("cannot write {path}: {error}")))?;
+    Ok(path)
+}
+
 impl Meter {
     pub fn new(profile_stem: Option<PathBuf>) -> Self {
         let own_cpu_before = Usage::of_this_process().unwrap_or_default().cpu;
@@ -75,10 +83,8 @@ impl Meter {
             *self.cpu_in_windows.entry(name).or_default() += usage.cpu.saturating_sub(before.unwrap_or_default());
         }
         if let Some((profile, stem)) = opening.profile.zip(self.profile_stem.as_ref()) {
-            let path = format!("{}-{}.pprof", stem.display(), opening.window.index() + 1);
-            let written = std::fs::write(&path, profile.finish().await.map_err(no_profile)?);
-            written.map_err(|error| Error::run(format!("cannot write {path}: {error}")))?;
-            self.profiles.push(path);
+            let stem = format!("{}-{}", stem.display(), opening.window.index() + 1);
+            self.profiles.push(keep_profile(&stem, &profile.finish().await.map_err(no_profile)?)?);
         }
         let Some((earlier, later)) = opening.scrape.zip(self.read(binds).await?) else { return Ok(None) };
         let (mut growth, mut total) = (Scrape::default(), self.closed.take().unwrap_or_default().0);

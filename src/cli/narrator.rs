@@ -1,0 +1,68 @@
+//! What `run` shows of each run of its batch.
+
+use std::path::Path;
+
+use super::Exit;
+use super::output::{self, Bar};
+use crate::analysis::failed_gates;
+use crate::model::results::RunStatus;
+use crate::runner::Run;
+use crate::runner::batch::{Batch, Job, Progress};
+use crate::runner::files::write_whole;
+
+pub(super) struct Narrator<'a> {
+    placements: Option<&'a Path>,
+    runs: usize,
+    is_side_by_side: bool,
+    started: usize,
+    bar: Option<Bar>,
+    exit: Exit,
+}
+
+impl<'a> Narrator<'a> {
+    pub fn new(batch: &Batch, placements: Option<&'a Path>) -> Self {
+        let runs = batch.jobs().count();
+        let is_side_by_side = batch.threads.min(runs) > 1;
+        Self { placements, runs, is_side_by_side, started: 0, bar: None, exit: Exit::Success }
+    }
+
+    /// The worst that befell a run.
+    pub fn finish(self) -> Exit {
+        self.exit
+    }
+}
+
+impl Progress for Narrator<'_> {
+    fn awaiting(&mut self, job: &Job) {
+        self.started += 1;
+        let name = &job.plan.name;
+        let title = if self.runs == 1 { name.clone() } else { format!("[{}/{}] {name}", self.started, self.runs) };
+        self.bar = Some(match self.is_side_by_side {
+            true => Bar::of_runs(name, self.started - 1, self.runs),
+            false => Bar::start(&title, job.plan.workload.expected_pods, job.side.runner.control.clone()),
+        });
+    }
+
+    fn finished(&mut self, run: &Run) {
+        self.bar = None;
+        if output::is_quiet() {
+            note_troubles(run);
+        }
+        let shown = if self.runs == 1 { output::tell(&run.summary()) } else { Ok(()) };
+        run.failure.iter().for_each(output::print_error);
+        let exit = match (&run.failure, run.record.status) {
+            (Some(error), _) => error.kind().into(),
+            (None, RunStatus::Interrupted) => Exit::Interrupted,
+            (None, _) if run.passed() => Exit::Success,
+            (None, _) => Exit::GateFailed,
+        };
+        let written = self.placements.map_or(Ok(()), |path| write_whole(path, &run.placements_csv()?));
+        self.exit = self.exit.max(exit).max(Exit::after(shown)).max(Exit::after(written));
+    }
+}
+
+fn note_troubles(run: &Run) {
+    let note = |label, message: &str| output::note(label, &format!("{}: {message}", run.record.name));
+    failed_gates(&run.record).for_each(|gate| note("failed", &gate.message));
+    run.record.warnings.iter().for_each(|warning| note("warning", &warning.message));
+}
