@@ -194,6 +194,7 @@ impl Recorder {
     }
 
     fn note_bound(&mut self, pod: PodId, node: NodeId, timing: Option<AttemptTiming>, now: Moment) {
+        self.pods.look_ahead(pod);
         let Some(tracked) = self.pods.remove(pod) else { return };
         // A sum does not depend on the order of binds, so targets that agree on placements agree on the digest.
         self.digest = self.digest.wrapping_add(Seed(pod.serial.into()).numbered(node.index() as u64).0);

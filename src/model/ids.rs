@@ -95,6 +95,15 @@ impl<T> PodTable<T> {
         self.entry(pod)?.take_if(|(serial, _)| *serial == pod.serial).map(|(_, value)| value)
     }
 
+    /// Starts loading an entry some way after this pod's. Pods are mostly handled in the order of their slots.
+    #[inline]
+    pub fn look_ahead(&self, pod: PodId) {
+        let slot = pod.slot as usize + 4;
+        if let Some(chunk) = self.0.get(slot / CHUNK) {
+            super::prefetch(&chunk[slot % CHUNK]);
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (PodId, &T)> {
         let slots = (0..).zip(self.0.iter().flat_map(|chunk| chunk.iter()));
         slots.filter_map(|(slot, entry)| entry.as_ref().map(|(serial, value)| (PodId { serial: *serial, slot }, value)))
@@ -111,6 +120,11 @@ impl Fingerprint {
         value.hash(&mut bytes);
         let hash = xxh3_128(&bytes.0);
         Self(hash as u64, (hash >> 64) as u64)
+    }
+
+    /// Good only as a part of a longer one, where its place says what it counts.
+    pub fn of_number(number: usize) -> Self {
+        Self(number as u64 + 1, number as u64 + 1)
     }
 
     /// The fingerprint of this followed by `next`, without hashing either again.

@@ -104,7 +104,9 @@ impl Scheduler {
         }
         let profile = &self.profiles[pod.spec.profile.unwrap_or(0)];
         let mut waits_for_volumes = false;
-        for plugin in &profile.reservers {
+        // A plugin that the attempt passed over still holds the state of an earlier pod.
+        let cues = Attempted { pod: &pod, cluster: &self.cluster }.cues();
+        for plugin in profile.reservers.iter().filter(|plugin| profile.cues[**plugin].meets(cues)) {
             waits_for_volumes |= profile.plugins[*plugin].reserve(&pod, slot, &mut self.cluster);
         }
         self.cluster.add_pod(pod, slot);

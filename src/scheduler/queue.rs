@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::cluster::Pod;
 use super::framework::PluginSet;
-use crate::model::{Moment, NodeId, PodId, PodTable, Span};
+use crate::model::{Moment, NodeId, PodId, PodTable, Span, prefetch};
 
 const FLUSH_PERIOD: Span = Span::from_secs(30);
 const LONGEST_IN_POOL: Span = Span::from_secs(300);
@@ -76,6 +76,10 @@ impl<T: Ord + Copy> Ordered<T> {
         } else {
             self.others.push(Reverse(item))
         }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.in_order.is_empty() && self.others.is_empty()
     }
 
     fn peek(&self) -> Option<T> {
@@ -196,6 +200,8 @@ impl Queue {
                 Some(turn) => (turn, Stage::Active),
                 None => (self.backoff.pop()?.1, Stage::Backoff),
             };
+            self.pods.look_ahead(turn.pod);
+            self.active.in_order.get(4).into_iter().for_each(prefetch);
             if self.advance(turn, stage, Stage::InFlight) {
                 return self.pods.get(turn.pod);
             }
@@ -294,7 +300,11 @@ impl Queue {
     }
 
     /// When `tick` next has something to do.
+    #[inline]
     pub fn next_tick(&self) -> Moment {
+        if self.backoff.is_empty() && self.error_backoff.is_empty() && self.pool.is_empty() {
+            return Moment::NEVER;
+        }
         let expiries =
             [&self.backoff, &self.error_backoff].map(|heap| heap.peek().map_or(Moment::NEVER, |(expiry, _)| expiry));
         let flush = if self.pool.is_empty() { Moment::NEVER } else { self.next_flush };

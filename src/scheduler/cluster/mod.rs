@@ -3,6 +3,7 @@
 mod catalog;
 mod census;
 mod change_log;
+mod cues;
 mod images;
 mod node;
 mod node_set;
@@ -23,6 +24,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use catalog::Catalog;
 pub(crate) use census::Eligibility;
+pub(crate) use cues::Cues;
 pub(crate) use node::NodeState;
 pub(crate) use node_set::{BLOCK, Block, NodeSet, Sieve, Slot};
 pub(crate) use observer::Observer;
@@ -70,7 +72,7 @@ pub(crate) struct Cluster {
 /// What holds of the nodes as a whole, for the length of one layout.
 #[derive(Default)]
 pub(crate) struct NodeSummary {
-    pub any_cordoned: bool,
+    pub cues: Cues,
     pub any_blocking_taint: bool,
     pub any_soft_taint: bool,
     /// The nodes that pending pods are nominated to.
@@ -137,6 +139,13 @@ impl Cluster {
         self.summary.as_ref().unwrap_or_else(|| &NO_NODES)
     }
 
+    #[inline]
+    pub fn cues(&self) -> Cues {
+        self.summary().cues
+            | Cues::POD_AFFINITY.when(self.totals.with_affinity > 0)
+            | Cues::SPREAD.when(self.catalog.version() > 0)
+    }
+
     pub fn bound_pods(&self) -> impl Iterator<Item = (&NodeState, &Pod)> {
         self.nodes.iter().flat_map(|node| node.pods.iter().map(move |pod| (node, pod)))
     }
@@ -157,7 +166,15 @@ impl Cluster {
     }
 
     /// Brings the scan order and what follows from it up to date, as the snapshot at the start of a cycle does.
+    #[inline]
     pub fn refresh(&mut self) {
+        if self.needs_reordering || self.summary.is_none() || !self.image_renewals.is_empty() {
+            self.refresh_nodes();
+        }
+        self.census.get_mut().keep_within_budget();
+    }
+
+    fn refresh_nodes(&mut self) {
         if std::mem::take(&mut self.needs_reordering) {
             for (index, id) in self.order.list().into_iter().enumerate() {
                 self.slots[id.index()] = Some(Slot::new(index));
@@ -170,7 +187,9 @@ impl Cluster {
             let specs = || self.nodes.iter().map(|node| node.info.spec());
             let taints = || specs().flat_map(|spec| &spec.taints);
             self.summary = Some(NodeSummary {
-                any_cordoned: specs().any(|spec| spec.unschedulable),
+                cues: Cues::CORDONED_NODES.when(specs().any(|spec| spec.unschedulable))
+                    | Cues::TAINTED_NODES.when(taints().next().is_some())
+                    | Cues::NODE_IMAGES.when(self.images.version > 0),
                 any_blocking_taint: taints().any(|taint| taint.blocks_scheduling()),
                 any_soft_taint: taints().any(|taint| taint.effect == TaintEffect::PreferNoSchedule),
                 nominated: NodeSet::of(self.nodes.len(), self.nominees.keys().filter_map(|node| self.slot_of(*node))),
@@ -179,7 +198,6 @@ impl Cluster {
         if !self.image_renewals.is_empty() {
             self.renew_images();
         }
-        self.census.get_mut().keep_within_budget();
     }
 
     fn renew_images(&mut self) {
@@ -247,6 +265,7 @@ impl Cluster {
     }
 
     pub fn add_pod(&mut self, pod: Pod, slot: Slot) {
+        self.placements.look_ahead(pod.id);
         self.account(&pod, slot, 1);
         let node = &mut self.nodes[slot.index()];
         self.placements.insert(pod.id, (node.id, node.pods.len() as u32));

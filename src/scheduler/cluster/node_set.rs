@@ -81,6 +81,12 @@ pub(crate) struct Sieve<'a> {
 }
 
 impl Sieve<'_> {
+    /// The blocks that are not yet empty, each with its mask.
+    pub fn each_block(&mut self) -> impl Iterator<Item = (Block, &mut u64)> {
+        let blocks = (self.first_word..).zip(self.words.iter_mut()).filter(|(_, mask)| **mask != 0);
+        blocks.map(|(word, mask)| (Block { word, mask: *mask }, mask))
+    }
+
     /// Keeps, of each block that is not yet empty, the nodes in the mask that `keep` gives.
     #[inline]
     pub fn keep(&mut self, mut keep: impl FnMut(Block) -> u64) {

@@ -5,9 +5,9 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::Demand;
 use super::query::{PodQuery, PodTerm, label_hash};
 use super::topology::TopologyKey;
+use super::{Cues, Demand};
 use crate::manifest::api::{self, InclusionPolicy, PreemptionPolicy, Protocol, Timestamp, WhenUnsatisfiable};
 use crate::manifest::{LabelSelector, Labels, NodeInstance, PodInstance, PodTemplate, Requirement};
 use crate::model::{Fingerprint, PodId};
@@ -68,6 +68,7 @@ pub(crate) struct PodSpec {
     /// Equal for pods with the same namespace and labels.
     pub identity: Fingerprint,
     pub label_hashes: Vec<u64>,
+    pub cues: Cues,
     pub classes: StaticClasses,
     pub host_ports: Vec<HostPort>,
     /// With a tag, as nodes list them.
@@ -170,7 +171,17 @@ impl PodSpec {
         let is_attachable = |volume: &&api::Volume| {
             volume.persistent_volume_claim.is_some() || volume.ephemeral.is_some() || volume.migrated_disk().is_some()
         };
+        let node_affinity = &spec.affinity.node_affinity;
+        let picks_nodes = !spec.node_selector.is_empty()
+            || node_affinity.required.is_some()
+            || !node_affinity.preferred_terms().is_empty();
         Self {
+            cues: Cues::ALWAYS
+                | Cues::VOLUMES.when(!spec.volumes.is_empty())
+                | Cues::HOST_PORTS.when(!host_ports.is_empty())
+                | Cues::NODE_AFFINITY.when(picks_nodes)
+                | Cues::SPREAD.when(!spec.topology_spread_constraints.is_empty())
+                | Cues::POD_AFFINITY.when(!affinity_terms.is_empty()),
             priority: spec.priority.unwrap_or(0),
             may_preempt: spec.preemption_policy != Some(PreemptionPolicy::Never),
             profile,

@@ -22,6 +22,11 @@ impl ResourceId {
     pub fn is_scalar(self) -> bool {
         self > Self::EPHEMERAL_STORAGE
     }
+
+    /// Stands for a list of resources.
+    pub fn fingerprint(resources: impl Iterator<Item = Self>) -> Fingerprint {
+        resources.fold(Fingerprint::default(), |list, resource| list.then(Fingerprint::of_number(resource.0 as usize)))
+    }
 }
 
 /// Every resource name seen so far, each with the reason given when a node is short of it.

@@ -52,6 +52,8 @@ impl TopologyKey {
 
 #[derive(Debug)]
 pub(crate) struct Topology {
+    nodes: usize,
+    /// By slot, and padded to whole blocks.
     domain_of: Vec<u32>,
     /// The nodes that carry the label.
     pub labelled: NodeSet,
@@ -82,7 +84,8 @@ impl Topology {
         }
         let few = members.iter().filter(|_| members.len() <= FEW_DOMAINS);
         let member_sets = few.map(|slots| NodeSet::of(nodes.len(), slots.iter().copied())).collect();
-        Self { domain_of, labelled, members, member_sets }
+        domain_of.resize(nodes.len().next_multiple_of(BLOCK), NO_DOMAIN);
+        Self { nodes: nodes.len(), domain_of, labelled, members, member_sets }
     }
 
     pub fn bytes(&self) -> usize {
@@ -91,7 +94,12 @@ impl Topology {
 
     /// Each node is a domain of its own, numbered as its slot is.
     fn is_one_to_one(&self) -> bool {
-        self.members.len() == self.domain_of.len()
+        self.members.len() == self.nodes
+    }
+
+    /// Whether one domain has all of these nodes. It may miss that where domains are many.
+    pub fn has_in_one_domain(&self, blocks: &[Block]) -> bool {
+        self.member_sets.iter().any(|set| blocks.iter().all(|block| block.mask & !set.word(block.word) == 0))
     }
 
     /// How many domains have a node among `blocks`.
@@ -163,8 +171,11 @@ impl DomainCounts {
         self.counts[domain].set(after);
         self.total.set(self.total.get() + i64::from(pods));
         if (before == 0) != (after == 0) {
-            for member in &self.topology.members[domain] {
-                self.occupied[member.word()].update(|word| word ^ member.bit());
+            let toggle = |block: Block| self.occupied[block.word].update(|word| word ^ block.mask);
+            match self.topology.member_sets.get(domain) {
+                _ if self.topology.is_one_to_one() => toggle(Block::of(slot)),
+                Some(members) => members.blocks().for_each(toggle),
+                None => self.topology.members[domain].iter().for_each(|member| toggle(Block::of(*member))),
             }
         }
         let mut levels = self.levels.borrow_mut();
@@ -184,16 +195,22 @@ impl DomainCounts {
         self.counts.get(self.topology.domain_of[slot.index()] as usize).map_or(0, Cell::get)
     }
 
-    /// `at` for every node of a block, and zero past the last node.
-    #[inline]
-    pub fn of_block(&self, word: usize) -> [i32; BLOCK] {
-        let (mut counts, first) = ([0; BLOCK], word * BLOCK);
-        if self.topology.is_one_to_one() {
+    /// `at` for the nodes of a block. Other lanes hold no meaning.
+    #[inline(always)]
+    pub fn of_block(&self, block: Block) -> [i32; BLOCK] {
+        /// Up to this many nodes, or domains, are quicker one by one than all lanes are.
+        const HANDFUL: usize = 8;
+        let (mut counts, first) = ([0; BLOCK], block.word * BLOCK);
+        let occupied = Block { word: block.word, mask: block.mask & self.occupied(block.word) };
+        let domains = &self.topology.domain_of[first..][..BLOCK];
+        if occupied.len() > HANDFUL && self.topology.is_one_to_one() {
             counts.iter_mut().zip(&self.counts[first..]).for_each(|(count, own)| *count = own.get());
-        } else {
-            for (count, domain) in counts.iter_mut().zip(&self.topology.domain_of[first..]) {
-                *count = self.counts.get(*domain as usize).map_or(0, Cell::get);
+        } else if occupied.len() > HANDFUL && self.counts.len() <= HANDFUL {
+            for (domain, pods) in (0..).zip(self.counts.iter().map(Cell::get)) {
+                counts.iter_mut().zip(domains).for_each(|(count, own)| *count |= pods & -i32::from(*own == domain));
             }
+        } else {
+            occupied.slots().for_each(|slot| counts[slot.lane()] = self.counts[domains[slot.lane()] as usize].get());
         }
         counts
     }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::trial_memo::TrialMemo;
 use crate::model::{Fingerprint, Reason};
 use crate::scheduler::cluster::{Block, NodeState, Pod, Sieve, Slot};
-use crate::scheduler::framework::{Attempted, Hosted, PluginSet, Profile, Rejection, Reuse};
+use crate::scheduler::framework::{Attempted, Hosted, PluginSet, Profile, Rejection};
 use crate::scheduler::preemption::{DryRun, dry_run};
 
 /// A rejection and the plugin that gave it.
@@ -33,6 +33,7 @@ pub(crate) struct Filters<'a> {
 
 impl<'a> Filters<'a> {
     /// Runs the PreFilter steps. The error is the plugin that turned the pod down, and its reason.
+    #[inline]
     pub fn prepare(
         profile: &'a mut Profile,
         at: Attempted<'a>,
@@ -41,13 +42,14 @@ impl<'a> Filters<'a> {
         profile.trial_memos.contests.begin_cycle();
         profile.trial_memos.dry_runs.begin_cycle();
         let (mut running, mut narrowed) = (PluginSet::default(), None);
-        for (rank, &index) in profile.pre_filters.iter().chain(&profile.bare_filters).enumerate() {
-            let plugin = &mut profile.plugins[index];
+        let cues = at.cues();
+        for step in profile.pre_filters.iter().filter(|step| step.cues.meets(cues)) {
+            let (index, plugin) = (step.plugin, &mut profile.plugins[step.plugin]);
             if !plugin.pre_filter(at).map_err(|reason| (index, reason))? {
                 continue;
             }
             running.add(PluginSet::of(index));
-            if rank < profile.pre_filters.len()
+            if step.is_enabled
                 && let Some(names) = plugin.narrow(at.pod)
             {
                 let names = names.map_err(|reason| (index, reason))?;
@@ -58,7 +60,12 @@ impl<'a> Filters<'a> {
                 narrowed = Some((index, slots));
             }
         }
-        let active = profile.filters.iter().copied().filter(|index| running.meets(PluginSet::of(*index))).collect();
+        let mut active = SmallVec::new();
+        profile
+            .filters
+            .iter()
+            .filter(|index| running.meets(PluginSet::of(**index)))
+            .for_each(|index| active.push(*index));
         Ok(Self { at, plugins: &mut profile.plugins, active, memos: &mut profile.trial_memos, nominated, narrowed })
     }
 
@@ -104,10 +111,7 @@ impl<'a> Filters<'a> {
         let class = || {
             self.active.iter().try_fold(
                 Fingerprint::of(&(pod.spec.priority, cluster.catalog.version(), &self.active)),
-                |class, plugin| match self.plugins[*plugin].filter_reuse(pod) {
-                    Reuse::Never => None,
-                    Reuse::UntilNodeChanges(own) | Reuse::UntilPodsChange(own) => Some(class.then(own)),
-                },
+                |class, plugin| Some(class.then(self.plugins[*plugin].filter_reuse(pod).class()?)),
             )
         };
         memo(self.memos).recall(slot, cluster, class).unwrap_or_else(|| {

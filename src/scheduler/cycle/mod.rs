@@ -7,7 +7,6 @@ mod scoring;
 mod trace;
 mod trial_memo;
 
-use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 
@@ -20,7 +19,7 @@ use super::extenders::{Extenders, Filtered, Refused};
 use super::framework::{Attempted, PluginSet, Profile, Scores};
 use super::preemption::{self, Nomination, Preemptor};
 use crate::manifest::config::{PluginName, Point};
-use crate::model::{Failure, FailureKind, Moment, PostFilterNote, Reason, Verb, WorkCounts};
+use crate::model::{Failure, FailureKind, Moment, PostFilterNote, Reason, Verb, WorkCounts, prefetch};
 
 /// What lasts from one cycle to the next, shared by all profiles.
 pub(super) struct CycleMemory {
@@ -116,7 +115,9 @@ impl Cycle<'_> {
             );
             return Err(Unplaced::error(message.into()));
         }
-        self.choose(profile, &search).map_err(Unplaced::error)
+        let slot = self.choose(profile, &search).map_err(Unplaced::error)?;
+        prefetch(self.at.cluster.node(slot));
+        Ok(slot)
     }
 
     fn reject_outright(&mut self, profile: &Profile, plugin: usize, reason: Reason) -> Box<Unplaced> {
@@ -220,28 +221,11 @@ impl Cycle<'_> {
     }
 
     fn choose(&mut self, profile: &mut Profile, search: &Search) -> Result<Slot, Reason> {
-        let (feasible, are_hollow, mut ties) = (search.feasible, search.are_hollow, 1);
-        if feasible == 1 {
+        if search.feasible == 1 {
             self.memory.best.clone_from(&self.memory.feasible);
         } else {
-            self.work.nodes_scored += if profile.scorers.is_empty() { 0 } else { feasible as u64 };
-            self.memory.totals.reset(&self.memory.feasible);
-            scoring::run_plugins(profile, self.at, are_hollow, &mut self.memory.totals, self.trace.as_deref_mut())?;
-            if self.extenders.would_call(Verb::Prioritize, self.at.pod) {
-                let additions = self.extenders.prioritize(self.at, &self.feasible_slots(), self.now);
-                scoring::best_with_additions(
-                    &self.memory.totals,
-                    &additions,
-                    &mut self.memory.best,
-                    self.trace.as_deref_mut(),
-                );
-                ties = self.memory.best.len();
-            } else {
-                ties = self.memory.totals.best(&mut self.memory.best);
-            }
-            if let Some(trace) = &mut self.trace {
-                scoring::sum_trace(trace, (profile.scorers.is_empty() && self.extenders.is_empty()).into());
-            }
+            self.work.nodes_scored += if profile.scorers.is_empty() { 0 } else { search.feasible as u64 };
+            self.find_best(profile, search.are_hollow)?;
         }
         let best = &self.memory.best;
         if let Some(trace) = &mut self.trace {
@@ -253,8 +237,32 @@ impl Cycle<'_> {
         {
             return Ok(slot);
         }
-        let rank = self.memory.random.random_range(0..ties.max(1) as u32) as usize;
-        scan::nth(best, rank).ok_or_else(|| "no node has the highest score".into())
+        scan::draw(best, &mut self.memory.random).ok_or_else(|| "no node has the highest score".into())
+    }
+
+    /// Leaves the nodes that tie for the highest total in memory.
+    fn find_best(&mut self, profile: &mut Profile, are_hollow: bool) -> Result<(), Reason> {
+        let unscored = (profile.scorers.is_empty() && self.extenders.is_empty()).into();
+        let slots = self.extenders.would_call(Verb::Prioritize, self.at.pod).then(|| self.feasible_slots());
+        let CycleMemory { feasible, best, totals, .. } = &mut *self.memory;
+        let field = scoring::Field { blocks: feasible, are_hollow };
+        if let Some(trace) = &mut self.trace {
+            scoring::trace_plugins(profile, self.at, field, totals, trace)?;
+        } else if let Some(sums) = scoring::run_plugins(profile, self.at, field, totals)? {
+            if slots.is_none() {
+                sums.best(feasible, best);
+                return Ok(());
+            }
+            totals.copy_table(feasible, &sums.by_block);
+        }
+        match slots.map(|slots| self.extenders.prioritize(self.at, &slots, self.now)) {
+            Some(additions) => scoring::best_with_additions(totals, &additions, best, self.trace.as_deref_mut()),
+            None => totals.best(best),
+        }
+        if let Some(trace) = &mut self.trace {
+            scoring::sum_trace(trace, unscored);
+        }
+        Ok(())
     }
 
     /// `filtered` is `None` after a PreFilter rejection.

@@ -1,6 +1,8 @@
 //! The search for enough feasible nodes.
 
 use multiversion::multiversion;
+use rand::RngExt;
+use rand::rngs::Xoshiro256PlusPlus;
 
 use super::Filters;
 use crate::scheduler::cluster::{BLOCK, Block, NodeSet, Sieve, Slot};
@@ -71,9 +73,11 @@ pub(super) fn scan_listed(filters: &mut Filters<'_>, listed: &[Slot], wanted: us
     Scan { visited: listed.len(), kept: kept.len(), stopped_early: false }
 }
 
-/// The node with `rank` members of the blocks before it.
+/// One of the blocks' nodes, each as likely as any other.
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-pub(super) fn nth(blocks: &[Block], mut rank: usize) -> Option<Slot> {
+pub(super) fn draw(blocks: &[Block], random: &mut Xoshiro256PlusPlus) -> Option<Slot> {
+    let nodes: usize = blocks.iter().map(|block| block.len()).sum();
+    let mut rank = random.random_range(0..nodes.max(1) as u32) as usize;
     for block in blocks {
         match rank.checked_sub(block.len()) {
             Some(rest) => rank = rest,

@@ -2,37 +2,88 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
+
 use super::trace::{EXTENDERS, Trace};
 use crate::manifest::config::PluginName;
-use crate::model::Reason;
+use crate::model::{Fingerprint, Reason};
 use crate::scheduler::cluster::{Block, Slot};
-use crate::scheduler::framework::{Attempted, PreScore, Profile, Scores};
+use crate::scheduler::framework::{Attempted, PreScore, Profile, Scorer, Scores, Sums};
 
-/// Sums the plugins' weighted scores into `totals`. What every node gets alike is left out, except from the trace.
-pub(super) fn run_plugins(
-    profile: &mut Profile,
+/// The nodes to score.
+#[derive(Clone, Copy)]
+pub(super) struct Field<'a> {
+    pub blocks: &'a [Block],
+    /// An extender sent them back without their pods.
+    pub are_hollow: bool,
+}
+
+/// Sums the plugins' weighted scores, leaving out what every node gets alike. The sums go into `totals`, unless
+/// they are all at hand already and are returned.
+#[inline]
+pub(super) fn run_plugins<'p>(
+    profile: &'p mut Profile,
     at: Attempted<'_>,
-    are_hollow: bool,
+    field: Field<'_>,
     totals: &mut Scores,
-    mut trace: Option<&mut Trace>,
-) -> Result<(), Reason> {
+) -> Result<Option<&'p mut Sums>, Reason> {
+    let (mut steady, mut others) = (SmallVec::<[Scorer; 4]>::new(), SmallVec::<[Scorer; 4]>::new());
+    let (mut class, cues) = (Fingerprint::default(), at.cues());
     for scorer in &profile.scorers {
         let plugin = &mut profile.plugins[scorer.plugin];
         if !scorer.has_pre_score {
             check_runs_without_pre_score(plugin.name())?;
         }
-        let before = trace.is_some().then(|| totals.clone());
-        let outcome = plugin.score(at, are_hollow, scorer.weight, totals);
-        if let (Some(trace), Some(before)) = (&mut trace, before) {
-            let shared = match outcome {
-                PreScore::Skip if scorer.has_pre_score => continue,
-                PreScore::Same(score) => score * scorer.weight,
-                PreScore::Skip | PreScore::Run(()) => 0,
-            };
-            let gains =
-                totals.iter().zip(before.iter()).map(|((slot, now), (_, was))| (slot, i64::from(now - was + shared)));
-            trace.scores.push((plugin.name().as_str(), gains.collect()));
+        if !profile.cues[scorer.plugin].meets(cues) {
+            continue;
         }
+        match plugin.pre_score(at, field.blocks) {
+            PreScore::Skip | PreScore::Same(_) => {}
+            PreScore::Run(Some(own)) if !field.are_hollow => {
+                class = class.then(Fingerprint::of_number(scorer.plugin)).then(own);
+                steady.push(*scorer);
+            }
+            PreScore::Run(_) => others.push(*scorer),
+        }
+    }
+    match profile.steady_sums.open(class, &steady, &profile.plugins, at, field.blocks) {
+        Some(sums) if others.is_empty() => return Ok(Some(sums)),
+        Some(sums) => totals.copy_table(field.blocks, &sums.by_block),
+        None => {
+            totals.reset(field.blocks);
+            others.extend(steady);
+        }
+    }
+    for scorer in others {
+        profile.plugins[scorer.plugin].add_scores(at, field.are_hollow, scorer.weight, totals);
+    }
+    Ok(None)
+}
+
+/// As `run_plugins`, but plugin by plugin, so that the trace gets each one's scores whole.
+pub(super) fn trace_plugins(
+    profile: &mut Profile,
+    at: Attempted<'_>,
+    field: Field<'_>,
+    totals: &mut Scores,
+    trace: &mut Trace,
+) -> Result<(), Reason> {
+    totals.reset(field.blocks);
+    for scorer in &profile.scorers {
+        let plugin = &mut profile.plugins[scorer.plugin];
+        if !scorer.has_pre_score {
+            check_runs_without_pre_score(plugin.name())?;
+        }
+        let (before, mut shared) = (totals.clone(), 0);
+        match plugin.pre_score(at, field.blocks) {
+            PreScore::Skip if scorer.has_pre_score => continue,
+            PreScore::Skip => {}
+            PreScore::Same(score) => shared = score * scorer.weight,
+            PreScore::Run(_) => plugin.add_scores(at, field.are_hollow, scorer.weight, totals),
+        }
+        let gains =
+            totals.iter().zip(before.iter()).map(|((slot, now), (_, was))| (slot, i64::from(now - was + shared)));
+        trace.scores.push((plugin.name().as_str(), gains.collect()));
     }
     Ok(())
 }

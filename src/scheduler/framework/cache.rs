@@ -46,7 +46,7 @@ impl<T> ClassCache<T> {
     /// `blank` makes the answers for a number of nodes.
     #[inline]
     pub fn open(&mut self, reuse: Reuse, cluster: &Cluster, blank: impl Fn(usize) -> T) -> Option<usize> {
-        let (Reuse::UntilNodeChanges(class) | Reuse::UntilPodsChange(class)) = reuse else { return None };
+        let class = reuse.class()?;
         let nodes = cluster.nodes().len();
         let fresh = || {
             let log_position = cluster.changes.position();

@@ -3,8 +3,8 @@
 use super::lanes::Lanes;
 use super::{Attempted, Change, ClassCache, Plugin, PreFilter, PreScore, Rejection, Reuse, Scores, Verdict};
 use crate::manifest::config::PluginName;
-use crate::model::Reason;
-use crate::scheduler::cluster::{BLOCK, Block, Cluster, NodeSet, NodeState, Pod, Sieve, Slot};
+use crate::model::{Fingerprint, Reason};
+use crate::scheduler::cluster::{BLOCK, Block, Cluster, Cues, NodeSet, NodeState, Pod, Sieve, Slot};
 
 /// The nodes that gave each rejection.
 #[derive(Default)]
@@ -19,10 +19,11 @@ impl Rejected {
     }
 }
 
-/// A [`Plugin`] with its types erased. Filtering calls apply to the pod of the latest `pre_filter`.
+/// A [`Plugin`] with its types erased. Calls apply to the pod of the latest `pre_filter` or `pre_score`.
 pub(crate) trait Hosted {
     fn name(&self) -> PluginName;
     fn watches_binds(&self) -> bool;
+    fn cues(&self) -> Cues;
     /// Whether the filter has work to do for this pod.
     fn pre_filter(&mut self, at: Attempted<'_>) -> Result<bool, Reason>;
     fn narrow<'a>(&self, pod: &'a Pod) -> Option<Result<Vec<&'a str>, Reason>>;
@@ -35,8 +36,11 @@ pub(crate) trait Hosted {
     fn begin_trial(&mut self);
     fn shift_in_trial(&mut self, at: Attempted<'_>, other: &Pod, node: Slot, sign: i32);
     fn filter_in_trial(&self, at: Attempted<'_>, node: &NodeState) -> Verdict;
-    /// Adds `weight` times the final scores to `totals`, unless they are all the same or the plugin skips.
-    fn score(&mut self, at: Attempted<'_>, are_hollow: bool, weight: i32, totals: &mut Scores) -> PreScore<()>;
+    /// A plugin that runs gives the pod's class if its raw scores are final and hold until a node changes.
+    fn pre_score(&mut self, at: Attempted<'_>, feasible: &[Block]) -> PreScore<Option<Fingerprint>>;
+    fn raw_score(&self, at: Attempted<'_>, node: &NodeState) -> i32;
+    /// Adds `weight` times the final scores to `totals`.
+    fn add_scores(&mut self, at: Attempted<'_>, are_hollow: bool, weight: i32, totals: &mut Scores);
     fn reserve(&self, pod: &Pod, node: Slot, cluster: &mut Cluster) -> bool;
     fn requeues(&self, at: Attempted<'_>, change: Change<'_>) -> bool;
 }
@@ -51,6 +55,7 @@ pub(crate) struct Host<P: Plugin> {
     plugin: P,
     filtering: Option<P::Filtering>,
     trial: Option<P::Filtering>,
+    scoring: Option<P::Scoring>,
     verdicts: ClassCache<Verdicts>,
     /// The current pod's class in `verdicts`.
     verdicts_handle: Option<usize>,
@@ -64,6 +69,7 @@ impl<P: Plugin> Host<P> {
             plugin,
             filtering: None,
             trial: None,
+            scoring: None,
             verdicts: ClassCache::new(1),
             verdicts_handle: None,
             raw_scores: ClassCache::new(size_of::<i32>()),
@@ -79,6 +85,10 @@ impl<P: Plugin> Hosted for Host<P> {
 
     fn watches_binds(&self) -> bool {
         P::WATCHES_BINDS
+    }
+
+    fn cues(&self) -> Cues {
+        self.plugin.cues()
     }
 
     fn pre_filter(&mut self, at: Attempted<'_>) -> Result<bool, Reason> {
@@ -167,38 +177,41 @@ impl<P: Plugin> Hosted for Host<P> {
         self.trial.as_ref().map_or(Ok(()), |state| self.plugin.filter(state, at, node))
     }
 
-    fn score(&mut self, at: Attempted<'_>, are_hollow: bool, weight: i32, totals: &mut Scores) -> PreScore<()> {
-        let state = match self.plugin.pre_score(at, totals.blocks()) {
+    fn pre_score(&mut self, at: Attempted<'_>, feasible: &[Block]) -> PreScore<Option<Fingerprint>> {
+        self.scoring = match self.plugin.pre_score(at, feasible) {
             PreScore::Skip => return PreScore::Skip,
             PreScore::Same(score) => return PreScore::Same(score),
-            PreScore::Run(state) => state,
+            PreScore::Run(state) => Some(state),
         };
-        let score = |slot| self.plugin.score(&state, at, at.cluster.node(slot));
+        PreScore::Run(self.plugin.score_reuse(at.pod).class().filter(|_| !P::NORMALIZES))
+    }
+
+    fn raw_score(&self, at: Attempted<'_>, node: &NodeState) -> i32 {
+        self.scoring.as_ref().map_or(0, |state| self.plugin.score(state, at, node))
+    }
+
+    fn add_scores(&mut self, at: Attempted<'_>, are_hollow: bool, weight: i32, totals: &mut Scores) {
+        let Some(state) = &self.scoring else { return };
+        let score = |slot| self.plugin.score(state, at, at.cluster.node(slot));
         let blank = |nodes: usize| vec![[0; BLOCK]; nodes.div_ceil(BLOCK)];
         if are_hollow {
             self.scratch.reset(totals.blocks());
-            self.scratch.fill(|slot| self.plugin.score(&state, at, &at.cluster.node(slot).hollow()));
+            self.scratch.fill(|slot| self.plugin.score(state, at, &at.cluster.node(slot).hollow()));
         } else if let Some(handle) = self.raw_scores.open(self.plugin.score_reuse(at.pod), at.cluster, blank) {
             let (freshness, table) = self.raw_scores.get(handle);
             for stale in totals.blocks().iter().map(|block: &Block| freshness.take_stale(*block)) {
                 stale.slots().for_each(|slot| table[slot.word()][slot.lane()] = score(slot));
             }
-            if !P::NORMALIZES {
-                totals.add_table(table, weight);
-                return PreScore::Run(());
-            }
-            self.scratch.reset(totals.blocks());
-            self.scratch.add_table(table, 1);
+            self.scratch.copy_table(totals.blocks(), table);
         } else {
             self.scratch.reset(totals.blocks());
             match at.cluster.is_incremental() {
-                true => self.plugin.score_all(&state, at, &mut self.scratch),
+                true => self.plugin.score_all(state, at, &mut self.scratch),
                 false => self.scratch.fill(score),
             }
         }
         self.plugin.normalize(&mut self.scratch);
         totals.add(&self.scratch, weight);
-        PreScore::Run(())
     }
 
     fn reserve(&self, pod: &Pod, node: Slot, cluster: &mut Cluster) -> bool {

@@ -5,6 +5,7 @@ use multiversion::multiversion;
 use crate::scheduler::cluster::{BLOCK, Block};
 
 pub(crate) type Lanes = [i32; BLOCK];
+pub(crate) type WideLanes = [f64; BLOCK];
 
 /// Each lane's bit within its half of a block's mask.
 const LANE_BITS: [u32; 32] = {
@@ -23,12 +24,17 @@ pub(super) fn add_lanes(totals: &mut [i32], scores: &[i32], weight: i32) {
     }
 }
 
+/// Rounds down a number from 0 to 2^31. Adding 2^52 leaves it in the low bits, which vectorises where a cast does not.
+#[inline(always)]
+pub(crate) fn whole(number: f64) -> i32 {
+    (number.floor() + (1u64 << 52) as f64).to_bits() as i32
+}
+
+/// Replaces each score of at least `lowest` by what `scale` makes of it, rounded down, and any other by 0.
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-pub(super) fn add_table(totals: &mut [Lanes], blocks: &[Block], table: &[Lanes], weight: i32) {
-    for (totals, block) in totals.iter_mut().zip(blocks) {
-        for (total, score) in totals.iter_mut().zip(&table[block.word]) {
-            *total = total.wrapping_add(score.wrapping_mul(weight));
-        }
+pub(super) fn rescale<F: Fn(f64) -> f64>(scores: &mut [i32], lowest: i32, scale: F) {
+    for score in scores {
+        *score = whole(scale(f64::from(*score))) & -i32::from(*score >= lowest);
     }
 }
 
@@ -48,23 +54,22 @@ pub(super) fn range(lanes: &[Lanes], blocks: &[Block], floor: i32) -> (i32, i32)
     (lowest.into_iter().fold(i32::MAX, i32::min), highest.into_iter().fold(i32::MIN, i32::max))
 }
 
-/// Narrows the blocks to the nodes with the highest score, and counts those.
-pub(super) fn keep_best(lanes: &[Lanes], blocks: &mut [Block]) -> usize {
+/// Narrows the blocks to the nodes with the highest score.
+pub(super) fn keep_best(lanes: &[Lanes], blocks: &mut [Block]) {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
-        // SAFETY: the function's only demand is the two instruction sets, and the processor has just shown both.
+    if is_x86_feature_detected!("avx2") {
+        // SAFETY: the function's only demand is AVX2, which the processor has just shown.
         #[expect(unsafe_code)]
         return unsafe { avx2::keep_best(lanes, blocks) };
     }
     keep_best_portably(lanes, blocks)
 }
 
-fn keep_best_portably(lanes: &[Lanes], blocks: &mut [Block]) -> usize {
+fn keep_best_portably(lanes: &[Lanes], blocks: &mut [Block]) {
     let (_, top) = range(lanes, blocks, i32::MIN);
     for (lanes, block) in lanes.iter().zip(blocks.iter_mut()) {
         block.mask &= lanes.iter().rev().fold(0, |ties, score| (ties << 1) | u64::from(*score == top));
     }
-    blocks.iter().map(|block| block.len()).sum()
 }
 
 /// The compiler does not find the instruction that turns a comparison into bits.
@@ -80,8 +85,8 @@ mod avx2 {
         _mm256_setr_epi32(a, b, c, d, e, f, g, h)
     }
 
-    #[target_feature(enable = "avx2,popcnt")]
-    pub(super) fn keep_best(lanes: &[Lanes], blocks: &mut [Block]) -> usize {
+    #[target_feature(enable = "avx2")]
+    pub(super) fn keep_best(lanes: &[Lanes], blocks: &mut [Block]) {
         let (lane_bits, lowest) = (_mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128), _mm256_set1_epi32(i32::MIN));
         let mut top = lowest;
         for (lanes, block) in lanes.iter().zip(blocks.iter()) {
@@ -98,7 +103,6 @@ mod avx2 {
         top = _mm256_max_epi32(top, _mm256_permute2x128_si256::<1>(top, top));
         top = _mm256_max_epi32(top, _mm256_shuffle_epi32::<0b0100_1110>(top));
         top = _mm256_max_epi32(top, _mm256_shuffle_epi32::<0b1011_0001>(top));
-        let mut count = 0;
         for (lanes, block) in lanes.iter().zip(blocks) {
             let mut ties = 0;
             for (index, eight) in lanes.as_chunks().0.iter().enumerate() {
@@ -106,9 +110,7 @@ mod avx2 {
                     << (8 * index);
             }
             block.mask &= ties;
-            count += block.mask.count_ones() as usize;
         }
-        count
     }
 }
 
@@ -133,7 +135,7 @@ mod tests {
             let expected: Vec<_> = scored().filter(|(_, score)| Some(*score) == top).map(|(slot, _)| slot).collect();
             for keep in [keep_best, keep_best_portably] {
                 let mut best = blocks.clone();
-                assert_eq!(keep(&lanes, &mut best), expected.len());
+                keep(&lanes, &mut best);
                 assert_eq!(best.iter().flat_map(|block| block.slots()).collect::<Vec<_>>(), expected);
             }
         }

@@ -2,15 +2,20 @@
 
 mod cache;
 mod change;
+mod columns;
 mod host;
 mod lanes;
 mod plugin;
 mod profile;
 mod scores;
+mod steady;
 
 pub(crate) use cache::ClassCache;
 pub(crate) use change::Change;
+pub(crate) use columns::{Columns, Layout, exactly};
 pub(crate) use host::{Host, Hosted, Rejected};
+pub(crate) use lanes::{Lanes, WideLanes, whole};
 pub(crate) use plugin::{Attempted, Plugin, PreFilter, PreScore, Rejection, Reuse, Verdict};
-pub(crate) use profile::{PluginSet, Profile};
+pub(crate) use profile::{PluginSet, Profile, Scorer};
 pub(crate) use scores::Scores;
+pub(crate) use steady::{SteadySums, Sums};

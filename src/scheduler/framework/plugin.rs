@@ -1,13 +1,21 @@
 use super::{Change, Scores};
 use crate::manifest::config::PluginName;
 use crate::model::{Fingerprint, Reason};
-use crate::scheduler::cluster::{Block, Cluster, NodeState, Pod, Sieve, Slot};
+use crate::scheduler::cluster::{Block, Cluster, Cues, NodeState, Pod, Sieve, Slot};
 
 /// The pod being scheduled, and the cluster that it is tried against.
 #[derive(Clone, Copy)]
 pub(crate) struct Attempted<'a> {
     pub pod: &'a Pod,
     pub cluster: &'a Cluster,
+}
+
+impl Attempted<'_> {
+    /// With caches off, no plugin is passed over.
+    #[inline]
+    pub fn cues(self) -> Cues {
+        if self.cluster.is_incremental() { self.pod.spec.cues | self.cluster.cues() } else { Cues::ALL }
+    }
 }
 
 pub(crate) enum PreFilter<S> {
@@ -57,6 +65,15 @@ pub(crate) enum Reuse {
     UntilPodsChange(Fingerprint),
 }
 
+impl Reuse {
+    pub fn class(self) -> Option<Fingerprint> {
+        match self {
+            Self::Never => None,
+            Self::UntilNodeChanges(class) | Self::UntilPodsChange(class) => Some(class),
+        }
+    }
+}
+
 /// A scheduler plugin, written for one pod and one node at a time. Batching and caching are the framework's job.
 pub(crate) trait Plugin: 'static {
     const NAME: PluginName;
@@ -70,6 +87,11 @@ pub(crate) trait Plugin: 'static {
     /// What `pre_filter` works out for `filter`. It is cloned for each trial of a node with other pods.
     type Filtering: Clone;
     type Scoring;
+
+    /// Unless one of these holds, every node passes and all score the same, so the plugin need not be asked.
+    fn cues(&self) -> Cues {
+        Cues::ALWAYS
+    }
 
     fn pre_filter(&self, _at: Attempted<'_>) -> PreFilter<Self::Filtering> {
         PreFilter::Skip

@@ -1,5 +1,6 @@
-use super::{Attempted, Change, Hosted};
+use super::{Attempted, Change, Hosted, SteadySums};
 use crate::manifest::config::{self, PluginName, Point};
+use crate::scheduler::cluster::Cues;
 use crate::scheduler::cycle::TrialMemos;
 
 /// Some plugins of a profile, and possibly the extenders.
@@ -35,17 +36,26 @@ impl PluginSet {
 pub(crate) struct Profile {
     pub config: std::rc::Rc<config::Profile>,
     pub plugins: Vec<Box<dyn Hosted>>,
-    pub pre_filters: Vec<usize>,
-    /// Filters that have no PreFilter step enabled and can do without.
-    pub bare_filters: Vec<usize>,
+    /// By plugin.
+    pub cues: Vec<Cues>,
+    /// Those with a PreFilter step enabled, then the filters that have none and can do without.
+    pub pre_filters: Vec<PreFilterStep>,
     pub filters: Vec<usize>,
     pub scorers: Vec<Scorer>,
     pub reservers: Vec<usize>,
     pub bind_watchers: PluginSet,
     pub honors_gates: bool,
     pub trial_memos: TrialMemos,
+    pub steady_sums: SteadySums,
     /// A filter that breaks on every node, because the PreFilter step it needs is off.
     pub broken_filter: Option<PluginName>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct PreFilterStep {
+    pub plugin: usize,
+    pub cues: Cues,
+    pub is_enabled: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -83,9 +93,12 @@ impl Profile {
         (0..plugins.len())
             .filter(|index| plugins[*index].watches_binds())
             .for_each(|index| bind_watchers.add(PluginSet::of(index)));
+        let step = |plugin: usize, is_enabled| PreFilterStep { plugin, cues: plugins[plugin].cues(), is_enabled };
+        let bare_steps = bare().filter(stands_alone).filter_map(index_of).map(|plugin| step(plugin, false));
         Self {
-            pre_filters: at(Point::PreFilter),
-            bare_filters: bare().filter(stands_alone).filter_map(index_of).collect(),
+            cues: plugins.iter().map(|plugin| plugin.cues()).collect(),
+            pre_filters: at(Point::PreFilter).into_iter().map(|plugin| step(plugin, true)).chain(bare_steps).collect(),
+            steady_sums: SteadySums::default(),
             filters: at(Point::Filter),
             scorers: scorers.collect(),
             reservers: at(Point::Reserve),

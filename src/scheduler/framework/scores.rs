@@ -1,6 +1,6 @@
 //! Scores of the feasible nodes, laid out in whole blocks so that vector instructions can work on them.
 
-use super::lanes::{Lanes, add_lanes, add_table, keep_best, range};
+use super::lanes::{Lanes, add_lanes, keep_best, range, rescale, whole};
 use crate::scheduler::cluster::{BLOCK, Block, Slot};
 
 /// A score for each node of some blocks. Lanes outside a block's mask hold no meaning.
@@ -39,9 +39,12 @@ impl Scores {
         self.blocks.iter().copied().zip(&mut self.lanes)
     }
 
-    /// Adds `weight` times a table that has every block of the cluster.
-    pub fn add_table(&mut self, table: &[Lanes], weight: i32) {
-        add_table(&mut self.lanes, &self.blocks, table, weight);
+    /// Starts again with these nodes' scores from a table that has every block of the cluster.
+    pub fn copy_table(&mut self, blocks: &[Block], table: &[Lanes]) {
+        self.blocks.clear();
+        self.blocks.extend_from_slice(blocks);
+        self.lanes.resize(blocks.len(), [0; BLOCK]);
+        self.lanes.iter_mut().zip(blocks).for_each(|(lanes, block)| *lanes = table[block.word]);
     }
 
     /// Adds `weight` times the scores of the same nodes.
@@ -54,48 +57,30 @@ impl Scores {
         Some(range(&self.lanes, &self.blocks, floor)).filter(|(lowest, highest)| lowest <= highest)
     }
 
-    /// Replaces each score in `lowest..=highest` by what `scale` makes of it, and any lower one by 0.
+    /// Replaces each score in `lowest..=highest` by what `scale` makes of it, rounded down, and any lower one by 0.
+    /// Quotients of such small whole numbers round down in doubles as they do in integers.
     #[inline]
-    pub fn rescale(&mut self, (lowest, highest): (i32, i32), scale: impl Fn(i64) -> i64) {
-        // Raw scores mostly lie close together, and then a table spares a division per node.
-        const TABLE: usize = 128;
-        let distinct = (i64::from(highest) - i64::from(lowest) + 1) as usize;
-        if distinct == 1 {
-            let only = scale(lowest.into()) as i32;
-            return self
-                .lanes
-                .as_flattened_mut()
-                .iter_mut()
-                .for_each(|score| *score = only * i32::from(*score == lowest));
-        } else if distinct < TABLE {
-            let mut table = [0; TABLE];
-            (0..distinct).for_each(|offset| table[offset] = scale(i64::from(lowest) + offset as i64) as i32);
-            for score in self.lanes.as_flattened_mut() {
-                *score = table[(score.wrapping_sub(lowest) as u32 as usize).min(TABLE - 1)];
-            }
-            return;
-        }
-        for (block, lanes) in self.blocks.iter().zip(&mut self.lanes) {
-            for slot in block.slots() {
-                let score = &mut lanes[slot.lane()];
-                *score = if *score < lowest { 0 } else { scale((*score).into()) as i32 };
-            }
+    pub fn rescale(&mut self, (lowest, highest): (i32, i32), scale: impl Fn(f64) -> f64) {
+        let scores = self.lanes.as_flattened_mut();
+        if lowest == highest {
+            let only = whole(scale(lowest.into()));
+            scores.iter_mut().for_each(|score| *score = only & -i32::from(*score == lowest));
+        } else {
+            rescale(scores, lowest, scale);
         }
     }
 
     /// kube-scheduler's usual normalisation: a share of the highest raw score, or what is left of it.
     pub fn normalize_to_highest(&mut self, reversed: bool) {
         let Some(range @ (_, highest)) = self.range(0) else { return };
-        self.rescale(range, |raw| {
-            let share = if highest == 0 { 0 } else { 100 * raw / i64::from(highest) };
-            if reversed { 100 - share } else { share }
-        });
+        let (start, sign) = if reversed { (100.0, -1.0) } else { (0.0, 1.0) };
+        self.rescale(range, |raw| start + sign * (100.0 * raw / f64::from(highest.max(1))).floor());
     }
 
-    /// Writes the nodes that tie for the highest score to `best`, and counts them.
-    pub fn best(&self, best: &mut Vec<Block>) -> usize {
+    /// Writes the nodes that tie for the highest score to `best`.
+    pub fn best(&self, best: &mut Vec<Block>) {
         best.clear();
         best.extend_from_slice(&self.blocks);
-        keep_best(&self.lanes, best)
+        keep_best(&self.lanes, best);
     }
 }

@@ -1,21 +1,26 @@
 use smallvec::SmallVec;
 
 use crate::manifest::config::{BalanceArgs, PluginName};
-use crate::scheduler::cluster::{Block, NodeState, Pod, ResourceId, ResourceTable};
-use crate::scheduler::framework::{Attempted, Plugin, PreScore, Reuse};
+use crate::model::Fingerprint;
+use crate::scheduler::cluster::{BLOCK, Block, NodeState, Pod, ResourceId, ResourceTable};
+use crate::scheduler::framework::{
+    Attempted, Columns, Lanes, Layout, Plugin, PreScore, Reuse, Scores, WideLanes, exactly, whole,
+};
 
 /// Prefers nodes whose resources would be used in equal shares.
 pub(super) struct BalancedAllocation {
     resources: Vec<ResourceId>,
+    columns: Columns,
 }
 
 impl BalancedAllocation {
     pub fn new(args: &BalanceArgs, table: &mut ResourceTable) -> Self {
-        Self { resources: args.resources.or_default().into_iter().filter_map(|(name, _)| table.intern(name)).collect() }
+        let resources = args.resources.or_default().into_iter().filter_map(|(name, _)| table.intern(name));
+        Self { resources: resources.collect(), columns: Columns::default() }
     }
 }
 
-#[inline]
+#[inline(always)]
 fn deviation(shares: &[f64]) -> f64 {
     match shares {
         [] | [_] => 0.0,
@@ -25,6 +30,20 @@ fn deviation(shares: &[f64]) -> f64 {
             let mean = shares.iter().sum::<f64>() / count;
             (shares.iter().map(|share| (share - mean) * (share - mean)).sum::<f64>() / count).sqrt()
         }
+    }
+}
+
+/// `columns` has what is allocatable and what is held of the first resource, then of the second.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn score_block(columns: &[WideLanes; 4], requests: [f64; 2], scores: &mut Lanes) {
+    for lane in 0..BLOCK {
+        let share = |resource: usize| {
+            let share = (columns[2 * resource + 1][lane] + requests[resource]) / columns[2 * resource][lane];
+            if share > 1.0 { 1.0 } else { share }
+        };
+        let has_both = (columns[0][lane] != 0.0) & (columns[2][lane] != 0.0);
+        let deviation = deviation(&[share(0), share(1)]);
+        scores[lane] = whole((1.0 - if has_both { deviation } else { 0.0 }) * 100.0);
     }
 }
 
@@ -56,6 +75,25 @@ impl Plugin for BalancedAllocation {
             resources => deviation(&resources.iter().filter_map(share).collect::<SmallVec<[f64; 4]>>()),
         };
         ((1.0 - deviation) * 100.0) as i32
+    }
+
+    fn score_all(&self, (): &(), at: Attempted<'_>, scores: &mut Scores) {
+        let one_by_one = |slot| self.score(&(), at, at.cluster.node(slot));
+        let request = |resource: ResourceId| {
+            exactly(at.pod.demand.held.get(resource)).filter(|request| *request != 0.0 || !resource.is_scalar())
+        };
+        let &[first, second] = &self.resources[..] else { return scores.fill(one_by_one) };
+        let Some(requests) = request(first).zip(request(second)) else { return scores.fill(one_by_one) };
+        let read = |node: &NodeState, column: usize| {
+            [&node.allocatable, &node.requested][column % 2].get(self.resources[column / 2])
+        };
+        let layout = Layout { key: Fingerprint::default(), width: 4, read };
+        self.columns.each(at.cluster, &layout, scores.each_block(), |block, lanes, columns| {
+            match columns.and_then(|columns| columns.first_chunk()) {
+                Some(columns) => score_block(columns, requests.into(), lanes),
+                None => block.slots().for_each(|slot| lanes[slot.lane()] = one_by_one(slot)),
+            }
+        });
     }
 
     fn score_reuse(&self, pod: &Pod) -> Reuse {

@@ -1,7 +1,7 @@
 use smallvec::SmallVec;
 
 use crate::manifest::config::PluginName;
-use crate::scheduler::cluster::{Block, NodeState, Pod};
+use crate::scheduler::cluster::{Block, Cues, NodeState, Pod};
 use crate::scheduler::framework::{Attempted, Plugin, PreScore, Reuse};
 
 /// Prefers nodes that already hold the pod's images, the more so the more widespread those are.
@@ -15,6 +15,10 @@ impl Plugin for ImageLocality {
     type Filtering = ();
     /// The pod's images that some node holds.
     type Scoring = SmallVec<[usize; 4]>;
+
+    fn cues(&self) -> Cues {
+        Cues::NODE_IMAGES
+    }
 
     fn pre_score(&self, at: Attempted<'_>, _: &[Block]) -> PreScore<Self::Scoring> {
         let held: Self::Scoring = at.pod.spec.images.iter().filter_map(|name| at.cluster.images.find(name)).collect();

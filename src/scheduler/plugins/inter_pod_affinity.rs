@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::manifest::NodeInstance;
 use crate::manifest::config::{InterPodAffinityArgs, PluginName};
-use crate::scheduler::cluster::{Block, DomainCounts, NodeState, Pod, Sieve, Slot, TermRole};
+use crate::scheduler::cluster::{Block, Cues, DomainCounts, NodeState, Pod, Sieve, Slot, TermRole};
 use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, PreScore, Rejection, Scores, Verdict};
 
 /// Places pods with, or away from, other pods: by the pod's own terms and by those of the pods already there.
@@ -45,6 +45,15 @@ fn note_walk_over(at: Attempted<'_>, pods: usize) {
     at.cluster.note_walk(pods.min(at.cluster.nodes().len()), pods);
 }
 
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn score_blocks(pulls: &[(Rc<DomainCounts>, i32)], scores: &mut Scores) {
+    for (block, lanes) in scores.each_block() {
+        for (counts, weight) in pulls {
+            lanes.iter_mut().zip(&counts.of_block(block)).for_each(|(score, pods)| *score += pods * weight);
+        }
+    }
+}
+
 impl Plugin for InterPodAffinity {
     const NAME: PluginName = PluginName::InterPodAffinity;
     const REASONS: &'static [&'static str] = &[
@@ -57,6 +66,10 @@ impl Plugin for InterPodAffinity {
     type Filtering = Requirements;
     /// Counts with the weight of each pod in them.
     type Scoring = SmallVec<[(Rc<DomainCounts>, i32); 4]>;
+
+    fn cues(&self) -> Cues {
+        Cues::POD_AFFINITY
+    }
 
     fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<Requirements> {
         let (pod, cluster) = (&at.pod.spec, at.cluster);
@@ -126,7 +139,7 @@ impl Plugin for InterPodAffinity {
         }
     }
 
-    fn pre_score(&self, at: Attempted<'_>, _: &[Block]) -> PreScore<Self::Scoring> {
+    fn pre_score(&self, at: Attempted<'_>, feasible: &[Block]) -> PreScore<Self::Scoring> {
         let (pod, cluster) = (&at.pod.spec, at.cluster);
         let mut pulls = Self::Scoring::new();
         for term in &pod.affinity_terms {
@@ -149,7 +162,15 @@ impl Plugin for InterPodAffinity {
         let existing = cluster.terms_matching(pod, |term| weight_of(term.role) != 0);
         pulls.extend(existing.into_iter().map(|(term, counts)| (counts, weight_of(term.role))));
         pulls.retain(|(counts, _)| counts.total() > 0);
-        if pulls.is_empty() { PreScore::Skip } else { PreScore::Run(pulls) }
+        if pulls.is_empty() {
+            PreScore::Skip
+        } else if cluster.is_incremental()
+            && pulls.iter().all(|(counts, _)| counts.topology.has_in_one_domain(feasible))
+        {
+            PreScore::Same(0)
+        } else {
+            PreScore::Run(pulls)
+        }
     }
 
     #[inline]
@@ -162,19 +183,13 @@ impl Plugin for InterPodAffinity {
         if most > i32::MAX.into() {
             return scores.fill(|slot| self.score(pulls, at, at.cluster.node(slot)));
         }
-        for (block, lanes) in scores.each_block() {
-            for (counts, weight) in pulls {
-                lanes.iter_mut().zip(counts.of_block(block.word)).for_each(|(score, pods)| *score += pods * weight);
-            }
-        }
+        score_blocks(pulls, scores);
     }
 
     fn normalize(&self, scores: &mut Scores) {
         let Some((lowest, highest)) = scores.range(i32::MIN) else { return };
-        let (min, span) = (i64::from(lowest), i64::from(highest) - i64::from(lowest));
-        scores.rescale((lowest, highest), |raw| {
-            if span == 0 { 0 } else { (100.0 * ((raw - min) as f64 / span as f64)) as i64 }
-        });
+        let (min, span) = (f64::from(lowest), (f64::from(highest) - f64::from(lowest)).max(1.0));
+        scores.rescale((lowest, highest), |raw| 100.0 * ((raw - min) / span));
     }
 
     fn requeues(&self, at: Attempted<'_>, change: Change<'_>) -> bool {

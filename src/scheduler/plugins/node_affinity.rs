@@ -1,7 +1,7 @@
 use crate::manifest::config::PluginName;
 use crate::manifest::{NodeInstance, Operator, api};
 use crate::model::Reason;
-use crate::scheduler::cluster::{Block, NodeState, Pod};
+use crate::scheduler::cluster::{Block, Cues, NodeState, Pod};
 use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, PreScore, Rejection, Reuse, Scores, Verdict};
 
 /// Node selectors and node affinity: the pod's own, and what the profile adds.
@@ -26,6 +26,11 @@ impl Plugin for NodeAffinity {
     const NORMALIZES: bool = true;
     type Filtering = ();
     type Scoring = ();
+
+    fn cues(&self) -> Cues {
+        let adds = self.added.required.is_some() || !self.added.preferred_terms().is_empty();
+        if adds { Cues::ALWAYS } else { Cues::NODE_AFFINITY }
+    }
 
     fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<()> {
         let is_free = at.pod.spec.api().node_selector.is_empty()

@@ -1,5 +1,5 @@
 use crate::manifest::config::PluginName;
-use crate::scheduler::cluster::{NodeState, Pod};
+use crate::scheduler::cluster::{Cues, NodeState, Pod};
 use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, Rejection, Reuse, Verdict};
 
 /// Keeps two pods from taking the same host port.
@@ -10,6 +10,10 @@ impl Plugin for NodePorts {
     const REASONS: &'static [&'static str] = &["node(s) didn't have free ports for the requested pod ports"];
     type Filtering = ();
     type Scoring = ();
+
+    fn cues(&self) -> Cues {
+        Cues::HOST_PORTS
+    }
 
     fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<()> {
         if at.pod.spec.host_ports.is_empty() { PreFilter::Skip } else { PreFilter::Run(()) }

@@ -1,7 +1,7 @@
 use crate::manifest::api::{Taint, TaintEffect};
 use crate::manifest::config::PluginName;
 use crate::model::Fingerprint;
-use crate::scheduler::cluster::{NodeState, Pod};
+use crate::scheduler::cluster::{Cues, NodeState, Pod};
 use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, Rejection, Reuse, Verdict};
 
 /// Keeps pods off cordoned nodes.
@@ -22,8 +22,12 @@ impl Plugin for NodeUnschedulable {
     type Filtering = ();
     type Scoring = ();
 
+    fn cues(&self) -> Cues {
+        Cues::CORDONED_NODES
+    }
+
     fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<()> {
-        if at.cluster.summary().any_cordoned && !tolerates_cordon(at.pod) {
+        if at.cluster.summary().cues.meets(Cues::CORDONED_NODES) && !tolerates_cordon(at.pod) {
             PreFilter::Run(())
         } else {
             PreFilter::Skip

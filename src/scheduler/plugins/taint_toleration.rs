@@ -1,6 +1,6 @@
 use crate::manifest::api::TaintEffect;
 use crate::manifest::config::PluginName;
-use crate::scheduler::cluster::{Block, NodeState, Pod};
+use crate::scheduler::cluster::{Block, Cues, NodeState, Pod};
 use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, PreScore, Rejection, Reuse, Scores, Verdict};
 
 /// Keeps pods off nodes whose taints they do not tolerate, and steers them from PreferNoSchedule ones.
@@ -12,6 +12,10 @@ impl Plugin for TaintToleration {
     const NORMALIZES: bool = true;
     type Filtering = ();
     type Scoring = ();
+
+    fn cues(&self) -> Cues {
+        Cues::TAINTED_NODES
+    }
 
     fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<()> {
         if at.cluster.summary().any_blocking_taint { PreFilter::Run(()) } else { PreFilter::Skip }

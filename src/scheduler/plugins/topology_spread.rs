@@ -8,9 +8,9 @@ use crate::manifest::config::{PluginName, SpreadArgs};
 use crate::manifest::{NodeInstance, names};
 use crate::model::Fingerprint;
 use crate::scheduler::cluster::{
-    BLOCK, Block, DomainCounts, Eligibility, NodeState, Pod, PodQuery, Sieve, Slot, Spread, TopologyKey,
+    BLOCK, Block, Cues, DomainCounts, Eligibility, NodeState, Pod, PodQuery, Sieve, Slot, Spread, TopologyKey,
 };
-use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, PreScore, Rejection, Scores, Verdict};
+use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, PreScore, Rejection, Scores, Verdict, whole};
 
 /// Spreads matching pods evenly over zones, nodes or other domains.
 pub(super) struct TopologySpread {
@@ -120,14 +120,18 @@ fn score_blocks(preferences: &Preferences, scores: &mut Scores) {
         let (mut sums, mut lacking_a_key) = ([0.0; BLOCK], 0);
         for Preference { counts, weight, allowance, .. } in &preferences.each {
             let unlabelled = Block { word: block.word, mask: block.mask & !counts.topology.labelled.word(block.word) };
-            let mut terms = counts.of_block(block.word).map(|pods| f64::from(pods) * weight + allowance);
-            unlabelled.slots().for_each(|slot| terms[slot.lane()] = 0.0);
-            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            let (pods, weight, allowance) = (counts.of_block(block), *weight, *allowance);
+            let add = |sum: &mut f64, pods: i32| *sum += f64::from(pods) * weight + allowance;
+            if unlabelled.mask == 0 {
+                sums.iter_mut().zip(&pods).for_each(|(sum, pods)| add(sum, *pods));
+            } else {
+                let labelled = Block { word: block.word, mask: block.mask & !unlabelled.mask };
+                labelled.slots().for_each(|slot| add(&mut sums[slot.lane()], pods[slot.lane()]));
+            }
             lacking_a_key |= unlabelled.mask;
         }
-        // Adding 2^52 to a whole number leaves it in the low bits, which vectorises where a checked cast does not.
-        let whole = |sum: f64| ((sum + 0.5).floor().min(i32::MAX.into()) + (1u64 << 52) as f64).to_bits() as i32;
-        lanes.iter_mut().zip(sums).for_each(|(score, sum)| *score = whole(sum));
+        let capped = |sum: f64| if sum < i32::MAX.into() { sum } else { i32::MAX.into() };
+        lanes.iter_mut().zip(&sums).for_each(|(score, sum)| *score = whole(capped(sum + 0.5)));
         if preferences.is_strict {
             Block { word: block.word, mask: lacking_a_key }.slots().for_each(|slot| lanes[slot.lane()] = IGNORED);
         }
@@ -144,6 +148,10 @@ impl Plugin for TopologySpread {
     const WATCHES_BINDS: bool = true;
     type Filtering = SmallVec<[Limit; 2]>;
     type Scoring = Preferences;
+
+    fn cues(&self) -> Cues {
+        Cues::SPREAD
+    }
 
     fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<Self::Filtering> {
         let hard = self.applying(at, true);
@@ -249,8 +257,8 @@ impl Plugin for TopologySpread {
 
     fn normalize(&self, scores: &mut Scores) {
         let (lowest, highest) = scores.range(0).unwrap_or((0, 0));
-        let (min, max) = (i64::from(lowest), i64::from(highest));
-        scores.rescale((lowest, highest), |raw| if max == 0 { 100 } else { 100 * (max + min - raw) / max });
+        let (min, max) = (f64::from(lowest), f64::from(highest));
+        scores.rescale((lowest, highest), |raw| if max == 0.0 { 100.0 } else { 100.0 * (max + min - raw) / max });
     }
 
     fn requeues(&self, at: Attempted<'_>, change: Change<'_>) -> bool {

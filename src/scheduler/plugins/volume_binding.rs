@@ -6,7 +6,7 @@ use crate::manifest::api::{self, BIND_COMPLETED, Claim, MIGRATED_PLUGINS, Persis
 use crate::manifest::config::PluginName;
 use crate::manifest::names::{BETA_ZONE, ZONE};
 use crate::manifest::{Body, NodeInstance};
-use crate::scheduler::cluster::{Cluster, NodeState, Pod, Slot, Storage};
+use crate::scheduler::cluster::{Cluster, Cues, NodeState, Pod, Slot, Storage};
 use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, Rejection, Verdict};
 
 /// Checks that a pod's bound volumes reach a node, and that its other claims can be bound or provisioned there.
@@ -187,6 +187,10 @@ impl Plugin for VolumeBinding {
     ];
     type Filtering = Rc<Claims>;
     type Scoring = ();
+
+    fn cues(&self) -> Cues {
+        Cues::VOLUMES
+    }
 
     fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<Self::Filtering> {
         if at.pod.spec.attachable_volumes == 0 {

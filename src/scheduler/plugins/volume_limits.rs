@@ -6,7 +6,7 @@ use crate::manifest::Body;
 use crate::manifest::api::{CsiNode, MIGRATIONS, Migration, Volume};
 use crate::manifest::config::PluginName;
 use crate::model::Reason;
-use crate::scheduler::cluster::{NodeState, Pod, Storage};
+use crate::scheduler::cluster::{Cues, NodeState, Pod, Storage};
 use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, Rejection, Verdict};
 
 /// Keeps a node within the number of volumes that each CSI driver can attach to it.
@@ -67,6 +67,10 @@ impl Plugin for VolumeLimits {
     /// The pod's distinct volumes, or `None` if one of its claims is missing.
     type Filtering = Option<Rc<BTreeSet<Attached>>>;
     type Scoring = ();
+
+    fn cues(&self) -> Cues {
+        Cues::VOLUMES
+    }
 
     fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<Self::Filtering> {
         if at.pod.spec.attachable_volumes == 0 {

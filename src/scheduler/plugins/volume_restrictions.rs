@@ -1,7 +1,7 @@
 use super::{brings_own_claim, claim_not_found};
 use crate::manifest::api::Volume;
 use crate::manifest::config::PluginName;
-use crate::scheduler::cluster::{NodeState, Pod, Slot};
+use crate::scheduler::cluster::{Cues, NodeState, Pod, Slot};
 use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, Rejection, Verdict};
 
 /// Keeps pods from sharing a disk or a ReadWriteOncePod claim that cannot be shared.
@@ -47,6 +47,10 @@ impl Plugin for VolumeRestrictions {
     ];
     type Filtering = Exclusive;
     type Scoring = ();
+
+    fn cues(&self) -> Cues {
+        Cues::VOLUMES
+    }
 
     fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<Exclusive> {
         let (volumes, storage) = (&at.pod.spec.api().volumes, &at.cluster.storage);

@@ -5,7 +5,7 @@ use crate::manifest::api::BindingMode;
 use crate::manifest::config::PluginName;
 use crate::manifest::names::{BETA_REGION, BETA_ZONE, REGION, ZONE};
 use crate::manifest::{Body, Labels};
-use crate::scheduler::cluster::NodeState;
+use crate::scheduler::cluster::{Cues, NodeState};
 use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, Rejection, Verdict};
 
 /// Keeps a pod in the zones and regions that its volumes are labelled with.
@@ -52,6 +52,10 @@ impl Plugin for VolumeZone {
     const REASONS: &'static [&'static str] = &["node(s) had no available volume zone"];
     type Filtering = Rc<[Location]>;
     type Scoring = ();
+
+    fn cues(&self) -> Cues {
+        Cues::VOLUMES
+    }
 
     fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<Self::Filtering> {
         if at.pod.spec.attachable_volumes == 0 {

@@ -1,7 +1,7 @@
 //! What is due to happen on the simulated clock.
 
 use std::cmp::Ordering;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use crate::model::{AttemptTiming, Failure, Moment, NodeId, PodId, Span};
@@ -66,21 +66,44 @@ impl Eq for Entry {}
 
 #[derive(Default)]
 pub(super) struct Agenda {
-    entries: BinaryHeap<Entry>,
+    /// Binds mostly fall due in the order in which they are sent, and then need no heap.
+    binds: VecDeque<((Moment, u64), Binding)>,
+    others: BinaryHeap<Entry>,
     added: u64,
 }
 
 impl Agenda {
+    #[inline(always)]
     pub fn add(&mut self, at: Moment, due: Due) {
         self.added += 1;
-        self.entries.push(Entry { key: (at, self.added), due });
+        let key = (at, self.added);
+        match due {
+            Due::Bound(binding) if self.binds.back().is_none_or(|(last, _)| last.0 <= at) => {
+                self.binds.push_back((key, binding));
+            }
+            due => self.others.push(Entry { key, due }),
+        }
     }
 
+    /// The keys of the first bind and of the first other entry.
+    #[inline]
+    fn firsts(&self) -> [(Moment, u64); 2] {
+        let firsts = [self.binds.front().map(|(key, _)| *key), self.others.peek().map(|entry| entry.key)];
+        firsts.map(|key| key.unwrap_or((Moment::NEVER, u64::MAX)))
+    }
+
+    #[inline]
     pub fn next(&self) -> Moment {
-        self.entries.peek().map_or(Moment::NEVER, |entry| entry.key.0)
+        let [bind, other] = self.firsts();
+        bind.0.min(other.0)
     }
 
+    #[inline]
     pub fn pop_due(&mut self, now: Moment) -> Option<Due> {
-        if self.next() <= now { self.entries.pop().map(|entry| entry.due) } else { None }
+        match self.firsts() {
+            [bind, other] if bind.0.min(other.0) > now => None,
+            [bind, other] if bind < other => self.binds.pop_front().map(|(_, binding)| Due::Bound(binding)),
+            _ => self.others.pop().map(|entry| entry.due),
+        }
     }
 }

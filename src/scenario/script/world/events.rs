@@ -48,6 +48,7 @@ impl World {
     }
 
     pub(super) fn note_bound(&mut self, pod: PodId, node: NodeId, now: Moment) {
+        self.pods.look_ahead(pod);
         self.set_standing(pod, Standing::Bound, now);
         let Some(known) = self.pods.get_mut(pod) else { return };
         known.node = Some(node);

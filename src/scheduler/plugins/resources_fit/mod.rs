@@ -1,11 +1,15 @@
+mod blocks;
+
 use smallvec::SmallVec;
 
 use crate::manifest::NodeInstance;
 use crate::manifest::config::{ExtenderConfig, FitArgs, PluginName, ShapePoint, StrategyType};
 use crate::manifest::names::is_extended_resource;
 use crate::model::Reason;
-use crate::scheduler::cluster::{Block, NodeState, Pod, ResourceId, ResourceTable};
-use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, PreScore, Rejection, Reuse, Verdict};
+use crate::scheduler::cluster::{Block, NodeState, Pod, ResourceId, ResourceTable, Sieve};
+use crate::scheduler::framework::{
+    Attempted, Change, Columns, Plugin, PreFilter, PreScore, Rejection, Reuse, Scores, Verdict,
+};
 
 /// Checks that a node has room, and scores how full it would be.
 pub(super) struct ResourcesFit {
@@ -14,7 +18,12 @@ pub(super) struct ResourcesFit {
     strategy: StrategyType,
     weights: Vec<(ResourceId, i64)>,
     shape: Vec<ShapePoint>,
+    room: Columns,
+    usage: Columns,
 }
+
+/// The requests that are checked, each with its bit.
+type Checked = SmallVec<[(u64, ResourceId, i64); 3]>;
 
 /// Bit `i + 1` of a rejection stands for the pod's `i`-th request.
 const TOO_MANY_PODS: u64 = 1;
@@ -33,6 +42,8 @@ impl ResourcesFit {
             strategy: strategy.r#type,
             weights: weights.filter_map(|(name, weight)| Some((table.intern(name)?, weight))).collect(),
             shape: strategy.requested_to_capacity_ratio.shape.clone(),
+            room: Columns::default(),
+            usage: Columns::default(),
         }
     }
 
@@ -43,7 +54,6 @@ impl ResourcesFit {
                 || self.ignored_groups.iter().any(|ignored| ignored == group))
     }
 
-    /// The requests that are checked, each with its bit.
     fn checked(&self, at: Attempted<'_>) -> impl Iterator<Item = (u64, ResourceId, i64)> {
         let requests = (1..).zip(&at.pod.demand.to_fit).map(|(bit, (resource, amount))| (1 << bit, *resource, *amount));
         requests.filter(move |(_, resource, _)| {
@@ -81,17 +91,28 @@ impl ResourcesFit {
     }
 }
 
+#[inline(always)]
+fn held_for_scoring(node: &NodeState, resource: ResourceId) -> i64 {
+    match resource {
+        ResourceId::CPU => node.requested_non_zero[0],
+        ResourceId::MEMORY => node.requested_non_zero[1],
+        _ => node.requested.get(resource),
+    }
+}
+
 fn allocatable(node: &NodeInstance, resource: &str) -> i64 {
     node.template.node.allocatable().get(resource).map_or(0, |quantity| quantity.scheduler_amount(resource))
 }
 
 impl Plugin for ResourcesFit {
     const NAME: PluginName = PluginName::NodeResourcesFit;
-    type Filtering = SmallVec<[(u64, ResourceId, i64); 3]>;
+    type Filtering = Checked;
     type Scoring = ();
 
     fn pre_filter(&self, at: Attempted<'_>) -> PreFilter<Self::Filtering> {
-        PreFilter::Run(self.checked(at).collect())
+        let mut checked = Checked::new();
+        self.checked(at).for_each(|request| checked.push(request));
+        PreFilter::Run(checked)
     }
 
     #[inline(always)]
@@ -108,6 +129,10 @@ impl Plugin for ResourcesFit {
 
     fn filter_reuse(&self, pod: &Pod) -> Reuse {
         Reuse::UntilPodsChange(pod.demand.class)
+    }
+
+    fn sift(&self, requests: &Checked, at: Attempted<'_>, sieve: &mut Sieve<'_>) {
+        self.sift_blocks(requests, at, sieve);
     }
 
     fn reason(&self, bit: usize, at: Attempted<'_>) -> Reason {
@@ -130,12 +155,8 @@ impl Plugin for ResourcesFit {
             if allocatable == 0 || (request == 0 && resource.is_scalar()) {
                 continue;
             }
-            let held = match resource {
-                ResourceId::CPU => node.requested_non_zero[0],
-                ResourceId::MEMORY => node.requested_non_zero[1],
-                _ => node.requested.get(resource),
-            };
-            let score = self.resource_score(held.saturating_add(request).max(0), allocatable);
+            let score =
+                self.resource_score(held_for_scoring(node, resource).saturating_add(request).max(0), allocatable);
             if score > 0 || !is_shaped {
                 sum = sum.wrapping_add(score.wrapping_mul(weight));
                 weights += weight;
@@ -147,6 +168,10 @@ impl Plugin for ResourcesFit {
             2 => sum as i32 / 2,
             _ => sum as i32 / weights as i32,
         }
+    }
+
+    fn score_all(&self, (): &(), at: Attempted<'_>, scores: &mut Scores) {
+        self.score_blocks(at, scores);
     }
 
     fn score_reuse(&self, pod: &Pod) -> Reuse {
