@@ -1,3 +1,5 @@
+use std::num::NonZeroU32;
+
 use indexmap::IndexMap;
 
 use crate::model::results::ZoneRecord;
@@ -8,7 +10,8 @@ use crate::model::{GroupId, NodeId};
 pub(super) struct Zones {
     /// For each zone, binds by group.
     binds: IndexMap<String, Vec<u64>>,
-    zone_of_node: Vec<Option<u32>>,
+    /// Counted from 1.
+    zone_of_node: Vec<Option<NonZeroU32>>,
 }
 
 impl Zones {
@@ -17,20 +20,22 @@ impl Zones {
         let index =
             self.binds.get_index_of(zone).unwrap_or_else(|| self.binds.insert_full(zone.to_owned(), Vec::new()).0);
         self.zone_of_node.resize(self.zone_of_node.len().max(node.index() + 1), None);
-        self.zone_of_node[node.index()] = Some(index as u32);
+        self.zone_of_node[node.index()] = NonZeroU32::new(index as u32 + 1);
     }
 
     pub fn note_bind(&mut self, node: NodeId, group: GroupId) {
         // A real cluster has nodes that the scenario did not create.
         let Some(zone) = self.zone_of_node.get(node.index()).copied().flatten() else { return };
-        let binds = &mut self.binds[zone as usize];
-        binds.resize(binds.len().max(group.index() + 1), 0);
+        let binds = &mut self.binds[zone.get() as usize - 1];
+        if binds.len() <= group.index() {
+            binds.resize(group.index() + 1, 0);
+        }
         binds[group.index()] += 1;
     }
 
     pub fn finish(&self, group_names: &[String]) -> Vec<ZoneRecord> {
         let mut nodes = vec![0; self.binds.len()];
-        self.zone_of_node.iter().flatten().for_each(|zone| nodes[*zone as usize] += 1);
+        self.zone_of_node.iter().flatten().for_each(|zone| nodes[zone.get() as usize - 1] += 1);
         let record = |((name, binds), nodes): ((&String, &Vec<u64>), u64)| {
             let binds =
                 group_names.iter().cloned().zip(binds.iter().copied()).filter(|(_, binds)| *binds > 0).collect();

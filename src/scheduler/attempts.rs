@@ -62,6 +62,7 @@ pub(crate) struct Preemption {
 }
 
 impl Scheduler {
+    #[inline]
     pub fn pop(&mut self) -> Option<Taken> {
         self.queue.pop().map(Taken::from)
     }
@@ -71,6 +72,7 @@ impl Scheduler {
         self.queue.take(pod).map(Taken::from)
     }
 
+    #[inline]
     pub fn attempt(&mut self, taken: Taken, now: Moment, steering: Steering<'_>) -> Attempt {
         self.cluster.refresh();
         let Taken { pod, nominated, .. } = taken;
@@ -182,6 +184,7 @@ impl Scheduler {
     }
 
     /// The binding has been observed. False if the pod was deleted meanwhile.
+    #[inline]
     pub fn confirm_bind(&mut self, pod: PodId, now: Moment) -> bool {
         let Some(pending) = self.queue.remove(pod) else { return false };
         if pending.nominated.is_some() {

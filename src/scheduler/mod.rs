@@ -70,6 +70,7 @@ impl Scheduler {
     }
 
     /// Admits a pod as the API server would, and compiles it.
+    #[inline]
     pub fn compile(&mut self, id: PodId, instance: &PodInstance) -> Result<Pod> {
         self.compiler.compile(id, instance, &mut self.cluster.resources)
     }
@@ -91,6 +92,7 @@ impl Scheduler {
     }
 
     /// Adds a pod that needs a node, and says whether it is held back from the queue.
+    #[inline]
     pub fn add_pending(&mut self, pod: Pod, now: Moment) -> bool {
         let is_held = self.is_held(&pod);
         self.queue.add(pod, is_held, now);

@@ -139,6 +139,7 @@ impl Queue {
         self.pods.get_mut(pod)
     }
 
+    #[inline]
     pub fn add(&mut self, pod: Pod, is_gated: bool, now: Moment) {
         self.tickets += 1;
         let pending = Pending {
@@ -159,6 +160,7 @@ impl Queue {
         self.pods.insert(pending.pod.id, pending);
     }
 
+    #[inline]
     pub fn remove(&mut self, pod: PodId) -> Option<Pending> {
         self.leave_pool(pod);
         self.pods.remove(pod)

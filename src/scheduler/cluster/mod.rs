@@ -36,7 +36,7 @@ pub(crate) use topology::{DomainCounts, Topology, TopologyKey};
 
 use crate::manifest::api::TaintEffect;
 use crate::manifest::{Body, NodeInstance, Object};
-use crate::model::{NodeId, PodId, PodTable};
+use crate::model::{NodeId, PodId, PodTable, prefetch};
 
 #[derive(Default)]
 pub(crate) struct Cluster {
@@ -264,8 +264,10 @@ impl Cluster {
         Some(node.info)
     }
 
+    #[inline]
     pub fn add_pod(&mut self, pod: Pod, slot: Slot) {
         self.placements.look_ahead(pod.id);
+        self.nodes[slot.index()].pods.spare_capacity_mut().first().into_iter().for_each(prefetch);
         self.account(&pod, slot, 1);
         let node = &mut self.nodes[slot.index()];
         self.placements.insert(pod.id, (node.id, node.pods.len() as u32));

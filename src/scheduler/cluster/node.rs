@@ -59,6 +59,7 @@ impl NodeState {
         }
     }
 
+    #[inline]
     pub fn add_pod(&mut self, pod: Pod) {
         self.account(&pod, 1);
         for port in &pod.spec.host_ports {

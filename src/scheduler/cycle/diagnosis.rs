@@ -7,7 +7,7 @@ use super::filtering::Veto;
 use crate::model::{Reason, ReasonCounts};
 use crate::scheduler::cluster::NodeSet;
 use crate::scheduler::extenders::Refused;
-use crate::scheduler::framework::{PluginSet, Rejected};
+use crate::scheduler::framework::PluginSet;
 
 /// Nodes that failed alike.
 pub(crate) struct Finding {
@@ -43,31 +43,21 @@ impl Diagnosis {
         if cluster.has_nominees() {
             let contested = visited.shared_with(&cluster.summary().nominated);
             visited.subtract(&contested);
-            let mut by_plugin: Vec<Rejected> = filters.plugins.iter().map(|_| Rejected::default()).collect();
-            for slot in contested.slots() {
-                if let Err((plugin, rejection)) = filters.check_contested(slot) {
-                    by_plugin[plugin].insert(rejection, slot, nodes);
-                }
+            for (veto, nodes) in filters.diagnose_contested(contested).0 {
+                diagnosis.add(filters, veto, nodes);
             }
-            by_plugin.into_iter().enumerate().for_each(|(plugin, rejected)| diagnosis.add(filters, plugin, rejected));
         }
         for plugin in filters.active.clone() {
-            let rejected = filters.plugins[plugin].diagnose(filters.at, &mut visited);
-            diagnosis.add(filters, plugin, rejected);
+            for (rejection, nodes) in filters.plugins[plugin].diagnose(filters.at, &mut visited).0 {
+                diagnosis.add(filters, (plugin, rejection), nodes);
+            }
         }
         diagnosis
     }
 
-    fn add(&mut self, filters: &Filters<'_>, plugin: usize, rejected: Rejected) {
-        self.findings.extend(rejected.0.into_iter().map(|(rejection, nodes)| {
-            let veto: Veto = (plugin, rejection);
-            Finding {
-                nodes,
-                reasons: filters.reasons(veto).collect(),
-                plugin: Some(plugin),
-                is_resolvable: rejection.is_resolvable,
-            }
-        }));
+    fn add(&mut self, filters: &Filters<'_>, veto @ (plugin, rejection): Veto, nodes: NodeSet) {
+        let (reasons, is_resolvable) = (filters.reasons(veto).collect(), rejection.is_resolvable);
+        self.findings.push(Finding { nodes, reasons, plugin: Some(plugin), is_resolvable });
     }
 
     /// An extender's word on a node replaces any earlier one.

@@ -4,19 +4,28 @@ use smallvec::SmallVec;
 
 use super::trial_memo::TrialMemo;
 use crate::model::{Fingerprint, Reason};
-use crate::scheduler::cluster::{Block, NodeState, Pod, Sieve, Slot};
-use crate::scheduler::framework::{Attempted, Hosted, PluginSet, Profile, Rejection};
+use crate::scheduler::cluster::{Block, NodeSet, NodeState, Pod, Sieve, Slot};
+use crate::scheduler::framework::{Attempted, Hosted, PluginSet, Profile, Rejected, Rejection, Verdicts};
 use crate::scheduler::preemption::{DryRun, dry_run};
 
 /// A rejection and the plugin that gave it.
 pub(crate) type Veto = (usize, Rejection);
 
 /// What a profile remembers of trials from one cycle to the next.
-#[derive(Default)]
 pub(crate) struct TrialMemos {
     /// Of nodes with their nominated pods.
-    contests: TrialMemo<Result<(), Veto>>,
-    dry_runs: TrialMemo<DryRun>,
+    contests: TrialMemo<Verdicts<Veto>>,
+    dry_runs: TrialMemo<Vec<DryRun>>,
+}
+
+impl Default for TrialMemos {
+    fn default() -> Self {
+        let untried = |nodes| vec![DryRun::NoLowerPriority; nodes];
+        Self {
+            contests: TrialMemo::new(1, Verdicts::blank),
+            dry_runs: TrialMemo::new(size_of::<DryRun>() + 64, untried),
+        }
+    }
 }
 
 pub(crate) struct Filters<'a> {
@@ -29,6 +38,12 @@ pub(crate) struct Filters<'a> {
     nominated: Option<Slot>,
     /// The only nodes that can pass, and the plugin that said so.
     pub narrowed: Option<(usize, Vec<Slot>)>,
+}
+
+/// What pods whose trials come out alike have in common, if trials depend on nothing but the node.
+fn trial_class(at: Attempted<'_>, active: &[usize], plugins: &[Box<dyn Hosted>]) -> Option<Fingerprint> {
+    let start = Fingerprint::of(&(at.pod.spec.priority, at.cluster.catalog.version(), active));
+    active.iter().try_fold(start, |class, plugin| Some(class.then(plugins[*plugin].filter_reuse(at.pod).class()?)))
 }
 
 impl<'a> Filters<'a> {
@@ -78,7 +93,7 @@ impl<'a> Filters<'a> {
             let nominated = &self.at.cluster.summary().nominated;
             sieve.keep(|block| {
                 let contested = Block { word: block.word, mask: block.mask & nominated.word(block.word) };
-                !contested.mask | contested.passing(|slot| self.check_contested(slot).is_ok())
+                !contested.mask | self.sift_contested(contested)
             });
         }
     }
@@ -88,37 +103,52 @@ impl<'a> Filters<'a> {
         self.check_trial(self.at.cluster.node(slot))
     }
 
-    /// `check`, for a node that other pods are nominated to.
-    pub fn check_contested(&mut self, slot: Slot) -> Result<(), Veto> {
-        self.remembered(slot, |memos| &mut memos.contests, |filters| filters.check(slot))
+    /// The mask of those that pass, of nodes that other pods are nominated to.
+    fn sift_contested(&mut self, block: Block) -> u64 {
+        let own = self.nominated.filter(|slot| slot.word() == block.word).map_or(0, Slot::bit) & block.mask;
+        let shared = Block { word: block.word, mask: block.mask & !own };
+        let class = || trial_class(self.at, &self.active, self.plugins);
+        let Some((freshness, _)) = self.memos.contests.open(self.at.cluster, class) else {
+            return block.passing(|slot| self.check(slot).is_ok());
+        };
+        for slot in freshness.take_stale(shared).slots() {
+            let verdict = self.check(slot);
+            self.memos.contests.opened().into_iter().for_each(|(_, verdicts)| verdicts.set(slot, verdict));
+        }
+        let passing = self.memos.contests.opened().map_or(0, |(_, verdicts)| verdicts.passing(shared));
+        passing | Block { word: block.word, mask: own }.passing(|slot| self.check(slot).is_ok())
     }
 
-    pub fn dry_run(&mut self, slot: Slot) -> DryRun {
-        self.remembered(slot, |memos| &mut memos.dry_runs, |filters| dry_run(filters, filters.at.cluster.node(slot)))
+    /// Why nodes that other pods are nominated to fail.
+    pub fn diagnose_contested(&mut self, mut contested: NodeSet) -> Rejected<Veto> {
+        let (nodes, mut rejected) = (self.at.cluster.nodes().len(), Rejected::default());
+        let mut shared = contested.clone();
+        self.nominated.into_iter().for_each(|slot| shared.remove(slot));
+        shared.blocks().for_each(|block| _ = self.sift_contested(block));
+        if let Some((_, verdicts)) = self.memos.contests.opened() {
+            rejected = verdicts.rejected_among(&shared);
+            contested.subtract(&shared);
+        }
+        for slot in contested.slots() {
+            if let Err(veto) = self.check(slot) {
+                rejected.insert(veto, slot, nodes);
+            }
+        }
+        rejected.0.sort_by_key(|((plugin, _), _)| *plugin);
+        rejected
     }
 
     #[inline]
-    fn remembered<T: Clone>(
-        &mut self,
-        slot: Slot,
-        memo: impl Fn(&mut TrialMemos) -> &mut TrialMemo<T>,
-        work_out: impl FnOnce(&mut Self) -> T,
-    ) -> T {
-        if self.nominated == Some(slot) {
-            return work_out(self);
+    pub fn dry_run(&mut self, slot: Slot) -> DryRun {
+        let (node, class) = (self.at.cluster.node(slot), || trial_class(self.at, &self.active, self.plugins));
+        let kept = self.memos.dry_runs.open(self.at.cluster, class).filter(|_| self.nominated != Some(slot));
+        let Some((freshness, outcomes)) = kept else { return dry_run(self, node) };
+        if freshness.take_stale(Block::of(slot)).mask == 0 {
+            return outcomes[slot.index()].clone();
         }
-        let Attempted { pod, cluster } = self.at;
-        let class = || {
-            self.active.iter().try_fold(
-                Fingerprint::of(&(pod.spec.priority, cluster.catalog.version(), &self.active)),
-                |class, plugin| Some(class.then(self.plugins[*plugin].filter_reuse(pod).class()?)),
-            )
-        };
-        memo(self.memos).recall(slot, cluster, class).unwrap_or_else(|| {
-            let outcome = work_out(self);
-            memo(self.memos).keep(slot, &outcome);
-            outcome
-        })
+        let outcome = dry_run(self, node);
+        self.memos.dry_runs.opened().into_iter().for_each(|(_, outcomes)| outcomes[slot.index()] = outcome.clone());
+        outcome
     }
 
     pub fn begin_trial(&mut self) {

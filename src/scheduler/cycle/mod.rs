@@ -77,6 +77,11 @@ struct Search {
     diagnosis: Diagnosis,
 }
 
+/// Spares the division where it is not needed.
+fn wrap(position: usize, nodes: usize) -> usize {
+    if position < nodes { position } else { position % nodes }
+}
+
 impl Cycle<'_> {
     pub fn run(mut self, profile: &mut Profile) -> Result<Slot, Box<Unplaced>> {
         let nodes = self.at.cluster.nodes().len();
@@ -152,7 +157,7 @@ impl Cycle<'_> {
             }
         }
         let to_find = |candidates| percentage.map_or(1, |percentage| scan::nodes_to_find(candidates, percentage));
-        let start = self.memory.next_start % nodes;
+        let start = wrap(self.memory.next_start, nodes);
         let mut listed = filters.narrowed.as_ref().map(|(_, slots)| slots.clone());
         let scan = match &mut listed {
             None => scan::scan_all(filters, start, to_find(nodes), &mut self.memory.feasible),
@@ -170,9 +175,8 @@ impl Cycle<'_> {
             .is_some_and(|slot| if nominee_failed { !visited().contains(slot) } else { !search.refusals.is_empty() });
         self.work.nodes_filtered += scan.visited as u64;
         search.feasible = scan.kept;
-        self.memory.next_start = (self.memory.next_start + scan.visited - usize::from(scan.stopped_early)
-            + usize::from(nominee_counts_extra))
-            % nodes;
+        self.memory.next_start =
+            wrap(start + scan.visited - usize::from(scan.stopped_early) + usize::from(nominee_counts_extra), nodes);
         self.consult_extenders(&mut search)?;
         if self.memory.feasible.is_empty() || self.trace.is_some() {
             let mut examined = visited();

@@ -77,14 +77,15 @@ pub(super) fn scan_listed(filters: &mut Filters<'_>, listed: &[Slot], wanted: us
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
 pub(super) fn draw(blocks: &[Block], random: &mut Xoshiro256PlusPlus) -> Option<Slot> {
     let nodes: usize = blocks.iter().map(|block| block.len()).sum();
-    let mut rank = random.random_range(0..nodes.max(1) as u32) as usize;
+    let rank = random.random_range(0..nodes.max(1) as u32) as usize;
+    // Counting the blocks that lie wholly before the rank leaves no branch to mispredict.
+    let (mut passed, mut before, mut seen) = (0, 0, 0);
     for block in blocks {
-        match rank.checked_sub(block.len()) {
-            Some(rest) => rank = rest,
-            None => return Some(block.nth(rank)),
-        }
+        seen += block.len();
+        let is_before = usize::from(seen <= rank);
+        (passed, before) = (passed + is_before, before + is_before * block.len());
     }
-    None
+    Some(blocks.get(passed)?.nth(rank - before))
 }
 
 /// The `count` nodes from `start` on, wrapping round.

@@ -1,41 +1,39 @@
-//! Outcomes of trying a node with other pods than it has, kept until that node changes.
+//! Outcomes of trying nodes with other pods than they have, each kept until its node changes.
 
 use crate::model::Fingerprint;
-use crate::scheduler::cluster::{Block, Cluster, Slot};
-use crate::scheduler::framework::{ClassCache, Reuse};
+use crate::scheduler::cluster::Cluster;
+use crate::scheduler::framework::{ClassCache, Freshness, Reuse};
 
+/// `T` holds one class's outcomes for all nodes.
 pub(crate) struct TrialMemo<T> {
-    classes: ClassCache<Vec<Option<T>>>,
+    classes: ClassCache<T>,
+    blank: fn(usize) -> T,
     /// The current pod's class, once it has been looked up: `Some(None)` if its trials are not kept.
     handle: Option<Option<usize>>,
 }
 
-impl<T> Default for TrialMemo<T> {
-    fn default() -> Self {
-        Self { classes: ClassCache::new(size_of::<Option<T>>() + 64), handle: None }
+impl<T> TrialMemo<T> {
+    pub fn new(bytes_per_node: usize, blank: fn(usize) -> T) -> Self {
+        Self { classes: ClassCache::new(bytes_per_node), blank, handle: None }
     }
-}
 
-impl<T: Clone> TrialMemo<T> {
     pub fn begin_cycle(&mut self) {
         self.handle = None;
     }
 
     /// `class` is asked once a cycle. It is `None` for a pod whose trials depend on more than the node.
-    pub fn recall(&mut self, slot: Slot, cluster: &Cluster, class: impl FnOnce() -> Option<Fingerprint>) -> Option<T> {
-        let open = || self.classes.open(Reuse::UntilPodsChange(class()?), cluster, |nodes| vec![None; nodes]);
-        let handle = (*self.handle.get_or_insert_with(open))?;
-        let (freshness, outcomes) = self.classes.get(handle);
-        if freshness.take_stale(Block::of(slot)).mask != 0 {
-            outcomes[slot.index()] = None;
-        }
-        outcomes[slot.index()].clone()
+    #[inline]
+    pub fn open(
+        &mut self,
+        cluster: &Cluster,
+        class: impl FnOnce() -> Option<Fingerprint>,
+    ) -> Option<&mut (Freshness, T)> {
+        self.handle.get_or_insert_with(|| self.classes.open(Reuse::UntilPodsChange(class()?), cluster, self.blank));
+        self.opened()
     }
 
-    /// Follows a `recall` that found nothing.
-    pub fn keep(&mut self, slot: Slot, outcome: &T) {
-        if let Some(Some(handle)) = self.handle {
-            self.classes.get(handle).1[slot.index()] = Some(outcome.clone());
-        }
+    #[inline]
+    pub fn opened(&mut self) -> Option<&mut (Freshness, T)> {
+        Some(self.classes.get(self.handle??))
     }
 }

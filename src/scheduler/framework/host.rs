@@ -1,23 +1,12 @@
 //! Runs one plugin over many nodes behind a uniform interface, holding its typed state and its caches.
 
 use super::lanes::Lanes;
-use super::{Attempted, Change, ClassCache, Plugin, PreFilter, PreScore, Rejection, Reuse, Scores, Verdict};
+use super::{
+    Attempted, Change, ClassCache, Plugin, PreFilter, PreScore, Rejected, Rejection, Reuse, Scores, Verdict, Verdicts,
+};
 use crate::manifest::config::PluginName;
 use crate::model::{Fingerprint, Reason};
 use crate::scheduler::cluster::{BLOCK, Block, Cluster, Cues, NodeSet, NodeState, Pod, Sieve, Slot};
-
-/// The nodes that gave each rejection.
-#[derive(Default)]
-pub(crate) struct Rejected(pub Vec<(Rejection, NodeSet)>);
-
-impl Rejected {
-    pub fn insert(&mut self, rejection: Rejection, slot: Slot, nodes: usize) {
-        match self.0.iter_mut().find(|(known, _)| *known == rejection) {
-            Some((_, set)) => set.insert(slot),
-            None => self.0.push((rejection, NodeSet::of(nodes, [slot]))),
-        }
-    }
-}
 
 /// A [`Plugin`] with its types erased. Calls apply to the pod of the latest `pre_filter` or `pre_score`.
 pub(crate) trait Hosted {
@@ -30,7 +19,7 @@ pub(crate) trait Hosted {
     fn filter_reuse(&self, pod: &Pod) -> Reuse;
     fn sift(&mut self, at: Attempted<'_>, sieve: &mut Sieve<'_>);
     /// Moves the nodes that fail out of `alive`, and says why they did.
-    fn diagnose(&mut self, at: Attempted<'_>, alive: &mut NodeSet) -> Rejected;
+    fn diagnose(&mut self, at: Attempted<'_>, alive: &mut NodeSet) -> Rejected<Rejection>;
     fn reason(&self, bit: usize, at: Attempted<'_>) -> Reason;
     /// Starts trying one node with other pods than it has.
     fn begin_trial(&mut self);
@@ -45,18 +34,12 @@ pub(crate) trait Hosted {
     fn requeues(&self, at: Attempted<'_>, change: Change<'_>) -> bool;
 }
 
-/// One class's filter results.
-struct Verdicts {
-    passed: NodeSet,
-    rejected: Rejected,
-}
-
 pub(crate) struct Host<P: Plugin> {
     plugin: P,
     filtering: Option<P::Filtering>,
     trial: Option<P::Filtering>,
     scoring: Option<P::Scoring>,
-    verdicts: ClassCache<Verdicts>,
+    verdicts: ClassCache<Verdicts<Rejection>>,
     /// The current pod's class in `verdicts`.
     verdicts_handle: Option<usize>,
     raw_scores: ClassCache<Vec<Lanes>>,
@@ -96,8 +79,8 @@ impl<P: Plugin> Hosted for Host<P> {
             PreFilter::Skip => None,
             PreFilter::Reject(reason) => return Err(reason),
             PreFilter::Run(state) => {
-                let blank = |nodes| Verdicts { passed: NodeSet::none(nodes), rejected: Rejected::default() };
-                self.verdicts_handle = self.verdicts.open(self.plugin.filter_reuse(at.pod), at.cluster, blank);
+                self.verdicts_handle =
+                    self.verdicts.open(self.plugin.filter_reuse(at.pod), at.cluster, Verdicts::blank);
                 Some(state)
             }
         };
@@ -123,30 +106,18 @@ impl<P: Plugin> Hosted for Host<P> {
         };
         let (freshness, verdicts) = self.verdicts.get(handle);
         sieve.keep(|block| {
-            let stale = freshness.take_stale(block);
-            if stale.mask != 0 {
-                verdicts.rejected.0.iter_mut().for_each(|(_, nodes)| *nodes.word_mut(stale.word) &= !stale.mask);
-                let nodes = at.cluster.nodes().len();
-                let passed = stale
-                    .passing(|slot| filter(slot).map_err(|why| verdicts.rejected.insert(why, slot, nodes)).is_ok());
-                let word = verdicts.passed.word_mut(stale.word);
-                *word = (*word & !stale.mask) | passed;
-            }
-            verdicts.passed.word(block.word)
+            freshness.take_stale(block).slots().for_each(|slot| verdicts.set(slot, filter(slot)));
+            verdicts.passing(block)
         });
     }
 
-    fn diagnose(&mut self, at: Attempted<'_>, alive: &mut NodeSet) -> Rejected {
+    fn diagnose(&mut self, at: Attempted<'_>, alive: &mut NodeSet) -> Rejected<Rejection> {
         let mut failed = alive.clone();
         self.sift(at, &mut alive.as_sieve());
         failed.subtract(alive);
         let mut rejected = Rejected::default();
         match (&self.filtering, self.verdicts_handle) {
-            (Some(_), Some(handle)) => {
-                let known = self.verdicts.get(handle).1.rejected.0.iter();
-                let shared = known.map(|(rejection, nodes)| (*rejection, nodes.shared_with(&failed)));
-                rejected.0.extend(shared.filter(|(_, nodes)| !nodes.is_empty()));
-            }
+            (Some(_), Some(handle)) => rejected = self.verdicts.get(handle).1.rejected_among(&failed),
             (Some(state), None) => {
                 for slot in failed.slots() {
                     if let Err(rejection) = self.plugin.filter(state, at, at.cluster.node(slot)) {

@@ -9,13 +9,15 @@ mod plugin;
 mod profile;
 mod scores;
 mod steady;
+mod verdicts;
 
-pub(crate) use cache::ClassCache;
+pub(crate) use cache::{ClassCache, Freshness};
 pub(crate) use change::Change;
 pub(crate) use columns::{Columns, Layout, exactly};
-pub(crate) use host::{Host, Hosted, Rejected};
+pub(crate) use host::{Host, Hosted};
 pub(crate) use lanes::{Lanes, WideLanes, whole};
 pub(crate) use plugin::{Attempted, Plugin, PreFilter, PreScore, Rejection, Reuse, Verdict};
 pub(crate) use profile::{PluginSet, Profile, Scorer};
 pub(crate) use scores::Scores;
 pub(crate) use steady::{SteadySums, Sums};
+pub(crate) use verdicts::{Rejected, Verdicts};

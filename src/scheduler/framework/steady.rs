@@ -34,33 +34,32 @@ impl Peak {
 pub(crate) struct Sums {
     pub by_block: Vec<Lanes>,
     peaks: Vec<Peak>,
+    /// Room for `best` to work in.
+    tops: Vec<i32>,
 }
 
 impl Sums {
     /// Writes those of the feasible nodes that tie for the highest sum to `best`.
     pub fn best(&mut self, feasible: &[Block], best: &mut Vec<Block>) {
-        best.clear();
+        // Which block leads is as good as random, so the loops are kept free of branches on it.
         let mut top = i32::MIN;
-        for block in feasible {
+        let tops = &mut self.tops;
+        tops.clear();
+        best.clear();
+        best.extend_from_slice(feasible);
+        for block in best.iter_mut() {
             let (lanes, peak) = (&self.by_block[block.word], &mut self.peaks[block.word]);
             if peak.nodes == 0 {
                 *peak = Peak::among(lanes, u64::MAX);
             }
-            if peak.top < top {
-                continue;
-            }
             let own = match peak.nodes & block.mask {
-                0 => Peak::among(lanes, block.mask),
-                nodes => Peak { top: peak.top, nodes },
+                0 if peak.top > top => Peak::among(lanes, block.mask),
+                nodes => Peak { top: if nodes == 0 { i32::MIN } else { peak.top }, nodes },
             };
-            if own.top > top {
-                top = own.top;
-                best.clear();
-            }
-            if own.top == top {
-                best.push(Block { word: block.word, mask: own.nodes });
-            }
+            (block.mask, top) = (own.nodes, top.max(own.top));
+            tops.push(own.top);
         }
+        best.iter_mut().zip(tops).for_each(|(block, own)| block.mask *= u64::from(*own == top));
     }
 }
 
@@ -84,7 +83,7 @@ impl SteadySums {
     ) -> Option<&mut Sums> {
         let blank = |nodes: usize| {
             let blocks = nodes.div_ceil(BLOCK);
-            Sums { by_block: vec![[0; BLOCK]; blocks], peaks: vec![Peak::default(); blocks] }
+            Sums { by_block: vec![[0; BLOCK]; blocks], peaks: vec![Peak::default(); blocks], tops: Vec::new() }
         };
         let handle = self.0.open(Reuse::UntilPodsChange(class), at.cluster, blank)?;
         let (freshness, sums) = self.0.get(handle);

@@ -131,7 +131,8 @@ impl Preemptor<'_> {
         }
         let share = count * self.args.min_candidate_nodes_percentage as usize / 100;
         let enough = share.max(self.args.min_candidate_nodes_absolute as usize).min(count);
-        let mut order: Vec<Slot> = resolvable.slots().collect();
+        let mut order = Vec::with_capacity(count);
+        resolvable.slots().for_each(|slot| order.push(slot));
         let offset = self.random.random_range(0..count as u32) as usize;
         order.rotate_left(offset);
         if let Some(favoured) = self.favoured {
@@ -141,7 +142,7 @@ impl Preemptor<'_> {
                 _ => (true, Reverse(None)),
             });
         }
-        let (mut harmless, mut violating) = (Vec::new(), Vec::new());
+        let (mut harmless, mut violating) = (Vec::with_capacity(enough), Vec::new());
         let (mut vetoes, mut without_victims, mut error) = (Vec::<(Veto, usize)>::new(), 0, None);
         for slot in order {
             self.work.estimated_dry_runs += 1;

@@ -53,6 +53,7 @@ impl Sim<'_> {
         }
     }
 
+    #[inline(always)]
     fn send_binding(&mut self, binding: Binding, at: Moment) {
         let sent = self.tokens.take(at);
         self.agenda.add(sent + self.costs.api_call(), Due::Bound(binding));
