@@ -35,6 +35,9 @@ mod analysis;
 #[cfg(feature = "cli")]
 mod cli;
 pub mod extender;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 mod manifest;
 mod measure;
 mod model;

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::names::{check_label_key, check_label_value};
+
 pub(crate) type Labels = BTreeMap<String, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -79,6 +81,53 @@ impl LabelSelector {
         let labels = self.match_labels.iter().map(|(key, value)| (key.as_str(), std::slice::from_ref(value)));
         let listing = self.match_expressions.iter().filter(|requirement| requirement.operator == Operator::In);
         labels.chain(listing.map(|requirement| (requirement.key.as_str(), requirement.values.as_slice())))
+    }
+}
+
+/// The form that `kubectl -l` takes: `app=web,tier in (a,b),!canary`.
+impl std::str::FromStr for LabelSelector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Ok(Self { match_expressions: label_terms(text).map(requirement).collect::<Result<_, _>>()?, ..Self::default() })
+    }
+}
+
+/// Splits at the commas outside parentheses.
+fn label_terms(selector: &str) -> impl Iterator<Item = &str> {
+    let mut is_in_list = false;
+    let terms = selector.split(move |character| {
+        is_in_list = (is_in_list || character == '(') && character != ')';
+        character == ',' && !is_in_list
+    });
+    terms.map(str::trim).filter(move |_| !selector.trim().is_empty())
+}
+
+fn requirement(term: &str) -> Result<Requirement, String> {
+    const COMPARISONS: [(&str, Operator); 5] =
+        [("!=", Operator::NotIn), ("==", Operator::In), ("=", Operator::In), (">", Operator::Gt), ("<", Operator::Lt)];
+    let comparison = COMPARISONS.iter().find_map(|(sign, operator)| Some((term.split_once(sign)?, *operator)));
+    let (key, operator, values) = if let Some((head, list)) = term.split_once('(') {
+        let values = list.strip_suffix(')').ok_or("expected `)`")?.split(',').collect();
+        match head.split_whitespace().collect::<Vec<_>>()[..] {
+            [key, "in"] => (key, Operator::In, values),
+            [key, "notin"] => (key, Operator::NotIn, values),
+            _ => return Err("expected a key, then `in` or `notin`, before `(`".to_owned()),
+        }
+    } else if let Some(((key, value), operator)) = comparison {
+        (key, operator, vec![value])
+    } else if let Some(key) = term.strip_prefix('!') {
+        (key, Operator::DoesNotExist, Vec::new())
+    } else {
+        (term, Operator::Exists, Vec::new())
+    };
+    let values: Vec<String> = values.iter().map(|value| value.trim().to_owned()).collect();
+    check_label_key(key.trim())?;
+    values.iter().try_for_each(|value| check_label_value(value))?;
+    let requirement = Requirement { key: key.trim().to_owned(), operator, values };
+    match (operator, requirement.bound()) {
+        (Operator::Gt | Operator::Lt, None) => Err("`<` and `>` take a whole number".to_owned()),
+        _ => Ok(requirement),
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod native;
 mod params;
-mod scheduler_perf;
+pub(crate) mod scheduler_perf;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -123,7 +123,7 @@ fn is_scenario_file(source: &Arc<Source>) -> bool {
     }
 }
 
-fn entries_in(source: &Arc<Source>, folder: &Path) -> Result<Vec<Entry>> {
+pub(crate) fn entries_in(source: &Arc<Source>, folder: &Path) -> Result<Vec<Entry>> {
     let documents = source.documents()?;
     if documents.is_empty() {
         return Err(Error::input(format!(

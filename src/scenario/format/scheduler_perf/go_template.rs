@@ -8,7 +8,7 @@ use gtmpl_ng::{Context, Func, FuncError, Template, Value};
 use crate::manifest::input::{Document, Source};
 use crate::model::{Error, Result};
 
-pub(super) struct GoTemplate {
+pub(crate) struct GoTemplate {
     template: Template,
     file: String,
     variables: HashMap<String, Value>,

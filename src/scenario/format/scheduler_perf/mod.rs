@@ -1,7 +1,7 @@
 //! The workload files of Kubernetes' scheduler_perf, read unchanged.
 
 mod file;
-mod go_template;
+pub(crate) mod go_template;
 mod lowering;
 mod objects;
 

@@ -5,8 +5,7 @@ use serde_json::Value;
 use super::refusal::{Answer, Refusal};
 use super::resource::Resource;
 use super::store::Revision;
-use crate::manifest::names::{check_label_key, check_label_value};
-use crate::manifest::{LabelSelector, Operator, Requirement};
+use crate::manifest::LabelSelector;
 
 #[derive(Debug, Default)]
 pub(super) struct Filter {
@@ -26,11 +25,10 @@ struct FieldTest {
 impl Filter {
     pub fn parse(resource: &Resource, namespace: &str, labels: &str, fields: &str) -> Answer<Self> {
         let unreadable = |why| Refusal::bad_request(format!("unable to parse the label selector {labels:?}: {why}"));
-        let requirements = label_terms(labels).map(|term| requirement(term).map_err(unreadable));
         let fields = fields.split(',').filter(|term| !term.is_empty()).map(|term| FieldTest::parse(resource, term));
         Ok(Self {
             namespace: namespace.to_owned(),
-            labels: LabelSelector { match_expressions: requirements.collect::<Answer<_>>()?, ..Default::default() },
+            labels: labels.parse().map_err(unreadable)?,
             fields: fields.collect::<Answer<_>>()?,
         })
     }
@@ -43,44 +41,6 @@ impl Filter {
         (self.namespace.is_empty() || self.namespace == object.key.namespace)
             && self.labels.matches(&object.labels)
             && self.fields.iter().all(|test| test.has_value(object) == test.is_equal)
-    }
-}
-
-/// Splits at the commas outside parentheses.
-fn label_terms(selector: &str) -> impl Iterator<Item = &str> {
-    let mut is_in_list = false;
-    let terms = selector.split(move |character| {
-        is_in_list = (is_in_list || character == '(') && character != ')';
-        character == ',' && !is_in_list
-    });
-    terms.map(str::trim).filter(move |_| !selector.trim().is_empty())
-}
-
-fn requirement(term: &str) -> Result<Requirement, String> {
-    const COMPARISONS: [(&str, Operator); 5] =
-        [("!=", Operator::NotIn), ("==", Operator::In), ("=", Operator::In), (">", Operator::Gt), ("<", Operator::Lt)];
-    let comparison = COMPARISONS.iter().find_map(|(sign, operator)| Some((term.split_once(sign)?, *operator)));
-    let (key, operator, values) = if let Some((head, list)) = term.split_once('(') {
-        let values = list.strip_suffix(')').ok_or("expected `)`")?.split(',').collect();
-        match head.split_whitespace().collect::<Vec<_>>()[..] {
-            [key, "in"] => (key, Operator::In, values),
-            [key, "notin"] => (key, Operator::NotIn, values),
-            _ => return Err("expected a key, then `in` or `notin`, before `(`".to_owned()),
-        }
-    } else if let Some(((key, value), operator)) = comparison {
-        (key, operator, vec![value])
-    } else if let Some(key) = term.strip_prefix('!') {
-        (key, Operator::DoesNotExist, Vec::new())
-    } else {
-        (term, Operator::Exists, Vec::new())
-    };
-    let values: Vec<String> = values.iter().map(|value| value.trim().to_owned()).collect();
-    check_label_key(key.trim())?;
-    values.iter().try_for_each(|value| check_label_value(value))?;
-    let requirement = Requirement { key: key.trim().to_owned(), operator, values };
-    match (operator, requirement.bound()) {
-        (Operator::Gt | Operator::Lt, None) => Err("`<` and `>` take a whole number".to_owned()),
-        _ => Ok(requirement),
     }
 }
 
