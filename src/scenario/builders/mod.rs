@@ -1,5 +1,31 @@
 //! The library's front door. Builders only collect settings; all faults are reported together when a scenario runs.
 
+/// The setters that several steps have, for a builder whose spec has fields of these names.
+macro_rules! shared_setters {
+    ($($field:ident),*) => { $(shared_setters!(@$field);)* };
+    (@measure) => {
+        /// Whether the pods of this step count in the results. If no step says so, all pods do.
+        pub fn measure(mut self, measure: bool) -> Self {
+            self.0.measure = Some(measure);
+            self
+        }
+    };
+    (@wait) => {
+        /// What the step waits for. [`Wait::Settled`](crate::Wait::Settled) by default.
+        pub fn wait(mut self, wait: crate::Wait) -> Self {
+            self.0.wait = Some(wait);
+            self
+        }
+    };
+    (@timeout) => {
+        /// How long the step may wait without progress before the run fails. Ten minutes by default.
+        pub fn timeout(mut self, timeout: std::time::Duration) -> Self {
+            self.0.timeout = Some(timeout.into());
+            self
+        }
+    };
+}
+
 mod nodes;
 mod pods;
 mod snapshot;

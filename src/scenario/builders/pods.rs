@@ -6,7 +6,7 @@ use super::{Arrival, to_json};
 use crate::manifest::Distribution;
 use crate::manifest::api::{InclusionPolicy, PreemptionPolicy, WhenUnsatisfiable};
 use crate::manifest::input::ShortOrLong;
-use crate::scenario::spec::{AffinitySpec, NodeAffinitySpec, PodKindSpec, PodsSpec, SpreadSpec, Wait};
+use crate::scenario::spec::{AffinitySpec, NodeAffinitySpec, PodKindSpec, PodsSpec, SpreadSpec};
 
 /// A group of pods.
 #[derive(Clone, Debug)]
@@ -155,23 +155,7 @@ impl Pods {
         self
     }
 
-    /// Whether these pods count in the results. If no step says so, all pods do.
-    pub fn measure(mut self, measure: bool) -> Self {
-        self.0.measure = Some(measure);
-        self
-    }
-
-    /// What the step waits for. [`Wait::Settled`] by default.
-    pub fn wait(mut self, wait: Wait) -> Self {
-        self.0.wait = Some(wait);
-        self
-    }
-
-    /// How long the wait may go without progress before the run fails. Ten minutes by default.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.0.timeout = Some(timeout.into());
-        self
-    }
+    shared_setters!(measure, wait, timeout);
 }
 
 /// A topology spread constraint over a group's own pods: hard, with a `maxSkew` of 1, unless told otherwise.

@@ -1,8 +1,7 @@
 use std::path::Path;
-use std::time::Duration;
 
 use crate::manifest::Text;
-use crate::scenario::spec::{DrainSpec, Placements, SnapshotSpec, Wait};
+use crate::scenario::spec::{DrainSpec, Placements, SnapshotSpec};
 
 /// The nodes, pods and other objects of a real cluster. Its node group and its pod group are named `cluster`.
 #[derive(Clone, Debug)]
@@ -50,23 +49,7 @@ impl Snapshot {
         self
     }
 
-    /// Whether the pods that are scheduled count in the results.
-    pub fn measure(mut self, measure: bool) -> Self {
-        self.0.measure = Some(measure);
-        self
-    }
-
-    /// What the step waits for. [`Wait::Settled`] by default.
-    pub fn wait(mut self, wait: Wait) -> Self {
-        self.0.wait = Some(wait);
-        self
-    }
-
-    /// How long the wait may go without progress before the run fails. Ten minutes by default.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.0.timeout = Some(timeout.into());
-        self
-    }
+    shared_setters!(measure, wait, timeout);
 }
 
 /// Cordons nodes, and replaces their pods with pending ones. Those of DaemonSets and static pods are not replaced.
@@ -109,15 +92,5 @@ impl Drain {
         self
     }
 
-    /// Whether the new pods count in the results.
-    pub fn measure(mut self, measure: bool) -> Self {
-        self.0.measure = Some(measure);
-        self
-    }
-
-    /// How long the wait for the new pods may go without progress before the run fails. Ten minutes by default.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.0.timeout = Some(timeout.into());
-        self
-    }
+    shared_setters!(measure, timeout);
 }

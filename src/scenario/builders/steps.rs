@@ -149,11 +149,7 @@ impl Barrier {
         self
     }
 
-    /// How long the wait may go without progress before the run fails. Ten minutes by default.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.0.timeout = Some(timeout.into());
-        self
-    }
+    shared_setters!(timeout);
 }
 
 /// Keeps replacing the oldest pods or nodes of a group, by default in the background until the last step ends.
@@ -189,11 +185,7 @@ impl Churn {
         self
     }
 
-    /// Whether the new pods count in the results.
-    pub fn measure(mut self, measure: bool) -> Self {
-        self.0.measure = Some(measure);
-        self
-    }
+    shared_setters!(measure);
 }
 
 /// Replaces a group's pods with a new revision, as a Deployment does. A pod is available once it is bound.
@@ -224,17 +216,7 @@ impl RollingUpdate {
         self
     }
 
-    /// Whether the new pods count in the results.
-    pub fn measure(mut self, measure: bool) -> Self {
-        self.0.measure = Some(measure);
-        self
-    }
-
-    /// How long the update may go without progress before the run fails. Ten minutes by default.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.0.timeout = Some(timeout.into());
-        self
-    }
+    shared_setters!(measure, timeout);
 }
 
 /// Measures the pods of several steps together.

@@ -1,9 +1,8 @@
 use std::path::Path;
-use std::time::Duration;
 
 use crate::manifest::Text;
 use crate::manifest::input::ShortOrLong;
-use crate::scenario::spec::{ColumnSpec, ColumnWithUnit, InflateSpec, InlineTable, TableSpec, TraceSpec, Wait};
+use crate::scenario::spec::{ColumnSpec, ColumnWithUnit, InflateSpec, InlineTable, TableSpec, TraceSpec};
 use crate::scenario::trace;
 
 /// Nodes and pods from the rows of CSV or JSON Lines. The openb layout needs no mapping of columns.
@@ -149,21 +148,5 @@ impl Trace {
         self
     }
 
-    /// Whether the pods count in the results.
-    pub fn measure(mut self, measure: bool) -> Self {
-        self.0.measure = Some(measure);
-        self
-    }
-
-    /// What the step waits for. [`Wait::Settled`] by default.
-    pub fn wait(mut self, wait: Wait) -> Self {
-        self.0.wait = Some(wait);
-        self
-    }
-
-    /// How long the wait may go without progress before the run fails. Ten minutes by default.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.0.timeout = Some(timeout.into());
-        self
-    }
+    shared_setters!(measure, wait, timeout);
 }
