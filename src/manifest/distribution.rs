@@ -272,6 +272,12 @@ impl Curve {
 }
 
 impl Shape {
+    /// The values that draws are made of or lie around.
+    pub fn landmarks(&self) -> impl Iterator<Item = &Text> {
+        let lists = [&self.uniform, &self.choice, &self.log_normal].into_iter().flatten().flatten();
+        lists.chain(self.normal.iter().flat_map(|bell| bell.first())).chain(&self.exponential).chain(&self.max)
+    }
+
     fn curve(&self, parse: &Parse) -> Result<Curve, String> {
         let pair = |values: &[Text], form: &str| match values {
             [first, second] => Ok((parse(&first.0)?, parse(&second.0)?)),

@@ -4,8 +4,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::quantity::NumberOrText;
 use crate::model::Span;
+use crate::model::limits::LONGEST_DURATION;
 
-const LONGEST: Span = Span::from_secs(10 * 366 * 86_400);
 const UNITS: [(&str, f64); 8] =
     [("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("μs", 1e3), ("ms", 1e6), ("s", 1e9), ("m", 60e9), ("h", 3600e9)];
 
@@ -30,7 +30,7 @@ pub(crate) fn parse_duration(text: &str) -> Result<Span, String> {
         }
     }
     let span = Span::from_nanos(nanos.round() as u64);
-    if span > LONGEST { Err(format!("`{text}` is too long; the limit is ten years")) } else { Ok(span) }
+    if span > LONGEST_DURATION { Err(format!("`{text}` is too long; the limit is ten years")) } else { Ok(span) }
 }
 
 /// A duration such as `500ms`, `30s` or `1m30s`.

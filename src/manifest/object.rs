@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::api::{self, ObjectMeta};
-use super::input::{Decoding, Document, Faults, Place, Segment, decode_with, suggestion};
+use super::input::{Decoding, Document, Faults, Place, Segment, decode_past_faults, suggestion};
 use super::{LabelSelector, Labels, Naming, NodeTemplate, PodTemplate, validation};
 use crate::model::Result;
 
@@ -118,11 +118,12 @@ struct Reader<'a> {
     document: Document,
     mode: Decoding,
     unknown_fields: &'a mut BTreeSet<String>,
+    faults: &'a mut Faults,
 }
 
 impl Reader<'_> {
     fn read<T: DeserializeOwned>(&mut self) -> Result<T> {
-        let decoded = decode_with::<T>(&self.document.value, &self.document.place, self.mode)?;
+        let decoded = decode_past_faults::<T>(&self.document.value, &self.document.place, self.mode, self.faults)?;
         decoded.mend_case(&mut self.document.value);
         for path in &decoded.unknown {
             let keys = path.iter().filter_map(|segment| match segment {
@@ -169,20 +170,23 @@ impl Manifest {
 
     /// Adds the fields that lenient decoding passes over to `unknown_fields`.
     pub fn decode_noting(document: Document, mode: Decoding, unknown_fields: &mut BTreeSet<String>) -> Result<Self> {
-        let kind = kind_of(&document)?.to_owned();
-        let place = document.place.clone();
-        let mut reader = Reader { document, mode, unknown_fields };
         let mut faults = Faults::default();
-        let manifest = match kind.as_str() {
+        let manifest = Self::read(Reader { document, mode, unknown_fields, faults: &mut faults });
+        faults.finish_with(manifest)
+    }
+
+    fn read(mut reader: Reader<'_>) -> Result<Self> {
+        let (kind, place) = (kind_of(&reader.document)?.to_owned(), reader.document.place.clone());
+        Ok(match kind.as_str() {
             "Pod" => {
                 let pod: api::Pod = reader.read()?;
-                validation::check_pod(&pod, &place, &mut faults);
+                validation::check_pod(&pod, &place, reader.faults);
                 let naming = Naming::of(&pod.metadata);
                 Self::Pod(PodTemplate::new(reader.document.value, pod, naming, place))
             }
             "Node" => {
                 let node: api::Node = reader.read()?;
-                validation::check_node(&node, &place, &mut faults);
+                validation::check_node(&node, &place, reader.faults);
                 Self::Node(NodeTemplate::new(reader.document.value, node, place))
             }
             _ => {
@@ -194,8 +198,7 @@ impl Manifest {
                 let key = ObjectKey { kind, namespace: namespace.to_owned(), name: metadata.name.clone() };
                 Self::Other(Arc::new(Object { key, metadata, body, manifest: reader.document.value }))
             }
-        };
-        faults.finish_with(Ok(manifest))
+        })
     }
 
     pub fn metadata(&self) -> &ObjectMeta {

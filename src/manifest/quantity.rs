@@ -41,6 +41,25 @@ impl Quantity {
     pub fn scheduler_amount(self, resource: &str) -> i64 {
         i64::try_from(if resource == "cpu" { self.0 } else { self.0.div_ceil(1000) }).unwrap_or(i64::MAX)
     }
+
+    /// Advice, if this is a valid amount of the resource that hardly anyone means.
+    pub fn doubt(self, resource: &str) -> Option<String> {
+        const MEBIBYTE: u128 = 1000 << 20;
+        const MILLION_CORES: u128 = 1_000_000_000;
+        let (millis, units) = (self.0, self.0 as f64 / 1e3);
+        match (resource, millis) {
+            ("memory" | "ephemeral-storage", 1..MEBIBYTE) if !self.is_whole() && millis < 1_024_000 => Some(format!(
+                "{resource} of {self} is {units} bytes, since `m` is a thousandth; did you mean {millis}Mi?"
+            )),
+            ("memory" | "ephemeral-storage", 1..MEBIBYTE) => {
+                Some(format!("{resource} is only {units} bytes; if you meant more, write it with Mi or Gi"))
+            }
+            ("cpu", MILLION_CORES..) => {
+                Some(format!("cpu is {units} cores; write cores like 4, or thousandths like 500m"))
+            }
+            _ => None,
+        }
+    }
 }
 
 impl std::ops::Add for Quantity {

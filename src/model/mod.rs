@@ -5,6 +5,7 @@ mod event;
 mod failure;
 mod gate;
 mod ids;
+pub(crate) mod limits;
 pub(crate) mod live;
 pub(crate) mod placement;
 mod prefetch;

@@ -18,12 +18,10 @@ use tokio::sync::Semaphore;
 use super::address::Endpoint;
 use crate::extender::wire::{status_text, timeout_text};
 use crate::manifest::config::ExtenderConfig;
+use crate::model::limits::{EXTENDER_REPLY_ALLOWANCE, EXTENDER_REPLY_GROWTH};
 use crate::model::{Error, Result};
 use crate::scheduler::extenders::{CallError, Reply};
 
-/// A reply may be this large, plus `REPLY_GROWTH` times its request, which it may echo with indentation.
-const REPLY_ALLOWANCE: usize = 16 << 20;
-const REPLY_GROWTH: usize = 4;
 /// Further binds wait their turn, so that an extender that hangs cannot use up the process's file descriptors.
 const MOST_BINDS_AT_ONCE: usize = 512;
 
@@ -133,7 +131,7 @@ impl Connections {
 
     async fn exchange(&self, endpoint: &Endpoint, body: String, traffic: &mut Traffic) -> Result<Vec<u8>, String> {
         let failed = |why: String| format!("Post \"{}\": {why}", endpoint.uri);
-        let largest = REPLY_ALLOWANCE + REPLY_GROWTH * body.len();
+        let largest = EXTENDER_REPLY_ALLOWANCE + EXTENDER_REPLY_GROWTH * body.len();
         traffic.sent = body.len();
         let mut request = Request::new(Full::from(body));
         (*request.method_mut(), *request.uri_mut()) = (Method::POST, endpoint.uri.clone());

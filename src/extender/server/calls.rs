@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::body::Incoming;
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::{Body, Incoming};
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 
@@ -12,9 +12,9 @@ use super::hosted::{Answer, Hosted, Said};
 use super::{Binding, Shared, lock};
 use crate::extender::api::{Call, Failure};
 use crate::extender::wire::{answer, failure_text, status_text, timeout_text};
+use crate::model::limits::MOST_EXTENDER_REQUEST_BYTES;
 use crate::model::{CallOutcome, ExtenderCall, Span, Verb};
 
-const LARGEST_REQUEST: usize = 1 << 30;
 /// A call that hangs is answered this long after the scheduler should have given up.
 const HANG_MARGIN: Duration = Duration::from_secs(1);
 
@@ -58,6 +58,21 @@ fn route<'a>(shared: &'a Shared, request: &Request<Incoming>) -> Option<(&'a Hos
     let mock = shared.mocks.iter().find(|mock| mock.config.name == name)?;
     let (verb, _) = mock.config.verbs.iter().find(|(_, known)| known == path)?;
     (request.method() == Method::POST).then_some((mock, *verb))
+}
+
+async fn read_body(body: Incoming) -> Result<Bytes, String> {
+    let too_large = || {
+        let limit = MOST_EXTENDER_REQUEST_BYTES >> 20;
+        format!("the request is larger than schedbench's limit of {limit} MiB; set `nodeCacheCapable`")
+    };
+    if body.size_hint().lower() > MOST_EXTENDER_REQUEST_BYTES as u64 {
+        return Err(too_large());
+    }
+    match Limited::new(body, MOST_EXTENDER_REQUEST_BYTES).collect().await {
+        Ok(body) => Ok(body.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
+        Err(error) => Err(error.to_string()),
+    }
 }
 
 /// Tokio's timer ticks in milliseconds, which would multiply a short delay; a thread sleeps the last stretch.
@@ -105,7 +120,7 @@ impl Serving<'_> {
     }
 
     async fn ask(&mut self, body: Incoming, call: &mut Call) -> Result<Said, String> {
-        let body = Limited::new(body, LARGEST_REQUEST).collect().await.map_err(|error| error.to_string())?.to_bytes();
+        let body = read_body(body).await?;
         self.request_bytes = body.len();
         let text = std::str::from_utf8(&body).map_err(|error| error.to_string())?;
         self.mock.answer(self.verb, text, call, &lock(&self.shared.nodes))

@@ -15,7 +15,7 @@ pub(crate) use args::{
 pub(crate) use extender::{ExtenderConfig, ManagedResource, TlsConfig, check_extenders};
 pub(crate) use plugins::{PluginName, Plugins, Point};
 
-use super::input::{Document, Faults, Place, Source, decode};
+use super::input::{Decoding, Document, Faults, Place, Source, decode_past_faults};
 use super::names::DEFAULT_SCHEDULER;
 use crate::model::{Error, Result, Span};
 
@@ -114,8 +114,8 @@ impl SchedulerConfig {
         check_version(document)?;
         let foreign = RefCell::default();
         let (place, known) = (&document.place, plugins::KnownPlugins { of_user: user_plugins, foreign: &foreign });
-        let mut file: ConfigFile = decode(&document.value, place)?;
         let mut faults = Faults::default();
+        let mut file: ConfigFile = decode_past_faults(&document.value, place, Decoding::Strict, &mut faults)?.value;
         faults.require(file.parallelism.is_none_or(|workers| workers > 0), &place.key("parallelism"), "use 1 or more");
         let percentage = check_percentage(file.percentage_of_nodes_to_score, place, &mut faults).unwrap_or(0);
         let (initial, max) =

@@ -1,13 +1,13 @@
 //! From files and folders to sifted objects.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::split::{Piece, Split, split};
 use super::{Omissions, VERSION, VERSION_FIELD};
-use crate::manifest::input::{Document, Faults, Source};
+use crate::manifest::input::{Document, Faults, Links, Source, manifest_files};
 use crate::manifest::manifests_in;
 use crate::model::{Error, Result};
 
@@ -15,7 +15,6 @@ use crate::model::{Error, Result};
 const LARGEST_WHOLE: usize = 8 << 20;
 /// How many items a thread parses before they are handed on.
 const SHARE: usize = 512;
-const DEEPEST_FOLDER: usize = 16;
 
 struct Reader<F> {
     take: F,
@@ -29,7 +28,7 @@ pub(super) fn read_files(paths: &[PathBuf], take: impl FnMut(Document) -> Result
     for path in paths {
         let before = files.len();
         if path.is_dir() {
-            list_folder(path, DEEPEST_FOLDER, &mut files)?
+            files.extend(manifest_files(path, Links::Follow)?)
         } else {
             files.push(path.clone())
         }
@@ -42,29 +41,12 @@ pub(super) fn read_files(paths: &[PathBuf], take: impl FnMut(Document) -> Result
     }
     let mut reader = Reader { take, omissions: Omissions::default(), faults: Faults::default() };
     for file in files {
-        let source = Source::read(&file)?;
+        let Some(source) = reader.faults.keep(Source::read(&file)) else { continue };
         let outcome =
             if source.text.len() <= LARGEST_WHOLE { reader.read_whole(&source) } else { reader.read_split(&source) };
         reader.faults.keep(outcome);
     }
     reader.faults.finish_with(Ok(reader.omissions))
-}
-
-fn list_folder(folder: &Path, depth_left: usize, files: &mut Vec<PathBuf>) -> Result<()> {
-    let listed = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> =
-        listed.map_err(|error| Error::input(format!("{}: cannot be listed: {error}", folder.display())))?;
-    paths.retain(|path| !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")));
-    paths.sort();
-    for path in paths {
-        let ending = path.extension().unwrap_or_default();
-        if path.is_dir() && depth_left > 0 {
-            list_folder(&path, depth_left - 1, files)?;
-        } else if path.is_file() && ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known)) {
-            files.push(path);
-        }
-    }
-    Ok(())
 }
 
 impl<F: FnMut(Document) -> Result<()>> Reader<F> {

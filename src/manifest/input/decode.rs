@@ -1,10 +1,8 @@
 //! A serde deserializer over parsed values that speaks to the person who wrote the file: it knows the path of every
-//! field, reports all misspelt fields at once, and treats null as absent, as Kubernetes does.
+//! field, reports all faulty fields at once, and treats null as absent, as Kubernetes does.
 //!
 //! Generic code here is compiled once for each of hundreds of types, so it only hands over to code that is not.
 
-use std::cell::RefCell;
-use std::fmt;
 use std::sync::LazyLock;
 
 use serde::de::value::BorrowedStrDeserializer;
@@ -12,9 +10,11 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Unexpected, Visitor};
 use serde::forward_to_deserialize_any;
 use serde_json::{Map, Value};
 
+use super::problem::Problem;
+use super::session::Session;
 use super::{Faults, Place, Segment, choices};
 use crate::manifest::api::fields_without_effect;
-use crate::model::{Error, Result};
+use crate::model::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Decoding {
@@ -30,7 +30,7 @@ pub(crate) struct Decoded<T> {
     /// Paths of the fields that lenient decoding passed over.
     pub unknown: Vec<Vec<Segment>>,
     /// Fields in the wrong letter case, parents first, each with its proper name.
-    miscased: Vec<(Vec<Segment>, &'static str)>,
+    pub(super) miscased: Vec<(Vec<Segment>, &'static str)>,
 }
 
 impl<T> Decoded<T> {
@@ -56,52 +56,38 @@ pub(crate) fn decode<T: DeserializeOwned>(value: &Value, place: &Place) -> Resul
 }
 
 pub(crate) fn decode_with<T: DeserializeOwned>(value: &Value, place: &Place, mode: Decoding) -> Result<Decoded<T>> {
-    let session = Session { mode, unknown: RefCell::default(), miscased: RefCell::default() };
-    match T::deserialize(Field { value, trail: None, session: &session }) {
-        Ok(value) => {
-            let Decoded { unknown, miscased, .. } = session.conclude(place)?;
-            Ok(Decoded { value, unknown, miscased })
-        }
-        Err(problem) => Err(session.fail(place, problem)),
-    }
+    read(value, place, mode, None)
 }
 
-struct Session {
+/// Notes the fields that cannot be read in `faults`, and gives the value without them, so that it can be checked
+/// further. It is an error only if nothing is left.
+pub(crate) fn decode_past_faults<T: DeserializeOwned>(
+    value: &Value,
+    place: &Place,
     mode: Decoding,
-    unknown: RefCell<Vec<(Vec<Segment>, String)>>,
-    miscased: RefCell<Vec<(Vec<Segment>, &'static str)>>,
+    faults: &mut Faults,
+) -> Result<Decoded<T>> {
+    read(value, place, mode, Some(faults))
 }
 
-impl Session {
-    fn conclude(self, place: &Place) -> Result<Decoded<()>> {
-        self.misspellings(place).finish()?;
-        let unknown = self.unknown.into_inner().into_iter().map(|(path, _)| path).collect();
-        Ok(Decoded { value: (), unknown, miscased: self.miscased.into_inner() })
-    }
-
-    fn fail(self, place: &Place, problem: Problem) -> Error {
-        let (message, path) = *problem.0;
-        let error = place_at(place, &path.unwrap_or_default()).error(message);
-        self.misspellings(place).finish_with(Err::<(), _>(error.clone())).err().unwrap_or(error)
-    }
-
-    fn misspellings(&self, place: &Place) -> Faults {
-        let mut faults = Faults::default();
-        for (path, message) in self.unknown.borrow().iter().filter(|_| self.mode != Decoding::Lenient) {
-            faults.add(&place_at(place, path), message.clone());
+fn read<T: DeserializeOwned>(
+    value: &Value,
+    place: &Place,
+    mode: Decoding,
+    faults: Option<&mut Faults>,
+) -> Result<Decoded<T>> {
+    let mut session = Session::new(mode);
+    // serde gives up at the first fault, so the value is read again without each.
+    loop {
+        match T::deserialize(Field { value, trail: None, session: &session }) {
+            Ok(value) => {
+                let Decoded { unknown, miscased, .. } = session.conclude(place, faults)?;
+                return Ok(Decoded { value, unknown, miscased });
+            }
+            Err(problem) => session.leave_out(place, problem)?,
         }
-        faults
     }
 }
-
-fn place_at(root: &Place, path: &[Segment]) -> Place {
-    path.iter().fold(root.clone(), |place, segment| place.child(segment.clone()))
-}
-
-/// A message, and the path of the field once that is known.
-#[derive(Debug, thiserror::Error)]
-#[error("{}", .0.0)]
-struct Problem(Box<(String, Option<Vec<Segment>>)>);
 
 impl Problem {
     #[cold]
@@ -109,66 +95,6 @@ impl Problem {
     fn under(mut self, parent: Option<&Trail<'_>>, step: Step<'_>) -> Self {
         self.0.1.get_or_insert_with(|| path_of(Some(&Trail { parent, step })));
         self
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn worded(message: &dyn fmt::Display) -> Self {
-        Self(Box::new((message.to_string(), None)))
-    }
-}
-
-impl de::Error for Problem {
-    fn custom<T: fmt::Display>(message: T) -> Self {
-        Self::worded(&message)
-    }
-
-    fn invalid_type(found: Unexpected<'_>, expected: &dyn de::Expected) -> Self {
-        let expected = expected.to_string();
-        let wanted = match expected.as_str() {
-            "u16" | "u32" | "u64" | "usize" => "a whole number from 0 up",
-            "i32" | "i64" => "a whole number",
-            "f64" => "a number",
-            "a boolean" => "true or false",
-            "a sequence" => "a list",
-            "a string" => "text",
-            other if other.starts_with("struct ") => "a map of fields",
-            other => other,
-        };
-        let (found, is_scalar) = match found {
-            Unexpected::Str(text) => (format!("the text {text:?}"), false),
-            Unexpected::Bool(value) => (format!("{value}"), true),
-            Unexpected::Unsigned(value) => (format!("{value}"), true),
-            Unexpected::Signed(value) => (format!("{value}"), true),
-            Unexpected::Float(value) => (format!("{value}"), true),
-            Unexpected::Seq => ("a list".to_owned(), false),
-            Unexpected::Map => ("a map".to_owned(), false),
-            _ => ("nothing".to_owned(), false),
-        };
-        let fix = if is_scalar && wanted == "text" { "; put it in quotes" } else { "" };
-        Self::custom(format_args!("expected {wanted}, found {found}{fix}"))
-    }
-
-    fn invalid_value(found: Unexpected<'_>, expected: &dyn de::Expected) -> Self {
-        match found {
-            Unexpected::Unsigned(value) => Self::custom(format_args!("{value} is too large; use a smaller number")),
-            _ => Self::invalid_type(found, expected),
-        }
-    }
-
-    fn unknown_variant(given: &str, known: &'static [&'static str]) -> Self {
-        let valid: Vec<&str> = known.iter().copied().filter(|word| !word.is_empty()).collect();
-        let hint = super::suggestion(given, valid.iter().copied());
-        let hint = hint.map_or(String::new(), |word| format!(" (did you mean `{word}`?)"));
-        Self::custom(format_args!("unknown `{given}`{hint}; use one of: {}", valid.join(", ")))
-    }
-
-    fn unknown_field(given: &str, known: &'static [&'static str]) -> Self {
-        Self::custom(format_args!("unknown field `{given}`; {}", choices(given, known.iter().copied())))
-    }
-
-    fn missing_field(field: &'static str) -> Self {
-        Self::custom(format_args!("the field `{field}` is missing; add it"))
     }
 }
 
@@ -242,6 +168,11 @@ impl<'de, 'a> Field<'de, 'a> {
             _ => return Err(self.is_not(expected)),
         };
         Ok(Entries { map: self, entries, of, current: ("", self.value) })
+    }
+
+    fn is_faulty(self, step: Step<'_>) -> bool {
+        let faulty = &self.session.faulty;
+        !faulty.is_empty() && faulty.contains(&path_of(Some(&Trail { parent: self.trail, step })))
     }
 
     /// The name under which a struct knows `key`, if it reads that field at all.
@@ -372,11 +303,18 @@ struct Items<'de, 'a> {
     items: std::iter::Enumerate<std::slice::Iter<'de, Value>>,
 }
 
+impl<'de> Items<'de, '_> {
+    #[inline(never)]
+    fn advance(&mut self) -> Option<(usize, &'de Value)> {
+        self.items.find(|(index, _)| !self.list.is_faulty(Step::Index(*index)))
+    }
+}
+
 impl<'de> de::SeqAccess<'de> for Items<'de, '_> {
     type Error = Problem;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Problem> {
-        let Some((index, item)) = self.items.next() else { return Ok(None) };
+        let Some((index, item)) = self.advance() else { return Ok(None) };
         Ok(Some(self.list.read_child(Step::Index(index), item, seed)?))
     }
 
@@ -405,6 +343,7 @@ impl<'de> Entries<'de, '_> {
         self.entries.find_map(|(key, value)| {
             self.current = (key, value);
             match self.of {
+                _ if self.map.is_faulty(Step::Key(key)) => None,
                 Some(fields) => self.map.resolve(key, fields).filter(|_| !value.is_null()),
                 None => Some(key.as_str()),
             }

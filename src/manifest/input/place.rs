@@ -109,11 +109,17 @@ impl fmt::Display for Place {
 #[derive(Default)]
 pub(crate) struct Faults {
     error: Option<Error>,
+    /// Places that could not be read, so that whatever else is said of them would only be an echo.
+    unread: Vec<String>,
 }
 
 impl Faults {
     /// Finding a line reads the file again, so a flood of faults is cut short.
     const MOST: usize = 25;
+
+    pub fn is_empty(&self) -> bool {
+        self.error.is_none()
+    }
 
     pub fn is_full(&self) -> bool {
         self.error.as_ref().is_some_and(|error| error.faults().len() >= Self::MOST)
@@ -141,7 +147,16 @@ impl Faults {
         result.map_err(|error| self.push(error)).ok()
     }
 
+    /// From now on, the places of the faults so far get no second one.
+    pub fn pass_over_echoes(&mut self) {
+        let faults = self.error.iter().flat_map(Error::faults);
+        self.unread = faults.filter_map(|fault| place_in(fault)).map(str::to_owned).collect();
+    }
+
     pub fn push(&mut self, error: Error) {
+        let is_news = |fault: &&String| !self.unread.iter().any(|place| fault.starts_with(place));
+        let news = error.faults().iter().filter(is_news).map(|fault| Error::new(error.kind(), fault));
+        let Some(error) = news.reduce(Error::and) else { return };
         self.error = Some(match self.error.take() {
             Some(earlier) => earlier.and(error),
             None => error,
@@ -153,13 +168,16 @@ impl Faults {
     }
 
     /// `result`, unless there are faults beside it.
-    pub fn finish_with<T>(self, result: Result<T>) -> Result<T> {
-        match (self.error, result) {
-            (None, result) => result,
-            (Some(error), Ok(_)) => Err(error),
-            (Some(error), Err(last)) => Err(error.and(last)),
-        }
+    pub fn finish_with<T>(mut self, result: Result<T>) -> Result<T> {
+        result.as_ref().err().into_iter().for_each(|last| self.push(last.clone()));
+        self.finish().and(result)
     }
+}
+
+/// The `file:line:column: path: ` that a fault begins with.
+fn place_in(fault: &str) -> Option<&str> {
+    let (end, separator) = fault.match_indices(": ").nth(1)?;
+    Some(&fault[..end + separator.len()])
 }
 
 /// The known word that `given` was probably meant to be.

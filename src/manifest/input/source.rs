@@ -7,11 +7,9 @@ use serde::Deserialize;
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::Place;
+use super::{Place, yaml};
+use crate::model::limits::MOST_FILE_BYTES;
 use crate::model::{Error, Result};
-
-const LARGEST_FILE: u64 = 2 << 30;
-const DEEPEST_NESTING: usize = 100;
 
 /// The text of one input file, kept so that a fault found later can still be given its line.
 #[derive(Debug)]
@@ -35,16 +33,7 @@ impl Source {
     /// Reads UTF-8, or the UTF-16 that a byte order mark announces.
     pub fn read(path: &Path) -> Result<Arc<Self>> {
         let name = path.display().to_string();
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| {
-                bytes.try_reserve_exact(file.metadata()?.len().min(LARGEST_FILE) as usize)?;
-                file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)
-            })
-            .map_err(|error| Error::input(format!("{name}: cannot be read: {error}; check the path")))?;
-        if bytes.len() as u64 > LARGEST_FILE {
-            return Err(Error::input(format!("{name}: is over the limit of 2 GiB; split it")));
-        }
+        let bytes = read_bytes(path).map_err(|problem| Error::input(format!("{name}: {problem}")))?;
         // Plain UTF-8 is taken in place, since a cluster's dump may be a good part of memory.
         let (text, malformed) = match String::from_utf8(bytes) {
             Ok(text) if !text.starts_with('\u{feff}') => (text, false),
@@ -66,8 +55,8 @@ impl Source {
         let values = match self.text.trim_start().starts_with(['{', '[']).then(|| self.parse_json()) {
             Some(Ok(values)) => values,
             // YAML's flow style opens like JSON, and takes comments and trailing commas too.
-            Some(Err(json_error)) if self.name.ends_with(".json") => self.parse_yaml().map_err(|_| json_error)?,
-            _ => self.parse_yaml()?,
+            Some(Err(json_error)) if self.name.ends_with(".json") => yaml::parse(self).map_err(|_| json_error)?,
+            _ => yaml::parse(self)?,
         };
         let filled = values.into_iter().filter(|value| !value.is_null());
         Ok(filled.enumerate().map(|(index, value)| Document { value, place: Place::document(self, index) }).collect())
@@ -90,35 +79,33 @@ impl Source {
         stream.map(|value| value.map(|value| value.0)).collect::<Result<_, _>>().map_err(|error| {
             let text = error.to_string();
             let problem = text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem);
+            let problem = if problem.contains("recursion limit") { &yaml::too_deep() } else { problem };
             Error::input(format!("{}:{}:{}: not valid JSON: {problem}", self.name, error.line(), error.column()))
         })
     }
+}
 
-    fn parse_yaml(&self) -> Result<Vec<Value>> {
-        // Limits grow with the text, so that an honest file of any size passes and an alias bomb does not.
-        let items = self.text.len() * 2 + 2_000_000;
-        let options = serde_saphyr::options! {
-            budget: serde_saphyr::budget! {
-                max_nodes: items,
-                max_events: items * 2,
-                max_documents: items,
-                max_aliases: items,
-                max_anchors: items,
-                max_merge_keys: items,
-                max_total_scalar_bytes: items * 32,
-                max_depth: DEEPEST_NESTING,
-                enforce_alias_anchor_ratio: false,
-            },
-            legacy_octal_numbers: true,
-            with_snippet: false,
-        };
-        serde_saphyr::from_str_multiple_with_options(&self.text, options).map_err(|error| {
-            let at = error.location().map_or(String::new(), |at| format!(":{}:{}", at.line(), at.column()));
-            let text = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            let problem = text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem);
-            Error::input(format!("{}{at}: not valid YAML: {problem}", self.name))
-        })
+/// A file that is too large, or is no text, is refused before it is read whole.
+fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
+    const OPENING_BYTES: u64 = 4096;
+    let unreadable = |error: std::io::Error| format!("cannot be read: {error}; check the path");
+    let too_large = || format!("is over the limit of {} GiB; split it", MOST_FILE_BYTES >> 30);
+    let (file, mut bytes) = (File::open(path).map_err(unreadable)?, Vec::new());
+    let length = file.metadata().map_err(unreadable)?.len();
+    if length > MOST_FILE_BYTES {
+        return Err(too_large());
     }
+    (&file).take(OPENING_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+    match bytes[..] {
+        [b'P', b'K', 3, 4, ..] => return Err("is a workbook or a zip archive; save it as CSV, or unpack it".to_owned()),
+        [0x1f, 0x8b, ..] => return Err("is compressed; unpack it with gunzip".to_owned()),
+        [0, ..] | [_, 0, ..] => return Err("is not UTF-8 text; save the file as UTF-8".to_owned()),
+        _ => {}
+    }
+    let rest = (length as usize).saturating_sub(bytes.len());
+    bytes.try_reserve_exact(rest).map_err(|_| "does not fit in memory; split it".to_owned())?;
+    file.take(MOST_FILE_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+    if bytes.len() as u64 > MOST_FILE_BYTES { Err(too_large()) } else { Ok(bytes) }
 }
 
 /// A JSON value in which no key is given twice; `Value` alone would keep the last in silence.

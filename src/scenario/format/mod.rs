@@ -16,13 +16,12 @@ pub(crate) use params::Overrides;
 pub(crate) use scheduler_perf::PerfWorkload;
 
 use super::Scenario;
-use crate::manifest::input::{Document, Faults, Source, choices};
+use crate::manifest::input::{Document, Faults, Links, Source, choices, manifest_files};
 use crate::model::{Error, Result};
 
 pub(crate) const BUILTIN_PREFIX: &str = "builtin:";
 /// The name and text of each file in `scenarios/`.
 pub(crate) const BUILTINS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/builtins.rs"));
-const DEEPEST_FOLDER: usize = 16;
 
 /// A scenario or scheduler_perf workload that has been found, but whose params are not yet settled.
 #[derive(Clone)]
@@ -48,7 +47,7 @@ impl Entry {
     pub fn instantiate(&self, overrides: &Overrides) -> Result<Scenario> {
         let params = overrides.applied_to(&self.params);
         let mut scenario = match &self.content {
-            Content::Native(document) => native::scenario(document, &params)?,
+            Content::Native(document) => native::scenario(document, &params, &self.folder)?,
             Content::Perf(workload) => {
                 Scenario { perf: Some(Arc::new(workload.with_params(params.clone()))), ..Scenario::new(&self.name) }
             }
@@ -67,9 +66,8 @@ pub(crate) fn entries_at(location: &str) -> Result<Vec<Entry>> {
     if !path.is_dir() {
         return entries_in(&Source::read(path)?, path.parent().unwrap_or(path));
     }
-    let (mut files, mut entries, mut faults) = (Vec::new(), Vec::new(), Faults::default());
-    collect_files(path, DEEPEST_FOLDER, &mut files)?;
-    for file in files {
+    let (mut entries, mut faults) = (Vec::new(), Faults::default());
+    for file in manifest_files(path, Links::PassOver)? {
         let source = faults.keep(Source::read(&file)).filter(is_scenario_file);
         entries.extend(
             source
@@ -90,27 +88,6 @@ pub(crate) fn builtin_text(name: &str) -> Result<&'static str> {
     found
         .map(|(_, text)| *text)
         .ok_or_else(|| Error::input(format!("no built-in scenario is named `{name}`; {}", fix())))
-}
-
-fn collect_files(folder: &Path, depth_left: usize, files: &mut Vec<PathBuf>) -> Result<()> {
-    let listed = std::fs::read_dir(folder)
-        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
-    let mut paths = listed.map_err(|error| Error::input(format!("{}: cannot be listed: {error}", folder.display())))?;
-    paths.sort();
-    for path in
-        paths.into_iter().filter(|path| !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")))
-    {
-        if path.is_dir() && !path.is_symlink() && depth_left > 0 {
-            collect_files(&path, depth_left - 1, files)?;
-        } else if path.is_file()
-            && path
-                .extension()
-                .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
-        {
-            files.push(path);
-        }
-    }
-    Ok(())
 }
 
 /// Templates need not even parse, so a file that does not is judged by its text, and a broken scenario still counts.

@@ -1,15 +1,16 @@
 //! schedbench's own scenario files.
 
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::Value;
 
-use super::params::{Params, substitute};
+use super::params::{Params, Substitution};
 use super::{Content, Entry};
-use crate::manifest::input::{Document, Faults, decode};
+use crate::manifest::input::{Decoding, Document, Faults, decode, decode_past_faults};
 use crate::model::Result;
-use crate::scenario::Scenario;
 use crate::scenario::spec::{ScenarioSpec, StepSpec};
+use crate::scenario::{Plan, Scenario};
 
 const API_VERSION: &str = "schedbench/v1";
 const KIND: &str = "Scenario";
@@ -52,22 +53,38 @@ pub(super) fn entry(document: Document, source: &str, folder: &Path) -> Result<E
     })
 }
 
-pub(super) fn scenario(document: &Document, params: &Params) -> Result<Scenario> {
+pub(super) fn scenario(document: &Document, params: &Params, folder: &Path) -> Result<Scenario> {
     let (mut value, place, mut faults) = (document.value.clone(), &document.place, Faults::default());
+    let mut substitution = Substitution::of(params);
     for (field, content) in
         value.as_object_mut().into_iter().flatten().filter(|(field, _)| !HEADER.contains(&field.as_str()))
     {
-        substitute(content, params, &place.key(field.clone()), &mut faults);
+        substitution.apply(content, &place.key(field.clone()), &mut faults);
     }
-    faults.finish()?;
-    // Steps are decoded one by one, so that a fault in one does not hide those of the next.
-    let mut faults = Faults::default();
+    if substitution.is_spent() {
+        value = Value::Null;
+    }
+    faults.pass_over_echoes();
     let written = value.get_mut("steps").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
-    let steps =
-        place.key("steps").each(&written).filter_map(|(at, step)| faults.keep(decode::<StepSpec>(step, &at))).collect();
-    let spec = ScenarioSpec { steps, ..faults.finish_with(decode(&value, place))? };
+    let steps = place.key("steps").each(&written).map(|(at, step)| {
+        let step = decode_past_faults(step, &at, Decoding::Strict, &mut faults);
+        // A stand-in keeps the later steps at their places.
+        faults.keep(step).map_or_else(|| StepSpec::Sleep(Duration::ZERO.into()), |decoded| decoded.value)
+    });
+    let steps = steps.collect();
+    let spec = match decode_past_faults(&value, place, Decoding::Strict, &mut faults) {
+        Ok(decoded) => ScenarioSpec { steps, ..decoded.value },
+        Err(error) => return faults.finish_with(Err(error)),
+    };
     let extenders = spec.extenders.iter().cloned().map(Into::into).collect();
-    Ok(Scenario { spec, extenders, place: place.clone(), ..Scenario::new("") })
+    let mut scenario =
+        Scenario { spec, extenders, place: place.clone(), folder: folder.to_owned(), ..Scenario::new("") };
+    // The rest of a faulty file is checked now, since it will never be planned.
+    if !faults.is_empty() && !substitution.is_spent() {
+        scenario.spec.name = KIND.to_owned();
+        faults.keep(Plan::of(&scenario));
+    }
+    faults.finish_with(Ok(scenario))
 }
 
 /// The JSON Schema of scenario files.

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::Entry;
 use crate::manifest::input::{Faults, Place, Source, choices};
+use crate::model::limits::MOST_PARAM_BYTES;
 use crate::model::{Error, Result};
 
 pub(super) type Params = IndexMap<String, Value>;
@@ -50,25 +51,81 @@ fn is_name(text: &str) -> bool {
 }
 
 /// A whole value `$name` becomes the param, whatever its type. `${name}` within text becomes its text. `$$` is a `$`.
-pub(super) fn substitute(value: &mut Value, params: &Params, place: &Place, faults: &mut Faults) {
-    match value {
-        Value::Array(items) => {
-            items.iter_mut().enumerate().for_each(|(index, item)| substitute(item, params, &place.index(index), faults))
+pub(super) struct Substitution<'a> {
+    params: &'a Params,
+    bytes_left: usize,
+}
+
+impl<'a> Substitution<'a> {
+    pub fn of(params: &'a Params) -> Self {
+        Self { params, bytes_left: MOST_PARAM_BYTES }
+    }
+
+    pub fn apply(&mut self, value: &mut Value, place: &Place, faults: &mut Faults) {
+        match value {
+            _ if self.is_spent() => {}
+            Value::Array(items) => {
+                items.iter_mut().enumerate().for_each(|(index, item)| self.apply(item, &place.index(index), faults))
+            }
+            Value::Object(fields) => {
+                fields.iter_mut().for_each(|(key, field)| self.apply(field, &place.key(key.clone()), faults))
+            }
+            Value::String(text) if text.contains('$') => {
+                let replaced = match text.strip_prefix('$').filter(|name| is_name(name)) {
+                    Some(name) => self.take(name).cloned(),
+                    None => self.interpolate(text).map(Value::from),
+                };
+                if let Some(replaced) = faults.at(place, replaced) {
+                    *value = replaced;
+                }
+            }
+            _ => {}
         }
-        Value::Object(fields) => {
-            fields.iter_mut().for_each(|(key, field)| substitute(field, params, &place.key(key.clone()), faults))
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.bytes_left == 0
+    }
+
+    fn take(&mut self, name: &str) -> Result<&'a Value, String> {
+        let value = look_up(name, self.params)?;
+        self.bytes_left = self.bytes_left.saturating_sub(bytes_of(value));
+        if self.is_spent() {
+            let limit = MOST_PARAM_BYTES >> 20;
+            return Err(format!("the params expand to over the limit of {limit} MiB; use `{name}` less often"));
         }
-        Value::String(text) if text.contains('$') => {
-            let replaced = match text.strip_prefix('$').filter(|name| is_name(name)) {
-                Some(name) => look_up(name, params).cloned(),
-                None => interpolate(text, params).map(Value::from),
-            };
-            if let Some(replaced) = faults.at(place, replaced) {
-                *value = replaced;
+        Ok(value)
+    }
+
+    fn interpolate(&mut self, text: &str) -> Result<String, String> {
+        let (mut done, mut rest) = (String::new(), text);
+        while let Some((before, after)) = rest.split_once('$') {
+            done.push_str(before);
+            match after.strip_prefix('{').and_then(|inner| inner.split_once('}')).filter(|(name, _)| is_name(name)) {
+                Some((name, following)) => {
+                    let value = self.take(name)?;
+                    done.push_str(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+                    rest = following;
+                }
+                None => {
+                    done.push('$');
+                    rest = after.strip_prefix('$').unwrap_or(after);
+                }
             }
         }
-        _ => {}
+        Ok(done + rest)
     }
+}
+
+/// About what a copy takes in memory.
+fn bytes_of(value: &Value) -> usize {
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(bytes_of).sum(),
+            Value::Object(fields) => fields.iter().map(|(key, field)| key.len() + bytes_of(field)).sum(),
+            _ => 0,
+        }
 }
 
 fn look_up<'a>(name: &str, params: &'a Params) -> Result<&'a Value, String> {
@@ -77,23 +134,4 @@ fn look_up<'a>(name: &str, params: &'a Params) -> Result<&'a Value, String> {
         None => "add it under `params`, or write `$$` for a plain dollar sign".to_owned(),
     };
     params.get(name).ok_or_else(|| format!("unknown param `{name}`; {}", fix()))
-}
-
-fn interpolate(text: &str, params: &Params) -> Result<String, String> {
-    let (mut done, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once('$') {
-        done.push_str(before);
-        match after.strip_prefix('{').and_then(|inner| inner.split_once('}')).filter(|(name, _)| is_name(name)) {
-            Some((name, following)) => {
-                let value = look_up(name, params)?;
-                done.push_str(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-                rest = following;
-            }
-            None => {
-                done.push('$');
-                rest = after.strip_prefix('$').unwrap_or(after);
-            }
-        }
-    }
-    Ok(done + rest)
 }

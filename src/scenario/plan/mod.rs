@@ -1,5 +1,6 @@
 //! A scenario checked and lowered to the few operations that a script knows.
 
+pub(super) mod amounts;
 mod gates;
 mod nodes;
 mod op;
@@ -9,6 +10,7 @@ mod pods;
 #[cfg(feature = "cli")]
 mod roster;
 mod shares;
+mod size;
 mod steps;
 
 use std::collections::BTreeMap;
@@ -26,11 +28,9 @@ use super::Scenario;
 use crate::extender::Mock;
 use crate::manifest::config::{ExtenderConfig, SchedulerConfig, check_extenders};
 use crate::manifest::input::{self, Document, Faults, Place};
-use crate::manifest::{Admission, PodTemplate};
+use crate::manifest::{Admission, NodeTemplate, PodTemplate};
+use crate::model::limits::MOST_INCLUDED_BYTES;
 use crate::model::{Gate, GroupId, Result, Seed, Warnings, WindowId};
-
-pub(crate) const MOST_NODES: u64 = 2_000_000;
-pub(crate) const MOST_PODS: u64 = 200_000_000;
 
 /// Everything about a run but its seed and its target.
 pub(crate) struct Plan {
@@ -57,6 +57,7 @@ pub(crate) struct Workload {
     pub windows: Vec<String>,
     /// A pod of each kind that will be created, for targets to check beforehand.
     pub sample_pods: Vec<Arc<PodTemplate>>,
+    pub sample_nodes: Vec<Arc<NodeTemplate>>,
     /// How many pods the steps create, leaving out churn that has no end.
     pub expected_pods: u64,
     /// Without kubelets, as in scheduler_perf, pods never start and graceful deletions never finish.
@@ -66,6 +67,7 @@ pub(crate) struct Workload {
     pub warnings: Warnings,
     /// The manifests that were read from other files, for the workload's hash.
     pub included: Vec<String>,
+    pub included_bytes: u64,
 }
 
 impl Workload {
@@ -91,8 +93,20 @@ impl Workload {
     /// Reads a file that the field at `place` names.
     pub fn include(&mut self, folder: &Path, path: &str, place: &Place) -> Result<Arc<input::Source>> {
         let source = input::Source::read(&folder.join(path)).map_err(|error| place.error(error))?;
+        self.included_bytes += source.text.len() as u64;
+        self.check_room_to_include(0, place)?;
         self.included.push(source.text.clone());
         Ok(source)
+    }
+
+    pub fn check_room_to_include(&self, more_bytes: u64, place: &Place) -> Result<()> {
+        if self.included_bytes.saturating_add(more_bytes) <= MOST_INCLUDED_BYTES {
+            return Ok(());
+        }
+        let limit = MOST_INCLUDED_BYTES >> 30;
+        Err(place.error(format!(
+            "the files that the scenario uses add up to over the limit of {limit} GiB; use smaller ones, or less often"
+        )))
     }
 
     /// A manifest that is given inline or as a path. `what` says what it should be.
@@ -116,7 +130,7 @@ impl Plan {
         let (mut workload, mut faults, mut gates) = (Workload::default(), Faults::default(), Vec::new());
         faults.require(!spec.name.trim().is_empty(), &place.key("name"), "give the scenario a name");
         if let Some(perf) = &scenario.perf {
-            gates = perf.lower(&mut workload, &scenario.folder)?;
+            gates = faults.keep(perf.lower(&mut workload, &scenario.folder)).unwrap_or_default();
         }
         if scenario.perf.is_none() || !spec.steps.is_empty() {
             workload.has_kubelets = true;
@@ -136,7 +150,9 @@ impl Plan {
                 "an earlier extender has this name; choose another",
             );
         }
+        size::check(&workload, place, &mut faults);
         check_admission(&workload, &mut faults);
+        amounts::warn(&mut workload);
         for (at, gate) in place.key("expect").each(&spec.expect) {
             gates.extend(gates::lower(gate, &at, &mut faults).map(|gate| (gate, at)));
         }

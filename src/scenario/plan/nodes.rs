@@ -10,19 +10,20 @@ use super::{Maker, NewNode};
 use crate::manifest::input::{Decoding, Document, Faults, Place, ShortOrLong};
 use crate::manifest::names::{self, HOSTNAME, REGION, ZONE};
 use crate::manifest::{Labels, NodeInstance, NodeTemplate, Quantity, Text};
+use crate::model::limits::{MOST_DOMAINS, MOST_PADDING_BYTES};
 use crate::scenario::spec::{Domains, NodeKindSpec, NodesSpec, TaintSpec};
 
 pub(super) const RACK: &str = "rack";
-const MOST_DOMAINS: u32 = 100_000;
-const MOST_PADDING: Quantity = Quantity::from_units(256 << 10);
+const MOST_PADDING: Quantity = Quantity::from_units(MOST_PADDING_BYTES);
 
+/// A template of each kind of node, and the maker of the nodes.
 pub(super) fn maker(
     spec: &NodesSpec,
     template: Option<Document>,
     count: u64,
     place: &Place,
     faults: &mut Faults,
-) -> Option<Maker<NewNode>> {
+) -> Option<(Vec<Arc<NodeTemplate>>, Maker<NewNode>)> {
     let mut base = match template {
         Some(document) => faults.keep(NodeTemplate::decode(document, Decoding::Strict))?.manifest.clone(),
         None => json!({"apiVersion": "v1", "kind": "Node", "status": {
@@ -55,13 +56,15 @@ pub(super) fn maker(
     let shares =
         Shares::new(&spec.mix.iter().map(|kind| kind.weight).collect::<Vec<_>>(), count, &place.key("mix"), faults);
     let (layout, prefix) = (Layout::new(spec, place, faults), spec.name.clone());
-    Some(Arc::new(move |draw| {
+    let samples = kinds.clone();
+    let make: Maker<NewNode> = Arc::new(move |draw| {
         let template = kinds[shares.kind_of(draw.ordinal, draw.seed)].clone();
         let (name, mut labels) = (format!("{prefix}-{}", draw.ordinal), template.node.metadata.labels.clone());
         labels.insert(HOSTNAME.to_owned(), name.clone());
         layout.label(draw.ordinal as usize, &mut labels);
         Ok(NewNode { instance: NodeInstance { template, name, labels }, companion: None })
-    }))
+    });
+    Some((samples, make))
 }
 
 fn lay_over(

@@ -68,7 +68,8 @@ impl PodBase {
                 .key("selector")
                 .error("it does not match the template's labels; make them agree"));
         }
-        let replicas = value["spec"]["replicas"].as_u64().or(value["spec"]["parallelism"].as_u64());
+        let number = |field: &str| decode::<u64>(&value["spec"][field], &Place::described("")).ok();
+        let replicas = number("replicas").or_else(|| number("parallelism"));
         Ok(Self { manifest, replicas, owner: owner_kind.map(|kind| (kind, selector)) })
     }
 }

@@ -12,11 +12,11 @@ use super::{Maker, NewPod};
 use crate::manifest::input::{Decoding, Document, Faults, Place};
 use crate::manifest::names::{self, DEFAULT_NAMESPACE, TEMPLATE_HASH};
 use crate::manifest::{LabelSelector, Labels, Naming, Object, PodInstance, PodTemplate, Sampler};
+use crate::model::limits::{MOST_DEPLOYMENTS, MOST_POD_VARIANTS};
 use crate::model::{Seed, Span};
 use crate::scenario::spec::{PodKindSpec, PodsSpec, Requests};
 
 const DEPLOYMENT_LABEL: &str = "schedbench/deployment";
-const MOST_DEPLOYMENTS: u32 = 100_000;
 
 /// A pod group at one revision.
 #[derive(Clone)]
@@ -46,6 +46,9 @@ impl Revision {
         let is_in_range = (1..=MOST_DEPLOYMENTS).contains(&deployments);
         faults
             .at(&place.key("deployments"), is_in_range.then_some(()).ok_or(format!("use 1 to {MOST_DEPLOYMENTS}")))?;
+        let variants = deployments as usize * spec.mix.len();
+        let too_many = format!("deployments times kinds make {variants}; use at most {MOST_POD_VARIANTS}");
+        faults.at(&place.key("mix"), (variants <= MOST_POD_VARIANTS).then_some(()).ok_or(too_many))?;
         let (common, plain) = (self.common_manifest(faults), [PodKindSpec::default()]);
         let kinds = place.key("mix").each(if spec.mix.is_empty() { &plain } else { &spec.mix[..] });
         let (manifests, drawn): (Vec<Value>, Vec<Drawn>) =

@@ -1,7 +1,9 @@
 //! What a cell's text means.
 
+use crate::manifest::names::{check_label_value, check_short_name};
 use crate::manifest::{Quantity, parse_duration};
 use crate::model::Span;
+use crate::model::limits::LONGEST_DURATION;
 
 /// A point in time, in nanoseconds from a zero that the table chooses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,9 +47,8 @@ fn nanos(number: f64, unit: &str) -> Result<i128, String> {
 }
 
 fn span(nanos: i128) -> Result<Span, String> {
-    const LONGEST: Span = Span::from_secs(10 * 366 * 86_400);
     match u64::try_from(nanos).map(Span::from_nanos) {
-        Ok(span) if span <= LONGEST => Ok(span),
+        Ok(span) if span <= LONGEST_DURATION => Ok(span),
         _ if nanos < 0 => Err("the pod ends before it starts; correct it, or leave it empty".to_owned()),
         _ => Err("this spans over ten years; if the column is not in seconds, give its `unit`".to_owned()),
     }
@@ -70,6 +71,14 @@ pub(super) fn whole<T: TryFrom<i64>>(cell: &str) -> Result<T, String> {
     whole
         .and_then(|number| T::try_from(number as i64).ok())
         .ok_or_else(|| format!("`{cell}` is not a whole number in range; write it like 2"))
+}
+
+pub(super) fn label_value(cell: &str, _unit: &str) -> Result<String, String> {
+    check_label_value(cell).map(|()| cell.to_owned())
+}
+
+pub(super) fn namespace(cell: &str, _unit: &str) -> Result<String, String> {
+    check_short_name(cell, 63).map(|()| cell.to_owned())
 }
 
 #[cfg(test)]

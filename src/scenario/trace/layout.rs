@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::table::{Row, Table};
-use crate::manifest::input::{Place, ShortOrLong, choices};
+use crate::manifest::input::{Place, ShortOrLong, choices, suggestion};
 use crate::manifest::names::{check_label_key, check_resource_name};
 use crate::model::{Result, Warnings};
 use crate::scenario::spec::ColumnSpec;
@@ -31,7 +31,13 @@ impl Column<'_> {
         row: &'r Row,
         parse: impl FnOnce(&'r str, &str) -> Result<T, String>,
     ) -> Result<Option<T>> {
-        let parsed = row.cell(self.index).map(|cell| parse(cell, &self.unit));
+        let explain = |cell: &str, problem| match cell.contains(',')
+            && cell.chars().all(|c| c.is_ascii_digit() || ",. ".contains(c))
+        {
+            true => format!("the comma in `{cell}` may set off thousands or decimals; write it like 1024 or 1.5"),
+            false => problem,
+        };
+        let parsed = row.cell(self.index).map(|cell| parse(cell, &self.unit).map_err(|problem| explain(cell, problem)));
         parsed.transpose().map_err(|problem| self.place(row).error(problem))
     }
 
@@ -53,13 +59,15 @@ pub(super) fn read<'r, T>(
 pub(super) struct Layout<'a> {
     table: &'a Table,
     is_taken: Vec<bool>,
+    /// Customary names that were looked for in vain.
+    missed: Vec<&'static str>,
 }
 
 pub(super) type Keyed<'a> = IndexMap<String, Column<'a>>;
 
 impl<'a> Layout<'a> {
     pub fn of(table: &'a Table) -> Self {
-        Self { table, is_taken: vec![false; table.columns.len()] }
+        Self { table, is_taken: vec![false; table.columns.len()], missed: Vec::new() }
     }
 
     fn take(&mut self, index: usize, unit: &str) -> Column<'a> {
@@ -72,31 +80,31 @@ impl<'a> Layout<'a> {
     }
 
     pub fn mapped(&mut self, spec: &ColumnSpec, place: &Place) -> Result<Column<'a>> {
-        let (name, unit) = match spec {
-            ShortOrLong::Short(name) => (name, ""),
-            ShortOrLong::Long(long) => (&long.column, long.unit.as_str()),
-        };
+        let (name, unit) = name_and_unit(spec);
         let Table { name: file, columns, .. } = self.table;
         let fix = || choices(name, columns.iter().map(String::as_str));
         let index = columns
             .get_index_of(name)
+            .or_else(|| columns.iter().position(|column| same_name(column, name)))
             .ok_or_else(|| place.error(format!("{file} has no column `{name}`; {}", fix())))?;
         Ok(self.take(index, unit))
     }
 
     /// The first of these that the table has, in any letter case.
-    pub fn named(&mut self, names: &[&str]) -> Option<Column<'a>> {
+    pub fn named(&mut self, names: &[&'static str]) -> Option<Column<'a>> {
         let find = |name: &&str| self.free().find(|(_, column)| same_name(column, name));
-        names.iter().find_map(find).map(|(index, _)| self.take(index, ""))
+        let found = names.iter().find_map(find);
+        self.missed.extend(names.iter().filter(|_| found.is_none()));
+        found.map(|(index, _)| self.take(index, ""))
     }
 
     /// Adds the columns that are named as resources are, bare or after `prefix`.
     pub fn add_resources(&mut self, prefix: &str, resources: &mut Keyed<'a>) {
         for (index, column) in self.free().collect::<Vec<_>>() {
-            let name = column.strip_prefix(prefix).unwrap_or(column);
+            let name = after(prefix, column).unwrap_or(column);
             let customary = RESOURCE_COLUMNS.iter().find(|(known, ..)| same_name(name, known));
             let spelt_out =
-                || (!name.starts_with("labels.") && check_resource_name(name).is_ok()).then_some((name, ""));
+                || (after("labels.", name).is_none() && check_resource_name(name).is_ok()).then_some((name, ""));
             if let Some((resource, unit)) = customary.map(|(_, resource, unit)| (*resource, *unit)).or_else(spelt_out)
                 && !resources.contains_key(resource)
             {
@@ -109,7 +117,7 @@ impl<'a> Layout<'a> {
     pub fn add_labels(&mut self, labels: &mut Keyed<'a>) {
         for (index, column) in self.free().collect::<Vec<_>>() {
             if let Some(key) =
-                column.strip_prefix("labels.").filter(|key| check_label_key(key).is_ok() && !labels.contains_key(*key))
+                after("labels.", column).filter(|key| check_label_key(key).is_ok() && !labels.contains_key(*key))
             {
                 labels.insert(key.to_owned(), self.take(index, ""));
             }
@@ -122,12 +130,38 @@ impl<'a> Layout<'a> {
             !expected.iter().any(|known| same_name(name, known))
                 && self.table.rows.iter().any(|row| row.cell(*index).is_some())
         };
-        let unread: Vec<&str> = self.free().filter(is_of_note).map(|(_, name)| name).collect();
+        let known = || self.missed.iter().copied().chain(RESOURCE_COLUMNS.map(|(name, ..)| name));
+        let describe = |(_, name): (usize, &str)| match suggestion(name, known()).filter(|it| !same_name(it, name)) {
+            Some(meant) => format!("{name} (did you mean `{meant}`?)"),
+            None => name.to_owned(),
+        };
+        let unread: Vec<String> = self.free().filter(is_of_note).map(describe).collect();
         if !unread.is_empty() {
             let message = format!("{}: these columns were passed over: {}", self.table.name, unread.join(", "));
             warnings.raise("unread-column", message);
         }
     }
+}
+
+pub(crate) fn name_and_unit(spec: &ColumnSpec) -> (&str, &str) {
+    match spec {
+        ShortOrLong::Short(name) => (name, ""),
+        ShortOrLong::Long(long) => (&long.column, &long.unit),
+    }
+}
+
+/// Whether a column of this name holds requests or capacities, as some column of every table does.
+pub(super) fn is_amount_column(column: &str, mapped: &[&str]) -> bool {
+    let name = after("requests.", column).or_else(|| after("capacity.", column)).unwrap_or(column);
+    let mut customary = RESOURCE_COLUMNS.iter().map(|(known, ..)| *known).chain(["gpu", "num_gpu"]);
+    // A date such as 1/2025 has the form of a resource's name.
+    let is_spelt_out = check_resource_name(name).is_ok() && name.contains(|c: char| c.is_ascii_alphabetic());
+    is_spelt_out || customary.any(|known| same_name(name, known)) || mapped.iter().any(|it| same_name(column, it))
+}
+
+/// What follows the prefix, which may be in any letter case.
+fn after<'a>(prefix: &str, column: &'a str) -> Option<&'a str> {
+    column.split_at_checked(prefix.len()).filter(|(start, _)| start.eq_ignore_ascii_case(prefix)).map(|(_, rest)| rest)
 }
 
 fn same_name(written: &str, known: &str) -> bool {

@@ -4,9 +4,11 @@ mod cells;
 mod layout;
 mod nodes;
 mod pods;
+mod spreadsheet;
 mod table;
 mod timetable;
 
+pub(super) use layout::name_and_unit;
 pub(super) use nodes::read_nodes;
 pub(super) use pods::read_pods;
 pub(super) use table::Table;

@@ -9,7 +9,7 @@ use super::layout::{Column, Keyed, Layout, read};
 use super::table::{Row, Table};
 use super::{GPU, GPU_MILLI, GPU_MODEL_LABEL, cells};
 use crate::manifest::input::{Decoding, Document, Faults};
-use crate::manifest::names::{HOSTNAME, ZONE, check_label_value};
+use crate::manifest::names::{HOSTNAME, ZONE};
 use crate::manifest::{Labels, NodeTemplate, Quantity, ResourceList};
 use crate::model::{Error, Result, Warnings};
 use crate::scenario::spec::TraceSpec;
@@ -32,7 +32,7 @@ pub(crate) fn read_nodes(table: &Table, spec: &TraceSpec, warnings: &mut Warning
     layout.add_resources("capacity.", &mut columns.capacity);
     layout.add_labels(&mut columns.labels);
     if !["cpu", "memory"].iter().all(|resource| columns.capacity.contains_key(*resource)) {
-        let fix = "a table of nodes needs the columns `cpu` or `cpu_milli`, and `memory` or `memory_mib`, named in its first row";
+        let fix = "a table of nodes needs the columns `cpu` or `cpu_milli`, and `memory` or `memory_mib`, named in its header";
         return Err(Error::input(format!("{}: {fix}", table.name)));
     }
     layout.warn_of_unread(&[], warnings);
@@ -56,15 +56,17 @@ fn node_of(
     columns: &Columns<'_>,
     spec: &TraceSpec,
 ) -> Result<Arc<NodeTemplate>> {
-    let label_value = |cell: &str, _: &str| check_label_value(cell).map(|()| cell.to_owned());
-    let name = read(&columns.name, row, label_value)?.unwrap_or_else(|| format!("{}-{index}", spec.name));
+    table.check(row)?;
+    let mut faults = Faults::default();
+    let name = faults.keep(read(&columns.name, row, cells::label_value)).flatten();
+    let name = name.unwrap_or_else(|| format!("{}-{index}", spec.name));
     let mut capacity = ResourceList::from([("pods".to_owned(), Quantity::from_units(110))]);
     for (resource, column) in &columns.capacity {
-        match column.read(row, cells::quantity)? {
-            None if matches!(resource.as_str(), "cpu" | "memory") => {
-                return Err(column.place(row).error("is empty; say how much the node has"));
+        match faults.keep(column.read(row, cells::quantity)) {
+            Some(None) if matches!(resource.as_str(), "cpu" | "memory") => {
+                faults.add(&column.place(row), "is empty; say how much the node has");
             }
-            amount => capacity.extend(amount.map(|amount| (resource.clone(), amount))),
+            amount => capacity.extend(amount.flatten().map(|amount| (resource.clone(), amount))),
         }
     }
     capacity.retain(|resource, amount| resource != GPU || *amount > Quantity::ZERO);
@@ -73,8 +75,9 @@ fn node_of(
     }
     let mut labels = Labels::from([(HOSTNAME.to_owned(), name.clone())]);
     for (key, column) in &columns.labels {
-        labels.extend(column.read(row, label_value)?.map(|value| (key.clone(), value)));
+        labels.extend(faults.keep(column.read(row, cells::label_value)).flatten().map(|value| (key.clone(), value)));
     }
+    faults.finish()?;
     let value = json!({
         "apiVersion": "v1",
         "kind": "Node",

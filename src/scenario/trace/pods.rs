@@ -1,5 +1,6 @@
 //! A table of pods.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -12,8 +13,8 @@ use super::{GPU, GPU_COUNT_LABEL, GPU_MILLI, GPU_MODEL_LABEL};
 use crate::manifest::input::{Decoding, Document, Faults, Place};
 use crate::manifest::names::{self, DEFAULT_NAMESPACE};
 use crate::manifest::{Labels, Naming, PodInstance, PodTemplate, Quantity, RequestOverrides};
-use crate::model::{Result, Span, Warnings};
-use crate::scenario::plan::{GROUP_LABEL, PodBase};
+use crate::model::{Error, Result, Span, Warnings};
+use crate::scenario::plan::{GROUP_LABEL, PodBase, amounts};
 use crate::scenario::spec::{ColumnSpec, TraceSpec};
 
 pub(crate) struct TracedPods {
@@ -72,15 +73,31 @@ struct Reader<'a> {
 pub(crate) fn read_pods(table: &Table, spec: &TraceSpec, place: &Place, warnings: &mut Warnings) -> Result<TracedPods> {
     let columns = Columns::find(table, spec, &place.key("columns"), warnings)?;
     let mut reader = Reader { table, spec, columns, templates: IndexMap::new() };
-    let arrivals = table.rows.iter().filter_map(|row| read(&reader.columns.arrival, row, Time::parse).ok()?);
+    let arrivals = table
+        .rows
+        .iter()
+        .filter(|row| row.fault.is_none())
+        .filter_map(|row| read(&reader.columns.arrival, row, Time::parse).ok()?);
     let (first, mut pods, mut faults) = (arrivals.min(), Vec::new(), Faults::default());
     for (ordinal, row) in (0..).zip(&table.rows) {
-        pods.extend(faults.keep(reader.pod(row, ordinal, first)));
+        match table.check(row).map(|()| reader.pod(row, ordinal, first)) {
+            Ok(Ok(pod)) => pods.push(pod),
+            Ok(Err(first_fault)) => {
+                std::iter::once(first_fault).chain(reader.columns.faults(row, first)).for_each(|it| faults.push(it))
+            }
+            Err(fault) => faults.push(fault),
+        }
         if faults.is_full() {
             break;
         }
     }
-    faults.finish_with(Ok(TracedPods { pods, templates: reader.templates.into_values().collect() }))
+    faults.finish()?;
+    let requests = pods.iter().zip(&table.rows).flat_map(|(pod, row)| {
+        let place = move || std::fmt::from_fn(move |f| table.place(row.line).fmt(f));
+        pod.instance.overrides().into_iter().map(move |(resource, amount)| (place(), resource, amount))
+    });
+    amounts::warn_of(requests, warnings);
+    Ok(TracedPods { pods, templates: reader.templates.into_values().collect() })
 }
 
 impl<'a> Columns<'a> {
@@ -126,8 +143,7 @@ impl<'a> Columns<'a> {
         };
         if columns.requests.is_empty() && columns.gpu_count.is_none() {
             let found = table.columns.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-            let fix =
-                "put the header first and name one `cpu` or `memory`, or map them here, like requests: {cpu: COLUMN}";
+            let fix = "name one `cpu` or `memory`, or map them here, like requests: {cpu: COLUMN}";
             return Err(place.error(format!("no column of {} is a request (it has {found}); {fix}", table.name)));
         }
         layout.warn_of_unread(&["name", "qos", "pod_phase"], warnings);
@@ -172,26 +188,41 @@ impl<'a> Columns<'a> {
     fn requests(&self, row: &Row) -> Result<RequestOverrides> {
         let mut requests = RequestOverrides::new();
         for (resource, column) in &self.requests {
-            let is_extended = names::is_extended_resource(resource);
-            let amount = column.read(row, |cell, unit| match cells::quantity(cell, unit)? {
-                amount if is_extended && !amount.is_whole() => {
-                    Err(format!("{resource} comes in whole units; round `{cell}`"))
-                }
-                amount => Ok(amount),
-            })?;
-            requests.extend(amount.map(|amount| (resource.as_str().into(), amount)));
+            requests.extend(request(resource, column, row)?.map(|amount| (resource.as_str().into(), amount)));
         }
         Ok(requests)
     }
+
+    /// Those of all cells of a row, where reading its pod stops at the first.
+    fn faults(&self, row: &Row, first: Option<Time>) -> impl Iterator<Item = Error> {
+        let requests = self.requests.iter().map(move |(resource, column)| request(resource, column, row).err());
+        let labels = self.labels.values().map(move |column| column.read(row, cells::label_value).err());
+        let others = [
+            self.gpus(row).err(),
+            read(&self.namespace, row, cells::namespace).err(),
+            read(&self.priority, row, |cell, _| cells::whole::<i32>(cell)).err(),
+            self.times(row, first).err(),
+            read(&self.duration, row, cells::duration).err(),
+        ];
+        requests.chain(labels).chain(others).flatten()
+    }
+}
+
+fn request(resource: &str, column: &Column<'_>, row: &Row) -> Result<Option<Quantity>> {
+    column.read(row, |cell, unit| match cells::quantity(cell, unit)? {
+        amount if !amount.is_whole() && names::is_extended_resource(resource) => {
+            Err(format!("{resource} comes in whole units; round `{cell}`"))
+        }
+        amount => Ok(amount),
+    })
 }
 
 impl Reader<'_> {
     fn pod(&mut self, row: &Row, ordinal: u32, first: Option<Time>) -> Result<TracedPod> {
         let columns = &self.columns;
-        let label_value = |cell: &str| names::check_label_value(cell).map(|()| cell.to_owned());
         let (mut requests, mut labels) = (columns.requests(row)?, Labels::new());
         for (key, column) in &columns.labels {
-            labels.extend(column.read(row, |cell, _| label_value(cell))?.map(|value| (key.clone(), value)));
+            labels.extend(column.read(row, cells::label_value)?.map(|value| (key.clone(), value)));
         }
         let (count, gpus) = columns.gpus(row)?;
         if count > 0 && self.spec.share_gpus {
@@ -201,12 +232,12 @@ impl Reader<'_> {
             requests.push((GPU.into(), Quantity::from_units(count)));
         }
         let shape = Shape {
-            namespace: read(&columns.namespace, row, |cell, _| {
-                names::check_short_name(cell, 63).map(|()| cell.to_owned())
-            })?,
+            namespace: read(&columns.namespace, row, cells::namespace)?,
             priority: read(&columns.priority, row, |cell, _| cells::whole(cell))?,
-            gpu_models: read(&columns.gpu_models, row, |cell, _| cell.split('|').map(label_value).collect())?
-                .unwrap_or_default(),
+            gpu_models: read(&columns.gpu_models, row, |cell, unit| {
+                cell.split('|').map(|it| cells::label_value(it, unit)).collect()
+            })?
+            .unwrap_or_default(),
             resources: requests.iter().map(|(resource, _)| resource.clone()).collect(),
             labels,
         };

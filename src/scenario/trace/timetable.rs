@@ -9,10 +9,8 @@ use super::pods::TracedPod;
 use crate::manifest::PodInstance;
 use crate::manifest::input::Place;
 use crate::model::Span;
+use crate::model::limits::MOST_LISTED_PODS;
 use crate::scenario::plan::{NewPod, Timetable};
-
-/// All are held in memory from the start.
-const MOST_INFLATED: usize = 20_000_000;
 
 /// Each pod at its own time, `speed` times faster.
 pub(crate) fn replayed(mut pods: Vec<TracedPod>, speed: f64) -> Timetable {
@@ -36,8 +34,8 @@ pub(crate) fn inflated(pods: Vec<TracedPod>, resource: String, share: f64, place
             );
         }
         let demands: Vec<u128> = pods.iter().map(|pod| pod.demand(&resource).millis()).collect();
-        if left as f64 / demands.iter().sum::<u128>() as f64 * pods.len() as f64 > MOST_INFLATED as f64 {
-            return Err(place.error(format!("this would take over {MOST_INFLATED} pods; lower `to`")));
+        if left as f64 / demands.iter().sum::<u128>() as f64 * pods.len() as f64 > MOST_LISTED_PODS as f64 {
+            return Err(place.error(format!("this would take over {MOST_LISTED_PODS} pods; lower `to`")));
         }
         let (mut generator, mut rows) = (seed.named("inflate").generator(), Vec::from_iter(0..pods.len() as u32));
         rows.shuffle(&mut generator);

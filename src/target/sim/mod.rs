@@ -4,6 +4,7 @@ mod agenda;
 mod api;
 mod cost;
 mod cycles;
+mod patience;
 mod preflight;
 #[cfg(test)]
 mod properties;
@@ -14,14 +15,13 @@ pub(crate) use cost::CostModel;
 pub(crate) use preflight::check;
 
 use self::agenda::{Agenda, Binding};
+use self::patience::Patience;
 use super::{Audience, Control, Ending, Outcome};
+use crate::model::limits::{LONGEST_RUN, MOST_IDLE_EVENTS};
 use crate::model::{Error, Event, Moment, Result, Seed, Span, WindowId, WorkCounts};
 use crate::scenario::{Order, Plan, Wake};
 use crate::scheduler::extenders::ExtenderBind;
 use crate::scheduler::{Caches, SIMULATED_VERSION, Scheduler};
-
-/// A run that gets this far on the clock will not end by itself.
-const LONGEST_RUN: Span = Span::from_secs(100 * 365 * 86_400);
 
 pub(crate) struct Sim<'a> {
     now: Moment,
@@ -39,6 +39,7 @@ pub(crate) struct Sim<'a> {
     orders: Vec<Order>,
     /// When the script has to be polled next.
     script_due: Moment,
+    patience: Patience,
     work: WorkCounts,
     work_in_windows: WorkCounts,
     extender_time_in_windows: Span,
@@ -63,6 +64,7 @@ impl<'a> Sim<'a> {
             extender_binds: Vec::new(),
             orders: Vec::new(),
             script_due: Moment::START,
+            patience: Patience::new(MOST_IDLE_EVENTS),
             work: WorkCounts::default(),
             work_in_windows: WorkCounts::default(),
             extender_time_in_windows: Span::ZERO,
@@ -89,6 +91,7 @@ impl<'a> Sim<'a> {
 
     /// Does what is due now and moves the clock on. False once the script has finished.
     pub fn step(&mut self) -> Result<bool> {
+        self.patience.spend(self.audience.binds)?;
         while let Some(due) = self.agenda.pop_due(self.now) {
             self.handle(due);
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use gtmpl_ng::{Context, Func, FuncError, Template, Value};
 
 use crate::manifest::input::{Document, Source};
+use crate::model::limits::{LONGEST_TEMPLATE_RANGE, MOST_TEMPLATE_BYTES, MOST_TEMPLATE_ITERATIONS};
 use crate::model::{Error, Result};
 
 pub(crate) struct GoTemplate {
@@ -25,6 +26,9 @@ impl GoTemplate {
             return Ok(None);
         }
         let mut template = Template::with_name(source.name.as_str());
+        template.limits.iterations = Some(LONGEST_TEMPLATE_RANGE);
+        template.limits.total_iterations = Some(MOST_TEMPLATE_ITERATIONS);
+        template.limits.output_bytes = Some(MOST_TEMPLATE_BYTES);
         template.add_funcs(FUNCTIONS);
         template
             .parse(source.text.as_str())

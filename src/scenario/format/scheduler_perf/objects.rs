@@ -121,10 +121,14 @@ pub(super) fn update_maker(blueprint: Blueprint, namespace: Option<String>) -> R
 }
 
 /// Without `strategies`, as for churn, nodes are sent as they are and get no hostname label.
-pub(super) fn node_maker(blueprint: Blueprint, op: usize, strategies: Option<CreateNodes>) -> Result<Maker<NewNode>> {
-    let (_, make) =
+pub(super) fn node_maker(
+    blueprint: Blueprint,
+    op: usize,
+    strategies: Option<CreateNodes>,
+) -> Result<(Arc<NodeTemplate>, Maker<NewNode>)> {
+    let (sample, make) =
         blueprint.maker(false, |document, _| NodeTemplate::decode(of_kind(document, "Node"), Decoding::AnyCase))?;
-    Ok(Arc::new(move |draw| {
+    let make: Maker<NewNode> = Arc::new(move |draw| {
         let template = make(draw)?;
         let name = naming(&template.node.metadata, op, &template.place)?.name(draw.ordinal);
         let (mut labels, mut companion) = (template.node.metadata.labels.clone(), None);
@@ -141,7 +145,8 @@ pub(super) fn node_maker(blueprint: Blueprint, op: usize, strategies: Option<Cre
             }
         }
         Ok(NewNode { instance: NodeInstance { template, name, labels }, companion })
-    }))
+    });
+    Ok((sample, make))
 }
 
 fn csi_node(name: &str, strategy: &AllocatableStrategy, place: &Place) -> Result<Arc<Object>> {

@@ -13,6 +13,7 @@ impl Lowering<'_> {
     /// Creates nodes under these names. Any more that churn asks for are copies of them.
     pub(super) fn listed_nodes(&mut self, name: &str, nodes: Vec<(Arc<NodeTemplate>, String)>) {
         let count = nodes.len() as u64;
+        self.workload.sample_nodes.extend(nodes.iter().map(|(template, _)| template.clone()));
         let make: Maker<NewNode> = Arc::new(move |draw| {
             let (round, index) = (draw.ordinal as usize / nodes.len(), draw.ordinal as usize % nodes.len());
             let mut instance = NodeInstance::verbatim(nodes[index].0.clone(), 0);

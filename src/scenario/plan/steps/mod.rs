@@ -16,12 +16,13 @@ use serde_json::Value;
 use super::pod_template::PodBase;
 use super::pods::Revision;
 use super::{
-    Allowance, Fill, MOST_NODES, MOST_PODS, Maker, Members, NewNode, NewPod, NodeSource, Op, Pace, PodScope, PodSource,
-    Rollout, Source, Task, WaitFor, Work, Workload, nodes,
+    Allowance, Fill, Maker, Members, NewNode, NewPod, NodeSource, Op, Pace, PodScope, PodSource, Rollout, Source, Task,
+    WaitFor, Work, Workload, amounts, nodes,
 };
 use crate::manifest::input::{Decoding, Document, Faults, Place, choices};
 use crate::manifest::names::check_short_name;
 use crate::manifest::{DurationText, Labels, Manifest, NodeInstance, PodInstance, Text, manifests_in};
+use crate::model::limits::{MOST_NODES, MOST_PODS, RATES};
 use crate::model::{GroupId, Span, WindowId};
 use crate::scenario::Scenario;
 use crate::scenario::spec::{
@@ -31,7 +32,6 @@ use crate::scenario::spec::{
 /// Leaves room for an ordinal within a label value.
 const LONGEST_GROUP_NAME: usize = 50;
 const MOST_TO_FILL: u64 = 1_000_000;
-const RATES: std::ops::RangeInclusive<f64> = 1e-6..=1e9;
 
 struct PodGroup {
     id: GroupId,
@@ -146,7 +146,8 @@ impl Lowering<'_> {
             .map(|value| self.workload.inline_or_file(self.folder, value, place.key("template"), "a Node"));
         let template = self.faults.keep(template.transpose())?;
         let (count, pace) = (self.count(spec.count, MOST_NODES, place), self.pace(spec.arrival.as_ref(), place));
-        let make = nodes::maker(spec, template, count.unwrap_or(0), place, self.faults)?;
+        let (kinds, make) = nodes::maker(spec, template, count.unwrap_or(0), place, self.faults)?;
+        self.workload.sample_nodes.extend(kinds);
         let source = NodeSource { group: self.workload.add_node_group(spec.name.clone()), make };
         self.node_groups.insert(spec.name.clone(), Some(source.clone()));
         let task = Task { work: Work::Create(Source::Nodes(source)), pace: pace?, count: Some(count?) };
@@ -202,6 +203,7 @@ impl Lowering<'_> {
     fn adopt_revision(&mut self, revision: Revision, measure: Option<bool>) -> Option<PodSource> {
         let made = revision.make(&self.pod_group_names, self.faults)?;
         self.workload.sample_pods.extend(made.samples);
+        amounts::warn_of_distributions(&revision.spec, &revision.place, &mut self.workload.warnings);
         let owners = made.owners;
         let count = owners.len() as u64;
         self.workload.ops.extend((count > 0).then(|| {
@@ -234,6 +236,7 @@ impl Lowering<'_> {
                     Task::put(object)
                 }
                 Manifest::Node(template) => {
+                    self.workload.sample_nodes.push(template.clone());
                     let group = self.workload.add_node_group(template.node.metadata.name.clone());
                     let make: Maker<NewNode> = Arc::new(move |_| {
                         Ok(NewNode { instance: NodeInstance::verbatim(template.clone(), 0), companion: None })
@@ -315,9 +318,10 @@ impl Lowering<'_> {
         let every = self.faults.at(&place.key("every"), every)?;
         let length = self.faults.at(&place.key("for"), spec.r#for.as_ref().map(DurationText::parse).transpose())?;
         let (times, count) = (length.map(|length| length.nanos() / every.nanos()), spec.count.unwrap_or(1));
-        let total = times.unwrap_or(1).saturating_mul(count.into());
-        let most = if spec.nodes.is_some() { MOST_NODES } else { MOST_PODS };
-        self.faults.require(total <= most, place, format_args!("this would replace {total}; the limit is {most}"));
+        let total = times.unwrap_or(1).saturating_mul(count.max(1).into());
+        let most = if spec.nodes.is_some() && count > 0 { MOST_NODES } else { MOST_PODS };
+        let is_in_range = (total <= most).then_some(());
+        self.faults.at(place, is_in_range.ok_or(format!("this would replace {total}; the limit is {most}")))?;
         let source = match self.members(&spec.pods, &spec.nodes, &Labels::new(), place)? {
             Members::Nodes(..) => Source::Nodes(self.node_groups.get(spec.nodes.as_ref()?)?.clone()?),
             Members::Pods(_) => {
@@ -325,7 +329,7 @@ impl Lowering<'_> {
                 self.check_has_template(name, place)?;
                 let window = self.window_for(name, spec.measure);
                 let group = self.pod_groups.get(name)?;
-                self.workload.expected_pods += times.map_or(0, |_| total);
+                self.workload.expected_pods += times.unwrap_or(0).saturating_mul(count.into());
                 Source::Pods(PodSource { group: group.id, window, make: group.current.as_ref()?.1.clone() })
             }
         };

@@ -11,8 +11,9 @@ use crate::manifest::dump::Dump;
 use crate::manifest::input::Place;
 use crate::manifest::names::DEFAULT_SCHEDULER;
 use crate::manifest::{Body, Object, PodInstance, Text};
+use crate::model::limits::{MOST_LISTED_PODS, MOST_NODES};
 use crate::model::{GroupId, Span, WindowId};
-use crate::scenario::plan::{Drainage, MOST_NODES, MOST_PODS, Members, Op, Pace, Task, Timetable, Work};
+use crate::scenario::plan::{Drainage, Members, Op, Pace, Task, Timetable, Work};
 use crate::scenario::snapshot::{Arrangement, ScaledNodes, Settings};
 use crate::scenario::spec::{DrainSpec, Placements, SnapshotSpec};
 
@@ -27,7 +28,7 @@ impl Lowering<'_> {
         let wait = self.wait_for(vec![group], spec.wait, spec.timeout.as_ref(), place)?;
         let Dump { mut objects, nodes, pods, .. } = self.dump(spec, &place.key("from"))?;
         let pod_count = pods.iter().map(|like| like.members.len()).sum();
-        let factor = self.factor(spec.scale_pods.as_ref(), pod_count, MOST_PODS / 10, &place.key("scalePods"));
+        let factor = self.factor(spec.scale_pods.as_ref(), pod_count, MOST_LISTED_PODS, &place.key("scalePods"));
         let node_factor = self.factor(spec.scale_nodes.as_ref(), nodes.len(), MOST_NODES, &place.key("scaleNodes"))?;
         let (nodes, is_afresh) = (ScaledNodes::of(nodes, node_factor), spec.placements == Placements::Afresh);
         // Volumes are detached when their pods go.
@@ -55,8 +56,11 @@ impl Lowering<'_> {
         self.faults
             .at(place, paths.first().ok_or("give the path of a dump, or of a folder of manifests".to_owned()))?;
         let dump = self.faults.keep(Dump::read(&paths))?;
-        self.faults
-            .at(place, dump.nodes.first().ok_or("the dump has no nodes; add `nodes` to `kubectl get`".to_owned()))?;
+        if dump.nodes.is_empty() {
+            let omitted: String = dump.omissions.messages().map(|(_, message)| format!(" ({message})")).collect();
+            self.faults.add(place, format_args!("the dump has no nodes; add `nodes` to `kubectl get`{omitted}"));
+            return None;
+        }
         if dump.pods.is_empty() {
             let fix = "to make the pods of a Deployment or another workload, use it as the `template` of a `pods` step";
             self.workload

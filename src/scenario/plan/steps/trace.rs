@@ -6,7 +6,7 @@ use crate::manifest::Quantity;
 use crate::manifest::input::{Place, ShortOrLong, Source as InputSource};
 use crate::scenario::plan::{Op, Pace, Task, Timetable, Work};
 use crate::scenario::spec::{TableSpec, TraceSpec, Wait};
-use crate::scenario::trace::{Table, inflated, read_nodes, read_pods, replayed};
+use crate::scenario::trace::{Table, inflated, name_and_unit, read_nodes, read_pods, replayed};
 
 impl Lowering<'_> {
     pub(super) fn trace(&mut self, spec: &TraceSpec, place: &Place) -> Option<()> {
@@ -19,7 +19,7 @@ impl Lowering<'_> {
             self.check_group_name(&spec.name, self.node_groups.contains_key(&spec.name), place)?;
             self.node_groups.insert(spec.name.clone(), None);
             let nodes = self
-                .table(nodes, &place.key("nodes"))
+                .table(nodes, &[], &place.key("nodes"))
                 .map(|table| read_nodes(&table, spec, &mut self.workload.warnings));
             if let Some(nodes) = nodes.and_then(|nodes| self.faults.keep(nodes)) {
                 self.listed_nodes(
@@ -39,16 +39,17 @@ impl Lowering<'_> {
         Some(())
     }
 
-    fn table(&mut self, spec: &TableSpec, place: &Place) -> Option<Table> {
+    fn table(&mut self, spec: &TableSpec, mapped: &[&str], place: &Place) -> Option<Table> {
         let source = match spec {
             ShortOrLong::Short(path) => self.workload.include(self.folder, path, place),
             ShortOrLong::Long(inline) => Ok(InputSource::new(format!("{place}.text"), inline.text.as_str())),
         };
-        self.faults.keep(source.and_then(|source| Table::parse(&source)))
+        self.faults.keep(source.and_then(|source| Table::parse(&source, mapped, &mut self.workload.warnings)))
     }
 
     fn timetable(&mut self, pods: &TableSpec, spec: &TraceSpec, place: &Place) -> Option<Timetable> {
-        let table = self.table(pods, &place.key("pods"))?;
+        let mapped: Vec<&str> = spec.columns.requests.values().map(|column| name_and_unit(column).0).collect();
+        let table = self.table(pods, &mapped, &place.key("pods"))?;
         let traced = self.faults.keep(read_pods(&table, spec, place, &mut self.workload.warnings))?;
         self.workload.sample_pods.extend(traced.templates);
         self.workload.expected_pods += traced.pods.len() as u64;

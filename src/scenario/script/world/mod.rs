@@ -337,7 +337,7 @@ impl World {
 
     fn next_pod_id(&mut self) -> Result<PodId> {
         let serial = self.pods_created;
-        if u64::from(serial) >= crate::scenario::plan::MOST_PODS {
+        if u64::from(serial) >= crate::model::limits::MOST_PODS {
             return Err(Error::run(format!(
                 "the run reached the limit of {serial} pods; slow its churn or shorten it"
             )));

@@ -18,11 +18,11 @@ use super::objects::{self, Blueprint, PodExtras};
 use crate::manifest::input::{Decoding, Document, Faults, Place, Source as Text, choices, decode_with};
 use crate::manifest::names::check_short_name;
 use crate::manifest::{DurationText, Labels, Object, PodTemplate, parse_duration};
+use crate::model::limits::{MOST_NAMESPACES, MOST_NODES, MOST_PODS};
 use crate::model::{GroupId, Result, Span, WindowId};
 use crate::scenario::format::params::Params;
 use crate::scenario::plan::{
-    AnySource, MOST_NODES, MOST_PODS, Members, NodeSource, Op, Pace, PodScope, PodSource, Source, Task, WaitFor, Work,
-    Workload,
+    AnySource, Members, NodeSource, Op, Pace, PodScope, PodSource, Source, Task, WaitFor, Work, Workload,
 };
 use crate::scenario::spec::Wait;
 
@@ -40,7 +40,6 @@ const OPCODES: [&str; 12] = [
     "startCollectingMetrics",
     "stopCollectingMetrics",
 ];
-const MOST_POD_SETS: u64 = 100_000;
 
 /// What `startCollectingMetrics` measures.
 struct Collecting {
@@ -163,7 +162,8 @@ impl Lowering<'_> {
     }
 
     fn node_source(&mut self, blueprint: Blueprint, strategies: Option<file::CreateNodes>) -> Result<Source> {
-        let make = objects::node_maker(blueprint, self.index, strategies)?;
+        let (sample, make) = objects::node_maker(blueprint, self.index, strategies)?;
+        self.workload.sample_nodes.push(sample);
         Ok(Source::Nodes(NodeSource { group: self.workload.add_node_group(format!("op-{}", self.index)), make }))
     }
 
@@ -194,7 +194,7 @@ impl Lowering<'_> {
     }
 
     fn create_namespaces(&mut self, op: &file::CreateNamespaces, place: &Place) -> Result<()> {
-        let count = self.count(op.count, &op.count_param, MOST_POD_SETS, place)?;
+        let count = self.count(op.count, &op.count_param, MOST_NAMESPACES, place)?;
         let template = match &op.namespace_template_path {
             Some(path) => self.plain(path, place.key("namespaceTemplatePath"))?,
             None => Document { value: json!({}), place: place.generated() },

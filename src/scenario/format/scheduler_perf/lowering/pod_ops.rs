@@ -6,9 +6,12 @@ impl Lowering<'_> {
     pub(super) fn create_pod_sets(&mut self, op: &file::CreatePodSets, place: &Place) -> Result<()> {
         let inner = &op.create_pods_op;
         self.used_params.extend(inner.count_param.iter().map(|reference| reference.trim_start_matches('$').to_owned()));
-        for nth in 0..self.count(op.count, &op.count_param, MOST_POD_SETS, place)? {
+        let count = self.count(op.count, &op.count_param, MOST_NAMESPACES, place)?;
+        for nth in 0..count {
+            let before = self.workload.included_bytes;
             let namespace = Some(format!("{}-{nth}", op.namespace_prefix));
             self.create_pods(&file::CreatePods { namespace, ..inner.clone() }, &place.key("createPodsOp"))?;
+            self.workload.check_room_to_include((self.workload.included_bytes - before) * (count - nth - 1), place)?;
             self.index += 1;
         }
         Ok(())

@@ -27,9 +27,8 @@ use self::watch::Watch;
 use super::Shared;
 use super::credentials::HTTP2;
 use super::refusal::{Answer, Refusal};
+use crate::model::limits::MOST_API_REQUEST_BYTES;
 
-/// The API server's own limit.
-const MOST_BODY_BYTES: usize = 3 << 20;
 /// For each connection. A client with more requests in flight opens another.
 const MOST_STREAMS: u32 = 1000;
 const HANDSHAKE_TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -96,10 +95,10 @@ async fn answer(shared: &Arc<Shared>, request: Request<Incoming>) -> Answer<Resp
 }
 
 async fn read_body(body: Incoming) -> Answer<Bytes> {
-    match Limited::new(body, MOST_BODY_BYTES).collect().await {
+    match Limited::new(body, MOST_API_REQUEST_BYTES).collect().await {
         Ok(body) => Ok(body.to_bytes()),
         Err(error) if error.is::<LengthLimitError>() => {
-            Err(Refusal::new(413, "RequestEntityTooLarge", format!("the limit is {MOST_BODY_BYTES} bytes")))
+            Err(Refusal::new(413, "RequestEntityTooLarge", format!("the limit is {MOST_API_REQUEST_BYTES} bytes")))
         }
         Err(error) => Err(Refusal::bad_request(format!("cannot read the request: {error}"))),
     }

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::call::{Call, no_dry_runs};
 use super::read::respond_with_list;
-use super::{MOST_BODY_BYTES, Response, respond_with, respond_with_bytes};
+use super::{Response, respond_with, respond_with_bytes};
 use crate::manifest::input::Source;
+use crate::model::limits::MOST_API_REQUEST_BYTES;
 use crate::target::live::endpoint::json::{set, text};
 use crate::target::live::endpoint::patch::strategic_merge;
 use crate::target::live::endpoint::refusal::{Answer, Refusal};
@@ -116,7 +117,7 @@ fn json_patch(object: &mut Value, patch: &json_patch::Patch) -> Result<(), Strin
     for step in patch.chunks(1) {
         json_patch::patch(object, step).map_err(|error| error.to_string())?;
         let text = object.to_string();
-        if text.len() > MOST_BODY_BYTES || serde_json::from_str::<Value>(&text).is_err() {
+        if text.len() > MOST_API_REQUEST_BYTES || serde_json::from_str::<Value>(&text).is_err() {
             return Err("the patch makes the object too large or too deep".to_owned());
         }
     }

@@ -1,0 +1,43 @@
+//! Warns of amounts that have lost or mistaken their unit, such as `memory: 500m`.
+
+use super::Workload;
+use crate::manifest::input::{Place, ShortOrLong};
+use crate::manifest::{Quantity, ResourceList};
+use crate::model::Warnings;
+use crate::scenario::spec::PodsSpec;
+
+/// Finding a line reads the file again, and one slip is often made throughout a file.
+const MOST_NAMED: usize = 5;
+
+pub(super) fn warn(workload: &mut Workload) {
+    let of_pods = workload.sample_pods.iter().flat_map(|sample| {
+        let spec = &sample.pod.spec;
+        let resources = spec.containers.iter().chain(&spec.init_containers).map(|container| &container.resources);
+        resources.chain([&spec.resources]).flat_map(|it| [&it.requests, &it.limits]).map(|list| (&sample.place, list))
+    });
+    let of_nodes = workload.sample_nodes.iter().map(|sample| (&sample.place, sample.node.allocatable()));
+    let amounts = of_nodes.chain(of_pods).flat_map(|(place, list): (&Place, &ResourceList)| {
+        list.iter().map(move |(resource, amount)| (place, resource.as_str(), *amount))
+    });
+    warn_of(amounts, &mut workload.warnings);
+}
+
+/// A group's samples hold only one draw of each distribution.
+pub(super) fn warn_of_distributions(spec: &PodsSpec, place: &Place, warnings: &mut Warnings) {
+    for (resource, amount) in spec.mix.iter().flat_map(|kind| &kind.requests).chain(&spec.requests) {
+        if let ShortOrLong::Long(shape) = amount {
+            let amounts = shape.landmarks().filter_map(|text| text.0.parse().ok());
+            warn_of(amounts.map(|amount| (place, resource.as_str(), amount)), warnings);
+        }
+    }
+}
+
+pub(crate) fn warn_of<'a>(
+    amounts: impl Iterator<Item = (impl std::fmt::Display, &'a str, Quantity)>,
+    warnings: &mut Warnings,
+) {
+    let doubts = amounts.filter_map(|(place, resource, amount)| Some((place, amount.doubt(resource)?)));
+    for (place, doubt) in doubts.take(MOST_NAMED) {
+        warnings.raise("doubtful-amount", format!("{place}: {doubt}"));
+    }
+}
