@@ -113,3 +113,15 @@ fn serving_stops_by_itself_and_needs_a_mock() {
     let finished = serve("builtin:quickstart");
     assert!(finished.status == 2 && finished.stderr.contains("declares no mock extender"));
 }
+
+#[test]
+fn a_request_over_the_limit_is_refused_before_its_body_is_read() {
+    let mock = "extenders: [{name: mock, verbs: [filter], managedResources: [{name: a.b/gpu}]}]";
+    let workspace = Workspace::new();
+    let serving = Serving::start(workspace.write("mock.yaml", scenario(&format!("{mock}{STEPS}"))), "mock.yaml");
+    let (mut stream, mut reply) = (TcpStream::connect(serving.address()).unwrap(), String::new());
+    let head = "POST /mock/filter HTTP/1.1\r\nHost: mock\r\nConnection: close\r\nContent-Length: 2000000000\r\n\r\n";
+    stream.write_all(head.as_bytes()).unwrap();
+    stream.read_to_string(&mut reply).unwrap();
+    assert!(reply.starts_with("HTTP/1.1 400") && reply.contains("limit of 1024 MiB"), "{reply}");
+}
