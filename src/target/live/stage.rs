@@ -168,7 +168,9 @@ impl Stage {
             return Ok(());
         };
         let (context, run) = (&access.context, &isolation.run);
-        let advice = Error::run(format!("to finish, run `schedbench cleanup --context {context} --run {run}`"));
+        // Another kubeconfig may have a context of the same name, in which there would be nothing to remove.
+        let file = access.kubeconfig.as_ref().map_or(String::new(), |path| format!(" --kubeconfig {}", path.display()));
+        let advice = Error::run(format!("to finish, run `schedbench cleanup --context {context}{file} --run {run}`"));
         cluster::remove_run(client, &isolation.selector()).await.map_err(|error| error.and(advice))
     }
 }
