@@ -2,7 +2,7 @@
 # Runs the GPU-sharing example, and holds it against the study's four figures where the openb trace is at hand.
 set -euo pipefail
 
-example="${CARGO_TARGET_DIR:-target}/release/examples/gpu_sharing"
+example=$(dirname "$SCHEDBENCH")/gpu_sharing
 openb=../shared/openb
 
 made_up=$("$example")
