@@ -60,3 +60,14 @@ pub use scenario::{
     Snapshot, Spread, Step, Trace, Wait, Window,
 };
 pub use scheduler::custom::plugin;
+
+/// Runs the manual's Rust examples as doctests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../docs/extenders.md")]
+    mod extenders {}
+    #[doc = include_str!("../docs/library.md")]
+    mod library {}
+    #[doc = include_str!("../docs/plugins.md")]
+    mod plugins {}
+}

@@ -7,11 +7,11 @@ mod failures;
 mod measuring;
 
 use std::os::unix::fs::PermissionsExt;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use serde_json::Value;
 
+use crate::background::{Background, eventually, signal};
 use crate::support::Workspace;
 
 fn bin_dir() -> String {
@@ -32,50 +32,6 @@ fn write_program(workspace: &Workspace, name: &str, script: &str) {
 
 fn warning_codes(run: &Value) -> Vec<&str> {
     run["warnings"].as_array().unwrap().iter().map(|warning| warning["code"].as_str().unwrap()).collect()
-}
-
-#[track_caller]
-fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
-    let started = Instant::now();
-    loop {
-        match look() {
-            Some(found) => return found,
-            None => assert!(started.elapsed() < Duration::from_secs(120), "it never happened"),
-        }
-        std::thread::sleep(Duration::from_millis(100));
-    }
-}
-
-fn signal(name: &str, process: u32) {
-    let script = format!("kill -s {name} {process}");
-    assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
-}
-
-/// A `schedbench run` that goes on beside the test, and ends with it.
-struct Background(Child);
-
-impl Background {
-    fn run(workspace: &Workspace, arguments: &[&str]) -> Self {
-        let mut command = workspace.command(&[&["run", "--out", "out"], arguments].concat());
-        // A run that is killed cannot remove its temporary folder.
-        Self(command.env("TMPDIR", workspace.path("")).stdout(Stdio::null()).spawn().unwrap())
-    }
-
-    fn stop_with(&mut self, name: &str) -> Option<i32> {
-        signal(name, self.0.id());
-        self.status()
-    }
-
-    fn status(&mut self) -> Option<i32> {
-        eventually(|| self.0.try_wait().unwrap()).code()
-    }
-}
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
 }
 
 /// What kubectl prints with the workspace's file `kubeconfig`, if it succeeds.

@@ -1,17 +1,22 @@
 //! Tests of the product as users meet it: through the builders and through the program.
 #![cfg(feature = "cli")]
 
+mod background;
 mod clusters;
 mod decisions;
 mod explain;
 mod extenders;
+mod install;
 mod layout;
 mod limits;
 mod live;
+mod manual;
+mod nothing_lost;
 mod plugins;
 mod reporting;
 mod saved_files;
 mod scenario_files;
 mod scheduler_perf;
 mod steps;
+mod stored_files;
 mod support;

@@ -4,7 +4,7 @@ mod batches;
 mod comparing;
 mod formats;
 
-use crate::support::{Workspace, scenario};
+use crate::support::{Workspace, expect, json, scenario};
 
 /// A workspace with `app.yaml`, whose pods each wait `delay` for an extender.
 fn workspace() -> Workspace {
@@ -20,18 +20,6 @@ steps:
 ";
     workspace.write("app.yaml", scenario(body));
     workspace
-}
-
-/// Runs a command line that has no quoting, checks its exit status, and gives all that it printed.
-fn expect(workspace: &Workspace, line: &str, status: i32) -> String {
-    let finished = workspace.schedbench(&line.split_whitespace().collect::<Vec<_>>());
-    let printed = finished.stdout + &finished.stderr;
-    assert_eq!(finished.status, status, "{line}\n{printed}");
-    printed
-}
-
-fn json(workspace: &Workspace, name: &str) -> serde_json::Value {
-    serde_json::from_str(&workspace.read(name)).unwrap()
 }
 
 /// One field of every run in a folder's results.

@@ -58,3 +58,16 @@ impl Workspace {
 pub fn scenario(body: &str) -> String {
     format!("apiVersion: schedbench/v1\nkind: Scenario\n{}", body.trim_start_matches('\n'))
 }
+
+/// Runs a command line that has no quoting, checks its exit status, and gives all that it printed.
+#[track_caller]
+pub fn expect(workspace: &Workspace, line: &str, status: i32) -> String {
+    let finished = workspace.schedbench(&line.split_whitespace().collect::<Vec<_>>());
+    let printed = finished.stdout + &finished.stderr;
+    assert_eq!(finished.status, status, "{line}\n{printed}");
+    printed
+}
+
+pub fn json(workspace: &Workspace, name: &str) -> Value {
+    serde_json::from_str(&workspace.read(name)).unwrap()
+}

@@ -46,3 +46,13 @@ fn a_rate_limit_in_the_config_is_kept_and_warned_of() {
     assert!(run["throughput"]["overall"].as_f64() < Some(11.0), "{}", run["throughput"]);
     assert!(warning_codes(&run).contains(&"paced-by-limiter"), "{}", run["warnings"]);
 }
+
+#[test]
+#[ignore = "needs kube-scheduler in $SCHEDBENCH_BIN_DIR"]
+fn each_variant_keeps_its_own_cpu_profile() {
+    let workspace = twenty_pods("");
+    workspace.write("a.yaml", "{}");
+    let variants = ["--scheduler-config", "a.yaml", "--scheduler-config", "a.yaml"];
+    run_on(&workspace, "kube-scheduler", &[&["--cpu-profile", "profiles"], &variants[..]].concat(), 0);
+    assert_eq!(std::fs::read_dir(workspace.path("profiles")).unwrap().count(), 2);
+}
