@@ -127,11 +127,11 @@ fn params_cannot_multiply_a_file() {
 fn templates_and_includes_are_bounded() {
     let create = "{opcode: createPods, count: 1, podTemplatePath: t.yaml}";
     for (template, reason) in [
-        ("{{range 1000000000000}}{{end}}", "10000"),
-        ("{{range 10000}}{{range 10000}}{{end}}{{end}}", "1000000"),
+        ("{{range 1000000000000}}{{end}}", "the 10000 iterations allowed"),
+        ("{{range 10000}}{{range 10000}}{{end}}{{end}}", "the 1000000 iterations allowed"),
         (&format!("{{{{range 10000}}}}{}{{{{end}}}}", "x".repeat(100_000)), "67108864"),
-        (r#"{{$s := "x"}}{{range 99}}{{$s = print $s $s}}{{end}}"#, "1000000"),
-        (r#"{{define "a"}}{{template "a"}}{{end}}{{template "a"}}"#, "100"),
+        (r#"{{$s := "x"}}{{range 99}}{{$s = print $s $s}}{{end}}"#, "larger than the 1000000 allowed"),
+        (r#"{{define "a"}}{{template "a"}}{{end}}{{template "a"}}"#, "nesting depth of 100"),
     ] {
         assert_refused(&with_ops(create, template), reason);
     }

@@ -43,7 +43,12 @@ fn nanos(number: f64, unit: &str) -> Result<i128, String> {
         .map_err(|_| format!("`{unit}` is not a unit of time; use ns, us, ms, s, m or h"))?;
     // Apart, since seconds from 1970 in nanoseconds have more digits than a float.
     let fraction = (number.fract() * unit.nanos() as f64).round();
-    Ok(number.trunc() as i128 * i128::from(unit.nanos()) + fraction as i128)
+    // Small enough that two can be subtracted.
+    let whole =
+        (number.trunc() as i128).checked_mul(unit.nanos().into()).filter(|nanos| nanos.unsigned_abs() < 1 << 125);
+    whole
+        .map(|whole| whole + fraction as i128)
+        .ok_or_else(|| format!("{number:e} is too large; check the column's unit"))
 }
 
 fn span(nanos: i128) -> Result<Span, String> {
@@ -93,6 +98,7 @@ mod tests {
         assert_eq!(between("30", "1m30s", ""), Ok(Span::from_secs(60)));
         assert_eq!(between("2025-01-31 12:00:00", "2025-01-31T14:00:00+01:00", ""), Ok(Span::from_secs(3600)));
         assert!(between("0", "2025-01-31T12:00:00Z", "").unwrap_err().contains("mixed"));
+        assert!(between("-1e23", "1e23", "0000h").unwrap_err().contains("too large"));
         assert!(between("0", "01/02/2025", "").unwrap_err().contains("not a time"));
     }
 }

@@ -43,10 +43,10 @@ impl GoTemplate {
         let name = format!("{} (as rendered for index {index})", self.file);
         let mut variables = self.variables.clone();
         variables.insert("Index".to_owned(), (index as i64).into());
-        let text = self
-            .template
-            .render(&Context::from(Value::Map(variables)))
-            .map_err(|error| Error::input(format!("{name}: {error}")))?;
+        let text = self.template.render(&Context::from(Value::Map(variables))).map_err(|error| {
+            // The further lines list every enclosing action.
+            Error::input(format!("{name}: {}", error.to_string().lines().next().unwrap_or("")))
+        })?;
         if let Some(offset) = text.find("<no value>") {
             let line = text[..offset].matches('\n').count() + 1;
             return Err(Error::input(format!(
