@@ -105,7 +105,7 @@ fn a_silent_extender_costs_its_timeout() {
 #[test]
 fn a_redirect_is_not_followed() {
     let elsewhere = Server::start(|request| request.keep_all());
-    let redirect = format!("HTTP/1.1 307 X\r\nLocation: {}/filter\r\nContent-Length: 0\r\n\r\n", elsewhere.url);
+    let redirect = format!("HTTP/1.1 307 X\r\nLocation: {}/filter\r\nConnection: close\r\n\r\n", elsewhere.url);
     let server = Server::start(move |_| Response::Raw(redirect.clone().into()));
     let outcome = run(&cluster(1, [entry(&server.url, json!({}))]).step(impatient_pod()));
     assert!(outcome.pending_message().ends_with("code 307") && elsewhere.connections() == 0);

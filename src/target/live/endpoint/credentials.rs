@@ -31,7 +31,7 @@ fn no_tls(error: impl Display) -> Error {
 }
 
 impl Credentials {
-    pub fn generate(offers_http2: bool) -> Result<Self> {
+    pub fn generate() -> Result<Self> {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).map_err(no_tls)?;
         let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
         #[allow(deprecated, reason = "it lacks post-quantum key exchange, which loopback does not need")]
@@ -42,9 +42,9 @@ impl Credentials {
                 builder.with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key.into())
             })
             .map_err(no_tls)?;
-        if offers_http2 {
-            config.alpn_protocols = vec![HTTP2.into(), b"http/1.1".into()];
-        }
+        // Over HTTP/1.1 client-go keeps only 25 idle connections, so a quick scheduler would spend most of its time on
+        // handshakes.
+        config.alpn_protocols = vec![HTTP2.into(), b"http/1.1".into()];
         let token = URL_SAFE_NO_PAD.encode(random_bytes::<24>()?);
         Ok(Self { acceptor: Arc::new(config).into(), certificate_pem: made.cert.pem(), token })
     }
@@ -70,5 +70,15 @@ impl Credentials {
             "contexts": [{"name": "schedbench", "context": {"cluster": "schedbench", "user": "schedbench"}}],
             "current-context": "schedbench",
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn http2_is_preferred_as_it_is_by_kube_apiserver() {
+        assert_eq!(Credentials::generate().unwrap().acceptor.config().alpn_protocols[0], b"h2");
     }
 }

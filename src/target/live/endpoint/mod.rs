@@ -76,9 +76,7 @@ impl Endpoint {
             store: Mutex::new(Store::new(u64::from_le_bytes(credentials::random_bytes()?))?),
             ledger: Mutex::default(),
             watch_progress: Notify::new(),
-            // HTTP/1.1 takes less CPU on both sides. But with it client-go keeps only 25 idle connections, so that slow
-            // answers would cost a scheduler a handshake for most binds.
-            credentials: Credentials::generate(options.latency > Span::ZERO)?,
+            credentials: Credentials::generate()?,
             latency: options.latency.into(),
         });
         let server = tokio::spawn(http::serve(listener, shared.clone()));
