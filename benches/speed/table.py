@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, Optional
 
 HERE = Path(__file__).resolve().parent
+PAIRS = 11
 SUITES = ["misc", "affinity", "topology_spreading", "volumes"]
 
 
@@ -69,28 +70,30 @@ def run(binary: Path, out: Path, arguments: list[str]) -> Finished:
 
 
 def limit_speed(program: Path) -> float:
-    text = subprocess.run([program], capture_output=True, text=True, check=True).stdout
+    text = subprocess.run([program, "--cached-only"], capture_output=True, text=True, check=True).stdout
     return float(re.findall(r"cached scores: (\d+)", text)[0])
 
 
 def print_speeds(binary: Path, scratch: Path, suites: Path, real: Optional[str], bin_dir: list[str]) -> None:
     limit = scratch / "limit"
     subprocess.run(["rustc", "-O", HERE / "limit.rs", "-o", limit], check=True)
-    limit_per_second = max(limit_speed(limit) for _ in range(2))
-    print(f"Limit loop: {limit_per_second:,.0f} pods/s\n")
-    print("| Workload | Simulator, pods/s | Of the limit | Target | kube-scheduler, pods/s | Times as fast |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Workload | Simulator, pods/s | Limit loop | Share | Target | kube-scheduler, pods/s | Times as fast |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     for workload in workloads(suites):
-        # The best of five, as the limit loop takes its own.
-        speed = max(run(binary, scratch, workload.arguments).run["simulator"]["podsPerSecond"] for _ in range(5))
-        verdict = "" if speed * workload.target >= limit_per_second else " (missed)"
+        # A shared host's speed changes from second to second, so each run is set beside the loop that ran just before.
+        pairs = [
+            (limit_speed(limit), run(binary, scratch, workload.arguments).run["simulator"]["podsPerSecond"])
+            for _ in range(PAIRS)
+        ]
+        loop, speed = (statistics.median(column) for column in zip(*pairs))
+        one_in = statistics.median(loop / speed for loop, speed in pairs)
+        target = f"1/{workload.target}" + ("" if one_in <= workload.target else ", missed")
         beside = " | "
         if real is not None and re.search(real, workload.title):
             live = run(binary, scratch, [*workload.arguments, "--target", "kube-scheduler", *bin_dir])
             real_speed = live.run["throughput"]["overall"]
             beside = f"{real_speed:,.0f} | {speed / real_speed:,.0f}"
-        share = f"1/{limit_per_second / speed:.1f}"
-        print(f"| {workload.title} | {speed:,.0f} | {share} | 1/{workload.target}{verdict} | {beside} |", flush=True)
+        print(f"| {workload.title} | {speed:,.0f} | {loop:,.0f} | 1/{one_in:.1f} | {target} | {beside} |", flush=True)
 
 
 def print_processes(binary: Path, scratch: Path, suites: Path) -> None:

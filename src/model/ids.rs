@@ -45,12 +45,12 @@ index_type!(
 );
 
 /// Something kept per live pod. A look-up with the id of a pod that is gone finds nothing.
-pub(crate) struct PodTable<T>(Vec<Box<[Entry<T>; CHUNK]>>);
+pub(crate) struct PodTable<T>(Vec<Vec<Entry<T>>>);
 
 /// The pod's serial number and the value.
 type Entry<T> = Option<(u32, T)>;
-/// A table grows by this many slots at a time, so it is never copied.
-const CHUNK: usize = 256;
+/// A table grows by room for this many slots at a time, so it is never copied.
+const CHUNK: usize = 1024;
 
 impl<T> Default for PodTable<T> {
     fn default() -> Self {
@@ -61,26 +61,34 @@ impl<T> Default for PodTable<T> {
 impl<T> PodTable<T> {
     #[inline]
     fn entry(&mut self, pod: PodId) -> Option<&mut Entry<T>> {
-        Some(&mut self.0.get_mut(pod.slot as usize / CHUNK)?[pod.slot as usize % CHUNK])
+        self.0.get_mut(pod.slot as usize / CHUNK)?.get_mut(pod.slot as usize % CHUNK)
     }
 
+    /// Fills the table up to a slot, and makes room for that.
     #[cold]
-    fn grow(&mut self, chunks: usize) {
-        self.0.resize_with(chunks, || Box::new([const { None }; CHUNK]));
+    fn reach(&mut self, chunk: usize, offset: usize) {
+        self.0.resize_with(self.0.len().max(chunk + 1), Vec::new);
+        let entries = &mut self.0[chunk];
+        entries.reserve_exact(CHUNK - entries.len());
+        entries.resize_with(offset, || None);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, pod: PodId, value: T) {
         let (chunk, offset) = (pod.slot as usize / CHUNK, pod.slot as usize % CHUNK);
-        if chunk >= self.0.len() {
-            self.grow(chunk + 1);
+        if self.0.get(chunk).is_none_or(|entries| entries.is_empty() || entries.len() < offset) {
+            self.reach(chunk, offset);
         }
-        self.0[chunk][offset] = Some((pod.serial, value));
+        let entries = &mut self.0[chunk];
+        match entries.get_mut(offset) {
+            Some(entry) => *entry = Some((pod.serial, value)),
+            None => entries.push(Some((pod.serial, value))),
+        }
     }
 
     #[inline]
     pub fn get(&self, pod: PodId) -> Option<&T> {
-        let (serial, value) = self.0.get(pod.slot as usize / CHUNK)?[pod.slot as usize % CHUNK].as_ref()?;
+        let (serial, value) = self.0.get(pod.slot as usize / CHUNK)?.get(pod.slot as usize % CHUNK)?.as_ref()?;
         (*serial == pod.serial).then_some(value)
     }
 
@@ -99,13 +107,13 @@ impl<T> PodTable<T> {
     #[inline]
     pub fn look_ahead(&self, pod: PodId) {
         let slot = pod.slot as usize + 4;
-        if let Some(chunk) = self.0.get(slot / CHUNK) {
-            super::prefetch(&chunk[slot % CHUNK]);
+        if let Some(entry) = self.0.get(slot / CHUNK).and_then(|chunk| chunk.get(slot % CHUNK)) {
+            super::prefetch(entry);
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (PodId, &T)> {
-        let slots = (0..).zip(self.0.iter().flat_map(|chunk| chunk.iter()));
+        let slots = (0..).step_by(CHUNK).zip(&self.0).flat_map(|(first, chunk)| (first..).zip(chunk));
         slots.filter_map(|(slot, entry)| entry.as_ref().map(|(serial, value)| (PodId { serial: *serial, slot }, value)))
     }
 }
@@ -189,6 +197,16 @@ mod tests {
         let mut table = PodTable::default();
         table.insert(new, "new");
         assert_eq!((table.remove(old), table.get(old), table.get(new)), (None, None, Some(&"new")));
+    }
+
+    #[test]
+    fn slots_may_be_filled_in_any_order() {
+        let pods = [5000, 3, 0, 1024, 4, 2047].map(|slot| PodId { serial: slot + 1, slot });
+        let mut table = PodTable::default();
+        pods.into_iter().for_each(|pod| table.insert(pod, pod.slot));
+        assert!(pods.iter().all(|pod| table.get(*pod) == Some(&pod.slot)));
+        let listed: Vec<_> = table.iter().map(|(pod, value)| (pod.slot, *value)).collect();
+        assert_eq!(listed, [0, 3, 4, 1024, 2047, 5000].map(|slot| (slot, slot)));
     }
 
     #[test]
