@@ -3,6 +3,8 @@
 mod cases;
 mod compare;
 mod estimate;
+#[cfg(feature = "cli")]
+mod fit;
 mod gates;
 mod latencies;
 mod metrics;
@@ -10,9 +12,11 @@ mod over_time;
 mod statistics;
 mod units;
 
-pub(crate) use cases::{Case, cases, failed_gates, run_label, workload_label, zone_skew};
+pub(crate) use cases::{Case, Spread, cases, failed_gates, run_label, workload_label, zone_skew};
 pub(crate) use compare::{CaseComparison, Comparison, Criteria, MetricComparison, compare, compare_variants};
 pub(crate) use estimate::{MOST_REPEATS, Method, Outcome};
+#[cfg(feature = "cli")]
+pub(crate) use fit::{Sample, fit_prices};
 pub(crate) use gates::check_gates;
 pub(crate) use latencies::Latencies;
 pub(crate) use metrics::{check_metric_name, metric};

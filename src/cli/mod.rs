@@ -1,5 +1,6 @@
 //! The command line: a file for each subcommand, with its flags, progress and exit status.
 
+mod calibrate;
 mod compare;
 mod completions;
 mod criteria;
@@ -62,6 +63,8 @@ enum Command {
     Completions(completions::Args),
     /// Hold the simulated core to the real kube-scheduler, decision by decision
     Verify(verify::Args),
+    /// Fit a cost model to the real scheduler on this host, so that simulated times predict it
+    Calibrate(calibrate::Args),
     /// Serve a scenario's mock extenders over HTTP on loopback
     Extender(extender::Args),
     #[command(flatten)]
@@ -113,6 +116,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         }
         Command::Completions(args) => completions::run(&args),
         Command::Verify(args) => verify::run(&args),
+        Command::Calibrate(args) => calibrate::run(&args),
         Command::Extender(args) => extender::run(args),
         Command::Live(command) => live::run(command),
     }

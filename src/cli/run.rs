@@ -7,6 +7,7 @@ use super::reproduce::Invocation;
 use super::selection::{Workloads, name_and_value};
 use super::variants::VariantFlags;
 use super::{Exit, live, output, signals};
+use crate::model::cost::CostModel;
 use crate::model::results::{ResultsFile, Shard};
 use crate::model::{Error, Result};
 use crate::runner::batch::{Batch, Job, Side};
@@ -58,7 +59,9 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
-    let runner = args.runner()?;
+    let mut runner = args.runner()?;
+    let baseline = args.baseline(&runner)?;
+    args.keep_baselines_costs(baseline.as_ref(), &mut runner);
     let (sides, choices) = args.variants.sides(&runner)?;
     let batch = args.batch(&sides)?;
     batch.refused.iter().for_each(|refusal| output::note("refused", &format!("{}: {}", refusal.name, refusal.reason)));
@@ -68,7 +71,6 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         let fix = "narrow them with --filter";
         return Err(Error::input(format!("--placements needs exactly one run, and {runs} are selected; {fix}")));
     }
-    let baseline = args.baseline(&runner)?;
     let name = if batch.plans().all(|plan| plan.name == first.name) { &first.name } else { "runs" };
     let publisher = args.output.prepare(name, baseline.is_some() || sides.len() > 1)?;
     args.check_placements(&batch, &publisher)?;
@@ -161,6 +163,15 @@ impl Args {
                 Ok(std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_THREADS_UNASKED)))
             }
             None => Ok(1),
+        }
+    }
+
+    /// A stored baseline stays good when a release brings another built-in cost model.
+    fn keep_baselines_costs(&self, baseline: Option<&ResultsFile>, runner: &mut Runner) {
+        let first = baseline.and_then(|baseline| baseline.runs.first()).filter(|_| self.cost_model.is_none());
+        if let Some(earlier) = first.and_then(CostModel::once_built_in) {
+            output::aside("note", "running with the baseline's cost model, which was another release's built-in one");
+            runner.costs = earlier;
         }
     }
 

@@ -5,9 +5,9 @@ use super::{Exit, output};
 use crate::manifest::config::{self, SchedulerConfig};
 use crate::manifest::input::{Faults, Source};
 use crate::model::Result;
+use crate::model::cost::CostModel;
 use crate::runner::batch::{Batch, Side};
 use crate::runner::sweep::Sweep;
-use crate::target::sim::CostModel;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

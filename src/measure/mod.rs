@@ -267,9 +267,8 @@ impl Recorder {
             wall_seconds: wall.as_secs_f64(),
         });
         let mut work: WorkFigures = work.map(Into::into).unwrap_or_default();
-        // Only the simulation makes these estimates.
         if windows().any(|window| window.simulator_time.is_none()) {
-            (work.estimated_dry_runs, work.estimated_nodes_walked, work.estimated_pods_walked) = (None, None, None);
+            work.forget_estimates();
         }
         Figures { measured, work, simulator }
     }

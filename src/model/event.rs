@@ -111,7 +111,15 @@ pub(crate) struct ExtenderCall {
     pub blocking: Span,
     pub bytes_sent: u64,
     pub bytes_received: u64,
+    pub carried: Carried,
     pub outcome: CallOutcome,
+}
+
+/// The nodes in a filter or prioritize call and in its reply. Only the simulation counts them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Carried {
+    pub names: usize,
+    pub objects: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

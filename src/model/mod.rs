@@ -1,5 +1,6 @@
 //! Plain data that the other rooms exchange.
 
+pub(crate) mod cost;
 mod error;
 mod event;
 mod failure;
@@ -15,7 +16,7 @@ mod work;
 
 pub use error::{Error, ErrorKind};
 pub(crate) use error::{Result, Warning, Warnings};
-pub(crate) use event::{AttemptTiming, CallOutcome, Event, ExtenderCall, Verb};
+pub(crate) use event::{AttemptTiming, CallOutcome, Carried, Event, ExtenderCall, Verb};
 pub(crate) use failure::{Failure, FailureKind, PostFilterNote, Reason, ReasonCounts};
 pub(crate) use gate::{Gate, GateVerdict, Verdict};
 pub(crate) use ids::{Fingerprint, GroupId, NodeId, PodId, PodTable, Seed, WindowId};

@@ -23,7 +23,21 @@ macro_rules! work_counts {
             }
         }
 
+        impl WorkFigures {
+            /// `None` unless the target could tell all.
+            #[cfg(feature = "cli")]
+            pub fn counts(self) -> Option<WorkCounts> {
+                Some(WorkCounts { $($field: self.$field?,)* })
+            }
+
+            /// Only the simulation makes estimates.
+            pub fn forget_estimates(&mut self) {
+                $(self.$field.take_if(|_| stringify!($field).starts_with("estimated_"));)*
+            }
+        }
+
         impl AddAssign for WorkCounts {
+            #[inline]
             fn add_assign(&mut self, other: Self) {
                 $(self.$field += other.$field;)*
             }
@@ -52,8 +66,29 @@ work_counts! {
     victims,
     /// Nodes on which preemption tried removing pods.
     estimated_dry_runs,
+    /// Nodes that were filtered or tried so while other pods were nominated to them.
+    estimated_nodes_contested,
     /// Nodes that spread and affinity walk before filtering and scoring.
     estimated_nodes_walked,
-    /// Pods that they match against selectors on those walks.
+    /// Pods that they pass on those walks.
     estimated_pods_walked,
+    /// Those in the pod's own namespace, whose labels have to be read.
+    estimated_pods_compared,
+    /// Matches of an affinity term with a pod, the incoming one or one on a node.
+    estimated_terms_matched,
+    /// Domains that spread constraints keep a count for.
+    estimated_domains,
+    /// Scored nodes, once for each of node affinity, spreading and pod affinity that had a say.
+    estimated_rule_scores,
+    /// Filtered nodes, once for each of the pod's volumes that may need attaching.
+    estimated_claim_checks,
+    /// In-tree volumes, of the pod or on a filtered node, that are turned into CSI ones to be counted against limits.
+    estimated_volumes_translated,
+    /// Calls to extenders that the cycle waits for.
+    estimated_extender_calls,
+    /// The node names, and the Node objects, that they carry both ways.
+    estimated_extender_names,
+    estimated_extender_nodes,
+    /// Their bytes both ways. These three leave out the calls of a mock that prices its own payload.
+    estimated_extender_bytes,
 }

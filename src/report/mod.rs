@@ -1,5 +1,6 @@
 //! Results as people and other programs read them. Names from users stay text in every format.
 
+mod cost_model;
 mod formats;
 mod html;
 mod summary;
@@ -11,6 +12,7 @@ mod text;
 use crate::analysis::Comparison;
 use crate::model::Result;
 use crate::model::results::ResultsFile;
+pub(crate) use cost_model::terminal_cost_model;
 pub(crate) use formats::Format;
 pub(crate) use terminal::{terminal, terminal_comparison, terminal_overview};
 

@@ -4,7 +4,7 @@ use comfy_table::{CellAlignment, presets};
 
 use super::summary::{self, Summary};
 use super::table::Table;
-use super::{Report, tables, text};
+use super::{Report, cost_model, tables, text};
 use crate::analysis::{Comparison, cases, run_label, show_number};
 use crate::model::Verdict;
 use crate::model::placement::PlacementRecord;
@@ -67,7 +67,7 @@ fn facts(run: &RunRecord) -> String {
     let unbound = unbound.into_iter().filter(|(count, _)| *count > 0);
     facts.push(("Pods", unbound.fold(bound, |line, (count, fate)| format!("{line}, {} {fate}", text::count(count)))));
     let (overall, backlogged) = (rate(throughput.overall), rate(throughput.while_backlogged));
-    let clock = text::clock(run.clock);
+    let clock = cost_model::clock_and_error(run);
     facts.push(("Throughput", format!("{overall} pods/s overall, {backlogged} while backlogged ({clock})")));
     facts.push(("Work", work(&run.figures.work)));
     if run.placement.nodes > 0 {
@@ -117,7 +117,7 @@ fn list<'a>(label: &str, messages: impl IntoIterator<Item = &'a String>) -> Stri
     lines.concat()
 }
 
-fn draw(table: &Table) -> String {
+pub(super) fn draw(table: &Table) -> String {
     if table.rows.is_empty() {
         return String::new();
     }

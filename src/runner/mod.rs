@@ -6,6 +6,8 @@ pub(crate) mod archive;
 pub(crate) mod batch;
 mod bench;
 #[cfg(feature = "cli")]
+pub(crate) mod calibrate;
+#[cfg(feature = "cli")]
 pub(crate) mod explain;
 pub(crate) mod files;
 pub(crate) mod folder;
@@ -32,12 +34,12 @@ pub use results::Results;
 pub use run::{Placement, Run};
 
 use crate::manifest::input::Faults;
+use crate::model::cost::CostModel;
 use crate::model::results::{RunRecord, RunStatus};
 use crate::model::{Error, Gate, Result, Seed, TargetKind};
 use crate::scenario::{Plan, Scenario};
 use crate::scheduler::Caches;
 use crate::scheduler::custom::Registry;
-use crate::target::sim::CostModel;
 use crate::target::{Control, Ending, Outcome};
 use crate::{analysis, extender, measure};
 

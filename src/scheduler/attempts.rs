@@ -1,7 +1,7 @@
 //! A pod's way from the queue to its node: the attempt, what follows a failure, and the bind.
 
 use super::Scheduler;
-use super::cluster::{Pod, Slot};
+use super::cluster::{Effort, Pod, Slot};
 use super::cycle::{Cycle, Trace, Unplaced};
 use super::extenders::{ExtenderBind, Reply};
 use super::framework::{Attempted, Change, PluginSet};
@@ -89,7 +89,13 @@ impl Scheduler {
             trace: steering.trace,
         };
         let outcome = cycle.run(profile);
-        (work.estimated_nodes_walked, work.estimated_pods_walked) = self.cluster.take_walks();
+        if let contested @ 1.. = self.cluster.contested_nodes() as u64 {
+            // Upstream copies such a node to add its nominees, whether for a filter or for a dry run.
+            let visits = work.nodes_filtered + work.estimated_dry_runs;
+            work.estimated_nodes_contested = visits * contested / self.cluster.nodes().len().max(1) as u64;
+        }
+        let effort = std::mem::take(&mut *self.cluster.effort());
+        Effort { claims: pod.spec.attachable_volumes, ..effort }.add_to(&mut work);
         if let Err(unplaced) = &outcome {
             work.failed_attempts = 1;
             if let Nomination::Set(candidate) = &unplaced.nomination {

@@ -6,7 +6,7 @@ use super::cluster::{Cluster, NodeState, Pod, Slot};
 use super::framework::Attempted;
 use super::preemption::Candidate;
 use crate::manifest::config::ExtenderConfig;
-use crate::model::{CallOutcome, ExtenderCall, Moment, PodId, Reason, Span, Verb};
+use crate::model::{CallOutcome, Carried, ExtenderCall, Moment, PodId, Reason, Span, Verb};
 
 /// The outcome of one call, and what it cost.
 pub(crate) struct Reply<T> {
@@ -130,9 +130,19 @@ impl Extenders {
             blocking,
             bytes_sent,
             bytes_received,
+            carried: Carried::default(),
             outcome,
         });
         answer
+    }
+
+    /// Of the latest call. `nodes` went as names or as objects, as the extender has it.
+    fn note_carried(&mut self, index: usize, nodes: usize, names: usize) {
+        let objects = if self.all[index].1.config.node_cache_capable { 0 } else { nodes };
+        self.calls
+            .last_mut()
+            .into_iter()
+            .for_each(|call| call.carried = Carried { names: names + nodes - objects, objects });
     }
 
     /// Passes the nodes through each interested extender in turn.
@@ -143,8 +153,9 @@ impl Extenders {
                 break;
             }
             let reply = self.all[index].1.link.filter(at, &filtered.kept, started + self.blocked);
-            let elapsed = reply.elapsed;
+            let (elapsed, offered) = (reply.elapsed, filtered.kept.len());
             if let Some(answer) = self.settle(index, Verb::Filter, reply, elapsed)? {
+                self.note_carried(index, offered + answer.kept.len(), answer.failed.len());
                 filtered.kept = answer.kept;
                 filtered.are_hollow |= answer.are_hollow;
                 filtered.failed.extend(answer.failed);
@@ -169,9 +180,9 @@ impl Extenders {
         for (rank, (index, reply)) in replies.into_iter().enumerate() {
             let (blocking, weight) =
                 (if rank == 0 { reply.elapsed } else { Span::ZERO }, self.all[index].1.config.weight);
-            for (host, score) in
-                self.settle(index, Verb::Prioritize, reply, blocking).ok().flatten().unwrap_or_default()
-            {
+            let Ok(Some(scores)) = self.settle(index, Verb::Prioritize, reply, blocking) else { continue };
+            self.note_carried(index, nodes.len(), nodes.len());
+            for (host, score) in scores {
                 additions.extend(
                     at.cluster.find_node(&host).map(|node| (node.slot, score.wrapping_mul(weight).wrapping_mul(10))),
                 );

@@ -228,6 +228,11 @@ impl Scheduler {
         self.queue.requeued.drain(..)
     }
 
+    /// The calls since the last `drain_extender_calls`.
+    pub fn extender_calls(&self) -> &[ExtenderCall] {
+        &self.extenders.calls
+    }
+
     pub fn drain_extender_calls(&mut self) -> impl Iterator<Item = ExtenderCall> {
         self.extenders.calls.drain(..)
     }

@@ -45,13 +45,12 @@ fn one_seed_gives_one_digest_and_another_seed_another() {
 }
 
 #[test]
-fn on_5000_nodes_a_pod_filters_501_and_scores_500_at_about_369_a_second() {
+fn on_5000_nodes_a_pod_filters_501_and_scores_500() {
     let run = run(&plain(5000, 100));
     assert_eq!(
         [figure(&run, "work.attempts"), figure(&run, "work.nodesFiltered"), figure(&run, "work.nodesScored")],
         [100.0, 50_100.0, 50_000.0]
     );
-    assert!((350.0..390.0).contains(&figure(&run, "throughput.overall")));
 }
 
 #[test]

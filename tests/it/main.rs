@@ -13,6 +13,7 @@ mod live;
 mod manual;
 mod nothing_lost;
 mod plugins;
+mod prediction;
 mod reporting;
 mod saved_files;
 mod scenario_files;

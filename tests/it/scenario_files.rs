@@ -223,10 +223,8 @@ fn first_yaml_block(page: &str) -> &str {
 }
 
 #[test]
-fn the_readmes_scenario_passes_and_the_documented_cost_model_is_the_built_in_one() {
+fn the_readmes_scenario_passes() {
     let workspace = Workspace::new();
     workspace.write("training.yaml", first_yaml_block(include_str!("../../README.md")));
-    workspace.write("costs.yaml", first_yaml_block(include_str!("../../docs/metrics.md")));
-    let terms = |arguments: &[&str]| workspace.run(arguments, 0)[0]["provenance"]["costModel"]["seconds"].clone();
-    assert_eq!(terms(&["training.yaml"]), terms(&["builtin:plain", "--set", "pods=1", "--cost-model", "costs.yaml"]));
+    assert_eq!(workspace.run(&["training.yaml"], 0)[0]["pods"]["scheduled"], 3000);
 }

@@ -39,6 +39,10 @@ pub(crate) struct Mock {
 }
 
 impl Mock {
+    pub fn prices_bytes(&self) -> bool {
+        self.delay_per_mebibyte > Span::ZERO
+    }
+
     /// The mock in its starting state.
     pub(super) fn instantiate(&self, seed: Seed) -> Box<dyn Extender> {
         let seed = seed.named("extender").named(&self.config.name);

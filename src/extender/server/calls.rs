@@ -165,6 +165,7 @@ impl Drop for Serving<'_> {
             log.blocked_until = log.blocked_until.max(Some(ended));
         }
         log.calls.push(ExtenderCall {
+            carried: Default::default(),
             extender: self.mock.name.clone(),
             verb: self.verb,
             elapsed: (ended - self.started).into(),

@@ -6,7 +6,7 @@ use crate::analysis::{Case, show_number};
 use crate::model::Result;
 use crate::model::results::{Clock, RunRecord, TimeKind};
 use crate::report::table::Tone;
-use crate::report::{tables, text};
+use crate::report::{cost_model, tables, text};
 
 pub(super) fn note(case: &Case) -> String {
     let run = case.exemplar();
@@ -17,14 +17,13 @@ pub(super) fn note(case: &Case) -> String {
             .push(format!("The large figures are medians of {repeats} repeats; the rest is repeat {}.", run.repeat));
     }
     if run.clock == Clock::Simulated {
-        sentences
-            .push("Modelled figures are on a simulated clock, which a cost model of kube-scheduler drives.".into());
+        sentences.push(cost_model::caveat(run));
     }
     sentences.join(" ").trim().to_owned()
 }
 
 pub(super) fn tiles(case: &Case) -> Vec<Tile> {
-    let clock = text::clock(case.first().clock);
+    let clock = &cost_model::clock_and_error(case.first());
     let tile = |label, figure: fn(&RunRecord) -> Option<f64>, show: fn(f64) -> String, unit: &str, clock: &str| {
         let spread = case.spread(figure);
         let range = spread.filter(|spread| show(spread.least) != show(spread.most));
@@ -85,6 +84,7 @@ fn time_spent(run: &RunRecord, kind: TimeKind) -> Block {
     let total: f64 = shares.clone().map(|share| share.seconds).sum();
     let is_partial = kind == TimeKind::Phase && run.clock == Clock::Real;
     let kind = match kind {
+        TimeKind::Phase if run.clock == Clock::Simulated => "term of the cost model",
         TimeKind::Phase => "phase",
         TimeKind::Plugin => "plugin",
         TimeKind::Extender => "extender",
@@ -118,10 +118,7 @@ fn provenance(run: &RunRecord) -> Block {
         ("Placement digest", run.placement_digest.clone()),
         ("Workload hash", origin.workload_hash.clone()),
         ("Config hash", origin.config_hash.clone()),
-        (
-            "Cost model",
-            origin.cost_model.as_ref().map(|model| format!("{model:#}").replace('"', "")).unwrap_or_default(),
-        ),
+        ("Cost model", cost_model::prices(run)),
         ("Host", format!("{cpu}, {}, {} {}", text::counted(host.cores, "core"), host.os, host.arch)),
         ("Started", origin.started_at.clone()),
     ];

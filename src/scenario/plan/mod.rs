@@ -95,7 +95,8 @@ impl Workload {
         let source = input::Source::read(&folder.join(path)).map_err(|error| place.error(error))?;
         self.included_bytes += source.text.len() as u64;
         self.check_room_to_include(0, place)?;
-        self.included.push(source.text.clone());
+        // The same file, checked out with other line ends, is the same workload.
+        self.included.push(source.text.replace("\r\n", "\n"));
         Ok(source)
     }
 

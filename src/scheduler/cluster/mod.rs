@@ -4,6 +4,7 @@ mod catalog;
 mod census;
 mod change_log;
 mod cues;
+mod effort;
 mod images;
 mod node;
 mod node_set;
@@ -15,7 +16,7 @@ mod resources;
 mod storage;
 mod topology;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use catalog::Catalog;
 pub(crate) use census::Eligibility;
 pub(crate) use cues::Cues;
+pub(crate) use effort::Effort;
 pub(crate) use node::NodeState;
 pub(crate) use node_set::{BLOCK, Block, NodeSet, Sieve, Slot};
 pub(crate) use observer::Observer;
@@ -57,8 +59,8 @@ pub(crate) struct Cluster {
     census: RefCell<census::Census>,
     /// With this off, counts are made afresh from all pods each time: the reference for the incremental ones.
     is_incremental: bool,
-    /// Nodes and pods.
-    walked: Cell<(u64, u64)>,
+    /// Of the current attempt.
+    effort: RefCell<Effort>,
     pub totals: PodTotals,
     pub changes: change_log::ChangeLog,
     pub resources: ResourceTable,
@@ -85,7 +87,9 @@ pub(crate) struct PodTotals {
     pub pods: usize,
     pub with_affinity: usize,
     pub with_required_anti_affinity: usize,
+    pub attachable_volumes: usize,
     by_priority: BTreeMap<i32, usize>,
+    by_namespace: FxHashMap<u64, usize>,
 }
 
 impl PodTotals {
@@ -93,11 +97,18 @@ impl PodTotals {
         self.by_priority.range(..priority).any(|(_, pods)| *pods > 0)
     }
 
+    pub fn in_namespace_of(&self, pod: &PodSpec) -> usize {
+        self.by_namespace.get(&pod.namespace_hash).copied().unwrap_or(0)
+    }
+
     fn shift(&mut self, pod: &PodSpec, sign: i32) {
         let shift =
             |total: &mut usize, applies: bool| *total = total.wrapping_add_signed(sign as isize * isize::from(applies));
         shift(&mut self.pods, true);
         shift(self.by_priority.entry(pod.priority).or_default(), true);
+        shift(self.by_namespace.entry(pod.namespace_hash).or_default(), true);
+        self.attachable_volumes =
+            self.attachable_volumes.wrapping_add_signed(sign as isize * pod.attachable_volumes as isize);
         shift(&mut self.with_affinity, !pod.affinity_terms.is_empty());
         shift(&mut self.with_required_anti_affinity, pod.terms(TermRole::RequiredAnti).next().is_some());
     }
@@ -156,13 +167,10 @@ impl Cluster {
         Some((node, &node.pods[index as usize]))
     }
 
-    /// Notes nodes and pods that kube-scheduler would have walked to learn what the census already knows.
-    pub fn note_walk(&self, nodes: usize, pods: usize) {
-        self.walked.update(|walked| (walked.0 + nodes as u64, walked.1 + pods as u64));
-    }
-
-    pub fn take_walks(&self) -> (u64, u64) {
-        self.walked.take()
+    /// For plugins to note what kube-scheduler would have done in their place.
+    #[inline]
+    pub fn effort(&self) -> RefMut<'_, Effort> {
+        self.effort.borrow_mut()
     }
 
     /// Brings the scan order and what follows from it up to date, as the snapshot at the start of a cycle does.
@@ -316,8 +324,9 @@ impl Cluster {
         self.nominees.get(&node).map_or(&[], Vec::as_slice)
     }
 
-    pub fn has_nominees(&self) -> bool {
-        !self.nominees.is_empty()
+    /// How many nodes have pods nominated to them.
+    pub fn contested_nodes(&self) -> usize {
+        self.nominees.len()
     }
 
     pub fn nominate(&mut self, pod: Pod, node: NodeId) {

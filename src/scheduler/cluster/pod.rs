@@ -67,6 +67,7 @@ pub(crate) struct PodSpec {
     pub profile: Option<usize>,
     /// Equal for pods with the same namespace and labels.
     pub identity: Fingerprint,
+    pub namespace_hash: u64,
     pub label_hashes: Vec<u64>,
     pub cues: Cues,
     pub classes: StaticClasses,
@@ -186,6 +187,7 @@ impl PodSpec {
             may_preempt: spec.preemption_policy != Some(PreemptionPolicy::Never),
             profile,
             identity: Fingerprint::of(&(metadata.namespace(), &metadata.labels)),
+            namespace_hash: Fingerprint::of(&metadata.namespace()).low_bits(),
             label_hashes: metadata.labels.iter().map(|(key, value)| label_hash(key, value)).collect(),
             classes: StaticClasses {
                 tolerations: Fingerprint::of(&spec.tolerations),

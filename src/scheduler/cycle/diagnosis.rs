@@ -40,7 +40,7 @@ impl Diagnosis {
                 is_resolvable: false,
             });
         }
-        if cluster.has_nominees() {
+        if cluster.contested_nodes() > 0 {
             let contested = visited.shared_with(&cluster.summary().nominated);
             visited.subtract(&contested);
             for (veto, nodes) in filters.diagnose_contested(contested).0 {

@@ -89,7 +89,7 @@ impl<'a> Filters<'a> {
         for index in &self.active {
             self.plugins[*index].sift(self.at, sieve);
         }
-        if self.at.cluster.has_nominees() {
+        if self.at.cluster.contested_nodes() > 0 {
             let nominated = &self.at.cluster.summary().nominated;
             sieve.keep(|block| {
                 let contested = Block { word: block.word, mask: block.mask & nominated.word(block.word) };

@@ -42,7 +42,13 @@ fn matches_all(at: Attempted<'_>, role: TermRole, other: &Pod) -> bool {
 
 /// Notes upstream's walk over the nodes that have any of `pods`, and over those pods.
 fn note_walk_over(at: Attempted<'_>, pods: usize) {
-    at.cluster.note_walk(pods.min(at.cluster.nodes().len()), pods);
+    at.cluster.effort().walk(pods.min(at.cluster.nodes().len()), pods);
+}
+
+fn note_walk_over_all(at: Attempted<'_>) {
+    let (cluster, mut effort) = (at.cluster, at.cluster.effort());
+    effort.walk(cluster.nodes().len(), cluster.totals.pods);
+    effort.pods_compared += cluster.totals.in_namespace_of(&at.pod.spec);
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
@@ -90,10 +96,13 @@ impl Plugin for InterPodAffinity {
             matches_itself: matches_all(at, TermRole::Required, at.pod),
         };
         if !(requirements.attracting.is_empty() && requirements.repelling.is_empty()) {
-            cluster.note_walk(cluster.nodes().len(), cluster.totals.pods);
+            note_walk_over_all(at);
         } else if requirements.objecting.is_empty() {
             return PreFilter::Skip;
         }
+        let counted = requirements.attracting.iter().chain(&requirements.repelling).map(|(counts, _)| counts);
+        cluster.effort().terms_matched +=
+            counted.chain(&requirements.objecting).map(|counts| counts.total()).sum::<i64>();
         PreFilter::Run(requirements)
     }
 
@@ -148,7 +157,7 @@ impl Plugin for InterPodAffinity {
             }
         }
         if !pulls.is_empty() {
-            cluster.note_walk(cluster.nodes().len(), cluster.totals.pods);
+            note_walk_over_all(at);
         } else if self.args.ignore_preferred_terms_of_existing_pods || cluster.totals.with_affinity == 0 {
             return PreScore::Skip;
         } else {
@@ -162,6 +171,9 @@ impl Plugin for InterPodAffinity {
         let existing = cluster.terms_matching(pod, |term| weight_of(term.role) != 0);
         pulls.extend(existing.into_iter().map(|(term, counts)| (counts, weight_of(term.role))));
         pulls.retain(|(counts, _)| counts.total() > 0);
+        let mut effort = cluster.effort();
+        effort.terms_matched += pulls.iter().map(|(counts, _)| counts.total()).sum::<i64>();
+        effort.score_rules += u32::from(!pulls.is_empty());
         if pulls.is_empty() {
             PreScore::Skip
         } else if cluster.is_incremental()

@@ -66,6 +66,7 @@ impl Plugin for NodeAffinity {
 
     fn pre_score(&self, at: Attempted<'_>, _: &[Block]) -> PreScore<()> {
         let has_none = own(at.pod).preferred_terms().is_empty() && self.added.preferred_terms().is_empty();
+        at.cluster.effort().score_rules += u32::from(!has_none);
         if has_none { PreScore::Skip } else { PreScore::Run(()) }
     }
 

@@ -114,6 +114,14 @@ fn count(
     at.cluster.count_pods(peers, key, Some(&eligibility))
 }
 
+/// Notes that upstream counts one constraint's pods on this many of the nodes.
+fn note_count(at: Attempted<'_>, domains: usize, nodes: usize) {
+    let (all, mut effort) = (at.cluster.nodes().len(), at.cluster.effort());
+    effort.walk(0, at.cluster.totals.pods * nodes / all);
+    effort.pods_compared += at.cluster.totals.in_namespace_of(&at.pod.spec) * nodes / all;
+    effort.domains += domains;
+}
+
 #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
 fn score_blocks(preferences: &Preferences, scores: &mut Scores) {
     for (block, lanes) in scores.each_block() {
@@ -158,9 +166,10 @@ impl Plugin for TopologySpread {
         if hard.is_empty() {
             return PreFilter::Skip;
         }
-        at.cluster.note_walk(at.cluster.nodes().len(), at.cluster.totals.pods * hard.len());
+        at.cluster.effort().walk(at.cluster.nodes().len(), 0);
         let limits = hard.iter().map(|constraint @ (spread, peers)| {
             let counts = count(at, constraint, &spread.key, &hard);
+            note_count(at, counts.domains, at.cluster.nodes().len());
             Limit {
                 headroom: spread.max_skew - i32::from(peers.matches(&at.pod.spec, &at.cluster.catalog)),
                 has_enough_domains: counts.domains >= spread.min_domains,
@@ -227,12 +236,14 @@ impl Plugin for TopologySpread {
         for preference in each.iter().filter(|_| is_strict) {
             scored.iter_mut().for_each(|block| block.mask &= preference.counts.topology.labelled.word(block.word));
         }
-        let (nodes, pods) = (at.cluster.nodes().len(), at.cluster.totals.pods);
-        at.cluster.note_walk(nodes, 0);
+        at.cluster.effort().walk(at.cluster.nodes().len(), 0);
+        at.cluster.effort().score_rules += 1;
         for preference in &mut each {
             let domains = preference.counts.topology.domains_among(&scored);
             preference.weight = libm::log((domains + 2) as f64);
-            at.cluster.note_walk(0, if preference.is_per_node { pods * domains / nodes } else { pods });
+            let (domains, nodes) =
+                if preference.is_per_node { (0, domains) } else { (domains, at.cluster.nodes().len()) };
+            note_count(at, domains, nodes);
         }
         PreScore::Run(Preferences { each, is_strict })
     }

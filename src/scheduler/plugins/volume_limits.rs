@@ -62,6 +62,21 @@ fn missing_claim(at: Attempted<'_>) -> Option<String> {
     names.find(|name| at.cluster.storage.claim(at.pod.spec.namespace(), name).is_none()).map(String::from)
 }
 
+/// Upstream translates in-tree volumes anew for each node with a CSINode. Those on nodes are taken to be of the pod's kind.
+fn note_translations(at: Attempted<'_>) {
+    let (cluster, storage) = (at.cluster, &at.cluster.storage);
+    let is_in_tree = |volume: &&Volume| {
+        let claim = at.pod.claim_name(volume).and_then(|name| storage.claim(at.pod.spec.namespace(), &name));
+        let bound = claim.and_then(|claim| storage.volumes.get(&claim.spec.volume_name));
+        volume.migrated_disk().is_some() || bound.is_some_and(|bound| bound.spec.migrated_disk().is_some())
+    };
+    if let own @ 1.. = at.pod.spec.api().volumes.iter().filter(is_in_tree).count() {
+        let per_node = |count: usize| count as f32 / cluster.nodes().len() as f32;
+        let on_each = own as f32 + per_node(cluster.totals.attachable_volumes);
+        cluster.effort().translations = on_each * per_node(storage.csi_nodes.len()).min(1.0);
+    }
+}
+
 impl Plugin for VolumeLimits {
     const NAME: PluginName = PluginName::NodeVolumeLimits;
     /// The pod's distinct volumes, or `None` if one of its claims is missing.
@@ -80,6 +95,7 @@ impl Plugin for VolumeLimits {
         } else if at.cluster.storage.csi_nodes.is_empty() {
             PreFilter::Skip
         } else {
+            note_translations(at);
             PreFilter::Run(Some(Rc::new(all_attached(at.pod, &at.cluster.storage).collect())))
         }
     }

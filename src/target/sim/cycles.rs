@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::Sim;
 use super::agenda::{Binding, Due};
-use crate::model::{AttemptTiming, Event, Failure, Moment, PodId, Span};
+use crate::model::cost::Extent;
+use crate::model::{AttemptTiming, Event, Failure, Moment, PodId, Span, WorkCounts};
 use crate::scheduler::cluster::Life;
 use crate::scheduler::{Placement, Preemption, Steering};
 
@@ -16,7 +17,12 @@ impl Sim<'_> {
     pub(super) fn start_cycle(&mut self) {
         let Some(taken) = self.scheduler.pop() else { return };
         let (now, pod, queue_wait) = (self.now, taken.pod.id, self.now - taken.queued_since);
-        let attempt = self.scheduler.attempt(taken, now, Steering::default());
+        let cluster = self.scheduler.cluster();
+        self.extent = self.extent.with(Extent { nodes: cluster.nodes().len(), pods: cluster.totals.pods });
+        let mut attempt = self.scheduler.attempt(taken, now, Steering::default());
+        if self.has_extenders {
+            self.count_extender_calls(&mut attempt.work);
+        }
         self.work += attempt.work;
         self.busy_until = now + self.costs.cycle(&attempt.work) + attempt.extender_time;
         match attempt.decision {
@@ -44,6 +50,17 @@ impl Sim<'_> {
             }
             self.tell(&Event::CycleTime(self.busy_until - now));
             self.report_extender_calls();
+        }
+    }
+
+    fn count_extender_calls(&self, work: &mut WorkCounts) {
+        for call in self.scheduler.extender_calls() {
+            work.estimated_extender_calls += 1;
+            if !self.plan.mocks.iter().any(|mock| mock.prices_bytes() && mock.config.name == *call.extender) {
+                work.estimated_extender_names += call.carried.names as u64;
+                work.estimated_extender_nodes += call.carried.objects as u64;
+                work.estimated_extender_bytes += call.bytes_sent + call.bytes_received;
+            }
         }
     }
 

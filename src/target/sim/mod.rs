@@ -8,15 +8,17 @@ mod patience;
 mod preflight;
 #[cfg(test)]
 mod properties;
+mod token_bucket;
 
 use std::time::Instant;
 
-pub(crate) use cost::CostModel;
 pub(crate) use preflight::check;
 
 use self::agenda::{Agenda, Binding};
 use self::patience::Patience;
+use self::token_bucket::TokenBucket;
 use super::{Audience, Control, Ending, Outcome};
+use crate::model::cost::{CostModel, Extent};
 use crate::model::limits::{LONGEST_RUN, MOST_IDLE_EVENTS};
 use crate::model::{Error, Event, Moment, Result, Seed, Span, WindowId, WorkCounts};
 use crate::scenario::{Order, Plan, Wake};
@@ -31,7 +33,7 @@ pub(crate) struct Sim<'a> {
     agenda: Agenda,
     /// When the current cycle ends.
     busy_until: Moment,
-    tokens: cost::TokenBucket,
+    tokens: TokenBucket,
     has_extenders: bool,
     preempts_in_background: bool,
     /// Each with the time it began.
@@ -42,6 +44,7 @@ pub(crate) struct Sim<'a> {
     patience: Patience,
     work: WorkCounts,
     work_in_windows: WorkCounts,
+    extent: Extent,
     extender_time_in_windows: Span,
     /// With the work done before it, and the wall time at which it opened.
     open_window: Option<(WindowId, WorkCounts, Instant)>,
@@ -59,7 +62,7 @@ impl<'a> Sim<'a> {
             costs,
             agenda: Agenda::default(),
             busy_until: Moment::START,
-            tokens: cost::TokenBucket::new(plan.config.rate_limit),
+            tokens: TokenBucket::new(plan.config.rate_limit),
             preempts_in_background: plan.workload.feature_gates.get(preflight::ASYNC_PREEMPTION) != Some(&false),
             extender_binds: Vec::new(),
             orders: Vec::new(),
@@ -67,6 +70,7 @@ impl<'a> Sim<'a> {
             patience: Patience::new(MOST_IDLE_EVENTS),
             work: WorkCounts::default(),
             work_in_windows: WorkCounts::default(),
+            extent: Extent::default(),
             extender_time_in_windows: Span::ZERO,
             open_window: None,
             plan,
@@ -149,6 +153,7 @@ impl<'a> Sim<'a> {
     pub fn finish(mut self, ending: Ending) -> Outcome<'a> {
         self.open_window.map(|(window, ..)| window).into_iter().for_each(|window| self.close_window(window));
         let (mut warnings, is_repeatable) = (preflight::warnings(self.plan), self.plan.config.extenders.is_empty());
+        self.costs.warn_of_limits(self.plan, self.extent, &mut warnings);
         if !is_repeatable {
             warnings.raise(
                 "not-repeatable",
@@ -167,7 +172,7 @@ impl<'a> Sim<'a> {
             ended: self.now,
             is_repeatable,
             scheduler_version: format!("simulated v{SIMULATED_VERSION}"),
-            cost_model: serde_json::to_value(self.costs).ok(),
+            cost_model: self.costs.quoted(),
             time_spent: self.costs.time_spent(&self.work_in_windows, self.extender_time_in_windows),
             live: None,
             warnings,

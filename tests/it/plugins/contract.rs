@@ -63,6 +63,17 @@ fn a_plugin_counts_by_its_weight_and_only_where_it_is_enabled() {
 }
 
 #[test]
+fn a_run_warns_that_the_plugin_has_no_cost() {
+    let warnings = |scenario| record(&with_gold().run(&scenario).unwrap())["warnings"].clone();
+    assert_eq!(warnings(tiers()), json!([]));
+    let raised = warnings(tiers().scheduler(enabling("Gold", json!({"score": 1}))));
+    assert!(
+        raised[0]["code"] == "plugin-without-cost" && raised[0]["message"].to_string().contains("Gold"),
+        "{raised}"
+    );
+}
+
+#[test]
 fn a_rejection_before_filtering_reaches_the_pods_message() {
     let scenario = tiers().step(Pods::new("odd", 1).label("banned", "yes"));
     let run = with_gold().run(&scenario.scheduler(enabling("Gold", json!({"score": 1})))).unwrap();

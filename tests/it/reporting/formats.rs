@@ -91,8 +91,7 @@ fn the_page_is_whole_and_its_size_does_not_follow_the_pods() {
     expect(&workspace, "run app.yaml --set nodes=200 --set pods=10000 --out large", 0);
     let (small, large) = (workspace.read("small/index.html"), workspace.read("large/index.html"));
     assert!(large.len() < small.len() * 3 / 2, "{} and {}", small.len(), large.len());
-    for part in ["Latency by percentile (modelled)", "Backlog", "by phase", "Node utilisation", "Extenders", "by zone"]
-    {
+    for part in ["Latency by percentile (modelled)", "Backlog", "by term", "Node utilisation", "Extenders", "by zone"] {
         assert!(large.contains(part), "{part}");
     }
     assert!(!large.contains("http:") && !large.contains("https:") && !large.contains("NaN%"));

@@ -38,6 +38,7 @@ impl Dice {
         pods = self.maybe(0.15, pods, |pods, _| pods.template(json!({"kind": "Pod", "spec": {"containers": [{"name": "c", "image": "big", "ports": [{"containerPort": 80, "hostPort": 80}]}]}})));
         pods = self.maybe(0.4, pods, |pods, _| pods.request("memory", Distribution::uniform("1Gi", "4Gi").step("1Gi")));
         pods = self.maybe(0.2, pods, |pods, _| pods.request("example.com/gpu", 1));
+        pods = self.maybe(0.3, pods, |pods, _| pods.request("memory", Distribution::uniform("1Mi", "3Gi").step("1")));
         pods = self.maybe(0.5, pods, |pods, _| pods.tolerate("dedicated"));
         pods = self.maybe(0.2, pods, |pods, _| pods.require_nodes("zone", &["zone-1", "zone-2"]));
         pods = self.maybe(0.3, pods, |pods, _| pods.prefer_nodes(30, "disk", &["ssd"]));

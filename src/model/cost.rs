@@ -1,0 +1,150 @@
+//! The content of a cost model's file. `docs/calibration.md` explains it.
+
+use serde::{Deserialize, Serialize};
+
+use super::results::Host;
+use super::{TargetKind, WorkCounts};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct CostModel {
+    pub api_version: String,
+    pub kind: String,
+    /// Where the figures come from.
+    #[serde(default)]
+    pub origin: String,
+    pub seconds: Terms,
+    /// Missing from a model that was written by hand.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<Calibration>,
+}
+
+impl CostModel {
+    pub const API_VERSION: &str = "schedbench/v1";
+    pub const KIND: &str = "CostModel";
+    /// Time has to pass, or a scenario that runs for a set time would never end.
+    pub const LEAST_ATTEMPT: f64 = 1e-9;
+}
+
+/// A kind of work that takes time in the serial cycle.
+pub(crate) struct Term {
+    pub title: &'static str,
+    pub count: fn(&WorkCounts) -> u64,
+}
+
+fn is_free(seconds: &f64) -> bool {
+    *seconds == 0.0
+}
+
+macro_rules! terms {
+    ($($(#[$meta:meta])* $term:ident = $count:ident, $title:literal;)*) => {
+        /// Seconds for one of each. A term that a file leaves out costs nothing.
+        #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        pub(crate) struct Terms {
+            $($(#[$meta])* pub $term: f64,)*
+            /// A bind, or the deletion of a victim. It does not hold up the cycle.
+            pub api_call: f64,
+        }
+
+        pub(crate) const CYCLE_TERMS: usize = [$($title),*].len();
+
+        impl Terms {
+            pub const OF_CYCLE: [Term; CYCLE_TERMS] = [$(Term { title: $title, count: |work| work.$count }),*];
+
+            /// The prices are in the order of `OF_CYCLE`.
+            pub fn new([$($term),*]: [f64; CYCLE_TERMS], api_call: f64) -> Self {
+                Self { $($term,)* api_call }
+            }
+
+            /// What each of `OF_CYCLE` comes to.
+            #[inline]
+            pub fn shares(&self, work: &WorkCounts) -> [f64; CYCLE_TERMS] {
+                // Signed numbers convert in one instruction.
+                [$(work.$count as i64 as f64 * self.$term),*]
+            }
+        }
+    };
+}
+
+// Models are told apart by how results quote them, so terms that older models lack are quoted only where they cost.
+terms! {
+    attempt = attempts, "fixed cost of attempts";
+    node_filtered = nodes_filtered, "filtering nodes";
+    node_scored = nodes_scored, "scoring nodes";
+    node_walked = estimated_nodes_walked, "walking nodes for spread and affinity";
+    pod_walked = estimated_pods_walked, "walking pods for spread and affinity";
+    failed_attempt = failed_attempts, "reporting failures";
+    dry_run = estimated_dry_runs, "preemption's dry runs";
+    #[serde(skip_serializing_if = "is_free")]
+    node_contested = estimated_nodes_contested, "trying nodes with their nominees";
+    #[serde(skip_serializing_if = "is_free")]
+    domain = estimated_domains, "tallying domains for spread";
+    #[serde(skip_serializing_if = "is_free")]
+    pod_compared = estimated_pods_compared, "comparing labels for spread and affinity";
+    #[serde(skip_serializing_if = "is_free")]
+    term_matched = estimated_terms_matched, "counting pods for affinity";
+    #[serde(skip_serializing_if = "is_free")]
+    rule_score = estimated_rule_scores, "scoring by affinity and spread";
+    #[serde(skip_serializing_if = "is_free")]
+    claim_check = estimated_claim_checks, "checking volumes";
+    #[serde(skip_serializing_if = "is_free")]
+    volume_translated = estimated_volumes_translated, "translating in-tree volumes";
+    #[serde(skip_serializing_if = "is_free")]
+    victim = victims, "removing victims";
+    #[serde(skip_serializing_if = "is_free")]
+    extender_call = estimated_extender_calls, "making calls to extenders";
+    #[serde(skip_serializing_if = "is_free")]
+    extender_name = estimated_extender_names, "node names to and from extenders";
+    #[serde(skip_serializing_if = "is_free")]
+    extender_node = estimated_extender_nodes, "Node objects to and from extenders";
+    #[serde(skip_serializing_if = "is_free")]
+    extender_byte = estimated_extender_bytes, "bytes to and from extenders";
+}
+
+/// How a model was fitted.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Calibration {
+    pub target: TargetKind,
+    pub scheduler_version: String,
+    pub tool_version: String,
+    pub started_at: String,
+    pub host: Host,
+    pub range: Extent,
+    pub error: FitError,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub probes: Vec<ProbeRecord>,
+}
+
+/// The most that the cluster held in any attempt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Extent {
+    pub nodes: usize,
+    /// Those on nodes.
+    pub pods: usize,
+}
+
+impl Extent {
+    pub fn with(self, other: Self) -> Self {
+        Self { nodes: self.nodes.max(other.nodes), pods: self.pods.max(other.pods) }
+    }
+}
+
+/// How far the fitted throughput of the probes' windows is from the measured one, as a share of that.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct FitError {
+    pub median: f64,
+    pub worst: f64,
+}
+
+/// Pods a second.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ProbeRecord {
+    pub name: String,
+    /// One for each pass.
+    pub measured: Vec<f64>,
+    pub fitted: f64,
+}
