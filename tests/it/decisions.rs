@@ -239,7 +239,12 @@ fn latency_counts_from_the_intended_arrival() {
         .step(Nodes::new("node", 10))
         .step(Pods::new("pod", 20).arrival(Arrival::constant(2.0))));
     assert!((2.0..2.2).contains(&figure(&run, "throughput.overall")));
-    assert!(figure(&run, "throughput.whileBacklogged") > 300.0 && figure(&run, "latency.max") < 0.005);
+    // No pod waits for another, so each takes one attempt and one bind, and the backlog lasts only that long.
+    let (longest, while_backlogged) = (figure(&run, "latency.max"), figure(&run, "throughput.whileBacklogged"));
+    assert!(
+        longest < 0.01 && (while_backlogged * longest - 1.0).abs() < 0.01,
+        "{longest} s, {while_backlogged} pods/s"
+    );
 }
 
 #[test]
