@@ -26,7 +26,7 @@ const WINDING_UP: Duration = Duration::from_secs(5);
 
 pub(crate) struct Calibrator<'a> {
     real: &'a Runner,
-    /// It starts with the runner's model, and gets the fit so far once that covers every kind of work.
+    /// It starts with the built-in model, and gets the fit so far once that covers every kind of work.
     sim: Runner,
     deadline: Instant,
     window: Duration,
