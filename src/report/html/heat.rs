@@ -39,7 +39,8 @@ impl HeatMap {
         let columns = (((cells / merged) as f64 * 3.0).sqrt() as usize).max(30);
         Self {
             resource: utilisation.resource.clone(),
-            mean: text::share(total / nodes.max(1) as f64 / 100.0),
+            // Cells are whole percents, so a decimal would claim more than is known.
+            mean: format!("{:.0}%", total / nodes.max(1) as f64),
             columns,
             zones: zones.iter().map(|zone| HeatZone::of(zone, merged, columns)).collect(),
         }
