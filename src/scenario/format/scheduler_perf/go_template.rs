@@ -25,6 +25,11 @@ impl GoTemplate {
         if !source.text.contains("{{") {
             return Ok(None);
         }
+        if let Some(offset) = super::go_escapes::find_unreadable(&source.text) {
+            let line = source.text[..offset].matches('\n').count() + 1;
+            let fix = "this escape in a template's string cannot be read; write the character itself";
+            return Err(Error::input(format!("{}:{line}: {fix}", source.name)));
+        }
         let mut template = Template::with_name(source.name.as_str());
         template.limits.iterations = Some(LONGEST_TEMPLATE_RANGE);
         template.limits.total_iterations = Some(MOST_TEMPLATE_ITERATIONS);
@@ -156,6 +161,18 @@ mod tests {
 a: [{{AddInt .Index 1 "2"}}, {{DivideInt .Index 2}}, {{div .Count 3}}, {{Mod .Index .size}}, {{SubtractInt 1.9 1}}]
 b: [{{MultiplyFloat 0.5 .Index}}, {{.size}}, "n{{printf "%03d" .Index}}", {{JSON .list}}]"#;
         assert_eq!(render(text).unwrap(), json!({"a": [10, 3, 3, 3, 0], "b": [3.5, 4, "n007", ["a", 1]]}));
+    }
+
+    #[test]
+    fn escapes_that_the_engine_would_hang_on_or_misread_are_refused() {
+        for string in [r#""\u""#, r#""\x4""#, r"`\u`", r#""\uaééé""#, r#""\u0041aéééé""#, r#""\x41abcd""#, r"'\uaééé'"]
+        {
+            let error =
+                render(&format!("a: {{{{/* it's */}}}}é\nb: {{{{print \"}}}}\" {string}}}}}")).unwrap_err().to_string();
+            assert!(error.starts_with("t.yaml:2: this escape"), "{string}: {error}");
+        }
+        let readable = r#"{a: "\u00e9 outside an action", b: '{{"caf\u00e9"}}', c: '{{"\\u"}}'}"#;
+        assert_eq!(render(readable).unwrap(), json!({"a": "é outside an action", "b": "café", "c": "\\u"}));
     }
 
     #[test]

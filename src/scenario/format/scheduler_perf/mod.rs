@@ -1,6 +1,7 @@
 //! The workload files of Kubernetes' scheduler_perf, read unchanged.
 
 mod file;
+mod go_escapes;
 pub(crate) mod go_template;
 mod lowering;
 mod objects;
