@@ -45,7 +45,9 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
         explain(&Question { cluster: &args.cluster, pod: &args.pod, config, visits_all: args.all_nodes })?;
     explanation.warnings.as_slice().iter().for_each(|warning| output::note("warning", &warning.message));
     output::print(&match args.format {
-        Format::Json => serde_json::to_string_pretty(&explanation).map_err(|error| Error::run(error.to_string()))?,
+        Format::Json => {
+            format!("{:#}", serde_json::to_value(&explanation).map_err(|error| Error::run(error.to_string()))?)
+        }
         Format::Text => output::plain(&text(&explanation, args.top)),
     })?;
     Ok(Exit::Success)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use super::{Exit, output};
 use crate::model::{Error, Result};
 use crate::runner::files::write_whole;
-use crate::scenario::format::{BUILTIN_PREFIX, builtin_text, json_schema};
+use crate::scenario::format::{BUILTIN_PREFIX, JSON_SCHEMA, builtin_text};
 
 const SCHEMA_FILE: &str = "schedbench.schema.json";
 
@@ -42,10 +42,10 @@ fn create(path: &Path, text: &str) -> std::io::Result<()> {
 
 /// Brings an earlier version's up to date.
 fn write_schema(path: &Path) -> Result<()> {
-    let schema = json_schema();
-    let earlier = || serde_json::from_slice::<serde_json::Value>(&std::fs::read(path).ok()?).ok();
-    if path.exists() && !(path.is_file() && earlier().is_some_and(|earlier| earlier["title"] == schema["title"])) {
+    let title = |text: &str| serde_json::from_str::<serde_json::Value>(text).ok()?.get("title").cloned();
+    let is_ours = || std::fs::read_to_string(path).is_ok_and(|earlier| title(&earlier) == title(JSON_SCHEMA));
+    if path.exists() && !(path.is_file() && is_ours()) {
         return Err(Error::input(format!("{}: was not written by schedbench, and is left as it is", path.display())));
     }
-    write_whole(path, format!("{schema:#}\n").as_bytes())
+    write_whole(path, JSON_SCHEMA.as_bytes())
 }

@@ -111,9 +111,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Validate(args) => validate::run(&args),
         Command::List(args) => list::run(args),
         Command::Init(args) => init::run(&args),
-        Command::Schema => {
-            output::print(&format!("{:#}", crate::scenario::format::json_schema())).map(|()| Exit::Success)
-        }
+        Command::Schema => output::print(crate::scenario::format::JSON_SCHEMA.trim_end()).map(|()| Exit::Success),
         Command::Completions(args) => completions::run(&args),
         Command::Verify(args) => verify::run(&args),
         Command::Calibrate(args) => calibrate::run(&args),

@@ -18,7 +18,7 @@ impl<'de> Deserialize<'de> for Text {
     }
 }
 
-#[cfg(feature = "cli")]
+#[cfg(test)]
 impl schemars::JsonSchema for Text {
     fn schema_name() -> std::borrow::Cow<'static, str> {
         "Amount".into()
@@ -34,7 +34,7 @@ pub(crate) type DistributionSpec = ShortOrLong<Text, Shape>;
 
 /// Exactly one of `uniform`, `choice`, `normal`, `exponential` and `logNormal`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "Distribution"))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Distribution"))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct Shape {
     /// The lowest and the highest value.

@@ -35,7 +35,7 @@ pub(crate) fn parse_duration(text: &str) -> Result<Span, String> {
 
 /// A duration such as `500ms`, `30s` or `1m30s`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "Duration"))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Duration"))]
 pub(crate) struct DurationText(pub String);
 
 impl DurationText {

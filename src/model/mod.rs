@@ -5,12 +5,15 @@ mod error;
 mod event;
 mod failure;
 mod gate;
+#[cfg(test)]
+pub(crate) mod generated;
 mod ids;
 pub(crate) mod limits;
 pub(crate) mod live;
 pub(crate) mod placement;
 mod prefetch;
 pub(crate) mod results;
+mod sorting;
 mod time;
 mod work;
 
@@ -22,5 +25,6 @@ pub(crate) use gate::{Gate, GateVerdict, Verdict};
 pub(crate) use ids::{Fingerprint, GroupId, NodeId, PodId, PodTable, Seed, WindowId};
 pub(crate) use prefetch::prefetch;
 pub(crate) use results::TargetKind;
+pub(crate) use sorting::Arrange;
 pub(crate) use time::{Moment, Span};
 pub(crate) use work::WorkCounts;

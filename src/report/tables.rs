@@ -3,9 +3,9 @@
 use super::table::{Cell, IntervalMark, Table, Tone};
 use super::{summary, text};
 use crate::analysis::{Case, CaseComparison, Comparison, MOST_REPEATS, Method, MetricComparison, Outcome, show_metric};
-use crate::model::Verdict;
 use crate::model::live::LiveRecord;
 use crate::model::results::{PodFigures, RunRecord, Summary, VerbRecord};
+use crate::model::{Arrange, Verdict};
 
 const POD_COLUMNS: [&str; 6] = ["Bound", "Not bound", "Pods/s", "Pods/s backlogged", "p50", "p99"];
 
@@ -193,7 +193,7 @@ pub(super) fn work(run: &RunRecord) -> Table {
 pub(super) fn comparison(comparison: &Comparison) -> Table {
     const FEW: usize = 3;
     let mut cases: Vec<&CaseComparison> = comparison.cases.iter().collect();
-    cases.sort_by_key(|case| std::cmp::Reverse(case.verdict()));
+    cases.arrange_by_key(|case| std::cmp::Reverse(case.verdict()));
     let shown = |metric: &&MetricComparison| metric.decides || cases.len() <= FEW;
     let changes = cases.iter().flat_map(|case| case.deciding()).map(|metric| metric.change);
     let ends = changes.filter_map(|change| change.interval).flat_map(|(low, high)| [low.abs(), high.abs()]);

@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::manifest::config::SchedulerConfig;
 use crate::manifest::input::{Decoding, Faults, Source, choices};
 use crate::manifest::{Manifest, NodeInstance, Object, PodInstance, PodTemplate, manifests_in};
-use crate::model::{Error, Moment, NodeId, PodId, Result, Seed, Warnings};
+use crate::model::{Arrange, Error, Moment, NodeId, PodId, Result, Seed, Warnings};
 use crate::scenario::pod_of_workload;
 use crate::scheduler::cluster::{Cluster, Pod, Slot};
 use crate::scheduler::{Caches, Rejected, Scheduler, Steering, Trace, check_simulated};
@@ -102,7 +102,7 @@ impl Explanation {
         if let Some(preemption) = &rejected.preemption {
             self.nominated = cluster.slot_of(preemption.node).map(|slot| cluster.node(slot).info.name.clone());
             self.victims = preemption.victims.iter().map(full_name).collect();
-            self.victims.sort();
+            self.victims.arrange();
         }
     }
 
@@ -124,7 +124,7 @@ impl Explanation {
             .into_iter()
             .map(|((plugin, reasons), slots)| RejectedNodes { plugin, reasons, nodes: sorted(&slots) })
             .collect();
-        self.rejected.sort_by_key(|rejected| std::cmp::Reverse(rejected.nodes.len()));
+        self.rejected.arrange_by_key(|rejected| std::cmp::Reverse(rejected.nodes.len()));
     }
 }
 
@@ -182,7 +182,7 @@ fn load_cluster(
     explained: &PodInstance,
     warnings: &mut Warnings,
 ) -> Result<()> {
-    manifests.sort_by_cached_key(|manifest| {
+    manifests.arrange_by_key(|manifest| {
         let rank = match manifest {
             Manifest::Other(object) => u8::from(object.key.kind != "StorageClass"),
             Manifest::Node(_) => 2,

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter};
 
 use crate::model::{Error, Result};
@@ -32,9 +33,11 @@ impl Formatter for Layout {
     }
 }
 
-pub(crate) fn to_json(value: &impl serde::Serialize) -> Result<Vec<u8>> {
+pub(crate) fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
     let mut json = Vec::new();
-    let written = value.serialize(&mut serde_json::Serializer::with_formatter(&mut json, Layout::default()));
+    // By way of `Value`, so that each type's serializer is compiled only once.
+    let written = serde_json::to_value(value)
+        .and_then(|value| value.serialize(&mut serde_json::Serializer::with_formatter(&mut json, Layout::default())));
     written.map_err(|error| Error::run(error.to_string()))?;
     json.push(b'\n');
     Ok(json)

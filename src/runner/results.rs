@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::Run;
 use super::folder::{OutputFolder, REPORT_FILE, RESULTS_FILE};
-use crate::manifest::input::Source;
+use crate::manifest::input::{Decoding, Document, Source, decode_with};
+use crate::model::Result;
 use crate::model::results::{ResultsFile, SCHEMA_VERSION};
-use crate::model::{Error, Result};
 
 /// Some runs, as `results.json` holds them.
 #[derive(Clone, Debug)]
@@ -24,25 +24,20 @@ impl FromIterator<Run> for Results {
 impl Results {
     /// Reads a `results.json`, or the one in a folder.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        #[derive(serde::Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Version {
-            schema_version: u32,
-        }
-        let source = Source::read(&file_at(path.as_ref()))?;
-        let name = &source.name;
-        let invalid = |error| match later_writer(&source.text) {
-            Some(version) => {
-                Error::input(format!("{name}: is from schedbench {version}; upgrade to read it ({error})"))
+        let Document { value, place } = Source::read(&file_at(path.as_ref()))?.document("results")?;
+        match value["schemaVersion"].as_u64() {
+            Some(version) if version == u64::from(SCHEMA_VERSION) => {}
+            Some(other) => {
+                let problem = format!("this schedbench reads version {SCHEMA_VERSION}, not {other}; upgrade it");
+                return Err(place.key("schemaVersion").error(problem));
             }
-            None => Error::input(format!("{name}: is not a results file of schedbench: {error}")),
-        };
-        match serde_json::from_str::<Version>(&source.text).map_err(invalid)?.schema_version {
-            SCHEMA_VERSION => serde_json::from_str(&source.text).map(Self).map_err(invalid),
-            other => Err(Error::input(format!(
-                "{name}: has schemaVersion {other}, and this schedbench reads {SCHEMA_VERSION}; upgrade it"
-            ))),
+            None => return Err(place.error("is not a results file of schedbench; name the results.json of a run")),
         }
+        let decoded = decode_with(&value, &place, Decoding::Lenient).map_err(|error| match later_writer(&value) {
+            Some(version) => place.error(format!("is from schedbench {version}; upgrade to read it")).and(error),
+            None => error,
+        });
+        Ok(Self(decoded?.value))
     }
 
     /// Writes `results.json` into a folder, and with the `report` feature `index.html` too. It fails if a file of
@@ -62,9 +57,8 @@ pub(crate) fn file_at(path: &Path) -> PathBuf {
 }
 
 /// The version that wrote these results, if it is later than this one.
-fn later_writer(text: &str) -> Option<String> {
+fn later_writer(file: &Value) -> Option<String> {
     let numbers = |version: &str| version.split(['.', '-']).map_while(|part| part.parse().ok()).collect::<Vec<u64>>();
-    let file: Value = serde_json::from_str(text).ok()?;
     let mut versions = file["runs"].as_array()?.iter().filter_map(|run| run["provenance"]["toolVersion"].as_str());
     versions.find(|version| numbers(version) > numbers(env!("CARGO_PKG_VERSION"))).map(str::to_owned)
 }

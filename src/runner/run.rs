@@ -1,5 +1,5 @@
 use crate::model::results::{RunRecord, RunStatus};
-use crate::model::{Error, ErrorKind, Result, Verdict};
+use crate::model::{Arrange, Error, ErrorKind, Result, Verdict};
 use crate::scenario::Script;
 
 /// The result of one run.
@@ -26,7 +26,7 @@ impl Placement {
     /// Oldest first.
     pub(super) fn all_of(script: &Script<'_>) -> Vec<Self> {
         let mut pods: Vec<_> = script.pods().collect();
-        pods.sort_by_key(|(id, ..)| *id);
+        pods.arrange_by_key(|(id, ..)| *id);
         let name_of = |node| script.node_name(node).to_owned();
         pods.into_iter()
             .map(|(_, pod, node)| Self {
@@ -67,7 +67,7 @@ impl Run {
 
     /// The run as it stands in `results.json`.
     pub fn to_json(&self) -> String {
-        serde_json::to_string(&self.record).unwrap_or_default()
+        serde_json::to_value(&self.record).unwrap_or_default().to_string()
     }
 
     /// The summary that the command line prints.

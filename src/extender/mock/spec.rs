@@ -8,7 +8,7 @@ use crate::model::Verb;
 
 /// An extender that schedbench plays itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "MockExtender"))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "MockExtender"))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct MockSpec {
     /// Its name in results.
@@ -52,7 +52,7 @@ pub(crate) struct MockSpec {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "Verb"))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Verb"))]
 #[serde(rename_all = "camelCase")]
 pub(super) enum VerbName {
     Filter,
@@ -74,7 +74,7 @@ impl From<VerbName> for Verb {
 
 /// An extended resource that the mock manages.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "MockResource"))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "MockResource"))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct ResourceSpec {
     pub name: String,
@@ -88,7 +88,7 @@ pub(super) struct ResourceSpec {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "MockRejection"))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "MockRejection"))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct RejectSpec {
     /// A share of the nodes, from 0 to 1, drawn once for each pod.
@@ -102,7 +102,7 @@ pub(super) struct RejectSpec {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "MockScores"))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "MockScores"))]
 #[serde(rename_all = "camelCase")]
 pub(super) enum ScoreRule {
     /// From 0 to 10, drawn once for each pod and node.
@@ -116,7 +116,7 @@ pub(super) enum ScoreRule {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "MockPreference"))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "MockPreference"))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct PreferSpec {
     /// Nodes that have all of these labels score 10, and the others 0.
@@ -124,7 +124,7 @@ pub(super) struct PreferSpec {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "MockOutage"))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "MockOutage"))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct OutageSpec {
     /// Counted from the start of the run.

@@ -65,10 +65,7 @@ impl NodeFacts {
 
 pub(super) fn pod(text: Option<&RawValue>) -> Result<api::Pod, String> {
     let text = text.ok_or("the request has no `Pod`")?.get();
-    // The slower reader also takes a null for any field, and names the field that is wrong.
-    serde_json::from_str(text).or_else(|_| {
-        let value = serde_json::from_str(text).map_err(|error| error.to_string())?;
-        let decoded = decode_with(&value, &Place::described("Pod"), Decoding::Lenient);
-        decoded.map(|decoded| decoded.value).map_err(|error| error.to_string())
-    })
+    let value = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    let decoded = decode_with(&value, &Place::described("Pod"), Decoding::Lenient);
+    decoded.map(|decoded| decoded.value).map_err(|error| error.to_string())
 }

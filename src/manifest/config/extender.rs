@@ -26,7 +26,7 @@ pub(crate) struct ExtenderConfig {
 
 /// An extended resource that an extender manages. Only pods that name one are sent to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct ManagedResource {
     pub name: String,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::manifest::input::{Document, Place, Source};
+use crate::manifest::input::{Document, Place, Source, parse_json};
 use crate::model::{Error, Result};
 
 /// One document, or one item of a list.
@@ -32,7 +32,7 @@ impl Piece<'_> {
     pub fn parse(&self, file: &str) -> Result<Document> {
         let place = Place::described(format!("{file}:{}", self.line));
         let quick = match self.form {
-            Form::Json => serde_json::from_str(self.text).ok(),
+            Form::Json => parse_json(self.text).ok(),
             Form::Yaml => parse(file, self.text.to_owned()).ok(),
         };
         // Parsing it again in its own lines gives an error the right one.

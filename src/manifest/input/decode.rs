@@ -3,6 +3,7 @@
 //!
 //! Generic code here is compiled once for each of hundreds of types, so it only hands over to code that is not.
 
+use std::marker::PhantomData;
 use std::sync::LazyLock;
 
 use serde::de::value::BorrowedStrDeserializer;
@@ -56,7 +57,7 @@ pub(crate) fn decode<T: DeserializeOwned>(value: &Value, place: &Place) -> Resul
 }
 
 pub(crate) fn decode_with<T: DeserializeOwned>(value: &Value, place: &Place, mode: Decoding) -> Result<Decoded<T>> {
-    read(value, place, mode, None)
+    read(PhantomData, value, place, mode, None)
 }
 
 /// Notes the fields that cannot be read in `faults`, and gives the value without them, so that it can be checked
@@ -67,11 +68,21 @@ pub(crate) fn decode_past_faults<T: DeserializeOwned>(
     mode: Decoding,
     faults: &mut Faults,
 ) -> Result<Decoded<T>> {
-    read(value, place, mode, Some(faults))
+    read(PhantomData, value, place, mode, Some(faults))
 }
 
-fn read<T: DeserializeOwned>(
-    value: &Value,
+/// For a type that is known only at run time.
+pub(crate) fn check_with<'de>(
+    kind: impl DeserializeSeed<'de, Value = ()> + Copy,
+    value: &'de Value,
+    place: &Place,
+) -> Result<()> {
+    read(kind, value, place, Decoding::Lenient, None).map(drop)
+}
+
+fn read<'de, T>(
+    seed: impl DeserializeSeed<'de, Value = T> + Copy,
+    value: &'de Value,
     place: &Place,
     mode: Decoding,
     faults: Option<&mut Faults>,
@@ -79,7 +90,7 @@ fn read<T: DeserializeOwned>(
     let mut session = Session::new(mode);
     // serde gives up at the first fault, so the value is read again without each.
     loop {
-        match T::deserialize(Field { value, trail: None, session: &session }) {
+        match seed.deserialize(Field { value, trail: None, session: &session }) {
             Ok(value) => {
                 let Decoded { unknown, miscased, .. } = session.conclude(place, faults)?;
                 return Ok(Decoded { value, unknown, miscased });

@@ -2,6 +2,7 @@
 
 mod decode;
 mod folder;
+mod json;
 mod locate;
 mod place;
 mod problem;
@@ -10,8 +11,9 @@ mod shapes;
 mod source;
 mod yaml;
 
-pub(crate) use decode::{Decoding, decode, decode_past_faults, decode_with};
+pub(crate) use decode::{Decoding, check_with, decode, decode_past_faults, decode_with};
 pub(crate) use folder::{Links, manifest_files};
+pub(crate) use json::parse_json;
 pub(crate) use place::{Faults, Place, Segment, choices, suggestion};
 pub(crate) use shapes::{OneOrMany, ShortOrLong};
-pub(crate) use source::{Document, Source};
+pub(crate) use source::{Document, Source, line_at};

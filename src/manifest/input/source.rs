@@ -3,11 +3,9 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::Deserialize;
-use serde::de::{self, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::{Place, yaml};
+use super::{Place, json, yaml};
 use crate::model::limits::MOST_FILE_BYTES;
 use crate::model::{Error, Result};
 
@@ -44,7 +42,7 @@ impl Source {
             }
         };
         if let Some(offset) = text.find('\0').or_else(|| text.find('\u{fffd}').filter(|_| malformed)) {
-            let line = text[..offset].matches('\n').count() + 1;
+            let line = line_at(&text, offset);
             return Err(Error::input(format!("{name}:{line}: is not UTF-8 text; save the file as UTF-8")));
         }
         Ok(Self::new(name, text))
@@ -75,14 +73,17 @@ impl Source {
     }
 
     fn parse_json(&self) -> Result<Vec<Value>> {
-        let stream = serde_json::Deserializer::from_str(&self.text).into_iter::<UniqueKeys>();
-        stream.map(|value| value.map(|value| value.0)).collect::<Result<_, _>>().map_err(|error| {
+        json::parse_stream(&self.text).map_err(|error| {
             let text = error.to_string();
             let problem = text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem);
             let problem = if problem.contains("recursion limit") { &yaml::too_deep() } else { problem };
             Error::input(format!("{}:{}:{}: not valid JSON: {problem}", self.name, error.line(), error.column()))
         })
     }
+}
+
+pub(crate) fn line_at(text: &str, offset: usize) -> usize {
+    text[..offset].matches('\n').count() + 1
 }
 
 /// A file that is too large, or is no text, is refused before it is read whole.
@@ -106,56 +107,4 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
     bytes.try_reserve_exact(rest).map_err(|_| "does not fit in memory; split it".to_owned())?;
     file.take(MOST_FILE_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
     if bytes.len() as u64 > MOST_FILE_BYTES { Err(too_large()) } else { Ok(bytes) }
-}
-
-/// A JSON value in which no key is given twice; `Value` alone would keep the last in silence.
-struct UniqueKeys(Value);
-
-impl<'de> Deserialize<'de> for UniqueKeys {
-    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(UniqueKeysVisitor).map(Self)
-    }
-}
-
-struct UniqueKeysVisitor;
-
-macro_rules! visit_scalars {
-    ($($method:ident: $scalar:ty),*) => {
-        $(fn $method<E>(self, scalar: $scalar) -> Result<Value, E> {
-            Ok(scalar.into())
-        })*
-    };
-}
-
-impl<'de> Visitor<'de> for UniqueKeysVisitor {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("a JSON value")
-    }
-
-    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
-
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        let mut list = Vec::new();
-        while let Some(UniqueKeys(item)) = items.next_element()? {
-            list.push(item);
-        }
-        Ok(Value::Array(list))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        let mut map = Map::new();
-        while let Some(key) = entries.next_key::<String>()? {
-            if map.contains_key(&key) {
-                return Err(de::Error::custom(format!("the key `{key}` is given twice; remove one")));
-            }
-            map.insert(key, entries.next_value::<UniqueKeys>()?.0);
-        }
-        Ok(Value::Object(map))
-    }
 }

@@ -3,6 +3,7 @@
 mod native;
 mod params;
 pub(crate) mod scheduler_perf;
+mod schema;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,10 +11,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-#[cfg(feature = "cli")]
-pub(crate) use native::json_schema;
 pub(crate) use params::Overrides;
 pub(crate) use scheduler_perf::PerfWorkload;
+pub(crate) use schema::JSON_SCHEMA;
 
 use super::Scenario;
 use crate::manifest::input::{Document, Faults, Links, Source, choices, manifest_files};

@@ -12,8 +12,8 @@ use crate::model::Result;
 use crate::scenario::spec::{ScenarioSpec, StepSpec};
 use crate::scenario::{Plan, Scenario};
 
-const API_VERSION: &str = "schedbench/v1";
-const KIND: &str = "Scenario";
+pub(super) const API_VERSION: &str = "schedbench/v1";
+pub(super) const KIND: &str = "Scenario";
 /// Read before params have their values.
 const HEADER: [&str; 6] = ["apiVersion", "kind", "name", "description", "labels", "params"];
 
@@ -85,44 +85,4 @@ pub(super) fn scenario(document: &Document, params: &Params, folder: &Path) -> R
         faults.keep(Plan::of(&scenario));
     }
     faults.finish_with(Ok(scenario))
-}
-
-/// The JSON Schema of scenario files.
-#[cfg(feature = "cli")]
-pub(crate) fn json_schema() -> Value {
-    use serde_json::json;
-
-    /// Any value may be a `$param`, and a null default is only noise in an editor.
-    fn loosen(schema: &mut Value) {
-        let Value::Object(fields) = schema else { return };
-        fields.retain(|key, _| key != "default");
-        for (key, child) in fields.iter_mut() {
-            match (key.as_str(), child) {
-                ("properties", Value::Object(properties)) => {
-                    for property in properties.values_mut().filter(|property| property.is_object()) {
-                        loosen(property);
-                        let description =
-                            property.as_object_mut().and_then(|fields| fields.shift_remove("description"));
-                        *property = json!({"anyOf": [property.take(), {"$ref": "#/$defs/Param"}]});
-                        description.into_iter().for_each(|description| property["description"] = description);
-                    }
-                }
-                ("$defs", Value::Object(definitions)) => definitions.values_mut().for_each(loosen),
-                (_, Value::Array(alternatives)) => alternatives.iter_mut().for_each(loosen),
-                (_, child) => loosen(child),
-            }
-        }
-    }
-    let mut schema = schemars::schema_for!(ScenarioSpec).to_value();
-    loosen(&mut schema);
-    json_patch::merge(
-        &mut schema,
-        &json!({
-            "title": "schedbench scenario",
-            "required": ["apiVersion", "kind", "steps"],
-            "properties": {"apiVersion": {"anyOf": null, "const": API_VERSION}, "kind": {"anyOf": null, "const": KIND}},
-            "$defs": {"Param": {"type": "string", "pattern": "^\\$[A-Za-z_][A-Za-z0-9_-]*$"}},
-        }),
-    );
-    schema
 }

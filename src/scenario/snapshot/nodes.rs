@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Scale, extra_name};
 use crate::manifest::names::ZONE;
 use crate::manifest::{Body, NodeTemplate, Object};
+use crate::model::Arrange;
 
 pub(crate) struct ScaledNodes {
     /// Each with its name, in that order.
@@ -17,7 +18,7 @@ pub(crate) struct ScaledNodes {
 impl ScaledNodes {
     pub fn of(mut originals: Vec<Arc<NodeTemplate>>, factor: f64) -> Self {
         // Memory differs a little among nodes of one type, so it is no part of the size.
-        originals.sort_by_cached_key(|template| {
+        originals.arrange_by_key(|template| {
             let size = template.node.allocatable().iter().filter(|(name, _)| *name == "cpu" || name.contains('/'));
             let size: Vec<_> = size.map(|(name, amount)| (name.clone(), *amount)).collect();
             (size, template.node.metadata.labels.get(ZONE).cloned())
@@ -29,7 +30,7 @@ impl ScaledNodes {
             scaled.nodes.extend(names.map(|name| (template.clone(), name)));
             scaled.counts.insert(name.clone(), count);
         }
-        scaled.nodes.sort_by(|a, b| a.1.cmp(&b.1));
+        scaled.nodes.arrange_by(|a, b| a.1.cmp(&b.1));
         scaled
     }
 

@@ -7,7 +7,7 @@ macro_rules! grammar {
         $(
             $(#[$meta])*
             #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-            #[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+            #[cfg_attr(test, derive(schemars::JsonSchema))]
             #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
             pub(crate) struct $name {
                 $($(#[$field_meta])* pub $field: $kind,)*

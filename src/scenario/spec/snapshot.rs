@@ -6,7 +6,7 @@ use crate::manifest::{DurationText, Labels, Text};
 
 /// What becomes of the pods that have a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Placements {
     /// They stay where they are.

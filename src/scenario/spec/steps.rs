@@ -7,7 +7,7 @@ use crate::manifest::{DurationText, Labels, Text};
 
 /// One step. Steps run in order.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum StepSpec {
     Nodes(Box<NodesSpec>),
@@ -29,7 +29,7 @@ pub(crate) enum StepSpec {
 
 /// When objects are created. Rates are per second.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema), schemars(rename = "Arrival"))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Arrival"))]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum ArrivalSpec {
     /// All at once.
@@ -43,7 +43,7 @@ pub(crate) enum ArrivalSpec {
 
 /// What a step waits for of its pods. A pod that is deleted no longer counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "cli", derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Wait {

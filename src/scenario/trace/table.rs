@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::layout::is_amount_column;
 use super::spreadsheet;
-use crate::manifest::input::{Place, Source};
+use crate::manifest::input::{Place, Source, parse_json};
 use crate::model::{Error, Result, Warnings};
 
 pub(crate) struct Table {
@@ -62,11 +62,12 @@ impl Table {
     fn read_json_lines(&mut self, text: &str) -> Result<()> {
         for (line, text) in (1..).zip(text.lines()).filter(|(_, text)| !text.trim().is_empty()) {
             let mut cells = Vec::new();
-            let fault = match serde_json::from_str(text) {
-                Ok(fields) => {
+            let fault = match parse_json(text) {
+                Ok(Value::Object(fields)) => {
                     self.flatten("", fields, &mut cells);
                     None
                 }
+                Ok(_) => Some("not a JSON object; write one object a line".into()),
                 Err(error) => {
                     let problem = error.to_string().replace(" line 1 column", " column");
                     Some(format!("not a JSON object: {problem}; write one object a line").into())

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use crate::manifest::input::{Faults, Source, decode};
+use crate::manifest::input::{Document, Faults, Source, decode};
 use crate::model::cost::{CostModel, Extent, Terms};
 use crate::model::results::{TimeKind, TimeShare};
 use crate::model::{Result, Span, Warnings, WorkCounts};
@@ -12,7 +12,8 @@ use crate::scenario::Plan;
 impl Default for CostModel {
     fn default() -> Self {
         static BUILT_IN: LazyLock<CostModel> = LazyLock::new(|| {
-            serde_json::from_str(include_str!("built-in-costs.json")).expect("every run reads it, in tests too")
+            let source = Source::new("the built-in cost model", include_str!("built-in-costs.json"));
+            source.document("a cost model").and_then(CostModel::decode).expect("every run reads it, in tests too")
         });
         BUILT_IN.clone()
     }
@@ -20,8 +21,11 @@ impl Default for CostModel {
 
 impl CostModel {
     pub fn read(path: &Path) -> Result<Self> {
+        Self::decode(Source::read(path)?.document("a cost model")?)
+    }
+
+    fn decode(document: Document) -> Result<Self> {
         let (version, kind) = (Self::API_VERSION, Self::KIND);
-        let document = Source::read(path)?.document("a cost model")?;
         if document.value["apiVersion"] != version || document.value["kind"] != kind {
             return Err(document.place.error(format!(
                 "this schedbench reads cost models with `apiVersion: {version}` and `kind: {kind}`; for a later one, upgrade"
@@ -49,8 +53,10 @@ impl CostModel {
     pub fn once_built_in(run: &crate::model::results::RunRecord) -> Option<Self> {
         let quoted =
             run.provenance.cost_model.as_ref().filter(|quoted| Some(*quoted) != Self::default().quoted().as_ref())?;
-        let model: Self = decode(quoted, &crate::manifest::input::Place::described("the baseline")).ok()?;
-        (model.origin.starts_with("built in") && model.seconds.attempt >= Self::LEAST_ATTEMPT).then_some(model)
+        let place = crate::manifest::input::Place::described("the baseline");
+        Self::decode(Document { value: quoted.clone(), place })
+            .ok()
+            .filter(|model| model.origin.starts_with("built in"))
     }
 
     #[inline]

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use gtmpl_ng::{Context, Func, FuncError, Template, Value};
 
-use crate::manifest::input::{Document, Source};
+use crate::manifest::input::{Document, Source, line_at};
 use crate::model::limits::{LONGEST_TEMPLATE_RANGE, MOST_TEMPLATE_BYTES, MOST_TEMPLATE_ITERATIONS};
-use crate::model::{Error, Result};
+use crate::model::{Arrange, Error, Result};
 
 pub(crate) struct GoTemplate {
     template: Template,
@@ -26,7 +26,7 @@ impl GoTemplate {
             return Ok(None);
         }
         if let Some(offset) = super::go_escapes::find_unreadable(&source.text) {
-            let line = source.text[..offset].matches('\n').count() + 1;
+            let line = line_at(&source.text, offset);
             let fix = "this escape in a template's string cannot be read; write the character itself";
             return Err(Error::input(format!("{}:{line}: {fix}", source.name)));
         }
@@ -53,7 +53,7 @@ impl GoTemplate {
             Error::input(format!("{name}: {}", error.to_string().lines().next().unwrap_or("")))
         })?;
         if let Some(offset) = text.find("<no value>") {
-            let line = text[..offset].matches('\n').count() + 1;
+            let line = line_at(&text, offset);
             return Err(Error::input(format!(
                 "{name}:{line}: uses a variable that has no value; add it to `templateParams`"
             )));
@@ -84,7 +84,8 @@ fn to_json(value: &Value) -> serde_json::Value {
             .map_or(serde_json::Value::Null, |it| if it.fract() == 0.0 { (it as i64).into() } else { it.into() }),
         Value::Array(items) => items.iter().map(to_json).collect(),
         Value::Map(fields) | Value::Object(fields) => {
-            let sorted: std::collections::BTreeMap<_, _> = fields.iter().collect();
+            let mut sorted: Vec<_> = fields.iter().collect();
+            sorted.arrange_by(|a, b| a.0.cmp(b.0));
             sorted.into_iter().map(|(key, field)| (key.clone(), to_json(field))).collect()
         }
         _ => serde_json::Value::Null,

@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use http_body_util::Full;
+use hyper::Request;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use kube::Config;
-use kube::client::ConfigExt;
+use kube::client::{Body, ConfigExt};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 use tower::{BoxError, ServiceBuilder};
@@ -45,7 +47,7 @@ impl Client {
 
     /// For a server that this run started, which no proxy from the environment may come between.
     pub async fn for_own_server(kubeconfig: &Value) -> Result<Self> {
-        let kubeconfig = serde_json::from_value(kubeconfig.clone()).map_err(|error| unusable(&error))?;
+        let kubeconfig = Kubeconfig::from_yaml(&kubeconfig.to_string()).map_err(|error| unusable(&error))?;
         let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
         let mut config = config.map_err(|error| unusable(&error))?;
         config.proxy_url = None;
@@ -67,12 +69,20 @@ fn without_delay(config: &Config) -> kube::Result<kube::Client> {
     sockets.set_nodelay(true);
     sockets.set_connect_timeout(config.connect_timeout);
     let connector = config.rustls_https_connector_with_connector(sockets)?;
+    let pool = hyper_util::client::legacy::Builder::new(TokioExecutor::new()).build(connector);
+    // With the body type of the extender client, hyper is compiled once for both.
+    let send = move |request: Request<Body>| {
+        let (pool, (head, body)) = (pool.clone(), request.into_parts());
+        async move {
+            let request = Request::from_parts(head, Full::new(body.collect_bytes().await?));
+            Ok::<_, BoxError>(pool.request(request).await?)
+        }
+    };
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
-        .map_err(BoxError::from)
-        .service(hyper_util::client::legacy::Builder::new(TokioExecutor::new()).build(connector));
+        .service_fn(send);
     Ok(kube::Client::new(service, &config.default_namespace))
 }
 

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::json::{child, fields, items, text};
+use crate::model::Arrange;
 
 /// How a list of the built-in kinds is patched. Upstream decides by type; the field's name tells as much.
 enum ListRule {
@@ -112,7 +113,7 @@ fn reorder(field: &str, list: &mut [Value], order: &[Value]) {
     };
     let places: Vec<usize> = (0..list.len()).filter(|place| rank(&list[*place]).is_some()).collect();
     let mut named: Vec<Value> = places.iter().map(|place| list[*place].take()).collect();
-    named.sort_by_key(rank);
+    named.arrange_by_key(rank);
     places.into_iter().zip(named).for_each(|(place, item)| list[place] = item);
 }
 

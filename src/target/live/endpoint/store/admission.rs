@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::apps::v1 as apps;
-use k8s_openapi::api::core::v1 as core;
-use k8s_openapi::api::storage::v1 as storage;
 use rustc_hash::FxHashMap;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Fate;
-use crate::manifest::input::{Decoding, Document, Place, decode_with};
+use super::types::check_types;
+use crate::manifest::input::{Decoding, Document, Place};
 use crate::manifest::{Admission, Manifest, PodTemplate, TemplateId};
 use crate::model::Result;
 use crate::target::live::endpoint::json::{drop_nulls, text};
@@ -32,25 +29,6 @@ fn place() -> Place {
 
 fn decode(object: Value) -> Result<Manifest> {
     Manifest::decode(Document { value: object, place: place() }, Decoding::Lenient)
-}
-
-/// One object with a number or a boolean where text belongs, in any field, would stop a scheduler from reading its
-/// whole kind. These are the kinds it watches that have free text beyond what `Manifest` reads.
-fn check_types(kind: &str, object: &Value, place: &Place) -> Result<()> {
-    fn check_as<T: DeserializeOwned>(object: &Value, place: &Place) -> Result<()> {
-        decode_with::<T>(object, place, Decoding::Lenient).map(drop)
-    }
-    match kind {
-        "Pod" => check_as::<core::Pod>(object, place),
-        "Node" => check_as::<core::Node>(object, place),
-        "Service" => check_as::<core::Service>(object, place),
-        "PersistentVolume" => check_as::<core::PersistentVolume>(object, place),
-        "ReplicationController" => check_as::<core::ReplicationController>(object, place),
-        "ReplicaSet" => check_as::<apps::ReplicaSet>(object, place),
-        "StatefulSet" => check_as::<apps::StatefulSet>(object, place),
-        "StorageClass" => check_as::<storage::StorageClass>(object, place),
-        _ => Ok(()),
-    }
 }
 
 /// Refuses what the API server would, as far as scheduling reads it. A pod comes back decoded.

@@ -8,6 +8,7 @@ mod delete;
 mod events;
 mod pods;
 mod revision;
+mod types;
 mod update;
 mod volumes;
 

@@ -1,0 +1,50 @@
+//! The JSON Schema of scenario files. A test derives it from the grammar, which spares each build the work.
+
+pub(crate) const JSON_SCHEMA: &str = include_str!("schema.json");
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::model::generated::assert_current;
+    use crate::scenario::format::native::{API_VERSION, KIND};
+    use crate::scenario::spec::ScenarioSpec;
+
+    /// Any value may be a `$param`, and a null default is only noise in an editor.
+    fn loosen(schema: &mut Value) {
+        let Value::Object(fields) = schema else { return };
+        fields.retain(|key, _| key != "default");
+        for (key, child) in fields.iter_mut() {
+            match (key.as_str(), child) {
+                ("properties", Value::Object(properties)) => {
+                    for property in properties.values_mut().filter(|property| property.is_object()) {
+                        loosen(property);
+                        let description =
+                            property.as_object_mut().and_then(|fields| fields.shift_remove("description"));
+                        *property = json!({"anyOf": [property.take(), {"$ref": "#/$defs/Param"}]});
+                        description.into_iter().for_each(|description| property["description"] = description);
+                    }
+                }
+                ("$defs", Value::Object(definitions)) => definitions.values_mut().for_each(loosen),
+                (_, Value::Array(alternatives)) => alternatives.iter_mut().for_each(loosen),
+                (_, child) => loosen(child),
+            }
+        }
+    }
+
+    #[test]
+    fn the_schema_follows_the_grammar() {
+        let mut schema = schemars::schema_for!(ScenarioSpec).to_value();
+        loosen(&mut schema);
+        json_patch::merge(
+            &mut schema,
+            &json!({
+                "title": "schedbench scenario",
+                "required": ["apiVersion", "kind", "steps"],
+                "properties": {"apiVersion": {"anyOf": null, "const": API_VERSION}, "kind": {"anyOf": null, "const": KIND}},
+                "$defs": {"Param": {"type": "string", "pattern": "^\\$[A-Za-z_][A-Za-z0-9_-]*$"}},
+            }),
+        );
+        assert_current("src/scenario/format/schema.json", &format!("{schema:#}\n"));
+    }
+}
