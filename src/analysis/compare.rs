@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::cases::{Case, cases, workload_label};
 use super::estimate::{Change, Method, Outcome, Test, centres};
 use super::metrics::Metrics;
-use super::units::more_is_better;
-use crate::model::results::{Clock, Host, RunRecord, RunStatus};
+use super::units::{is_simulator_speed, more_is_better};
+use crate::model::results::{Clock, Host, ResultsFile, RunRecord, RunStatus};
 use crate::model::{Error, Result, Warning, Warnings};
 
 const DECIDING: [&str; 4] = ["throughput.whileBacklogged", "throughput.overall", "latency.p99", "pods.scheduled"];
@@ -59,6 +59,11 @@ pub(crate) struct MetricComparison {
 }
 
 impl Comparison<'_> {
+    /// Stands for one that could not be made, so that no report passes for lack of it.
+    pub fn refused(error: &Error, criteria: &Criteria) -> Self {
+        Self { tolerance: criteria.tolerance, cases: Vec::new(), faults: error.faults().to_vec(), warnings: Vec::new() }
+    }
+
     pub fn failed(&self) -> bool {
         !self.faults.is_empty() || self.cases.iter().any(|case| case.verdict() == Outcome::Regressed)
     }
@@ -74,12 +79,23 @@ impl CaseComparison<'_> {
     }
 }
 
-/// Each case of `baseline` against the candidate's case of the same name.
-pub(crate) fn compare<'a>(
-    baseline: &'a [RunRecord],
-    candidate: &'a [RunRecord],
+/// It fails if the candidate is known to lack runs that the baseline does not lack.
+pub(crate) fn compare_results<'a>(
+    baseline: &'a ResultsFile,
+    candidate: &'a ResultsFile,
     criteria: &Criteria,
 ) -> Result<Comparison<'a>> {
+    let mut comparison = compare(&baseline.runs, &candidate.runs, criteria)?;
+    if let Some(shard) = candidate.shard.filter(|_| candidate.shard != baseline.shard).map(String::from) {
+        comparison.faults.push(format!("the candidate is only shard {shard}; merge the shards with `report`"));
+    }
+    let left_out = candidate.refused.iter().filter(|new| baseline.refused.iter().all(|old| old.name != new.name));
+    comparison.faults.extend(left_out.map(|it| format!("the candidate lacks {}: {}", it.name, it.reason)));
+    Ok(comparison)
+}
+
+/// Each case of `baseline` against the candidate's case of the same name.
+fn compare<'a>(baseline: &'a [RunRecord], candidate: &'a [RunRecord], criteria: &Criteria) -> Result<Comparison<'a>> {
     if baseline.is_empty() {
         return Err(Error::input("the baseline holds no run, so nothing could fail; give results that have runs"));
     }
@@ -100,7 +116,7 @@ pub(crate) fn compare<'a>(
     for name in unmatched.iter().map(Case::label) {
         comparer.warnings.raise("no-baseline", format!("{name} is not in the baseline, so it is not compared"));
     }
-    comparer.finish()
+    Ok(comparer.finish())
 }
 
 /// Each variant of an A/B run against the first. `None` without variants.
@@ -109,16 +125,14 @@ pub(crate) fn compare_variants<'a>(runs: &'a [RunRecord], criteria: &Criteria) -
     let cases = cases(runs);
     let variants = || cases.iter().filter_map(|case| Some((case.first().variant.as_ref()?, case)));
     for (variant, new) in variants().filter(|(variant, _)| variant.index > 0) {
-        let same_workload = |old: &Case| {
-            let key = |run: &RunRecord| (workload_label(run), run.target, run.provenance.workload_hash.clone());
-            key(old.first()) == key(new.first())
-        };
-        match variants().find(|(first, old)| first.index == 0 && same_workload(old)) {
+        let partner = first_variant_beside(runs, new.first());
+        let holds_partner = |old: &Case| old.runs.iter().any(|run| partner.is_some_and(|it| std::ptr::eq(it, *run)));
+        match variants().find(|(_, old)| holds_partner(old)) {
             Some((first, old)) => comparer.add(new.label(), (&first.name, old), (&variant.name, new))?,
             None => comparer.faults.push(format!("{} has no run of the first variant to compare with", new.label())),
         }
     }
-    variants().next().map(|_| comparer.finish()).transpose()
+    Ok(variants().next().map(|_| comparer.finish()))
 }
 
 struct Comparer<'a, 'c> {
@@ -135,11 +149,11 @@ impl<'a, 'c> Comparer<'a, 'c> {
 
     fn add(&mut self, name: String, old: (&str, &Case<'a>), new: (&str, &Case<'a>)) -> Result<()> {
         let ((baseline_name, old), (candidate_name, new)) = (old, new);
-        self.check_alike(&name, old.first(), new.first())?;
+        let (old_runs, new_runs) = (old.completed(), new.completed());
+        self.check_alike(&name, old_runs.first().unwrap_or(&old.first()), new_runs.first().unwrap_or(&new.first()))?;
         if let Some(run) = new.runs.iter().find(|run| run.status != RunStatus::Completed) {
             self.faults.push(format!("{name}: a run of {candidate_name} did not finish: {}", run.end_reason));
         }
-        let (old_runs, new_runs) = (old.completed(), new.completed());
         if old_runs.is_empty() {
             self.faults
                 .push(format!("{name}: no run of {baseline_name} finished, so there is nothing to compare with"));
@@ -166,7 +180,11 @@ impl<'a, 'c> Comparer<'a, 'c> {
         let unlike = if old.clock != new.clock {
             Some("one side is on the simulated clock and the other on the real one")
         } else {
-            (before.cost_model != after.cost_model).then_some("the two sides have different cost models")
+            // A run that was killed names no model.
+            let models = before.cost_model.as_ref().zip(after.cost_model.as_ref());
+            models
+                .is_some_and(|(old, new)| old["seconds"] != new["seconds"])
+                .then_some("the two sides have different cost models")
         };
         match unlike {
             Some(reason) if self.criteria.force => self.warnings.raise("forced", format!("{name}: {reason}")),
@@ -202,6 +220,8 @@ impl<'a, 'c> Comparer<'a, 'c> {
         if old.iter().chain(&new).any(|run| run.clock == Clock::Real) {
             return (Method::Welch, old, new);
         }
+        let counts_reruns = self.criteria.metrics.iter().any(|metric| is_simulator_speed(metric));
+        let [old, new] = [old, new].map(|runs| if counts_reruns { runs } else { without_reruns(runs) });
         let mut unused = new.clone();
         let mut partner = |seed| Some(unused.remove(unused.iter().position(|run| run.seed == seed)?));
         let (before, after): (Vec<_>, Vec<_>) = old.iter().filter_map(|&run| Some((run, partner(run.seed)?))).unzip();
@@ -243,7 +263,7 @@ impl<'a, 'c> Comparer<'a, 'c> {
                 self.faults.push(format!("{name}: {metric} has no value to compare with"));
             } else if (baseline.is_some() && candidate.is_some()) || (decides && baseline.or(candidate).is_some()) {
                 // The simulator's own speed is wall time, which no seed repeats.
-                let method = if metric.contains("simulator.") { Method::Welch } else { method };
+                let method = if is_simulator_speed(metric) { Method::Welch } else { method };
                 let test = Test { method, tolerance: self.criteria.tolerance, more_is_better: more_is_better(metric) };
                 let change = test.change(&before, &after);
                 compared.push(MetricComparison { metric: metric.to_owned(), decides, baseline, candidate, change });
@@ -252,10 +272,28 @@ impl<'a, 'c> Comparer<'a, 'c> {
         Ok(compared)
     }
 
-    fn finish(self) -> Result<Comparison<'a>> {
+    fn finish(self) -> Comparison<'a> {
         let warnings = self.warnings.as_slice().to_vec();
-        Ok(Comparison { tolerance: self.criteria.tolerance, cases: self.cases, faults: self.faults, warnings })
+        Comparison { tolerance: self.criteria.tolerance, cases: self.cases, faults: self.faults, warnings }
     }
+}
+
+/// A repeatable run that was done again is no further sample.
+fn without_reruns(mut runs: Vec<&RunRecord>) -> Vec<&RunRecord> {
+    let mut seen = IndexSet::new();
+    runs.retain(|run| !run.repeatable || seen.insert((run.seed, &run.placement_digest, run.duration.to_bits())));
+    runs
+}
+
+/// The first variant's run of the same round, since merged results may hold several A/B runs of one workload.
+fn first_variant_beside<'a>(runs: &'a [RunRecord], run: &RunRecord) -> Option<&'a RunRecord> {
+    let key = |run: &RunRecord| (workload_label(run), run.target, run.provenance.workload_hash.clone());
+    let is_first =
+        |other: &&RunRecord| other.variant.as_ref().is_some_and(|it| it.index == 0) && key(other) == key(run);
+    let (before, after) = runs.split_at(runs.iter().position(|other| std::ptr::eq(other, run))?);
+    let (earlier, later) = (before.iter().rev().find(is_first), after.iter().find(is_first));
+    // Variants take turns, so in odd repeats the first comes last.
+    if run.repeat.is_multiple_of(2) { earlier.or(later) } else { later.or(earlier) }
 }
 
 /// The placement metrics that every run has, and that are not the same on both sides.

@@ -76,15 +76,26 @@ pub(super) struct Test {
 }
 
 impl Test {
-    /// Neither side is empty. A value that is not finite is the worst there can be.
+    /// Neither side is empty. A value that is not finite is the worst there can be, so how often each side has one is
+    /// judged apart from the other values, and the worse verdict stands.
     pub fn change(self, baseline: &[f64], candidate: &[f64]) -> Change {
-        let all = || baseline.iter().chain(candidate);
+        if baseline.iter().chain(candidate).all(|value| value.is_finite()) {
+            return self.change_of_finite(baseline, candidate);
+        }
         let worst = if self.more_is_better { -1.0 } else { 1.0 };
-        if all().any(|value| !value.is_finite()) {
-            // All that can be compared is how often each side has no value.
-            let lost = |value: f64| if value.is_finite() { 0.0 } else { worst };
-            self.judge(Scale::Linear(0.0), baseline, candidate, lost)
-        } else if all().all(|value| *value > 0.0) {
+        let lost = |value: f64| if value.is_finite() { 0.0 } else { worst };
+        let of_losses = self.judge(Scale::Linear(0.0), baseline, candidate, lost);
+        let finite = |side: &[f64], other: &[f64]| -> Vec<f64> {
+            let has_partner = |run: usize| self.method == Method::Welch || other[run].is_finite();
+            (0..side.len()).filter(|run| side[*run].is_finite() && has_partner(*run)).map(|run| side[run]).collect()
+        };
+        let (before, after) = (finite(baseline, candidate), finite(candidate, baseline));
+        let of_rest = (!before.is_empty() && !after.is_empty()).then(|| self.change_of_finite(&before, &after));
+        of_rest.filter(|of_rest| of_rest.verdict >= of_losses.verdict).unwrap_or(of_losses)
+    }
+
+    fn change_of_finite(self, baseline: &[f64], candidate: &[f64]) -> Change {
+        if baseline.iter().chain(candidate).all(|value| *value > 0.0) {
             self.judge(Scale::Ratio, baseline, candidate, f64::ln)
         } else {
             self.judge(Scale::Linear(mean(baseline).abs()), baseline, candidate, |value| value)
@@ -175,6 +186,15 @@ mod tests {
         for sides in [[&[1.0, 2.0, 9.0][..], &[1.0, 3.0, 3.0]], [&[0.0, 1.0, 8.0], &[2.0, 2.0, 2.0]]] {
             let [before, after] = centres(sides).map(Option::unwrap);
             assert!((latency(Method::Welch, sides[0], sides[1]).estimate - (after / before - 1.0)).abs() < 1e-12);
+        }
+    }
+
+    #[test]
+    fn a_run_with_no_finite_value_hides_no_change_in_the_others() {
+        for method in [Method::Paired, Method::Welch] {
+            let change = latency(method, &[1.0, NEVER, 1.01, 0.99], &[40.0, NEVER, 40.4, 39.6]);
+            assert_eq!(change.verdict, Outcome::Regressed);
+            assert!((change.estimate - 39.0).abs() < 1e-9, "{change:?}");
         }
     }
 

@@ -34,7 +34,21 @@ fn is_in_bytes(resource: &str) -> bool {
 
 pub(super) fn more_is_better(path: &str) -> bool {
     let counts_successes = ["pods.scheduled", "pods.created", "latency.count"].iter().any(|end| path.ends_with(end));
-    counts_successes || path.starts_with("placement.allocation.") || matches!(unit(path), Unit::PerSecond(_))
+    let is_of_zone = path.starts_with("zones.") && path.contains(".binds.");
+    counts_successes
+        || is_of_zone
+        || path.starts_with("placement.allocation.")
+        || matches!(unit(path), Unit::PerSecond(_))
+}
+
+/// Whether it is wall time of schedbench's own, which no seed repeats. A group may be named `simulator` too.
+pub(crate) fn is_simulator_speed(path: &str) -> bool {
+    let figure = path.rsplit_once("simulator.").map(|(_, figure)| figure);
+    matches!(figure, Some("podsPerSecond" | "attemptsPerSecond" | "wallSeconds"))
+}
+
+pub(crate) fn is_time(path: &str) -> bool {
+    unit(path) == Unit::Seconds
 }
 
 /// A metric's value with its unit.
@@ -80,6 +94,13 @@ pub(crate) fn show_bytes(bytes: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_from_a_scenario_does_not_change_what_a_metric_is() {
+        assert!(is_simulator_speed("windows.a.simulator.podsPerSecond"));
+        assert!(!is_simulator_speed("groups.gpu-simulator.latency.p99"));
+        assert!(more_is_better("zones.a.binds.web") && !more_is_better("zones.a.nodes"));
+    }
 
     #[test]
     fn numbers_keep_three_digits_or_all_whole_ones() {

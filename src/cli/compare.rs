@@ -22,7 +22,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args) -> Result<Exit> {
     let (Results(baseline), Results(candidate)) = (Results::read(&args.baseline)?, Results::read(&args.candidate)?);
-    let comparisons = [analysis::compare(&baseline.runs, &candidate.runs, &args.criteria.criteria())?];
+    let comparisons = [analysis::compare_results(&baseline, &candidate, &args.criteria.criteria())?];
     let publisher = args.output.asks_for_files().then(|| args.output.prepare("comparison", true)).transpose()?;
     let exit = Exit::of(print_verdicts(&comparisons));
     Ok(exit.max(Exit::after(publisher.map_or(Ok(()), |publisher| publisher.publish(&candidate, &comparisons)))))

@@ -45,7 +45,7 @@ impl CriteriaFlags {
         results: &'a ResultsFile,
     ) -> Result<Vec<Comparison<'a>>> {
         let criteria = self.criteria();
-        let with_baseline = baseline.map(|baseline| analysis::compare(&baseline.runs, &results.runs, &criteria));
+        let with_baseline = baseline.map(|baseline| analysis::compare_results(baseline, results, &criteria));
         let mut comparisons = Vec::from_iter(with_baseline.transpose()?);
         if results.shard.is_none() {
             comparisons.extend(analysis::compare_variants(&results.runs, &criteria)?);
@@ -61,6 +61,9 @@ pub(super) fn print_verdicts(comparisons: &[Comparison]) -> Result<Exit> {
     for comparison in comparisons {
         let show = if comparison.failed() { output::print } else { output::tell };
         show(&format!("\n{}", report::terminal_comparison(comparison)))?;
+        if !comparison.failed() {
+            output::warn_if_quiet(&comparison.warnings);
+        }
     }
     Ok(if comparisons.iter().any(Comparison::failed) { Exit::GateFailed } else { Exit::Success })
 }

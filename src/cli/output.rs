@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, Warning};
 use crate::target::Control;
 
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
@@ -45,6 +46,12 @@ pub(super) fn aside(label: &str, text: &str) {
     if !is_quiet() {
         note(label, text);
     }
+}
+
+/// For warnings that stand in what [`tell`] leaves out.
+pub(super) fn warn_if_quiet<'a>(warnings: impl IntoIterator<Item = &'a Warning>) {
+    let messages: IndexSet<&str> = warnings.into_iter().map(|warning| warning.message.as_str()).collect();
+    messages.into_iter().filter(|_| is_quiet()).for_each(|message| note("warning", message));
 }
 
 /// To standard error, where a failure has nowhere to be reported.

@@ -31,6 +31,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     if !args.results.iter().all(|stored| args.output.would_replace(stored)) {
         publisher.folder.write_results(&results)?;
     }
+    output::warn_if_quiet(results.runs.iter().flat_map(|run| &run.warnings));
     let exit = Exit::of(output::tell(&report::terminal_overview(&results)).and_then(|()| print_verdicts(&comparisons)));
     let exit = exit.max(Exit::after(publisher.publish(&results, &comparisons)));
     for shard in missing_shards.iter().copied().map(String::from) {

@@ -7,6 +7,7 @@ use super::reproduce::Invocation;
 use super::selection::{Workloads, name_and_value};
 use super::variants::VariantFlags;
 use super::{Exit, live, output, signals};
+use crate::analysis::Comparison;
 use crate::model::cost::CostModel;
 use crate::model::results::{ResultsFile, Shard};
 use crate::model::{Error, Result};
@@ -14,7 +15,7 @@ use crate::runner::batch::{Batch, Job, Side};
 use crate::runner::files::check_writable;
 use crate::runner::folder::RESULTS_FILE;
 use crate::runner::sweep::Sweep;
-use crate::runner::{Results, Runner, results};
+use crate::runner::{Results, Runner, check_metric, results};
 use crate::{analysis, report};
 
 /// Each run needs memory of its own.
@@ -61,8 +62,9 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<Exit> {
     let mut runner = args.runner()?;
     let baseline = args.baseline(&runner)?;
-    args.keep_baselines_costs(baseline.as_ref(), &mut runner);
-    let (sides, choices) = args.variants.sides(&runner)?;
+    let priced_by = args.keep_baselines_costs(baseline.as_ref(), &mut runner);
+    let (sides, mut choices) = args.variants.sides(&runner)?;
+    choices.iter_mut().for_each(|chosen| chosen.extend(priced_by.clone().map(|path| ("baseline", path))));
     let batch = args.batch(&sides)?;
     batch.refused.iter().for_each(|refusal| output::note("refused", &format!("{}: {}", refusal.name, refusal.reason)));
     let Some(first) = batch.plans().next() else { return Ok(Exit::BadInput) };
@@ -110,7 +112,9 @@ impl Args {
             let exit = print_verdicts(comparisons)?;
             output::tell(&format!("\nResults: {}", publisher.folder.file(RESULTS_FILE).display())).map(|()| exit)
         };
-        let exit = Exit::of(show()).max(Exit::after(publisher.publish(results, comparisons)));
+        let refusal = compared.as_ref().err().map(|error| Comparison::refused(error, &self.criteria.criteria()));
+        let published = if refusal.is_some() { refusal.as_slice() } else { comparisons };
+        let exit = Exit::of(show()).max(Exit::after(publisher.publish(results, published)));
         exit.max(Exit::after(compared.map(drop)))
     }
 
@@ -118,6 +122,7 @@ impl Args {
         let Some(path) = &self.placements else { return Ok(()) };
         let mut others: Vec<PathBuf> = publisher.folder.files().collect();
         others.extend(batch.plans().filter_map(|plan| plan.source.as_ref()).map(PathBuf::from));
+        others.extend(batch.plans().flat_map(|plan| plan.workload.files.iter().cloned()));
         others.extend(self.variants.scheduler_config.iter().chain(&self.cost_model).cloned());
         others.extend(self.baseline.as_deref().map(results::file_at));
         check_writable("--placements", path, &others.iter().map(PathBuf::as_path).collect::<Vec<_>>())
@@ -143,16 +148,14 @@ impl Args {
         batch.threads = self.threads(&batch)?;
         for (plan, metric) in batch.plans().flat_map(|plan| self.criteria.metrics.iter().map(move |name| (plan, name)))
         {
-            let extenders: Vec<String> = plan.extenders().map(|extender| extender.name.clone()).collect();
-            analysis::check_metric_name(metric, &plan.workload.windows, &plan.workload.pod_groups, &extenders)
-                .map_err(|fault| Error::input(format!("--metric: {}: {fault}", plan.name)))?;
+            check_metric(plan, metric).map_err(|fault| Error::input(format!("--metric: {}: {fault}", plan.name)))?;
         }
         Ok(batch)
     }
 
     fn threads(&self, batch: &Batch) -> Result<usize> {
         let can_share =
-            batch.can_share_cores() && !self.criteria.metrics.iter().any(|name| name.contains("simulator."));
+            batch.can_share_cores() && !self.criteria.metrics.iter().any(|name| analysis::is_simulator_speed(name));
         match self.jobs {
             Some(2..) if !can_share => Err(Error::input(
                 "--jobs: real schedulers, real extenders and checks of `simulator` figures need the host to themselves; \
@@ -166,16 +169,15 @@ impl Args {
         }
     }
 
-    /// A stored baseline stays good when a release brings another built-in cost model.
-    fn keep_baselines_costs(&self, baseline: Option<&ResultsFile>, runner: &mut Runner) {
-        let first = baseline.and_then(|baseline| baseline.runs.first()).filter(|_| self.cost_model.is_none());
-        if let Some(earlier) = first.and_then(CostModel::once_built_in) {
-            output::aside("note", "running with the baseline's cost model, which was another release's built-in one");
-            runner.costs = earlier;
-        }
+    /// A stored baseline stays good when a release brings another built-in cost model. Gives its path if its model
+    /// is used.
+    fn keep_baselines_costs(&self, baseline: Option<&ResultsFile>, runner: &mut Runner) -> Option<PathBuf> {
+        runner.costs = CostModel::once_built_in(baseline?.runs.first().filter(|_| self.cost_model.is_none())?)?;
+        output::aside("note", "running with the baseline's cost model, which was another release's built-in one");
+        self.baseline.clone()
     }
 
-    /// Read first, so that a baseline that will not do is found before a long run.
+    /// Read first, so that one that is unreadable or on another clock is found before a long run.
     fn baseline(&self, runner: &Runner) -> Result<Option<ResultsFile>> {
         let Some(path) = &self.baseline else { return Ok(None) };
         self.output.check_spares(Some(path))?;

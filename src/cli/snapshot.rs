@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Exit, output};
-use crate::manifest::dump::{Dump, Snapshot};
+use crate::manifest::dump::{Dump, Snapshot, files_of};
 use crate::model::{Error, Result};
 use crate::runner::files::{check_writable, write_whole};
 use crate::target::live::ClusterAccess;
@@ -28,7 +28,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
-    let inputs: Vec<&Path> = args.from.iter().chain(&args.kubeconfig).map(PathBuf::as_path).collect();
+    let files = files_of(&args.from)?;
+    let inputs: Vec<&Path> = files.iter().chain(&args.kubeconfig).map(PathBuf::as_path).collect();
     args.out.iter().try_for_each(|out| check_writable("--out", out, &inputs))?;
     let mut snapshot = Snapshot::new(args.anonymize);
     let omissions = match args.context {

@@ -51,7 +51,7 @@ fn check_other_kind(path: &Path) -> Option<(&'static str, Result<()>)> {
         config::KIND => {
             Some(("scheduler config", SchedulerConfig::decode(&document).and_then(|it| it.check_simulated())))
         }
-        "CostModel" => Some(("cost model", CostModel::read(path).map(drop))),
+        CostModel::KIND => Some(("cost model", CostModel::read(path).map(drop))),
         _ => None,
     }
 }

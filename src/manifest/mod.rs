@@ -7,6 +7,7 @@ mod distribution;
 pub(crate) mod dump;
 mod duration;
 pub(crate) mod input;
+pub(crate) mod merge;
 pub(crate) mod names;
 mod object;
 mod quantity;

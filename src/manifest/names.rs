@@ -72,11 +72,17 @@ pub(crate) fn check_resource_name(name: &str) -> Result<(), String> {
     if PLAIN.contains(&name) || is_scalar_resource(name) {
         return check_label_key(name);
     }
-    Err(match super::input::suggestion(name, PLAIN) {
-        Some(meant) => format!("unknown resource `{name}`; did you mean `{meant}`?"),
-        None => format!(
-            "unknown resource `{name}`; use cpu, memory, ephemeral-storage, hugepages-SIZE, or a name with a domain \
+    Err(
+        match name
+            .eq_ignore_ascii_case("gpu")
+            .then_some("nvidia.com/gpu")
+            .or_else(|| super::input::suggestion(name, PLAIN))
+        {
+            Some(meant) => format!("unknown resource `{name}`; did you mean `{meant}`?"),
+            None => format!(
+                "unknown resource `{name}`; use cpu, memory, ephemeral-storage, hugepages-SIZE, or a name with a domain \
              such as example.com/{name}"
-        ),
-    })
+            ),
+        },
+    )
 }

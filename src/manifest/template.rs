@@ -68,6 +68,11 @@ pub(crate) struct PodTemplate {
 }
 
 impl PodTemplate {
+    /// Whether it is a DaemonSet's pod, or the mirror of a static one.
+    pub fn comes_with_its_node(&self) -> bool {
+        self.pod.metadata.owner_references.iter().any(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
+    }
+
     pub(super) fn new(manifest: Value, pod: api::Pod, naming: Naming, place: Place) -> Arc<Self> {
         Arc::new(Self { id: TemplateId::next(), manifest, pod, naming, place })
     }

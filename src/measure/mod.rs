@@ -52,6 +52,8 @@ struct Window {
     backlog: Backlog,
     work: Option<WorkCounts>,
     simulator_time: Option<Duration>,
+    /// Of measured pods, while it was open.
+    binds: u64,
 }
 
 pub(crate) struct Recorder {
@@ -61,7 +63,7 @@ pub(crate) struct Recorder {
     cells: Vec<Cell>,
     cell_ids: FxHashMap<(WindowId, GroupId), u32>,
     windows: Vec<Window>,
-    is_window_open: bool,
+    open_window: Option<WindowId>,
     /// Of all windows together, and of each group.
     backlog: Backlog,
     group_backlogs: Vec<Backlog>,
@@ -82,7 +84,7 @@ impl Recorder {
             cells: Vec::new(),
             cell_ids: FxHashMap::default(),
             windows: window_names.iter().map(|_| Window::default()).collect(),
-            is_window_open: false,
+            open_window: None,
             backlog: Backlog::default(),
             group_backlogs: group_names.iter().map(|_| Backlog::default()).collect(),
             timeline: timeline::TimelineBuilder::default(),
@@ -130,15 +132,15 @@ impl Recorder {
                     .for_each(|cell| self.cells[cell as usize].tally.counts.deleted_before_bind += 1);
             }
             Event::WindowOpened { window } => {
-                (self.windows[window.index()].opened, self.is_window_open) = (Some(now), true)
+                (self.windows[window.index()].opened, self.open_window) = (Some(now), Some(window))
             }
             Event::WindowClosed { window, work, simulator_time } => {
                 let window = &mut self.windows[window.index()];
-                (window.closed, window.work, window.simulator_time, self.is_window_open) =
-                    (Some(now), work, simulator_time, false);
+                (window.closed, window.work, window.simulator_time, self.open_window) =
+                    (Some(now), work, simulator_time, None);
             }
-            Event::CycleTime(span) if self.is_window_open => self.extenders.note_cycle(span),
-            Event::ExtenderCalled(ref call) => self.extenders.note_call(call, self.is_window_open),
+            Event::CycleTime(span) if self.open_window.is_some() => self.extenders.note_cycle(span),
+            Event::ExtenderCalled(ref call) => self.extenders.note_call(call, self.open_window.is_some()),
             Event::CycleTime(_) | Event::Placed { .. } | Event::Requeued { .. } | Event::Terminating { .. } => {}
         }
     }
@@ -179,7 +181,7 @@ impl Recorder {
     fn note_rejected(&mut self, pod: PodId, failure: &Arc<Failure>, timing: Option<AttemptTiming>, now: Moment) {
         let Some(mut tracked) = self.pods.remove(pod) else { return };
         self.timeline.note_failed_attempt(now);
-        if self.is_window_open || tracked.cell.is_some() {
+        if self.open_window.is_some() || tracked.cell.is_some() {
             self.reasons.note(failure);
         }
         if let (Some(cell), Some(timing)) = (tracked.cell, timing) {
@@ -202,6 +204,9 @@ impl Recorder {
         let Some(cell) = tracked.cell else { return };
         self.stop_waiting(&tracked, |backlog, since| backlog.leave(since, now, true));
         self.cells[cell as usize].tally.note_bind(now, now - tracked.created, timing);
+        if let Some(window) = self.open_window {
+            self.windows[window.index()].binds += 1;
+        }
         self.zones.note_bind(node, tracked.group);
     }
 
@@ -262,7 +267,7 @@ impl Recorder {
         let wall =
             windows().map(|window| window.simulator_time).sum::<Option<Duration>>().filter(|wall| !wall.is_zero());
         let simulator = wall.zip(work).map(|(wall, work)| SimulatorSpeed {
-            pods_per_second: measured.pods.scheduled as f64 / wall.as_secs_f64(),
+            pods_per_second: windows().map(|window| window.binds).sum::<u64>() as f64 / wall.as_secs_f64(),
             attempts_per_second: work.attempts as f64 / wall.as_secs_f64(),
             wall_seconds: wall.as_secs_f64(),
         });

@@ -1,7 +1,9 @@
 use std::num::NonZeroU32;
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
 
+use crate::manifest::NodeInstance;
 use crate::model::results::ZoneRecord;
 use crate::model::{GroupId, NodeId};
 
@@ -33,14 +35,23 @@ impl Zones {
         binds[group.index()] += 1;
     }
 
+    /// Every zone that a node was ever in. [`count_nodes`] completes them.
     pub fn finish(&self, group_names: &[String]) -> Vec<ZoneRecord> {
-        let mut nodes = vec![0; self.binds.len()];
-        self.zone_of_node.iter().flatten().for_each(|zone| nodes[zone.get() as usize - 1] += 1);
-        let record = |((name, binds), nodes): ((&String, &Vec<u64>), u64)| {
+        let record = |(name, binds): (&String, &Vec<u64>)| {
             let binds =
                 group_names.iter().cloned().zip(binds.iter().copied()).filter(|(_, binds)| *binds > 0).collect();
-            ZoneRecord { name: name.clone(), nodes, binds }
+            ZoneRecord { name: name.clone(), nodes: 0, binds }
         };
-        self.binds.iter().zip(nodes).map(record).filter(|zone| zone.nodes > 0 || !zone.binds.is_empty()).collect()
+        self.binds.iter().map(record).collect()
     }
+}
+
+/// Takes the nodes at the end of the run.
+pub(super) fn count_nodes(zones: &mut Vec<ZoneRecord>, nodes: &[&NodeInstance]) {
+    let mut counts = FxHashMap::<&str, u64>::default();
+    nodes.iter().for_each(|node| *counts.entry(node.zone().unwrap_or("")).or_default() += 1);
+    zones.retain_mut(|zone| {
+        zone.nodes = counts.get(zone.name.as_str()).copied().unwrap_or(0);
+        zone.nodes > 0 || !zone.binds.is_empty()
+    });
 }

@@ -17,6 +17,9 @@ pub(crate) struct Gate {
     /// Why the gate is shown but not checked.
     #[serde(skip)]
     pub waived: Option<String>,
+    /// A bound was written as a duration.
+    #[serde(skip)]
+    pub has_duration: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use super::folder::OutputFolder;
 use super::journal::{self, Journal};
 use super::sweep::{self, Point, Sweep};
 use super::{Run, Runner, provenance, side_by_side};
+use crate::analysis::is_simulator_speed;
 use crate::manifest::input::{Document, Faults};
 use crate::model::results::{Refusal, ResultsFile, RunRecord, RunStatus, SCHEMA_VERSION, Shard, Variant};
 use crate::model::{Error, ErrorKind, Result, Seed, TargetKind};
@@ -155,7 +156,7 @@ impl<'a> Batch<'a> {
 
     /// Whether no figure that matters depends on what else the host is doing.
     pub fn can_share_cores(&self) -> bool {
-        let is_timed = |plan: &Plan| plan.gates.iter().any(|(gate, _)| gate.metric.contains("simulator."));
+        let is_timed = |plan: &Plan| plan.gates.iter().any(|(gate, _)| is_simulator_speed(&gate.metric));
         self.sides.iter().all(|side| side.runner.target.kind() == TargetKind::Sim)
             && self.plans().all(|plan| plan.config.extenders.is_empty() && !is_timed(plan))
     }

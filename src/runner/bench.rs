@@ -34,7 +34,7 @@ impl Bench {
         Ok(bench)
     }
 
-    /// How many measured pods one run binds.
+    /// How many measured pods one run binds within its windows.
     pub fn pods(&self) -> u64 {
         self.pods
     }
@@ -49,12 +49,8 @@ impl Bench {
         let figures = &run.record.figures;
         let unmeasured =
             || Error::input(format!("the scenario `{}` measures nothing; add a step with pods", self.plan.name));
-        match run.failure {
-            Some(error) => Err(error),
-            None => Ok((
-                figures.measured.pods.scheduled,
-                Duration::from_secs_f64(figures.simulator.ok_or_else(unmeasured)?.wall_seconds),
-            )),
-        }
+        run.failure.map_or(Ok(()), Err)?;
+        let speed = figures.simulator.ok_or_else(unmeasured)?;
+        Ok(((speed.pods_per_second * speed.wall_seconds).round() as u64, Duration::from_secs_f64(speed.wall_seconds)))
     }
 }

@@ -9,9 +9,9 @@ use serde::Serialize;
 
 use crate::manifest::config::SchedulerConfig;
 use crate::manifest::input::{Decoding, Faults, Source, choices};
-use crate::manifest::{Manifest, NodeInstance, Object, PodInstance, PodTemplate, manifests_in};
+use crate::manifest::{Manifest, NodeInstance, Object, PodInstance, PodTemplate, dump, manifests_in};
 use crate::model::{Arrange, Error, Moment, NodeId, PodId, Result, Seed, Warnings};
-use crate::scenario::pod_of_workload;
+use crate::scenario::{pod_of_workload, warn_of_templates};
 use crate::scheduler::cluster::{Cluster, Pod, Slot};
 use crate::scheduler::{Caches, Rejected, Scheduler, Steering, Trace, check_simulated};
 
@@ -59,7 +59,9 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
     question.config.check_simulated()?;
     let extenders = crate::extender::connect(&[], &question.config.extenders, Seed(1))?;
     let mut scheduler = Scheduler::new(&question.config, extenders, Seed(1), Caches::On);
-    load_cluster(&mut scheduler, read_cluster(question.cluster, &mut warnings)?, &pod, &mut warnings)?;
+    let manifests = read_cluster(question.cluster, &mut warnings)?;
+    warn_of_amounts(&template, &manifests, &mut warnings);
+    load_cluster(&mut scheduler, manifests, &pod, &mut warnings)?;
     owner.into_iter().for_each(|owner| scheduler.put_object(&owner, NOW));
     let (compiled, spec) = (scheduler.compile(id, &pod)?, &template.pod.spec);
     if compiled.spec.profile.is_none() {
@@ -152,6 +154,7 @@ fn read_cluster(path: &Path, warnings: &mut Warnings) -> Result<Vec<Manifest>> {
     if documents.is_empty() {
         return Err(Error::input(format!("{}: is empty; it should hold the cluster's nodes and pods", path.display())));
     }
+    documents.iter().try_for_each(dump::check_version)?;
     for document in manifests_in(documents) {
         let (place, kind) = (document.place.clone(), document.value["kind"].to_string());
         let Some(manifest) = faults.keep(Manifest::decode_noting(document, Decoding::Lenient, &mut unknown)) else {
@@ -173,6 +176,18 @@ fn read_cluster(path: &Path, warnings: &mut Warnings) -> Result<Vec<Manifest>> {
         warnings.raise("unknown-field", format!("{}: the unknown field {field} was passed over", path.display()))
     });
     faults.finish_with(Ok(manifests))
+}
+
+fn warn_of_amounts(explained: &Arc<PodTemplate>, manifests: &[Manifest], warnings: &mut Warnings) {
+    let (mut pods, mut nodes) = (vec![explained.clone()], Vec::new());
+    for manifest in manifests {
+        match manifest {
+            Manifest::Pod(pod) => pods.push(pod.clone()),
+            Manifest::Node(node) => nodes.push(node.clone()),
+            Manifest::Other(_) => {}
+        }
+    }
+    warn_of_templates(&pods, &nodes, warnings);
 }
 
 /// Objects go in as a starting scheduler lists them: by name, with pods last.

@@ -8,12 +8,14 @@ use serde::de::IgnoredAny;
 
 use super::files::{probe, write_whole};
 use super::json::to_json;
+use crate::manifest::input::Source;
 use crate::model::results::ResultsFile;
 use crate::model::{Error, Result};
 
 pub(crate) const RESULTS_FILE: &str = "results.json";
 pub(crate) const REPORT_FILE: &str = "index.html";
 pub(crate) const COMPARISON_FILE: &str = "comparison.json";
+const EXPORTS: [&str; 6] = ["junit.xml", "summary.md", "results.csv", "perfdash.json", "benchstat.txt", "hgrm/"];
 
 /// A folder that is known to take our files.
 pub(crate) struct OutputFolder {
@@ -45,7 +47,7 @@ impl OutputFolder {
     /// What was drawn from earlier results goes, as it would pass for these.
     pub fn write_results(&self, results: &ResultsFile) -> Result<()> {
         write_whole(&self.file(RESULTS_FILE), &to_json(results)?)?;
-        self.derived.iter().chain(&[COMPARISON_FILE]).try_for_each(|name| self.remove_ours(name))
+        [REPORT_FILE, COMPARISON_FILE].iter().chain(&EXPORTS).try_for_each(|name| self.remove_ours(name))
     }
 
     /// `name` may lie in a folder of its own.
@@ -79,10 +81,11 @@ impl OutputFolder {
 
 /// Goes by what every version writes into each kind of file. Merely naming schedbench is not enough.
 fn is_ours(path: &Path) -> bool {
-    let Some(text) = path.is_file().then(|| fs::read_to_string(path).ok()).flatten() else { return false };
+    let Some(source) = path.is_file().then(|| Source::read(path).ok()).flatten() else { return false };
+    let text = source.text.as_str();
     let has = |marks: &[&str]| marks.iter().all(|mark| text.contains(mark));
     match path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
-        RESULTS_FILE => holds_our_runs(&text),
+        RESULTS_FILE => holds_our_runs(text),
         REPORT_FILE => has(&["· schedbench</title>", "content=\"default-src 'none';"]),
         COMPARISON_FILE => text.starts_with("{\n  \"schemaVersion\": 1,\n  \"comparisons\": [{"),
         "junit.xml" => has(&["<testsuites name=\"schedbench\" "]),

@@ -119,18 +119,15 @@ impl Runner {
                 self.seed
             )));
         }
-        let (plan, mut faults) = (Plan::with_plugins(scenario, &self.plugins.names()?)?, Faults::default());
-        let extenders: Vec<String> = plan.extenders().map(|extender| extender.name.clone()).collect();
+        let (mut plan, mut faults) = (Plan::with_plugins(scenario, &self.plugins.names()?)?, Faults::default());
         for (gate, place) in &plan.gates {
-            faults.at(
-                &place.key("metric"),
-                analysis::check_metric_name(
-                    &gate.metric,
-                    &plan.workload.windows,
-                    &plan.workload.pod_groups,
-                    &extenders,
-                ),
-            );
+            faults.at(&place.key("metric"), check_metric(&plan, &gate.metric));
+        }
+        for (gate, place) in plan.gates.iter().filter(|(gate, _)| gate.has_duration && !analysis::is_time(&gate.metric))
+        {
+            let doubt =
+                format!("{place}: a bound is a duration, which is taken in seconds, but {} is no time", gate.metric);
+            plan.workload.warnings.raise("doubtful-bound", doubt);
         }
         faults.keep(extender::check_urls(&plan.config.extenders, self.allows_remote_extenders));
         faults.keep(self.check_plugins(&plan));
@@ -166,13 +163,18 @@ impl Runner {
             clock: target.clock(),
             time_spent,
             live,
-            warnings: warnings.as_slice().to_vec(),
             provenance,
             ..RunRecord::default()
         };
         audience.recorder.finish(ended, &mut record);
         let pods = script.pods().map(|(_, pod, node)| (pod, node));
         measure::Ledger::of(script.nodes(), pods, script.admission()).finish(&mut record);
+        let has_pods = script.pods().next().is_some();
+        if status == RunStatus::Completed && has_pods && record.figures.measured.pods.created == 0 {
+            let doubt = "no pod was measured, so the figures and the gates on them say nothing of the run's pods";
+            warnings.raise("nothing-measured", doubt);
+        }
+        record.warnings = warnings.as_slice().to_vec();
         let enforces = self.enforces_thresholds && target != TargetKind::Sim;
         let gates: Vec<Gate> = plan
             .gates
@@ -183,4 +185,10 @@ impl Runner {
         let placements = if self.keeps_placements { Placement::all_of(script) } else { Vec::new() };
         Ok(Run { record, placements, failure: if let Ending::Failed(error) = ending { Some(error) } else { None } })
     }
+}
+
+/// Whether the plan's runs will have this metric.
+pub(crate) fn check_metric(plan: &Plan, metric: &str) -> Result<(), String> {
+    let extenders: Vec<String> = plan.extenders().map(|extender| extender.name.clone()).collect();
+    analysis::check_metric_name(metric, &plan.workload.windows, &plan.workload.pod_groups, &extenders)
 }

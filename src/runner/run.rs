@@ -40,7 +40,8 @@ impl Placement {
 
 impl Run {
     /// A figure by its path in `results.json`, such as `latency.p99` or `groups.web.pods.scheduled`. Times are in
-    /// seconds. `None` if there is no such figure, or it is null.
+    /// seconds. `None` if there is no such figure, or it is null. As for gates, pods that never bound rank as
+    /// infinitely late.
     pub fn metric(&self, path: &str) -> Option<f64> {
         crate::analysis::metric(&self.record, path)
     }

@@ -1,6 +1,9 @@
 //! Runs a real scheduler one pod at a time, and asks the simulated core about each of its decisions.
 
-use std::collections::BTreeSet;
+use std::cell::Cell;
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::explain::Explanation;
 use crate::manifest::api::Timestamp;
@@ -36,15 +39,8 @@ pub(crate) fn verify(plan: &Plan, seed: Seed, options: LiveOptions, control: &Co
     options.check_plan(plan)?;
     plan.config.check_simulated()?;
     let extenders = crate::extender::connect(&plan.mocks, &plan.config.extenders, seed)?;
-    let mut shadow = Shadow {
-        core: Scheduler::new(&plan.config, extenders, seed, Caches::On),
-        repeats_binds: plan.config.extenders.is_empty(),
-        ordered_deletions: BTreeSet::new(),
-        expected_victims: BTreeSet::new(),
-        early_departures: Vec::new(),
-        last_preemption: None,
-        agreement: Agreement::default(),
-    };
+    let core = Scheduler::new(&plan.config, extenders, seed, Caches::On);
+    let mut shadow = Shadow::new(core, plan.config.extenders.is_empty());
     let (outcome, real) = live::run(plan, seed, &options, control, Some(&mut shadow))?;
     shadow.apply_early_departures(outcome.ended);
     Ok((Agreement { real, ..shadow.agreement }, outcome.ending))
@@ -56,13 +52,21 @@ struct Shadow {
     /// A mock's bind verb is called again, to keep its pool in step. A real extender's would bind twice.
     repeats_binds: bool,
     /// Any other pod that is deleted is a victim of the real scheduler.
-    ordered_deletions: BTreeSet<PodId>,
-    expected_victims: BTreeSet<PodId>,
+    ordered_deletions: FxHashSet<PodId>,
+    expected_victims: FxHashSet<PodId>,
     /// A victim's deletion can overtake the rejection that caused it. Each is here with whether it is gone.
     early_departures: Vec<(PodId, bool)>,
-    /// The latest decision that preempted, until its victims turn out to differ.
-    last_preemption: Option<Difference>,
+    last_preemption: Option<Rc<Preemption>>,
+    /// By preemptor, until it is bound.
+    preemptions: FxHashMap<PodId, Rc<Preemption>>,
     agreement: Agreement,
+}
+
+/// A decision that agreed as far as could be told at once.
+struct Preemption {
+    victims: Vec<PodId>,
+    /// Taken if the victims turn out to differ.
+    difference: Cell<Option<Difference>>,
 }
 
 impl Observer for Shadow {
@@ -95,6 +99,7 @@ impl Observer for Shadow {
         match *event {
             Event::Bound { pod, node, .. } => {
                 self.apply_early_departures(now);
+                self.check_victims_left(pod);
                 self.compare(pod, Ok(node), now)?;
             }
             Event::Rejected { pod, ref failure, .. } => {
@@ -121,6 +126,19 @@ impl Observer for Shadow {
 type RealDecision<'a> = Result<NodeId, (&'a Failure, Option<&'a str>)>;
 
 impl Shadow {
+    fn new(core: Scheduler, repeats_binds: bool) -> Self {
+        Self {
+            core,
+            repeats_binds,
+            ordered_deletions: FxHashSet::default(),
+            expected_victims: FxHashSet::default(),
+            early_departures: Vec::new(),
+            last_preemption: None,
+            preemptions: FxHashMap::default(),
+            agreement: Agreement::default(),
+        }
+    }
+
     fn node_name(&self, node: NodeId) -> String {
         let cluster = self.core.cluster();
         cluster.slot_of(node).map_or_else(|| "a deleted node".to_owned(), |slot| cluster.node(slot).info.name.clone())
@@ -136,13 +154,13 @@ impl Shadow {
         self.agreement.simulated += attempt.work;
         self.agreement.decisions += 1;
         let mut simulated = Explanation::of(&subject, self.core.cluster());
-        let (agrees, has_preempted) = match attempt.decision {
-            Ok(placement) => (real.ok() == Some(placement.node), false),
+        let (agrees, victims) = match attempt.decision {
+            Ok(placement) => (real.ok() == Some(placement.node), None),
             Err(setback) => {
                 let rejected = self.core.put_back(pod, setback, now, now);
                 simulated.add_rejection(&rejected, self.core.cluster());
-                self.expected_victims
-                    .extend(rejected.preemption.iter().flat_map(|it| &it.victims).map(|victim| victim.id));
+                let victims = rejected.preemption.as_ref().map(|it| Vec::from_iter(it.victims.iter().map(|it| it.id)));
+                self.expected_victims.extend(victims.iter().flatten());
                 // An error's text names URLs and sockets, which differ between the two.
                 let says_the_same = |failure: &Failure| {
                     (failure.is_error() && rejected.failure.is_error())
@@ -150,12 +168,12 @@ impl Shadow {
                 };
                 (
                     real.is_err_and(|(failure, _)| says_the_same(failure)) && self.core.nomination(pod) == real_nominee,
-                    rejected.preemption.is_some(),
+                    victims,
                 )
             }
         };
         self.agreement.agreed += u64::from(agrees);
-        if (agrees && has_preempted) || (!agrees && self.agreement.first_difference.is_none()) {
+        if (agrees && victims.is_some()) || (!agrees && self.agreement.first_difference.is_none()) {
             simulated.add_trace(&trace, self.core.cluster());
             let real = match real {
                 Ok(node) => format!("bound it to {}", self.node_name(node)),
@@ -163,7 +181,13 @@ impl Shadow {
                 Err((failure, Some(node))) => format!("nominated it to {node}, and said: {failure}"),
             };
             let difference = Some(Difference { decision: self.agreement.decisions, real, simulated });
-            *if agrees { &mut self.last_preemption } else { &mut self.agreement.first_difference } = difference;
+            match victims.filter(|_| agrees) {
+                Some(victims) => {
+                    let preemption = Rc::new(Preemption { victims, difference: Cell::new(difference) });
+                    self.preemptions.insert(pod, self.last_preemption.insert(preemption).clone());
+                }
+                None => self.agreement.first_difference = difference,
+            }
         }
         match real {
             Ok(_) if agrees => self.confirm(pod, now),
@@ -209,12 +233,80 @@ impl Shadow {
         let (name, is_victim) = (leaving.name(), !self.ordered_deletions.contains(&pod));
         if !self.expected_victims.remove(&pod)
             && is_victim
-            && let Some(mut difference) = self.last_preemption.take()
+            && let Some(preemption) = self.last_preemption.take()
         {
-            difference.real = format!("preempted {name}, {}", difference.real);
+            self.undo(&preemption, &format!("preempted {name}"));
+        }
+        is_victim
+    }
+
+    /// A preemptor is held back until its victims have been deleted, so one that is still there was not picked.
+    fn check_victims_left(&mut self, preemptor: PodId) {
+        let Some(preemption) = self.preemptions.remove(&preemptor) else { return };
+        let stays = |victim: &PodId| self.core.pod(*victim).filter(|it| !it.is_terminating()).map(Pod::name);
+        if let Some(name) = preemption.victims.iter().find_map(stays) {
+            self.undo(&preemption, &format!("spared {name}"));
+        }
+    }
+
+    fn undo(&mut self, preemption: &Preemption, deed: &str) {
+        if let Some(mut difference) = preemption.difference.take() {
+            difference.real = format!("{deed}, {}", difference.real);
             self.agreement.agreed -= 1;
             self.agreement.first_difference.get_or_insert(difference);
         }
-        is_victim
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::manifest::config::SchedulerConfig;
+    use crate::manifest::input::{Decoding, Document, Place};
+    use crate::manifest::{NodeInstance, NodeTemplate, PodInstance, PodTemplate};
+
+    const NOW: Moment = Moment::START;
+
+    fn id(serial: u32) -> PodId {
+        PodId { serial, slot: serial }
+    }
+
+    /// Pods 0 and 1 fill a node that pod 2 needs for itself.
+    fn crowded() -> Scheduler {
+        let document = |value: Value| Document { value, place: Place::described("a test") };
+        let mut core = Scheduler::new(&SchedulerConfig::defaults().unwrap(), Vec::new(), Seed(1), Caches::On);
+        let node = json!({"kind": "Node", "metadata": {"name": "n"}, "status": {"allocatable": {"cpu": 2, "pods": 9}}});
+        let node = NodeTemplate::decode(document(node), Decoding::Strict).unwrap();
+        core.put_node(NodeId::new(0), &Arc::new(NodeInstance::verbatim(node, 0)), NOW);
+        for (serial, cpu) in [(0, 1), (1, 1), (2, 2)] {
+            let spec = json!({"priority": cpu, "containers": [{"name": "c", "resources": {"requests": {"cpu": cpu}}}]});
+            let pod = json!({"kind": "Pod", "metadata": {"name": format!("p{serial}")}, "spec": spec});
+            let pod = PodInstance::of(PodTemplate::decode(document(pod), Decoding::Strict).unwrap(), 0);
+            let pod = core.compile(id(serial), &pod).unwrap();
+            if serial < 2 { core.add_bound(pod, NodeId::new(0), NOW) } else { _ = core.add_pending(pod, NOW) }
+        }
+        core
+    }
+
+    #[test]
+    fn a_victim_that_only_the_core_picked_is_a_difference() {
+        let mut twin = crowded();
+        let taken = twin.take(id(2)).unwrap();
+        let setback = twin.attempt(taken, NOW, Steering { favoured: None, trace: None }).decision.err().unwrap();
+        let failure = Arc::new(twin.put_back(id(2), setback, NOW, NOW).failure);
+        for (deleted, expected) in [(2, None), (1, Some("spared p1"))] {
+            let mut shadow = Shadow::new(crowded(), false);
+            shadow
+                .event(NOW, &Event::Rejected { pod: id(2), failure: failure.clone(), timing: None }, Some("n"))
+                .unwrap();
+            (0..deleted).for_each(|serial| shadow.event(NOW, &Event::Deleted { pod: id(serial) }, None).unwrap());
+            shadow.event(NOW, &Event::Bound { pod: id(2), node: NodeId::new(0), timing: None }, None).unwrap();
+            let difference = shadow.agreement.first_difference;
+            assert_eq!(difference.as_ref().and_then(|it| it.real.split(',').next()), expected);
+        }
     }
 }

@@ -15,6 +15,8 @@ pub use builders::{
 };
 pub(crate) use plan::Plan;
 #[cfg(feature = "cli")]
+pub(crate) use plan::amounts::warn_of_templates;
+#[cfg(feature = "cli")]
 pub(crate) use plan::pod_template::pod_of_workload;
 pub(crate) use script::{Action, Order, Origin, Script, Wake};
 pub use spec::Wait;

@@ -11,6 +11,7 @@ mod layout;
 mod limits;
 mod live;
 mod manual;
+mod misleading;
 mod nothing_lost;
 mod plugins;
 mod prediction;

@@ -108,7 +108,10 @@ fn results_open_in_any_encoding() {
     };
     let results = workspace.read("out/results.json");
     let expected = table_of(results.clone().into());
-    ENCODINGS.iter().for_each(|encode| assert_eq!(table_of(encode(&results)), expected));
+    for encode in ENCODINGS {
+        assert_eq!(table_of(encode(&results)), expected);
+        crate::support::expect(workspace.write("out/results.json", encode(&results)), "report out --out out", 0);
+    }
 }
 
 #[test]
@@ -153,4 +156,26 @@ fn the_scenario_reference_opens_with_a_scenario_that_passes() {
     let example = include_str!("../../docs/scenarios.md").split("```yaml").nth(1).unwrap().split("```").next();
     let runs = Workspace::new().write("s.yaml", example.unwrap()).run(&["s.yaml"], 0);
     assert_eq!(runs[0]["pods"]["scheduled"], 200);
+}
+
+#[test]
+fn line_ends_do_not_make_another_workload() {
+    let hashes = |workspace: Workspace| {
+        let runs = workspace.run(&["s.yaml", "perf.yaml"], 0);
+        runs.iter().map(|run| run["provenance"]["workloadHash"].clone()).collect::<Vec<_>>()
+    };
+    let expected = hashes(clean());
+    ENCODINGS.iter().for_each(|encode| assert_eq!(hashes(saved(|_, text| encode(text))), expected));
+}
+
+#[test]
+fn no_output_replaces_a_file_that_the_command_reads() {
+    let workspace = clean();
+    workspace.write("dumps/dump.yaml", DUMP);
+    let lines =
+        ["pods.csv", "dump.json", "config.yaml"].map(|file| format!("run s.yaml --out out --placements {file}"));
+    for line in lines.iter().map(String::as_str).chain(["snapshot --from dumps --out dumps/dump.yaml"]) {
+        assert!(crate::support::expect(&workspace, line, 2).contains("is also read or written"), "{line}");
+    }
+    assert_eq!(outcome(&workspace), outcome(&clean()));
 }

@@ -43,6 +43,18 @@ fn results_keep_every_field() {
 }
 
 #[test]
+fn a_calibrated_model_and_its_results_keep_every_field_and_price() {
+    let workspace = released();
+    let stored = json(&workspace, "calibrated-results.json");
+    expect(&workspace, "report calibrated-results.json --out again", 0);
+    assert_holds(&json(&workspace, "again/results.json"), &stored, "results");
+    let run = workspace.run(&["scenario.yaml", "--cost-model", "calibrated-model.json"], 0).remove(0);
+    for pointer in ["/provenance/costModel", "/work/attempts", "/groups/0/latency/mean"] {
+        assert_holds(run.pointer(pointer).unwrap(), stored["runs"][0].pointer(pointer).unwrap(), pointer);
+    }
+}
+
+#[test]
 fn a_shard_keeps_its_variants_and_its_place() {
     let workspace = released();
     assert!(expect(&workspace, "report shard.json --out again", 3).contains("shard 1/2 is missing"));

@@ -87,10 +87,13 @@ fn a_missing_or_unfinished_run_fails() {
 
 #[test]
 fn other_clocks_and_cost_models_are_refused_unless_forced() {
-    let baseline = [simulated(1, 100.0)];
-    let mut repriced = simulated(1, 100.0);
-    repriced.provenance.cost_model = Some(1.into());
-    for candidate in [[repriced], [run(Clock::Real, 1, 100.0, 1.0)]] {
+    let priced = |attempt: f64| {
+        let mut run = simulated(1, 100.0);
+        run.provenance.cost_model = Some(serde_json::json!({"seconds": {"attempt": attempt}}));
+        run
+    };
+    let baseline = [priced(0.01)];
+    for candidate in [[priced(0.02)], [run(Clock::Real, 1, 100.0, 1.0)]] {
         assert!(compare(&baseline, &candidate, &USUAL).unwrap_err().to_string().contains("--force"));
         let forced = compare(&baseline, &candidate, &Criteria { force: true, ..USUAL }).unwrap();
         assert_eq!(forced.warnings[0].code, "forced");

@@ -17,7 +17,8 @@ pub(crate) use plugins::{PluginName, Plugins, Point};
 
 use super::input::{Decoding, Document, Faults, Place, Source, decode_past_faults};
 use super::names::DEFAULT_SCHEDULER;
-use crate::model::{Error, Result, Span};
+use crate::model::limits::RATES;
+use crate::model::{Error, Result, Span, Warnings};
 
 const API_GROUP: &str = "kubescheduler.config.k8s.io";
 pub(crate) const KIND: &str = "KubeSchedulerConfiguration";
@@ -144,6 +145,8 @@ impl SchedulerConfig {
         let extenders: Vec<_> = extenders.map(|(at, extender)| extender.resolve(at, &mut faults)).collect();
         check_extenders(&extenders, &mut faults);
         let ClientConnection { qps, burst } = file.client_connection;
+        let fix = "use 0.000001 or more a second, or 0 for no limit";
+        faults.require(qps <= 0.0 || qps >= *RATES.start(), &place.key("clientConnection").key("qps"), fix);
         faults.finish_with(Ok(Self {
             initial_backoff: Span::from_secs(initial),
             max_backoff: Span::from_secs(max),
@@ -154,6 +157,23 @@ impl SchedulerConfig {
             manifest: document.value.clone(),
             foreign_plugins: foreign.take().into_iter().reduce(Error::and),
         }))
+    }
+}
+
+impl SchedulerConfig {
+    /// kube-scheduler takes any name for a resource to score by, and a misspelt one then counts for nothing.
+    pub fn warn_of_resources(&self, warnings: &mut Warnings) {
+        fn items(list: &Value) -> &[Value] {
+            list.as_array().map_or(&[], Vec::as_slice)
+        }
+        for plugin in items(&self.manifest["profiles"]).iter().flat_map(|profile| items(&profile["pluginConfig"])) {
+            let args = &plugin["args"];
+            for resource in items(&args["scoringStrategy"]["resources"]).iter().chain(items(&args["resources"])) {
+                if let Some(Err(problem)) = resource["name"].as_str().map(super::names::check_resource_name) {
+                    warnings.raise("unknown-resource", format!("the scheduler config scores by an {problem}"));
+                }
+            }
+        }
     }
 }
 

@@ -22,8 +22,8 @@ struct Reader<F> {
     faults: Faults,
 }
 
-/// Gives `take` each object that bears on scheduling, cut down to the fields that do.
-pub(super) fn read_files(paths: &[PathBuf], take: impl FnMut(Document) -> Result<()>) -> Result<Omissions> {
+/// Each path is a file, or a folder of manifests.
+pub(crate) fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
         let before = files.len();
@@ -39,8 +39,20 @@ pub(super) fn read_files(paths: &[PathBuf], take: impl FnMut(Document) -> Result
             )));
         }
     }
+    Ok(files)
+}
+
+/// Refuses a later release's snapshot.
+pub(crate) fn check_version(document: &Document) -> Result<()> {
+    let Some(version) = document.value.get(VERSION_FIELD).filter(|version| **version != VERSION) else { return Ok(()) };
+    let problem = format!("this schedbench reads version {VERSION}, not {version}; upgrade it");
+    Err(document.place.key(VERSION_FIELD).error(problem))
+}
+
+/// Gives `take` each object that bears on scheduling, cut down to the fields that do.
+pub(super) fn read_files(paths: &[PathBuf], take: impl FnMut(Document) -> Result<()>) -> Result<Omissions> {
     let mut reader = Reader { take, omissions: Omissions::default(), faults: Faults::default() };
-    for file in files {
+    for file in files_of(paths)? {
         let Some(source) = reader.faults.keep(Source::read(&file)) else { continue };
         let outcome =
             if source.text.len() <= LARGEST_WHOLE { reader.read_whole(&source) } else { reader.read_split(&source) };
@@ -55,10 +67,7 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
     }
 
     fn read_document(&mut self, document: Document) -> Result<()> {
-        if let Some(version) = document.value.get(VERSION_FIELD).filter(|version| **version != VERSION) {
-            let problem = format!("this schedbench reads version {VERSION}, not {version}; upgrade it");
-            return Err(document.place.key(VERSION_FIELD).error(problem));
-        }
+        check_version(&document)?;
         let sifted = sift_all(document, &mut self.omissions);
         self.hand_on(sifted);
         Ok(())
@@ -162,6 +171,8 @@ mod tests {
             r#"{"kind": "NodeList", "items": [{"metadata": {"name": "a"}}, {"metadata": {"name": "b"}}]}"#.to_owned(),
             format!("apiVersion: v1\nitems:\n{block}kind: List\n"),
             format!("kind: List\r\nitems:\r\n{indented}"),
+            format!("%YAML 1.2\n---\nkind: List\nitems:\n{block}...\n"),
+            format!("--- {a}\n--- {b}\n"),
             format!("---\nkind: List\nitems:\n- {a}\n--- # second\nkind: Node\nmetadata: {{name: b}}\n---\n"),
         ] {
             let whole = read(&text, false).unwrap();
@@ -177,6 +188,7 @@ mod tests {
         assert!(
             fault("{\"kind\": \"List\", \"items\": [\n{\"kind\": \"Node\"},\n{}]}").starts_with("dump:3: this is not")
         );
+        assert!(fault("{\"kind\": \"List\", \"items\": [\n{\"a\": 1, \"a\": 2}]}").contains("dump:2:"));
         assert!(fault("apiVersion: v1\nitems:\n- kind: Node\n").contains("cut off"));
         assert!(fault("{\"items\": [{\"kind\": \"Node\"},").contains("cut off"));
     }

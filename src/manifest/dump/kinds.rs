@@ -33,6 +33,10 @@ pub(super) enum Rule {
 }
 
 impl Shape {
+    pub fn kept(&self) -> impl Iterator<Item = &'static str> {
+        self.whole.split_ascii_whitespace().chain(self.nested.iter().map(|(field, _)| *field))
+    }
+
     pub fn rule(&self, field: &str) -> Rule {
         let rules = self.rules.get_or_init(|| {
             let dropped =

@@ -18,6 +18,7 @@ use rustc_hash::FxHashSet;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_128;
 
+pub(crate) use files::{check_version, files_of};
 #[cfg(feature = "live")]
 pub(crate) use kinds::{KINDS, Kind};
 pub(crate) use sieve::Omissions;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use super::kinds::{Kind, Rule, Shape};
-use crate::manifest::input::Document;
+use super::kinds::{KINDS, Kind, Rule, Shape};
+use crate::manifest::input::{Document, suggestion};
 use crate::model::Result;
 
 const MOST_NAMED: usize = 12;
@@ -15,6 +16,8 @@ const MOST_NAMED: usize = 12;
 pub(crate) struct Omissions {
     kinds: BTreeMap<String, u64>,
     fields: BTreeMap<String, u64>,
+    /// For those that look misspelt.
+    meant: FxHashMap<String, &'static str>,
 }
 
 impl Omissions {
@@ -23,6 +26,7 @@ impl Omissions {
     }
 
     pub(super) fn absorb(&mut self, other: Self) {
+        self.meant.extend(other.meant);
         for (ours, theirs) in [(&mut self.kinds, other.kinds), (&mut self.fields, other.fields)] {
             theirs.into_iter().for_each(|(name, count)| *ours.entry(name).or_default() += count);
         }
@@ -35,8 +39,11 @@ impl Omissions {
             ("unknown-field", "unknown fields", &self.fields),
         ];
         lists.into_iter().filter(|(.., counts)| !counts.is_empty()).map(|(code, what, counts)| {
-            let mut named: Vec<String> =
-                counts.iter().take(MOST_NAMED).map(|(name, count)| format!("{name} ({count})")).collect();
+            let describe = |(name, count)| match self.meant.get(name) {
+                Some(meant) => format!("{name} ({count}; did you mean `{meant}`?)"),
+                None => format!("{name} ({count})"),
+            };
+            let mut named: Vec<String> = counts.iter().take(MOST_NAMED).map(describe).collect();
             let others: u64 = counts.values().skip(MOST_NAMED).sum();
             named.extend((others > 0).then(|| format!("others ({others})")));
             (code, format!("passed over {what}: {}", named.join(", ")))
@@ -54,6 +61,8 @@ impl Omissions {
         match Kind::find(name, document.value["apiVersion"].as_str()) {
             Some(kind) => Ok(self.sift_as(kind, &mut document.value).then_some(document)),
             None => {
+                let meant = KINDS.iter().map(|kind| kind.name).find(|it| *it != name && it.eq_ignore_ascii_case(name));
+                self.meant.extend(meant.map(|meant| (name.to_owned(), meant)));
                 *self.kinds.entry(name.to_owned()).or_default() += 1;
                 Ok(None)
             }
@@ -81,7 +90,11 @@ impl Omissions {
                         Rule::Sift(inner) => self.keep_only(inner, &mut value),
                         Rule::Drop => continue,
                         Rule::Unknown => {
-                            self.count_field(format!("{}.{field}", shape.api_type));
+                            let name = format!("{}.{field}", shape.api_type);
+                            if !self.fields.contains_key(&name) {
+                                self.meant.extend(suggestion(&field, shape.kept()).map(|meant| (name.clone(), meant)));
+                            }
+                            self.count_field(name);
                             continue;
                         }
                     }

@@ -93,10 +93,15 @@ impl Lines<'_> {
 fn split_yaml<'a>(source: &'a Source, mut each: impl FnMut(Split<'a>) -> Result<()>) -> Result<()> {
     let (mut document, mut offset) = (YamlDocument::starting_at(1), 0);
     for (number, line) in (1..).zip(source.text.split_inclusive('\n')) {
-        if line.strip_prefix("---").is_some_and(|rest| rest.trim().is_empty() || rest.trim_start().starts_with('#')) {
-            each(std::mem::replace(&mut document, YamlDocument::starting_at(number + 1)).finish(source)?)?;
-        } else {
-            document.add(line, offset, number);
+        let marker = ["---", "..."].iter().find_map(|marker| line.strip_prefix(marker));
+        match marker.filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace)) {
+            Some(rest) => {
+                each(std::mem::replace(&mut document, YamlDocument::starting_at(number)).finish(source)?)?;
+                document.head.push_str(rest);
+            }
+            // A directive, such as `%YAML 1.2`.
+            None if line.starts_with('%') && document.head.trim().is_empty() => document.head.push('\n'),
+            None => document.add(line, offset, number),
         }
         offset += line.len();
     }

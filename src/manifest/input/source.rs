@@ -41,6 +41,8 @@ impl Source {
                 (text.into_owned(), malformed)
             }
         };
+        // Excel for Mac ends lines with a carriage return alone.
+        let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
         if let Some(offset) = text.find('\0').or_else(|| text.find('\u{fffd}').filter(|_| malformed)) {
             let line = line_at(&text, offset);
             return Err(Error::input(format!("{name}:{line}: is not UTF-8 text; save the file as UTF-8")));
@@ -76,7 +78,11 @@ impl Source {
         json::parse_stream(&self.text).map_err(|error| {
             let text = error.to_string();
             let problem = text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem);
-            let problem = if problem.contains("recursion limit") { &yaml::too_deep() } else { problem };
+            let problem = if problem.contains("recursion limit") {
+                "lists and maps nest deeper than the limit of 128; flatten them"
+            } else {
+                problem
+            };
             Error::input(format!("{}:{}:{}: not valid JSON: {problem}", self.name, error.line(), error.column()))
         })
     }

@@ -37,7 +37,7 @@ pub(super) fn parse(source: &Source) -> Result<Vec<Value>> {
     })
 }
 
-pub(super) fn too_deep() -> String {
+fn too_deep() -> String {
     format!("lists and maps nest deeper than the limit of {DEEPEST_NESTING}; flatten them")
 }
 

@@ -136,7 +136,7 @@ impl<'a> Ledger<'a> {
             .map(|(name, amount)| (self.open_account(name), amount as f64))
             .collect();
         // A pod that only ever runs on its own node cannot use what is free on another.
-        if !comes_with_its_node(admitted) {
+        if !admitted.comes_with_its_node() {
             shape.iter().for_each(|(resource, _)| self.accounts[*resource].smallest.offer(&shape));
         }
         shape
@@ -164,15 +164,10 @@ impl<'a> Ledger<'a> {
     }
 }
 
-/// Whether it is a DaemonSet's pod, or the mirror of a static one.
-fn comes_with_its_node(template: &PodTemplate) -> bool {
-    template.pod.metadata.owner_references.iter().any(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
-}
-
 /// Equal for pods with one owner; without an owner, for pods of one group; and for other pods, with equal labels.
 fn workload_of(template: &PodTemplate) -> Option<Fingerprint> {
     let metadata = &template.pod.metadata;
-    (!comes_with_its_node(template)).then(|| match (metadata.owner_references.first(), &template.naming) {
+    (!template.comes_with_its_node()).then(|| match (metadata.owner_references.first(), &template.naming) {
         (Some(owner), _) => Fingerprint::of(&(metadata.namespace(), &owner.kind, &owner.name)),
         (None, Naming::Numbered(prefix)) => Fingerprint::of(&(metadata.namespace(), prefix)),
         (None, Naming::Fixed(_) | Naming::Listed(_)) => Fingerprint::of(&(metadata.namespace(), &metadata.labels)),

@@ -13,6 +13,7 @@ use crate::model::results::RunRecord;
 impl Ledger<'_> {
     /// Fills in the placement and the utilisation of a run whose work counts are known.
     pub fn finish(&self, run: &mut RunRecord) {
+        super::zones::count_nodes(&mut run.zones, &self.nodes);
         let mut record = PlacementRecord {
             nodes: self.nodes.len() as u64,
             nodes_in_use: self.is_in_use.iter().filter(|is_in_use| **is_in_use).count() as u64,

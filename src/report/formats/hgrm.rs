@@ -6,11 +6,11 @@ use crate::model::results::RunRecord;
 /// Lines for each halving of the distance to 100%.
 const LINES_PER_HALVING: f64 = 5.0;
 
-/// A file for each case, with its repeats merged.
+/// A file for each case, with its completed repeats merged.
 pub(super) fn files(runs: &[RunRecord]) -> Vec<(String, String)> {
     let mut files = Vec::new();
     for (index, case) in cases(runs).iter().enumerate() {
-        let merged = Latencies::of(case.runs.iter().map(|run| &run.figures.measured.latency.samples));
+        let merged = Latencies::of(case.completed().into_iter().map(|run| &run.figures.measured.latency.samples));
         let safe = |character: char| if character.is_ascii_alphanumeric() { character } else { '-' };
         let name: String = case.label().chars().map(safe).take(100).collect();
         if let Some(latencies) = merged.filter(|latencies| latencies.samples() > 0) {

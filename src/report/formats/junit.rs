@@ -13,7 +13,9 @@ pub(super) fn render(report: &Report) -> Result<String> {
         let refused = report.results.refused.iter().map(|run| test(&run.name, "run", skipped(&run.reason)));
         junit.add_test_suite(suite("not run", refused));
     }
-    junit.to_string().map_err(|error| Error::run(format!("cannot write JUnit XML: {error}")))
+    let xml = junit.to_string().map_err(|error| Error::run(format!("cannot write JUnit XML: {error}")))?;
+    // XML has no way to write these two.
+    Ok(xml.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
 }
 
 fn case_suite(case: &Case) -> TestSuite {

@@ -11,8 +11,7 @@ use crate::report::{cost_model, tables, text};
 pub(super) fn note(case: &Case) -> String {
     let run = case.exemplar();
     let mut sentences = vec![run.description.trim().to_owned()];
-    if case.runs.len() > 1 {
-        let repeats = case.runs.len();
+    if let repeats @ 2.. = case.completed().len() {
         sentences
             .push(format!("The large figures are medians of {repeats} repeats; the rest is repeat {}.", run.repeat));
     }

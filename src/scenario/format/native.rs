@@ -9,6 +9,7 @@ use super::params::{Params, Substitution};
 use super::{Content, Entry};
 use crate::manifest::input::{Decoding, Document, Faults, decode, decode_past_faults};
 use crate::model::Result;
+use crate::model::cost::CostModel;
 use crate::scenario::spec::{ScenarioSpec, StepSpec};
 use crate::scenario::{Plan, Scenario};
 
@@ -18,9 +19,11 @@ pub(super) const KIND: &str = "Scenario";
 const HEADER: [&str; 6] = ["apiVersion", "kind", "name", "description", "labels", "params"];
 
 pub(super) fn claims(value: &Value) -> bool {
+    let is_step = |step: &Value| ["nodes", "pods", "snapshot", "trace"].iter().any(|kind| step[kind].is_object());
     value["kind"] == KIND
+        || value["kind"].is_null() && value["steps"].as_array().is_some_and(|steps| steps.iter().any(is_step))
         || value["apiVersion"].as_str().is_some_and(|version| version.starts_with("schedbench/"))
-            && value["kind"] != "CostModel"
+            && value["kind"] != CostModel::KIND
 }
 
 pub(super) fn entry(document: Document, source: &str, folder: &Path) -> Result<Entry> {

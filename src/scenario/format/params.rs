@@ -11,7 +11,13 @@ use crate::model::{Error, Result};
 pub(super) type Params = IndexMap<String, Value>;
 
 #[derive(Clone, Default)]
-pub(crate) struct Overrides(Params);
+pub(crate) struct Overrides(IndexMap<String, Override>);
+
+#[derive(Clone)]
+struct Override {
+    typed: String,
+    value: Value,
+}
 
 impl Overrides {
     /// Each value is read as YAML, so `100` is a number and `4Gi` is text.
@@ -23,7 +29,8 @@ impl Overrides {
 
     pub fn set(&mut self, name: &str, text: &str) -> Result<()> {
         let document = Source::new(format!("the value of the param `{name}`"), text).documents()?.pop();
-        self.0.insert(name.to_owned(), document.map_or_else(|| text.into(), |document| document.value));
+        let value = document.map_or_else(|| text.into(), |document| document.value);
+        self.0.insert(name.to_owned(), Override { typed: text.trim().to_owned(), value });
         Ok(())
     }
 
@@ -41,7 +48,17 @@ impl Overrides {
     }
 
     pub(super) fn applied_to(&self, defaults: &Params) -> Params {
-        defaults.iter().map(|(name, default)| (name.clone(), self.0.get(name).unwrap_or(default).clone())).collect()
+        let value_of = |name, default: &Value| self.0.get(name).map_or_else(|| default.clone(), |it| it.over(default));
+        defaults.iter().map(|(name, default)| (name.clone(), value_of(name, default))).collect()
+    }
+}
+
+impl Override {
+    /// Where the default is text, `1.10`, `010` and `no` stay as they were typed.
+    fn over(&self, default: &Value) -> Value {
+        let as_read = self.value.to_string();
+        let is_respelt = (self.value.is_number() || self.value.is_boolean()) && as_read != self.typed;
+        if default.is_string() && is_respelt { self.typed.as_str().into() } else { self.value.clone() }
     }
 }
 

@@ -1,25 +1,26 @@
 //! Warns of amounts that have lost or mistaken their unit, such as `memory: 500m`.
 
-use super::Workload;
+use std::sync::Arc;
+
 use crate::manifest::input::{Place, ShortOrLong};
-use crate::manifest::{Quantity, ResourceList};
+use crate::manifest::{NodeTemplate, PodTemplate, Quantity, ResourceList};
 use crate::model::Warnings;
 use crate::scenario::spec::PodsSpec;
 
 /// Finding a line reads the file again, and one slip is often made throughout a file.
 const MOST_NAMED: usize = 5;
 
-pub(super) fn warn(workload: &mut Workload) {
-    let of_pods = workload.sample_pods.iter().flat_map(|sample| {
+pub(crate) fn warn_of_templates(pods: &[Arc<PodTemplate>], nodes: &[Arc<NodeTemplate>], warnings: &mut Warnings) {
+    let of_pods = pods.iter().flat_map(|sample| {
         let spec = &sample.pod.spec;
         let resources = spec.containers.iter().chain(&spec.init_containers).map(|container| &container.resources);
         resources.chain([&spec.resources]).flat_map(|it| [&it.requests, &it.limits]).map(|list| (&sample.place, list))
     });
-    let of_nodes = workload.sample_nodes.iter().map(|sample| (&sample.place, sample.node.allocatable()));
+    let of_nodes = nodes.iter().map(|sample| (&sample.place, sample.node.allocatable()));
     let amounts = of_nodes.chain(of_pods).flat_map(|(place, list): (&Place, &ResourceList)| {
         list.iter().map(move |(resource, amount)| (place, resource.as_str(), *amount))
     });
-    warn_of(amounts, &mut workload.warnings);
+    warn_of(amounts, warnings);
 }
 
 /// A group's samples hold only one draw of each distribution.

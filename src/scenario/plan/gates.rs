@@ -16,7 +16,15 @@ pub(super) fn lower(spec: &ExpectSpec, place: &Place, faults: &mut Faults) -> Op
         (None, Some(group)) => Ok(format!("groups.{group}.{}", spec.metric)),
         (Some(_), Some(_)) => Err("give a `window` or a `group`, not both".to_owned()),
     };
-    Some(Gate { metric: faults.at(place, metric)?, min, max, targets: spec.targets.clone(), waived: None })
+    let has_duration = spec.min.iter().chain(&spec.max).any(|bound| bound.0.parse::<f64>().is_err());
+    Some(Gate {
+        metric: faults.at(place, metric)?,
+        min,
+        max,
+        targets: spec.targets.clone(),
+        waived: None,
+        has_duration,
+    })
 }
 
 fn parse_bound(text: &str) -> Result<f64, String> {

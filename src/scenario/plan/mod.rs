@@ -14,7 +14,7 @@ mod size;
 mod steps;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -68,6 +68,8 @@ pub(crate) struct Workload {
     /// The manifests that were read from other files, for the workload's hash.
     pub included: Vec<String>,
     pub included_bytes: u64,
+    /// Every file that the scenario names.
+    pub files: Vec<PathBuf>,
 }
 
 impl Workload {
@@ -93,6 +95,7 @@ impl Workload {
     /// Reads a file that the field at `place` names.
     pub fn include(&mut self, folder: &Path, path: &str, place: &Place) -> Result<Arc<input::Source>> {
         let source = input::Source::read(&folder.join(path)).map_err(|error| place.error(error))?;
+        self.files.push(folder.join(path));
         self.included_bytes += source.text.len() as u64;
         self.check_room_to_include(0, place)?;
         // The same file, checked out with other line ends, is the same workload.
@@ -137,7 +140,7 @@ impl Plan {
             workload.has_kubelets = true;
             steps::lower(scenario, &mut workload, &mut faults);
         }
-        let config = scheduler_config(scenario, user_plugins);
+        let config = scheduler_config(scenario, user_plugins, &mut workload.files);
         let mocks = place.key("extenders").each(&scenario.extenders);
         let mocks: Vec<Mock> = mocks.filter_map(|(at, extender)| extender.resolve(&at, &mut faults)).collect();
         let from_config = config.iter().flat_map(|config| &config.extenders);
@@ -153,11 +156,12 @@ impl Plan {
         }
         size::check(&workload, place, &mut faults);
         check_admission(&workload, &mut faults);
-        amounts::warn(&mut workload);
+        amounts::warn_of_templates(&workload.sample_pods, &workload.sample_nodes, &mut workload.warnings);
         for (at, gate) in place.key("expect").each(&spec.expect) {
             gates.extend(gates::lower(gate, &at, &mut faults).map(|gate| (gate, at)));
         }
         let config = faults.finish_with(config)?;
+        config.warn_of_resources(&mut workload.warnings);
         let described = (&spec.steps, &spec.extenders, scenario.perf.as_deref(), &spec.params, &workload.included);
         Ok(Self {
             name: spec.name.clone(),
@@ -195,19 +199,25 @@ fn check_admission(workload: &Workload, faults: &mut Faults) {
         if let Op::Run { task: Task { work: Work::PutObjects(make), count: Some(count), .. }, .. } = op {
             let objects =
                 (0..*count).map_while(|index| make(Draw { seed: Seed(0), ordinal: index as u32, index }).ok());
+            // The objects of one op are of one kind.
             objects.take_while(|object| admission.observe(object, true)).for_each(drop);
         }
     }
     samples.for_each(|sample| _ = faults.keep(admission.admit(sample)));
 }
 
-fn scheduler_config(scenario: &Scenario, user_plugins: &[&'static str]) -> Result<SchedulerConfig> {
+fn scheduler_config(
+    scenario: &Scenario,
+    user_plugins: &[&'static str],
+    files: &mut Vec<PathBuf>,
+) -> Result<SchedulerConfig> {
     let of_perf = scenario.perf.as_ref().and_then(|perf| perf.scheduler_config());
     let own = scenario.spec.scheduler.clone().map(|value| (value, scenario.place.key("scheduler")));
     match (&scenario.config_override, own.or(of_perf)) {
         (Some(document), _) => SchedulerConfig::decode_with(document, user_plugins),
         (None, None) => SchedulerConfig::defaults(),
         (None, Some((value, place))) => {
+            files.extend(value.as_str().map(|path| scenario.folder.join(path)));
             // Read apart from the workload, whose hash must not change with the config.
             let document =
                 Workload::default().inline_or_file(&scenario.folder, &value, place, "a KubeSchedulerConfiguration")?;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::shares::Shares;
 use super::{Maker, NewNode};
 use crate::manifest::input::{Decoding, Document, Faults, Place, ShortOrLong};
+use crate::manifest::merge::append;
 use crate::manifest::names::{self, HOSTNAME, REGION, ZONE};
 use crate::manifest::{Labels, NodeInstance, NodeTemplate, Quantity, Text};
 use crate::model::limits::{MOST_DOMAINS, MOST_PADDING_BYTES};
@@ -120,14 +121,6 @@ pub(super) fn add_labels(manifest: &mut Value, labels: &Labels, place: &Place, f
 pub(super) fn split_taint(text: &str) -> (&str, Option<&str>, Option<&str>) {
     let (pair, effect) = text.split_once(':').map_or((text, None), |(pair, effect)| (pair, Some(effect)));
     pair.split_once('=').map_or((pair, None, effect), |(key, value)| (key, Some(value), effect))
-}
-
-/// Adds an item to a list that may not exist yet.
-pub(super) fn append(list: &mut Value, item: Value) {
-    match list {
-        Value::Array(items) => items.push(item),
-        absent => *absent = json!([item]),
-    }
 }
 
 /// Adds images, up to the 50 that a kubelet reports, and then an annotation.

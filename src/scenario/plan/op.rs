@@ -226,6 +226,8 @@ pub(crate) struct Drainage {
     pub spec: DrainSpec,
     pub window: Option<WindowId>,
     pub place: Place,
+    /// Whose pods may be moved, for each snapshot's group.
+    pub schedulers: Vec<(GroupId, Vec<String>)>,
 }
 
 /// Creates pods until one is rejected.

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::nodes::{RACK, append, split_taint};
+use super::nodes::{RACK, split_taint};
 use crate::manifest::Labels;
 use crate::manifest::api::WhenUnsatisfiable;
 use crate::manifest::input::{Faults, Place, ShortOrLong, choices};
+use crate::manifest::merge::append;
 use crate::manifest::names::{HOSTNAME, REGION, ZONE};
 use crate::scenario::spec::{AffinitySpec, NodeAffinitySpec, PodsSpec, TaintSpec};
 

@@ -11,17 +11,25 @@ use super::world::{Occasion, Outbox, World};
 use crate::manifest::{Listing, Naming, PodInstance, PodTemplate, TemplateId};
 use crate::model::{GroupId, NodeId, PodId, Result};
 use crate::scenario::plan::{Drainage, NewPod};
-use crate::scenario::snapshot::{Claims, comes_with_its_node, unplaced};
+use crate::scenario::snapshot::{Claims, can_move, unplaced};
 
 pub(super) fn drain(drainage: &Drainage, occasion: Occasion, world: &mut World, outbox: &mut Outbox<'_>) -> Result<()> {
     let nodes = chosen_nodes(drainage, world)?;
     let evicted = evicted_pods(&nodes, world);
     let mut successors = IndexMap::<(GroupId, TemplateId), Vec<NewPod>>::new();
-    for (group, pod) in &evicted {
-        if let Some(known) = world.pod(*pod) {
-            let successor = NewPod { lifetime: known.lifetime, ..known.instance.clone().into() };
-            successors.entry((*group, known.instance.template.id)).or_default().push(successor);
+    let mut lost = 0;
+    for (group, known) in evicted.iter().filter_map(|(group, pod)| Some((*group, world.pod(*pod)?))) {
+        let (template, mut snapshots) = (&known.instance.template, drainage.schedulers.iter());
+        if snapshots.any(|(snapshot, schedulers)| *snapshot == group && !can_move(template, schedulers)) {
+            lost += 1;
+            continue;
         }
+        let successor = NewPod { lifetime: known.lifetime, ..known.instance.clone().into() };
+        successors.entry((group, template.id)).or_default().push(successor);
+    }
+    if lost > 0 {
+        let why = "have resource claims or a scheduler that is not among `schedulers`, and did not come back";
+        world.warnings.raise("pod-not-moved", format!("{}: {lost} of the drained pods {why}", drainage.place));
     }
     if drainage.spec.remove {
         world.delete_nodes(&nodes, outbox);
@@ -64,7 +72,7 @@ fn evicted_pods(nodes: &[NodeId], world: &World) -> Vec<(GroupId, PodId)> {
         world.pod(*pod).is_some_and(|known| {
             let template = &known.instance.template;
             known.node.is_some_and(|node| nodes.contains(&node))
-                && !comes_with_its_node(template)
+                && !template.comes_with_its_node()
                 && template.pod.metadata.deletion_timestamp.is_none()
         })
     };

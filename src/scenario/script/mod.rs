@@ -154,10 +154,10 @@ impl<'a> Script<'a> {
     fn begin(&mut self, op: &'a Op, now: Moment, outbox: &mut Outbox<'_>) -> Result<bool> {
         match op {
             Op::Run { task, in_background: true } => {
-                self.background.push(Running::start(task, now, &self.world)?);
+                self.background.push(Running::start(task, now, &mut self.world)?);
                 return Ok(true);
             }
-            Op::Run { task, .. } => self.current = Some(Current::Task(Running::start(task, now, &self.world)?)),
+            Op::Run { task, .. } => self.current = Some(Current::Task(Running::start(task, now, &mut self.world)?)),
             Op::Wait(wait) => {
                 self.world.watch(wait, true, now);
                 self.current = Some(Current::Waiting(wait));

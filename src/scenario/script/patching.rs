@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Action;
 use super::world::{Outbox, World};
 use crate::manifest::input::{Decoding, Document, Place};
+use crate::manifest::merge::difference;
 use crate::manifest::{Labels, Manifest, NodeInstance, NodeTemplate, PodInstance, PodTemplate, TemplateId};
 use crate::model::{NodeId, PodId, Result};
 
@@ -117,13 +118,4 @@ impl Updater {
         }
         Ok(())
     }
-}
-
-/// The merge patch that turns `old` into `new`.
-fn difference(old: &Value, new: &Value) -> Value {
-    let (Value::Object(old), Value::Object(new)) = (old, new) else { return new.clone() };
-    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value));
-    let changed = changed.map(|(key, value)| (key.clone(), difference(old.get(key).unwrap_or(&Value::Null), value)));
-    Value::Object(removed.chain(changed).collect::<Map<_, _>>())
 }

@@ -9,7 +9,7 @@ use super::patching::{Patcher, Updater};
 use super::world::{Occasion, Outbox, World};
 use crate::manifest::{Labels, Object};
 use crate::model::{GroupId, Moment, NodeId, PodId, Result, Seed, Span};
-use crate::scenario::plan::{AnySource, Draw, Members, NewPod, Pace, Source, Task, Work};
+use crate::scenario::plan::{AnySource, Draw, Members, NewPod, Pace, PodScope, Source, Task, Work};
 
 enum Thing {
     Pod(PodId),
@@ -34,7 +34,7 @@ pub(super) struct Running<'a> {
 }
 
 impl<'a> Running<'a> {
-    pub fn start(task: &'a Task, now: Moment, world: &World) -> Result<Self> {
+    pub fn start(task: &'a Task, now: Moment, world: &mut World) -> Result<Self> {
         let mut count = task.count.unwrap_or(u64::MAX);
         let mut things = VecDeque::new();
         if let Work::Delete { members, .. } | Work::Patch { members, .. } = &task.work {
@@ -45,6 +45,13 @@ impl<'a> Running<'a> {
                     world.nodes_in(*group, labels).take(most).map(Thing::Node).map(Some).collect()
                 }
             };
+            let (Members::Pods(PodScope { labels, .. }) | Members::Nodes(_, labels)) = members;
+            if things.is_empty() && count > 0 && !labels.is_empty() {
+                let selector = labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",");
+                world
+                    .warnings
+                    .raise("no-effect", format!("the selector {selector} matched nothing to patch or delete"));
+            }
             count = things.len() as u64;
         }
         let mut timetable = VecDeque::new();
@@ -179,6 +186,11 @@ fn replace(source: &Source, count: u32, occasion: Occasion, world: &mut World, o
     match source {
         Source::Nodes(nodes) => {
             let oldest: Vec<NodeId> = world.nodes_in(nodes.group, &Labels::new()).take(count as usize).collect();
+            if oldest.len() < count as usize {
+                world
+                    .warnings
+                    .raise("churn-adds-nodes", "a churn step's `count` is above its group's size, which grows");
+            }
             world.delete_nodes(&oldest, outbox);
         }
         Source::Pods(pods) => {

@@ -4,7 +4,7 @@ mod nodes;
 mod pods;
 
 pub(super) use nodes::ScaledNodes;
-pub(super) use pods::{Arrangement, Claims, Settings, comes_with_its_node, unplaced};
+pub(super) use pods::{Arrangement, Claims, Settings, can_move, unplaced};
 
 /// Says how many of each item in turn to take, so that any stretch of them is scaled evenly.
 struct Scale {

@@ -73,9 +73,9 @@ pub(crate) enum Claims {
     None,
 }
 
-/// Whether it is a DaemonSet's pod, or the mirror of a static one.
-pub(crate) fn comes_with_its_node(template: &PodTemplate) -> bool {
-    template.pod.metadata.owner_references.iter().any(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
+pub(crate) fn can_move(template: &PodTemplate, schedulers: &[String]) -> bool {
+    let spec = &template.pod.spec;
+    spec.resource_claims.is_empty() && schedulers.iter().any(|name| name == spec.scheduler_name())
 }
 
 /// The template as it was before its pods had nodes.
@@ -148,11 +148,9 @@ impl Arrangement {
         settings: &Settings<'_>,
         scale: &mut Scale,
     ) -> Fates {
-        let (spec, mut fates) = (&template.pod.spec, Fates::default());
-        let is_ours =
-            spec.resource_claims.is_empty() && settings.schedulers.iter().any(|name| name == spec.scheduler_name());
+        let (is_ours, mut fates) = (can_move(template, settings.schedulers), Fates::default());
         let (is_leaving, is_daemon) =
-            (template.pod.metadata.deletion_timestamp.is_some(), comes_with_its_node(template));
+            (template.pod.metadata.deletion_timestamp.is_some(), template.comes_with_its_node());
         let changes = settings.is_afresh || settings.factor != 1.0;
         for member in members {
             let is_bound = !member.node.is_empty();

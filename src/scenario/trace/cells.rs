@@ -82,6 +82,11 @@ pub(super) fn label_value(cell: &str, _unit: &str) -> Result<String, String> {
     check_label_value(cell).map(|()| cell.to_owned())
 }
 
+/// Joined by bars.
+pub(super) fn label_values(cell: &str, unit: &str) -> Result<Vec<String>, String> {
+    cell.split('|').map(|value| label_value(value, unit)).collect()
+}
+
 pub(super) fn namespace(cell: &str, _unit: &str) -> Result<String, String> {
     check_short_name(cell, 63).map(|()| cell.to_owned())
 }

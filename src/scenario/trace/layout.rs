@@ -9,12 +9,13 @@ use crate::model::{Result, Warnings};
 use crate::scenario::spec::ColumnSpec;
 
 /// Column, resource and unit.
-const RESOURCE_COLUMNS: [(&str, &str, &str); 5] = [
+const RESOURCE_COLUMNS: [(&str, &str, &str); 6] = [
     ("cpu", "cpu", ""),
     ("cpu_milli", "cpu", "m"),
     ("memory", "memory", ""),
     ("memory_mib", "memory", "Mi"),
     ("ephemeral-storage", "ephemeral-storage", ""),
+    (super::GPU, super::GPU, ""),
 ];
 
 #[derive(Clone)]
@@ -41,6 +42,20 @@ impl Column<'_> {
         parsed.transpose().map_err(|problem| self.place(row).error(problem))
     }
 
+    /// Dates such as 20250131 are numbers too.
+    pub fn warn_of_compact_dates(&self, warnings: &mut Warnings) {
+        let is_date = |cell: &str| {
+            let has_form = [8, 12, 14].contains(&cell.len()) && cell.bytes().all(|byte| byte.is_ascii_digit());
+            has_form && cell.starts_with("20") && cell[..8].parse::<jiff::civil::Date>().is_ok()
+        };
+        let mut cells = self.table.rows.iter().filter_map(|row| row.cell(self.index));
+        if let Some(first) = cells.next().filter(|first| self.unit.is_empty() && is_date(first) && cells.all(is_date)) {
+            let (file, column) = (&self.table.name, &self.table.columns[self.index]);
+            let fix = "is read as seconds; if it is a date, write it like 2025-01-31T12:00:00Z";
+            warnings.raise("ambiguous-number", format!("{file}: {column}: `{first}` {fix}"));
+        }
+    }
+
     pub fn place(&self, row: &Row) -> Place {
         self.table.place(row.line).key(self.table.columns[self.index].clone())
     }
@@ -61,13 +76,15 @@ pub(super) struct Layout<'a> {
     is_taken: Vec<bool>,
     /// Customary names that were looked for in vain.
     missed: Vec<&'static str>,
+    /// Taken for resources, though a name such as `cost/hour` may be none.
+    doubtful: Vec<&'a str>,
 }
 
 pub(super) type Keyed<'a> = IndexMap<String, Column<'a>>;
 
 impl<'a> Layout<'a> {
     pub fn of(table: &'a Table) -> Self {
-        Self { table, is_taken: vec![false; table.columns.len()], missed: Vec::new() }
+        Self { table, is_taken: vec![false; table.columns.len()], missed: Vec::new(), doubtful: Vec::new() }
     }
 
     fn take(&mut self, index: usize, unit: &str) -> Column<'a> {
@@ -87,7 +104,13 @@ impl<'a> Layout<'a> {
             .get_index_of(name)
             .or_else(|| columns.iter().position(|column| same_name(column, name)))
             .ok_or_else(|| place.error(format!("{file} has no column `{name}`; {}", fix())))?;
-        Ok(self.take(index, unit))
+        if unit.starts_with(|c: char| !c.is_alphabetic()) {
+            return Err(place
+                .key("unit")
+                .error(format!("`{unit}` is not a unit; write one like ms or Mi, with no number")));
+        }
+        let customary = RESOURCE_COLUMNS.iter().find(|(known, ..)| unit.is_empty() && same_name(name, known));
+        Ok(self.take(index, customary.map_or(unit, |(.., unit)| unit)))
     }
 
     /// The first of these that the table has, in any letter case.
@@ -108,6 +131,9 @@ impl<'a> Layout<'a> {
             if let Some((resource, unit)) = customary.map(|(_, resource, unit)| (*resource, *unit)).or_else(spelt_out)
                 && !resources.contains_key(resource)
             {
+                let has_no_domain =
+                    resource.split_once('/').is_some_and(|(it, _)| !it.contains('.') && it != "schedbench");
+                self.doubtful.extend((has_no_domain && name == column).then_some(column));
                 resources.insert(resource.to_owned(), self.take(index, unit));
             }
         }
@@ -126,6 +152,10 @@ impl<'a> Layout<'a> {
 
     /// `expected` are columns that are known to have no bearing.
     pub fn warn_of_unread(&self, expected: &[&str], warnings: &mut Warnings) {
+        for column in &self.doubtful {
+            let fix = "is read as a resource; if it is none, take the slash out of its name";
+            warnings.raise("unknown-resource", format!("{}: the column `{column}` {fix}", self.table.name));
+        }
         let is_of_note = |(index, name): &(usize, &str)| {
             !expected.iter().any(|known| same_name(name, known))
                 && self.table.rows.iter().any(|row| row.cell(*index).is_some())

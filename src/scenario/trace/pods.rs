@@ -128,6 +128,7 @@ impl<'a> Columns<'a> {
         layout.add_resources("requests.", &mut requests);
         layout.add_labels(&mut labels);
         let duration = duration.or_else(|| end.is_none().then(|| layout.named(&["duration"]))?);
+        let gpu_count = requests.shift_remove(GPU).or_else(|| layout.named(&["num_gpu", "gpu"]));
         let columns = Self {
             arrival: arrival.or_else(|| layout.named(&["arrival", "creation_time"])),
             start: start.or_else(|| duration.is_none().then(|| layout.named(&["start", "scheduled_time"]))?),
@@ -135,8 +136,8 @@ impl<'a> Columns<'a> {
             duration,
             priority: priority.or_else(|| layout.named(&["priority"])),
             namespace: namespace.or_else(|| layout.named(&["namespace"])),
-            gpu_count: requests.shift_remove(GPU).or_else(|| layout.named(&["num_gpu", "gpu"])),
-            gpu_thousandths: layout.named(&["gpu_milli"]),
+            gpu_thousandths: gpu_count.as_ref().and_then(|_| layout.named(&["gpu_milli"])),
+            gpu_count,
             gpu_models: layout.named(&["gpu_spec"]),
             requests,
             labels,
@@ -147,6 +148,10 @@ impl<'a> Columns<'a> {
             return Err(place.error(format!("no column of {} is a request (it has {found}); {fix}", table.name)));
         }
         layout.warn_of_unread(&["name", "qos", "pod_phase"], warnings);
+        [&columns.arrival, &columns.start, &columns.end]
+            .into_iter()
+            .flatten()
+            .for_each(|it| it.warn_of_compact_dates(warnings));
         Ok(columns)
     }
 
@@ -203,6 +208,9 @@ impl<'a> Columns<'a> {
             read(&self.priority, row, |cell, _| cells::whole::<i32>(cell)).err(),
             self.times(row, first).err(),
             read(&self.duration, row, cells::duration).err(),
+            read(&self.start, row, Time::parse).err(),
+            read(&self.end, row, Time::parse).err(),
+            read(&self.gpu_models, row, cells::label_values).err(),
         ];
         requests.chain(labels).chain(others).flatten()
     }
@@ -234,10 +242,7 @@ impl Reader<'_> {
         let shape = Shape {
             namespace: read(&columns.namespace, row, cells::namespace)?,
             priority: read(&columns.priority, row, |cell, _| cells::whole(cell))?,
-            gpu_models: read(&columns.gpu_models, row, |cell, unit| {
-                cell.split('|').map(|it| cells::label_value(it, unit)).collect()
-            })?
-            .unwrap_or_default(),
+            gpu_models: read(&columns.gpu_models, row, cells::label_values)?.unwrap_or_default(),
             resources: requests.iter().map(|(resource, _)| resource.clone()).collect(),
             labels,
         };

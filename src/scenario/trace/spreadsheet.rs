@@ -3,10 +3,13 @@
 use csv::StringRecord;
 
 use super::table::{Row, Table};
+use crate::manifest::Quantity;
 use crate::model::{Error, Result, Warnings};
 
 /// How far down the header may stand.
 const MOST_TITLE_ROWS: usize = 30;
+/// How far up the totals may stand.
+const MOST_FOOTER_ROWS: usize = 6;
 const TOTAL_WORDS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "ergebnis"];
 
 /// Says whether a cell names a column that a header must have.
@@ -30,10 +33,15 @@ pub(super) fn read(table: &mut Table, text: &str, is_key: IsKeyColumn<'_>, warni
             table.rows.push(row);
         }
     }
-    if separator != b',' {
-        read_decimal_commas(table, separator, warnings);
+    // Without its closing quote, a last cell takes in all the rows below.
+    let is_open = |row: &&Row| row.cells.iter().next_back().is_some_and(|cell| cell.contains('\n'));
+    if let Some(row) = table.rows.last().filter(is_open).filter(|_| text.matches('"').count() % 2 == 1) {
+        return Err(table.place(row.line).error("a quote is never closed; close it, or remove it"));
     }
-    drop_totals(table, warnings);
+    if separator != b',' {
+        read_decimal_commas(table, warnings);
+    }
+    drop_footer(table, is_key, warnings);
     Ok(())
 }
 
@@ -60,7 +68,8 @@ struct Header {
     title_rows: usize,
 }
 
-/// The first row that names a key column, or else the very first, whose faults will then be reported.
+/// The first row that names a key column, or else the very first, whose faults will then be reported. A lone `CPU`
+/// may be a title, so it comes second.
 fn find_header(text: &str, is_key: IsKeyColumn<'_>) -> Header {
     let opening = text.lines().find(|line| !line.trim().is_empty()).unwrap_or("");
     let separators = match opening.trim_matches(['"', ' ']).as_bytes() {
@@ -72,7 +81,8 @@ fn find_header(text: &str, is_key: IsKeyColumn<'_>) -> Header {
         let rows = rows(text, separator).skip(has_sep_line.into()).take(MOST_TITLE_ROWS).map_while(Result::ok);
         rows.enumerate().map(move |(title_rows, Row { line, cells, .. })| {
             let is_data = title_rows > 0 && cells.iter().any(|cell| cell.parse::<u64>().is_ok());
-            let rank = (is_data || !cells.iter().any(is_key), line, std::cmp::Reverse(cells.len()));
+            let is_plain = is_data || !cells.iter().any(is_key);
+            let rank = (is_plain, !is_plain && cells.len() == 1, line, std::cmp::Reverse(cells.len()));
             (rank, Header { separator, line, title_rows })
         })
     });
@@ -99,15 +109,14 @@ fn might_group(cell: &str, mark: char) -> Option<bool> {
 }
 
 /// A column has decimal commas if one of its numbers can be read in no other way, and none has a point.
-fn read_decimal_commas(table: &mut Table, separator: u8, warnings: &mut Warnings) {
+fn read_decimal_commas(table: &mut Table, warnings: &mut Warnings) {
     let mut has_commas = Vec::new();
     for (column, name) in table.columns.iter().enumerate() {
         let cells = || table.rows.iter().filter_map(|row| row.cell(column));
         let mut pointed = cells().filter(|cell| cell.contains('.')).peekable();
         let first = pointed.peek().copied();
         has_commas.push(first.is_none() && cells().any(|cell| might_group(cell, ',') == Some(false)));
-        if let Some(first) = first.filter(|_| separator == b';' && pointed.all(|it| might_group(it, '.') == Some(true)))
-        {
+        if let Some(first) = first.filter(|_| pointed.all(|it| might_group(it, '.') == Some(true))) {
             let fix = "is read as a decimal fraction; if its point sets off thousands, remove it";
             warnings.raise("ambiguous-number", format!("{}: {name}: `{first}` {fix}", table.name));
         }
@@ -123,17 +132,39 @@ fn read_decimal_commas(table: &mut Table, separator: u8, warnings: &mut Warnings
     }
 }
 
-/// A last row counts as totals if it says so and holds the sum of some column.
-fn drop_totals(table: &mut Table, warnings: &mut Warnings) {
-    let Some((last, others)) = table.rows.split_last() else { return };
-    let number = |row: &Row, column| row.cell(column)?.parse::<f64>().ok();
+/// Passes over a row of totals and all below it, and last rows that hold only a remark.
+fn drop_footer(table: &mut Table, is_key: IsKeyColumn<'_>, warnings: &mut Warnings) {
+    let (rows, has_name_first) = (&table.rows, table.columns.first().is_some_and(|first| !is_key(first)));
+    let is_remark = |row: &Row| {
+        let is_alone = row.fault.is_none() && row.cells.len() > 1 && row.cells.iter().skip(1).all(str::is_empty);
+        is_alone && has_name_first && row.cells[0].contains(' ') && !row.cells[0].starts_with(char::is_numeric)
+    };
+    let remarks = rows.iter().rev().take_while(|row| is_remark(row)).count();
+    let totals =
+        (rows.len().saturating_sub(MOST_FOOTER_ROWS)..rows.len()).find(|at| is_totals(&rows[*at], &rows[..*at]));
+    let (end, what) = match totals {
+        Some(at) if at + 1 == rows.len() => (at, "the row of totals was"),
+        Some(at) => (at, "the row of totals and those below it were"),
+        None => (rows.len() - remarks, "the remark at the end was"),
+    };
+    if let Some(first) = rows.get(end) {
+        warnings.raise("unread-row", format!("{}:{}: {what} passed over", table.name, first.line));
+        table.rows.truncate(end);
+    }
+}
+
+/// It says so and holds the sum of some column, or alone has no name and holds nothing but sums.
+fn is_totals(row: &Row, above: &[Row]) -> bool {
+    let amount = |row: &Row, column| Some(row.cell(column)?.parse::<Quantity>().ok()?.millis() as f64);
     let is_sum = |column| {
-        let sum: f64 = others.iter().filter_map(|row| number(row, column)).sum();
-        number(last, column).is_some_and(|total| sum > 0.0 && (total / sum - 1.0).abs() < 0.01)
+        let sum: f64 = above.iter().filter_map(|row| amount(row, column)).sum();
+        amount(row, column).is_some_and(|total| sum > 0.0 && (total / sum - 1.0).abs() < 0.01)
     };
     let says_so = |cell: &str| TOTAL_WORDS.iter().any(|word| cell.trim_end_matches(':').eq_ignore_ascii_case(word));
-    if last.cells.iter().any(says_so) && (0..last.cells.len()).any(is_sum) {
-        warnings.raise("unread-row", format!("{}:{}: the row of totals was passed over", table.name, last.line));
-        table.rows.pop();
+    let mut filled = (0..row.cells.len()).filter(|column| row.cell(*column).is_some());
+    if row.cells.iter().any(says_so) {
+        return filled.any(is_sum);
     }
+    let is_named = |row: &Row| row.cell(0).is_some() && amount(row, 0).is_none();
+    row.cell(0).is_none() && above.len() > 1 && above.iter().all(is_named) && filled.all(is_sum)
 }

@@ -33,8 +33,6 @@ impl Table {
     pub fn parse(source: &Source, mapped: &[&str], warnings: &mut Warnings) -> Result<Self> {
         let mut table = Self { name: source.name.clone(), columns: IndexSet::new(), rows: Vec::new() };
         let text = source.text.trim_start_matches('\u{feff}');
-        // Excel for Mac ends lines with a carriage return alone.
-        let text = if text.contains('\n') { text } else { &text.replace('\r', "\n") };
         match text.trim_start().chars().next() {
             Some('{') => table.read_json_lines(text)?,
             Some('[') => {

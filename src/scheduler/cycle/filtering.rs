@@ -124,7 +124,12 @@ impl<'a> Filters<'a> {
         let (nodes, mut rejected) = (self.at.cluster.nodes().len(), Rejected::default());
         let mut shared = contested.clone();
         self.nominated.into_iter().for_each(|slot| shared.remove(slot));
-        shared.blocks().for_each(|block| _ = self.sift_contested(block));
+        for block in shared.blocks() {
+            _ = self.sift_contested(block);
+            if self.memos.contests.opened().is_none() {
+                break;
+            }
+        }
         if let Some((_, verdicts)) = self.memos.contests.opened() {
             rejected = verdicts.rejected_among(&shared);
             contested.subtract(&shared);

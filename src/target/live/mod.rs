@@ -10,6 +10,7 @@ mod endpoint;
 mod metrics;
 mod options;
 mod programs;
+mod provisioner;
 pub(crate) mod snapshot;
 mod stage;
 

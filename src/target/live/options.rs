@@ -66,11 +66,17 @@ impl LiveOptions {
     }
 
     pub fn check_plan(&self, plan: &Plan) -> Result<()> {
-        if matches!(self.venue, Venue::Cluster { .. }) && !plan.mocks.is_empty() {
+        if !matches!(self.venue, Venue::Cluster { .. }) {
+            return Ok(());
+        }
+        if !plan.mocks.is_empty() {
             let why = "a cluster's scheduler cannot be given mock extenders; use --target kube-scheduler";
             return Err(Error::new(ErrorKind::Unsupported, why));
         }
-        Ok(())
+        let mut pods = plan.workload.sample_pods.iter();
+        let claiming = pods.find(|it| it.pod.spec.volumes.iter().any(|volume| volume.ephemeral.is_some()));
+        let why = "a cluster would provision real storage for an ephemeral volume; use --target kube-scheduler";
+        claiming.map_or(Ok(()), |pod| Err(pod.place.unsupported(why)))
     }
 
     pub(super) fn scheduler_program(&self) -> Result<PathBuf> {

@@ -68,11 +68,46 @@ fn a_slip_that_is_hard_to_see_is_named() {
         ("config.yaml", CONFIG.replace("      ", "\t").into(), "indent with spaces"),
         ("config.yaml", b"# Gr\xf6\xdfe\n{}".into(), "config.yaml:1: is not UTF-8 text"),
         ("dump.json", utf16(JSON_DUMP, u16::to_le_bytes)[2..].into(), "save the file as UTF-8"),
-        ("dump.json", JSON_DUMP.replace("Node", "node").into(), "does not read: node (1)"),
+        ("dump.json", JSON_DUMP.replace("Node", "node").into(), "does not read: node (1; did you mean `Node`?)"),
         ("dump.json", b"\x1f\x8b\x08\x00".into(), "is compressed"),
         ("pods.csv", b"PK\x03\x04\x14\x00".into(), "save it as CSV"),
         ("pods.csv", b"cpu;memory_mib\n1;1,024\n".into(), "the comma in `1,024` may set off thousands or decimals"),
         ("pods.csv", b"cpu,arrival\n1,01/02/2025\n".into(), "`01/02/2025` is not a time"),
     ];
     cases.into_iter().for_each(|(name, content, cause)| assert_faults(name, content, &[cause]));
+}
+
+#[test]
+fn what_would_lose_rows_or_cells_is_refused() {
+    assert_faults("pods.csv", "cpu,name\n1,\"a\n2,b\n", &["pods.csv:2: a quote is never closed"]);
+    assert_faults(
+        "pods.jsonl",
+        "{\"cpu\": 1}\n{\"cpu\": 1, \"cpu\": 2}\n",
+        &["pods.jsonl:2: not a JSON object: the key `cpu` is given twice"],
+    );
+}
+
+#[test]
+fn every_cell_of_a_row_is_checked() {
+    assert_faults(
+        "pods.csv",
+        "arrival,end,cpu,gpu_spec\nx,y,z,a b\n",
+        &["arrival: `x`", "end: `y`", "cpu: ", "gpu_spec: `a b`"],
+    );
+}
+
+#[test]
+fn a_misspelt_field_of_a_case_hides_no_fault_in_its_ops() {
+    let faulty = PERF.replace("name: small", "name: small, treshold: 1").replace("collectM", "colectM");
+    assert_faults("perf.yaml", faulty, &["did you mean `threshold`?", "did you mean `collectMetrics`?"]);
+}
+
+#[test]
+fn the_faults_of_results_come_together() {
+    let workspace = clean();
+    workspace.run(&["perf.yaml"], 0);
+    let faulty =
+        workspace.read("out/results.json").replace("\"seed\": 1", "\"seed\": -1").replace("\"sim\"", "\"sym\"");
+    let printed = crate::support::expect(workspace.write("edited.json", faulty), "report edited.json", 2);
+    assert!(printed.contains("runs[0].seed: expected") && printed.contains("did you mean `sim`?"), "{printed}");
 }

@@ -6,11 +6,15 @@ fn semicolons(text: &str) -> String {
     text.replace(',', ";")
 }
 
+fn with_footer(text: &str, of_pods: &str, of_nodes: &str) -> String {
+    format!("{text}{}\n", if text == PODS { of_pods } else { of_nodes })
+}
+
 #[test]
 fn a_table_is_found_however_it_is_dressed() {
     type Dress = fn(&str) -> String;
     let above = "the rows above the header on line";
-    let cases: [(Dress, &str); 10] = [
+    let cases: [(Dress, &str); 15] = [
         (semicolons, ""),
         (|text| text.replace(',', "\t"), ""),
         (|text| format!("sep=;\r\n{}", semicolons(text)), ""),
@@ -21,6 +25,11 @@ fn a_table_is_found_however_it_is_dressed() {
         (|text| format!("CPU use, by team,,\n,,\n{text}"), above),
         (|text| format!("Exported on 1/2/2025, 10:00, by ops\nperiod;1/2025\n\n{}", semicolons(text)), above),
         (|text| format!("# jobs\n{text}"), above),
+        (|text| format!("CPU\n{text}"), above),
+        (|text| with_footer(text, "Total,,2750m,5120,", "Total,11500m,1"), "the row of totals was"),
+        (|text| with_footer(text, ",,2.75,5120,", ",11.5,49152"), "the row of totals was"),
+        (|text| with_footer(text, "Sum,,2.75,,\nMean,,1.4,,", "Sum,11.5,\nExported 2025"), "and those below it were"),
+        (|text| with_footer(text, "Source: our cluster,,,,", "Source: our cluster,,"), "the remark at the end"),
     ];
     let (expected, _) = outcome(&clean());
     for (dress, warning) in cases {
@@ -52,9 +61,23 @@ fn a_mapped_column_is_found_below_a_title_in_any_letter_case() {
 fn what_may_be_misread_is_warned_of() {
     for (pods, expected) in [
         ("cpu;memory_mib\n1;1.024\n1;512\n", "memory_mib: `1.024` is read as a decimal fraction"),
+        ("cpu_milli\tname\n2.000\ta\n", "cpu_milli: `2.000` is read as a decimal fraction"),
+        ("arrival,cpu\n20250131,1\n20250201,1\n", "arrival: `20250131` is read as seconds"),
+        ("cpu,cost/hour\n1,3\n", "`cost/hour` is read as a resource"),
+        ("cpu,gpu_milli\n1,500\n", "passed over: gpu_milli"),
         ("cpu,memroy,priorty\n1,1Gi,5\n", "memroy (did you mean `memory`?), priorty (did you mean `priority`?)"),
     ] {
         let (_, warnings) = outcome(clean().write("pods.csv", pods));
         assert!(warnings.contains(expected), "{warnings}");
     }
+}
+
+#[test]
+fn a_customary_column_keeps_its_meaning_in_any_case_and_when_mapped() {
+    let workspace = clean();
+    let expected = outcome(workspace.write("pods.csv", "cpu,nvidia.com/gpu\n0.5,0\n1,1\n"));
+    assert_eq!(outcome(workspace.write("pods.csv", "CPU,NVIDIA.COM/GPU\n0.5,0\n1,1\n")), expected);
+    workspace
+        .write("s.yaml", SCENARIO.replace("pods: pods.csv", "pods: pods.csv, columns: {requests: {cpu: cpu_milli}}"));
+    assert_eq!(outcome(workspace.write("pods.csv", "cpu_milli,nvidia.com/GPU\n500,0\n1000,1\n")), expected);
 }

@@ -214,6 +214,6 @@ impl Threshold {
     pub fn gate(&self, metric: &str) -> Gate {
         let (min, max) = if self.selector.expect_lower { (None, Some(self.value)) } else { (Some(self.value), None) };
         let why = "upstream's floor for a real scheduler on six cores; --enforce-thresholds checks it on real targets";
-        Gate { metric: metric.to_owned(), min, max, targets: Vec::new(), waived: Some(why.to_owned()) }
+        Gate { metric: metric.to_owned(), min, max, waived: Some(why.to_owned()), ..Gate::default() }
     }
 }

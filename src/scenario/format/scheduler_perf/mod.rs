@@ -14,11 +14,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 use self::file::{Case, Threshold, WorkloadFile};
-use super::params::Params;
+use super::params::{Overrides, Params};
 use super::{Content, Entry};
-use crate::manifest::input::{Decoding, Document, Faults, Place, decode_with};
+use crate::manifest::input::{Decoding, Document, Faults, Place, decode_past_faults};
 use crate::model::{Gate, Result};
-use crate::scenario::plan::Workload;
+use crate::scenario::plan::{Plan, Workload};
 
 /// One workload of one test case.
 #[derive(Clone, Debug, Serialize)]
@@ -49,10 +49,9 @@ pub(super) fn entries(document: &Document, source: &str, folder: &Path) -> Resul
     let (mut entries, mut faults) = (Vec::new(), Faults::default());
     faults.require(!cases.is_empty(), &document.place, "a scheduler_perf file lists at least one test case");
     for (at, case) in document.place.each(cases) {
-        let Some(case) = faults.keep(decode_with::<Case>(case, &at, Decoding::AnyCase)).map(|decoded| decoded.value)
-        else {
-            continue;
-        };
+        let (first_entry, mut unread) = (entries.len(), Faults::default());
+        let decoded = decode_past_faults::<Case>(case, &at, Decoding::AnyCase, &mut unread);
+        let Some(case) = faults.keep(decoded).map(|decoded| decoded.value) else { continue };
         faults.require(!case.workload_template.is_empty(), &at.key("workloadTemplate"), "list at least one op");
         faults.require(!case.workloads.is_empty(), &at.key("workloads"), "list at least one workload");
         let ops: Arc<[Value]> = case.workload_template.as_slice().into();
@@ -78,6 +77,11 @@ pub(super) fn entries(document: &Document, source: &str, folder: &Path) -> Resul
                 content: Content::Perf(Arc::new(content)),
             });
         }
+        // The rest of a faulty case is checked now, since it will never be planned.
+        if let Some(entry) = entries.get(first_entry).filter(|_| !unread.is_empty()) {
+            unread.keep(entry.instantiate(&Overrides::default()).and_then(|scenario| Plan::of(&scenario)));
+        }
+        faults.keep(unread.finish());
     }
     faults.finish_with(Ok(entries))
 }

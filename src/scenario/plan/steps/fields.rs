@@ -98,3 +98,9 @@ impl Lowering<'_> {
         })
     }
 }
+
+fn find_group<'a, T>(groups: &'a IndexMap<String, T>, name: &str, kind: &str) -> Result<&'a T, String> {
+    groups.get(name).ok_or_else(|| {
+        format!("no earlier {kind} group is named `{name}`; {}", choices(name, groups.keys().map(String::as_str)))
+    })
+}

@@ -1,10 +1,10 @@
-//! Lowers a scenario's steps to ops, and decides where windows open and close.
+//! Lowers a scenario's steps to ops.
 
+mod changes;
+mod fields;
 mod listed;
 mod snapshot;
 mod trace;
-
-mod fields;
 mod windows;
 
 use std::path::Path;
@@ -16,8 +16,8 @@ use serde_json::Value;
 use super::pod_template::PodBase;
 use super::pods::Revision;
 use super::{
-    Allowance, Fill, Maker, Members, NewNode, NewPod, NodeSource, Op, Pace, PodScope, PodSource, Rollout, Source, Task,
-    WaitFor, Work, Workload, amounts, nodes,
+    Allowance, Fill, GROUP_LABEL, Maker, Members, NewNode, NewPod, NodeSource, Op, Pace, PodScope, PodSource, Rollout,
+    Source, Task, WaitFor, Work, Workload, amounts, nodes,
 };
 use crate::manifest::input::{Decoding, Document, Faults, Place, choices};
 use crate::manifest::names::check_short_name;
@@ -49,10 +49,12 @@ struct Lowering<'a> {
     pod_group_names: Vec<String>,
     pod_groups: IndexMap<String, PodGroup>,
     node_groups: IndexMap<String, Option<NodeSource>>,
+    /// Whose pods may be moved, for each snapshot's group.
+    snapshot_schedulers: Vec<(GroupId, Vec<String>)>,
     /// No step asks to be measured, so all are.
     measures_all: bool,
     window: Option<WindowId>,
-    /// Within a `window` step. Any other window closes when the next wait ends.
+    /// Within a `window` step. Any other window closes once its groups have been waited for.
     is_within_window_step: bool,
 }
 
@@ -92,6 +94,7 @@ pub(super) fn lower(scenario: &Scenario, workload: &mut Workload, faults: &mut F
             .collect(),
         pod_groups: IndexMap::new(),
         node_groups: IndexMap::new(),
+        snapshot_schedulers: Vec::new(),
         window: None,
         is_within_window_step: false,
         folder: &scenario.folder,
@@ -169,6 +172,7 @@ impl Lowering<'_> {
         };
         let base = spec.template.as_ref().map_or_else(|| Ok(PodBase::plain()), read);
         let base = self.faults.keep(base)?;
+        self.check_reaches_scheduler(spec, &base, place);
         let (count, pace) = (
             self.count(
                 spec.count.or(if spec.until_full { Some(MOST_TO_FILL) } else { base.replicas }),
@@ -197,6 +201,25 @@ impl Lowering<'_> {
             .push(Op::Run { task: Task { work: Work::Create(Source::Pods(source)), pace, count }, in_background });
         self.wait(wait);
         Some(())
+    }
+
+    /// A manifest taken from a cluster has fields that keep a new pod from being scheduled.
+    fn check_reaches_scheduler(&mut self, spec: &PodsSpec, base: &PodBase, place: &Place) {
+        let (pod, template) = (&base.manifest["spec"], place.key("template"));
+        let node = pod["nodeName"].as_str().filter(|node| !node.is_empty());
+        let is_gated = pod["schedulingGates"].get(0).is_some();
+        let fix = "with `untilFull`, remove its `nodeName` and `schedulingGates`";
+        self.faults.require(!spec.until_full || (node.is_none() && !is_gated), &template, fix);
+        if let Some(node) = node {
+            let doubt = format!(
+                "{template}: its `nodeName` puts every pod on `{node}`, unscheduled; remove it to schedule them"
+            );
+            self.workload.warnings.raise("pod-has-node", doubt);
+        }
+        if spec.mix.iter().map(|kind| &kind.labels).chain([&spec.labels]).any(|it| it.contains_key(GROUP_LABEL)) {
+            let doubt = format!("{place}: with another `{GROUP_LABEL}`, rules about this group do not find its pods");
+            self.workload.warnings.raise("group-label-replaced", doubt);
+        }
     }
 
     /// Makes it the group's current revision, and creates its owners.
@@ -258,47 +281,6 @@ impl Lowering<'_> {
         Some(())
     }
 
-    fn patch(&mut self, spec: &PatchSpec, place: &Place) -> Option<()> {
-        const CHANGEABLE: [&str; 6] =
-            ["tolerations", "schedulingGates", "containers", "initContainers", "nodeSelector", "affinity"];
-        let at = place.key("merge");
-        self.faults.require(
-            spec.merge.is_object(),
-            &at,
-            "give the fields to change, such as {spec: {unschedulable: true}}",
-        );
-        for field in
-            spec.merge["spec"].as_object().into_iter().flat_map(|fields| fields.keys()).filter(|_| spec.pods.is_some())
-        {
-            let fix = format_args!("a pod's `{field}` cannot change; {}", choices(field, CHANGEABLE));
-            self.faults.require(CHANGEABLE.contains(&field.as_str()), &at.key("spec").key(field.clone()), fix);
-        }
-        let members = self.members(&spec.pods, &spec.nodes, &spec.selector, place)?;
-        self.paced(
-            Work::Patch { members, merge: Arc::new(spec.merge.clone()), place: at },
-            spec.count,
-            spec.rate,
-            spec.background,
-            place,
-        )
-    }
-
-    fn paced(
-        &mut self,
-        work: Work,
-        count: Option<u64>,
-        rate: Option<f64>,
-        in_background: bool,
-        place: &Place,
-    ) -> Option<()> {
-        let pace = match rate {
-            Some(rate) => Pace::Even { per_second: self.rate(rate, &place.key("rate"))?, waits_first: false },
-            None => Pace::AtOnce,
-        };
-        self.workload.ops.push(Op::Run { task: Task { work, pace, count }, in_background });
-        Some(())
-    }
-
     fn barrier(&mut self, spec: &BarrierSpec, place: &Place) -> Option<()> {
         let named: Vec<_> = spec.pods.0.iter().map(|name| self.pod_group(name, place).map(|group| group.id)).collect();
         let groups =
@@ -308,71 +290,4 @@ impl Lowering<'_> {
         self.wait(wait);
         Some(())
     }
-
-    fn churn(&mut self, spec: &ChurnSpec, place: &Place) -> Option<()> {
-        let every = spec.every.as_ref().ok_or("add `every`, such as 1s".to_owned()).and_then(DurationText::parse);
-        let every =
-            every.and_then(
-                |every| if every >= Span::from_nanos(1000) { Ok(every) } else { Err("use 1us or more".to_owned()) },
-            );
-        let every = self.faults.at(&place.key("every"), every)?;
-        let length = self.faults.at(&place.key("for"), spec.r#for.as_ref().map(DurationText::parse).transpose())?;
-        let (times, count) = (length.map(|length| length.nanos() / every.nanos()), spec.count.unwrap_or(1));
-        let total = times.unwrap_or(1).saturating_mul(count.max(1).into());
-        let most = if spec.nodes.is_some() && count > 0 { MOST_NODES } else { MOST_PODS };
-        let is_in_range = (total <= most).then_some(());
-        self.faults.at(place, is_in_range.ok_or(format!("this would replace {total}; the limit is {most}")))?;
-        let source = match self.members(&spec.pods, &spec.nodes, &Labels::new(), place)? {
-            Members::Nodes(..) => Source::Nodes(self.node_groups.get(spec.nodes.as_ref()?)?.clone()?),
-            Members::Pods(_) => {
-                let name = spec.pods.as_ref()?;
-                self.check_has_template(name, place)?;
-                let window = self.window_for(name, spec.measure);
-                let group = self.pod_groups.get(name)?;
-                self.workload.expected_pods += times.unwrap_or(0).saturating_mul(count.into());
-                Source::Pods(PodSource { group: group.id, window, make: group.current.as_ref()?.1.clone() })
-            }
-        };
-        let pace = Pace::Even { per_second: 1.0 / every.seconds(), waits_first: true };
-        let task = Task { work: Work::Replace { source, count }, pace, count: times };
-        self.workload.ops.push(Op::Run { task, in_background: spec.background || times.is_none() });
-        Some(())
-    }
-
-    fn rolling_update(&mut self, spec: &RollingUpdateSpec, place: &Place) -> Option<()> {
-        let max_surge = self.faults.at(&place.key("maxSurge"), parse_allowance(spec.max_surge.as_ref()))?;
-        let max_unavailable =
-            self.faults.at(&place.key("maxUnavailable"), parse_allowance(spec.max_unavailable.as_ref()))?;
-        let is_zero = |allowance| matches!(allowance, Allowance::Pods(0) | Allowance::Percent(0));
-        self.faults.require(
-            !(is_zero(max_surge) && is_zero(max_unavailable)),
-            place,
-            "maxSurge and maxUnavailable are both 0; raise one",
-        );
-        self.check_has_template(&spec.pods, place)?;
-        let group = self.pod_group(&spec.pods, place)?;
-        let (id, mut revision) = (group.id, group.current.as_ref()?.0.clone());
-        revision.spec.requests.extend(spec.requests.clone());
-        (revision.number, revision.place) = (revision.number + 1, place.clone());
-        self.workload.expected_pods += revision.count;
-        let wait = self.wait_for(vec![id], Some(Wait::Bound), spec.timeout.as_ref(), place)?;
-        let source = self.adopt_revision(revision, spec.measure)?;
-        self.workload.ops.push(Op::Rollout(Rollout { source, max_surge, max_unavailable, wait }));
-        self.end_of_wait();
-        Some(())
-    }
-}
-
-fn find_group<'a, T>(groups: &'a IndexMap<String, T>, name: &str, kind: &str) -> Result<&'a T, String> {
-    groups.get(name).ok_or_else(|| {
-        format!("no earlier {kind} group is named `{name}`; {}", choices(name, groups.keys().map(String::as_str)))
-    })
-}
-
-fn parse_allowance(text: Option<&Text>) -> Result<Allowance, String> {
-    let Some(Text(text)) = text else { return Ok(Allowance::Percent(25)) };
-    let parsed = text
-        .strip_suffix('%')
-        .map_or_else(|| text.parse().map(Allowance::Pods), |percent| percent.parse().map(Allowance::Percent));
-    parsed.map_err(|_| format!("`{text}` is not a number of pods; write it like 2 or 25%"))
 }

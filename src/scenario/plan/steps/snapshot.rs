@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 
 use super::Lowering;
 use super::listed::parse_share;
-use crate::manifest::dump::Dump;
+use crate::manifest::dump::{Dump, files_of};
 use crate::manifest::input::Place;
 use crate::manifest::names::DEFAULT_SCHEDULER;
 use crate::manifest::{Body, Object, PodInstance, Text};
@@ -40,7 +40,8 @@ impl Lowering<'_> {
         let pods = self.faults.keep(Arrangement::of(pods, &settings))?;
         pods.warn(&mut self.workload.warnings);
         self.faults.require(!nodes.nodes.is_empty(), &place.key("scaleNodes"), "this leaves no node; raise it");
-        self.put_objects(objects);
+        objects.chunk_by(|a, b| a.key.kind == b.key.kind).for_each(|alike| self.put_objects(alike.to_vec()));
+        self.snapshot_schedulers.push((group, schedulers.to_vec()));
         self.listed_nodes(name, nodes.nodes);
         self.workload.sample_pods.extend(pods.templates);
         self.workload.expected_pods += pods.pending.len() as u64;
@@ -56,6 +57,7 @@ impl Lowering<'_> {
         self.faults
             .at(place, paths.first().ok_or("give the path of a dump, or of a folder of manifests".to_owned()))?;
         let dump = self.faults.keep(Dump::read(&paths))?;
+        self.workload.files.extend(files_of(&paths).unwrap_or_default());
         if dump.nodes.is_empty() {
             let omitted: String = dump.omissions.messages().map(|(_, message)| format!(" ({message})")).collect();
             self.faults.add(place, format_args!("the dump has no nodes; add `nodes` to `kubectl get`{omitted}"));
@@ -107,7 +109,8 @@ impl Lowering<'_> {
         };
         let wait = self.wait_for(self.all_pods().groups, None, spec.timeout.as_ref(), place)?;
         let window = self.window_for("drain", spec.measure);
-        let drainage = Drainage { group, spec: spec.clone(), window, place: place.clone() };
+        let schedulers = self.snapshot_schedulers.clone();
+        let drainage = Drainage { group, spec: spec.clone(), window, place: place.clone(), schedulers };
         self.workload.ops.push(Task::at_once(Work::Drain(Arc::new(drainage)), 1));
         self.wait(wait);
         Some(())

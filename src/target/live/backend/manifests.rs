@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use crate::manifest::merge::difference;
 use crate::manifest::{Admission, NodeInstance, Object, PodInstance, PodTemplate, TemplateId};
 use crate::model::{PodId, Result};
 use crate::target::live::cluster::Isolation;
@@ -149,7 +150,7 @@ fn drop_merged_label_keys(value: &mut Value) {
 /// The merge patch from `old` to `new`, within the second-level fields that `intent` touches. The script's own patch
 /// would undo what admission and isolation added.
 pub(super) fn patch_between(old: &Value, new: &Value, intent: &Value) -> Value {
-    let mut patch = difference(old, new).unwrap_or_else(|| json!({}));
+    let mut patch = difference(old, new);
     for (section, fields) in patch.as_object_mut().into_iter().flatten().filter(|(section, _)| *section == "spec") {
         if let (Some(fields), Some(intended)) = (fields.as_object_mut(), intent[section].as_object()) {
             fields.retain(|field, _| intended.contains_key(field));
@@ -158,16 +159,6 @@ pub(super) fn patch_between(old: &Value, new: &Value, intent: &Value) -> Value {
         }
     }
     patch
-}
-
-fn difference(old: &Value, new: &Value) -> Option<Value> {
-    let (Value::Object(old), Value::Object(new)) = (old, new) else { return (old != new).then(|| new.clone()) };
-    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
-    let changed = new
-        .iter()
-        .filter_map(|(key, value)| Some((key.clone(), difference(old.get(key).unwrap_or(&Value::Null), value)?)));
-    let patch: Map<String, Value> = removed.chain(changed).collect();
-    (!patch.is_empty()).then_some(Value::Object(patch))
 }
 
 #[cfg(test)]

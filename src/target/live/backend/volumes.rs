@@ -10,6 +10,7 @@ use crate::manifest::api::{BIND_COMPLETED, SELECTED_NODE};
 use crate::manifest::names::HOSTNAME;
 use crate::model::Error;
 use crate::target::live::client::{Answer, Change, Client, if_found};
+use crate::target::live::provisioner::{stated_class, volume_for};
 
 const VOLUMES: &str = "/api/v1/persistentvolumes";
 
@@ -59,30 +60,12 @@ async fn bind(client: &Client, volume: &Value) -> Answer<()> {
 async fn provision(client: &Client, claim: &Value) -> Answer<()> {
     let spec = &claim["spec"];
     let node = claim["metadata"]["annotations"][SELECTED_NODE].as_str().filter(|_| spec["volumeName"].is_null());
-    let (Some(node), Some(class)) = (node, spec["storageClassName"].as_str()) else { return Ok(()) };
+    let (Some(node), Some(class)) = (node, stated_class(claim)) else { return Ok(()) };
     let node: Value = client.get(&format!("/api/v1/nodes/{node}")).await?;
     let stored_class: Value = client.get(&format!("/apis/storage.k8s.io/v1/storageclasses/{class}")).await?;
-    let on_node = node["metadata"]["labels"].get(HOSTNAME).map(|host| {
-        let term = json!({"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [host]}]});
-        json!({"required": {"nodeSelectorTerms": [term]}})
-    });
-    let name = format!("pvc-{}", text(claim, "uid"));
-    let driver = stored_class["provisioner"].as_str().unwrap_or("").replace('/', ".");
-    let reference = ["namespace", "name", "uid"].map(|field| (field, text(claim, field)));
-    let volume = json!({
-        "apiVersion": "v1",
-        "kind": "PersistentVolume",
-        "metadata": {"name": name},
-        "spec": {
-            "capacity": spec["resources"]["requests"],
-            "accessModes": spec["accessModes"],
-            "volumeMode": spec["volumeMode"],
-            "storageClassName": class,
-            "claimRef": Value::from_iter(reference),
-            "csi": {"driver": driver, "volumeHandle": name},
-            "nodeAffinity": on_node,
-        },
-    });
+    let Some(volume) = volume_for(claim, &stored_class, node["metadata"]["labels"][HOSTNAME].as_str()) else {
+        return Ok(());
+    };
     match client.send(Method::POST, VOLUMES, &volume).await {
         Err(error) if !error.is(StatusCode::CONFLICT) => Err(error),
         _ => Ok(()),

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::RUN_LABEL;
+use crate::manifest::merge::append;
 use crate::manifest::names::NAMESPACE_NAME;
 use crate::manifest::{Body, LabelSelector, Labels, Object};
 use crate::model::{Error, ErrorKind, Fingerprint, Result};
@@ -45,11 +46,18 @@ impl Isolation {
 
     pub fn node(&self, manifest: &mut Value) {
         self.mark(manifest);
-        // A provider id would tie the fake node to a real machine, which an autoscaler might then remove.
-        let fake = json!({"metadata": {"annotations": {"kwok.x-k8s.io/node": "fake"}}, "spec": {"providerID": null}});
-        json_patch::merge(manifest, &fake);
+        // These would tie the fake node to a real machine or its addresses, which an autoscaler, a network plugin or
+        // the volume controller might then act on.
+        if let Some(Value::Object(annotations)) = manifest["metadata"].get_mut("annotations") {
+            annotations.retain(|key, _| key.starts_with("schedbench/"));
+        }
+        let unset = json!({"providerID": null, "podCIDR": null, "podCIDRs": null});
+        json_patch::merge(
+            manifest,
+            &json!({"metadata": {"annotations": {"kwok.x-k8s.io/node": "fake"}}, "spec": unset}),
+        );
         manifest["status"].as_object_mut().map(|status| status.remove("addresses"));
-        push(&mut manifest["spec"]["taints"], json!({"key": RUN_LABEL, "value": self.run, "effect": "NoSchedule"}));
+        append(&mut manifest["spec"]["taints"], json!({"key": RUN_LABEL, "value": self.run, "effect": "NoSchedule"}));
     }
 
     /// Takes an admitted pod. Its priority comes from the class that [`Self::priority_class`] gives.
@@ -68,7 +76,7 @@ impl Isolation {
             self.rename(class);
         }
         for key in NO_HEARTBEAT.into_iter().chain([RUN_LABEL]) {
-            push(&mut spec["tolerations"], json!({"key": key, "operator": "Exists", "effect": "NoSchedule"}));
+            append(&mut spec["tolerations"], json!({"key": key, "operator": "Exists", "effect": "NoSchedule"}));
         }
         spec.get_mut("affinity").into_iter().for_each(|affinity| self.rename_namespaces(affinity));
     }
@@ -150,13 +158,6 @@ fn items(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
     list.and_then(Value::as_array_mut).into_iter().flatten()
 }
 
-fn push(list: &mut Value, item: Value) {
-    match list {
-        Value::Array(items) => items.push(item),
-        absent => *absent = json!([item]),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -185,6 +186,17 @@ mod tests {
         assert_eq!(pod["spec"]["priorityClassName"], "schedbench-ab12-priority-7");
         assert_eq!(term["namespaces"], json!(["schedbench-ab12-db"]));
         assert_eq!(term["namespaceSelector"], json!({"matchLabels": {RUN_LABEL: "ab12"}}));
+    }
+
+    #[test]
+    fn a_node_keeps_nothing_of_a_real_machine() {
+        let annotations = json!({"projectcalico.org/IPv4Address": "10.0.0.4/24", "schedbench/padding": "x"});
+        let spec = json!({"providerID": "aws:///i-1", "podCIDR": "10.1.0.0/24", "podCIDRs": ["10.1.0.0/24"]});
+        let mut node = json!({"metadata": {"annotations": annotations}, "spec": spec, "status": {"addresses": []}});
+        isolation().node(&mut node);
+        assert_eq!(node["metadata"]["annotations"], json!({"schedbench/padding": "x", "kwok.x-k8s.io/node": "fake"}));
+        assert_eq!(node["spec"], json!({"taints": [{"key": RUN_LABEL, "value": "ab12", "effect": "NoSchedule"}]}));
+        assert_eq!(node["status"], json!({}));
     }
 
     #[test]

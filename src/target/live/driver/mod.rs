@@ -45,6 +45,7 @@ pub(super) struct Driver<'a, 'run> {
     nodes: FxHashMap<NodeId, Arc<NodeInstance>>,
     /// A step has added nodes since the scheduler was last known to have them all.
     has_unseen_nodes: bool,
+    nodes_created: u64,
     /// Something other than a new pod has been sent since the last pause.
     has_unseen_changes: bool,
     unacknowledged: usize,
@@ -92,6 +93,7 @@ impl<'a, 'run> Driver<'a, 'run> {
             pods: Pods::default(),
             nodes: FxHashMap::default(),
             has_unseen_nodes: false,
+            nodes_created: 0,
             has_unseen_changes: false,
             unacknowledged: 0,
             open_window: None,

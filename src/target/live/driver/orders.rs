@@ -9,10 +9,12 @@ use crate::manifest::{NodeInstance, PodInstance};
 use crate::model::{Error, Event, NodeId, PodId, Result, WindowId};
 use crate::scenario::{Action, Order, Origin};
 use crate::target::live::backend::{Effect, Ticket};
+use crate::target::live::metrics::Scrape;
 
 /// Requests have time limits of their own.
 const UNLIMITED: Duration = Duration::MAX;
 const NODES_LIMIT: Duration = Duration::from_secs(120);
+const REPLACED_LIMIT: Duration = Duration::from_secs(2);
 const NODES_POLL: Duration = Duration::from_millis(50);
 /// In lockstep: how long a decision may take, and how long the scheduler gets to see a change.
 const DECISION_LIMIT: Duration = Duration::from_secs(30);
@@ -82,7 +84,12 @@ impl Driver<'_, '_> {
         }
         self.stage.flush_nodes().await;
         let (nodes, started) = (self.nodes.len(), Instant::now());
-        while self.stage.meter.read(0).await?.is_some_and(|scrape| !scrape.has_nodes(nodes as u64)) {
+        // Where nodes have been replaced, their number was right before too. A creation that failed is never seen.
+        let (created, has_replaced) = (self.nodes_created, self.nodes_created > nodes as u64);
+        let is_stale =
+            |scrape: &Scrape| has_replaced && scrape.nodes_added() < created && started.elapsed() < REPLACED_LIMIT;
+        while self.stage.meter.read(0).await?.is_some_and(|scrape| !scrape.has_nodes(nodes as u64) || is_stale(&scrape))
+        {
             if started.elapsed() > NODES_LIMIT {
                 let seconds = NODES_LIMIT.as_secs();
                 return Err(self
@@ -101,6 +108,7 @@ impl Driver<'_, '_> {
         match action {
             Action::CreateNode { node, instance } => {
                 self.has_unseen_nodes |= origin == Origin::Step || self.lockstep;
+                self.nodes_created += 1;
                 self.backend.create_node(&instance, ticket);
                 self.note_node(node, instance)?;
             }

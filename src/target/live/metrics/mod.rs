@@ -33,10 +33,17 @@ impl Scrape {
     /// Whether the scheduler's cache holds this many nodes. Its handlers' counts tell at once; the gauge, whose name
     /// changed in 1.33, is refreshed only once a second.
     pub fn has_nodes(&self, nodes: u64) -> bool {
-        let handled = |event| self.count("scheduler_event_handling_duration_seconds_count", &[("event", event)]);
         let gauges = ["scheduler_cache_size", "scheduler_scheduler_cache_size"];
-        handled("NodeAdd") == nodes + handled("NodeDelete")
+        self.nodes_added() == nodes + self.handled("NodeDelete")
             || gauges.iter().any(|gauge| nodes > 0 && self.count(gauge, &[("type", "nodes")]) == nodes)
+    }
+
+    pub fn nodes_added(&self) -> u64 {
+        self.handled("NodeAdd")
+    }
+
+    fn handled(&self, event: &str) -> u64 {
+        self.count("scheduler_event_handling_duration_seconds_count", &[("event", event)])
     }
 
     /// Pods in the `active`, `backoff`, `unschedulable` or `gated` queue.

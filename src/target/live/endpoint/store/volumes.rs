@@ -8,13 +8,9 @@ use crate::manifest::names::HOSTNAME;
 use crate::target::live::endpoint::json::{child, set, text};
 use crate::target::live::endpoint::refusal::Answer;
 use crate::target::live::endpoint::resource::Resource;
+use crate::target::live::provisioner::{stated_class, volume_for};
 
 const IS_DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
-const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
-
-fn stated_class(claim: &Value) -> Option<&str> {
-    claim["metadata"]["annotations"][CLASS_ANNOTATION].as_str().or(claim["spec"]["storageClassName"].as_str())
-}
 
 fn cluster_key(name: &str) -> Key {
     Key { namespace: String::new(), name: name.to_owned() }
@@ -71,30 +67,10 @@ impl Store {
         let node = self.get(NODES, &cluster_key(text(&metadata["annotations"][SELECTED_NODE])));
         let class = self.get(self.storage_classes()?, &cluster_key(stated_class(claim).unwrap_or("")));
         let (Ok(node), Ok(class), "") = (node, class, text(&spec["volumeName"])) else { return Ok(()) };
-        let provisioner = class.value()["provisioner"].clone();
-        if matches!(text(&provisioner), "" | "kubernetes.io/no-provisioner") {
-            return Ok(());
-        }
-        let name = format!("pvc-{}", text(&metadata["uid"]));
-        let on_node = node.labels.get(HOSTNAME).map(|host| {
-            let term = json!({"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [host]}]});
-            json!({"required": {"nodeSelectorTerms": [term]}})
-        });
-        let volume = json!({
-            "metadata": {"name": name},
-            "spec": {
-                "capacity": {"storage": spec["resources"]["requests"]["storage"]},
-                "accessModes": spec["accessModes"],
-                "volumeMode": spec["volumeMode"],
-                "storageClassName": class.key.name,
-                "claimRef": {"namespace": metadata["namespace"], "name": metadata["name"], "uid": metadata["uid"]},
-                "csi": {"driver": provisioner, "volumeHandle": name},
-                "nodeAffinity": on_node,
-            },
-            "status": {"phase": "Bound"},
-        });
+        let host = node.labels.get(HOSTNAME).map(String::as_str);
+        let Some(volume) = volume_for(claim, &class.value(), host) else { return Ok(()) };
         let volumes = self.collection_at("v1", "persistentvolumes")?;
-        let volume = match self.get(volumes, &cluster_key(&name)) {
+        let volume = match self.get(volumes, &Key::of(&volume)) {
             Ok(made_before) => made_before.clone(),
             Err(_) => self.create(volumes, "", volume, Writer::Local)?,
         };

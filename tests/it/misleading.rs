@@ -1,0 +1,155 @@
+//! Scenarios that read as one workload and could run as another get that workload, or a warning.
+
+use serde_json::{Value, json};
+
+use crate::support::{Workspace, expect, scenario};
+
+const NODES: &str = "steps:\n- nodes: {name: w, count: 2, zones: 2}\n";
+
+fn run_in(workspace: &Workspace, body: &str, arguments: &[&str]) -> Value {
+    workspace.write("s.yaml", scenario(body)).run(&[&["s.yaml"], arguments].concat(), 0).remove(0)
+}
+
+/// The steps follow two nodes of 4 cores.
+fn run(steps: &str) -> Value {
+    run_in(&Workspace::new(), &format!("{NODES}{steps}"), &[])
+}
+
+fn codes(run: &Value) -> Vec<&str> {
+    run["warnings"].as_array().unwrap().iter().map(|warning| warning["code"].as_str().unwrap()).collect()
+}
+
+fn pod(spec: &str) -> String {
+    format!("{{kind: Pod, spec: {{containers: [{{name: c}}], {spec}}}}}")
+}
+
+#[test]
+fn what_has_no_effect_or_another_than_it_seems_is_warned_of() {
+    let placed = format!("- pods: {{name: p, count: 2, template: {}}}", pod("nodeName: w-0"));
+    let scored = "{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated, resources: [name: memroy]}}}";
+    let scored = format!("scheduler: {{profiles: [pluginConfig: [{scored}]]}}");
+    for (steps, expected) in [
+        (placed.as_str(), &["pod-has-node", "nothing-measured"][..]),
+        ("- pods: {name: p, count: 2}\n- churn: {nodes: w, every: 1h, measure: true}", &["nothing-measured"]),
+        ("- delete: {nodes: w, selector: {zone: zone-1}}", &["no-effect"]),
+        ("- delete: {nodes: w, selector: {topology.kubernetes.io/zone: zone-1}}", &[]),
+        ("- churn: {nodes: w, every: 1m, for: 30s}", &["no-effect"]),
+        ("- churn: {nodes: w, every: 1s, for: 1s, count: 5}", &["churn-adds-nodes"]),
+        ("- pods: {name: p, count: 1, labels: {schedbench/group: q}}", &["group-label-replaced"]),
+        ("- pods: {name: p, count: 1}\nexpect: [{metric: pods.scheduled, max: 1m}]", &["doubtful-bound"]),
+        ("- pods: {name: p, count: 1}\nexpect: [{metric: latency.p99, max: 1m}]", &[]),
+        (&scored, &["unknown-resource"]),
+    ] {
+        assert_eq!(codes(&run(steps)), expected, "{steps}");
+    }
+}
+
+#[test]
+fn what_could_only_give_a_wrong_figure_is_refused() {
+    let gated = format!("{NODES}- pods: {{name: p, untilFull: true, template: {}}}", pod("schedulingGates: [name: a]"));
+    let unit =
+        "steps: [trace: {name: t, pods: {text: \"m\\n2\"}, columns: {requests: {memory: {column: m, unit: 4Gi}}}}]";
+    for (body, fix) in [
+        (gated.as_str(), "remove its `nodeName` and `schedulingGates`"),
+        (unit, "memory.unit: `4Gi` is not a unit"),
+        (&format!("{NODES}scheduler: {{clientConnection: {{qps: 1e-30}}}}"), "qps: use 0.000001 or more"),
+        (&format!("{NODES}- pods: {{name: p, count: 1, requests: {{gpu: 1}}}}"), "did you mean `nvidia.com/gpu`?"),
+    ] {
+        let printed = expect(Workspace::new().write("s.yaml", scenario(body)), "validate s.yaml", 2);
+        assert!(printed.contains(fix), "{printed}");
+    }
+}
+
+#[test]
+fn a_rolling_update_s_requests_win_over_a_mix() {
+    let run = run("- pods: {name: p, count: 2, mix: [{weight: 1, requests: {cpu: 1}}]}
+- rollingUpdate: {pods: p, requests: {cpu: 2}}\n- sleep: 1m");
+    assert_eq!(run["placement"]["allocation"]["cpu"], 0.5);
+}
+
+#[test]
+fn measured_churn_lasts_as_long_as_it_says_and_closes_its_window() {
+    let run = run("- pods: {name: p, count: 4}\n- churn: {pods: p, every: 1s, for: 2500ms, measure: true}
+- sleep: 1h\n- pods: {name: q, count: 3, measure: true}");
+    let [churn, later] = [0, 1].map(|index| &run["windows"][index]);
+    let length = churn["closedAt"].as_f64().unwrap() - churn["openedAt"].as_f64().unwrap();
+    assert!((length - 2.5).abs() < 1e-6, "{length}");
+    assert_eq!([&churn["pods"]["created"], &later["pods"]["created"]], [2, 3]);
+}
+
+#[test]
+fn the_simulator_s_speed_counts_only_binds_in_its_time() {
+    let run = run("- pods: {name: p, count: 3, gates: [a], measure: true}
+- patch: {pods: p, merge: {spec: {schedulingGates: []}}}");
+    assert_eq!((&run["pods"]["scheduled"], &run["simulator"]["podsPerSecond"]), (&json!(3), &json!(0.0)));
+}
+
+#[test]
+fn zones_count_the_nodes_that_are_left() {
+    let run = run("- churn: {nodes: w, every: 1s, for: 10s}");
+    assert_eq!([&run["zones"][0]["nodes"], &run["zones"][1]["nodes"]], [1, 1]);
+}
+
+#[test]
+fn a_param_whose_default_is_text_keeps_what_was_typed() {
+    let body = "params: {v: old}\nsteps: [nodes: {name: w, count: 1, labels: {v: '${v}'}}]";
+    for (typed, expected) in [("1.10", json!("1.10")), ("010", json!("010")), ("no", json!("no")), ("7", json!(7))] {
+        let run = run_in(&Workspace::new(), body, &["--set", &format!("v={typed}")]);
+        assert_eq!(run["provenance"]["params"]["v"], expected);
+    }
+}
+
+#[test]
+fn a_folder_s_scenario_without_its_opening_lines_is_not_passed_over() {
+    let workspace = Workspace::new();
+    workspace.write("all/a.yaml", scenario(NODES)).write("all/action.yaml", "steps: [run: make]");
+    expect(&workspace, "validate all", 0);
+    assert!(expect(workspace.write("all/b.yaml", NODES), "validate all", 2).contains("b.yaml:1:1: a scenario begins"));
+}
+
+const DUMP: &str = "kind: List
+items:
+- {kind: Namespace, metadata: {name: default}}
+- {kind: PriorityClass, metadata: {name: high}, value: 7}
+- {kind: Node, metadata: {name: a}, status: {allocatable: {cpu: 4, memory: 8Gi, pods: 9}}}
+- {kind: Node, metadata: {name: b}, status: {allocatable: {cpu: 4, memory: 8Gi, pods: 9}}}
+- {kind: Pod, metadata: {name: ours}, spec: {nodeName: a, containers: [name: c]}}
+- {kind: Pod, metadata: {name: theirs}, spec: {nodeName: a, schedulerName: other, containers: [name: c]}}
+- {kind: Pod, metadata: {name: claims}, spec: {nodeName: a, resourceClaims: [name: gpu], containers: [name: c]}}
+";
+
+fn after_dump(step: &str) -> Value {
+    run_in(Workspace::new().write("dump.yaml", DUMP), &format!("steps:\n- snapshot: {{from: dump.yaml}}\n{step}"), &[])
+}
+
+#[test]
+fn a_snapshot_s_classes_serve_later_steps() {
+    let run = after_dump(&format!("- pods: {{name: p, count: 2, template: {}}}", pod("priorityClassName: high")));
+    assert_eq!(run["pods"]["scheduled"], 2);
+}
+
+#[test]
+fn a_drain_does_not_bring_back_what_cannot_be_scheduled() {
+    let run = after_dump("- drain: {nodes: cluster, node: a}");
+    assert_eq!([&run["pods"]["created"], &run["pods"]["scheduled"]], [1, 1]);
+    assert!(run["warnings"][0]["message"].as_str().unwrap().contains("2 of the drained pods"), "{}", run["warnings"]);
+}
+
+#[test]
+fn slips_in_a_dump_get_a_suggestion_or_a_warning() {
+    let workspace = Workspace::new();
+    workspace.write(
+        "dump.yaml",
+        DUMP.replace("kind: Namespace", "kind: namespace").replace("schedulerName", "shedulerName"),
+    );
+    let printed = expect(&workspace, "snapshot --from dump.yaml --out kept.json", 0);
+    assert!(
+        printed.contains("did you mean `Namespace`?") && printed.contains("did you mean `schedulerName`?"),
+        "{printed}"
+    );
+
+    workspace.write("dump.yaml", DUMP.replace("8Gi", "500m")).write("pod.yaml", pod("priority: 0"));
+    assert!(expect(&workspace, "explain --cluster dump.yaml --pod pod.yaml", 0).contains("did you mean 500Mi?"));
+    workspace.write("dump.yaml", format!("snapshotVersion: 2\n{DUMP}"));
+    assert!(expect(&workspace, "explain --cluster dump.yaml --pod pod.yaml", 2).contains("upgrade"));
+}
