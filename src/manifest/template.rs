@@ -203,6 +203,7 @@ impl NodeInstance {
         &self.template.node.spec
     }
 
+    #[inline]
     pub fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key).map(String::as_str)
     }

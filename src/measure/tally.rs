@@ -22,6 +22,7 @@ impl Tally {
         self.attempt_latency.record(timing.duration);
     }
 
+    #[inline]
     pub fn note_bind(&mut self, now: Moment, latency: Span, timing: Option<AttemptTiming>) {
         self.counts.scheduled += 1;
         self.last_bind = now;

@@ -25,6 +25,7 @@ impl Zones {
         self.zone_of_node[node.index()] = NonZeroU32::new(index as u32 + 1);
     }
 
+    #[inline]
     pub fn note_bind(&mut self, node: NodeId, group: GroupId) {
         // A real cluster has nodes that the scenario did not create.
         let Some(zone) = self.zone_of_node.get(node.index()).copied().flatten() else { return };

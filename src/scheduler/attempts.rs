@@ -17,6 +17,7 @@ pub(crate) struct Taken {
 }
 
 impl From<&Pending> for Taken {
+    #[inline]
     fn from(pending: &Pending) -> Self {
         Self {
             pod: pending.pod.clone(),
@@ -106,6 +107,7 @@ impl Scheduler {
         Attempt { decision, work, extender_time: std::mem::take(&mut self.extenders.blocked) }
     }
 
+    #[inline]
     fn assume(&mut self, pod: Pod, nominated: Option<NodeId>, slot: Slot) -> Placement {
         if let Some(node) = nominated {
             self.cluster.withdraw_nomination(pod.id, node);

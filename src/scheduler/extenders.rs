@@ -164,6 +164,7 @@ impl Extenders {
         Ok(filtered)
     }
 
+    #[inline]
     pub fn would_call(&self, verb: Verb, pod: &Pod) -> bool {
         self.all.iter().any(|(_, extender)| extender.is_called(verb, pod))
     }

@@ -85,6 +85,7 @@ impl Scheduler {
     }
 
     /// Whether a gate keeps the pod out of the queue, or it names no profile.
+    #[inline]
     fn is_held(&self, pod: &Pod) -> bool {
         let is_gated =
             |profile: usize| self.profiles[profile].honors_gates && !pod.spec.api().scheduling_gates.is_empty();
@@ -209,6 +210,7 @@ impl Scheduler {
     }
 
     /// When `tick` is next due.
+    #[inline]
     pub fn next_tick(&self) -> Moment {
         self.queue.next_tick()
     }
@@ -224,6 +226,7 @@ impl Scheduler {
 
     /// The pods that a change has given another chance since the last call. The flush alone gives none: behind a long
     /// enough line of hopeless pods it never ends.
+    #[inline]
     pub fn drain_requeued(&mut self) -> impl Iterator<Item = PodId> {
         self.queue.requeued.drain(..)
     }
@@ -233,6 +236,7 @@ impl Scheduler {
         &self.extenders.calls
     }
 
+    #[inline]
     pub fn drain_extender_calls(&mut self) -> impl Iterator<Item = ExtenderCall> {
         self.extenders.calls.drain(..)
     }

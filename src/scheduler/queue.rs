@@ -307,10 +307,9 @@ impl Queue {
         if self.backoff.is_empty() && self.error_backoff.is_empty() && self.pool.is_empty() {
             return Moment::NEVER;
         }
-        let expiries =
-            [&self.backoff, &self.error_backoff].map(|heap| heap.peek().map_or(Moment::NEVER, |(expiry, _)| expiry));
+        let expiry = |heap: &Ordered<(Moment, Turn)>| heap.peek().map_or(Moment::NEVER, |(expiry, _)| expiry);
         let flush = if self.pool.is_empty() { Moment::NEVER } else { self.next_flush };
-        (expiries[0].min(expiries[1]) + Span::SECOND).min(flush)
+        (expiry(&self.backoff).min(expiry(&self.error_backoff)) + Span::SECOND).min(flush)
     }
 
     /// Ends backoffs that are over, and flushes pods that have been in the pool too long.

@@ -5,6 +5,7 @@ use crate::scenario::plan::Pace;
 
 impl Pace {
     /// How long after the start the unit with this index is due, given when the one before it was.
+    #[inline]
     pub(super) fn offset(self, index: u64, previous: Span, seed: Seed) -> Span {
         let units = index as f64;
         match self {

@@ -66,6 +66,7 @@ impl Watch {
     }
 
     /// `from` is `None` for a pod that joins the wait.
+    #[inline]
     pub fn shift(&mut self, from: Option<Standing>, to: Standing, now: Moment) {
         from.into_iter().for_each(|from| self.counts[from as usize] -= 1);
         self.counts[to as usize] += 1;

@@ -108,6 +108,7 @@ impl Amounts {
         self.scalars.retain(|(_, total)| *total != 0);
     }
 
+    #[inline]
     pub fn shift(&mut self, other: &Self, sign: i64) {
         for (total, amount) in self.plain.iter_mut().zip(other.plain) {
             *total = total.wrapping_add(amount * sign);

@@ -85,6 +85,7 @@ impl<'a> Filters<'a> {
     }
 
     /// Clears the nodes that fail.
+    #[inline]
     pub fn sift(&mut self, sieve: &mut Sieve<'_>) {
         for index in &self.active {
             self.plugins[*index].sift(self.at, sieve);

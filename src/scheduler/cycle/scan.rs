@@ -8,6 +8,7 @@ use super::Filters;
 use crate::scheduler::cluster::{BLOCK, Block, NodeSet, Sieve, Slot};
 
 /// How many feasible nodes to find among `candidates` before scoring.
+#[inline]
 pub(super) fn nodes_to_find(candidates: usize, percentage: usize) -> usize {
     const AT_LEAST: usize = 100;
     let percentage = if percentage == 0 { 50usize.saturating_sub(candidates / 125).max(5) } else { percentage };

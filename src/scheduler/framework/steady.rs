@@ -40,6 +40,7 @@ pub(crate) struct Sums {
 
 impl Sums {
     /// Writes those of the feasible nodes that tie for the highest sum to `best`.
+    #[inline]
     pub fn best(&mut self, feasible: &[Block], best: &mut Vec<Block>) {
         // Which block leads is as good as random, so the loops are kept free of branches on it.
         let mut top = i32::MIN;
@@ -73,6 +74,7 @@ impl Default for SteadySums {
 
 impl SteadySums {
     /// The sums of `scorers`, up to date for the feasible nodes, or `None` if this class is not kept.
+    #[inline]
     pub fn open(
         &mut self,
         class: Fingerprint,

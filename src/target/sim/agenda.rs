@@ -88,8 +88,8 @@ impl Agenda {
     /// The keys of the first bind and of the first other entry.
     #[inline]
     fn firsts(&self) -> [(Moment, u64); 2] {
-        let firsts = [self.binds.front().map(|(key, _)| *key), self.others.peek().map(|entry| entry.key)];
-        firsts.map(|key| key.unwrap_or((Moment::NEVER, u64::MAX)))
+        const NONE: (Moment, u64) = (Moment::NEVER, u64::MAX);
+        [self.binds.front().map_or(NONE, |(key, _)| *key), self.others.peek().map_or(NONE, |entry| entry.key)]
     }
 
     #[inline]

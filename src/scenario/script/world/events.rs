@@ -64,6 +64,7 @@ impl World {
     }
 
     /// Orders what is due, and says when more is.
+    #[inline]
     pub fn run_kubelets(&mut self, now: Moment, outbox: &mut Outbox<'_>) -> Moment {
         while let Some((pod, duty)) =
             self.kubelets.as_mut().filter(|_| !outbox.is_full()).and_then(|kubelets| kubelets.pop_due(now))

@@ -17,6 +17,7 @@ impl World {
         self.watch = Some(watch);
     }
 
+    #[inline]
     pub fn watched(&self) -> Option<&Watch> {
         self.watch.as_ref()
     }
