@@ -5,7 +5,7 @@ use comfy_table::{CellAlignment, Table, presets};
 
 use super::{Exit, output};
 use crate::manifest::config::SchedulerConfig;
-use crate::model::{Error, Result};
+use crate::model::{Arrange, Error, Result};
 use crate::runner::explain::{Explanation, Question, explain};
 
 #[derive(clap::Args)]
@@ -99,7 +99,8 @@ fn score_table(explanation: &Explanation, top: usize) -> String {
             .or_default()
             .push(node.clone());
     }
-    alike.sort_by(|a, _, b, _| b.cmp(a));
+    let mut alike = Vec::from_iter(alike);
+    alike.arrange_by(|a, b| b.0.cmp(&a.0));
     let plugins = explanation.scores.values().next().into_iter().flat_map(|scores| scores.keys());
     let header: Vec<&str> = ["Total"]
         .into_iter()
@@ -111,7 +112,7 @@ fn score_table(explanation: &Explanation, top: usize) -> String {
         .take(top)
         .map(|(scores, nodes)| scores.iter().map(i64::to_string).chain([some_of(nodes, 3)]).collect());
     let shown = table(header.clone(), rows, 0..header.len() - 1);
-    match alike.values().skip(top).map(Vec::len).sum::<usize>() {
+    match alike.iter().skip(top).map(|(_, nodes)| nodes.len()).sum::<usize>() {
         0 => shown,
         hidden => format!("{shown}\n and {hidden} nodes with lower scores; --top shows more."),
     }

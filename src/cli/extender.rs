@@ -1,8 +1,8 @@
-use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -75,7 +75,7 @@ async fn serve(plan: &Plan, args: &Args) -> Result<Exit> {
 
 /// Calls, and how many of them failed.
 #[derive(Default)]
-struct Served(BTreeMap<(Arc<str>, Verb), (u64, u64)>);
+struct Served(IndexMap<(Arc<str>, Verb), (u64, u64)>);
 
 impl Served {
     fn count(&mut self, server: &MockServer) {

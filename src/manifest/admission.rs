@@ -1,8 +1,9 @@
 //! What the API server does to a pod before the scheduler sees it.
 
-use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::api::{self, PreemptionPolicy, TaintEffect, container_totals};
@@ -17,18 +18,18 @@ const BUILT_IN_PRIORITIES: [(&str, i32); 2] =
 /// The objects that admission consults.
 #[derive(Default)]
 pub(crate) struct Admission {
-    priority_classes: BTreeMap<String, api::PriorityClass>,
-    runtime_classes: BTreeMap<String, api::RuntimeClass>,
-    limit_ranges: BTreeMap<ObjectKey, api::LimitRange>,
+    priority_classes: IndexMap<String, api::PriorityClass>,
+    runtime_classes: IndexMap<String, api::RuntimeClass>,
+    limit_ranges: IndexMap<ObjectKey, api::LimitRange>,
 }
 
 impl Admission {
     /// Stores or forgets an object, and says whether admission reads its kind.
     pub fn observe(&mut self, object: &Object, exists: bool) -> bool {
-        fn keep<K: Ord + Clone, V: Clone>(map: &mut BTreeMap<K, V>, key: &K, value: Option<&V>) -> bool {
+        fn keep<K: Ord + Hash + Clone, V: Clone>(map: &mut IndexMap<K, V>, key: &K, value: Option<&V>) -> bool {
             match value {
-                Some(value) => map.insert(key.clone(), value.clone()),
-                None => map.remove(key),
+                Some(value) => map.insert_sorted(key.clone(), value.clone()).1,
+                None => map.shift_remove(key),
             };
             true
         }

@@ -56,7 +56,8 @@ pub(super) fn pending_causes<'a>(pods: impl Iterator<Item = &'a Tracked>, group_
         }
         let mut key = (pod.group, pod.cell.is_some(), reasons);
         if causes.len() >= MOST_DISTINCT && !causes.contains_key(&key) {
-            key.2 = BTreeSet::from([OTHERS]);
+            key.2 = BTreeSet::new();
+            key.2.insert(OTHERS);
         }
         let cause = causes.entry(key).or_insert_with_key(|(group, measured, reasons)| PendingCause {
             group: group_names[group.index()].clone(),

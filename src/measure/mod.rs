@@ -23,7 +23,7 @@ use self::backlog::Backlog;
 use self::tally::Tally;
 use crate::model::results::{Figures, GroupRecord, RunRecord, SimulatorSpeed, WindowRecord, WorkFigures};
 use crate::model::{
-    AttemptTiming, Event, Failure, GroupId, Moment, NodeId, PodId, PodTable, Seed, Verb, WindowId, WorkCounts,
+    Arrange, AttemptTiming, Event, Failure, GroupId, Moment, NodeId, PodId, PodTable, Seed, Verb, WindowId, WorkCounts,
 };
 
 /// A pod without a node.
@@ -230,7 +230,9 @@ impl Recorder {
             [only] => only.figures.clone(),
             _ => self.figures(|_| true, &self.backlog),
         };
-        let measured_groups: std::collections::BTreeSet<GroupId> = self.cells.iter().map(|cell| cell.group).collect();
+        let mut measured_groups: Vec<GroupId> = self.cells.iter().map(|cell| cell.group).collect();
+        measured_groups.arrange();
+        measured_groups.dedup();
         let record_of = |group: GroupId| GroupRecord {
             name: self.group_names[group.index()].clone(),
             measured: self.pod_figures(|cell| cell.group == group, &self.group_backlogs[group.index()]),

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use indexmap::IndexMap;
 
 use super::backlog::{Backlog, per_second};
 use super::samples::Samples;
@@ -36,7 +36,7 @@ pub(super) fn figures<'a>(
     tallies: impl Iterator<Item = (WindowId, Moment, &'a Tally)>,
     backlog: &Backlog,
 ) -> PodFigures {
-    let (mut all, mut binding_time) = (Tally::default(), BTreeMap::<WindowId, Span>::new());
+    let (mut all, mut binding_time) = (Tally::default(), IndexMap::<WindowId, Span>::new());
     for (window, opened, tally) in tallies {
         all.counts.created += tally.counts.created;
         all.counts.scheduled += tally.counts.scheduled;

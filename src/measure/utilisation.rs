@@ -1,8 +1,9 @@
 //! How full each node is at the end of a run.
 
-use std::collections::BTreeMap;
+use indexmap::IndexMap;
 
 use super::placement::Ledger;
+use crate::model::Arrange;
 use crate::model::results::{Utilisation, ZoneUtilisation};
 
 const MOST_CELLS: usize = 2000;
@@ -22,13 +23,15 @@ pub(super) fn utilisation(ledger: &Ledger<'_>) -> Vec<Utilisation> {
             "cpu" | "memory" | "pods" => ledger.bound_pods > 0,
             _ => account.requested.iter().any(|amount| *amount > 0.0),
         };
-        let mut zones = BTreeMap::<&str, Vec<f64>>::new();
+        let mut zones = IndexMap::<&str, Vec<f64>>::new();
         for ((node, allocatable), requested) in ledger.nodes.iter().zip(&account.allocatable).zip(&account.requested) {
             if is_shown && *allocatable > 0.0 {
                 zones.entry(node.zone().unwrap_or("")).or_default().push(requested / allocatable);
             }
         }
         if !zones.is_empty() {
+            let mut zones = Vec::from_iter(zones);
+            zones.arrange_by_key(|(name, _)| *name);
             all.push(Utilisation { resource: resource.to_owned(), zones: zones.into_iter().map(zone).collect() });
         }
     }

@@ -48,7 +48,7 @@ impl ReasonCounts {
 /// `2 Insufficient cpu, 3 Too many pods`, sorted as byte strings, as kube-scheduler sorts them.
 impl fmt::Display for ReasonCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut totals = std::collections::BTreeMap::<&str, usize>::new();
+        let mut totals = indexmap::IndexMap::<&str, usize>::new();
         for (reason, nodes) in &self.0 {
             *totals.entry(reason).or_default() += nodes;
         }

@@ -1,10 +1,10 @@
 //! One pod's first attempt on one cluster, with every reason and score.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use crate::manifest::config::SchedulerConfig;
@@ -28,8 +28,8 @@ pub(crate) struct Question<'a> {
 pub(crate) struct Explanation {
     pub feasible: Vec<String>,
     /// By node, then by plugin, weighted.
-    pub scores: BTreeMap<String, IndexMap<&'static str, i64>>,
-    pub totals: BTreeMap<String, i64>,
+    pub scores: IndexMap<String, IndexMap<&'static str, i64>>,
+    pub totals: IndexMap<String, i64>,
     pub best: Vec<String>,
     pub message: Option<String>,
     pub nominated: Option<String>,
@@ -110,13 +110,20 @@ impl Explanation {
 
     pub fn add_trace(&mut self, trace: &Trace, cluster: &Cluster) {
         let name = |slot: &Slot| cluster.node(*slot).info.name.clone();
-        let sorted = |slots: &[Slot]| slots.iter().map(name).collect::<BTreeSet<_>>().into_iter().collect();
+        let sorted = |slots: &[Slot]| {
+            let mut names: Vec<String> = slots.iter().map(name).collect();
+            names.arrange();
+            names.dedup();
+            names
+        };
+        let mut scored: Vec<Slot> = trace.totals.keys().copied().collect();
+        scored.arrange_by_key(name);
         (self.feasible, self.best) = (sorted(&trace.feasible), sorted(&trace.best));
-        self.totals = trace.totals.iter().map(|(slot, total)| (name(slot), *total)).collect();
+        self.totals = scored.iter().map(|slot| (name(slot), trace.totals[slot])).collect();
         let of_node = |slot: &Slot| {
             trace.scores.iter().filter_map(|(plugin, scores)| Some((*plugin, *scores.get(slot)?))).collect()
         };
-        self.scores = trace.totals.keys().map(|slot| (name(slot), of_node(slot))).collect();
+        self.scores = scored.iter().map(|slot| (name(slot), of_node(slot))).collect();
         let mut rejected = IndexMap::<_, Vec<Slot>>::new();
         for rejection in &trace.rejections {
             let reasons: Vec<String> = rejection.reasons.iter().map(|reason| reason.to_string()).collect();
@@ -149,7 +156,7 @@ fn read_pod(path: &Path) -> Result<(Arc<PodTemplate>, Option<Arc<Object>>)> {
 
 fn read_cluster(path: &Path, warnings: &mut Warnings) -> Result<Vec<Manifest>> {
     let (mut manifests, mut unknown, mut faults, mut seen) =
-        (Vec::new(), BTreeSet::new(), Faults::default(), BTreeSet::new());
+        (Vec::new(), BTreeSet::new(), Faults::default(), IndexSet::new());
     let documents = Source::read(path)?.documents()?;
     if documents.is_empty() {
         return Err(Error::input(format!("{}: is empty; it should hold the cluster's nodes and pods", path.display())));

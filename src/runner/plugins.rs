@@ -1,7 +1,5 @@
 //! Runs with plugins that the library's user wrote.
 
-use std::collections::BTreeMap;
-
 use serde::de::DeserializeOwned;
 
 use super::{Placement, Run, Runner};
@@ -83,12 +81,9 @@ fn difference(cached: &Run, plain: &Run) -> Option<String> {
         let Placement { namespace, pod, .. } = cached;
         return Some(format!("{namespace}/{pod} ends {} with caches, but {} without", fate(cached), fate(plain)));
     }
-    let reasons = |run: &Run| -> BTreeMap<String, u64> {
-        run.record.failure_reasons.iter().map(|it| (it.reason.clone(), it.attempts)).collect()
-    };
     let checks = [
         (cached.placement_digest() == plain.placement_digest(), "pods are bound to other nodes"),
-        (reasons(cached) == reasons(plain), "attempts fail for other reasons"),
+        (cached.record.failure_reasons == plain.record.failure_reasons, "attempts fail for other reasons"),
         (cached.record.figures.work == plain.record.figures.work, "the work counts are not the same"),
     ];
     checks.into_iter().find(|(agree, _)| !agree).map(|(_, what)| format!("{what} with caches as against without"))

@@ -1,8 +1,9 @@
 //! Work on several threads whose results are taken in order.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
+
+use rustc_hash::FxHashMap;
 
 use crate::model::Result;
 
@@ -31,7 +32,7 @@ pub(super) fn in_order<J: Sync, T: Send>(
             return jobs.iter().try_for_each(|job| take(job, &mut || Some(work(job))));
         }
         drop(sender);
-        let mut early = BTreeMap::new();
+        let mut early = FxHashMap::default();
         let mut wait_for = |index| {
             while !early.contains_key(&index) {
                 early.extend([receiver.recv().ok()?]);

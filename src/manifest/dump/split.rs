@@ -1,7 +1,6 @@
 //! Cuts the text of a big dump into its objects, so that it is never all parsed at once.
 
-use std::collections::BTreeMap;
-
+use indexmap::IndexMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -57,20 +56,31 @@ pub(super) fn split<'a>(source: &'a Source, mut each: impl FnMut(Split<'a>) -> R
     let mut lines = Lines { text, counted: 0, line: 1 };
     for document in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
         let document = document.map_err(invalid)?.get();
-        let place = Place::described(format!("{}:{}", source.name, lines.line_of(document)));
-        let (mut head, mut items) = (serde_json::json!({"kind": "List", "items": null}), Some(document));
-        if document.starts_with('{') {
-            let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(document).map_err(invalid)?;
-            items = fields.get("items").map(|items| items.get()).filter(|items| items.starts_with('['));
-            fields.extend(items.map(|_| ("items".to_owned(), RawValue::NULL)));
-            head = serde_json::to_value(fields).map_err(invalid)?;
-        }
+        let line = lines.line_of(document);
+        let (head, items) = if document.starts_with('{') {
+            let fields: IndexMap<String, &RawValue> = serde_json::from_str(document).map_err(invalid)?;
+            let items = fields.get("items").map(|items| items.get()).filter(|items| items.starts_with('['));
+            (items.map_or_else(|| document.to_owned(), |items| with_null_for(items, document)), items)
+        } else {
+            (r#"{"kind": "List", "items": null}"#.to_owned(), Some(document))
+        };
+        let head = Piece { text: &head, line, form: Form::Json }.parse(&source.name)?;
         let items: Vec<&RawValue> = serde_json::from_str(items.unwrap_or("[]")).map_err(invalid)?;
         let items =
             items.into_iter().map(|item| Piece { text: item.get(), line: lines.line_of(item.get()), form: Form::Json });
-        each(Split { items: items.collect(), head: Document { value: head, place } })?;
+        each(Split { items: items.collect(), head })?;
     }
     Ok(())
+}
+
+/// `part` is a slice of `whole`.
+fn with_null_for(part: &str, whole: &str) -> String {
+    let start = offset_in(whole, part);
+    [&whole[..start], "null", &whole[start + part.len()..]].concat()
+}
+
+fn offset_in(whole: &str, part: &str) -> usize {
+    part.as_ptr().addr() - whole.as_ptr().addr()
 }
 
 /// Finds the lines of slices of a text, in order.
@@ -82,7 +92,7 @@ struct Lines<'a> {
 
 impl Lines<'_> {
     fn line_of(&mut self, slice: &str) -> usize {
-        let start = slice.as_ptr().addr() - self.text.as_ptr().addr();
+        let start = offset_in(self.text, slice);
         self.line += self.text.as_bytes()[self.counted..start].iter().filter(|byte| **byte == b'\n').count();
         self.counted = start;
         self.line

@@ -1,8 +1,9 @@
 //! Finds the YAML and JSON files in and below a folder.
 
-use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
 
 use crate::model::limits::DEEPEST_FOLDER;
 use crate::model::{Arrange, Error, Result};
@@ -16,7 +17,7 @@ pub(crate) enum Links {
 
 /// In the order of their paths, and without hidden ones.
 pub(crate) fn manifest_files(folder: &Path, links: Links) -> Result<Vec<PathBuf>> {
-    let mut walk = Walk { links, visited: BTreeSet::new(), files: Vec::new() };
+    let mut walk = Walk { links, visited: IndexSet::new(), files: Vec::new() };
     walk.enter(folder, DEEPEST_FOLDER)?;
     Ok(walk.files)
 }
@@ -24,7 +25,7 @@ pub(crate) fn manifest_files(folder: &Path, links: Links) -> Result<Vec<PathBuf>
 struct Walk {
     links: Links,
     /// Links may lead in a circle.
-    visited: BTreeSet<PathBuf>,
+    visited: IndexSet<PathBuf>,
     files: Vec<PathBuf>,
 }
 

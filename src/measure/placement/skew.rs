@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::manifest::{NodeInstance, PodTemplate, names};
 use crate::model::Fingerprint;
@@ -71,7 +71,7 @@ impl<'a> Domains<'a> {
             };
             let eligible = self.eligible.entry(Fingerprint::of(&(labels, required))).or_insert_with(|| {
                 let selected = self.nodes.iter().zip(&self.of_node).filter(|(node, _)| selects(node));
-                selected.filter_map(|(_, domain)| *domain).collect::<BTreeSet<_>>().into_iter().collect()
+                selected.filter_map(|(_, domain)| *domain).collect::<FxHashSet<_>>().into_iter().collect()
             });
             skew = most - eligible.iter().copied().chain(used()).map(|domain| self.pods[domain]).min().unwrap_or(most);
         }

@@ -73,7 +73,8 @@ pub(super) fn benchstat(runs: &[RunRecord]) -> String {
             heading = configuration;
         }
         let spans: Vec<(f64, f64)> = run.windows.iter().map(|window| (window.opened_at, window.closed_at)).collect();
-        let mut by_unit = BTreeMap::from([("runtime_seconds".to_owned(), run.duration)]);
+        let mut by_unit = BTreeMap::new();
+        by_unit.insert("runtime_seconds".to_owned(), run.duration);
         for item in items(run, &run.figures.measured, &spans) {
             let metric = item.metric.replace("_seconds", "_ms");
             by_unit.extend(item.data.iter().map(|(key, value)| (format!("{metric}/{key}"), *value)));

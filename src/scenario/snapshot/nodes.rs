@@ -1,7 +1,8 @@
 //! A dump's nodes, dropped or copied.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use super::{Scale, extra_name};
 use crate::manifest::names::ZONE;
@@ -12,7 +13,7 @@ pub(crate) struct ScaledNodes {
     /// Each with its name, in that order.
     pub nodes: Vec<(Arc<NodeTemplate>, String)>,
     /// How many nodes each of the dump's has become.
-    counts: BTreeMap<String, usize>,
+    counts: FxHashMap<String, usize>,
 }
 
 impl ScaledNodes {
@@ -23,7 +24,7 @@ impl ScaledNodes {
             let size: Vec<_> = size.map(|(name, amount)| (name.clone(), *amount)).collect();
             (size, template.node.metadata.labels.get(ZONE).cloned())
         });
-        let (mut scale, mut scaled) = (Scale::by(factor), Self { nodes: Vec::new(), counts: BTreeMap::new() });
+        let (mut scale, mut scaled) = (Scale::by(factor), Self { nodes: Vec::new(), counts: FxHashMap::default() });
         for template in originals {
             let (name, count) = (&template.node.metadata.name, scale.next());
             let names = (0..count).map(|nth| if nth == 0 { name.clone() } else { extra_name(name, nth) });

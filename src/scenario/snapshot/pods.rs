@@ -1,8 +1,8 @@
 //! Which of a dump's pods stay on their nodes, and which are scheduled.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::{Scale, ScaledNodes, extra_name};
@@ -25,10 +25,10 @@ pub(crate) struct Arrangement {
     pub pending: Vec<PodInstance>,
     pub templates: Vec<Arc<PodTemplate>>,
     /// How many pods each holds for.
-    caveats: BTreeMap<Caveat, usize>,
+    caveats: IndexMap<Caveat, usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Caveat {
     UnknownNode,
     Pinned,

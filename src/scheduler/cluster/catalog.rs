@@ -1,9 +1,9 @@
 //! The objects that the scheduler reads beside pods, nodes and storage.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::{PodQuery, PodSpec};
@@ -15,8 +15,8 @@ pub(crate) struct Catalog {
     objects: FxHashMap<ObjectKey, Arc<Object>>,
     namespaces: FxHashMap<String, Labels>,
     /// Selectors by namespace and name.
-    services: FxHashMap<String, BTreeMap<String, Labels>>,
-    budgets: BTreeMap<ObjectKey, api::DisruptionBudget>,
+    services: FxHashMap<String, IndexMap<String, Labels>>,
+    budgets: IndexMap<ObjectKey, api::DisruptionBudget>,
     /// Rises whenever a default spreading selector or a disruption budget may have changed.
     version: u64,
 }
@@ -33,15 +33,19 @@ impl Catalog {
             }
             Body::Service(selector) => {
                 let services = self.services.entry(key.namespace.clone()).or_default();
-                services.remove(&key.name);
-                services.extend(exists.then(|| (key.name.clone(), selector.clone())));
+                services.shift_remove(&key.name);
+                if exists {
+                    services.insert_sorted(key.name.clone(), selector.clone());
+                }
                 self.version += 1;
             }
             Body::ReplicationController(_) | Body::Workload(_) => self.version += 1,
             Body::DisruptionBudget(budget) => {
                 self.version += 1;
-                self.budgets.remove(key);
-                self.budgets.extend(exists.then(|| (key.clone(), budget.clone())));
+                self.budgets.shift_remove(key);
+                if exists {
+                    self.budgets.insert_sorted(key.clone(), budget.clone());
+                }
             }
             _ => {}
         }
@@ -78,7 +82,7 @@ impl Catalog {
     }
 
     fn default_selector(&self, pod: &PodSpec) -> LabelSelector {
-        let services = self.services.get(pod.namespace()).into_iter().flat_map(BTreeMap::values);
+        let services = self.services.get(pod.namespace()).into_iter().flat_map(IndexMap::values);
         let selecting =
             services.filter(|selector| selector.iter().all(|(key, value)| pod.labels().get(key) == Some(value)));
         let mut selector = LabelSelector::of(selecting.flat_map(Labels::clone).collect());

@@ -20,9 +20,9 @@ pub(crate) struct Storage {
     pub classes: FxHashMap<String, api::StorageClass>,
     pub csi_nodes: FxHashMap<String, api::CsiNode>,
     pub drivers: FxHashMap<String, api::CsiDriver>,
-    pub capacities: BTreeMap<ObjectKey, api::StorageCapacity>,
+    pub capacities: FxHashMap<ObjectKey, api::StorageCapacity>,
     /// By node name, then by their own.
-    pub attachments: FxHashMap<String, BTreeMap<String, api::AttachmentSpec>>,
+    pub attachments: FxHashMap<String, FxHashMap<String, api::AttachmentSpec>>,
     default_classes: std::collections::BTreeSet<String>,
 }
 

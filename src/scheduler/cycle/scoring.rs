@@ -1,7 +1,5 @@
 //! Scores the feasible nodes and finds those that tie for the top.
 
-use std::collections::BTreeMap;
-
 use smallvec::SmallVec;
 
 use super::trace::{EXTENDERS, Trace};
@@ -116,12 +114,12 @@ pub(super) fn best_with_additions(
     best.clear();
     best.extend(sums().filter(|(_, sum)| Some(*sum) == top).map(|(slot, _)| Block::of(slot)));
     if let Some(trace) = trace {
-        trace.scores.push((EXTENDERS, added.into_iter().collect()));
+        trace.scores.push((EXTENDERS, added));
     }
 }
 
 /// `unscored` is every node's total when nothing scores.
 pub(super) fn sum_trace(trace: &mut Trace, unscored: i64) {
     let total = |slot: &Slot| trace.scores.iter().map(|(_, scores)| scores[slot]).fold(unscored, i64::wrapping_add);
-    trace.totals = trace.feasible.iter().map(|slot| (*slot, total(slot))).collect::<BTreeMap<_, _>>();
+    trace.totals = trace.feasible.iter().map(|slot| (*slot, total(slot))).collect();
 }

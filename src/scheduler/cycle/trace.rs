@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 use crate::model::Reason;
 use crate::scheduler::cluster::Slot;
@@ -11,8 +11,8 @@ pub(crate) struct Trace {
     pub feasible: Vec<Slot>,
     pub rejections: Vec<TracedRejection>,
     /// Weighted scores by plugin. Empty with fewer than two feasible nodes.
-    pub scores: Vec<(&'static str, BTreeMap<Slot, i64>)>,
-    pub totals: BTreeMap<Slot, i64>,
+    pub scores: Vec<(&'static str, FxHashMap<Slot, i64>)>,
+    pub totals: FxHashMap<Slot, i64>,
     /// The nodes tied for the top, or the only feasible one.
     pub best: Vec<Slot>,
 }

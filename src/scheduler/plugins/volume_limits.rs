@@ -1,5 +1,6 @@
-use std::collections::BTreeSet;
 use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
 
 use super::{brings_own_claim, claim_not_found};
 use crate::manifest::Body;
@@ -13,7 +14,7 @@ use crate::scheduler::framework::{Attempted, Change, Plugin, PreFilter, Rejectio
 pub(super) struct VolumeLimits;
 
 /// A volume that counts against a driver's limit.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Attached {
     driver: String,
     handle: String,
@@ -80,7 +81,7 @@ fn note_translations(at: Attempted<'_>) {
 impl Plugin for VolumeLimits {
     const NAME: PluginName = PluginName::NodeVolumeLimits;
     /// The pod's distinct volumes, or `None` if one of its claims is missing.
-    type Filtering = Option<Rc<BTreeSet<Attached>>>;
+    type Filtering = Option<Rc<FxHashSet<Attached>>>;
     type Scoring = ();
 
     fn cues(&self) -> Cues {
@@ -112,7 +113,7 @@ impl Plugin for VolumeLimits {
             return Ok(());
         }
         let of_pods = node.pods.iter().flat_map(|pod| all_attached(pod, storage));
-        let mut used: BTreeSet<Attached> = of_pods.filter(|volume| volume.counts_on(csi_node)).collect();
+        let mut used: FxHashSet<Attached> = of_pods.filter(|volume| volume.counts_on(csi_node)).collect();
         let new: Vec<&Attached> =
             wanted.iter().filter(|volume| volume.counts_on(csi_node) && !used.contains(volume)).collect();
         used.extend(attachments.into_iter().flat_map(|all| all.values()).filter_map(|attachment| {

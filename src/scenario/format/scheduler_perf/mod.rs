@@ -57,10 +57,12 @@ pub(super) fn entries(document: &Document, source: &str, folder: &Path) -> Resul
         let ops: Arc<[Value]> = case.workload_template.as_slice().into();
         for (place, workload) in at.key("workloads").each(&case.workloads) {
             let WorkloadFile { name, labels, params, feature_gates, .. } = workload;
+            let mut all_gates = case.feature_gates.clone();
+            all_gates.extend(feature_gates.clone());
             let content = PerfWorkload {
                 ops: ops.clone(),
                 default_pod_template: case.default_pod_template_path.clone(),
-                feature_gates: case.feature_gates.clone().into_iter().chain(feature_gates.clone()).collect(),
+                feature_gates: all_gates,
                 params: params.clone(),
                 scheduler_config: case.scheduler_config_path.clone(),
                 threshold: faults.at(&place.key("threshold"), Threshold::of(workload, &case, folder)).flatten(),

@@ -1,14 +1,13 @@
 //! Where the objects of a kind live.
 
-use std::collections::BTreeMap;
-
+use indexmap::IndexMap;
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use super::{Answer, Client, if_found};
 
 #[derive(Default)]
-pub(crate) struct Discovery(Mutex<BTreeMap<String, Vec<Resource>>>);
+pub(crate) struct Discovery(Mutex<IndexMap<String, Vec<Resource>>>);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

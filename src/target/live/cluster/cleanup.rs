@@ -1,9 +1,8 @@
 //! Removes what runs left in a cluster, found by their label alone.
 
-use std::collections::BTreeMap;
-
 use futures::{StreamExt, stream};
 use hyper::Method;
+use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -66,7 +65,7 @@ async fn sweep(client: &Client, selector: &str, dry_run: bool) -> Result<Vec<Lef
                 continue;
             }
         };
-        let mut counts = BTreeMap::<&str, usize>::new();
+        let mut counts = IndexMap::<&str, usize>::new();
         let items: Vec<_> = items.iter().map(|item| &item.metadata).filter(|it| !is_leaving(resource, it)).collect();
         items.iter().filter_map(|it| it.labels.get(RUN_LABEL)).for_each(|run| *counts.entry(run).or_default() += 1);
         leftovers.extend(counts.into_iter().map(|(run, count)| Leftover { run: run.to_owned(), resource, count }));

@@ -1,6 +1,10 @@
 //! What clients have asked for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+
+use crate::model::Arrange;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct RequestCount {
@@ -16,7 +20,7 @@ const MOST_UNSERVED: usize = 100;
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    counts: BTreeMap<(String, &'static str), u64>,
+    counts: IndexMap<(String, &'static str), u64>,
     unserved: BTreeSet<String>,
 }
 
@@ -36,7 +40,9 @@ impl Ledger {
     }
 
     pub fn counts(&self) -> Vec<RequestCount> {
-        let counts = self.counts.iter().map(|((resource, verb), count)| RequestCount {
+        let mut counts = Vec::from_iter(&self.counts);
+        counts.arrange();
+        let counts = counts.into_iter().map(|((resource, verb), count)| RequestCount {
             verb: (*verb).to_owned(),
             resource: resource.clone(),
             count: *count,

@@ -1,8 +1,9 @@
 //! Reads the scheduler's metrics and the processes' CPU time at the edges of the windows.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
+
+use indexmap::IndexMap;
 
 use super::Scrape;
 use crate::model::live::{ProcessRecord, SchedulerMetrics};
@@ -24,7 +25,7 @@ pub(crate) struct Meter {
     open: Option<Opening>,
     /// The growth over all windows, and the last reading.
     closed: Option<(Scrape, Scrape)>,
-    cpu_in_windows: BTreeMap<String, Duration>,
+    cpu_in_windows: IndexMap<String, Duration>,
     pub profiles: Vec<String>,
 }
 

@@ -5,6 +5,7 @@ mod text;
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
 pub(crate) use meter::Meter;
 use text::Sample;
 pub(crate) use text::Scrape;
@@ -98,7 +99,7 @@ impl Scrape {
 
     /// In each profile, the busiest plugin has seen every node that any has.
     fn nodes_evaluated(&self, point: &str) -> u64 {
-        let mut by_profile = BTreeMap::<Option<&str>, u64>::new();
+        let mut by_profile = IndexMap::<Option<&str>, u64>::new();
         let samples = self.samples("scheduler_plugin_evaluation_total");
         for sample in samples.filter(|sample| sample.label("extension_point") == Some(point)) {
             let most = by_profile.entry(sample.label("profile")).or_default();

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::task::Waker;
 
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
@@ -26,7 +27,7 @@ pub(crate) struct Change {
     pub is_removal: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct WatchId(u64);
 
 struct Reader {
@@ -41,12 +42,12 @@ pub(crate) struct Collection {
     pub resource: Arc<Resource>,
     pub(super) was_read: bool,
     /// What each field manager last applied to an object.
-    pub(super) applied: FxHashMap<Key, BTreeMap<String, Value>>,
+    pub(super) applied: FxHashMap<Key, serde_json::Map<String, Value>>,
     objects: BTreeMap<Key, Arc<Revision>>,
     history: VecDeque<Change>,
     /// The latest change that `history` has dropped.
     forgotten: Version,
-    readers: BTreeMap<WatchId, Reader>,
+    readers: IndexMap<WatchId, Reader>,
     last_watch: WatchId,
 }
 
@@ -59,7 +60,7 @@ impl Collection {
             objects: BTreeMap::new(),
             history: VecDeque::new(),
             forgotten: Version::default(),
-            readers: BTreeMap::new(),
+            readers: IndexMap::new(),
             last_watch: WatchId::default(),
         }
     }
@@ -140,7 +141,7 @@ impl Collection {
     }
 
     pub fn close_watch(&mut self, watch: WatchId) {
-        self.readers.remove(&watch);
+        self.readers.shift_remove(&watch);
     }
 
     /// The watch's next changes, at most `limit`. If there are none, `waker` hears of the next one.
