@@ -86,11 +86,20 @@ pub(crate) fn compare_results<'a>(
     criteria: &Criteria,
 ) -> Result<Comparison<'a>> {
     let mut comparison = compare(&baseline.runs, &candidate.runs, criteria)?;
-    if let Some(shard) = candidate.shard.filter(|_| candidate.shard != baseline.shard).map(String::from) {
+    if let Some(shard) =
+        candidate.shard.filter(|it| it.count > 1 && candidate.shard != baseline.shard).map(String::from)
+    {
         comparison.faults.push(format!("the candidate is only shard {shard}; merge the shards with `report`"));
     }
     let left_out = candidate.refused.iter().filter(|new| baseline.refused.iter().all(|old| old.name != new.name));
-    comparison.faults.extend(left_out.map(|it| format!("the candidate lacks {}: {}", it.name, it.reason)));
+    for refusal in left_out {
+        let message = format!("the candidate lacks {}: {}", refusal.name, refusal.reason);
+        // A refused workload that the baseline has is a fault already.
+        match refusal.is_gap() {
+            true => comparison.faults.push(message),
+            false => comparison.warnings.push(Warning { code: "not-run".to_owned(), message }),
+        }
+    }
     Ok(comparison)
 }
 

@@ -15,12 +15,13 @@ fn unit(path: &str) -> Unit {
     let mut parts = path.rsplit('.');
     match (parts.next().unwrap_or(path), parts.next()) {
         _ if path.starts_with("placement.allocation.") || path.starts_with("placement.stranded.") => Unit::Share,
-        ("shareOfSchedulingTime", _) => Unit::Share,
+        ("shareOfSchedulingTime" | "overheadShare", _) => Unit::Share,
         ("bytesSent" | "bytesReceived" | "peakMemoryBytes", _) => Unit::Bytes,
         (resource, Some("pendingDemand")) if is_in_bytes(resource) => Unit::Bytes,
         ("count" | "censored", _) => Unit::Plain,
         (_, Some("latency" | "queueWait" | "attemptLatency")) => Unit::Seconds,
         ("duration" | "seconds" | "wallSeconds" | "openedAt" | "closedAt", _) => Unit::Seconds,
+        ("cpuSeconds" | "cpuSecondsInWindows", _) => Unit::Seconds,
         ("total" | "mean" | "p50" | "p90" | "p99" | "firstBind", _) if path.starts_with("live.") => Unit::Seconds,
         (_, Some("throughput")) | ("podsPerSecond", _) => Unit::PerSecond("pods"),
         ("attemptsPerSecond", _) => Unit::PerSecond("attempts"),
@@ -100,6 +101,11 @@ mod tests {
         assert!(is_simulator_speed("windows.a.simulator.podsPerSecond"));
         assert!(!is_simulator_speed("groups.gpu-simulator.latency.p99"));
         assert!(more_is_better("zones.a.binds.web") && !more_is_better("zones.a.nodes"));
+    }
+
+    #[test]
+    fn a_process_s_cpu_is_a_time() {
+        assert!(is_time("live.processes.kube-scheduler.cpuSeconds"));
     }
 
     #[test]

@@ -39,7 +39,7 @@ pub(super) struct Args {
     /// Simulated runs to do at once [default: up to 8 for several scenarios or a sweep, otherwise 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
-    /// Price the simulated clock by this file
+    /// Price the simulated clock by this cost model, or by the one that a results.json quotes
     #[arg(long, value_name = "FILE")]
     cost_model: Option<PathBuf>,
     /// Check scheduler_perf's throughput thresholds, on a real target
@@ -64,7 +64,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     let baseline = args.baseline(&runner)?;
     let priced_by = args.keep_baselines_costs(baseline.as_ref(), &mut runner);
     let (sides, mut choices) = args.variants.sides(&runner)?;
-    choices.iter_mut().for_each(|chosen| chosen.extend(priced_by.clone().map(|path| ("baseline", path))));
+    choices.iter_mut().for_each(|chosen| chosen.extend(priced_by.clone().map(|path| ("cost-model", path))));
     let batch = args.batch(&sides)?;
     batch.refused.iter().for_each(|refusal| output::note("refused", &format!("{}: {}", refusal.name, refusal.reason)));
     let Some(first) = batch.plans().next() else { return Ok(Exit::BadInput) };
@@ -174,7 +174,7 @@ impl Args {
     fn keep_baselines_costs(&self, baseline: Option<&ResultsFile>, runner: &mut Runner) -> Option<PathBuf> {
         runner.costs = CostModel::once_built_in(baseline?.runs.first().filter(|_| self.cost_model.is_none())?)?;
         output::aside("note", "running with the baseline's cost model, which was another release's built-in one");
-        self.baseline.clone()
+        self.baseline.as_deref().map(results::file_at)
     }
 
     /// Read first, so that one that is unreadable or on another clock is found before a long run.

@@ -54,7 +54,7 @@ impl Call {
         self.started.into()
     }
 
-    /// Makes the call take this much longer: on the virtual clock in a simulation, as a sleep over HTTP.
+    /// Makes the call take this much longer on the virtual clock.
     pub fn delay(&mut self, delay: Duration) {
         self.delay += delay.into();
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::api::{self, PreemptionPolicy, TaintEffect, container_totals};
 use super::input::{Decoding, choices};
+use super::merge::append;
 use super::names::is_huge_pages;
 use super::{Body, Labels, Object, ObjectKey, Operator, PodTemplate, Requirement, ResourceList};
 use crate::model::Result;
@@ -118,7 +119,7 @@ impl Admission {
         draft.patch(&json!({"overhead": class.overhead.pod_fixed, "nodeSelector": class.scheduling.node_selector}));
         for toleration in &class.scheduling.tolerations {
             if !draft.pod.spec.tolerations.contains(toleration) {
-                push(&mut draft.spec, "tolerations", json!(toleration));
+                append(&mut draft.spec["tolerations"], json!(toleration));
             }
         }
         Ok(())
@@ -128,13 +129,6 @@ impl Admission {
 fn fill(list: &mut ResourceList, from: &ResourceList) {
     for (name, amount) in from {
         list.entry(name.clone()).or_insert(*amount);
-    }
-}
-
-fn push(object: &mut Value, field: &str, item: Value) {
-    match &mut object[field] {
-        Value::Array(items) => items.push(item),
-        absent => *absent = json!([item]),
     }
 }
 
@@ -226,7 +220,7 @@ impl Draft {
             if !is_covered {
                 let toleration =
                     json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300});
-                push(&mut self.spec, "tolerations", toleration);
+                append(&mut self.spec["tolerations"], toleration);
             }
         }
     }
@@ -248,7 +242,7 @@ fn merge_label_keys(term: &mut Value, labels: &Labels) {
         let keys = term[field].as_array().cloned().unwrap_or_default();
         for (key, value) in keys.iter().filter_map(|key| labels.get_key_value(key.as_str()?)) {
             let requirement = Requirement { operator, ..Requirement::equals(key, value) };
-            push(&mut term["labelSelector"], "matchExpressions", json!(requirement));
+            append(&mut term["labelSelector"]["matchExpressions"], json!(requirement));
         }
     }
 }

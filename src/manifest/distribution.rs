@@ -142,6 +142,8 @@ impl From<std::time::Duration> for Distribution {
 pub(crate) struct Sampler {
     curve: Curve,
     step: u128,
+    /// Its step is neither stated nor the usual one, which would have distorted it.
+    pub has_fitted_step: bool,
     bounds: (u128, u128),
 }
 
@@ -191,6 +193,7 @@ impl Sampler {
                 return Some(Self {
                     curve: Curve::Constant(faults.at(place, parse(&text.0))?),
                     step: 1,
+                    has_fitted_step: false,
                     bounds: (0, u128::MAX),
                 });
             }
@@ -198,12 +201,13 @@ impl Sampler {
         let checked = shape.curve(parse).and_then(|curve| {
             let optional = |text: &Option<Text>| text.as_ref().map(|text| parse(&text.0)).transpose();
             let bounds = (optional(&shape.min)?.unwrap_or(0), optional(&shape.max)?.unwrap_or(u128::MAX));
-            let is_fine_enough = |step: &&u128| **step * 4 <= curve.spread();
-            let default_step = default_steps.iter().find(is_fine_enough).or(default_steps.last()).copied().unwrap_or(1);
-            match optional(&shape.step)?.unwrap_or(default_step) {
+            let usual = step_for(curve.spread(), default_steps);
+            let fitted = curve.fitted_step(usual, default_steps);
+            let has_fitted_step = shape.step.is_none() && fitted != usual;
+            match optional(&shape.step)?.unwrap_or(fitted) {
                 0 => Err("`step` is zero; use a larger one".to_owned()),
                 _ if bounds.0 > bounds.1 => Err("`min` is above `max`; swap them".to_owned()),
-                step => Ok(Self { curve, step, bounds }),
+                step => Ok(Self { curve, step, has_fitted_step, bounds }),
             }
         });
         faults.at(place, checked)
@@ -260,7 +264,28 @@ impl Sampler {
 
 type Parse = dyn Fn(&str) -> Result<u128, String>;
 
+/// The coarsest of `steps` that leaves a few values within `spread`.
+fn step_for(spread: u128, steps: &[u128]) -> u128 {
+    steps.iter().find(|step| **step * 4 <= spread).or(steps.last()).copied().unwrap_or(1)
+}
+
 impl Curve {
+    /// A step near the usual one that lands on both ends of a range, or resolves a narrow tail.
+    fn fitted_step(&self, usual: u128, steps: &[u128]) -> u128 {
+        match *self {
+            Self::Uniform(lowest, highest) if !(highest - lowest).is_multiple_of(usual) => {
+                let range = highest - lowest;
+                let Some(unit) = steps.iter().find(|unit| range.is_multiple_of(**unit)) else { return usual };
+                let parts = (range / usual..).take(1000).find(|parts| (range / unit).is_multiple_of(*parts));
+                parts.map_or(*unit, |parts| range / parts)
+            }
+            Self::LogNormal { median, sigma } => {
+                usual.min(step_for((median * libm::expm1(sigma * Z_99)).round() as u128, steps))
+            }
+            _ => usual,
+        }
+    }
+
     /// How far apart typical draws lie.
     fn spread(&self) -> u128 {
         match self {
@@ -343,6 +368,25 @@ mod tests {
         let mut draws = sorted_cpu_draws(Distribution::uniform("250m", "1").step("250m"));
         draws.dedup();
         assert_eq!(draws, [250, 500, 750, 1000]);
+    }
+
+    #[test]
+    fn the_default_step_keeps_a_range_s_ends_and_mean() {
+        for (lowest, highest) in [(50, 500), (100, 1000), (1, 998), (250, 2000), (7, 9), (300, 300)] {
+            let draws = sorted_cpu_draws(Distribution::uniform(&format!("{lowest}m"), &format!("{highest}m")));
+            let mean = draws.iter().sum::<u128>() as f64 / draws.len() as f64;
+            assert_eq!((draws[0], draws[draws.len() - 1]), (lowest, highest));
+            assert!((2.0 * mean / (lowest + highest) as f64 - 1.0).abs() < 0.02, "{lowest} to {highest}: {mean}");
+        }
+        let mut draws = sorted_cpu_draws(Distribution::uniform("50m", "500m"));
+        draws.dedup();
+        assert_eq!(draws, [50, 140, 230, 320, 410, 500]);
+    }
+
+    #[test]
+    fn the_default_step_resolves_a_narrow_tail() {
+        let draws = sorted_cpu_draws(Distribution::log_normal("440m", "480m"));
+        assert_eq!((draws[5000], draws[9900]), (440, 480));
     }
 
     #[test]

@@ -12,6 +12,7 @@ pub(crate) mod names;
 mod object;
 mod quantity;
 mod selector;
+pub(crate) mod slips;
 mod template;
 mod validation;
 

@@ -120,6 +120,9 @@ fn parse_suffix(suffix: &str) -> Option<(u32, i64)> {
 
 /// `Gi` for `GB`, `gib`, ` Gi` and the like.
 fn mended_suffix(suffix: &str) -> Option<&'static str> {
+    if let Some(exact) = DECIMAL_SUFFIXES.into_iter().find(|known| !known.is_empty() && *known == suffix.trim()) {
+        return Some(exact);
+    }
     let suffix = suffix.trim().to_ascii_lowercase();
     let letter = suffix.trim_end_matches('b').trim_end_matches('i');
     BINARY_SUFFIXES.into_iter().find(|known| known[..1].eq_ignore_ascii_case(letter))
@@ -210,6 +213,7 @@ mod tests {
             ("4GB", "did you mean 4Gi?"),
             ("1K", "did you mean 1Ki?"),
             ("1 Gi", "did you mean 1Gi?"),
+            ("500 m", "did you mean 500m?"),
             ("banana", "write it like"),
             ("", "write it like"),
             ("1.2.3", "write it like"),

@@ -1,5 +1,5 @@
 use super::samples::Samples;
-use crate::model::results::{ExtenderRecord, RunRecord, TimeKind, TimeShare, VerbRecord};
+use crate::model::results::{Clock, ExtenderRecord, RunRecord, TimeKind, TimeShare, VerbRecord};
 use crate::model::{CallOutcome, ExtenderCall, Span, Verb, Warning};
 
 struct VerbTally {
@@ -8,6 +8,7 @@ struct VerbTally {
     record: VerbRecord,
     latency: Samples,
     blocking: Span,
+    overhead: Span,
     /// Over the whole run, since a failure during set-up matters too.
     calls_in_run: u64,
     errors_in_run: u64,
@@ -25,13 +26,14 @@ impl ExtenderTally {
         let mut verbs: Vec<VerbTally> = Vec::new();
         for (extender, verb) in extenders.iter().flat_map(|(name, verbs)| verbs.iter().map(move |verb| (name, *verb))) {
             if !verbs.iter().any(|known| known.extender == *extender && known.verb == verb) {
-                let (record, latency, blocking) = Default::default();
+                let (record, latency, blocking, overhead) = Default::default();
                 verbs.push(VerbTally {
                     extender: extender.clone(),
                     verb,
                     record,
                     latency,
                     blocking,
+                    overhead,
                     calls_in_run: 0,
                     errors_in_run: 0,
                     are_errors_skipped: false,
@@ -66,10 +68,25 @@ impl ExtenderTally {
             record.bytes_received += call.bytes_received;
             tally.latency.record(call.elapsed);
             tally.blocking += call.blocking;
+            tally.overhead += call.overhead;
+        }
+    }
+
+    /// Only `sim` sees the calls to every extender.
+    fn warn_of_uncalled(&self, run: &mut RunRecord) {
+        let was_called = |name| self.verbs.iter().any(|tally| tally.extender == name && tally.calls_in_run > 0);
+        let sees_all = run.clock == Clock::Simulated && self.cycle_time > Span::ZERO;
+        for verbs in self.verbs.chunk_by(|a, b| a.extender == b.extender).filter(|_| sees_all) {
+            let name = verbs[0].extender.as_str();
+            if !was_called(name) {
+                let message = format!("the extender {name} was never called; check its verbs and `managedResources`");
+                run.warnings.push(Warning { code: "no-effect".to_owned(), message });
+            }
         }
     }
 
     pub fn finish(self, run: &mut RunRecord) {
+        self.warn_of_uncalled(run);
         for tally in self.verbs {
             let (name, verb) = (&tally.extender, tally.verb.name());
             if let Some(error) = &tally.record.last_error {
@@ -92,8 +109,13 @@ impl ExtenderTally {
                 });
             }
             let holds_cycle = tally.verb != Verb::Bind && self.cycle_time > Span::ZERO;
-            let share_of_scheduling_time = holds_cycle.then(|| tally.blocking.seconds() / self.cycle_time.seconds());
-            let record = VerbRecord { latency: tally.latency.summary(), share_of_scheduling_time, ..tally.record };
+            let share = |span: Span| holds_cycle.then(|| span.seconds() / self.cycle_time.seconds());
+            let record = VerbRecord {
+                latency: tally.latency.summary(),
+                share_of_scheduling_time: share(tally.blocking),
+                overhead_share: share(tally.overhead).filter(|_| run.clock == Clock::Simulated),
+                ..tally.record
+            };
             match run.extenders.iter_mut().find(|known| known.name == *name) {
                 Some(known) => _ = known.verbs.insert(verb.to_owned(), record),
                 None => {

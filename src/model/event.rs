@@ -109,6 +109,8 @@ pub(crate) struct ExtenderCall {
     /// The part of `elapsed` that held up the serial cycle: nothing for a bind, and for prioritizers, which run
     /// side by side, only the slowest one's.
     pub blocking: Span,
+    /// What the cost model charges the cycle, beyond that, for making the call and for its payload.
+    pub overhead: Span,
     pub bytes_sent: u64,
     pub bytes_received: u64,
     pub carried: Carried,

@@ -61,6 +61,25 @@ pub(crate) struct Refusal {
     pub reason: String,
 }
 
+impl Refusal {
+    const SHARD: &str = "shard ";
+    const REST: &str = "the rest of the batch ";
+
+    pub fn of_shard(shard: Shard) -> Self {
+        Self { name: format!("{}{}", Self::SHARD, String::from(shard)), reason: "its results are missing".into() }
+    }
+
+    pub fn of_rest(missing: usize, planned: usize, reason: &str) -> Self {
+        Self { name: format!("{}({missing} of {planned} runs)", Self::REST), reason: reason.to_owned() }
+    }
+
+    /// Whether it stands for runs of any workload, and not for one that could not be run.
+    pub fn is_gap(&self) -> bool {
+        self.name.starts_with(Self::REST)
+            || self.name.strip_prefix(Self::SHARD).is_some_and(|shard| shard.parse::<Shard>().is_ok())
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct RunRecord {
@@ -280,6 +299,9 @@ pub(crate) struct VerbRecord {
     pub latency: Summary,
     /// From 0 to 1.
     pub share_of_scheduling_time: Option<f64>,
+    /// The further share that the cost model charges for making the calls. `sim` only.
+    #[serde(default)]
+    pub overhead_share: Option<f64>,
     pub last_error: Option<String>,
 }
 

@@ -112,10 +112,22 @@ pub(super) fn extenders(run: &RunRecord) -> Table {
             per_call(record.bytes_sent),
             per_call(record.bytes_received),
             Cell::figure(record.share_of_scheduling_time, text::share),
+            Cell::figure(record.overhead_share, text::share),
         ]
     };
-    let header =
-        ["Extender", "Verb", "Calls", "Errors", "p50", "p99", "Max", "Sent/call", "Received/call", "Time share"];
+    let header = [
+        "Extender",
+        "Verb",
+        "Calls",
+        "Errors",
+        "p50",
+        "p99",
+        "Max",
+        "Sent/call",
+        "Received/call",
+        "Time share",
+        "Overhead",
+    ];
     Table::new(format!("Extenders ({})", text::clock(run.clock)), &header, verbs(run).map(row)).without_empty_columns()
 }
 

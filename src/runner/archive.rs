@@ -29,11 +29,8 @@ pub(crate) fn merge(paths: &[PathBuf]) -> Result<Merged> {
             results.runs.push(run.clone());
         }
     }
-    let absent = |shard: &Shard| Refusal {
-        name: format!("shard {}", String::from(*shard)),
-        reason: "its results are missing".into(),
-    };
-    for refusal in files.into_iter().flat_map(|file| file.refused).chain(missing_shards.iter().map(absent)) {
+    let absent = missing_shards.iter().copied().map(Refusal::of_shard);
+    for refusal in files.into_iter().flat_map(|file| file.refused).chain(absent) {
         if !results.refused.contains(&refusal) {
             results.refused.push(refusal);
         }

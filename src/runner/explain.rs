@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use crate::manifest::config::SchedulerConfig;
 use crate::manifest::input::{Decoding, Faults, Source, choices};
-use crate::manifest::{Manifest, NodeInstance, Object, PodInstance, PodTemplate, dump, manifests_in};
-use crate::model::{Arrange, Error, Moment, NodeId, PodId, Result, Seed, Warnings};
+use crate::manifest::{Manifest, NodeInstance, Object, PodInstance, PodTemplate, dump, manifests_in, slips};
+use crate::model::{Arrange, CallOutcome, Error, Moment, NodeId, PodId, Result, Seed, Warnings};
 use crate::scenario::{pod_of_workload, warn_of_templates};
 use crate::scheduler::cluster::{Cluster, Pod, Slot};
 use crate::scheduler::{Caches, Rejected, Scheduler, Steering, Trace, check_simulated};
@@ -54,9 +54,10 @@ const NOW: Moment = Moment::START;
 
 pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
     let mut warnings = Warnings::default();
-    let (template, owner) = read_pod(question.pod)?;
+    let (template, owner) = read_pod(question.pod, &mut warnings)?;
     let (pod, id) = (PodInstance::of(template.clone(), 0), PodId { serial: 0, slot: 0 });
     question.config.check_simulated()?;
+    question.config.warn_of_idle_settings(&mut warnings);
     let extenders = crate::extender::connect(&[], &question.config.extenders, Seed(1))?;
     let mut scheduler = Scheduler::new(&question.config, extenders, Seed(1), Caches::On);
     let manifests = read_cluster(question.cluster, &mut warnings)?;
@@ -91,6 +92,12 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
         explanation.add_rejection(&rejected, scheduler.cluster());
     }
     explanation.add_trace(&trace, scheduler.cluster());
+    for call in scheduler.drain_extender_calls() {
+        if let CallOutcome::Failed { message, .. } = call.outcome {
+            let failure = format!("the {} call to the extender {} failed: {message}", call.verb.name(), call.extender);
+            explanation.warnings.raise("extender-failed", failure);
+        }
+    }
     Ok(explanation)
 }
 
@@ -142,8 +149,9 @@ fn full_name(pod: &Pod) -> String {
 }
 
 /// The pod, and for a workload's pod the owner that it would have.
-fn read_pod(path: &Path) -> Result<(Arc<PodTemplate>, Option<Arc<Object>>)> {
+fn read_pod(path: &Path, warnings: &mut Warnings) -> Result<(Arc<PodTemplate>, Option<Arc<Object>>)> {
     let document = Source::read(path)?.document("one Pod, or a workload such as a Deployment")?;
+    slips::warn_of_object(&document, warnings);
     let (template, owner) = match document.value["kind"].as_str() {
         Some("Pod") => (PodTemplate::decode(document, Decoding::Strict)?, None),
         _ => pod_of_workload(&document)?,
@@ -163,6 +171,7 @@ fn read_cluster(path: &Path, warnings: &mut Warnings) -> Result<Vec<Manifest>> {
     }
     documents.iter().try_for_each(dump::check_version)?;
     for document in manifests_in(documents) {
+        slips::warn_of_object(&document, warnings);
         let (place, kind) = (document.place.clone(), document.value["kind"].to_string());
         let Some(manifest) = faults.keep(Manifest::decode_noting(document, Decoding::Lenient, &mut unknown)) else {
             if faults.is_full() { break } else { continue }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::files::{probe, write_whole};
-use super::json::to_json;
+use super::json::results_to_json;
 use crate::manifest::input::Source;
 use crate::model::results::ResultsFile;
 use crate::model::{Error, Result};
@@ -46,7 +46,7 @@ impl OutputFolder {
 
     /// What was drawn from earlier results goes, as it would pass for these.
     pub fn write_results(&self, results: &ResultsFile) -> Result<()> {
-        write_whole(&self.file(RESULTS_FILE), &to_json(results)?)?;
+        write_whole(&self.file(RESULTS_FILE), &results_to_json(results)?)?;
         [REPORT_FILE, COMPARISON_FILE].iter().chain(&EXPORTS).try_for_each(|name| self.remove_ours(name))
     }
 
@@ -71,7 +71,9 @@ impl OutputFolder {
 
     fn check_free(&self, name: &str) -> Result<()> {
         let path = self.file(name.trim_end_matches('/'));
-        if path.symlink_metadata().is_err() || if name.ends_with('/') { path.is_dir() } else { is_ours(&path) } {
+        if path.symlink_metadata().is_err()
+            || if name.ends_with('/') { path.is_dir() } else { is_ours(&path) || is_blank(&path) }
+        {
             return Ok(());
         }
         let problem = "was not written by this version of schedbench or an earlier one";
@@ -91,14 +93,24 @@ fn is_ours(path: &Path) -> bool {
         "junit.xml" => has(&["<testsuites name=\"schedbench\" "]),
         "summary.md" => text.starts_with("## schedbench: "),
         "results.csv" => text.starts_with("name,variant,") && has(&[",placementDigest,"]),
-        "perfdash.json" => has(&["\"dataItems\": [", "\"clock\": "]) || has(&["\"dataItems\": []"]),
-        "benchstat.txt" => text.is_empty() || text.starts_with("target: ") && has(&["\nclock: "]),
+        "perfdash.json" => has(&["\"dataItems\": [", "\"clock\": "]),
+        "benchstat.txt" => text.starts_with("target: ") && has(&["\nclock: "]),
         // HdrHistogram's own listings end with a line about buckets.
         name => {
             let is_numbered = name.split_once('-').is_some_and(|(number, _)| number.parse::<u32>().is_ok());
             is_numbered && name.ends_with(".hgrm") && text.lines().last().is_some_and(|line| line.starts_with("#[Max "))
         }
     }
+}
+
+/// What an export of no runs looks like. It may be anybody's, so it is replaced when asked for, but never removed.
+fn is_blank(path: &Path) -> bool {
+    let blank = match path.file_name().and_then(|name| name.to_str()) {
+        Some("perfdash.json") => "{\n  \"version\": \"v1\",\n  \"dataItems\": []\n}\n",
+        Some("benchstat.txt") => "",
+        _ => return false,
+    };
+    path.is_file() && fs::read(path).is_ok_and(|content| content == blank.as_bytes())
 }
 
 fn holds_our_runs(text: &str) -> bool {

@@ -81,8 +81,7 @@ impl<'a> Journal<'a> {
 
     fn rest(&self, reason: &str) -> Option<Refusal> {
         let missing = self.planned - self.places.len();
-        let name = format!("the rest of the batch ({missing} of {} runs)", self.planned);
-        (missing > 0).then(|| Refusal { name, reason: reason.to_owned() })
+        (missing > 0).then(|| Refusal::of_rest(missing, self.planned, reason))
     }
 
     fn save(&mut self, reason: &str) -> Result<()> {

@@ -174,7 +174,7 @@ impl Runner {
             let doubt = "no pod was measured, so the figures and the gates on them say nothing of the run's pods";
             warnings.raise("nothing-measured", doubt);
         }
-        record.warnings = warnings.as_slice().to_vec();
+        record.warnings.splice(..0, warnings.as_slice().iter().cloned());
         let enforces = self.enforces_thresholds && target != TargetKind::Sim;
         let gates: Vec<Gate> = plan
             .gates

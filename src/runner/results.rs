@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::Run;
 use super::folder::{OutputFolder, REPORT_FILE, RESULTS_FILE};
-use crate::manifest::input::{Decoding, Document, Source, decode_with};
+use crate::manifest::input::{Decoding, Document, Place, Source, decode_with, parse_json_noting_repeats};
 use crate::model::Result;
 use crate::model::results::{ResultsFile, SCHEMA_VERSION};
 
@@ -24,7 +26,11 @@ impl FromIterator<Run> for Results {
 impl Results {
     /// Reads a `results.json`, or the one in a folder.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let Document { value, place } = Source::read(&file_at(path.as_ref()))?.document("results")?;
+        let source = Source::read(&file_at(path.as_ref()))?;
+        if let Some(results) = read_run_by_run(&source.text) {
+            return Ok(Self(results));
+        }
+        let Document { value, place } = source.document("results")?;
         match value["schemaVersion"].as_u64() {
             Some(version) if version == u64::from(SCHEMA_VERSION) => {}
             Some(other) => {
@@ -41,7 +47,7 @@ impl Results {
     }
 
     /// Writes `results.json` into a folder, and with the `report` feature `index.html` too. It fails if a file of
-    /// either name is there that schedbench did not write.
+    /// either name is there that schedbench did not write. What schedbench exported there from other results goes.
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<()> {
         let folder = OutputFolder::open(folder.as_ref(), vec![REPORT_FILE])?;
         folder.write_results(&self.0)?;
@@ -49,6 +55,21 @@ impl Results {
         folder.write(REPORT_FILE, crate::report::html(&self.0)?.as_bytes())?;
         Ok(())
     }
+}
+
+/// Needs far less memory than the whole file as a `Value`, but cannot say what is wrong with a file.
+fn read_run_by_run(text: &str) -> Option<ResultsFile> {
+    let parse = |raw: &RawValue| parse_json_noting_repeats(raw.get()).ok().filter(|(_, has_repeat)| !has_repeat);
+    let (mut fields, place) = (serde_json::from_str::<IndexMap<String, &RawValue>>(text).ok()?, Place::described(""));
+    let runs: Vec<&RawValue> = serde_json::from_str(fields.shift_remove("runs")?.get()).ok()?;
+    let head = fields.into_iter().map(|(key, raw)| Some((key, parse(raw)?.0)));
+    let mut head: Value = head.collect::<Option<serde_json::Map<_, _>>>()?.into();
+    head["runs"] = Value::Array(Vec::new());
+    let mut results: ResultsFile = decode_with(&head, &place, Decoding::Lenient).ok()?.value;
+    for run in runs {
+        results.runs.push(decode_with(&parse(run)?.0, &place, Decoding::Lenient).ok()?.value);
+    }
+    (results.schema_version == SCHEMA_VERSION).then_some(results)
 }
 
 /// The results file that a user means by a file or a folder.

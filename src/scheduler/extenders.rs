@@ -128,6 +128,7 @@ impl Extenders {
             verb,
             elapsed,
             blocking,
+            overhead: Span::ZERO,
             bytes_sent,
             bytes_received,
             carried: Carried::default(),

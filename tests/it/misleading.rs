@@ -45,12 +45,83 @@ fn what_has_no_effect_or_another_than_it_seems_is_warned_of() {
 }
 
 #[test]
+fn slips_in_manifests_are_named() {
+    let pods = |template: &str| format!("- pods: {{name: p, count: 1, template: {template}}}");
+    let create = |kind: &str, rest: &str| format!("- create: {{kind: {kind}, metadata: {{name: a}}, {rest}}}");
+    let deployment = "{kind: Deployment, spec: {nodeSelector: {a: b}, template: {spec: {containers: [name: c]}}}}";
+    let gpus = "initContainers: [{name: i, resources: {requests: {a.io/gpu: 1}, limits: {a.io/gpu: 2}}}]";
+    for (steps, expected) in [
+        (pods(&pod("initContainers: [{name: i, restartPolicy: always}]")), "write `Always`"),
+        (pods(&pod(gpus)), "a.io/gpu is requested as 1 and limited to 2"),
+        (pods(deployment), "spec.nodeSelector: here it has no effect"),
+        (create("Service", "spec: {selectors: {a: b}}"), "did you mean `selector`?"),
+        (create("PodDisruptionBudget", "spec: {selecter: {}}"), "did you mean `selector`?"),
+        (create("LimitRange", "spec: {limits: [type: container]}"), "did you mean `Container`?"),
+        (create("PriorityClass", "globalDefault: true"), "its priority is 0"),
+        (create("Node", "status: {allocatable: {memroy: 8Gi, pods: 9}}"), "did you mean `memory`?"),
+    ] {
+        let warnings = run(&steps)["warnings"].take();
+        assert!(warnings[0]["message"].as_str().is_some_and(|it| it.contains(expected)), "{steps}: {warnings}");
+    }
+    let sound = [
+        pods(&pod("initContainers: [{name: i, restartPolicy: Always}]")),
+        create("Service", "spec: {selector: {a: b}, ports: [port: 80]}"),
+        create("LimitRange", "spec: {limits: [type: Container, type: openshift.io/Image]}"),
+        create("PriorityClass", "value: 0"),
+    ];
+    assert_eq!(run(&sound.join("\n"))["warnings"], json!([]));
+}
+
+#[test]
+fn an_extender_that_fails_or_is_idle_is_warned_of() {
+    let mock = |fields: &str| format!("extenders: [{{name: e, verbs: [filter], ignorable: true, {fields}}}]");
+    let strategy = "{type: LeastAllocated, requestedToCapacityRatio: {shape: [{utilization: 0, score: 1}]}}";
+    let shaped = format!("{{name: NodeResourcesFit, args: {{scoringStrategy: {strategy}}}}}");
+    for (setting, expected) in [
+        (mock("errorRate: 1"), &["extender-failed"][..]),
+        (mock("outage: {from: 0s, until: 1s}"), &["extender-failed"]),
+        (mock("errorRate: 1, failingVerbs: []"), &["no-effect"]),
+        (mock("reject: {reason: full}"), &["no-effect"]),
+        (mock("managedResources: [name: a.io/unused]"), &["no-effect"]),
+        (mock("delay: 1ms"), &[]),
+        ("scheduler: {clientConnection: {burst: 1}}".to_owned(), &["no-effect"]),
+        (format!("scheduler: {{profiles: [pluginConfig: [{shaped}]]}}"), &["no-effect"]),
+    ] {
+        let steps = "- pods: {name: setup, count: 1}\n- sleep: 1m\n- pods: {name: p, count: 2, measure: true}";
+        assert_eq!(codes(&run(&format!("{steps}\n{setting}"))), expected, "{setting}");
+    }
+    let without_verbs = run("scheduler: {extenders: [urlPrefix: 'http://127.0.0.1:1']}");
+    assert!(codes(&without_verbs).contains(&"no-effect"));
+}
+
+#[test]
+fn an_extender_s_two_shares_add_up_to_what_it_costs() {
+    let workspace = Workspace::new();
+    let prices = "{attempt: 0.001, extenderCall: 0.002, extenderNode: 0.001}";
+    workspace.write("cost.yaml", format!("{{apiVersion: schedbench/v1, kind: CostModel, seconds: {prices}}}"));
+    // Each call carries two nodes there and two back.
+    for (payload, waiting, overhead) in [("", 3.0 / 10.0, 6.0 / 10.0), (", delayPerMiB: 0s", 3.0 / 6.0, 2.0 / 6.0)] {
+        let body = format!(
+            "{NODES}- pods: {{name: p, count: 4}}\nextenders: [{{name: e, verbs: [filter], delay: 3ms{payload}}}]"
+        );
+        let filter = run_in(&workspace, &body, &["--cost-model", "cost.yaml"])["extenders"][0]["filter"].take();
+        for (key, share) in [("shareOfSchedulingTime", waiting), ("overheadShare", overhead)] {
+            assert!((filter[key].as_f64().unwrap() - share).abs() < 1e-6, "{key}: {filter}");
+        }
+    }
+}
+
+#[test]
 fn what_could_only_give_a_wrong_figure_is_refused() {
     let gated = format!("{NODES}- pods: {{name: p, untilFull: true, template: {}}}", pod("schedulingGates: [name: a]"));
     let unit =
         "steps: [trace: {name: t, pods: {text: \"m\\n2\"}, columns: {requests: {memory: {column: m, unit: 4Gi}}}}]";
     for (body, fix) in [
         (gated.as_str(), "remove its `nodeName` and `schedulingGates`"),
+        (
+            "steps: [pods: {name: p, template: {kind: Job, spec: {parallelism: '3', template: {spec: {containers: [name: c]}}}}}]",
+            "spec.parallelism: ",
+        ),
         (unit, "memory.unit: `4Gi` is not a unit"),
         (&format!("{NODES}scheduler: {{clientConnection: {{qps: 1e-30}}}}"), "qps: use 0.000001 or more"),
         (&format!("{NODES}- pods: {{name: p, count: 1, requests: {{gpu: 1}}}}"), "did you mean `nvidia.com/gpu`?"),
@@ -133,6 +204,12 @@ fn a_drain_does_not_bring_back_what_cannot_be_scheduled() {
     let run = after_dump("- drain: {nodes: cluster, node: a}");
     assert_eq!([&run["pods"]["created"], &run["pods"]["scheduled"]], [1, 1]);
     assert!(run["warnings"][0]["message"].as_str().unwrap().contains("2 of the drained pods"), "{}", run["warnings"]);
+}
+
+#[test]
+fn a_drain_brings_back_the_pods_of_every_profile() {
+    let profiles = "scheduler: {profiles: [schedulerName: default-scheduler, schedulerName: other]}";
+    assert_eq!(after_dump(&format!("- drain: {{nodes: cluster, node: a}}\n{profiles}"))["pods"]["scheduled"], 2);
 }
 
 #[test]

@@ -78,6 +78,15 @@ fn a_place_that_cannot_be_written_fails_before_the_run() {
 }
 
 #[test]
+fn an_empty_file_with_the_name_of_an_export_is_not_taken_for_a_stale_one() {
+    let (workspace, others) =
+        (Workspace::new(), [("out/benchstat.txt", ""), ("out/perfdash.json", "{\"dataItems\": []}")]);
+    others.iter().for_each(|(name, text)| _ = workspace.write(name, text));
+    expect(&workspace, "run builtin:quickstart --out out", 0);
+    others.iter().for_each(|(name, text)| assert_eq!(workspace.read(name), *text));
+}
+
+#[test]
 fn no_output_replaces_another_file_of_the_same_command() {
     let workspace = workspace();
     expect(&workspace, "run quick.yaml --out stored", 0);

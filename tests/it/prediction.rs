@@ -85,6 +85,18 @@ fn a_baseline_of_an_earlier_built_in_model_lends_it_to_the_run_but_a_users_own_d
 }
 
 #[test]
+fn a_run_priced_by_its_baseline_s_model_can_be_repeated_by_its_command() {
+    let workspace = workspace();
+    workspace.write("earlier.yaml", CALIBRATED.replace("a scheduler <of> ours", "built in once"));
+    expect(&workspace, "run s.yaml --cost-model earlier.yaml --out old", 0);
+    let run = workspace.run(&["s.yaml", "--baseline", "old"], 0).remove(0);
+    let command = run["provenance"]["command"].as_str().unwrap().replace('\'', "");
+    assert!(command.contains("--cost-model old") && !command.contains("--baseline"), "{command}");
+    let again = workspace.run(&command.split(' ').skip(2).collect::<Vec<_>>(), 0).remove(0);
+    assert_eq!(again["throughput"], run["throughput"]);
+}
+
+#[test]
 fn a_model_without_the_later_terms_is_quoted_without_them() {
     let workspace = workspace();
     let seconds = json!({

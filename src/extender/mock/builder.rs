@@ -9,8 +9,8 @@ use crate::extender::api::Extender;
 use crate::manifest::Distribution;
 use crate::manifest::input::ShortOrLong;
 
-/// A scheduler extender that schedbench plays itself: in process and on the virtual clock in a simulation, over
-/// loopback HTTP for a real scheduler. Settings are checked with the scenario that it is added to.
+/// A scheduler extender that schedbench plays itself: in process, and on the simulation's virtual clock.
+/// Settings are checked with the scenario that it is added to.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct MockExtender {
@@ -134,7 +134,7 @@ impl MockExtender {
         self.with_rejection(|reject| reject.share = share)
     }
 
-    /// Rejects the nodes that have this label, and every other one given here.
+    /// Rejects the nodes that have this label. If it is called again, a node must have all the labels.
     pub fn reject_label(self, key: &str, value: &str) -> Self {
         self.with_rejection(|reject| drop(reject.node_labels.insert(key.to_owned(), value.to_owned())))
     }

@@ -33,7 +33,7 @@ impl MockLink {
             url: format!("mock://{}", mock.config.name),
             timeout: mock.config.timeout,
             names_only: mock.config.node_cache_capable,
-            delay_per_mebibyte: mock.delay_per_mebibyte,
+            delay_per_mebibyte: mock.delay_per_mebibyte.unwrap_or_default(),
         }
     }
 

@@ -34,13 +34,15 @@ impl fmt::Debug for Factory {
 pub(crate) struct Mock {
     pub config: ExtenderConfig,
     rules: Rules,
-    delay_per_mebibyte: Span,
+    delay_per_mebibyte: Option<Span>,
+    /// The fields that can have no effect, each with the reason.
+    pub idle_settings: Vec<(&'static str, &'static str)>,
     custom: Option<Factory>,
 }
 
 impl Mock {
     pub fn prices_bytes(&self) -> bool {
-        self.delay_per_mebibyte > Span::ZERO
+        self.delay_per_mebibyte.is_some()
     }
 
     /// The mock in its starting state.

@@ -170,6 +170,7 @@ impl Drop for Serving<'_> {
             verb: self.verb,
             elapsed: (ended - self.started).into(),
             blocking,
+            overhead: Span::ZERO,
             bytes_sent: self.request_bytes as u64,
             bytes_received: reply_bytes as u64,
             outcome: error.map_or(CallOutcome::Answered, |message| CallOutcome::Failed { message, timed_out, skipped }),

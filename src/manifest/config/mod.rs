@@ -2,6 +2,7 @@
 
 mod args;
 mod extender;
+mod idle;
 mod plugins;
 
 use std::cell::RefCell;
@@ -18,7 +19,7 @@ pub(crate) use plugins::{PluginName, Plugins, Point};
 use super::input::{Decoding, Document, Faults, Place, Source, decode_past_faults};
 use super::names::DEFAULT_SCHEDULER;
 use crate::model::limits::RATES;
-use crate::model::{Error, Result, Span, Warnings};
+use crate::model::{Error, Result, Span};
 
 const API_GROUP: &str = "kubescheduler.config.k8s.io";
 pub(crate) const KIND: &str = "KubeSchedulerConfiguration";
@@ -157,23 +158,6 @@ impl SchedulerConfig {
             manifest: document.value.clone(),
             foreign_plugins: foreign.take().into_iter().reduce(Error::and),
         }))
-    }
-}
-
-impl SchedulerConfig {
-    /// kube-scheduler takes any name for a resource to score by, and a misspelt one then counts for nothing.
-    pub fn warn_of_resources(&self, warnings: &mut Warnings) {
-        fn items(list: &Value) -> &[Value] {
-            list.as_array().map_or(&[], Vec::as_slice)
-        }
-        for plugin in items(&self.manifest["profiles"]).iter().flat_map(|profile| items(&profile["pluginConfig"])) {
-            let args = &plugin["args"];
-            for resource in items(&args["scoringStrategy"]["resources"]).iter().chain(items(&args["resources"])) {
-                if let Some(Err(problem)) = resource["name"].as_str().map(super::names::check_resource_name) {
-                    warnings.raise("unknown-resource", format!("the scheduler config scores by an {problem}"));
-                }
-            }
-        }
     }
 }
 

@@ -83,7 +83,8 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
 
     fn read_split(&mut self, source: &Source) -> Result<()> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
-        split(source, |Split { head, items }| {
+        split(source, |Split { head, omissions, items }| {
+            self.omissions.absorb(omissions);
             let list_kind = head.value["kind"].clone();
             if !head.value.is_null() {
                 self.read_document(head)?;
@@ -120,7 +121,7 @@ fn sift_all(document: Document, omissions: &mut Omissions) -> Vec<Result<Documen
 fn sift_items(items: &[Piece<'_>], list_kind: &Value, file: &str) -> (Vec<Result<Document>>, Omissions) {
     let (mut sifted, mut omissions) = (Vec::new(), Omissions::default());
     for item in items {
-        let mut document = match item.parse(file) {
+        let mut document = match item.parse(file, &mut omissions) {
             Ok(document) => document,
             Err(error) => {
                 sifted.push(Err(error));
@@ -148,6 +149,10 @@ mod tests {
     use super::*;
 
     fn read(text: &str, in_pieces: bool) -> Result<Vec<Value>> {
+        read_noting(text, in_pieces).map(|(values, _)| values)
+    }
+
+    fn read_noting(text: &str, in_pieces: bool) -> Result<(Vec<Value>, Vec<String>)> {
         let (mut values, source) = (Vec::new(), Source::new("dump", text));
         let take = |document: Document| {
             values.push(document.value);
@@ -155,7 +160,8 @@ mod tests {
         };
         let mut reader = Reader { take, omissions: Omissions::default(), faults: Faults::default() };
         let outcome = if in_pieces { reader.read_split(&source) } else { reader.read_whole(&source) };
-        reader.faults.finish_with(outcome).map(|()| values)
+        let messages = reader.omissions.messages().map(|(_, message)| message).collect();
+        reader.faults.finish_with(outcome).map(|()| (values, messages))
     }
 
     #[test]
@@ -182,13 +188,28 @@ mod tests {
     }
 
     #[test]
+    fn the_last_of_two_keys_counts_in_a_split_file_with_a_warning() {
+        let text = "[\n{\"kind\": \"Node\", \"metadata\": {\"name\": \"a\", \"name\": \"b\"}}]";
+        let (values, messages) = read_noting(text, true).unwrap();
+        assert_eq!(values[0]["metadata"]["name"], "b");
+        assert_eq!(messages, ["passed over the first of two equal keys in the objects at: dump:2 (1)"]);
+    }
+
+    #[test]
+    fn a_slip_is_named_even_among_fields_that_are_dropped_in_silence() {
+        let text = "{kind: PriorityClass, vaule: 1, description: a, metadata: {name: a, namepsace: b, generation: 1}}";
+        let expected =
+            "passed over unknown fields: namepsace (1; did you mean `namespace`?), vaule (1; did you mean `value`?)";
+        assert_eq!(read_noting(text, false).unwrap().1, [expected]);
+    }
+
+    #[test]
     fn faults_of_a_split_file_have_their_lines() {
         let fault = |text| read(text, true).unwrap_err().to_string();
         assert!(fault("kind: List\nitems:\n- kind: Node\n- kind: Node\n  a: b: c\n").starts_with("dump:5:"));
         assert!(
             fault("{\"kind\": \"List\", \"items\": [\n{\"kind\": \"Node\"},\n{}]}").starts_with("dump:3: this is not")
         );
-        assert!(fault("{\"kind\": \"List\", \"items\": [\n{\"a\": 1, \"a\": 2}]}").contains("dump:2:"));
         assert!(fault("apiVersion: v1\nitems:\n- kind: Node\n").contains("cut off"));
         assert!(fault("{\"items\": [{\"kind\": \"Node\"},").contains("cut off"));
     }

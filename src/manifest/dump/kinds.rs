@@ -17,10 +17,11 @@ pub(crate) struct Kind {
 
 /// The fields to keep of an object, or of each object in a list.
 pub(super) struct Shape {
-    /// The type whose fields without effect are left out in silence. With none, any field is.
+    /// The type whose fields without effect are left out in silence. With none, any field is, but for a slip.
     pub api_type: &'static str,
     whole: &'static str,
     nested: &'static [(&'static str, &'static Shape)],
+    kept: OnceLock<Vec<&'static str>>,
     rules: OnceLock<FxHashMap<&'static str, Rule>>,
 }
 
@@ -29,12 +30,15 @@ pub(super) enum Rule {
     Keep,
     Sift(&'static Shape),
     Drop,
+    /// In a shape that has no list of valid fields.
+    Unlisted,
     Unknown,
 }
 
 impl Shape {
     pub fn kept(&self) -> impl Iterator<Item = &'static str> {
-        self.whole.split_ascii_whitespace().chain(self.nested.iter().map(|(field, _)| *field))
+        let list = || self.whole.split_ascii_whitespace().chain(self.nested.iter().map(|(field, _)| *field)).collect();
+        self.kept.get_or_init(list).iter().copied()
     }
 
     pub fn rule(&self, field: &str) -> Rule {
@@ -44,7 +48,7 @@ impl Shape {
             let kept = self.whole.split_ascii_whitespace().map(|field| (field, Rule::Keep));
             dropped.chain(kept).chain(self.nested.iter().map(|(field, shape)| (*field, Rule::Sift(shape)))).collect()
         });
-        rules.get(field).copied().unwrap_or(if self.api_type.is_empty() { Rule::Drop } else { Rule::Unknown })
+        rules.get(field).copied().unwrap_or(if self.api_type.is_empty() { Rule::Unlisted } else { Rule::Unknown })
     }
 }
 
@@ -54,6 +58,7 @@ macro_rules! shapes {
             api_type: concat!("" $(, $api_type)?),
             whole: $whole,
             nested: &[$(($field, &$shape)),*],
+            kept: OnceLock::new(),
             rules: OnceLock::new(),
         };)*
     };

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::kinds::{KINDS, Kind, Rule, Shape};
-use crate::manifest::input::{Document, suggestion};
+use crate::manifest::input::{Document, slip_for, suggestion};
 use crate::model::Result;
 
 const MOST_NAMED: usize = 12;
@@ -16,6 +16,8 @@ const MOST_NAMED: usize = 12;
 pub(crate) struct Omissions {
     kinds: BTreeMap<String, u64>,
     fields: BTreeMap<String, u64>,
+    /// By the place of their object.
+    repeats: BTreeMap<String, u64>,
     /// For those that look misspelt.
     meant: FxHashMap<String, &'static str>,
 }
@@ -25,9 +27,15 @@ impl Omissions {
         *self.fields.entry(field).or_default() += 1;
     }
 
+    pub(super) fn count_repeat(&mut self, place: String) {
+        *self.repeats.entry(place).or_default() += 1;
+    }
+
     pub(super) fn absorb(&mut self, other: Self) {
         self.meant.extend(other.meant);
-        for (ours, theirs) in [(&mut self.kinds, other.kinds), (&mut self.fields, other.fields)] {
+        for (ours, theirs) in
+            [(&mut self.kinds, other.kinds), (&mut self.fields, other.fields), (&mut self.repeats, other.repeats)]
+        {
             theirs.into_iter().for_each(|(name, count)| *ours.entry(name).or_default() += count);
         }
     }
@@ -37,6 +45,7 @@ impl Omissions {
         let lists = [
             ("unread-kind", "kinds that the scheduler does not read", &self.kinds),
             ("unknown-field", "unknown fields", &self.fields),
+            ("repeated-key", "the first of two equal keys in the objects at", &self.repeats),
         ];
         lists.into_iter().filter(|(.., counts)| !counts.is_empty()).map(|(code, what, counts)| {
             let describe = |(name, count)| match self.meant.get(name) {
@@ -89,6 +98,13 @@ impl Omissions {
                         Rule::Keep => {}
                         Rule::Sift(inner) => self.keep_only(inner, &mut value),
                         Rule::Drop => continue,
+                        Rule::Unlisted => {
+                            if let Some(meant) = slip_for(&field, shape.kept()) {
+                                self.meant.insert(field.clone(), meant);
+                                self.count_field(field);
+                            }
+                            continue;
+                        }
                         Rule::Unknown => {
                             let name = format!("{}.{field}", shape.api_type);
                             if !self.fields.contains_key(&name) {

@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::manifest::input::{Document, Place, Source, parse_json};
+use super::Omissions;
+use crate::manifest::input::{Document, Place, Source, parse_json_noting_repeats};
 use crate::model::{Error, Result};
 
 /// One document, or one item of a list.
@@ -23,19 +24,26 @@ enum Form {
 /// A document without its items, and those items.
 pub(super) struct Split<'a> {
     pub head: Document,
+    /// Of the head.
+    pub omissions: Omissions,
     pub items: Vec<Piece<'a>>,
 }
 
 impl Piece<'_> {
     /// Null if it is empty.
-    pub fn parse(&self, file: &str) -> Result<Document> {
+    pub fn parse(&self, file: &str, omissions: &mut Omissions) -> Result<Document> {
         let place = Place::described(format!("{file}:{}", self.line));
         let quick = match self.form {
-            Form::Json => parse_json(self.text).ok(),
-            Form::Yaml => parse(file, self.text.to_owned()).ok(),
+            Form::Json => parse_json_noting_repeats(self.text).ok(),
+            Form::Yaml => parse(file, self.text.to_owned()).ok().map(|value| (value, false)),
         };
         // Parsing it again in its own lines gives an error the right one.
-        let value = quick.map_or_else(|| parse(file, "\n".repeat(self.line - 1) + self.text), Ok)?;
+        let Some((value, has_repeat)) = quick else {
+            return Ok(Document { value: parse(file, "\n".repeat(self.line - 1) + self.text)?, place });
+        };
+        if has_repeat {
+            omissions.count_repeat(place.to_string());
+        }
         Ok(Document { value, place })
     }
 }
@@ -64,11 +72,12 @@ pub(super) fn split<'a>(source: &'a Source, mut each: impl FnMut(Split<'a>) -> R
         } else {
             (r#"{"kind": "List", "items": null}"#.to_owned(), Some(document))
         };
-        let head = Piece { text: &head, line, form: Form::Json }.parse(&source.name)?;
+        let mut omissions = Omissions::default();
+        let head = Piece { text: &head, line, form: Form::Json }.parse(&source.name, &mut omissions)?;
         let items: Vec<&RawValue> = serde_json::from_str(items.unwrap_or("[]")).map_err(invalid)?;
         let items =
             items.into_iter().map(|item| Piece { text: item.get(), line: lines.line_of(item.get()), form: Form::Json });
-        each(Split { items: items.collect(), head })?;
+        each(Split { items: items.collect(), head, omissions })?;
     }
     Ok(())
 }
@@ -151,9 +160,10 @@ impl YamlDocument {
     }
 
     fn finish(self, source: &Source) -> Result<Split<'_>> {
-        let head = Piece { text: &self.head, line: self.line, form: Form::Yaml }.parse(&source.name)?;
+        let mut omissions = Omissions::default();
+        let head = Piece { text: &self.head, line: self.line, form: Form::Yaml }.parse(&source.name, &mut omissions)?;
         let items =
             self.items.into_iter().map(|(range, line)| Piece { text: &source.text[range], line, form: Form::Yaml });
-        Ok(Split { head, items: items.collect() })
+        Ok(Split { head, omissions, items: items.collect() })
     }
 }

@@ -1,12 +1,17 @@
-//! JSON in which no key is given twice; `Value` alone would keep the last in silence.
+//! Parses JSON and notices a key that is given twice; `Value` alone would keep the last in silence.
 
 use serde::Deserialize;
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde_json::map::Entry;
 use serde_json::{Map, Value};
 
-pub(crate) fn parse_json(text: &str) -> serde_json::Result<Value> {
-    serde_json::from_str(text).map(|UniqueKeys(value)| value)
+/// Takes the last of two equal keys, and says whether there were any.
+pub(crate) fn parse_json_noting_repeats(text: &str) -> serde_json::Result<(Value, bool)> {
+    match serde_json::from_str(text) {
+        Ok(UniqueKeys(value)) => Ok((value, false)),
+        Err(error) if error.is_data() => serde_json::from_str(text).map(|value| (value, true)),
+        Err(error) => Err(error),
+    }
 }
 
 /// Values that follow one another.

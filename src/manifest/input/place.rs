@@ -188,6 +188,18 @@ pub(crate) fn suggestion<'a>(given: &str, known: impl IntoIterator<Item = &'a st
     (distance <= (given.len() / 3).max(1)).then_some(word)
 }
 
+/// The known word that is one keystroke from `given`. Strict and quick enough to try on words that may be valid.
+pub(crate) fn slip_for<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let ends =
+        |word: &str| [word.bytes().next(), word.bytes().next_back()].map(|it| it.map(|it| it.to_ascii_lowercase()));
+    let [first, last] = ends(given);
+    let could_be =
+        |word: &&str| word.len().abs_diff(given.len()) <= 1 && (ends(word)[0] == first || ends(word)[1] == last);
+    let is_slip =
+        |word: &&str| *word != given && strsim::osa_distance(&given.to_lowercase(), &word.to_lowercase()) <= 1;
+    known.into_iter().filter(could_be).find(is_slip)
+}
+
 /// The fix for a word that is not among `known`.
 pub(crate) fn choices<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();

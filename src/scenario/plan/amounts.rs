@@ -1,9 +1,9 @@
-//! Warns of amounts that have lost or mistaken their unit, such as `memory: 500m`.
+//! Warns of doubtful pods and nodes: mostly of amounts that have lost or mistaken their unit, such as `memory: 500m`.
 
 use std::sync::Arc;
 
 use crate::manifest::input::{Place, ShortOrLong};
-use crate::manifest::{NodeTemplate, PodTemplate, Quantity, ResourceList};
+use crate::manifest::{NodeTemplate, PodTemplate, Quantity, ResourceList, slips};
 use crate::model::Warnings;
 use crate::scenario::spec::PodsSpec;
 
@@ -21,6 +21,12 @@ pub(crate) fn warn_of_templates(pods: &[Arc<PodTemplate>], nodes: &[Arc<NodeTemp
         list.iter().map(move |(resource, amount)| (place, resource.as_str(), *amount))
     });
     warn_of(amounts, warnings);
+    let of_pods = pods.iter().flat_map(|pod| slips::doubts_of_pod(pod).map(|it| ("doubtful-field", &pod.place, it)));
+    let of_nodes =
+        nodes.iter().flat_map(|node| slips::doubts_of_node(node).map(|it| ("unknown-resource", &node.place, it)));
+    for (code, place, doubt) in of_pods.take(MOST_NAMED).chain(of_nodes.take(MOST_NAMED)) {
+        warnings.raise(code, format!("{place}: {doubt}"));
+    }
 }
 
 /// A group's samples hold only one draw of each distribution.

@@ -2,6 +2,7 @@
 
 pub(super) mod amounts;
 mod gates;
+mod idle_extenders;
 mod nodes;
 mod op;
 mod pod_rules;
@@ -136,11 +137,12 @@ impl Plan {
         if let Some(perf) = &scenario.perf {
             gates = faults.keep(perf.lower(&mut workload, &scenario.folder)).unwrap_or_default();
         }
+        let config = scheduler_config(scenario, user_plugins, &mut workload.files);
         if scenario.perf.is_none() || !spec.steps.is_empty() {
             workload.has_kubelets = true;
-            steps::lower(scenario, &mut workload, &mut faults);
+            let profiles = config.iter().flat_map(|config| &config.profiles).map(|profile| profile.name.clone());
+            steps::lower(scenario, profiles.collect(), &mut workload, &mut faults);
         }
-        let config = scheduler_config(scenario, user_plugins, &mut workload.files);
         let mocks = place.key("extenders").each(&scenario.extenders);
         let mocks: Vec<Mock> = mocks.filter_map(|(at, extender)| extender.resolve(&at, &mut faults)).collect();
         let from_config = config.iter().flat_map(|config| &config.extenders);
@@ -161,7 +163,8 @@ impl Plan {
             gates.extend(gates::lower(gate, &at, &mut faults).map(|gate| (gate, at)));
         }
         let config = faults.finish_with(config)?;
-        config.warn_of_resources(&mut workload.warnings);
+        config.warn_of_idle_settings(&mut workload.warnings);
+        idle_extenders::warn_of(&extenders, &mocks, &mut workload.warnings);
         let described = (&spec.steps, &spec.extenders, scenario.perf.as_deref(), &spec.params, &workload.included);
         Ok(Self {
             name: spec.name.clone(),

@@ -226,7 +226,7 @@ pub(crate) struct Drainage {
     pub spec: DrainSpec,
     pub window: Option<WindowId>,
     pub place: Place,
-    /// Whose pods may be moved, for each snapshot's group.
+    /// Whose pods come back, for each snapshot's group.
     pub schedulers: Vec<(GroupId, Vec<String>)>,
 }
 

@@ -12,7 +12,8 @@ use crate::model::Result;
 #[derive(Clone)]
 pub(crate) struct PodBase {
     pub manifest: Value,
-    pub replicas: Option<u64>,
+    /// It matters, and so can be at fault, only where no count is given.
+    pub replicas: Option<Result<u64>>,
     /// The kind and selector of the controller whose pods these are, if the scheduler reads that kind.
     pub owner: Option<(&'static str, LabelSelector)>,
 }
@@ -68,8 +69,8 @@ impl PodBase {
                 .key("selector")
                 .error("it does not match the template's labels; make them agree"));
         }
-        let number = |field: &str| decode::<u64>(&value["spec"][field], &Place::described("")).ok();
-        let replicas = number("replicas").or_else(|| number("parallelism"));
+        let size = ["replicas", "parallelism"].into_iter().find(|field| !value["spec"][field].is_null());
+        let replicas = size.map(|field| decode(&value["spec"][field], &place.key("spec").key(field)));
         Ok(Self { manifest, replicas, owner: owner_kind.map(|kind| (kind, selector)) })
     }
 }

@@ -109,7 +109,9 @@ impl<'a> Layout<'a> {
                 .key("unit")
                 .error(format!("`{unit}` is not a unit; write one like ms or Mi, with no number")));
         }
-        let customary = RESOURCE_COLUMNS.iter().find(|(known, ..)| unit.is_empty() && same_name(name, known));
+        let mut cells = self.table.rows.iter().filter_map(|row| row.cell(index));
+        let is_bare = unit.is_empty() && !cells.any(|cell| cell.ends_with(char::is_alphabetic));
+        let customary = RESOURCE_COLUMNS.iter().find(|(known, ..)| is_bare && same_name(name, known));
         Ok(self.take(index, customary.map_or(unit, |(.., unit)| unit)))
     }
 

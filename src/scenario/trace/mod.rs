@@ -1,6 +1,7 @@
 //! Nodes and pods from the rows of CSV or JSON Lines.
 
 mod cells;
+mod footer;
 mod layout;
 mod nodes;
 mod pods;

@@ -2,15 +2,12 @@
 
 use csv::StringRecord;
 
+use super::footer::drop_footer;
 use super::table::{Row, Table};
-use crate::manifest::Quantity;
 use crate::model::{Error, Result, Warnings};
 
 /// How far down the header may stand.
 const MOST_TITLE_ROWS: usize = 30;
-/// How far up the totals may stand.
-const MOST_FOOTER_ROWS: usize = 6;
-const TOTAL_WORDS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "ergebnis"];
 
 /// Says whether a cell names a column that a header must have.
 pub(super) type IsKeyColumn<'a> = &'a dyn Fn(&str) -> bool;
@@ -130,41 +127,4 @@ fn read_decimal_commas(table: &mut Table, warnings: &mut Warnings) {
         });
         row.cells = mended.collect::<StringRecord>();
     }
-}
-
-/// Passes over a row of totals and all below it, and last rows that hold only a remark.
-fn drop_footer(table: &mut Table, is_key: IsKeyColumn<'_>, warnings: &mut Warnings) {
-    let (rows, has_name_first) = (&table.rows, table.columns.first().is_some_and(|first| !is_key(first)));
-    let is_remark = |row: &Row| {
-        let is_alone = row.fault.is_none() && row.cells.len() > 1 && row.cells.iter().skip(1).all(str::is_empty);
-        is_alone && has_name_first && row.cells[0].contains(' ') && !row.cells[0].starts_with(char::is_numeric)
-    };
-    let remarks = rows.iter().rev().take_while(|row| is_remark(row)).count();
-    let totals =
-        (rows.len().saturating_sub(MOST_FOOTER_ROWS)..rows.len()).find(|at| is_totals(&rows[*at], &rows[..*at]));
-    let (end, what) = match totals {
-        Some(at) if at + 1 == rows.len() => (at, "the row of totals was"),
-        Some(at) => (at, "the row of totals and those below it were"),
-        None => (rows.len() - remarks, "the remark at the end was"),
-    };
-    if let Some(first) = rows.get(end) {
-        warnings.raise("unread-row", format!("{}:{}: {what} passed over", table.name, first.line));
-        table.rows.truncate(end);
-    }
-}
-
-/// It says so and holds the sum of some column, or alone has no name and holds nothing but sums.
-fn is_totals(row: &Row, above: &[Row]) -> bool {
-    let amount = |row: &Row, column| Some(row.cell(column)?.parse::<Quantity>().ok()?.millis() as f64);
-    let is_sum = |column| {
-        let sum: f64 = above.iter().filter_map(|row| amount(row, column)).sum();
-        amount(row, column).is_some_and(|total| sum > 0.0 && (total / sum - 1.0).abs() < 0.01)
-    };
-    let says_so = |cell: &str| TOTAL_WORDS.iter().any(|word| cell.trim_end_matches(':').eq_ignore_ascii_case(word));
-    let mut filled = (0..row.cells.len()).filter(|column| row.cell(*column).is_some());
-    if row.cells.iter().any(says_so) {
-        return filled.any(is_sum);
-    }
-    let is_named = |row: &Row| row.cell(0).is_some() && amount(row, 0).is_none();
-    row.cell(0).is_none() && above.len() > 1 && above.iter().all(is_named) && filled.all(is_sum)
 }

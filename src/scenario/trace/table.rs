@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::layout::is_amount_column;
 use super::spreadsheet;
-use crate::manifest::input::{Place, Source, parse_json};
+use crate::manifest::input::{Place, Source, parse_json_noting_repeats};
 use crate::model::{Error, Result, Warnings};
 
 pub(crate) struct Table {
@@ -34,7 +34,7 @@ impl Table {
         let mut table = Self { name: source.name.clone(), columns: IndexSet::new(), rows: Vec::new() };
         let text = source.text.trim_start_matches('\u{feff}');
         match text.trim_start().chars().next() {
-            Some('{') => table.read_json_lines(text)?,
+            Some('{') => table.read_json_lines(text, warnings)?,
             Some('[') => {
                 return Err(table
                     .place(1)
@@ -57,11 +57,15 @@ impl Table {
         row.fault.as_ref().map_or(Ok(()), |fault| Err(self.place(row.line).error(fault)))
     }
 
-    fn read_json_lines(&mut self, text: &str) -> Result<()> {
+    fn read_json_lines(&mut self, text: &str, warnings: &mut Warnings) -> Result<()> {
         for (line, text) in (1..).zip(text.lines()).filter(|(_, text)| !text.trim().is_empty()) {
             let mut cells = Vec::new();
-            let fault = match parse_json(text) {
-                Ok(Value::Object(fields)) => {
+            let fault = match parse_json_noting_repeats(text) {
+                Ok((Value::Object(fields), has_repeat)) => {
+                    if has_repeat {
+                        let doubt = "a key is given twice, and its last value counts; remove one";
+                        warnings.raise("repeated-key", format!("{}: {doubt}", self.place(line)));
+                    }
                     self.flatten("", fields, &mut cells);
                     None
                 }

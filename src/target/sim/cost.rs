@@ -20,15 +20,24 @@ impl Default for CostModel {
 }
 
 impl CostModel {
+    /// A cost model, or results, whose first run quotes one.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::decode(Source::read(path)?.document("a cost model")?)
+        let Document { mut value, place } = Source::read(path)?.document("a cost model")?;
+        Self::decode(match value.pointer_mut("/runs/0/provenance/costModel").filter(|quoted| quoted.is_object()) {
+            Some(quoted) => {
+                Document { value: quoted.take(), place: place.key("runs").index(0).key("provenance").key("costModel") }
+            }
+            None => Document { value, place },
+        })
     }
 
     fn decode(document: Document) -> Result<Self> {
         let (version, kind) = (Self::API_VERSION, Self::KIND);
         if document.value["apiVersion"] != version || document.value["kind"] != kind {
+            let is_later = document.value["kind"] == kind && document.value["apiVersion"].is_string();
+            let fix = if is_later { "for a later one, upgrade" } else { "begin the file with both" };
             return Err(document.place.error(format!(
-                "this schedbench reads cost models with `apiVersion: {version}` and `kind: {kind}`; for a later one, upgrade"
+                "this schedbench reads cost models with `apiVersion: {version}` and `kind: {kind}`; {fix}"
             )));
         }
         let (decoded, place) = (decode::<Self>(&document.value, &document.place), document.place.key("seconds"));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Sim;
 use super::agenda::{Binding, Due};
 use crate::model::cost::Extent;
-use crate::model::{AttemptTiming, Event, Failure, Moment, PodId, Span, WorkCounts};
+use crate::model::{AttemptTiming, Event, ExtenderCall, Failure, Moment, PodId, Span, Verb, WorkCounts};
 use crate::scheduler::cluster::Life;
 use crate::scheduler::{Placement, Preemption, Steering};
 
@@ -21,7 +21,9 @@ impl Sim<'_> {
         self.extent = self.extent.with(Extent { nodes: cluster.nodes().len(), pods: cluster.totals.pods });
         let mut attempt = self.scheduler.attempt(taken, now, Steering::default());
         if self.has_extenders {
-            self.count_extender_calls(&mut attempt.work);
+            for call in self.scheduler.extender_calls() {
+                attempt.work += self.work_of(call);
+            }
         }
         self.work += attempt.work;
         self.busy_until = now + self.costs.cycle(&attempt.work) + attempt.extender_time;
@@ -53,19 +55,21 @@ impl Sim<'_> {
         }
     }
 
-    fn count_extender_calls(&self, work: &mut WorkCounts) {
-        for call in self.scheduler.extender_calls() {
-            work.estimated_extender_calls += 1;
-            if !self.plan.mocks.iter().any(|mock| mock.prices_bytes() && mock.config.name == *call.extender) {
-                work.estimated_extender_names += call.carried.names as u64;
-                work.estimated_extender_nodes += call.carried.objects as u64;
-                work.estimated_extender_bytes += call.bytes_sent + call.bytes_received;
-            }
+    fn work_of(&self, call: &ExtenderCall) -> WorkCounts {
+        let mut work = WorkCounts { estimated_extender_calls: 1, ..WorkCounts::default() };
+        if !self.plan.mocks.iter().any(|mock| mock.prices_bytes() && mock.config.name == *call.extender) {
+            work.estimated_extender_names = call.carried.names as u64;
+            work.estimated_extender_nodes = call.carried.objects as u64;
+            work.estimated_extender_bytes = call.bytes_sent + call.bytes_received;
         }
+        work
     }
 
     fn report_extender_calls(&mut self) {
-        for call in self.scheduler.drain_extender_calls() {
+        for mut call in self.scheduler.drain_extender_calls().collect::<Vec<_>>() {
+            if call.verb != Verb::Bind {
+                call.overhead = self.costs.cycle(&self.work_of(&call));
+            }
             self.audience.tell(self.now, &Event::ExtenderCalled(Box::new(call)));
         }
     }

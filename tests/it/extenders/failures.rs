@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::server::{Response, Server};
 use super::{cluster, entry, impatient_pod, pods, run};
+use crate::support::{Workspace, expect};
 
 #[test]
 fn an_extender_that_is_down_fails_pods_only_if_it_is_required() {
@@ -120,4 +121,15 @@ fn a_host_that_is_not_plainly_loopback_needs_permission() {
     assert!(error.contains("urlPrefix") && error.contains("--allow-remote-extenders"), "{error}");
     assert_eq!(server.connections(), 0);
     assert_eq!(Runner::new().allow_remote_extenders().run(&scenario).unwrap().metric("pods.scheduled"), Some(1.0));
+}
+
+#[test]
+fn explain_warns_of_a_failed_call_that_the_scheduler_passes_over() {
+    let (server, workspace) = (Server::start(|_| Response::json(json!({"Error": "busy"}))), Workspace::new());
+    workspace
+        .write("config.json", json!({"extenders": [entry(&server.url, json!({"ignorable": true}))]}).to_string())
+        .write("cluster.yaml", "{kind: Node, metadata: {name: a}, status: {allocatable: {pods: 9}}}")
+        .write("pod.yaml", "{kind: Pod, metadata: {name: p}, spec: {containers: [name: c]}}");
+    let printed = expect(&workspace, "explain --cluster cluster.yaml --pod pod.yaml --scheduler-config config.json", 0);
+    assert!(printed.contains("the filter call to the extender") && printed.contains("busy"), "{printed}");
 }

@@ -93,6 +93,20 @@ fn a_candidate_with_only_some_of_its_repeats_fails() {
 }
 
 #[test]
+fn a_whole_candidate_passes_as_a_lone_shard_or_beside_a_new_workload_that_was_refused() {
+    let workspace = workspace();
+    expect(&workspace, "run app.yaml --out whole", 0);
+    expect(&workspace, "run app.yaml --shard 1/1 --out lone", 0);
+    expect(&workspace, "compare whole lone", 0);
+    let mut results = json(&workspace, "whole/results.json");
+    for (name, status) in [("claims", 0), ("the rest of the batch (1 of 2 runs)", 1)] {
+        results["refused"] = serde_json::json!([{"name": name, "reason": "of no matter"}]);
+        workspace.write("more.json", results.to_string());
+        assert!(expect(&workspace, "compare whole more.json", status).contains(&format!("lacks {name}")));
+    }
+}
+
+#[test]
 fn only_prices_tell_cost_models_apart_and_a_refused_comparison_is_published_as_failed() {
     let workspace = workspace();
     for (name, price) in [("a", 0.01), ("b", 0.01), ("c", 0.02)] {

@@ -80,11 +80,6 @@ fn a_slip_that_is_hard_to_see_is_named() {
 #[test]
 fn what_would_lose_rows_or_cells_is_refused() {
     assert_faults("pods.csv", "cpu,name\n1,\"a\n2,b\n", &["pods.csv:2: a quote is never closed"]);
-    assert_faults(
-        "pods.jsonl",
-        "{\"cpu\": 1}\n{\"cpu\": 1, \"cpu\": 2}\n",
-        &["pods.jsonl:2: not a JSON object: the key `cpu` is given twice"],
-    );
 }
 
 #[test]

@@ -49,6 +49,31 @@ fn a_row_of_totals_is_no_node_but_a_node_may_be_named_total() {
 }
 
 #[test]
+fn data_below_a_row_that_looks_like_totals_is_kept() {
+    let with_row_named =
+        |name: &str| outcome(clean().write("pods.csv", format!("name,cpu\nload,2\n{name},2\ntrain,1\n")));
+    let ((expected, _), (figures, warnings)) = (with_row_named("add"), with_row_named("sum"));
+    assert_eq!([&figures[0][0], &figures[0][2]], [&expected[0][0], &expected[0][2]]);
+    assert_eq!(warnings, "pods.csv:3: this row is read as data; if it sums up those above, remove it");
+}
+
+#[test]
+fn the_last_of_two_keys_in_a_line_counts_with_a_warning() {
+    let (figures, warnings) = outcome(clean().write("pods.jsonl", "{\"cpu\": 3, \"cpu\": 1}\n{\"cpu\": \"500m\"}\n"));
+    assert_eq!(figures, outcome(&clean()).0);
+    assert!(warnings.starts_with("pods.jsonl:1: a key is given twice"), "{warnings}");
+}
+
+#[test]
+fn a_mapped_column_whose_cells_have_units_needs_none_from_its_name() {
+    let workspace = clean();
+    let mapping = "pods: pods.csv, columns: {requests: {memory: memory_mib}}";
+    workspace.write("s.yaml", SCENARIO.replace("pods: pods.csv", mapping));
+    let expected = outcome(workspace.write("pods.csv", "memory_mib\n512\n"));
+    assert_eq!(outcome(workspace.write("pods.csv", "memory_mib\n512Mi\n")), expected);
+}
+
+#[test]
 fn a_mapped_column_is_found_below_a_title_in_any_letter_case() {
     let mapping = "pods: pods.csv, columns: {requests: {cpu: cores}}";
     let workspace = clean();

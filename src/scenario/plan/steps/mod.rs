@@ -21,7 +21,7 @@ use super::{
 };
 use crate::manifest::input::{Decoding, Document, Faults, Place, choices};
 use crate::manifest::names::check_short_name;
-use crate::manifest::{DurationText, Labels, Manifest, NodeInstance, PodInstance, Text, manifests_in};
+use crate::manifest::{DurationText, Labels, Manifest, NodeInstance, PodInstance, Text, manifests_in, slips};
 use crate::model::limits::{MOST_NODES, MOST_PODS, RATES};
 use crate::model::{GroupId, Span, WindowId};
 use crate::scenario::Scenario;
@@ -49,8 +49,9 @@ struct Lowering<'a> {
     pod_group_names: Vec<String>,
     pod_groups: IndexMap<String, PodGroup>,
     node_groups: IndexMap<String, Option<NodeSource>>,
-    /// Whose pods may be moved, for each snapshot's group.
+    /// Whose pods come back after a drain, for each snapshot's group.
     snapshot_schedulers: Vec<(GroupId, Vec<String>)>,
+    profiles: Vec<String>,
     /// No step asks to be measured, so all are.
     measures_all: bool,
     window: Option<WindowId>,
@@ -69,7 +70,8 @@ fn flattened(steps: &[StepSpec]) -> Vec<&StepSpec> {
     all
 }
 
-pub(super) fn lower(scenario: &Scenario, workload: &mut Workload, faults: &mut Faults) {
+/// `profiles` are the scheduler names that the config serves.
+pub(super) fn lower(scenario: &Scenario, profiles: Vec<String>, workload: &mut Workload, faults: &mut Faults) {
     let (all, place) = (flattened(&scenario.spec.steps), scenario.place.key("steps"));
     faults.require(!all.is_empty(), &place, "add at least one step, such as `nodes` or `pods`");
     let asks_to_be_measured = |step: &&StepSpec| match step {
@@ -95,6 +97,7 @@ pub(super) fn lower(scenario: &Scenario, workload: &mut Workload, faults: &mut F
         pod_groups: IndexMap::new(),
         node_groups: IndexMap::new(),
         snapshot_schedulers: Vec::new(),
+        profiles,
         window: None,
         is_within_window_step: false,
         folder: &scenario.folder,
@@ -163,24 +166,19 @@ impl Lowering<'_> {
         let id = self.workload.add_pod_group(spec.name.clone());
         self.pod_groups.insert(spec.name.clone(), PodGroup { id, current: None, is_listed: false });
         let read = |value| {
-            PodBase::of(&self.workload.inline_or_file(
-                self.folder,
-                value,
-                place.key("template"),
-                "a Pod or a workload",
-            )?)
+            let document =
+                self.workload.inline_or_file(self.folder, value, place.key("template"), "a Pod or a workload")?;
+            slips::warn_of_object(&document, &mut self.workload.warnings);
+            PodBase::of(&document)
         };
         let base = spec.template.as_ref().map_or_else(|| Ok(PodBase::plain()), read);
         let base = self.faults.keep(base)?;
         self.check_reaches_scheduler(spec, &base, place);
-        let (count, pace) = (
-            self.count(
-                spec.count.or(if spec.until_full { Some(MOST_TO_FILL) } else { base.replicas }),
-                MOST_PODS,
-                place,
-            ),
-            self.pace(spec.arrival.as_ref(), place),
-        );
+        let count = match (spec.count.or(spec.until_full.then_some(MOST_TO_FILL)), base.replicas.clone()) {
+            (None, Some(replicas)) => self.faults.keep(replicas).and_then(|it| self.count(Some(it), MOST_PODS, place)),
+            (count, _) => self.count(count, MOST_PODS, place),
+        };
+        let pace = self.pace(spec.arrival.as_ref(), place);
         let wait = self.wait_for(vec![id], spec.wait, spec.timeout.as_ref(), place);
         let revision =
             Revision { spec: spec.clone(), base, count: count.unwrap_or(0), number: 1, place: place.clone() };
@@ -226,6 +224,8 @@ impl Lowering<'_> {
     fn adopt_revision(&mut self, revision: Revision, measure: Option<bool>) -> Option<PodSource> {
         let made = revision.make(&self.pod_group_names, self.faults)?;
         self.workload.sample_pods.extend(made.samples);
+        // The same file draws other requests under another rule for steps, which is then another workload.
+        self.workload.included.extend(made.has_fitted_steps.then(|| "steps fitted to ranges".to_owned()));
         amounts::warn_of_distributions(&revision.spec, &revision.place, &mut self.workload.warnings);
         let owners = made.owners;
         let count = owners.len() as u64;
@@ -248,6 +248,7 @@ impl Lowering<'_> {
         let mut pod_group = None;
         for document in manifests_in(self.faults.keep(documents)?) {
             let at = document.place.clone();
+            slips::warn_of_object(&document, &mut self.workload.warnings);
             let Some(manifest) = self.faults.keep(Manifest::decode(document, Decoding::Strict)) else { continue };
             self.faults.require(!manifest.metadata().name.is_empty(), &at, "give it a `metadata.name`");
             let op = match manifest {

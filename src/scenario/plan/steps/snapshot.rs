@@ -41,7 +41,7 @@ impl Lowering<'_> {
         pods.warn(&mut self.workload.warnings);
         self.faults.require(!nodes.nodes.is_empty(), &place.key("scaleNodes"), "this leaves no node; raise it");
         objects.chunk_by(|a, b| a.key.kind == b.key.kind).for_each(|alike| self.put_objects(alike.to_vec()));
-        self.snapshot_schedulers.push((group, schedulers.to_vec()));
+        self.snapshot_schedulers.push((group, [schedulers, &self.profiles].concat()));
         self.listed_nodes(name, nodes.nodes);
         self.workload.sample_pods.extend(pods.templates);
         self.workload.expected_pods += pods.pending.len() as u64;

@@ -48,8 +48,10 @@ impl Isolation {
         self.mark(manifest);
         // These would tie the fake node to a real machine or its addresses, which an autoscaler, a network plugin or
         // the volume controller might then act on.
+        let ties = ["/spec/providerID", "/spec/podCIDR", "/spec/podCIDRs", "/status/addresses"];
+        let is_of_machine = ties.iter().any(|tie| manifest.pointer(tie).is_some());
         if let Some(Value::Object(annotations)) = manifest["metadata"].get_mut("annotations") {
-            annotations.retain(|key, _| key.starts_with("schedbench/"));
+            annotations.retain(|key, _| !is_of_machine || key.starts_with("schedbench/"));
         }
         let unset = json!({"providerID": null, "podCIDR": null, "podCIDRs": null});
         json_patch::merge(
@@ -197,6 +199,13 @@ mod tests {
         assert_eq!(node["metadata"]["annotations"], json!({"schedbench/padding": "x", "kwok.x-k8s.io/node": "fake"}));
         assert_eq!(node["spec"], json!({"taints": [{"key": RUN_LABEL, "value": "ab12", "effect": "NoSchedule"}]}));
         assert_eq!(node["status"], json!({}));
+    }
+
+    #[test]
+    fn a_made_up_node_keeps_its_annotations() {
+        let mut node = json!({"metadata": {"annotations": {"example.com/load": "0.9"}}, "spec": {}, "status": {}});
+        isolation().node(&mut node);
+        assert_eq!(node["metadata"]["annotations"]["example.com/load"], "0.9");
     }
 
     #[test]

@@ -1,0 +1,33 @@
+//! Settings that kube-scheduler takes, but that then count for nothing.
+
+use serde_json::Value;
+
+use super::SchedulerConfig;
+use crate::manifest::names::check_resource_name;
+use crate::model::Warnings;
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+impl SchedulerConfig {
+    pub fn warn_of_idle_settings(&self, warnings: &mut Warnings) {
+        for plugin in items(&self.manifest["profiles"]).iter().flat_map(|profile| items(&profile["pluginConfig"])) {
+            let (args, strategy) = (&plugin["args"], &plugin["args"]["scoringStrategy"]);
+            for resource in items(&strategy["resources"]).iter().chain(items(&args["resources"])) {
+                if let Some(Err(problem)) = resource["name"].as_str().map(check_resource_name) {
+                    warnings.raise("unknown-resource", format!("the scheduler config scores by an {problem}"));
+                }
+            }
+            let has_shape = !items(&strategy["requestedToCapacityRatio"]["shape"]).is_empty();
+            if has_shape && strategy["type"] != "RequestedToCapacityRatio" {
+                let fix = "the scheduler config's `shape` is not used; set `type: RequestedToCapacityRatio` beside it";
+                warnings.raise("no-effect", fix);
+            }
+        }
+        let connection = &self.manifest["clientConnection"];
+        if connection["qps"].is_null() && !connection["burst"].is_null() {
+            warnings.raise("no-effect", "the scheduler config's `burst` limits nothing without a `qps`; add one");
+        }
+    }
+}
