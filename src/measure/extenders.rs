@@ -79,7 +79,12 @@ impl ExtenderTally {
         for verbs in self.verbs.chunk_by(|a, b| a.extender == b.extender).filter(|_| sees_all) {
             let name = verbs[0].extender.as_str();
             if !was_called(name) {
-                let message = format!("the extender {name} was never called; check its verbs and `managedResources`");
+                let needs = match verbs[0].verb {
+                    Verb::Filter | Verb::Bind => "fitted a node",
+                    Verb::Prioritize => "fitted more than one node",
+                    Verb::Preempt => "had victims to preempt",
+                };
+                let message = format!("the extender {name} was never called: no pod that it manages {needs}");
                 run.warnings.push(Warning { code: "no-effect".to_owned(), message });
             }
         }

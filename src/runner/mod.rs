@@ -89,7 +89,7 @@ impl Runner {
 
     /// Prices the simulated clock by the cost model in a file.
     pub fn cost_model(mut self, path: impl AsRef<Path>) -> Result<Self> {
-        self.costs = CostModel::read(path.as_ref())?;
+        self.costs = CostModel::read(&results::file_at(path.as_ref()))?;
         Ok(self)
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use indexmap::IndexMap;
+use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -10,7 +10,7 @@ use super::Run;
 use super::folder::{OutputFolder, REPORT_FILE, RESULTS_FILE};
 use crate::manifest::input::{Decoding, Document, Place, Source, decode_with, parse_json_noting_repeats};
 use crate::model::Result;
-use crate::model::results::{ResultsFile, SCHEMA_VERSION};
+use crate::model::results::{Refusal, ResultsFile, SCHEMA_VERSION, Shard};
 
 /// Some runs, as `results.json` holds them.
 #[derive(Clone, Debug)]
@@ -37,6 +37,11 @@ impl Results {
                 let problem = format!("this schedbench reads version {SCHEMA_VERSION}, not {other}; upgrade it");
                 return Err(place.key("schemaVersion").error(problem));
             }
+            None if !value["schemaVersion"].is_null() => {
+                return Err(place
+                    .key("schemaVersion")
+                    .error(format!("write a plain number, such as {SCHEMA_VERSION}")));
+            }
             None => return Err(place.error("is not a results file of schedbench; name the results.json of a run")),
         }
         let decoded = decode_with(&value, &place, Decoding::Lenient).map_err(|error| match later_writer(&value) {
@@ -59,17 +64,23 @@ impl Results {
 
 /// Needs far less memory than the whole file as a `Value`, but cannot say what is wrong with a file.
 fn read_run_by_run(text: &str) -> Option<ResultsFile> {
-    let parse = |raw: &RawValue| parse_json_noting_repeats(raw.get()).ok().filter(|(_, has_repeat)| !has_repeat);
-    let (mut fields, place) = (serde_json::from_str::<IndexMap<String, &RawValue>>(text).ok()?, Place::described(""));
-    let runs: Vec<&RawValue> = serde_json::from_str(fields.shift_remove("runs")?.get()).ok()?;
-    let head = fields.into_iter().map(|(key, raw)| Some((key, parse(raw)?.0)));
-    let mut head: Value = head.collect::<Option<serde_json::Map<_, _>>>()?.into();
-    head["runs"] = Value::Array(Vec::new());
-    let mut results: ResultsFile = decode_with(&head, &place, Decoding::Lenient).ok()?.value;
-    for run in runs {
-        results.runs.push(decode_with(&parse(run)?.0, &place, Decoding::Lenient).ok()?.value);
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Outline<'a> {
+        schema_version: u32,
+        #[serde(borrow)]
+        runs: Vec<&'a RawValue>,
+        #[serde(default)]
+        refused: Vec<Refusal>,
+        shard: Option<Shard>,
     }
-    (results.schema_version == SCHEMA_VERSION).then_some(results)
+    let Outline { schema_version, runs, refused, shard } = serde_json::from_str(text).ok()?;
+    let read = |run: &RawValue| {
+        let (run, _) = parse_json_noting_repeats(run.get()).ok().filter(|(_, has_repeat)| !has_repeat)?;
+        Some(decode_with(&run, &Place::described(""), Decoding::Lenient).ok()?.value)
+    };
+    let runs = runs.into_iter().map(read).collect::<Option<_>>()?;
+    (schema_version == SCHEMA_VERSION).then_some(ResultsFile { schema_version, runs, refused, shard })
 }
 
 /// The results file that a user means by a file or a folder.

@@ -72,6 +72,7 @@ fn the_model_that_results_quote_repeats_them() {
     assert!(quoted["origin"].as_str().unwrap().starts_with("built in"), "later releases know it by that");
     workspace.write("quoted.json", quoted.to_string());
     expect(&workspace, "run s.yaml --cost-model quoted.json --baseline old --tolerance 0% --out new", 0);
+    expect(&workspace, "run s.yaml --cost-model old --baseline old --tolerance 0% --out new", 0);
 }
 
 #[test]

@@ -55,6 +55,18 @@ fn a_calibrated_model_and_its_results_keep_every_field_and_price() {
 }
 
 #[test]
+fn edited_results_are_refused_with_the_field() {
+    for (old, new, fault) in [
+        ("\"refused\":", "\"runs\": [], \"refused\":", "the key `runs` is given twice"),
+        ("\"schemaVersion\": 1", "\"schemaVersion\": \"1\"", "schemaVersion: write a plain number"),
+    ] {
+        let workspace = released();
+        workspace.write("edited.json", workspace.read("results.json").replace(old, new));
+        assert!(expect(&workspace, "report edited.json --out again", 2).contains(fault), "{fault}");
+    }
+}
+
+#[test]
 fn a_shard_keeps_its_variants_and_its_place() {
     let workspace = released();
     assert!(expect(&workspace, "report shard.json --out again", 3).contains("shard 1/2 is missing"));

@@ -30,7 +30,8 @@ fn idle_settings(spec: &MockSpec) -> Vec<(&'static str, &'static str)> {
     let rejects_nothing = spec.reject.as_ref().is_some_and(|it| it.share == 0.0 && it.node_labels.is_empty());
     let has_trouble = spec.error_rate > 0.0 || spec.timeout_rate > 0.0 || spec.outage.is_some();
     let strikes_nothing = has_trouble && spec.failing_verbs.as_ref().is_some_and(Vec::is_empty);
-    let rejecting = rejects_nothing.then_some(("reject", "no node is rejected; give a `share` or `nodeLabels`"));
+    let rejecting =
+        rejects_nothing.then_some(("reject", "with a `share` of 0 and no `nodeLabels`, it rejects no node"));
     let failing = strikes_nothing.then_some(("failingVerbs", "no call can fail; list a verb, or leave this out"));
     rejecting.into_iter().chain(failing).collect()
 }

@@ -56,6 +56,10 @@ impl Source {
             Some(Ok(values)) => values,
             // YAML's flow style opens like JSON, and takes comments and trailing commas too.
             Some(Err(json_error)) if self.name.ends_with(".json") => yaml::parse(self).map_err(|_| json_error)?,
+            None if self.name.ends_with(".json") && self.text.trim_start().starts_with("//") => {
+                let fault = Error::input(format!("{}:1: JSON has no comments; remove this one", self.name));
+                return Err(fault);
+            }
             _ => yaml::parse(self)?,
         };
         let filled = values.into_iter().filter(|value| !value.is_null());

@@ -62,7 +62,8 @@ pub(super) fn blocks(case: &Case, detail: Detail) -> Result<Vec<Block>> {
     let mut blocks = plots::of_run(run, detail)?;
     blocks.extend([TimeKind::Phase, TimeKind::Plugin, TimeKind::Extender].map(|kind| time_spent(run, kind)));
     blocks.push(plots::extender_calls(run, detail)?);
-    let call_note = "Time share is the part of the scheduler's serial cycle spent waiting for the verb.";
+    let call_note = "Time share is the part of the scheduler's serial cycle spent waiting for the verb. \
+        In a simulation, overhead is the further part that is modelled for making the calls, encoding and decoding.";
     blocks.push(Block::wide_table(tables::extenders(run)).noted(call_note));
     blocks.push(Block::wide_table(tables::extender_errors(run)));
     blocks.extend(placement::blocks(run, detail));

@@ -28,7 +28,8 @@ pub(super) fn drain(drainage: &Drainage, occasion: Occasion, world: &mut World, 
         successors.entry((group, template.id)).or_default().push(successor);
     }
     if lost > 0 {
-        let why = "have resource claims or a scheduler that the config lacks, and did not come back";
+        let why =
+            "have resource claims or a scheduler that neither the config nor `schedulers` names, and did not come back";
         world.warnings.raise("pod-not-moved", format!("{}: {lost} of the drained pods {why}", drainage.place));
     }
     if drainage.spec.remove {

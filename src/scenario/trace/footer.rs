@@ -19,9 +19,12 @@ fn amount(row: &Row, column: usize) -> Option<f64> {
     Some(row.cell(column)?.parse::<Quantity>().ok()?.millis() as f64)
 }
 
-fn holds_data(row: &Row) -> bool {
-    let has_amount = (0..row.cells.len()).any(|column| amount(row, column).is_some());
-    has_amount && !says(row, &TOTAL_WORDS) && !says(row, &STATISTIC_WORDS)
+/// It has an amount wherever all of `data` have one, and is no statistic.
+fn is_like(row: &Row, data: &[Row]) -> bool {
+    let columns = 0..data.first().map_or(0, |first| first.cells.len());
+    let mut filled = columns.filter(|column| data.iter().all(|row| amount(row, *column).is_some())).peekable();
+    let is_statistic = says(row, &TOTAL_WORDS) || says(row, &STATISTIC_WORDS);
+    !is_statistic && filled.peek().is_some() && filled.all(|column| amount(row, column).is_some())
 }
 
 /// Passes over a row of totals that has no data below it, and last rows that hold only a remark.
@@ -32,7 +35,10 @@ pub(super) fn drop_footer(table: &mut Table, is_key: IsKeyColumn<'_>, warnings: 
         is_alone && has_name_first && row.cells[0].contains(' ') && !row.cells[0].starts_with(char::is_numeric)
     };
     let remarks = rows.iter().rev().take_while(|row| is_remark(row)).count();
-    let is_footer = |at: &usize| !rows[at + 1..].iter().any(holds_data) && is_totals(&rows[*at], &rows[..*at]);
+    let is_footer = |at: &usize| {
+        let (above, below) = (&rows[..*at], &rows[at + 1..]);
+        is_totals(&rows[*at], above) && !below.iter().any(|row| is_like(row, above))
+    };
     let totals = (rows.len().saturating_sub(MOST_FOOTER_ROWS)..rows.len()).find(is_footer);
     let (end, what) = match totals {
         Some(at) if at + 1 == rows.len() => (at, "the row of totals was"),
@@ -63,7 +69,7 @@ fn is_totals(row: &Row, above: &[Row]) -> bool {
 /// A row with data below it may be a subtotal, or something that is really named so.
 fn warn_of_subtotals(table: &Table, warnings: &mut Warnings) {
     let (rows, mut start) = (&table.rows, 0);
-    for (at, row) in rows.iter().enumerate().filter(|(_, row)| says(row, &TOTAL_WORDS)) {
+    for (at, row) in rows.iter().enumerate().filter(|(_, row)| row.cell(0).is_none() || says(row, &TOTAL_WORDS)) {
         if is_totals(row, &rows[start..at]) {
             let doubt = "this row is read as data; if it sums up those above, remove it";
             warnings.raise("doubtful-row", format!("{}: {doubt}", table.place(row.line)));

@@ -110,8 +110,8 @@ impl<'a> Layout<'a> {
                 .error(format!("`{unit}` is not a unit; write one like ms or Mi, with no number")));
         }
         let mut cells = self.table.rows.iter().filter_map(|row| row.cell(index));
-        let is_bare = unit.is_empty() && !cells.any(|cell| cell.ends_with(char::is_alphabetic));
-        let customary = RESOURCE_COLUMNS.iter().find(|(known, ..)| is_bare && same_name(name, known));
+        let needs_unit = unit.is_empty() && cells.any(|cell| cell != "0" && !cell.ends_with(char::is_alphabetic));
+        let customary = RESOURCE_COLUMNS.iter().find(|(known, ..)| needs_unit && same_name(name, known));
         Ok(self.take(index, customary.map_or(unit, |(.., unit)| unit)))
     }
 

@@ -40,6 +40,11 @@ impl Table {
                     .place(1)
                     .error("this is a JSON list; write one object a line, as `jq -c '.[]'` does"));
             }
+            _ if text.lines().take(5).any(|line| line.starts_with("{\"") && line.trim_end().ends_with('}')) => {
+                return Err(table
+                    .place(1)
+                    .error("JSON Lines holds nothing but objects; remove what is above the first"));
+            }
             _ => spreadsheet::read(&mut table, text, &|cell| is_amount_column(cell, mapped), warnings)?,
         }
         if table.rows.is_empty() {

@@ -20,15 +20,16 @@ impl Default for CostModel {
 }
 
 impl CostModel {
-    /// A cost model, or results, whose first run quotes one.
+    /// A cost model, or the first that some results quote.
     pub fn read(path: &Path) -> Result<Self> {
-        let Document { mut value, place } = Source::read(path)?.document("a cost model")?;
-        Self::decode(match value.pointer_mut("/runs/0/provenance/costModel").filter(|quoted| quoted.is_object()) {
-            Some(quoted) => {
-                Document { value: quoted.take(), place: place.key("runs").index(0).key("provenance").key("costModel") }
-            }
-            None => Document { value, place },
-        })
+        let Document { value, place } = Source::read(path)?.document("a cost model")?;
+        let Some(runs) = value["runs"].as_array() else { return Self::decode(Document { value, place }) };
+        let mut quoted = runs.iter().map(|run| &run["provenance"]["costModel"]).enumerate();
+        let (index, model) = quoted
+            .find(|(_, model)| model.is_object())
+            .ok_or_else(|| place.error("these results quote no cost model; name one, or results of `sim`"))?;
+        let place = place.key("runs").index(index).key("provenance").key("costModel");
+        Self::decode(Document { value: model.clone(), place })
     }
 
     fn decode(document: Document) -> Result<Self> {

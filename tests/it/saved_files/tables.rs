@@ -14,7 +14,7 @@ fn with_footer(text: &str, of_pods: &str, of_nodes: &str) -> String {
 fn a_table_is_found_however_it_is_dressed() {
     type Dress = fn(&str) -> String;
     let above = "the rows above the header on line";
-    let cases: [(Dress, &str); 15] = [
+    let cases: [(Dress, &str); 16] = [
         (semicolons, ""),
         (|text| text.replace(',', "\t"), ""),
         (|text| format!("sep=;\r\n{}", semicolons(text)), ""),
@@ -29,6 +29,7 @@ fn a_table_is_found_however_it_is_dressed() {
         (|text| with_footer(text, "Total,,2750m,5120,", "Total,11500m,1"), "the row of totals was"),
         (|text| with_footer(text, ",,2.75,5120,", ",11.5,49152"), "the row of totals was"),
         (|text| with_footer(text, "Sum,,2.75,,\nMean,,1.4,,", "Sum,11.5,\nExported 2025"), "and those below it were"),
+        (|text| with_footer(text, ",,2.75,5120,\nJobs,2,,,", "total,11.5,49152\nnodes,2,"), "and those below it were"),
         (|text| with_footer(text, "Source: our cluster,,,,", "Source: our cluster,,"), "the remark at the end"),
     ];
     let (expected, _) = outcome(&clean());
@@ -55,6 +56,8 @@ fn data_below_a_row_that_looks_like_totals_is_kept() {
     let ((expected, _), (figures, warnings)) = (with_row_named("add"), with_row_named("sum"));
     assert_eq!([&figures[0][0], &figures[0][2]], [&expected[0][0], &expected[0][2]]);
     assert_eq!(warnings, "pods.csv:3: this row is read as data; if it sums up those above, remove it");
+    let (_, warnings) = outcome(clean().write("pods.csv", "name,cpu\na,1\nb,1\n,2\nc,1\n"));
+    assert!(warnings.starts_with("pods.csv:4: this row is read as data"), "{warnings}");
 }
 
 #[test]
@@ -71,6 +74,8 @@ fn a_mapped_column_whose_cells_have_units_needs_none_from_its_name() {
     workspace.write("s.yaml", SCENARIO.replace("pods: pods.csv", mapping));
     let expected = outcome(workspace.write("pods.csv", "memory_mib\n512\n"));
     assert_eq!(outcome(workspace.write("pods.csv", "memory_mib\n512Mi\n")), expected);
+    let mixed = workspace.write("pods.csv", "memory_mib\n512\n512Mi\n").schedbench(&["validate", "s.yaml"]);
+    assert!(mixed.stderr.contains("this column is in `Mi`"), "{}", mixed.stderr);
 }
 
 #[test]
