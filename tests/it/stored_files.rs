@@ -67,6 +67,22 @@ fn edited_results_are_refused_with_the_field() {
 }
 
 #[test]
+fn a_snapshot_s_version_in_quotes_is_not_taken_for_a_later_one() {
+    let workspace = released();
+    let quoted = workspace.read("snapshot.json").replace("\"snapshotVersion\":1", "\"snapshotVersion\":\"1\"");
+    let printed = expect(workspace.write("snapshot.json", quoted), "run scenario.yaml", 2);
+    assert!(printed.contains("snapshotVersion: write a plain number"), "{printed}");
+}
+
+#[test]
+fn results_keep_an_extender_s_failures_and_overhead() {
+    let workspace = released();
+    expect(&workspace, "report extender-results.json --out again", 0);
+    assert_holds(&json(&workspace, "again/results.json"), &json(&workspace, "extender-results.json"), "results");
+    assert!(workspace.read("again/index.html").contains("17.4%"), "the report lacks the overhead");
+}
+
+#[test]
 fn a_shard_keeps_its_variants_and_its_place() {
     let workspace = released();
     assert!(expect(&workspace, "report shard.json --out again", 3).contains("shard 1/2 is missing"));
