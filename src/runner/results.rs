@@ -30,21 +30,13 @@ impl Results {
         if let Some(results) = read_run_by_run(&source.text) {
             return Ok(Self(results));
         }
-        let Document { value, place } = source.document("results")?;
-        match value["schemaVersion"].as_u64() {
-            Some(version) if version == u64::from(SCHEMA_VERSION) => {}
-            Some(other) => {
-                let problem = format!("this schedbench reads version {SCHEMA_VERSION}, not {other}; upgrade it");
-                return Err(place.key("schemaVersion").error(problem));
-            }
-            None if !value["schemaVersion"].is_null() => {
-                return Err(place
-                    .key("schemaVersion")
-                    .error(format!("write a plain number, such as {SCHEMA_VERSION}")));
-            }
-            None => return Err(place.error("is not a results file of schedbench; name the results.json of a run")),
+        let document = source.document("results")?;
+        let Document { value, place } = &document;
+        if value["schemaVersion"].is_null() {
+            return Err(place.error("is not a results file of schedbench; name the results.json of a run"));
         }
-        let decoded = decode_with(&value, &place, Decoding::Lenient).map_err(|error| match later_writer(&value) {
+        document.check_version("schemaVersion", SCHEMA_VERSION.into())?;
+        let decoded = decode_with(value, place, Decoding::Lenient).map_err(|error| match later_writer(value) {
             Some(version) => place.error(format!("is from schedbench {version}; upgrade to read it")).and(error),
             None => error,
         });

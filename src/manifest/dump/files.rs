@@ -44,12 +44,7 @@ pub(crate) fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 
 /// Refuses a later release's snapshot.
 pub(crate) fn check_version(document: &Document) -> Result<()> {
-    let Some(version) = document.value.get(VERSION_FIELD).filter(|version| **version != VERSION) else { return Ok(()) };
-    let problem = match version.as_u64() {
-        Some(other) => format!("this schedbench reads version {VERSION}, not {other}; upgrade it"),
-        None => format!("write a plain number, such as {VERSION}"),
-    };
-    Err(document.place.key(VERSION_FIELD).error(problem))
+    document.check_version(VERSION_FIELD, VERSION)
 }
 
 /// Gives `take` each object that bears on scheduling, cut down to the fields that do.

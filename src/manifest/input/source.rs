@@ -23,6 +23,18 @@ pub(crate) struct Document {
     pub place: Place,
 }
 
+impl Document {
+    /// Refuses a stored file whose `field`, if it has one, is not the version that this release reads.
+    pub fn check_version(&self, field: &'static str, known: u64) -> Result<()> {
+        let Some(version) = self.value.get(field).filter(|version| **version != known) else { return Ok(()) };
+        let problem = match version.as_u64() {
+            Some(other) => format!("this schedbench reads version {known}, not {other}; upgrade it"),
+            None => format!("write a plain number, such as {known}"),
+        };
+        Err(self.place.key(field).error(problem))
+    }
+}
+
 impl Source {
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
         Arc::new(Self { name: name.into(), text: text.into() })
