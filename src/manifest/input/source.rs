@@ -69,8 +69,8 @@ impl Source {
             // YAML's flow style opens like JSON, and takes comments and trailing commas too.
             Some(Err(json_error)) if self.name.ends_with(".json") => yaml::parse(self).map_err(|_| json_error)?,
             None if self.name.ends_with(".json") && self.text.trim_start().starts_with("//") => {
-                let fault = Error::input(format!("{}:1: JSON has no comments; remove this one", self.name));
-                return Err(fault);
+                let line = line_at(&self.text, self.text.len() - self.text.trim_start().len());
+                return Err(Error::input(format!("{}:{line}: JSON has no comments; remove this one", self.name)));
             }
             _ => yaml::parse(self)?,
         };

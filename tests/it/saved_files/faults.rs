@@ -82,6 +82,7 @@ fn what_would_lose_rows_or_cells_is_refused() {
     assert_faults("pods.csv", "cpu,name\n1,\"a\n2,b\n", &["pods.csv:2: a quote is never closed"]);
     assert_faults("pods.jsonl", "# jobs\n{\"cpu\": 1}\n", &["pods.jsonl:1: JSON Lines holds nothing but objects"]);
     assert_faults("dump.json", "// ours\n{\"kind\": \"List\"}\n", &["dump.json:1: JSON has no comments"]);
+    assert_faults("dump.json", "\n\n// ours\n{}\n", &["dump.json:3: JSON has no comments"]);
 }
 
 #[test]
