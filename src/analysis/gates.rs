@@ -3,7 +3,7 @@
 
 use super::metrics::Metrics;
 use super::units::{is_of_measured_pods, show_metric};
-use crate::base::Warning;
+use crate::base::WarningCode;
 use crate::results::{Gate, GateVerdict, RunRecord, Verdict};
 
 /// Returns a verdict for each gate. A gate that had nothing to judge fails, so that it cannot pass
@@ -119,7 +119,7 @@ fn misses_lost_pods(gate: &Gate, run: &RunRecord) -> bool {
     let has_lost_pods = run
         .warnings
         .iter()
-        .any(|warning| warning.code == Warning::POD_LOST);
+        .any(|warning| warning.code == WarningCode::PodLost);
     counts_unplaced && gate.max.is_some() && has_lost_pods
 }
 

@@ -14,6 +14,7 @@ mod prefetch;
 mod seed;
 mod time;
 mod warning;
+mod warning_code;
 mod work;
 
 pub(crate) use error::Result;
@@ -27,4 +28,5 @@ pub(crate) use prefetch::prefetch;
 pub(crate) use seed::Seed;
 pub(crate) use time::{Moment, Span};
 pub(crate) use warning::{Warning, Warnings};
+pub(crate) use warning_code::WarningCode;
 pub(crate) use work::{WorkCounts, WorkFigures};

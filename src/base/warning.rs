@@ -2,18 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::warning_code::WarningCode;
+
 /// A reason to doubt a figure, or something in the input that had no effect.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Warning {
-    /// A short name for the kind of warning, such as `no-effect`.
-    pub code: String,
+    pub code: WarningCode,
     pub message: String,
-}
-
-impl Warning {
-    /// The code for a drain that removed pods which schedbench cannot schedule, so that nothing
-    /// tells whether they would have found a node.
-    pub const POD_LOST: &str = "pod-lost";
 }
 
 /// Warnings in the order first raised, without repeats.
@@ -25,12 +20,12 @@ impl Warnings {
 
     /// Adds a warning, unless it is a repeat. Once its code has `MAX_PER_CODE` warnings, one last
     /// message stands for all further ones.
-    pub fn raise(&mut self, code: &str, message: impl Into<String>) {
+    pub fn raise(&mut self, code: WarningCode, message: impl Into<String>) {
+        let with_same_code = self.0.iter().filter(|earlier| earlier.code == code).count();
         let mut warning = Warning {
-            code: code.to_owned(),
+            code,
             message: message.into(),
         };
-        let with_same_code = self.0.iter().filter(|earlier| earlier.code == code).count();
         if with_same_code > Self::MAX_PER_CODE || self.0.contains(&warning) {
             return;
         }
@@ -43,7 +38,7 @@ impl Warnings {
     /// Raises each of `other`'s warnings.
     pub fn absorb(&mut self, other: &Self) {
         for warning in &other.0 {
-            self.raise(&warning.code, warning.message.as_str());
+            self.raise(warning.code.clone(), warning.message.as_str());
         }
     }
 

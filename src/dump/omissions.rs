@@ -1,5 +1,6 @@
 //! Counts what was passed over in a dump, and words the warnings about it.
 
+use crate::base::WarningCode;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
@@ -51,7 +52,7 @@ impl Omissions {
     }
 
     /// Returns the code and the message of each warning.
-    pub fn messages(&self) -> impl Iterator<Item = (&'static str, String)> {
+    pub fn messages(&self) -> impl Iterator<Item = (WarningCode, String)> {
         let mut messages = Vec::new();
         let mut add = |code, what: &str, counts: &Counts| {
             if !counts.is_empty() {
@@ -59,13 +60,13 @@ impl Omissions {
             }
         };
         add(
-            "unread-kind",
+            WarningCode::UnreadKind,
             "kinds that the scheduler does not read",
             &self.kinds,
         );
-        add("unknown-field", "unknown fields", &self.fields);
+        add(WarningCode::UnknownField, "unknown fields", &self.fields);
         add(
-            "repeated-key",
+            WarningCode::RepeatedKey,
             "the first of two equal keys in the objects at",
             &self.repeated_keys,
         );

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::names::{check_resource_name, is_extended_resource, is_huge_pages};
 use super::template::{NodeTemplate, PodTemplate};
-use crate::base::Warnings;
+use crate::base::{WarningCode, Warnings};
 use crate::input::{Document, Place, choices, slip_for};
 
 /// Fields of a pod's spec that no workload's own spec has.
@@ -31,7 +31,7 @@ const RESTART_POLICIES: [&str; 3] = ["Always", "Never", "OnFailure"];
 const LIMIT_TYPES: [&str; 3] = ["Container", "Pod", "PersistentVolumeClaim"];
 
 fn warn(warnings: &mut Warnings, place: &Place, message: impl std::fmt::Display) {
-    warnings.raise("doubtful-field", format!("{place}: {message}"));
+    warnings.raise(WarningCode::DoubtfulField, format!("{place}: {message}"));
 }
 
 /// Warns of mistakes that decoding cannot notice, mostly because it reads the kind's `spec` only in

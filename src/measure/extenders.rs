@@ -2,7 +2,7 @@
 //! were never called.
 
 use super::samples::Samples;
-use crate::base::{CallOutcome, ExtenderCall, Span, Verb, Warning, WindowId};
+use crate::base::{CallOutcome, ExtenderCall, Span, Verb, Warning, WarningCode, WindowId};
 use crate::results::{Clock, ExtenderRecord, RunRecord, TimeKind, TimeShare, VerbRecord};
 
 /// The calls to all extenders.
@@ -107,7 +107,7 @@ impl ExtenderTally {
             let message =
                 format!("the extender {name} was never called: no pod that it manages {needs}");
             warnings.push(Warning {
-                code: "no-effect".to_owned(),
+                code: WarningCode::NoEffect,
                 message,
             });
         }
@@ -178,7 +178,7 @@ impl VerbTally {
             self.errors_in_run, self.calls_in_run
         );
         Some(Warning {
-            code: "extender-failed".to_owned(),
+            code: WarningCode::ExtenderFailed,
             message,
         })
     }

@@ -41,7 +41,7 @@ pub(crate) use checks::check_metric;
 pub use results::Results;
 pub use run::{Placement, Run};
 
-use crate::base::{Error, Result, Seed};
+use crate::base::{Error, Result, Seed, WarningCode};
 use crate::input::Faults;
 use crate::results::cost::CostModel;
 use crate::results::{Gate, RunRecord, RunStatus, TargetKind};
@@ -211,7 +211,7 @@ impl Runner {
         let has_pods = script.pods().next().is_some();
         if status == RunStatus::Completed && has_pods && record.figures.measured.pods.created == 0 {
             let message = "no pod was measured, so the figures say nothing of the run's pods";
-            warnings.raise("nothing-measured", message);
+            warnings.raise(WarningCode::NothingMeasured, message);
         }
         // These warnings go before those that the record has already.
         record

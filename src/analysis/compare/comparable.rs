@@ -10,6 +10,7 @@ use super::unpriced::{UnpricedChange, real_command};
 use crate::analysis::cases::Spread;
 use crate::analysis::estimate::{Change, Estimator, Outcome};
 use crate::analysis::units::{is_rate, is_simulator_speed, is_time};
+use crate::base::WarningCode;
 use crate::results::{Clock, RunRecord};
 
 /// A scheduler that had pods waiting for this share of the time set the pace itself, as in a burst.
@@ -283,7 +284,7 @@ fn is_paced_by_different_rate_limits(samples: &Samples) -> bool {
     let was_held_up = |run: &RunRecord| {
         run.warnings
             .iter()
-            .any(|warning| warning.code == "rate-limited")
+            .any(|warning| warning.code == WarningCode::RateLimited)
     };
     old.provenance.client_rate_limit != new.provenance.client_rate_limit
         && was_held_up(old)

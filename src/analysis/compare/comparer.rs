@@ -9,7 +9,7 @@ use super::verdict::{CaseComparison, CaseVerdict, Comparison};
 use super::{evidence, extenders, figures, outcomes};
 use crate::analysis::cases::{Case, cases, workload_label};
 use crate::analysis::statistics::Confidence;
-use crate::base::{Error, Result, Warnings};
+use crate::base::{Error, Result, WarningCode, Warnings};
 use crate::results::{Clock, Host, RunRecord, RunStatus};
 
 /// One side of a case's comparison.
@@ -67,7 +67,7 @@ impl<'a, 'c> Comparer<'a, 'c> {
         }
         for name in unmatched.iter().map(Case::label) {
             let message = format!("{name} is not in the baseline, so it is not compared");
-            self.warnings.raise("no-baseline", message);
+            self.warnings.raise(WarningCode::NoBaseline, message);
         }
         Ok(())
     }
@@ -207,7 +207,7 @@ impl<'a, 'c> Comparer<'a, 'c> {
                 old.target.name(),
                 new.target.name()
             );
-            self.warnings.raise("different-target", message);
+            self.warnings.raise(WarningCode::DifferentTarget, message);
         }
         Ok(())
     }
@@ -218,7 +218,8 @@ impl<'a, 'c> Comparer<'a, 'c> {
                 "{name}: {reason}; {fix}, or pass --force to compare them all the same"
             )));
         }
-        self.warnings.raise("forced", format!("{name}: {reason}"));
+        self.warnings
+            .raise(WarningCode::Forced, format!("{name}: {reason}"));
         Ok(())
     }
 
@@ -228,7 +229,7 @@ impl<'a, 'c> Comparer<'a, 'c> {
         let after = &new.provenance;
         if before.workload_hash != after.workload_hash {
             let message = format!("{name}: the two sides ran different workloads");
-            self.warnings.raise("different-workload", message);
+            self.warnings.raise(WarningCode::DifferentWorkload, message);
         }
         let lacks_settings = |run: &RunRecord| {
             run.clock == Clock::Simulated && run.provenance.unpriced_settings.is_none()
@@ -237,7 +238,7 @@ impl<'a, 'c> Comparer<'a, 'c> {
             let message = "results of the first release do not record their config's plugins or \
                            `parallelism`, so the defaults are assumed; make them again if they \
                            had others";
-            self.warnings.raise("config-not-recorded", message);
+            self.warnings.raise(WarningCode::ConfigNotRecorded, message);
         }
         // A baseline that is meant for every host may leave its own host out.
         if before.host != after.host && before.host != Host::default() {
@@ -247,7 +248,7 @@ impl<'a, 'c> Comparer<'a, 'c> {
                 "the figures"
             };
             let message = format!("the two sides ran on different hosts, on which {effect} depend");
-            self.warnings.raise("different-host", message);
+            self.warnings.raise(WarningCode::DifferentHost, message);
         }
     }
 

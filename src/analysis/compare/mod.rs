@@ -32,7 +32,7 @@ pub(crate) use verdict::{CaseComparison, CaseVerdict, Comparison};
 use self::comparer::Comparer;
 use super::cases::cases;
 use super::statistics::Confidence;
-use crate::base::{Error, Result, Warning};
+use crate::base::{Error, Result, Warning, WarningCode};
 use crate::results::{ResultsFile, RunRecord};
 
 /// Compares two results files. The comparison also fails if the candidate is known to lack runs
@@ -63,7 +63,7 @@ pub(crate) fn compare_results<'a>(
         } else {
             // If the baseline has this workload, its absence is a fault already.
             comparison.warnings.push(Warning {
-                code: "not-run".to_owned(),
+                code: WarningCode::NotRun,
                 message,
             });
         }

@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::criteria::Criteria;
 use crate::analysis::estimate::Method;
 use crate::analysis::units::is_simulator_speed;
-use crate::base::Warnings;
+use crate::base::{WarningCode, Warnings};
 use crate::results::{Clock, RunRecord};
 
 /// How the runs of the two sides were spread over time.
@@ -57,13 +57,13 @@ impl<'a> Samples<'a> {
         let pairs = paired.baseline.len();
         if pairs == 0 {
             let message = format!("{name}: the sides share no seed, so runs are not paired");
-            warnings.raise("different-seeds", message);
+            warnings.raise(WarningCode::DifferentSeeds, message);
             return Self::unpaired(baseline, candidate);
         }
         if pairs < baseline.len().max(candidate.len()) {
             let counts = format!("{pairs} of {} and {} runs", baseline.len(), candidate.len());
             let message = format!("{name}: only {counts} share a seed and are compared");
-            warnings.raise("different-seeds", message);
+            warnings.raise(WarningCode::DifferentSeeds, message);
         }
         paired
     }

@@ -6,7 +6,7 @@ use rand::RngExt;
 
 use super::*;
 use crate::analysis::estimate::Method;
-use crate::base::Seed;
+use crate::base::{Seed, WarningCode};
 use crate::results::{Clock, RunStatus, Variant};
 
 const USUAL: Criteria = Criteria {
@@ -253,7 +253,7 @@ fn other_clocks_and_cost_models_are_refused_unless_forced() {
             },
         )
         .unwrap();
-        assert_eq!(forced.warnings[0].code, "forced");
+        assert_eq!(forced.warnings[0].code, WarningCode::Forced);
     }
 }
 
@@ -264,11 +264,14 @@ fn another_host_or_workload_is_warned_of() {
     runs[1].provenance.host.cores = 64;
     runs[1].provenance.workload_hash = "other".into();
     let comparison = compare(&runs[..1], &runs[1..], &USUAL).unwrap();
-    let codes: Vec<&str> = comparison
+    let codes: Vec<WarningCode> = comparison
         .warnings
         .iter()
-        .map(|warning| warning.code.as_str())
+        .map(|warning| warning.code.clone())
         .collect();
-    assert_eq!(codes, ["different-workload", "different-host"]);
+    assert_eq!(
+        codes,
+        [WarningCode::DifferentWorkload, WarningCode::DifferentHost]
+    );
     assert!(!comparison.failed());
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use self::explanation::Explanation;
-use crate::base::{CallOutcome, Error, Moment, NodeId, PodId, Result, Seed, Warnings};
+use crate::base::{CallOutcome, Error, Moment, NodeId, PodId, Result, Seed, WarningCode, Warnings};
 use crate::dump::{Dump, LikePods};
 use crate::extender;
 use crate::input::{Decoding, Source, choices};
@@ -58,7 +58,7 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
     if !node_name.is_empty() {
         let message =
             format!("the pod is on `{node_name}` already; it is explained as if it were new");
-        warnings.raise("pod-has-node", message);
+        warnings.raise(WarningCode::PodHasNode, message);
     }
 
     let mut explanation = Explanation {
@@ -120,7 +120,7 @@ fn warn_of_failed_extender_calls(scheduler: &mut Scheduler, warnings: &mut Warni
                 call.verb.name(),
                 call.extender
             );
-            warnings.raise("extender-failed", failure);
+            warnings.raise(WarningCode::ExtenderFailed, failure);
         }
     }
 }
@@ -215,7 +215,7 @@ fn load_cluster(
                 restore_nomination(scheduler, id, &pod.template);
             }
             None => warnings.raise(
-                "pod-on-unknown-node",
+                WarningCode::PodOnUnknownNode,
                 format!(
                     "pods on `{node_name}` were passed over, because the cluster has no such node"
                 ),

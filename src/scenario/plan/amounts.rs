@@ -4,7 +4,7 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use crate::base::Warnings;
+use crate::base::{WarningCode, Warnings};
 use crate::input::{Place, ShortOrLong};
 use crate::k8s::{NodeTemplate, PodTemplate, Quantity, ResourceList, lints};
 use crate::scenario::spec::PodsSpec;
@@ -35,13 +35,13 @@ pub(crate) fn warn_of_templates(
         .iter()
         .flat_map(|pod| lints::lint_pod(pod).map(|lint| (&pod.place, lint)));
     for (place, lint) in pod_lints.take(MAX_WARNINGS) {
-        warnings.raise("doubtful-field", format!("{place}: {lint}"));
+        warnings.raise(WarningCode::DoubtfulField, format!("{place}: {lint}"));
     }
     let node_lints = nodes
         .iter()
         .flat_map(|node| lints::lint_node(node).map(|lint| (&node.place, lint)));
     for (place, lint) in node_lints.take(MAX_WARNINGS) {
-        warnings.raise("unknown-resource", format!("{place}: {lint}"));
+        warnings.raise(WarningCode::UnknownResource, format!("{place}: {lint}"));
     }
 }
 
@@ -81,6 +81,6 @@ pub(crate) fn warn_of<'a>(
     let problems =
         amounts.filter_map(|(place, resource, amount)| Some((place, amount.doubt(resource)?)));
     for (place, problem) in problems.take(MAX_WARNINGS) {
-        warnings.raise("doubtful-amount", format!("{place}: {problem}"));
+        warnings.raise(WarningCode::DoubtfulAmount, format!("{place}: {problem}"));
     }
 }

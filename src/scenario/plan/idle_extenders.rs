@@ -1,7 +1,7 @@
 //! Warns of extenders, and settings of mocks, that can have no effect. Such a run would make an
 //! extender look free.
 
-use crate::base::Warnings;
+use crate::base::{WarningCode, Warnings};
 use crate::extender::Mock;
 use crate::scheduler::config::ExtenderConfig;
 
@@ -14,13 +14,16 @@ pub(super) fn warn_of(extenders: &[ExtenderConfig], mocks: &[Mock], warnings: &m
             .any(|resource| resource.ignored_by_scheduler);
         if extender.verbs.is_empty() && !hides_a_resource {
             let problem = "has no verb, so it is never called; add one, such as `filterVerb`";
-            warnings.raise("no-effect", format!("{}: {problem}", extender.place));
+            warnings.raise(
+                WarningCode::NoEffect,
+                format!("{}: {problem}", extender.place),
+            );
         }
     }
     for mock in mocks {
         for (field, problem) in &mock.idle_settings {
             let place = mock.config.place.key(*field);
-            warnings.raise("no-effect", format!("{place}: {problem}"));
+            warnings.raise(WarningCode::NoEffect, format!("{place}: {problem}"));
         }
     }
 }

@@ -24,7 +24,9 @@ use self::sequencer::Sequencer;
 use self::world::World;
 use super::footprint::MEMORY_FIX;
 use super::plan::{Plan, Workload};
-use crate::base::{Error, Event, GroupId, Moment, NodeId, PodId, Result, Seed, Span, Warnings};
+use crate::base::{
+    Error, Event, GroupId, Moment, NodeId, PodId, Result, Seed, Span, WarningCode, Warnings,
+};
 use crate::host::memory::{Bound, MemoryGuard};
 use crate::k8s::{Admission, NodeInstance, PodInstance};
 
@@ -92,7 +94,7 @@ impl<'a> Script<'a> {
         };
         if origin == Origin::BestEffort {
             let warnings = &mut self.world.warnings;
-            warnings.raise("background-order-failed", error.to_string());
+            warnings.raise(WarningCode::BackgroundOrderFailed, error.to_string());
         } else if self.failure.is_none() {
             self.failure = Some(error);
         }

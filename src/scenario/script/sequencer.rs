@@ -7,7 +7,7 @@ use super::action::{Action, Origin, Wake};
 use super::controllers::{self, Context, Controller, require_match};
 use super::wait::{self, Outlook};
 use super::world::{PodPhase, World};
-use crate::base::{Event, Moment, Result, Span, WindowId};
+use crate::base::{Event, Moment, Result, Span, WarningCode, WindowId};
 use crate::scenario::plan::{Op, PodScope, WaitFor, Workload};
 
 /// The op that holds up the next one.
@@ -245,7 +245,9 @@ impl<'a> Sequencer<'a> {
                 "the window `{name}` opened with {queued} earlier pods still queued; its \
                  throughput and latency include the wait behind them"
             );
-            world.warnings.raise("backlog-before-window", message);
+            world
+                .warnings
+                .raise(WarningCode::BacklogBeforeWindow, message);
         }
     }
 }

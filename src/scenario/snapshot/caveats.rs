@@ -3,7 +3,7 @@
 
 use indexmap::IndexMap;
 
-use crate::base::Warnings;
+use crate::base::{WarningCode, Warnings};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Caveat {
@@ -16,33 +16,33 @@ pub(super) enum Caveat {
 }
 
 impl Caveat {
-    fn code_and_text(self) -> (&'static str, &'static str) {
+    fn code_and_text(self) -> (WarningCode, &'static str) {
         match self {
             Self::UnknownNode => (
-                "pod-on-unknown-node",
+                WarningCode::PodOnUnknownNode,
                 "were passed over, because the dump lacks their nodes",
             ),
             Self::NotMoved => (
-                "pod-not-moved",
+                WarningCode::PodNotMoved,
                 "have resource claims or a scheduler that is not among `schedulers`; they are \
                  never moved or copied, and go if their node does",
             ),
             Self::NotScheduled => (
-                "pod-not-scheduled",
+                WarningCode::PodNotScheduled,
                 "are pending with resource claims or a scheduler that is not among `schedulers`, \
                  and were passed over",
             ),
             Self::DumpLacksClaims => (
-                "dump-lacks-claims",
+                WarningCode::DumpLacksClaims,
                 "are scheduled without their volumes; add persistentvolumeclaims, \
                  persistentvolumes and storageclasses to the dump",
             ),
             Self::CopiesLackClaims => (
-                "copies-lack-claims",
+                WarningCode::CopiesLackClaims,
                 "are copies of pods with volume claims, and have none",
             ),
             Self::DumpLacksOwners => (
-                "dump-lacks-owners",
+                WarningCode::DumpLacksOwners,
                 "are scheduled without default spreading; add replicasets, statefulsets and \
                  services to the dump",
             ),

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::table::{Row, Table};
-use crate::base::{Result, Warnings};
+use crate::base::{Result, WarningCode, Warnings};
 use crate::input::Place;
 
 /// The lengths of a date that is written in digits alone: to the day, the minute or the second.
@@ -53,7 +53,7 @@ impl Column<'_> {
             let file = &self.table.name;
             let fix = "is read as seconds; if it is a date, write it like 2025-01-31T12:00:00Z";
             let message = format!("{file}: {}: `{first}` {fix}", self.name());
-            warnings.raise("ambiguous-number", message);
+            warnings.raise(WarningCode::AmbiguousNumber, message);
         }
     }
 

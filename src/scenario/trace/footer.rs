@@ -1,7 +1,7 @@
 //! Finds and drops the totals and remarks that spreadsheets have below their data.
 
 use super::table::{IsKeyColumn, Row, Table};
-use crate::base::Warnings;
+use crate::base::{WarningCode, Warnings};
 use crate::k8s::Quantity;
 
 /// The row of totals is looked for among this many rows at the end.
@@ -67,7 +67,7 @@ pub(super) fn drop_footer(table: &mut Table, is_key: IsKeyColumn<'_>, warnings: 
     };
     if let Some(first) = rows.get(end) {
         let message = format!("{}:{}: {what} passed over", table.name, first.line);
-        warnings.raise("unread-row", message);
+        warnings.raise(WarningCode::UnreadRow, message);
         table.rows.truncate(end);
     }
     warn_of_subtotals(table, warnings);
@@ -131,7 +131,10 @@ fn warn_of_subtotals(table: &Table, warnings: &mut Warnings) {
         }
         if is_totals(row, &table.rows[section_start..index]) {
             let fix = "this row is read as data; if it sums up those above, remove it";
-            warnings.raise("doubtful-row", format!("{}: {fix}", table.place(row.line)));
+            warnings.raise(
+                WarningCode::DoubtfulRow,
+                format!("{}: {fix}", table.place(row.line)),
+            );
         }
         section_start = index + 1;
     }

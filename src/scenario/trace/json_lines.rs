@@ -4,7 +4,7 @@
 use serde_json::{Map, Value};
 
 use super::table::{Row, Table};
-use crate::base::{Result, Warnings};
+use crate::base::{Result, WarningCode, Warnings};
 use crate::input::parse_json_noting_repeats;
 use crate::scenario::footprint::Growth;
 
@@ -22,7 +22,10 @@ pub(super) fn read(table: &mut Table, text: &str, warnings: &mut Warnings) -> Re
             Ok((Value::Object(fields), has_repeat)) => {
                 if has_repeat {
                     let message = "a key is given twice, and its last value counts; remove one";
-                    warnings.raise("repeated-key", format!("{}: {message}", table.place(line)));
+                    warnings.raise(
+                        WarningCode::RepeatedKey,
+                        format!("{}: {message}", table.place(line)),
+                    );
                 }
                 flatten(table, "", fields, &mut cells);
                 None

@@ -4,7 +4,7 @@
 use super::GPU;
 use super::column::{Column, ColumnsByKey};
 use super::table::Table;
-use crate::base::{Error, Result, Warnings};
+use crate::base::{Error, Result, WarningCode, Warnings};
 use crate::input::{Place, ShortOrLong, choices, slip_for, suggestion};
 use crate::k8s::names::{check_label_key, check_resource_name};
 use crate::scenario::spec::ColumnSpec;
@@ -181,7 +181,7 @@ impl<'a> Layout<'a> {
         for column in &self.doubtful_resources {
             let fix = "is read as a resource; if it is none, take the slash out of its name";
             warnings.raise(
-                "unknown-resource",
+                WarningCode::UnknownResource,
                 format!("{file}: the column `{column}` {fix}"),
             );
         }
@@ -197,7 +197,7 @@ impl<'a> Layout<'a> {
                 "{file}: these columns were passed over: {}",
                 unread.join(", ")
             );
-            warnings.raise("unread-column", message);
+            warnings.raise(WarningCode::UnreadColumn, message);
         }
     }
 

@@ -7,7 +7,7 @@ use csv::StringRecord;
 
 use super::footer::drop_footer;
 use super::table::{IsKeyColumn, Row, Table};
-use crate::base::{Error, Result, Warnings};
+use crate::base::{Error, Result, WarningCode, Warnings};
 use crate::scenario::footprint::Growth;
 
 /// The header is looked for among this many rows at the top.
@@ -27,7 +27,7 @@ pub(super) fn read(
             "{}: the rows above the header on line {header_line} were passed over",
             table.name
         );
-        warnings.raise("unread-row", message);
+        warnings.raise(WarningCode::UnreadRow, message);
     }
     let mut growth = Growth::towards(text.lines().count(), "lines");
     for row in rows(text, header.separator) {
@@ -232,7 +232,7 @@ fn warn_of_ambiguous_points(table: &Table, warnings: &mut Warnings) {
         {
             let fix = "is read as a decimal fraction; if its point sets off thousands, remove it";
             let message = format!("{}: {name}: `{first}` {fix}", table.name);
-            warnings.raise("ambiguous-number", message);
+            warnings.raise(WarningCode::AmbiguousNumber, message);
         }
     }
 }

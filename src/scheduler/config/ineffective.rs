@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::SchedulerConfig;
-use crate::base::Warnings;
+use crate::base::{WarningCode, Warnings};
 use crate::k8s::NodeTemplate;
 use crate::k8s::names::check_resource_name;
 
@@ -36,7 +36,7 @@ impl SchedulerConfig {
                 };
                 if let Err(problem) = check_resource_name(name) {
                     warnings.raise(
-                        "unknown-resource",
+                        WarningCode::UnknownResource,
                         format!("the scheduler config scores by an {problem}"),
                     );
                 } else if !nodes.is_empty()
@@ -46,20 +46,20 @@ impl SchedulerConfig {
                 {
                     let message =
                         format!("the scheduler config scores by `{name}`, which no node has");
-                    warnings.raise("unknown-resource", message);
+                    warnings.raise(WarningCode::UnknownResource, message);
                 }
             }
             let has_shape = !items(&strategy["requestedToCapacityRatio"]["shape"]).is_empty();
             if has_shape && strategy["type"] != "RequestedToCapacityRatio" {
                 let fix = "the scheduler config's `shape` is not used; set `type: \
                            RequestedToCapacityRatio` beside it";
-                warnings.raise("no-effect", fix);
+                warnings.raise(WarningCode::NoEffect, fix);
             }
         }
         let connection = &self.manifest["clientConnection"];
         if connection["qps"].is_null() && !connection["burst"].is_null() {
             warnings.raise(
-                "no-effect",
+                WarningCode::NoEffect,
                 "the scheduler config's `burst` limits nothing without a `qps`; add one",
             );
         }

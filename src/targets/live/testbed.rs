@@ -15,7 +15,7 @@ use super::metrics::{Meter, Scrape, warn_of_limiters};
 use super::options::{ApiServerKind, LiveOptions};
 use super::programs::{Programs, SchedulerLaunch, random_hex, settable_gates};
 use crate::apiserver::{Endpoint, EndpointOptions, Local};
-use crate::base::{Result, Seed, Warnings};
+use crate::base::{Result, Seed, WarningCode, Warnings};
 use crate::extender::{MockServer, try_extender};
 use crate::results::live::{ExtenderTrial, LiveRecord, RequestRecord};
 use crate::scenario::{Plan, Script};
@@ -185,7 +185,7 @@ impl Testbed {
                      after the run, and the scheduler passes over such failures in silence; the \
                      last: {error}"
                 );
-                self.warnings.raise("extender-failed", message);
+                self.warnings.raise(WarningCode::ExtenderFailed, message);
             }
         }
         Ok(())
@@ -196,7 +196,7 @@ impl Testbed {
         let mut requests = Vec::new();
         if let Some(endpoint) = &self.endpoint {
             for message in endpoint.unserved() {
-                self.warnings.raise("request-not-served", message);
+                self.warnings.raise(WarningCode::RequestNotServed, message);
             }
             for counted in endpoint.request_counts() {
                 requests.push(RequestRecord {
@@ -219,7 +219,7 @@ impl Testbed {
                 "{resends} of schedbench's requests failed and were sent again; the waits are \
                  part of the latencies"
             );
-            self.warnings.raise("paced-by-server", message);
+            self.warnings.raise(WarningCode::PacedByServer, message);
         }
         record
     }

@@ -1,7 +1,7 @@
 //! Turns counts of work into time on the simulated clock, and warns where the cost model does not
 //! cover a run.
 
-use crate::base::{Span, Warnings, WorkCounts};
+use crate::base::{Span, WarningCode, Warnings, WorkCounts};
 use crate::results::cost::{CostModel, Extent, Terms};
 use crate::results::{TimeKind, TimeShare};
 use crate::scenario::Plan;
@@ -53,7 +53,7 @@ impl CostModel {
                         "the run reached {reached} {what} and the cost model's probes only \
                          {covered}, so modelled times are extrapolated"
                     );
-                    warnings.raise("outside-calibrated-range", message);
+                    warnings.raise(WarningCode::OutsideCalibratedRange, message);
                 }
             };
             check("nodes", extent.nodes, calibration.range.nodes);
@@ -64,7 +64,7 @@ impl CostModel {
                 "the cost model has no cost for the plugin {plugin}, so modelled times leave it \
                  out"
             );
-            warnings.raise("plugin-without-cost", message);
+            warnings.raise(WarningCode::PluginWithoutCost, message);
         }
     }
 }

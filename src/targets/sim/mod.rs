@@ -24,7 +24,7 @@ use self::token_bucket::TokenBucket;
 use self::windows::Windows;
 use super::{Control, Ending, EventSinks, Outcome};
 use crate::base::limits::{LONGEST_RUN, MAX_IDLE_EVENTS};
-use crate::base::{Error, Event, Moment, Result, Seed, Span, Warnings, WorkCounts};
+use crate::base::{Error, Event, Moment, Result, Seed, Span, WarningCode, Warnings, WorkCounts};
 use crate::extender::Mock;
 use crate::host::error_of_panic;
 use crate::results::cost::{CostModel, Extent};
@@ -257,7 +257,7 @@ impl<'a> Sim<'a> {
             .warn_of_limits(self.plan, self.extent, &mut warnings);
         if !self.is_repeatable() {
             warnings.raise(
-                "not-repeatable",
+                WarningCode::NotRepeatable,
                 "calls to real extenders add their real time to the simulated clock, so this run \
                  is not repeatable",
             );
@@ -269,7 +269,7 @@ impl<'a> Sim<'a> {
                 "the config's client limit of {} requests a second held up binds",
                 limit.per_second
             );
-            warnings.raise("rate-limited", message);
+            warnings.raise(WarningCode::RateLimited, message);
         }
         warnings
     }

@@ -1,7 +1,7 @@
 //! Checks a plan against what the simulation can do. It refuses some features, and warns of others
 //! that it runs differently from a real cluster.
 
-use crate::base::{Result, Warnings};
+use crate::base::{Result, WarningCode, Warnings};
 use crate::input::Faults;
 use crate::scenario::Plan;
 use crate::scheduler::{SIMULATED_VERSION, check_simulated};
@@ -54,7 +54,7 @@ fn warn_of_feature_gates(plan: &Plan, warnings: &mut Warnings) {
                 "the workload sets {gate} to {is_on}, but the simulation has it {simulated}, as in \
                  {SIMULATED_VERSION}"
             );
-            warnings.raise("feature-gate-not-simulated", message);
+            warnings.raise(WarningCode::FeatureGateNotSimulated, message);
         }
     }
 }
@@ -72,11 +72,11 @@ fn warn_of_pods_that_cannot_start(plan: &Plan, warnings: &mut Warnings) {
                 "pods name the scheduler `{name}`, which no profile of the config is, so they are \
                  never tried"
             );
-            warnings.raise("no-such-profile", message);
+            warnings.raise(WarningCode::NoSuchProfile, message);
         }
         if spec.volumes.iter().any(|volume| volume.ephemeral.is_some()) {
             warnings.raise(
-                "no-volume-controller",
+                WarningCode::NoVolumeController,
                 "no controller makes claims for ephemeral volumes; pods with one wait until a \
                  step creates it",
             );

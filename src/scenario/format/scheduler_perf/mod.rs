@@ -22,7 +22,7 @@ use self::threshold::Threshold;
 use super::overrides::Overrides;
 use super::params::Params;
 use super::{Content, Entry};
-use crate::base::Result;
+use crate::base::{Result, WarningCode};
 use crate::input::{Decoding, Document, Faults, Place, decode_past_faults};
 use crate::results::Gate;
 use crate::scenario::plan::{Plan, Workload};
@@ -180,7 +180,7 @@ impl PerfWorkload {
         };
         let Some(metric) = threshold.metric() else {
             workload.warnings.raise(
-                "threshold-not-checked",
+                WarningCode::ThresholdNotChecked,
                 format!(
                     "upstream's threshold on {} has no counterpart in these results",
                     threshold.name()

@@ -1,8 +1,8 @@
 //! Lowers a `churn` step, which replaces a group's oldest pods or nodes at even intervals.
 
 use super::lowering::{GroupPods, Lowering};
-use crate::base::Span;
 use crate::base::limits::{MAX_NODES, MAX_PODS};
+use crate::base::{Span, WarningCode};
 use crate::input::Place;
 use crate::k8s::{DurationText, Labels};
 use crate::scenario::plan::op::{Members, Op, Pace, Task, WaitFor, Work};
@@ -39,7 +39,7 @@ impl Lowering<'_> {
         });
         if turns == Some(0) {
             let message = format!("{place}: `for` is below `every`, so nothing is replaced");
-            self.workload.warnings.raise("no-effect", message);
+            self.workload.warnings.raise(WarningCode::NoEffect, message);
         }
         if let Some(duration) = duration
             && !in_background

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::lowering::Lowering;
-use crate::base::GroupId;
+use crate::base::{GroupId, WarningCode};
 use crate::input::{Decoding, Document, Place};
 use crate::k8s::{
     Manifest, NodeInstance, NodeTemplate, Object, PodInstance, PodTemplate, lints, manifests_in,
@@ -65,7 +65,7 @@ impl Lowering<'_> {
             );
             self.workload
                 .warnings
-                .raise("object-without-effect", message);
+                .raise(WarningCode::ObjectWithoutEffect, message);
         }
         self.workload.ops.push(Task::put(object));
     }

@@ -1,8 +1,8 @@
 //! Lowers a `pods` step.
 
 use super::lowering::{GroupPods, Lowering};
-use crate::base::Result;
 use crate::base::limits::MAX_PODS;
+use crate::base::{Result, WarningCode};
 use crate::input::Place;
 use crate::k8s::lints;
 use crate::scenario::plan::amounts::warn_of_distributions;
@@ -128,7 +128,9 @@ impl Lowering<'_> {
                 "{place}: its `nodeName` puts every pod on `{node}`, unscheduled; remove it to \
                  schedule them"
             );
-            self.workload.warnings.raise("pod-has-node", message);
+            self.workload
+                .warnings
+                .raise(WarningCode::PodHasNode, message);
         }
     }
 
@@ -144,7 +146,7 @@ impl Lowering<'_> {
             );
             self.workload
                 .warnings
-                .raise("group-label-replaced", message);
+                .raise(WarningCode::GroupLabelReplaced, message);
         }
     }
 

@@ -10,7 +10,7 @@ use super::fields::parse_share;
 use super::listed::replay_task;
 use super::lowering::{GroupPods, Lowering};
 use crate::base::limits::{MAX_LISTED_PODS, MAX_NODES};
-use crate::base::{GroupId, Span, WindowId};
+use crate::base::{GroupId, Span, WarningCode, WindowId};
 use crate::distribution::Text;
 use crate::dump::{Dump, files_of};
 use crate::input::Place;
@@ -121,7 +121,7 @@ impl Lowering<'_> {
         }
         if dump.pods.is_empty() {
             self.workload.warnings.raise(
-                "dump-lacks-pods",
+                WarningCode::DumpLacksPods,
                 "the dump has no Pod that is pending or running; to make the pods of a Deployment \
                  or another workload, use it as the `template` of a `pods` step",
             );

@@ -3,7 +3,7 @@
 
 use super::interface::{Context, Controller};
 use super::pacer::Pacer;
-use crate::base::{GroupId, NodeId, Result};
+use crate::base::{GroupId, NodeId, Result, WarningCode};
 use crate::k8s::Labels;
 use crate::scenario::plan::{NodeGroupId, Source, Task};
 use crate::scenario::script::action::Wake;
@@ -48,7 +48,7 @@ impl<'a> ChurnController<'a> {
             .collect();
         if oldest.len() < count {
             let message = "a churn step's `count` is above its group's size, which grows";
-            world.warnings.raise("churn-adds-nodes", message);
+            world.warnings.raise(WarningCode::ChurnAddsNodes, message);
         }
         context.delete_nodes(&oldest);
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::interface::{Context, Controller};
 use super::patch::Patcher;
-use crate::base::{GroupId, Moment, NodeId, PodId, Result, Warning};
+use crate::base::{GroupId, Moment, NodeId, PodId, Result, WarningCode};
 use crate::k8s::{Naming, NodeInstance, PodInstance, PodTemplate, TemplateId};
 use crate::scenario::plan::{Drain, NewPod};
 use crate::scenario::script::action::Wake;
@@ -107,7 +107,7 @@ impl<'a> DrainController<'a> {
                  the config nor `schedulers` names, and did not come back",
                 self.drain.place
             );
-            world.warnings.raise(Warning::POD_LOST, message);
+            world.warnings.raise(WarningCode::PodLost, message);
         }
         replacements
     }

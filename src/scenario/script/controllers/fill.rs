@@ -1,7 +1,7 @@
 //! Carries out `untilFull`: it creates pods one at a time until one is unschedulable.
 
 use super::interface::{Context, Controller};
-use crate::base::{Moment, Result};
+use crate::base::{Moment, Result, WarningCode};
 use crate::scenario::plan::Fill;
 use crate::scenario::script::action::Wake;
 use crate::scenario::script::wait;
@@ -38,7 +38,7 @@ impl Controller for FillController<'_> {
                     "{}: all {max_pods} pods fit, so the cluster is not full; raise `count`",
                     wait.place
                 );
-                context.world.warnings.raise("not-full", message);
+                context.world.warnings.raise(WarningCode::NotFull, message);
                 break;
             }
             context.create_pod(source, Creation::new(self.created, context.now))?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::interface::{Context, Controller, Member};
 use super::pacer::{Pacer, Turn};
-use crate::base::Result;
+use crate::base::{Result, WarningCode};
 use crate::k8s::Object;
 use crate::scenario::plan::{AnySource, Task};
 use crate::scenario::script::action::{Action, Origin, Wake};
@@ -51,7 +51,7 @@ impl<'a> PerfChurnController<'a> {
             let created = self.create(source, turn, context);
             if let Err(error) = &created {
                 let warnings = &mut context.world.warnings;
-                warnings.raise("churn-creation-failed", error.to_string());
+                warnings.raise(WarningCode::ChurnCreationFailed, error.to_string());
             }
             if self.stretch.is_some() {
                 self.created.push_back(created.ok());

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::base::{NodeId, PodId, Result};
+use crate::base::{NodeId, PodId, Result, WarningCode};
 use crate::input::Place;
 use crate::k8s::Labels;
 use crate::scenario::plan::{Members, PodScope};
@@ -29,7 +29,7 @@ impl Selection {
         if selection.count() == 0 && limit > 0 && !members.selector().is_empty() {
             let selector = selector_text(members.selector());
             let message = format!("the selector {selector} matched nothing to patch or delete");
-            world.warnings.raise("no-effect", message);
+            world.warnings.raise(WarningCode::NoEffect, message);
         }
         selection
     }

@@ -13,7 +13,7 @@ use super::ownership::RunId;
 use super::pod_check::PodCheck;
 use super::registration;
 use super::survey::Survey;
-use crate::base::{Error, Result, Seed, Warnings};
+use crate::base::{Error, Result, Seed, WarningCode, Warnings};
 use crate::k8s::api::Node;
 use crate::scenario::Plan;
 use crate::targets::live::client::{Client, ClusterAccess};
@@ -127,7 +127,7 @@ impl ClusterRun {
                     "the dead run {} had left objects, which were removed first",
                     leftover.run
                 );
-                warnings.raise("leftovers-removed", message);
+                warnings.raise(WarningCode::LeftoversRemoved, message);
             }
         }
         Ok(())

@@ -23,7 +23,7 @@ use super::backend::{Backend, BackendEvent, PodWatchEvent, PodWrite, WriteContex
 use super::observer::Observer;
 use super::options::{ApiServerKind, LiveOptions};
 use super::testbed::Testbed;
-use crate::base::{Event, Moment, NodeId, Result, Span, WindowId, WorkCounts};
+use crate::base::{Event, Moment, NodeId, Result, Span, WarningCode, WindowId, WorkCounts};
 use crate::k8s::NodeInstance;
 use crate::scenario::{Origin, Plan, Wake};
 use crate::targets::EventSinks;
@@ -308,7 +308,9 @@ impl<'a, 'run> Driver<'a, 'run> {
             (Ok(WriteOutcome::UnknownKind(kind)), _) => {
                 let message =
                     format!("the API server has no kind {kind}, so objects of it were left out");
-                self.testbed.warnings.raise("unknown-kind", message);
+                self.testbed
+                    .warnings
+                    .raise(WarningCode::UnknownKind, message);
             }
             (Err(_), Some((pod, PodWrite::Creation))) => self.pods.abandon(pod),
             _ => {}

@@ -1,7 +1,7 @@
 //! Warns when the scheduler had too little to do in the measured windows, so that the throughput is
 //! that of the load generator or of the scenario's own timing.
 
-use crate::base::{Moment, Span, Warnings};
+use crate::base::{Moment, Span, WarningCode, Warnings};
 
 /// With fewer pods waiting than this, the scheduler takes them about as fast as they are made.
 const SMALL_BACKLOG: usize = 32;
@@ -82,13 +82,13 @@ impl Pacing {
             let message = format!(
                 "for {percent}% of the time the scheduler kept up with pod creation; {advice}"
             );
-            warnings.raise("paced-by-generator", message);
+            warnings.raise(WarningCode::PacedByGenerator, message);
         }
         if let Some(percent) = percent(idle) {
             let advice = "throughput.overall follows the scenario's timing, so read \
                           throughput.whileBacklogged";
             let message = format!("for {percent}% of the time no new pod was waiting; {advice}");
-            warnings.raise("paced-by-arrivals", message);
+            warnings.raise(WarningCode::PacedByArrivals, message);
         }
     }
 }
@@ -99,7 +99,7 @@ mod tests {
 
     /// Returns the codes of the warnings. Each stretch is (seconds, backlog, pods being created),
     /// and ends with a bind.
-    fn codes(stretches: &[(u64, usize, usize)]) -> Vec<String> {
+    fn codes(stretches: &[(u64, usize, usize)]) -> Vec<WarningCode> {
         let mut pacing = Pacing::default();
         let mut now = Moment::START;
         let mut warnings = Warnings::default();
@@ -121,7 +121,13 @@ mod tests {
     #[test]
     fn only_a_starved_scheduler_is_worth_a_warning() {
         assert!(codes(&[(1, 0, 16), (9, 500, 16)]).is_empty());
-        assert_eq!(codes(&[(5, 3, 16), (5, 500, 0)]), ["paced-by-generator"]);
-        assert_eq!(codes(&[(5, 0, 0), (5, 1, 0)]), ["paced-by-arrivals"]);
+        assert_eq!(
+            codes(&[(5, 3, 16), (5, 500, 0)]),
+            [WarningCode::PacedByGenerator]
+        );
+        assert_eq!(
+            codes(&[(5, 0, 0), (5, 1, 0)]),
+            [WarningCode::PacedByArrivals]
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! Warns when a rate limiter or an expired watch distorted a run's timings.
 
-use crate::base::{Span, Warnings};
+use crate::base::{Span, WarningCode, Warnings};
 use crate::results::live::{ClientRecord, SchedulerMetrics};
 
 /// A mean wait for the scheduler's own rate limiter of at least this many seconds is worth a
@@ -20,19 +20,19 @@ pub(crate) fn warn_of_limiters(
         let message = format!(
             "the scheduler's requests waited {wait} on average for its own rate limiter; {advice}"
         );
-        warnings.raise("paced-by-limiter", message);
+        warnings.raise(WarningCode::PacedByLimiter, message);
     }
     if client.throttled > 0 {
         let count = client.throttled;
         let advice = "the waits are part of the latencies";
         let message =
             format!("the API server throttled {count} of schedbench's requests; {advice}");
-        warnings.raise("paced-by-server", message);
+        warnings.raise(WarningCode::PacedByServer, message);
     }
     if client.relists > 0 {
         let message =
             "the watch of pods expired and they were listed again, so some binds were seen late";
-        warnings.raise("watch-expired", message);
+        warnings.raise(WarningCode::WatchExpired, message);
     }
 }
 

@@ -7,7 +7,7 @@ use std::process::{Command, Output, Stdio};
 use serde_json::{Value, json};
 
 use super::{Programs, START_TIMEOUT, SecurePort, feature_gates_flag};
-use crate::base::{Result, Warnings};
+use crate::base::{Result, WarningCode, Warnings};
 use crate::scheduler::config::KIND;
 
 /// Everything that decides how the scheduler is started.
@@ -107,7 +107,7 @@ pub(crate) async fn settable_gates(
                 "the workload sets {name} to {is_on}, which this scheduler has locked or does not \
                  know"
             );
-            warnings.raise("feature-gate-not-set", message);
+            warnings.raise(WarningCode::FeatureGateNotSet, message);
         } else {
             gates.push((name.clone(), *is_on));
         }

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use self::metric_ops::Collecting;
 use super::{PerfWorkload, file};
-use crate::base::{GroupId, Result};
+use crate::base::{GroupId, Result, WarningCode};
 use crate::input::{Decoding, Faults, Place, choices, decode_with};
 use crate::k8s::names::check_namespace;
 use crate::scenario::plan::{Op, Pace, Workload};
@@ -113,7 +113,9 @@ impl Lowering<'_> {
             }
             "startCollectingProfile" | "stopCollectingProfile" => {
                 let message = "the workload's profile ops have no effect here";
-                self.workload.warnings.raise("op-without-effect", message);
+                self.workload
+                    .warnings
+                    .raise(WarningCode::OpWithoutEffect, message);
                 Ok(())
             }
             "createResourceDriver" | "createResourceClaims" | "allocResourceClaims" => {

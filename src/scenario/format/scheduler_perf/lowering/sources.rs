@@ -2,7 +2,7 @@
 //! group and sample with the workload.
 
 use super::Lowering;
-use crate::base::Result;
+use crate::base::{Result, WarningCode};
 use crate::input::Place;
 use crate::k8s::kinds::{self, Scope};
 use crate::scenario::format::scheduler_perf::file;
@@ -89,7 +89,7 @@ impl Lowering<'_> {
                 let (sample, make) = objects::object_maker(blueprint, self.op_index, namespace)?;
                 if !sample.is_read_by_scheduler() {
                     self.workload.warnings.raise(
-                        "object-without-effect",
+                        WarningCode::ObjectWithoutEffect,
                         format!("objects of the kind {kind} have no effect on scheduling"),
                     );
                 }

@@ -13,7 +13,7 @@ pub(super) use self::cluster_pods::gains_empty_domain;
 use self::daemons::PodSizes;
 use super::daemon_sets::DaemonSets;
 use super::survey::Survey;
-use crate::base::{Error, Result, Warnings};
+use crate::base::{Error, Result, WarningCode, Warnings};
 use crate::k8s::PodTemplate;
 use crate::k8s::api::Node;
 
@@ -185,7 +185,7 @@ pub(super) fn check(
         if accepted.contains(&hazard) {
             // Results get published, so they do not name the cluster's workloads.
             warnings.raise(
-                "hazard-accepted",
+                WarningCode::HazardAccepted,
                 format!("the run went ahead despite the hazard {}", hazard.name()),
             );
         } else {

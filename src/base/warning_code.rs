@@ -1,0 +1,118 @@
+//! The kinds of warning. Results store a kind by its name in kebab case, such as `no-effect`, so a
+//! variant cannot be renamed.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+#[derive(Clone, Debug, PartialEq, Eq, Display, EnumString, Serialize, Deserialize)]
+#[strum(serialize_all = "kebab-case")]
+#[serde(from = "String", into = "String")]
+pub(crate) enum WarningCode {
+    // A scenario, a manifest or a config may not say what its author meant.
+    ChurnAddsNodes,
+    DoubtfulAmount,
+    DoubtfulField,
+    GroupLabelReplaced,
+    NoEffect,
+    NoSuchProfile,
+    NoVolumeController,
+    NothingMeasured,
+    ObjectWithoutEffect,
+    PodHasNode,
+    UnknownResource,
+
+    // A part of a trace may have been misread, or was not read.
+    AmbiguousNumber,
+    DoubtfulRow,
+    RepeatedKey,
+    UnreadColumn,
+    UnreadRow,
+
+    // A snapshot differs from the cluster that it was taken of.
+    CopiesLackClaims,
+    DumpLacksClaims,
+    DumpLacksOwners,
+    DumpLacksPods,
+    PodNotMoved,
+    PodNotScheduled,
+    PodOnUnknownNode,
+    UnknownField,
+    UnknownKind,
+    UnreadKind,
+
+    // A scheduler_perf workload does not run quite as it does upstream.
+    FeatureGateNotSet,
+    FeatureGateNotSimulated,
+    OpWithoutEffect,
+    ThresholdNotChecked,
+
+    // Something happened in the run that changes what its figures mean.
+    BackgroundOrderFailed,
+    BacklogBeforeWindow,
+    ChurnCreationFailed,
+    ExtenderFailed,
+    NotFull,
+    /// A drain removed pods that schedbench cannot schedule, so nothing tells whether they would
+    /// have found a node.
+    PodLost,
+    RateLimited,
+
+    // The simulation's times deserve less trust than usual.
+    NotRepeatable,
+    OutsideCalibratedRange,
+    PluginWithoutCost,
+
+    // Something other than the real scheduler set the pace.
+    PacedByArrivals,
+    PacedByGenerator,
+    PacedByLimiter,
+    PacedByServer,
+
+    // A real target did something that its user should know of.
+    ConfigNotRecorded,
+    HazardAccepted,
+    LeftoversRemoved,
+    RequestNotServed,
+    WatchExpired,
+
+    // The two sides of a comparison are not quite alike.
+    DifferentHost,
+    DifferentSeeds,
+    DifferentTarget,
+    DifferentWorkload,
+    Forced,
+    NoBaseline,
+    NotRun,
+
+    /// A code in stored results that this release does not raise. It is kept as it was written.
+    #[strum(default)]
+    Other(String),
+}
+
+impl From<String> for WarningCode {
+    fn from(name: String) -> Self {
+        name.parse().unwrap_or(Self::Other(name))
+    }
+}
+
+impl From<WarningCode> for String {
+    fn from(code: WarningCode) -> Self {
+        code.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn known_and_unknown_codes_are_stored_as_they_were_read() {
+        let stored = json!(["paced-by-arrivals", "from-a-later-release"]);
+        let codes: Vec<WarningCode> = serde_json::from_value(stored.clone()).unwrap();
+        let unknown = WarningCode::Other("from-a-later-release".to_owned());
+        assert_eq!(codes, [WarningCode::PacedByArrivals, unknown]);
+        assert_eq!(json!(codes), stored);
+    }
+}
