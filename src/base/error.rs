@@ -2,15 +2,16 @@
 
 use std::fmt;
 
+use super::fault::Fault;
+
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why something could not be done. Its text has a line for each fault, which names the file, the
 /// place and the fix.
-#[derive(Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{}", faults.join("\n"))]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
-    faults: Vec<String>,
+    faults: Vec<Fault>,
 }
 
 /// Where the cause of an [`Error`] lies: in the input, in what schedbench supports, or in the run.
@@ -31,11 +32,20 @@ impl Error {
         self.kind
     }
 
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub(crate) fn of(kind: ErrorKind, fault: Fault) -> Self {
         Self {
             kind,
-            faults: vec![message.into()],
+            faults: vec![fault],
         }
+    }
+
+    /// Makes an error whose one fault has no location.
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let fault = Fault {
+            location: None,
+            message: message.into(),
+        };
+        Self::of(kind, fault)
     }
 
     pub(crate) fn input(message: impl Into<String>) -> Self {
@@ -46,7 +56,7 @@ impl Error {
         Self::new(ErrorKind::Run, message)
     }
 
-    pub(crate) fn faults(&self) -> &[String] {
+    pub(crate) fn faults(&self) -> &[Fault] {
         &self.faults
     }
 
@@ -62,6 +72,15 @@ impl Error {
             }
         }
         self
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines: Vec<String> = self.faults.iter().map(Fault::to_string).collect();
+        f.write_str(&lines.join("\n"))
     }
 }
 

@@ -4,6 +4,7 @@
 mod error;
 mod event;
 mod failure;
+mod fault;
 mod fingerprint;
 #[cfg(test)]
 pub(crate) mod generated;
@@ -21,6 +22,7 @@ pub(crate) use error::Result;
 pub use error::{Error, ErrorKind};
 pub(crate) use event::{AttemptTiming, CallOutcome, Carried, Event, ExtenderCall, Verb};
 pub(crate) use failure::{Failure, FailureKind, PostFilterNote, Reason, ReasonCounts};
+pub(crate) use fault::{Fault, Location, Position};
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use ids::{GroupId, NodeId, PodId, WindowId};
 pub(crate) use pod_table::PodTable;

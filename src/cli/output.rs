@@ -68,6 +68,6 @@ pub(super) fn warn_if_quiet<'a>(warnings: impl IntoIterator<Item = &'a Warning>)
 /// Prints each of the error's faults as a note of its own.
 pub(super) fn print_error(error: &Error) {
     for fault in error.faults() {
-        note("error", fault);
+        note("error", &fault.to_string());
     }
 }

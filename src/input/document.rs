@@ -40,6 +40,11 @@ impl Document {
 }
 
 impl Source {
+    /// Returns the place of the file as a whole.
+    pub fn place(&self) -> Place {
+        Place::described(&self.name)
+    }
+
     /// Parses every document that is not empty.
     pub fn documents(self: &Arc<Self>) -> Result<Vec<Document>> {
         self.check_room()?;
@@ -56,10 +61,9 @@ impl Source {
         let mut documents = self.documents()?.into_iter();
         match (documents.next(), documents.next()) {
             (Some(document), None) => Ok(document),
-            (None, _) => Err(Error::input(format!(
-                "{}: is empty; it should hold {what}",
-                self.name
-            ))),
+            (None, _) => Err(self
+                .place()
+                .error(format!("is empty; it should hold {what}"))),
             (_, Some(second)) => Err(second.place.error(format!(
                 "a second document; the file should hold only {what}"
             ))),
@@ -73,9 +77,8 @@ impl Source {
         let needed = PARSED_FIELD.times(fields as u64);
         memory::check_room(needed).map_err(|bound| {
             let fix = "use a smaller file, or give schedbench more memory";
-            Error::input(format!(
-                "{}: its {fields} fields need about {needed} of memory, and {bound}; {fix}",
-                self.name
+            self.place().error(format!(
+                "its {fields} fields need about {needed} of memory, and {bound}; {fix}"
             ))
         })
     }
@@ -85,10 +88,9 @@ impl Source {
         let is_named_json = self.name.ends_with(".json");
         if is_named_json && content.starts_with("//") {
             let line = line_at(&self.text, self.text.len() - content.len());
-            return Err(Error::input(format!(
-                "{}:{line}: JSON has no comments; remove this one",
-                self.name
-            )));
+            return Err(
+                Place::line(&self.name, line).error("JSON has no comments; remove this one")
+            );
         }
         let mut json_error = None;
         if content.starts_with(['{', '[']) {
@@ -106,13 +108,13 @@ impl Source {
     }
 
     fn invalid_json(&self, json_error: &serde_json::Error, yaml_error: &YamlError) -> Error {
-        let mut message = format!("{}: {}", self.name, json::explain(json_error));
+        let mut message = json::explain(json_error);
         // serde_json's error does not tell deep nesting from broken syntax, but the YAML parser's
         // does.
         if yaml_error.is_too_deep() {
             message.push_str(", and flatten lists and maps that nest 128 deep or more");
         }
-        Error::input(message)
+        self.place().error(message)
     }
 }
 

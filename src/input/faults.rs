@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::place::Place;
-use crate::base::{Error, Result};
+use crate::base::{Error, Fault, Location, Result};
 
 /// Finding a fault's line reads the file again, so a flood of faults is cut short.
 const MAX_FAULTS: usize = 25;
@@ -12,9 +12,9 @@ const MAX_FAULTS: usize = 25;
 #[derive(Default)]
 pub(crate) struct Faults {
     error: Option<Error>,
-    /// The places that could not be read. A further fault at one of them would only follow from the
+    /// The fields that could not be read. A further fault at one of them would only follow from the
     /// first, so it is dropped.
-    unreadable_places: Vec<String>,
+    unreadable_fields: Vec<Location>,
 }
 
 impl Faults {
@@ -52,35 +52,33 @@ impl Faults {
         result.map_err(|error| self.push(error)).ok()
     }
 
-    /// From now on, drops any further fault at a place that already has one.
+    /// From now on, drops any further fault at a field that already has one.
     pub fn pass_over_echoes(&mut self) {
         let faults = self.error.iter().flat_map(Error::faults);
-        self.unreadable_places = faults
-            .filter_map(|fault| place_in(fault))
-            .map(str::to_owned)
-            .collect();
+        self.unreadable_fields = faults.filter_map(|fault| fault.location.clone()).collect();
     }
 
     /// Adds each fault of `error`.
     pub fn push(&mut self, error: Error) {
-        let is_new = |fault: &&String| {
-            !self
-                .unreadable_places
-                .iter()
-                .any(|place| fault.starts_with(place))
+        for fault in error.faults() {
+            if self.is_echo(fault) {
+                continue;
+            }
+            let added = Error::of(error.kind(), fault.clone());
+            self.error = Some(match self.error.take() {
+                Some(earlier) => earlier.and(added),
+                None => added,
+            });
+        }
+    }
+
+    fn is_echo(&self, fault: &Fault) -> bool {
+        let Some(location) = &fault.location else {
+            return false;
         };
-        let new_faults = error
-            .faults()
+        self.unreadable_fields
             .iter()
-            .filter(is_new)
-            .map(|fault| Error::new(error.kind(), fault));
-        let Some(error) = new_faults.reduce(Error::and) else {
-            return;
-        };
-        self.error = Some(match self.error.take() {
-            Some(earlier) => earlier.and(error),
-            None => error,
-        });
+            .any(|field| field.is_same_field(location))
     }
 
     /// Returns all faults as one error, if there are any.
@@ -97,8 +95,30 @@ impl Faults {
     }
 }
 
-/// Returns the `file:line:column: path: ` that a fault begins with.
-fn place_in(fault: &str) -> Option<&str> {
-    let (end, separator) = fault.match_indices(": ").nth(1)?;
-    Some(&fault[..end + separator.len()])
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_fault_at_an_unreadable_field_is_an_echo() {
+        // The separator within this name must not be taken for the end of a location.
+        let root = Place::described("run 1: s.yaml");
+        let mut faults = Faults::default();
+        faults.add(&root, "first");
+        faults.add(&root.key("a"), "first");
+        faults.pass_over_echoes();
+        faults.add(&root.key("a"), "echo");
+        faults.add(&root.key("a").generated().key("spec"), "echo");
+        faults.add(&root.key("a").index(0), "second");
+        faults.add(&root.key("b"), "second");
+        faults.add(&root, "second");
+        assert_eq!(
+            faults.finish().unwrap_err().to_string(),
+            "run 1: s.yaml: first\n\
+             run 1: s.yaml: a: first\n\
+             run 1: s.yaml: a[0]: second\n\
+             run 1: s.yaml: b: second\n\
+             run 1: s.yaml: second"
+        );
+    }
 }

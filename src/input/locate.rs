@@ -4,13 +4,7 @@
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
 use super::path::Segment;
-
-/// A position in a text. Both numbers count from 1.
-#[derive(Clone, Copy)]
-pub(super) struct Position {
-    pub line: usize,
-    pub column: usize,
-}
+use crate::base::Position;
 
 /// The parser's events, reduced to those that give a document its structure.
 #[derive(PartialEq)]
@@ -57,7 +51,7 @@ fn tokens_of(text: &str) -> impl Iterator<Item = (Token, Position)> {
         };
         let position = Position {
             line: span.start.line(),
-            column: span.start.col() + 1,
+            column: Some(span.start.col() + 1),
         };
         Some((token, position))
     })

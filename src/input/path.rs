@@ -10,3 +10,16 @@ pub(crate) enum Segment {
 }
 
 pub(super) type FieldPath = Vec<Segment>;
+
+/// Writes a path as messages show it.
+pub(super) fn spell(path: &[&Segment]) -> String {
+    let mut text = String::new();
+    for (depth, segment) in path.iter().enumerate() {
+        match segment {
+            Segment::Index(index) => text += &format!("[{index}]"),
+            Segment::Key(key) if depth == 0 => text += key,
+            Segment::Key(key) => text += &format!(".{key}"),
+        }
+    }
+    text
+}

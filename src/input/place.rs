@@ -1,14 +1,14 @@
 //! Where a field is in the input. A place is cheap to make, because its line is looked up only when
-//! it is printed.
+//! it is printed or has a fault.
 
 use std::borrow::Cow;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::sync::Arc;
 
-use super::locate::{Position, locate};
-use super::path::Segment;
+use super::locate::locate;
+use super::path::{Segment, spell};
 use super::source::Source;
-use crate::base::{Error, ErrorKind};
+use crate::base::{Error, ErrorKind, Fault, Location, Position};
 
 /// A field of some input. It prints as `file:line:column: path`.
 #[derive(Clone, Debug)]
@@ -19,8 +19,9 @@ pub(crate) struct Place(Arc<Link>);
 enum Link {
     /// The root of a file's document. The number counts the documents that are not empty.
     Document(Arc<Source>, usize),
-    /// The root of input that has no file, such as a builder's settings.
-    Described(String),
+    /// The root of input whose fields have no lines of their own, such as a builder's settings or a
+    /// row of a table.
+    Described(String, Option<Position>),
     /// A field or an item within another place.
     Child(Place, Segment),
     /// The root of a manifest that was generated from the fields at another place. The paths within
@@ -33,8 +34,17 @@ impl Place {
         Self(Arc::new(Link::Document(source.clone(), index)))
     }
 
+    /// Returns the place of a whole file, or of input that has no file.
     pub fn described(description: impl Into<String>) -> Self {
-        Self(Arc::new(Link::Described(description.into())))
+        Self(Arc::new(Link::Described(description.into(), None)))
+    }
+
+    pub fn line(file: &str, line: usize) -> Self {
+        Self::position(file, Position { line, column: None })
+    }
+
+    pub(super) fn position(file: &str, position: Position) -> Self {
+        Self(Arc::new(Link::Described(file.to_owned(), Some(position))))
     }
 
     pub fn child(&self, segment: Segment) -> Self {
@@ -64,12 +74,41 @@ impl Place {
     }
 
     pub fn error(&self, message: impl fmt::Display) -> Error {
-        Error::input(format!("{self}: {message}"))
+        Error::of(ErrorKind::Input, self.fault(message))
     }
 
     /// Makes the error for input that is valid but that schedbench does not simulate.
     pub fn unsupported(&self, message: impl fmt::Display) -> Error {
-        Error::new(ErrorKind::Unsupported, format!("{self}: {message}"))
+        Error::of(ErrorKind::Unsupported, self.fault(message))
+    }
+
+    fn fault(&self, message: impl fmt::Display) -> Fault {
+        Fault {
+            location: Some(self.location()),
+            message: message.to_string(),
+        }
+    }
+
+    /// Looks up the place's line, which reads its file's text again.
+    fn location(&self) -> Location {
+        let (root, path) = self.root_and_path();
+        let mut location = match root {
+            Link::Document(source, document) => Location {
+                input: source.name.clone(),
+                position: locate(&source.text, *document, &path),
+                paths: Vec::new(),
+            },
+            Link::Described(description, position) => Location {
+                input: description.clone(),
+                position: *position,
+                paths: Vec::new(),
+            },
+            Link::Generated(parent) | Link::Child(parent, _) => parent.location(),
+        };
+        if !path.is_empty() {
+            location.paths.push(spell(&path));
+        }
+        location
     }
 
     fn root_and_path(&self) -> (&Link, Vec<&Segment>) {
@@ -86,29 +125,6 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (root, path) = self.root_and_path();
-        match root {
-            Link::Document(source, document) => match locate(&source.text, *document, &path) {
-                Some(Position { line, column }) => write!(f, "{}:{line}:{column}", source.name)?,
-                None => f.write_str(&source.name)?,
-            },
-            Link::Described(description) => f.write_str(description)?,
-            Link::Generated(parent) | Link::Child(parent, _) => parent.fmt(f)?,
-        }
-        if !path.is_empty() {
-            f.write_str(": ")?;
-        }
-        for (depth, segment) in path.iter().enumerate() {
-            match segment {
-                Segment::Index(index) => write!(f, "[{index}]")?,
-                Segment::Key(key) => {
-                    if depth > 0 {
-                        f.write_char('.')?;
-                    }
-                    f.write_str(key)?;
-                }
-            }
-        }
-        Ok(())
+        self.location().fmt(f)
     }
 }

@@ -7,9 +7,10 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::{ExternalMessageSource, Localizer, Location, UserMessageFormatter};
 
+use super::place::Place;
 use super::source::Source;
-use crate::base::Error;
 use crate::base::limits::{DEEPEST_NESTING, MAX_ALIASED_VALUES};
+use crate::base::{Error, Position};
 
 /// Parses every document of a text.
 pub(super) fn parse(text: &str) -> Result<Vec<Value>, YamlError> {
@@ -61,11 +62,14 @@ impl YamlError {
                 None => format!("not valid YAML: {problem}"),
             }
         };
-        let position = match location {
-            Some(location) => format!(":{}:{}", location.line(), location.column()),
-            None => String::new(),
+        let Some(location) = location else {
+            return Place::described(&source.name).error(message);
         };
-        Error::input(format!("{}{position}: {message}", source.name))
+        let position = Position {
+            line: location.line() as usize,
+            column: Some(location.column() as usize),
+        };
+        Place::position(&source.name, position).error(message)
     }
 
     /// Whether lists and maps nest too deep, for our limit or for the scanner's own.

@@ -67,7 +67,7 @@ impl Comparison<'_> {
             tolerance: criteria.tolerance,
             allows_inconclusive: criteria.allows_inconclusive,
             cases: Vec::new(),
-            faults: error.faults().to_vec(),
+            faults: error.faults().iter().map(ToString::to_string).collect(),
             warnings: Vec::new(),
         }
     }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 use super::piece::{Piece, SplitDocument, Syntax};
-use crate::base::{Error, Result};
+use crate::base::Result;
 use crate::dump::omissions::Omissions;
 use crate::input::Source;
 
@@ -18,7 +18,9 @@ pub(super) fn split<'a>(
         } else {
             ""
         };
-        Error::input(format!("{}: not valid JSON: {error}{fix}", source.name))
+        source
+            .place()
+            .error(format!("not valid JSON: {error}{fix}"))
     };
     let mut lines = LineCounter {
         text: &source.text,

@@ -32,7 +32,7 @@ pub(in crate::dump) struct SplitDocument<'a> {
 impl Piece<'_> {
     /// Parses the text. An empty piece gives null.
     pub fn parse(&self, file: &str, omissions: &mut Omissions) -> Result<Document> {
-        let place = Place::described(format!("{file}:{}", self.line));
+        let place = Place::line(file, self.line);
         let parsed = match self.syntax {
             Syntax::Json => match parse_json_noting_repeats(self.text) {
                 Ok((value, has_repeat)) => {

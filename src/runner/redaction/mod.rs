@@ -209,11 +209,11 @@ impl Redactor {
     /// Returns the error as it may be shown on the terminal. Its paths stay, since they are of use
     /// there, but its secrets go, since a CI job keeps the terminal's output as its log.
     pub fn error(&self, error: &Error) -> Error {
-        let redacted = |fault: &String| self.without_secrets(&self.without_plain_secrets(fault));
+        let redacted = |fault: &str| self.without_secrets(&self.without_plain_secrets(fault));
         let faults = error
             .faults()
             .iter()
-            .map(|fault| Error::new(error.kind(), redacted(fault)));
+            .map(|fault| Error::new(error.kind(), redacted(&fault.to_string())));
         faults.reduce(Error::and).unwrap_or_else(|| error.clone())
     }
 

@@ -35,7 +35,7 @@ impl Row {
 
 impl Table {
     pub(super) fn place(&self, line: u64) -> Place {
-        Place::described(format!("{}:{line}", self.name))
+        Place::line(&self.name, line as usize)
     }
 
     /// Returns the cells of a column that are not empty.

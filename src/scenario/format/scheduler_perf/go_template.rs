@@ -6,9 +6,9 @@ use gtmpl_ng::{Context, ExecError, Template, Value};
 
 use super::go_escapes::find_unreadable;
 use super::go_functions::{FUNCTIONS, to_go};
+use crate::base::Result;
 use crate::base::limits::{LONGEST_TEMPLATE_RANGE, MAX_TEMPLATE_BYTES, MAX_TEMPLATE_ITERATIONS};
-use crate::base::{Error, Result};
-use crate::input::{Document, Source, line_at};
+use crate::input::{Document, Place, Source, line_at};
 
 /// What Go writes into the output for a variable that does not exist.
 const MISSING_VARIABLE: &str = "<no value>";
@@ -34,7 +34,7 @@ impl GoTemplate {
             let line = line_at(&source.text, offset);
             let fix =
                 "this escape in a template's string cannot be read; write the character itself";
-            return Err(Error::input(format!("{}:{line}: {fix}", source.name)));
+            return Err(Place::line(&source.name, line).error(fix));
         }
         let mut template = Template::with_name(source.name.as_str());
         template.limits.iterations = Some(LONGEST_TEMPLATE_RANGE);
@@ -42,7 +42,9 @@ impl GoTemplate {
         template.limits.output_bytes = Some(MAX_TEMPLATE_BYTES);
         template.add_funcs(FUNCTIONS);
         template.parse(source.text.as_str()).map_err(|error| {
-            Error::input(format!("{}: not a valid Go template: {error}", source.name))
+            source
+                .place()
+                .error(format!("not a valid Go template: {error}"))
         })?;
         let mut variables: HashMap<String, Value> = variables
             .map(|(name, value)| (name.clone(), to_go(&value)))
@@ -63,14 +65,11 @@ impl GoTemplate {
         let text = self
             .template
             .render(&Context::from(Value::Map(variables)))
-            .map_err(|error| {
-                Error::input(format!("{name}: {}", without_enclosing_actions(error)))
-            })?;
+            .map_err(|error| Place::described(&name).error(without_enclosing_actions(error)))?;
         if let Some(offset) = text.find(MISSING_VARIABLE) {
             let line = line_at(&text, offset);
-            return Err(Error::input(format!(
-                "{name}:{line}: uses a variable that has no value; add it to `templateParams`"
-            )));
+            let problem = "uses a variable that has no value; add it to `templateParams`";
+            return Err(Place::line(&name, line).error(problem));
         }
         Source::new(name, text).document("one manifest")
     }
