@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use crate::input::Source;
 use crate::k8s::{LabelSelector, Labels, Operator, Quantity, parse_duration};
 use crate::scenario::Plan;
-use crate::scenario::format::scheduler_perf::go_template::GoTemplate;
 use crate::scenario::format::{Overrides, entries_in};
+use crate::scenario::scheduler_perf::go_template::GoTemplate;
 
 /// A quantity reads back as it prints, and a plain number agrees with the standard library's
 /// reading of it.

@@ -54,7 +54,7 @@ impl Sweep {
     pub fn check_known(&self, entries: &[Entry]) -> Result<()> {
         let params = self.0.iter().filter(|(param, _)| *param != PERCENTAGE);
         let first_values = params.map(|(param, values)| (param.as_str(), values[0].as_str()));
-        Overrides::parse(first_values)?.check_known(entries)
+        Overrides::parse(first_values)?.check_known(entries.iter().map(|entry| &entry.params))
     }
 
     /// Returns every combination of values for one scenario. Params that the scenario lacks are

@@ -6,6 +6,7 @@ mod builders;
 mod footprint;
 pub(crate) mod format;
 mod plan;
+pub(crate) mod scheduler_perf;
 mod script;
 mod snapshot;
 pub(crate) mod spec;

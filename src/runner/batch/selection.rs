@@ -42,7 +42,8 @@ impl Selection {
                  {locations}` shows them"
             )));
         }
-        self.overrides.check_known(&entries)?;
+        self.overrides
+            .check_known(entries.iter().map(|entry| &entry.params))?;
         Ok(entries)
     }
 

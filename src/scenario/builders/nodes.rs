@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Arrival, to_json};
+use super::Arrival;
+use super::manifest::to_json;
 use crate::distribution::Text;
 use crate::input::ShortOrLong;
 use crate::scenario::spec::{NodeKindSpec, NodesSpec};

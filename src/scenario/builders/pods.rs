@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Arrival, to_json};
+use super::Arrival;
+use super::manifest::to_json;
 use crate::distribution::Distribution;
 use crate::input::ShortOrLong;
 use crate::k8s::api::{InclusionPolicy, PreemptionPolicy, WhenUnsatisfiable};

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Drain, Nodes, Pods, Snapshot, Trace, to_json};
+use super::manifest::to_json;
+use super::{Drain, Nodes, Pods, Snapshot, Trace};
 use crate::distribution::{Distribution, Text};
 use crate::scenario::spec::{
     BarrierSpec, ChurnSpec, DeleteSpec, PatchSpec, RollingUpdateSpec, StepSpec, Wait, WindowSpec,

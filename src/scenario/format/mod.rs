@@ -1,71 +1,27 @@
 //! Finds scenario files and tells their format: schedbench's own, or scheduler_perf's. Each
-//! scenario in a file becomes an [`Entry`], which gives a [`Scenario`] once its params have values.
+//! scenario in a file becomes an [`Entry`], which gives a scenario once its params have values.
 
+mod entry;
+mod load;
 mod native;
 mod overrides;
 mod params;
-pub(crate) mod scheduler_perf;
+mod scheduler_perf;
 mod schema;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-use serde_json::Value;
-
+pub(crate) use entry::Entry;
 pub(crate) use overrides::Overrides;
-pub(crate) use scheduler_perf::PerfWorkload;
 pub(crate) use schema::JSON_SCHEMA;
 
-use super::Scenario;
 use crate::base::{Error, Result};
-use crate::input::{Document, Faults, Links, Source, choices, manifest_files};
+use crate::input::{Faults, Links, Source, choices, manifest_files};
 
 pub(crate) const BUILTIN_PREFIX: &str = "builtin:";
 /// The name and text of each file in `scenarios/`.
 pub(crate) const BUILTINS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/builtins.rs"));
-
-/// A scenario or scheduler_perf workload that has been found, but whose params are not yet settled.
-#[derive(Clone)]
-pub(crate) struct Entry {
-    pub name: String,
-    pub description: String,
-    pub labels: Vec<String>,
-    pub params: IndexMap<String, Value>,
-    /// The path of the file, or `builtin:NAME`.
-    pub source: String,
-    /// The folder that the paths within the scenario are relative to.
-    folder: PathBuf,
-    content: Content,
-}
-
-#[derive(Clone)]
-enum Content {
-    Native(Document),
-    Perf(Arc<PerfWorkload>),
-}
-
-impl Entry {
-    /// Makes the scenario, with `overrides` in place of the params' defaults. An override of a
-    /// param that this entry lacks is ignored, since it may be meant for another entry.
-    pub fn instantiate(&self, overrides: &Overrides) -> Result<Scenario> {
-        let params = overrides.applied_to(&self.params);
-        let mut scenario = match &self.content {
-            Content::Native(document) => native::scenario(document, &params, &self.folder)?,
-            Content::Perf(workload) => Scenario {
-                perf: Some(Arc::new(workload.with_params(params.clone()))),
-                ..Scenario::new(&self.name)
-            },
-        };
-        scenario.spec.name = self.name.clone();
-        scenario.spec.params = params;
-        Ok(Scenario {
-            source: Some(self.source.clone()),
-            folder: self.folder.clone(),
-            ..scenario
-        })
-    }
-}
 
 /// The entries of a file, of `builtin:NAME`, or of the scenario files in and below a folder.
 pub(crate) fn entries_at(location: &str) -> Result<Vec<Entry>> {
@@ -135,7 +91,7 @@ pub(crate) fn entries_in(source: &Arc<Source>, folder: &Path) -> Result<Vec<Entr
         let found = if document.value.is_array() {
             scheduler_perf::entries(&document, &source.name, folder)
         } else {
-            native::entry(document, &source.name, folder).map(|entry| vec![entry])
+            Entry::native(document, &source.name, folder).map(|entry| vec![entry])
         };
         for entry in faults.keep(found).into_iter().flatten() {
             let is_unique = entries.iter().all(|earlier| earlier.name != entry.name);

@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::params::{Params, Substitution};
-use super::{Content, Entry};
+use super::params::Substitution;
 use crate::base::Result;
 use crate::input::{Decoding, Document, Faults, Place, decode, decode_past_faults};
 use crate::results::cost::CostModel;
-use crate::scenario::spec::{ScenarioSpec, StepSpec};
+use crate::scenario::spec::{Params, ScenarioSpec, StepSpec};
 use crate::scenario::{Plan, Scenario};
 
 pub(super) const API_VERSION: &str = "schedbench/v1";
@@ -43,29 +42,14 @@ pub(super) fn recognizes(value: &Value) -> bool {
         || (api_version.starts_with("schedbench/") && *kind != CostModel::KIND)
 }
 
-/// Reads a scenario's header. A scenario without a name gets that of its file.
-pub(super) fn entry(document: Document, source: &str, folder: &Path) -> Result<Entry> {
-    check_kind(&document)?;
+/// Reads a scenario's header. All other fields of the result are empty.
+pub(super) fn header(document: &Document) -> Result<ScenarioSpec> {
+    check_kind(document)?;
     let header = HEADER
         .iter()
         .map(|field| ((*field).to_owned(), document.value[field].clone()))
         .collect();
-    let header: ScenarioSpec = decode(&Value::Object(header), &document.place)?;
-    let name = if header.name.is_empty() {
-        let stem = Path::new(source).file_stem().unwrap_or_default();
-        stem.to_string_lossy().into_owned()
-    } else {
-        header.name
-    };
-    Ok(Entry {
-        name,
-        description: header.description,
-        labels: header.labels,
-        params: header.params,
-        source: source.to_owned(),
-        folder: folder.to_owned(),
-        content: Content::Native(document),
-    })
+    decode(&Value::Object(header), &document.place)
 }
 
 fn check_kind(document: &Document) -> Result<()> {

@@ -3,10 +3,9 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::Entry;
-use super::params::Params;
 use crate::base::{Error, Result};
 use crate::input::{Source, choices};
+use crate::scenario::spec::Params;
 
 /// The overrides, by the name of their param.
 #[derive(Clone, Default)]
@@ -42,11 +41,10 @@ impl Overrides {
         Ok(())
     }
 
-    /// Refuses an override that is a param of none of the entries.
-    pub fn check_known(&self, entries: &[Entry]) -> Result<()> {
-        let known: IndexSet<&str> = entries
-            .iter()
-            .flat_map(|entry| entry.params.keys())
+    /// Refuses an override that is among the params of none of the selected scenarios.
+    pub fn check_known<'a>(&self, selected: impl Iterator<Item = &'a Params>) -> Result<()> {
+        let known: IndexSet<&str> = selected
+            .flat_map(Params::keys)
             .map(String::as_str)
             .collect();
         let Some(name) = self.0.keys().find(|name| !known.contains(name.as_str())) else {

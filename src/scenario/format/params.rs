@@ -1,12 +1,10 @@
 //! Replaces `$name` and `${name}` in a scenario file with the values of its params.
 
-use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::base::limits::MAX_PARAM_BYTES;
 use crate::input::{Faults, Place, suggestion};
-
-pub(super) type Params = IndexMap<String, Value>;
+use crate::scenario::spec::Params;
 
 fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')

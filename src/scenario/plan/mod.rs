@@ -37,7 +37,7 @@ pub(crate) use source::{
 };
 pub(crate) use workload::Workload;
 
-use super::Scenario;
+use super::{Scenario, scheduler_perf};
 use crate::base::Result;
 use crate::extender::Mock;
 use crate::input::{Faults, Place};
@@ -84,7 +84,7 @@ impl Plan {
         );
         if let Some(perf) = &scenario.perf {
             gates = faults
-                .keep(perf.lower(&mut workload, &scenario.folder))
+                .keep(scheduler_perf::lower(perf, &mut workload, &scenario.folder))
                 .unwrap_or_default();
         }
 

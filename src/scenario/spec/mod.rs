@@ -44,6 +44,9 @@ use crate::distribution::Text;
 use crate::extender::MockSpec;
 use crate::results::TargetKind;
 
+/// The values of a scenario's params, by name.
+pub(crate) type Params = IndexMap<String, Value>;
+
 grammar! {
     /// A schedbench scenario.
     struct ScenarioSpec {
@@ -57,7 +60,7 @@ grammar! {
         /// Labels by which `--labels` selects scenarios.
         labels: Vec<String>,
         /// Defaults for `$name` and `${name}`, which `--set` replaces.
-        params: IndexMap<String, Value>,
+        params: Params,
         /// A KubeSchedulerConfiguration, inline or as a path.
         scheduler: Option<Value>,
         /// Mock extenders.

@@ -1,27 +1,11 @@
 //! Lowers `startCollectingMetrics` and `stopCollectingMetrics`, which open and close a window over
 //! the pods of some namespaces.
 
-use super::Lowering;
-use crate::base::{Result, WindowId};
+use super::state::{Collecting, Lowering};
+use crate::base::Result;
 use crate::input::Place;
-use crate::k8s::{Labels, PodTemplate, has_labels};
-use crate::scenario::format::scheduler_perf::file;
 use crate::scenario::plan::{Op, PodScope};
-
-/// What a `startCollectingMetrics` measures until it is stopped.
-pub(super) struct Collecting {
-    pub window: WindowId,
-    namespaces: Vec<String>,
-    labels: Labels,
-}
-
-impl Collecting {
-    /// Whether pods like `sample` are measured.
-    pub fn covers(&self, sample: &PodTemplate) -> bool {
-        let metadata = &sample.pod.metadata;
-        self.namespaces.contains(&metadata.namespace) && has_labels(&metadata.labels, &self.labels)
-    }
-}
+use crate::scenario::scheduler_perf::file;
 
 impl Lowering<'_> {
     pub(super) fn start_collecting(

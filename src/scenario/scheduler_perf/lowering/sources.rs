@@ -1,13 +1,13 @@
 //! Turns a manifest into a source, from which the script makes objects, and registers the source's
 //! group and sample with the workload.
 
-use super::Lowering;
+use super::state::Lowering;
 use crate::base::{Result, WarningCode};
 use crate::input::Place;
 use crate::k8s::kinds::{self, Scope};
-use crate::scenario::format::scheduler_perf::file;
-use crate::scenario::format::scheduler_perf::objects::{self, Blueprint, PodExtras};
 use crate::scenario::plan::{AnySource, NodeSource, PodSource, Source};
+use crate::scenario::scheduler_perf::file;
+use crate::scenario::scheduler_perf::objects::{self, Blueprint, PodExtras};
 
 impl Lowering<'_> {
     pub(super) fn node_source(

@@ -6,6 +6,7 @@ mod object_ops;
 mod params;
 mod pod_ops;
 mod sources;
+mod state;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -14,12 +15,12 @@ use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use self::metric_ops::Collecting;
+use self::state::Lowering;
 use super::{PerfWorkload, file};
-use crate::base::{GroupId, Result, WarningCode};
+use crate::base::{Result, WarningCode};
 use crate::input::{Decoding, Faults, Place, choices, decode_with};
-use crate::k8s::names::check_namespace;
-use crate::scenario::plan::{Op, Pace, Workload};
+use crate::results::Gate;
+use crate::scenario::plan::{Op, Workload};
 
 /// The opcodes that have an effect, as the message about an unknown one lists them.
 const OPCODES: [&str; 12] = [
@@ -37,26 +38,12 @@ const OPCODES: [&str; 12] = [
     "stopCollectingMetrics",
 ];
 
-/// What the ops so far have left for the later ones.
-struct Lowering<'a> {
-    perf: &'a PerfWorkload,
-    /// The workload that is being filled in.
-    workload: &'a mut Workload,
-    /// The folder that the paths of templates are relative to.
-    folder: &'a Path,
-    /// The index of the current op, which goes into generated names. Each set of a `createPodSets`
-    /// counts as one op.
-    op_index: usize,
-    used_params: BTreeSet<String>,
-    groups_by_namespace: IndexMap<String, Vec<GroupId>>,
-    /// For each namespace that a barrier may name, how many of its pods were created without
-    /// waiting for them.
-    unawaited_pods: IndexMap<String, u64>,
-    collecting: Option<Collecting>,
-}
-
-/// Adds the ops of `perf` to `workload`.
-pub(super) fn lower(perf: &PerfWorkload, workload: &mut Workload, folder: &Path) -> Result<()> {
+/// Adds the ops of `perf` to `workload`, and returns the gates that its threshold stands for.
+pub(crate) fn lower(
+    perf: &PerfWorkload,
+    workload: &mut Workload,
+    folder: &Path,
+) -> Result<Vec<(Gate, Place)>> {
     let mut lowering = Lowering {
         perf,
         workload,
@@ -74,7 +61,33 @@ pub(super) fn lower(perf: &PerfWorkload, workload: &mut Workload, folder: &Path)
     }
     // After a faulty op, the last checks would report faults that only follow from it.
     faults.finish()?;
-    lowering.finish(&ops_place)
+    lowering.finish(&ops_place)?;
+    workload.feature_gates = perf.feature_gates.clone();
+    Ok(threshold_gates(perf, workload))
+}
+
+/// Returns upstream's threshold as a gate on each window.
+fn threshold_gates(perf: &PerfWorkload, workload: &mut Workload) -> Vec<(Gate, Place)> {
+    let Some(threshold) = &perf.threshold else {
+        return Vec::new();
+    };
+    let Some(metric) = threshold.metric() else {
+        workload.warnings.raise(
+            WarningCode::ThresholdNotChecked,
+            format!(
+                "upstream's threshold on {} has no counterpart in these results",
+                threshold.name()
+            ),
+        );
+        return Vec::new();
+    };
+    let gates = workload
+        .windows
+        .iter()
+        .map(|window| threshold.gate(&format!("windows.{window}.{metric}")));
+    gates
+        .map(|gate| (gate, perf.place.key("threshold")))
+        .collect()
 }
 
 impl Lowering<'_> {
@@ -155,27 +168,6 @@ impl Lowering<'_> {
         }
         faults.finish()
     }
-
-    /// An op that states no namespace gets one of its own, as it does upstream.
-    fn namespace_or_default(&self, stated: Option<&str>) -> String {
-        match stated {
-            Some(namespace) => namespace.to_owned(),
-            None => format!("namespace-{}", self.op_index),
-        }
-    }
-
-    /// Checks the namespace of the op at `place`, and lets later barriers name it.
-    fn register_namespace(&mut self, namespace: &str, place: &Place) -> Result<()> {
-        check_namespace(namespace).map_err(|message| place.key("namespace").error(message))?;
-        self.unawaited_pods.entry(namespace.to_owned()).or_default();
-        Ok(())
-    }
-
-    /// Returns the groups of pods that the ops so far have made in a namespace.
-    fn groups_in(&self, namespace: &str) -> Vec<GroupId> {
-        let groups = self.groups_by_namespace.get(namespace);
-        groups.cloned().unwrap_or_default()
-    }
 }
 
 fn is_opcode_field(key: &str) -> bool {
@@ -197,16 +189,4 @@ fn fields<T: DeserializeOwned>(op: &Value, place: &Place) -> Result<T> {
         fields.retain(|key, _| !is_opcode_field(key));
     }
     Ok(decode_with(&op, place, Decoding::AnyCase)?.value)
-}
-
-/// Converts an op's rate, in which zero stands for no limit.
-fn pace(per_second: u32) -> Pace {
-    if per_second == 0 {
-        Pace::AtOnce
-    } else {
-        Pace::Even {
-            per_second: per_second.into(),
-            waits_first: true,
-        }
-    }
 }

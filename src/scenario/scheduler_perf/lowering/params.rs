@@ -3,13 +3,14 @@
 
 use serde_json::Value;
 
-use super::Lowering;
+use super::state::Lowering;
 use crate::base::{Result, Span};
 use crate::input::{Document, Place, Source};
 use crate::k8s::{DurationText, parse_duration};
-use crate::scenario::format::params::Params;
-use crate::scenario::format::scheduler_perf::go_template::GoTemplate;
-use crate::scenario::format::scheduler_perf::objects::Blueprint;
+use crate::scenario::plan::Pace;
+use crate::scenario::scheduler_perf::go_template::GoTemplate;
+use crate::scenario::scheduler_perf::objects::Blueprint;
+use crate::scenario::spec::Params;
 
 impl Lowering<'_> {
     /// Returns the value of a reference such as `$pods`, and notes that the param is used.
@@ -125,5 +126,17 @@ impl Lowering<'_> {
             Some(document) => document.value,
             None => "".into(),
         })
+    }
+}
+
+/// Converts an op's rate, in which zero stands for no limit.
+pub(super) fn pace(per_second: u32) -> Pace {
+    if per_second == 0 {
+        Pace::AtOnce
+    } else {
+        Pace::Even {
+            per_second: per_second.into(),
+            waits_first: true,
+        }
     }
 }

@@ -3,14 +3,15 @@
 
 use serde_json::json;
 
-use super::{Lowering, pace};
+use super::params::pace;
+use super::state::Lowering;
 use crate::base::Result;
 use crate::base::limits::{MAX_NAMESPACES, MAX_NODES};
 use crate::input::{Document, Place};
 use crate::k8s::kinds::{self, Scope};
-use crate::scenario::format::scheduler_perf::file::{self, ChurnMode};
-use crate::scenario::format::scheduler_perf::objects::{self, Blueprint};
 use crate::scenario::plan::{AnySource, Op, Pace, Task, Work};
+use crate::scenario::scheduler_perf::file::{self, ChurnMode};
+use crate::scenario::scheduler_perf::objects::{self, Blueprint};
 
 const DEFAULT_CHURN_INTERVAL_MILLIS: u64 = 500;
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::input::ShortOrLong;
 use crate::k8s::{DurationText, Labels, ResourceList};
-use crate::scenario::format::params::Params;
+use crate::scenario::spec::Params;
 
 /// Declares structs whose fields are all optional.
 macro_rules! fields {
@@ -20,7 +20,7 @@ macro_rules! fields {
             $(#[$meta])*
             #[derive(Clone, Debug, Default, Deserialize)]
             #[serde(default, rename_all = "camelCase")]
-            pub(super) struct $name {
+            pub(crate) struct $name {
                 $($(#[$field_meta])* pub $field: $kind,)*
             }
         )*
@@ -167,14 +167,14 @@ fields! {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum ChurnMode {
+pub(crate) enum ChurnMode {
     Create,
     Recreate,
 }
 
 /// What a barrier waits for its pods to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-pub(super) enum StageRequirement {
+pub(crate) enum StageRequirement {
     Scheduled,
     Attempted,
 }

@@ -10,7 +10,7 @@ use crate::results::Gate;
 const THROUGHPUT: &str = "SchedulingThroughput";
 
 #[derive(Clone, Debug)]
-pub(super) struct Threshold {
+pub(crate) struct Threshold {
     value: f64,
     selector: MetricSelector,
 }

@@ -2,50 +2,17 @@
 //! cases, each with a list of ops and several workloads that give the ops' params their values.
 //! Each workload becomes one scenario.
 
-mod file;
-mod go_escapes;
-mod go_functions;
-pub(crate) mod go_template;
-mod lowering;
-mod objects;
-mod threshold;
-
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::file::Case;
-use self::threshold::Threshold;
+use super::entry::{Content, Entry};
 use super::overrides::Overrides;
-use super::params::Params;
-use super::{Content, Entry};
-use crate::base::{Result, WarningCode};
+use crate::base::Result;
 use crate::input::{Decoding, Document, Faults, Place, decode_past_faults};
-use crate::results::Gate;
-use crate::scenario::plan::{Plan, Workload};
-
-/// One workload of one test case. The serialised fields go into the hash that tells whether two
-/// runs had the same workload.
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct PerfWorkload {
-    ops: Arc<[Value]>,
-    default_pod_template: Option<String>,
-    feature_gates: BTreeMap<String, bool>,
-    params: Params,
-    #[serde(skip)]
-    scheduler_config: Option<String>,
-    #[serde(skip)]
-    threshold: Option<Threshold>,
-    /// Where the test case is in its file.
-    #[serde(skip)]
-    case_place: Place,
-    /// Where the workload is in its file.
-    #[serde(skip)]
-    place: Place,
-}
+use crate::scenario::Plan;
+use crate::scenario::scheduler_perf::{Case, PerfWorkload, Threshold};
 
 /// Whether a document is meant to be a scheduler_perf file.
 pub(super) fn recognizes(value: &Value) -> bool {
@@ -153,47 +120,5 @@ fn working_folder(folder: &Path, case: &Case) -> PathBuf {
         folder.join("..")
     } else {
         folder.to_owned()
-    }
-}
-
-impl PerfWorkload {
-    pub(super) fn with_params(&self, params: Params) -> Self {
-        Self {
-            params,
-            ..self.clone()
-        }
-    }
-
-    /// The path of the case's scheduler config, and the field that gives it.
-    pub fn scheduler_config(&self) -> Option<(Value, Place)> {
-        self.scheduler_config
-            .as_deref()
-            .map(|path| (path.into(), self.case_place.key("schedulerConfigPath")))
-    }
-
-    /// Adds the ops to `workload`, and gives upstream's threshold as a gate on each window.
-    pub fn lower(&self, workload: &mut Workload, folder: &Path) -> Result<Vec<(Gate, Place)>> {
-        lowering::lower(self, workload, folder)?;
-        workload.feature_gates = self.feature_gates.clone();
-        let Some(threshold) = &self.threshold else {
-            return Ok(Vec::new());
-        };
-        let Some(metric) = threshold.metric() else {
-            workload.warnings.raise(
-                WarningCode::ThresholdNotChecked,
-                format!(
-                    "upstream's threshold on {} has no counterpart in these results",
-                    threshold.name()
-                ),
-            );
-            return Ok(Vec::new());
-        };
-        let gates = workload
-            .windows
-            .iter()
-            .map(|window| threshold.gate(&format!("windows.{window}.{metric}")));
-        Ok(gates
-            .map(|gate| (gate, self.place.key("threshold")))
-            .collect())
     }
 }

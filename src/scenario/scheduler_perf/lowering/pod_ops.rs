@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Lowering, pace};
+use super::params::pace;
+use super::state::Lowering;
 use crate::base::limits::{MAX_NAMESPACES, MAX_PODS};
 use crate::base::{Result, Span};
 use crate::input::{Place, choices};
 use crate::k8s::Labels;
-use crate::scenario::format::scheduler_perf::file::{self, StageRequirement};
-use crate::scenario::format::scheduler_perf::objects::{Blueprint, PodExtras, VolumeTemplates};
 use crate::scenario::plan::{Members, Op, PodScope, Source, Task, WaitFor, Work};
+use crate::scenario::scheduler_perf::file::{self, StageRequirement};
+use crate::scenario::scheduler_perf::objects::{Blueprint, PodExtras, VolumeTemplates};
 use crate::scenario::spec::Wait;
 
 /// A `steadyState` repeats three ops: it creates the pods, waits for them, and deletes them.

@@ -1,0 +1,31 @@
+//! The builder of an entry of a scenario's `expect` list.
+
+use crate::distribution::Text;
+use crate::scenario::spec::ExpectSpec;
+
+/// A bound on one figure of the results.
+#[derive(Clone, Debug)]
+pub struct Expect(pub(super) ExpectSpec);
+
+impl Expect {
+    /// `path` is the figure's place in `results.json`, such as `latency.p99` or
+    /// `groups.web.pods.unscheduled`.
+    pub fn metric(path: &str) -> Self {
+        Self(ExpectSpec {
+            metric: path.to_owned(),
+            ..ExpectSpec::default()
+        })
+    }
+
+    /// The lowest value that passes. Times are in seconds.
+    pub fn min(mut self, value: f64) -> Self {
+        self.0.min = Some(Text(value.to_string()));
+        self
+    }
+
+    /// The highest value that passes. Times are in seconds.
+    pub fn max(mut self, value: f64) -> Self {
+        self.0.max = Some(Text(value.to_string()));
+        self
+    }
+}
