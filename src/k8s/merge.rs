@@ -30,3 +30,9 @@ pub(crate) fn append(list: &mut Value, item: Value) {
         absent => *absent = Value::Array(vec![item]),
     }
 }
+
+/// Iterates over a JSON array. Anything else counts as empty.
+#[cfg(feature = "live")]
+pub(crate) fn items(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
+    list.and_then(Value::as_array_mut).into_iter().flatten()
+}

@@ -4,6 +4,7 @@
 //! then keeps a `registration` alive there, rewrites its objects by `isolation`, looks after its
 //! `fake_nodes`, and ends with a `cleanup`.
 
+mod additions;
 mod admission;
 mod class_delay;
 mod cleanup;
@@ -21,6 +22,7 @@ mod stranded;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod timestamp;
 
 pub(crate) use class_delay::retry_until_class_is_known;
 pub(crate) use cleanup::{CleanupAction, Leftover, Verdict, cleanup};
@@ -30,9 +32,3 @@ pub(crate) use isolation::Isolation;
 pub(crate) use pod_check::PodCheck;
 pub(crate) use probe::await_nodes;
 pub(crate) use run::{ClusterOptions, ClusterRun, ClusterSession};
-
-/// Returns the current time in the form that the API takes. Only a Lease requires the fraction of a
-/// second, and other kinds allow it.
-fn timestamp() -> String {
-    format!("{:.6}", jiff::Timestamp::now())
-}

@@ -10,7 +10,7 @@ use hyper::Method;
 use serde_json::json;
 
 use super::ownership::RunId;
-use super::timestamp;
+use super::timestamp::timestamp;
 use crate::base::{Error, Result};
 use crate::k8s::api::AnyObject;
 use crate::targets::live::client::{Client, decode, if_found};

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+use super::additions::Additions;
 use super::cleanup::{self, CleanupAction, Verdict};
 use super::fake_nodes::{FakeNodes, Guard};
-use super::hazard::{self, Additions, Hazard};
+use super::hazard::{self, Hazard};
 use super::isolation::Isolation;
 use super::ownership::RunId;
 use super::pod_check::PodCheck;

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{FakeNodes, NODES};
 use crate::base::Error;
 use crate::targets::live::client::{ApiResult, if_found};
-use crate::targets::live::cluster::timestamp;
+use crate::targets::live::cluster::timestamp::{stamp_heartbeats, timestamp};
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 /// A round of heartbeats takes this long for each node, within [`MIN_ROUND`] and [`MAX_ROUND`].
@@ -107,19 +107,12 @@ impl Heartbeats<'_> {
             return Ok(());
         };
         let mut conditions = node["status"]["conditions"].take();
-        stamp(&mut conditions);
+        stamp_heartbeats(&mut conditions);
         let version = &node["metadata"]["resourceVersion"];
         let patch =
             json!({"metadata": {"resourceVersion": version}, "status": {"conditions": conditions}});
         let path = format!("{NODES}/{name}/status");
         ignore_conflict(if_found(client.send(Method::PATCH, &path, &patch).await))
-    }
-}
-
-/// Sets the heartbeat time of each of a node's conditions to now.
-pub(super) fn stamp(conditions: &mut Value) {
-    for condition in conditions.as_array_mut().into_iter().flatten() {
-        condition["lastHeartbeatTime"] = timestamp().into();
     }
 }
 

@@ -22,6 +22,7 @@ use self::intended_node::IntendedNode;
 use super::isolation::PIN_LABEL;
 use super::ownership::RunId;
 use super::placement::ClusterPod;
+use super::timestamp::stamp_heartbeats;
 use crate::k8s::ResourceList;
 use crate::k8s::api::{AnyObject, Node};
 use crate::targets::live::client::{ApiError, ApiResult, Client, decode, if_found};
@@ -169,7 +170,7 @@ impl FakeNodes {
         // The node controller remembers the last heartbeat under a node's name even after the node
         // has gone. Without a new time it would take this node for an earlier run's, and mark it
         // unreachable at once.
-        heartbeat::stamp(&mut manifest["status"]["conditions"]);
+        stamp_heartbeats(&mut manifest["status"]["conditions"]);
         if expects_daemons {
             json_patch::merge(
                 &mut manifest,

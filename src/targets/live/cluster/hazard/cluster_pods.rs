@@ -5,8 +5,8 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 
-use super::Additions;
 use crate::k8s::api::{InclusionPolicy, Node, PodAffinityTerm, PodSpec};
+use crate::targets::live::cluster::additions::Additions;
 use crate::targets::live::cluster::placement::{
     hard_spreading, is_daemon, may_land_on, spread_domain,
 };

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexSet;
 
-use super::Additions;
 use crate::k8s::Quantity;
 use crate::k8s::api::{Node, PodSpec, Protocol, Resources};
+use crate::targets::live::cluster::additions::Additions;
 use crate::targets::live::cluster::daemon_sets::DaemonSets;
 use crate::targets::live::cluster::placement::{ClusterPod, requested_resources};
 

@@ -5,17 +5,14 @@
 mod cluster_pods;
 mod daemons;
 
-use std::sync::Arc;
-
 use indexmap::IndexSet;
 
 pub(super) use self::cluster_pods::gains_empty_domain;
 use self::daemons::PodSizes;
+use super::additions::Additions;
 use super::daemon_sets::DaemonSets;
 use super::survey::Survey;
 use crate::base::{Error, Result, WarningCode, Warnings};
-use crate::k8s::PodTemplate;
-use crate::k8s::api::Node;
 
 const MAX_NAMED_CAUSES: usize = 5;
 
@@ -157,15 +154,6 @@ impl Hazard {
             self.name()
         )
     }
-}
-
-/// What a run will add to the cluster.
-pub(super) struct Additions<'a> {
-    pub nodes: &'a [Node],
-    pub pods: &'a [Arc<PodTemplate>],
-    /// Describes each setting of the scenario that only the scheduler's own flags and config could
-    /// apply.
-    pub scheduler_settings: &'a [String],
 }
 
 /// Refuses the run for every hazard that the user has not accepted, and notes the accepted ones in

@@ -13,7 +13,7 @@ use self::pod_security::meet_restricted_pod_security;
 use super::ownership::{RUN_LABEL, RunId};
 use super::registration;
 use crate::base::{Error, ErrorKind, Fingerprint, Result};
-use crate::k8s::merge::append;
+use crate::k8s::merge::{append, items};
 use crate::k8s::names::NAMESPACE_NAME;
 use crate::k8s::{Body, LabelSelector, Labels, Object, kinds};
 
@@ -338,9 +338,4 @@ fn headless_service(object: &Object, name: &str, selector: &Labels) -> Value {
         "metadata": {"name": name, "namespace": object.key.namespace},
         "spec": {"clusterIP": "None", "selector": selector},
     })
-}
-
-/// Iterates over a JSON array. Anything else counts as empty.
-fn items(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
-    list.and_then(Value::as_array_mut).into_iter().flatten()
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::items;
+use crate::k8s::merge::items;
 
 /// Makes a pod that says nothing of its security meet the Pod Security level `restricted`, which a
 /// cluster may enforce in every new namespace. The scheduler reads none of these fields.
