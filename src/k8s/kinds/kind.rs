@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::kept_fields::KeptFields;
+use super::shared_cluster::{Creation, Removal};
 use crate::base::Result;
 use crate::k8s::body::Body;
 use crate::k8s::reader::Reader;
@@ -23,6 +24,10 @@ pub(crate) struct Kind {
     pub has_status: bool,
     /// How the scheduler reads the kind. It is `None` for a kind that has no bearing on scheduling.
     pub scheduler_input: Option<SchedulerInput>,
+    /// What a run in a shared cluster does with a scenario's object of this kind.
+    pub creation: Creation,
+    /// How a run's objects of this kind are removed from a shared cluster.
+    pub removal: Removal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +77,8 @@ impl Kind {
             scope: Scope::Namespaced,
             has_status: false,
             scheduler_input: None,
+            creation: Creation::Refused,
+            removal: Removal::NotListed,
         }
     }
 
@@ -130,6 +137,16 @@ impl Kind {
             .expect("only a kind that the scheduler reads is part of a snapshot");
         Self {
             scheduler_input: Some(SchedulerInput { trim, ..input }),
+            ..self
+        }
+    }
+
+    /// Says how a run treats the kind in a shared cluster. Without this, a scenario that creates the
+    /// kind there is refused.
+    pub(super) const fn in_shared_cluster(self, creation: Creation, removal: Removal) -> Self {
+        Self {
+            creation,
+            removal,
             ..self
         }
     }

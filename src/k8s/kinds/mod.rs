@@ -1,6 +1,6 @@
 //! The registry of Kubernetes' built-in kinds.
 //!
-//! Decoding, snapshots, the in-memory API server and the clean-up of a cluster all look kinds up
+//! Decoding, snapshots, the in-memory API server and runs in a shared cluster all look kinds up
 //! here. To add a kind, declare its [`Kind`] in the file of its topic, and add it to [`KINDS`].
 
 mod common;
@@ -10,6 +10,7 @@ mod node;
 mod pod;
 mod policy;
 mod served;
+mod shared_cluster;
 mod storage;
 mod workloads;
 
@@ -21,11 +22,13 @@ pub(crate) use self::node::*;
 pub(crate) use self::pod::*;
 pub(crate) use self::policy::*;
 pub(crate) use self::served::*;
+#[cfg(feature = "live")]
+pub(crate) use self::shared_cluster::{Creation, Removal};
 pub(crate) use self::storage::*;
 pub(crate) use self::workloads::*;
 
-/// The kinds that code refers to by name. Those that the scheduler reads come first, in an order in
-/// which their objects can be created.
+/// The kinds that code refers to by name. Those that the scheduler reads are in an order in which
+/// their objects can be created.
 static KINDS: &[&Kind] = &[
     &NAMESPACE,
     &PRIORITY_CLASS,
@@ -39,6 +42,7 @@ static KINDS: &[&Kind] = &[
     &PERSISTENT_VOLUME_CLAIM,
     &VOLUME_ATTACHMENT,
     &SERVICE,
+    &SERVICE_ACCOUNT,
     &REPLICATION_CONTROLLER,
     &REPLICA_SET,
     &STATEFUL_SET,
@@ -52,7 +56,6 @@ static KINDS: &[&Kind] = &[
     &EVENT,
     &CONFIG_MAP,
     &SECRET,
-    &SERVICE_ACCOUNT,
     &LEASE,
 ];
 
@@ -98,6 +101,7 @@ pub(crate) fn is_built_in_group(group: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use super::shared_cluster::{Creation, Removal};
     use super::*;
 
     #[test]
@@ -117,6 +121,15 @@ mod tests {
                 expected,
                 "{api_version} {name}"
             );
+        }
+    }
+
+    #[test]
+    fn what_a_run_creates_outside_its_namespaces_is_listed_by_a_clean_up() {
+        for kind in all() {
+            if kind.creation == Creation::Isolated && kind.scope == Scope::Cluster {
+                assert_ne!(kind.removal, Removal::NotListed, "{kind:?}");
+            }
         }
     }
 

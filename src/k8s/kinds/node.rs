@@ -5,13 +5,15 @@ use serde_json::Value;
 use super::common::{CONDITION, METADATA, retain_items};
 use super::kept_fields::KeptFields;
 use super::kind::{Decoder, Kind, Relevance};
+use super::shared_cluster::{Creation, Removal};
 use crate::k8s::api;
 
 pub(crate) static NODE: Kind = Kind::cluster_scoped("v1", "Node", "nodes")
     .short_name("no")
     .with_status()
     .read_by_scheduler(Decoder::Node, &NODE_FIELDS)
-    .trimmed_by(trim);
+    .trimmed_by(trim)
+    .in_shared_cluster(Creation::Isolated, Removal::Listed);
 
 static NODE_FIELDS: KeptFields = KeptFields::read_by::<api::Node>().and_parts_of(&[
     ("metadata", &METADATA),

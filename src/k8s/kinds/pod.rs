@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::common::{CONDITION, METADATA, retain_items};
 use super::kept_fields::KeptFields;
 use super::kind::{Decoder, Kind, Relevance};
+use super::shared_cluster::{Creation, Removal};
 use super::storage::POD_VOLUME;
 use crate::k8s::api;
 
@@ -12,7 +13,8 @@ pub(crate) static POD: Kind = Kind::namespaced("v1", "Pod", "pods")
     .short_name("po")
     .with_status()
     .read_by_scheduler(Decoder::Pod, &POD_FIELDS)
-    .trimmed_by(trim);
+    .trimmed_by(trim)
+    .in_shared_cluster(Creation::Isolated, Removal::Listed);
 
 static POD_FIELDS: KeptFields = KeptFields::read_by::<api::Pod>().and_parts_of(&[
     ("metadata", &METADATA),

@@ -6,16 +6,19 @@ use serde_json::Value;
 use super::common::{METADATA, NAME_AND_NAMESPACE};
 use super::kept_fields::KeptFields;
 use super::kind::{Decoder, Kind, Relevance};
+use super::shared_cluster::{Creation, Removal};
 use crate::k8s::body::Body;
 
 pub(crate) static NAMESPACE: Kind = Kind::cluster_scoped("v1", "Namespace", "namespaces")
     .short_name("ns")
     .with_status()
-    .read_by_scheduler(Decoder::Object(|_| Ok(Body::Namespace)), &NAMESPACE_FIELDS);
+    .read_by_scheduler(Decoder::Object(|_| Ok(Body::Namespace)), &NAMESPACE_FIELDS)
+    .in_shared_cluster(Creation::Isolated, Removal::Listed);
 
 static NAMESPACE_FIELDS: KeptFields =
     KeptFields::listed(&[]).and_parts_of(&[("metadata", &METADATA)]);
 
+/// A run in a shared cluster makes a class of its own for each priority that its pods have.
 pub(crate) static PRIORITY_CLASS: Kind =
     Kind::cluster_scoped("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses")
         .short_name("pc")
@@ -23,7 +26,8 @@ pub(crate) static PRIORITY_CLASS: Kind =
             Decoder::Object(|reader| reader.read().map(Body::PriorityClass)),
             &PRIORITY_CLASS_FIELDS,
         )
-        .trimmed_by(trim_priority_class);
+        .trimmed_by(trim_priority_class)
+        .in_shared_cluster(Creation::Skipped, Removal::Listed);
 
 static PRIORITY_CLASS_FIELDS: KeptFields =
     KeptFields::listed(&["value", "globalDefault", "preemptionPolicy"])
@@ -38,10 +42,12 @@ fn trim_priority_class(class: &mut Value) -> Relevance {
 }
 
 pub(crate) static RUNTIME_CLASS: Kind =
-    Kind::cluster_scoped("node.k8s.io/v1", "RuntimeClass", "runtimeclasses").read_by_scheduler(
-        Decoder::Object(|reader| reader.read().map(Body::RuntimeClass)),
-        &RUNTIME_CLASS_FIELDS,
-    );
+    Kind::cluster_scoped("node.k8s.io/v1", "RuntimeClass", "runtimeclasses")
+        .read_by_scheduler(
+            Decoder::Object(|reader| reader.read().map(Body::RuntimeClass)),
+            &RUNTIME_CLASS_FIELDS,
+        )
+        .in_shared_cluster(Creation::Isolated, Removal::LISTED_IF_ALLOWED);
 
 static RUNTIME_CLASS_FIELDS: KeptFields =
     KeptFields::listed(&["handler", "overhead", "scheduling"])
@@ -52,7 +58,8 @@ pub(crate) static LIMIT_RANGE: Kind = Kind::namespaced("v1", "LimitRange", "limi
     .read_by_scheduler(
         Decoder::Object(|reader| reader.read().map(Body::LimitRange)),
         &LIMIT_RANGE_FIELDS,
-    );
+    )
+    .in_shared_cluster(Creation::Skipped, Removal::NotListed);
 
 static LIMIT_RANGE_FIELDS: KeptFields =
     KeptFields::listed(&["spec"]).and_parts_of(&[("metadata", &NAME_AND_NAMESPACE)]);
@@ -64,7 +71,8 @@ pub(crate) static DISRUPTION_BUDGET: Kind =
         .read_by_scheduler(
             Decoder::Object(|reader| reader.read().map(Body::DisruptionBudget)),
             &BUDGET_FIELDS,
-        );
+        )
+        .in_shared_cluster(Creation::Isolated, Removal::LISTED_IF_ALLOWED);
 
 static BUDGET_FIELDS: KeptFields = KeptFields::listed(&[]).and_parts_of(&[
     ("metadata", &NAME_AND_NAMESPACE),

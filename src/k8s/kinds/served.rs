@@ -2,18 +2,39 @@
 //! an API server to serve them.
 
 use super::kind::Kind;
+use super::shared_cluster::{Creation, Removal};
 
 const RBAC_V1: &str = "rbac.authorization.k8s.io/v1";
 const RESOURCE_V1: &str = "resource.k8s.io/v1";
 const RESOURCE_BETAS: &[&str] = &["resource.k8s.io/v1beta2", "resource.k8s.io/v1beta1"];
 
 pub(crate) static EVENT: Kind = Kind::namespaced("v1", "Event", "events").short_name("ev");
-pub(crate) static CONFIG_MAP: Kind =
-    Kind::namespaced("v1", "ConfigMap", "configmaps").short_name("cm");
-pub(crate) static SECRET: Kind = Kind::namespaced("v1", "Secret", "secrets");
+
+// A clean-up lists neither ConfigMaps nor Secrets, because the right to list them is the right to
+// read everybody's.
+pub(crate) static CONFIG_MAP: Kind = Kind::namespaced("v1", "ConfigMap", "configmaps")
+    .short_name("cm")
+    .in_shared_cluster(Creation::Isolated, Removal::NotListed);
+pub(crate) static SECRET: Kind = Kind::namespaced("v1", "Secret", "secrets")
+    .in_shared_cluster(Creation::Isolated, Removal::NotListed);
+
+/// A run in a shared cluster makes the account `default` in each of its namespaces.
 pub(crate) static SERVICE_ACCOUNT: Kind =
-    Kind::namespaced("v1", "ServiceAccount", "serviceaccounts").short_name("sa");
-pub(crate) static LEASE: Kind = Kind::namespaced("coordination.k8s.io/v1", "Lease", "leases");
+    Kind::namespaced("v1", "ServiceAccount", "serviceaccounts")
+        .short_name("sa")
+        .in_shared_cluster(Creation::Refused, Removal::LISTED_IF_ALLOWED);
+
+/// The namespace of the Leases that are the nodes' heartbeats.
+pub(crate) const NODE_LEASE_NAMESPACE: &str = "kube-node-lease";
+
+/// A run in a shared cluster makes a Lease for each of its nodes.
+pub(crate) static LEASE: Kind = Kind::namespaced("coordination.k8s.io/v1", "Lease", "leases")
+    .in_shared_cluster(
+        Creation::Refused,
+        Removal::ListedIfAllowed {
+            only_in: Some(NODE_LEASE_NAMESPACE),
+        },
+    );
 
 /// The kinds that are only served and listed. No code refers to one of them by name.
 pub(super) static OTHERS: [Kind; 17] = [

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::common::{NAME_AND_NAMESPACE, add_to_spec};
 use super::kept_fields::KeptFields;
 use super::kind::{Decoder, Kind, Relevance};
+use super::shared_cluster::{Creation, Removal};
 use crate::base::Result;
 use crate::k8s::api;
 use crate::k8s::body::Body;
@@ -29,7 +30,8 @@ pub(crate) static SERVICE: Kind = Kind::namespaced("v1", "Service", "services")
     .short_name("svc")
     .with_status()
     .read_by_scheduler(Decoder::Object(decode_service), &SERVICE_FIELDS)
-    .trimmed_by(trim_service);
+    .trimmed_by(trim_service)
+    .in_shared_cluster(Creation::AsHeadlessService, Removal::LISTED_IF_ALLOWED);
 
 static SERVICE_FIELDS: KeptFields = KeptFields::listed(&[])
     .and_parts_of(&[("metadata", &NAME_AND_NAMESPACE), ("spec", &SERVICE_SPEC)]);
@@ -59,7 +61,8 @@ pub(crate) static REPLICATION_CONTROLLER: Kind =
             Decoder::Object(decode_replication_controller),
             &OWNER_FIELDS,
         )
-        .trimmed_by(trim_owner);
+        .trimmed_by(trim_owner)
+        .in_shared_cluster(Creation::AsHeadlessService, Removal::NotListed);
 
 /// A ReplicationController that states no selector selects the labels of its template.
 fn decode_replication_controller(reader: &mut Reader<'_>) -> Result<Body> {
@@ -75,13 +78,15 @@ pub(crate) static REPLICA_SET: Kind = Kind::namespaced("apps/v1", "ReplicaSet", 
     .short_name("rs")
     .with_status()
     .read_by_scheduler(Decoder::Object(decode_workload), &OWNER_FIELDS)
-    .trimmed_by(trim_owner);
+    .trimmed_by(trim_owner)
+    .in_shared_cluster(Creation::AsHeadlessService, Removal::NotListed);
 
 pub(crate) static STATEFUL_SET: Kind = Kind::namespaced("apps/v1", "StatefulSet", "statefulsets")
     .short_name("sts")
     .with_status()
     .read_by_scheduler(Decoder::Object(decode_workload), &OWNER_FIELDS)
-    .trimmed_by(trim_owner);
+    .trimmed_by(trim_owner)
+    .in_shared_cluster(Creation::AsHeadlessService, Removal::NotListed);
 
 fn decode_workload(reader: &mut Reader<'_>) -> Result<Body> {
     let workload: api::Workload = reader.read()?;

@@ -13,61 +13,11 @@ use super::ownership::{RUN_LABEL, RunId};
 use super::{registration, stranded};
 use crate::base::{Error, Result};
 use crate::k8s::api::{AnyObject, ObjectMeta};
-use crate::k8s::kinds::{self, Kind};
+use crate::k8s::kinds::{self, Kind, Removal, Scope};
 use crate::targets::live::client::{ApiResult, Client, ClusterAccess, if_found};
 use crate::targets::live::runtime::runtime;
 
 const CONCURRENT_DELETIONS: usize = 16;
-
-/// A kind of object that a run may create, and that a clean-up therefore looks for.
-#[derive(Clone, Copy)]
-struct CreatedKind {
-    kind: &'static Kind,
-    /// The only namespace in which a run makes this kind. Listing just that one serves a user who
-    /// has no rights in the others.
-    only_in: Option<&'static str>,
-    /// Whether the cluster deletes these objects along with a namespace or a node. A user then need
-    /// not have the right to list them.
-    has_owner: bool,
-}
-
-impl CreatedKind {
-    const fn required(kind: &'static Kind) -> Self {
-        Self {
-            kind,
-            only_in: None,
-            has_owner: false,
-        }
-    }
-
-    const fn owned(kind: &'static Kind) -> Self {
-        Self {
-            kind,
-            only_in: None,
-            has_owner: true,
-        }
-    }
-}
-
-const NODES: CreatedKind = CreatedKind::required(&kinds::NODE);
-const NAMESPACES: CreatedKind = CreatedKind::required(&kinds::NAMESPACE);
-/// The kinds in the order in which they are removed. Nodes go first, because they are what can harm
-/// the cluster. ConfigMaps and Secrets are left to go with their namespace, because the right to
-/// list them is the right to read everybody's.
-const CREATED_KINDS: [CreatedKind; 9] = [
-    NODES,
-    CreatedKind {
-        only_in: Some("kube-node-lease"),
-        ..CreatedKind::owned(&kinds::LEASE)
-    },
-    CreatedKind::required(&kinds::POD),
-    CreatedKind::owned(&kinds::SERVICE),
-    CreatedKind::owned(&kinds::SERVICE_ACCOUNT),
-    CreatedKind::owned(&kinds::DISRUPTION_BUDGET),
-    CreatedKind::required(&kinds::PRIORITY_CLASS),
-    CreatedKind::owned(&kinds::RUNTIME_CLASS),
-    NAMESPACES,
-];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum CleanupAction {
@@ -114,7 +64,7 @@ pub(crate) fn cleanup(
         let (client, _) = Client::reach(access).await?;
         let runs = match run {
             Some(run) => IndexSet::from([run]),
-            None => labelled_runs(&client, &CREATED_KINDS).await?,
+            None => labelled_runs(&client, &listed_kinds()).await?,
         };
         sweep_if_dead(&client, runs, action).await
     })
@@ -124,17 +74,32 @@ pub(crate) fn cleanup(
 /// creates first and removes last, and nodes, which can do harm. That spares the cluster a search
 /// through all its pods.
 pub(super) async fn remove_dead_runs(client: &Client) -> Result<Vec<Leftover>> {
-    let runs = labelled_runs(client, &[NODES, NAMESPACES]).await?;
+    let runs = labelled_runs(client, &[&kinds::NODE, &kinds::NAMESPACE]).await?;
     sweep_if_dead(client, runs, CleanupAction::Remove).await
 }
 
+/// Returns the kinds that a clean-up looks for, in the order in which it removes them.
+fn listed_kinds() -> Vec<&'static Kind> {
+    // Nodes go first, because they are what can harm the cluster. Namespaces go last, because one
+    // of them is the run's registration.
+    let first = [&kinds::NODE, &kinds::LEASE, &kinds::POD];
+    let last = &kinds::NAMESPACE;
+    let mut others: Vec<&Kind> = kinds::all()
+        .filter(|kind| kind.removal != Removal::NotListed)
+        .filter(|kind| !first.contains(kind) && *kind != last)
+        .collect();
+    // An object in a namespace may refer to one outside, so it goes before those.
+    others.sort_by_key(|kind| kind.scope == Scope::Cluster);
+    first.into_iter().chain(others).chain([last]).collect()
+}
+
 /// Returns the runs whose label is on any object of these kinds.
-async fn labelled_runs(client: &Client, resources: &[CreatedKind]) -> Result<IndexSet<RunId>> {
+async fn labelled_runs(client: &Client, kinds: &[&Kind]) -> Result<IndexSet<RunId>> {
     let mut runs = IndexSet::new();
-    for resource in resources {
-        let objects = list(client, resource, RUN_LABEL).await;
-        let objects = objects
-            .map_err(|error| error.while_trying(format_args!("list {}", resource.kind.plural)))?;
+    for kind in kinds {
+        let objects = list(client, kind, RUN_LABEL).await;
+        let objects =
+            objects.map_err(|error| error.while_trying(format_args!("list {}", kind.plural)))?;
         runs.extend(objects.iter().filter_map(RunId::on_label_of));
     }
     Ok(runs)
@@ -173,11 +138,11 @@ pub(super) async fn sweep(
         ..SweepReport::default()
     };
     let mut first_fault = None;
-    for resource in &CREATED_KINDS {
-        let Err(error) = sweep_resource(client, run, resource, action, &mut swept).await else {
+    for kind in listed_kinds() {
+        let Err(error) = sweep_kind(client, run, kind, action, &mut swept).await else {
             continue;
         };
-        let fault = error.while_trying(format_args!("remove {}", resource.kind.plural));
+        let fault = error.while_trying(format_args!("remove {}", kind.plural));
         if error.is_outage() {
             return Err(fault);
         }
@@ -197,26 +162,26 @@ pub(super) async fn sweep(
     }
 }
 
-async fn sweep_resource(
+async fn sweep_kind(
     client: &Client,
     run: &RunId,
-    resource: &CreatedKind,
+    kind: &Kind,
     action: CleanupAction,
     swept: &mut SweepReport,
 ) -> ApiResult<()> {
-    let labelled = list(client, resource, &run.selector()).await?;
+    let labelled = list(client, kind, &run.selector()).await?;
     let (created, others): (Vec<_>, Vec<_>) = labelled
         .into_iter()
         .partition(|object| run.has_created(object));
     swept.spared.extend(
         others
             .iter()
-            .map(|object| format!("{}/{}", resource.kind.plural, object.name)),
+            .map(|object| format!("{}/{}", kind.plural, object.name)),
     );
     if !created.is_empty() {
-        swept.counts.push((resource.kind.plural, created.len()));
+        swept.counts.push((kind.plural, created.len()));
     }
-    if *resource.kind == kinds::NODE {
+    if *kind == kinds::NODE {
         swept
             .node_names
             .extend(created.iter().map(|node| node.name.clone()));
@@ -224,9 +189,7 @@ async fn sweep_resource(
     if action == CleanupAction::Count {
         return Ok(());
     }
-    let deletions = created
-        .iter()
-        .map(|object| delete(client, resource, object));
+    let deletions = created.iter().map(|object| delete(client, kind, object));
     let mut deletions = stream::iter(deletions).buffer_unordered(CONCURRENT_DELETIONS);
     let mut outcome = Ok(());
     while let Some(deletion) = deletions.next().await {
@@ -238,21 +201,21 @@ async fn sweep_resource(
     outcome
 }
 
-async fn list(
-    client: &Client,
-    resource: &CreatedKind,
-    selector: &str,
-) -> ApiResult<Vec<ObjectMeta>> {
-    let path = resource.kind.collection_path(resource.only_in);
+async fn list(client: &Client, kind: &Kind, selector: &str) -> ApiResult<Vec<ObjectMeta>> {
+    let only_in = match kind.removal {
+        Removal::ListedIfAllowed { only_in } => only_in,
+        Removal::Listed | Removal::NotListed => None,
+    };
+    let is_optional = kind.removal != Removal::Listed;
+    let path = kind.collection_path(only_in);
     let objects = match client.list::<AnyObject>(&path, selector).await {
         Ok((objects, _)) => objects,
-        Err(error) if error.is(StatusCode::FORBIDDEN) && resource.has_owner => Vec::new(),
+        Err(error) if error.is(StatusCode::FORBIDDEN) && is_optional => Vec::new(),
         Err(error) => return Err(error),
     };
     // A deleted namespace lingers until the cluster's own controller has emptied it.
-    let is_leaving = |object: &ObjectMeta| {
-        *resource.kind == kinds::NAMESPACE && object.deletion_timestamp.is_some()
-    };
+    let is_leaving =
+        |object: &ObjectMeta| *kind == kinds::NAMESPACE && object.deletion_timestamp.is_some();
     Ok(objects
         .into_iter()
         .map(|object| object.metadata)
@@ -262,10 +225,10 @@ async fn list(
 
 /// Removes an object's finalizers and deletes it. Both requests name the uid, so that they cannot
 /// reach another object that has taken the name since the list.
-async fn delete(client: &Client, resource: &CreatedKind, object: &ObjectMeta) -> ApiResult<()> {
+async fn delete(client: &Client, kind: &Kind, object: &ObjectMeta) -> ApiResult<()> {
     let path = format!(
         "{}/{}",
-        resource.kind.collection_path(Some(&object.namespace)),
+        kind.collection_path(Some(&object.namespace)),
         object.name
     );
     if !object.finalizers.is_empty() {
@@ -278,5 +241,19 @@ async fn delete(client: &Client, resource: &CreatedKind, object: &ObjectMeta) ->
         // nothing more.
         Err(error) if error.is(StatusCode::CONFLICT) => Ok(()),
         answer => answer.map(drop),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nodes_are_removed_first_and_namespaces_last_and_secrets_are_never_listed() {
+        let listed = listed_kinds();
+        assert_eq!(listed.first(), Some(&&kinds::NODE));
+        assert_eq!(listed.last(), Some(&&kinds::NAMESPACE));
+        assert!(listed.contains(&&kinds::SERVICE) && listed.contains(&&kinds::PRIORITY_CLASS));
+        assert!(!listed.contains(&&kinds::SECRET) && !listed.contains(&&kinds::CONFIG_MAP));
     }
 }

@@ -7,15 +7,17 @@ mod pod_security;
 #[cfg(test)]
 mod tests;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::pod_security::meet_restricted_pod_security;
 use super::ownership::{RUN_LABEL, RunId};
 use super::registration;
 use crate::base::{Error, ErrorKind, Fingerprint, Result};
+use crate::k8s::kinds::{self, Creation, Removal, Scope};
 use crate::k8s::merge::{append, items};
 use crate::k8s::names::NAMESPACE_NAME;
-use crate::k8s::{Body, LabelSelector, Labels, Object, kinds};
+use crate::k8s::{Body, LabelSelector, Labels, Object};
 
 /// The label by which a run's pods select its nodes. A provisioner such as GKE's makes real
 /// machines for a pod that selects a label and tolerates a taint of the same key, so no taint has
@@ -30,6 +32,7 @@ const READINESS_TAINTS: [&str; 2] = [
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/unreachable",
 ];
+const UNSAFE_KIND: &str = "that kind could affect the cluster's own workloads or storage";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Isolation {
@@ -210,56 +213,28 @@ impl Isolation {
         }
     }
 
-    /// Rewrites an object that is neither a pod nor a node. Returns `None` for one whose effect
-    /// admission has already written into the pods. Kinds that could reach real storage or other
-    /// people's workloads are refused.
+    /// Rewrites an object that is neither a pod nor a node, as the registry says for its kind.
+    /// Returns `None` if nothing is to be created.
     pub fn object(&self, object: &Object, mut manifest: Value) -> Result<Option<Value>> {
-        let stand_in_name = || {
-            let kind = object.key.kind.to_lowercase();
-            let hash = Fingerprint::of(&object.key).low_bits();
-            format!("{kind}-{hash:08x}")
+        let Some(kind) = object.kind else {
+            return Err(refusal(object, UNSAFE_KIND));
         };
-        let is_plain_data = object.is(&kinds::CONFIG_MAP) || object.is(&kinds::SECRET);
-        match &object.body {
-            Body::PriorityClass(_) | Body::LimitRange(_) => return Ok(None),
-            Body::Namespace | Body::RuntimeClass(_) => {
-                self.rename(&mut manifest["metadata"]["name"])
-            }
-            Body::Service(selector) => {
-                manifest = headless_service(object, &object.key.name, selector)
-            }
-            // A real controller would adopt and delete the pods, so a Service stands in for it.
-            // That gives the pods the same default spreading.
-            Body::ReplicationController(selector) => {
-                manifest = headless_service(object, &stand_in_name(), selector)
-            }
-            Body::Workload(selector) => {
-                let labels =
-                    serde_json::from_value(manifest["spec"]["selector"]["matchLabels"].take());
-                let labels: Labels = labels.unwrap_or_default();
-                if selector
-                    .as_ref()
-                    .is_some_and(|selector| *selector != LabelSelector::of(labels.clone()))
-                {
-                    return Err(refusal(object, "its selector has `matchExpressions`"));
+        match kind.creation {
+            Creation::Refused => return Err(refusal(object, UNSAFE_KIND)),
+            Creation::Skipped => return Ok(None),
+            Creation::Isolated => {
+                if kind.scope == Scope::Cluster {
+                    self.rename(&mut manifest["metadata"]["name"]);
                 }
-                manifest = headless_service(object, &stand_in_name(), &labels);
             }
-            Body::DisruptionBudget(_) => {}
-            Body::Inert if is_plain_data => {}
-            _ => {
-                return Err(refusal(
-                    object,
-                    "that kind could affect the cluster's own workloads or storage",
-                ));
-            }
+            Creation::AsHeadlessService => manifest = headless_service(object)?,
         }
         self.adopt(&mut manifest);
         // A finalizer that nothing removes would keep the run's namespace for ever.
         json_patch::merge(&mut manifest, &json!({"metadata": {"finalizers": null}}));
-        if matches!(object.body, Body::RuntimeClass(_)) {
-            // With the run's namespace as its owner, the garbage collector removes the class even
-            // if the user may not list classes.
+        if kind.scope == Scope::Cluster && matches!(kind.removal, Removal::ListedIfAllowed { .. }) {
+            // With the run's namespace as its owner, the garbage collector removes the object even
+            // if the user may not list its kind.
             let name = registration::namespace(&self.run);
             let owner = json!({
                 "apiVersion": "v1",
@@ -329,13 +304,37 @@ fn refusal(object: &Object, why: &str) -> Error {
     )
 }
 
-/// Returns a Service that has only a selector, which is all that scheduling reads. Other fields
-/// could claim addresses or a load balancer.
-fn headless_service(object: &Object, name: &str, selector: &Labels) -> Value {
-    json!({
+/// Returns a Service that has only the object's selector, which is all that scheduling reads. Other
+/// fields could claim addresses or a load balancer.
+fn headless_service(object: &Object) -> Result<Value> {
+    let name = if object.is(&kinds::SERVICE) {
+        object.key.name.clone()
+    } else {
+        let kind = object.key.kind.to_lowercase();
+        let hash = Fingerprint::of(&object.key).low_bits();
+        format!("{kind}-{hash:08x}")
+    };
+    Ok(json!({
         "apiVersion": "v1",
         "kind": "Service",
         "metadata": {"name": name, "namespace": object.key.namespace},
-        "spec": {"clusterIP": "None", "selector": selector},
-    })
+        "spec": {"clusterIP": "None", "selector": selected_labels(object)?},
+    }))
+}
+
+/// Returns the object's selector in the only form that a Service takes.
+fn selected_labels(object: &Object) -> Result<Labels> {
+    match &object.body {
+        Body::Service(labels) | Body::ReplicationController(labels) => Ok(labels.clone()),
+        Body::Workload(None) => Ok(Labels::default()),
+        Body::Workload(Some(selector)) => {
+            let labels = &object.manifest["spec"]["selector"]["matchLabels"];
+            let labels = Labels::deserialize(labels).unwrap_or_default();
+            if *selector != LabelSelector::of(labels.clone()) {
+                return Err(refusal(object, "its selector has `matchExpressions`"));
+            }
+            Ok(labels)
+        }
+        _ => Err(refusal(object, "it has no selector")),
+    }
 }
