@@ -4,6 +4,7 @@
 use serde::Serialize;
 
 use super::cases::Spread;
+use super::metrics::Direction;
 use super::statistics::{Confidence, Difference, mean};
 
 /// The most repeats that a comparison advises, and the most that the stopping rule asks for.
@@ -125,7 +126,7 @@ pub(super) struct Estimator<'a> {
     pub method: Method,
     /// The relative change that does not matter.
     pub tolerance: f64,
-    pub more_is_better: bool,
+    pub better: Direction,
     pub confidence: Confidence,
     /// The change in the host's speed. It is `Unknown` for a figure that does not depend on that
     /// speed.
@@ -172,7 +173,10 @@ impl Estimator<'_> {
 
     /// Returns 1 if the metric gets worse as it rises, and -1 if it gets worse as it falls.
     fn sign_of_worse(self) -> f64 {
-        if self.more_is_better { -1.0 } else { 1.0 }
+        match self.better {
+            Direction::Higher => -1.0,
+            Direction::Lower => 1.0,
+        }
     }
 
     /// Returns the finite values of `side`. Where runs are paired, the partner's value in
@@ -271,7 +275,7 @@ impl Estimator<'_> {
 
     /// Judges an interval of relative change against the tolerance.
     pub fn verdict(self, (low, high): (f64, f64)) -> Outcome {
-        let (least_harm, most_harm) = if self.more_is_better {
+        let (least_harm, most_harm) = if self.better == Direction::Higher {
             (-high, -low)
         } else {
             (low, high)
@@ -322,7 +326,7 @@ mod tests {
         Estimator {
             method,
             tolerance: 0.05,
-            more_is_better: false,
+            better: Direction::Lower,
             confidence: Confidence::USUAL,
             host,
         }
@@ -385,7 +389,7 @@ mod tests {
     fn a_change_that_the_hosts_drift_could_explain_is_no_regression() {
         let rates = |drift: f64| {
             let throughput = Estimator {
-                more_is_better: true,
+                better: Direction::Higher,
                 host: &HostSlowdown::Overall(drift),
                 ..estimator(Method::Welch)
             };
@@ -427,7 +431,7 @@ mod tests {
             );
         }
         let throughput = Estimator {
-            more_is_better: true,
+            better: Direction::Higher,
             ..estimator(Method::Exact)
         };
         assert_eq!(

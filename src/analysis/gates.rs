@@ -1,8 +1,7 @@
 //! Checks gates against a run. A gate is one of a scenario's `expect:` entries: a metric with a
 //! minimum, a maximum or both.
 
-use super::metrics::Metrics;
-use super::units::{is_of_measured_pods, show_metric};
+use super::metrics::{List, Metric, Period, RunFigures, Topic};
 use crate::base::WarningCode;
 use crate::results::{Gate, GateVerdict, RunRecord, Verdict};
 
@@ -12,34 +11,26 @@ pub(crate) fn check_gates(gates: &[Gate], run: &RunRecord) -> Vec<GateVerdict> {
     if gates.is_empty() {
         return Vec::new();
     }
-    let metrics = Metrics::of(run);
+    let figures = RunFigures::of(run);
     gates
         .iter()
-        .map(|gate| check(gate, run, &metrics))
+        .map(|gate| check(gate, run, &figures))
         .collect()
 }
 
-fn check(gate: &Gate, run: &RunRecord, metrics: &Metrics) -> GateVerdict {
+fn check(gate: &Gate, run: &RunRecord, figures: &RunFigures) -> GateVerdict {
     let name = &gate.metric;
-    let found = metrics.get(name);
+    let metric = Metric::parse(name);
+    let found = metric.clone().and_then(|metric| figures.get(&metric));
     // JSON cannot hold an infinite value, so only the message tells of one.
     let value = match found {
         Ok(Some(value)) if value.is_finite() => Some(value),
         _ => None,
     };
-    let (verdict, message) = if let Some(reason) = reason_to_skip(gate, run) {
-        (Verdict::Skipped, format!("{name} is not checked: {reason}"))
-    } else if let Some(message) = why_it_proves_nothing(gate, run) {
-        (Verdict::Failed, message)
-    } else {
-        match found {
-            Ok(Some(value)) => judge(gate, value),
-            Ok(None) => {
-                let message = format!("{name} has no value in this run, so its gate cannot pass");
-                (Verdict::Failed, message)
-            }
-            Err(fault) => (Verdict::Failed, fault),
-        }
+    let (verdict, message) = match (reason_to_skip(gate, run), metric) {
+        (Some(reason), _) => (Verdict::Skipped, format!("{name} is not checked: {reason}")),
+        (None, Ok(metric)) => judge_in_run(gate, &metric, run, found),
+        (None, Err(fault)) => (Verdict::Failed, fault),
     };
     GateVerdict {
         gate: gate.clone(),
@@ -49,47 +40,63 @@ fn check(gate: &Gate, run: &RunRecord, metrics: &Metrics) -> GateVerdict {
     }
 }
 
+/// Judges what was `found` for the gate's metric. Returns the verdict and its message.
+fn judge_in_run(
+    gate: &Gate,
+    metric: &Metric,
+    run: &RunRecord,
+    found: Result<Option<f64>, String>,
+) -> (Verdict, String) {
+    if let Some(message) = why_it_proves_nothing(gate, metric, run) {
+        return (Verdict::Failed, message);
+    }
+    match found {
+        Ok(Some(value)) => judge(gate, metric, value),
+        Ok(None) => {
+            let message = format!("{metric} has no value in this run, so its gate cannot pass");
+            (Verdict::Failed, message)
+        }
+        Err(fault) => (Verdict::Failed, fault),
+    }
+}
+
 /// Returns a message if the gate's figure would say nothing in this run, whatever its value.
-fn why_it_proves_nothing(gate: &Gate, run: &RunRecord) -> Option<String> {
-    let name = &gate.metric;
-    if !saw_pods(name, run) {
+fn why_it_proves_nothing(gate: &Gate, metric: &Metric, run: &RunRecord) -> Option<String> {
+    if !saw_pods(metric, run) {
         return Some(format!(
-            "the gate on {name} saw no pods, so it proves nothing"
+            "the gate on {metric} saw no pods, so it proves nothing"
         ));
     }
-    if !saw_calls(name, run) {
+    if !saw_calls(metric, run) {
         return Some(format!(
-            "the gate on {name} saw no calls to the extender, so it proves nothing"
+            "the gate on {metric} saw no calls to the extender, so it proves nothing"
         ));
     }
-    if misses_lost_pods(gate, run) {
+    if misses_lost_pods(gate, metric, run) {
         let cause = "a drain removed pods that were not scheduled again, and they may not fit";
         let fix = "add their scheduler to the snapshot's `schedulers`, or remove the gate";
         return Some(format!(
-            "the gate on {name} proves nothing, because {cause}; {fix}"
+            "the gate on {metric} proves nothing, because {cause}; {fix}"
         ));
     }
     None
 }
 
 /// Whether any pod went into the figure. Figures that are not about pods need none.
-fn saw_pods(metric: &str, run: &RunRecord) -> bool {
-    let is_within = |list: &str, name: &str| metric.starts_with(&format!("{list}.{name}."));
-    if metric.starts_with("groups.") {
-        return run
-            .groups
-            .iter()
-            .any(|group| is_within("groups", &group.name) && group.measured.pods.created > 0);
+fn saw_pods(metric: &Metric, run: &RunRecord) -> bool {
+    if let Some(name) = metric.item(List::Groups) {
+        let mut groups = run.groups.iter();
+        return groups.any(|group| group.name == name && group.measured.pods.created > 0);
     }
-    if metric.starts_with("windows.") {
-        return run.windows.iter().any(|window| {
-            is_within("windows", &window.name) && window.figures.measured.pods.created > 0
-        });
+    if let Some(name) = metric.item(List::Windows) {
+        let mut windows = run.windows.iter();
+        return windows
+            .any(|window| window.name == name && window.figures.measured.pods.created > 0);
     }
-    if is_of_measured_pods(metric) {
+    if metric.period() == Period::MeasuredWindows {
         return run.figures.measured.pods.created > 0;
     }
-    if metric.starts_with("placement.") && metric != "placement.nodes" {
+    if matches!(metric.topic(), Topic::Placement | Topic::PendingPods) {
         let has_bound_pods = run.placement.allocation.values().any(|share| *share > 0.0);
         return has_bound_pods || run.timeline.pending.iter().any(|pods| *pods > 0);
     }
@@ -98,24 +105,26 @@ fn saw_pods(metric: &str, run: &RunRecord) -> bool {
 
 /// Whether any call went into a figure of an extender. A count of the calls themselves needs none,
 /// and nor does a figure that is not an extender's.
-fn saw_calls(metric: &str, run: &RunRecord) -> bool {
-    for extender in &run.extenders {
-        for (verb, record) in &extender.verbs {
-            match metric.strip_prefix(&format!("extenders.{}.{verb}.", extender.name)) {
-                None | Some("calls" | "callsInRun") => {}
-                Some("errorsInRun") => return record.calls_in_run != Some(0),
-                Some(_) => return record.calls > 0,
-            }
-        }
-    }
-    true
+fn saw_calls(metric: &Metric, run: &RunRecord) -> bool {
+    let Topic::Extender(verb) = metric.topic() else {
+        return true;
+    };
+    let record = run
+        .extenders
+        .iter()
+        .find(|extender| metric.item(List::Extenders) == Some(extender.name.as_str()))
+        .and_then(|extender| extender.verbs.get(verb.name()));
+    // Without such an extender the look-up of the figure fails, and its message says more.
+    record.is_none_or(|record| match metric.period() {
+        Period::MeasuredWindows => record.calls > 0,
+        Period::WholeRun => record.calls_in_run != Some(0),
+    })
 }
 
 /// Whether the gate limits the pods without a node, in a run that has lost pods without counting
 /// them.
-fn misses_lost_pods(gate: &Gate, run: &RunRecord) -> bool {
-    let counts_unplaced =
-        gate.metric.ends_with("pods.unscheduled") || gate.metric == "placement.pendingPods";
+fn misses_lost_pods(gate: &Gate, metric: &Metric, run: &RunRecord) -> bool {
+    let counts_unplaced = matches!(metric.topic(), Topic::UnscheduledPods | Topic::PendingPods);
     let has_lost_pods = run
         .warnings
         .iter()
@@ -133,14 +142,13 @@ fn reason_to_skip(gate: &Gate, run: &RunRecord) -> Option<String> {
 }
 
 /// Holds a value to the gate's bounds. Returns the verdict and its message.
-fn judge(gate: &Gate, value: f64) -> (Verdict, String) {
-    let name = &gate.metric;
+fn judge(gate: &Gate, metric: &Metric, value: f64) -> (Verdict, String) {
     if let Some(min) = gate.min
         && (value < min || min.is_nan())
     {
         return (
             Verdict::Failed,
-            describe_miss(name, value, "below the minimum", min),
+            describe_miss(metric, value, "below the minimum", min),
         );
     }
     if let Some(max) = gate.max
@@ -148,26 +156,26 @@ fn judge(gate: &Gate, value: f64) -> (Verdict, String) {
     {
         return (
             Verdict::Failed,
-            describe_miss(name, value, "above the maximum", max),
+            describe_miss(metric, value, "above the maximum", max),
         );
     }
-    let show = |value| show_metric(name, value);
+    let show = |value| metric.unit().show(value);
     let bounds = match (gate.min, gate.max) {
         (Some(min), None) => format!("at least {}", show(min)),
         (None, Some(max)) => format!("at most {}", show(max)),
         (Some(min), Some(max)) => format!("{} to {}", show(min), show(max)),
         (None, None) => {
-            let message = format!("the gate on {name} needs a `min` or a `max`");
+            let message = format!("the gate on {metric} needs a `min` or a `max`");
             return (Verdict::Failed, message);
         }
     };
-    let message = format!("{name} is {} ({bounds})", show(value));
+    let message = format!("{metric} is {} ({bounds})", show(value));
     (Verdict::Passed, message)
 }
 
-fn describe_miss(metric: &str, value: f64, relation: &str, bound: f64) -> String {
-    let mut shown_value = show_metric(metric, value);
-    let mut shown_bound = show_metric(metric, bound);
+fn describe_miss(metric: &Metric, value: f64, relation: &str, bound: f64) -> String {
+    let mut shown_value = metric.unit().show(value);
+    let mut shown_bound = metric.unit().show(bound);
     if value.is_infinite() {
         shown_value = "infinite, as pods never bound".to_owned();
     } else if shown_value == shown_bound {

@@ -1,7 +1,6 @@
 //! Judges stored results, and runs nothing: it looks figures up by name, checks gates, compares one
 //! set of runs with another, and fits the prices of a cost model.
 
-mod absent_items;
 mod cases;
 mod compare;
 mod estimate;
@@ -26,10 +25,8 @@ pub(crate) use estimate::{MAX_REPEATS, Method, Outcome};
 pub(crate) use fit::{Sample, fit_prices};
 pub(crate) use gates::check_gates;
 pub(crate) use latencies::Latencies;
-pub(crate) use metrics::metric;
+pub(crate) use metrics::{List, Metric, RunFigures, Topic};
 pub(crate) use over_time::{coarsened, throughput_quantile};
 pub(crate) use planned_run::PlannedRun;
 pub(crate) use plugin_time::time_by_plugin;
-pub(crate) use units::{
-    is_rate, is_simulator_speed, is_time, show_bytes, show_metric, show_number, show_share,
-};
+pub(crate) use units::{Unit, show_bytes, show_number, show_share};

@@ -1,40 +1,12 @@
-//! Checks a metric's name before a run starts, so that a misspelt gate fails at once and not after
-//! a long run. It builds a blank record with the shape that the run's record will have, and looks
-//! the metric up in that.
+//! Checks a metric against a run's plan, so that a gate that can never have a value fails at once
+//! and not after a long run.
 
-use super::metrics::Metrics;
-use super::units::is_of_measured_pods;
+use super::metrics::{Availability, List, Metric, Period, Topic, usual_items};
 use crate::base::Verb;
-use crate::results::live::{
-    HostSpeed, LiveRecord, ProcessRecord, SCHEDULER_PROCESS, SchedulerMetrics, Tally, Timing,
-};
-use crate::results::{
-    ExtenderRecord, GroupOutcome, GroupRecord, RunRecord, TargetKind, VerbRecord, WindowRecord,
-    ZoneRecord,
-};
-
-/// The prefixes of the figures that only the simulation has.
-const ONLY_SIMULATED: &[&str] = &[
-    "simulator.",
-    "queueWait.",
-    "attemptLatency.",
-    "work.estimated",
-];
-/// The prefixes of the figures that are not known of a cluster's own scheduler.
-const UNKNOWN_ON_CLUSTER: &[&str] = &[
-    "work.",
-    "timeSpent.",
-    "extenders.",
-    "placement.victims",
-    "placement.preemptions",
-    "live.scheduler.",
-    "live.hostSpeed.",
-    "live.cpuSecondsPerPod",
-    "live.requestsPerPod",
-];
+use crate::results::TargetKind;
+use crate::results::live::{COMPANION_PREFIX, SCHEDULER_PROCESS};
 
 /// What is known of a run from its plan.
-#[derive(Clone)]
 pub(crate) struct PlannedRun<'a> {
     pub target: TargetKind,
     pub windows: Vec<&'a str>,
@@ -45,20 +17,12 @@ pub(crate) struct PlannedRun<'a> {
 }
 
 impl PlannedRun<'_> {
-    /// Fails if `metric` does not exist or can never have a value in this run. The error names the
-    /// fix.
-    pub fn check_metric(&self, metric: &str) -> Result<(), String> {
-        let group = name_after(metric, "groups.", &self.groups);
-        let window = name_after(metric, "windows.", &self.windows);
-        let figure = group.or(window).map_or(metric, |(_, figure)| figure);
-        if let Some(reason) = self.why_target_lacks(figure) {
+    /// Fails if `metric` can never have a value in this run. The error names the fix.
+    pub fn check_metric(&self, metric: &Metric) -> Result<(), String> {
+        if let Some(reason) = self.why_target_lacks(metric) {
             // Another target is no fix for a name that no target has.
-            if figure.starts_with("live.") {
-                let fullest_run = Self {
-                    target: TargetKind::ControlPlane,
-                    ..self.clone()
-                };
-                Metrics::of(&fullest_run.blank_run(metric)).get(metric)?;
+            if metric.topic() == Topic::Live {
+                self.check_items(metric, TargetKind::ControlPlane)?;
             }
             let target = self.target.name();
             return Err(format!(
@@ -66,8 +30,9 @@ impl PlannedRun<'_> {
                  or give the gate the `targets` that it is for"
             ));
         }
-        Metrics::of(&self.blank_run(metric)).get(metric)?;
-        if let Some((group, _)) = group
+        self.check_items(metric, self.target)?;
+        self.check_verb(metric)?;
+        if let Some(group) = metric.item(List::Groups)
             && !self.measured_groups.contains(&group)
         {
             return Err(format!(
@@ -75,7 +40,7 @@ impl PlannedRun<'_> {
                  `measure: true` to its step"
             ));
         }
-        if is_of_measured_pods(metric) && self.measured_groups.is_empty() {
+        if metric.period() == Period::MeasuredWindows && self.measured_groups.is_empty() {
             return Err(format!(
                 "no pod is measured, so `{metric}` would say nothing; add `measure: true` to a \
                  step that creates pods, or use placement.pendingPods, which covers all pods"
@@ -84,143 +49,94 @@ impl PlannedRun<'_> {
         Ok(())
     }
 
-    /// Returns why this run's target never has a value for `figure`, if it never does.
-    fn why_target_lacks(&self, figure: &str) -> Option<&'static str> {
-        let is_under = |prefixes: &[&str]| prefixes.iter().any(|prefix| figure.starts_with(prefix));
-        match self.target {
-            TargetKind::Sim if is_under(&["live."]) => Some("only a real scheduler has it"),
-            TargetKind::Sim => None,
-            _ if is_under(ONLY_SIMULATED) => Some("only the simulation has it"),
-            TargetKind::Cluster if is_under(UNKNOWN_ON_CLUSTER) => {
+    /// Returns why this run's target never has a value for `metric`, if it never does.
+    fn why_target_lacks(&self, metric: &Metric) -> Option<&'static str> {
+        use Availability::{OwnRealScheduler, OwnScheduler, RealScheduler, Simulation};
+
+        match (self.target, metric.availability()) {
+            (TargetKind::Sim, RealScheduler | OwnRealScheduler) => {
+                Some("only a real scheduler has it")
+            }
+            (TargetKind::Sim, _) => None,
+            (_, Simulation) => Some("only the simulation has it"),
+            (TargetKind::Cluster, OwnScheduler | OwnRealScheduler) => {
                 Some("a cluster's scheduler does not tell it")
             }
             _ => None,
         }
     }
 
-    /// Returns a record that has every figure which this run can have. Where only the run can tell
-    /// the names in a list, such as those of zones, the list holds the one name that `metric` uses,
-    /// so that the rest of the metric's name is still checked.
-    fn blank_run(&self, metric: &str) -> RunRecord {
-        let mut run = RunRecord {
-            target: self.target,
-            ..RunRecord::default()
-        };
-        run.figures.simulator = Some(Default::default());
-        for name in &self.windows {
-            let figures = run.figures.clone();
-            run.windows.push(WindowRecord {
-                name: (*name).to_owned(),
-                figures,
-                ..Default::default()
-            });
-        }
-        for name in &self.groups {
-            run.groups.push(GroupRecord {
-                name: (*name).to_owned(),
-                ..Default::default()
-            });
-        }
-        let outcome = |name: &&str| GroupOutcome {
-            name: (*name).to_owned(),
-            ..GroupOutcome::default()
-        };
-        run.group_outcomes = Some(self.groups.iter().map(outcome).collect());
-        for (name, verbs) in &self.extenders {
-            let verbs = verbs
-                .iter()
-                .map(|verb| (verb.name().to_owned(), VerbRecord::default()))
-                .collect();
-            run.extenders.push(ExtenderRecord {
-                name: (*name).to_owned(),
-                verbs,
-            });
-        }
-        if let Some(path) = metric.strip_prefix("zones.") {
-            run.zones.push(self.blank_zone(path));
-        }
-        let placement = &mut run.placement;
-        for (prefix, by_resource) in [
-            ("placement.allocation.", &mut placement.allocation),
-            ("placement.stranded.", &mut placement.stranded),
-            ("placement.pendingDemand.", &mut placement.pending_demand),
-        ] {
-            if let Some(resource) = metric.strip_prefix(prefix) {
-                by_resource.insert(resource.to_owned(), 0.0);
+    /// Fails if the metric names an item, such as a group, that a run on `target` will not have.
+    fn check_items(&self, metric: &Metric, target: TargetKind) -> Result<(), String> {
+        for (list, name) in metric.items() {
+            // Companions are numbered as they are started, which the plan does not know of.
+            let is_companion = list == List::Processes && name.starts_with(COMPANION_PREFIX);
+            if let Some(known) = self.items_of(list, target)
+                && !known.iter().any(|item| item == name)
+                && !is_companion
+            {
+                return Err(metric.no_such(name, known.iter().map(String::as_str)));
             }
         }
-        if let Some(key) = metric.strip_prefix("placement.skew.") {
-            placement.skew.insert(key.to_owned(), 0);
-        }
-        run.live = Some(self.blank_live_record(metric));
-        run
+        Ok(())
     }
 
-    /// Returns a record for the zone that `path`, the part of a metric after `zones.`, begins with.
-    fn blank_zone(&self, path: &str) -> ZoneRecord {
-        let zone_and_figure = path.split_once(".binds.").or(path.rsplit_once('.'));
-        let zone = zone_and_figure.map_or(path, |(zone, _)| zone);
-        let groups = self.measured_groups.iter();
-        ZoneRecord {
-            name: zone.to_owned(),
-            nodes: 0,
-            binds: groups.map(|group| ((*group).to_owned(), 0)).collect(),
+    /// Returns the names of the items that `list` will have, or `None` if only the run can tell.
+    fn items_of(&self, list: List, target: TargetKind) -> Option<Vec<String>> {
+        let names = match list {
+            List::Windows => self.windows.clone(),
+            List::Groups | List::GroupOutcomes => self.groups.clone(),
+            List::ZoneBinds => self.measured_groups.clone(),
+            List::Extenders => self.extenders.iter().map(|(name, _)| *name).collect(),
+            List::Attempts => usual_items::ATTEMPT_RESULTS.to_vec(),
+            List::ExtensionPoints => usual_items::extension_points().collect(),
+            List::QueuePending => usual_items::QUEUES.to_vec(),
+            List::Processes => processes(target),
+            List::TimeSpent => return Some(usual_items::phases(target, self.extender_verbs())),
+            List::Zones
+            | List::Allocation
+            | List::Stranded
+            | List::PendingDemand
+            | List::Skew
+            | List::Plugins
+            | List::QueueIncoming
+            | List::RateLimiter => return None,
+        };
+        Some(names.into_iter().map(str::to_owned).collect())
+    }
+
+    /// Fails if the metric names a verb that its extender is not configured with.
+    fn check_verb(&self, metric: &Metric) -> Result<(), String> {
+        let (Topic::Extender(verb) | Topic::ExtenderCalls(verb)) = metric.topic() else {
+            return Ok(());
+        };
+        let configured: Vec<&str> = self
+            .extender_verbs()
+            .filter(|(extender, _)| metric.item(List::Extenders) == Some(extender))
+            .map(|(_, verb)| verb)
+            .collect();
+        if configured.contains(&verb.name()) {
+            Ok(())
+        } else {
+            Err(metric.no_such(verb.name(), configured))
         }
     }
 
-    fn blank_live_record(&self, metric: &str) -> LiveRecord {
-        // This gives the name of the list's item that the metric is a figure of.
-        let item_in = |list: &str| {
-            let (item, _figure) = metric.strip_prefix(list)?.rsplit_once('.')?;
-            Some(item)
-        };
-        let timing = |name: &str| Timing {
-            name: name.to_owned(),
-            ..Timing::default()
-        };
-        let tally = |name: &str| Tally {
-            name: name.to_owned(),
-            count: 0,
-        };
-        let scheduler = SchedulerMetrics {
-            plugins: Vec::from_iter(item_in("live.scheduler.plugins.").map(timing)),
-            queue_incoming: Vec::from_iter(item_in("live.scheduler.queueIncoming.").map(tally)),
-            rate_limiter: Vec::from_iter(item_in("live.scheduler.rateLimiter.").map(timing)),
-            ..SchedulerMetrics::default()
-        };
-        let mut processes = match self.target {
-            TargetKind::Sim | TargetKind::Cluster => vec!["schedbench"],
-            TargetKind::KubeScheduler => vec!["schedbench", SCHEDULER_PROCESS],
-            TargetKind::ControlPlane => {
-                vec!["schedbench", SCHEDULER_PROCESS, "kube-apiserver", "etcd"]
-            }
-        };
-        if let Some(name) = item_in("live.processes.")
-            && name.starts_with("companion-")
-        {
-            processes.push(name);
-        }
-        let process = |name: &str| ProcessRecord {
-            name: name.to_owned(),
-            ..ProcessRecord::default()
-        };
-        LiveRecord {
-            scheduler: Some(scheduler),
-            processes: processes.into_iter().map(process).collect(),
-            host_speed: Some(HostSpeed::default()),
-            ..LiveRecord::default()
-        }
+    /// Returns each extender's name with each of its verbs.
+    fn extender_verbs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.extenders
+            .iter()
+            .flat_map(|(name, verbs)| verbs.iter().map(|verb| (*name, verb.name())))
     }
 }
 
-/// Returns the one of `names` that follows `list` in `metric`, and the figure after that name.
-/// Names may hold dots, so the longest that fits is the one meant.
-fn name_after<'a>(metric: &'a str, list: &str, names: &[&'a str]) -> Option<(&'a str, &'a str)> {
-    let rest = metric.strip_prefix(list)?;
-    let fitting = names
-        .iter()
-        .filter_map(|name| Some((*name, rest.strip_prefix(name)?.strip_prefix('.')?)));
-    fitting.max_by_key(|(name, _)| name.len())
+/// Returns the processes whose use of the host is recorded on `target`, apart from companions.
+fn processes(target: TargetKind) -> Vec<&'static str> {
+    match target {
+        TargetKind::Sim | TargetKind::Cluster => vec!["schedbench"],
+        TargetKind::KubeScheduler => vec!["schedbench", SCHEDULER_PROCESS],
+        TargetKind::ControlPlane => vec!["schedbench", SCHEDULER_PROCESS, "kube-apiserver", "etcd"],
+    }
 }
 
 #[cfg(test)]
@@ -236,7 +152,7 @@ mod tests {
             measured_groups: vec!["web", "web.v2"],
             extenders: vec![("gpu.example", vec![Verb::Filter])],
         };
-        run.check_metric(metric)
+        run.check_metric(&Metric::parse(metric)?)
     }
 
     #[test]

@@ -26,7 +26,7 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<Exit> {
     let Results(baseline) = Results::read(&args.baseline)?;
     let Results(candidate) = Results::read(&args.candidate)?;
-    let criteria = args.criteria.criteria();
+    let criteria = args.criteria.criteria()?;
     let comparisons = [analysis::compare_results(&baseline, &candidate, &criteria)?];
     if !args.output.asks_for_files() {
         return print_verdicts(&comparisons);

@@ -2,8 +2,8 @@
 //! `report` share them.
 
 use super::{Exit, output};
-use crate::analysis::{self, Comparison, Criteria};
-use crate::base::Result;
+use crate::analysis::{self, Comparison, Criteria, Metric};
+use crate::base::{Error, Result};
 use crate::report;
 use crate::results::ResultsFile;
 use crate::runner::redaction::stored_metric_name;
@@ -18,7 +18,7 @@ pub(super) struct CriteriaFlags {
     tolerance: Option<f64>,
     /// A metric that decides, in place of throughput, latency.p99 and pods.scheduled
     #[arg(long = "metric", value_name = "NAME", value_delimiter = ',')]
-    pub metrics: Vec<String>,
+    metrics: Vec<String>,
     /// Compare even across clocks or cost models, and let figures decide that are not comparable
     #[arg(long)]
     pub force: bool,
@@ -42,18 +42,27 @@ fn parse_tolerance(text: &str) -> Result<f64, &'static str> {
     fraction.ok_or("write it like 5%")
 }
 
+fn parse_metric(name: &str) -> Result<Metric> {
+    Metric::parse(name).map_err(|fault| Error::input(format!("--metric: {fault}")))
+}
+
 impl CriteriaFlags {
-    pub fn criteria(&self) -> Criteria {
-        Criteria {
+    /// Returns the criteria, whose metrics have the names that they have in stored results.
+    pub fn criteria(&self) -> Result<Criteria> {
+        let names = self.metrics.iter().map(|name| stored_metric_name(name));
+        Ok(Criteria {
             tolerance: self.tolerance.unwrap_or(DEFAULT_TOLERANCE),
-            metrics: self
-                .metrics
-                .iter()
-                .map(|metric| stored_metric_name(metric))
-                .collect(),
+            metrics: names
+                .map(|name| parse_metric(&name))
+                .collect::<Result<_>>()?,
             force: self.force,
             allows_inconclusive: self.allow_inconclusive,
-        }
+        })
+    }
+
+    /// Returns the metrics as the user wrote them, which is how a plan names its extenders.
+    pub fn metrics_as_written(&self) -> Result<Vec<Metric>> {
+        self.metrics.iter().map(|name| parse_metric(name)).collect()
     }
 
     /// Compares `results` with the baseline, and its variants with each other. The variants of a
@@ -63,7 +72,7 @@ impl CriteriaFlags {
         baseline: Option<&'a ResultsFile>,
         results: &'a ResultsFile,
     ) -> Result<Vec<Comparison<'a>>> {
-        let criteria = self.criteria();
+        let criteria = self.criteria()?;
         let mut comparisons = Vec::new();
         if let Some(baseline) = baseline {
             comparisons.push(analysis::compare_results(baseline, results, &criteria)?);

@@ -16,6 +16,8 @@ pub(crate) const SERIAL_PHASES: [&str; 7] = [
 ];
 /// The scheduler's name among a run's processes.
 pub(crate) const SCHEDULER_PROCESS: &str = "kube-scheduler";
+/// The start of a companion's name among a run's processes. The companion's number follows it.
+pub(crate) const COMPANION_PREFIX: &str = "companion-";
 
 /// The figures that only a run against a real scheduler has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,8 @@
 //! The results of runs as plain data, in the form that `results.json` stores them.
 //! `docs/metrics.md` defines every figure.
 //!
-//! Stored results must stay readable, so a field that is added here needs a default.
+//! Stored results must stay readable, so a field that is added here needs a default. A new figure
+//! is also declared in `analysis/metrics/declarations.rs`, which makes it a metric.
 
 pub(crate) mod cost;
 mod figures;

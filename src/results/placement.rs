@@ -49,7 +49,7 @@ pub(crate) struct ZoneUtilisation {
 }
 
 /// A zone's nodes at the end of the run, and the binds to it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ZoneRecord {
     /// The zone's name, which is empty for nodes without a zone label.
     pub name: String,

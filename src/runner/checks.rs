@@ -1,6 +1,6 @@
 //! Checks of a plan that depend on how it will be run. They are made before any run starts.
 
-use crate::analysis;
+use crate::analysis::{Metric, PlannedRun, Unit};
 use crate::base::Verb;
 use crate::input::Faults;
 use crate::results::TargetKind;
@@ -10,24 +10,22 @@ use crate::scenario::Plan;
 /// have durations as bounds. A gate that names no targets is checked for `own_target`.
 pub(super) fn check_gates(plan: &Plan, own_target: TargetKind, faults: &mut Faults) {
     for (gate, place) in &plan.gates {
+        let Some(metric) = faults.at(&place.key("metric"), Metric::parse(&gate.metric)) else {
+            continue;
+        };
         let targets = if gate.targets.is_empty() {
             std::slice::from_ref(&own_target)
         } else {
             &gate.targets
         };
         for target in targets {
-            let checked = check_metric(plan, *target, &gate.metric);
+            let checked = check_metric(plan, *target, &metric);
             faults.at(&place.key("metric"), checked);
         }
-    }
-    for (gate, place) in &plan.gates {
         faults.require(
-            !gate.has_duration || analysis::is_time(&gate.metric),
+            !gate.has_duration || metric.unit() == Unit::Seconds,
             place,
-            format_args!(
-                "a bound is a duration, but {} is no time; write a plain number",
-                gate.metric
-            ),
+            format_args!("a bound is a duration, but {metric} is no time; write a plain number"),
         );
     }
 }
@@ -49,14 +47,14 @@ pub(super) fn refuse_binds_of_snapshot_pods(plan: &Plan, faults: &mut Faults) {
 }
 
 /// Checks that the plan's runs on `target` can have a value for `metric`. An error names the fix.
-pub(crate) fn check_metric(plan: &Plan, target: TargetKind, metric: &str) -> Result<(), String> {
+pub(crate) fn check_metric(plan: &Plan, target: TargetKind, metric: &Metric) -> Result<(), String> {
     let workload = &plan.workload;
     let mut extenders = Vec::new();
     for extender in plan.extenders() {
         let verbs = extender.verbs.iter().map(|(verb, _)| *verb).collect();
         extenders.push((extender.name.as_str(), verbs));
     }
-    let run = analysis::PlannedRun {
+    let run = PlannedRun {
         target,
         windows: workload.windows.iter().map(String::as_str).collect(),
         groups: workload.pod_groups.iter().map(String::as_str).collect(),

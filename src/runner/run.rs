@@ -1,6 +1,7 @@
 //! [`Run`], the result of one run as the library's user sees it.
 
 use super::redaction::{Redactor, stored_metric_name};
+use crate::analysis::{Metric, RunFigures};
 use crate::base::{Error, ErrorKind, Result};
 use crate::results::{RunRecord, RunStatus, Verdict};
 use crate::scenario::{Plan, Script};
@@ -51,7 +52,8 @@ impl Run {
     /// `groups.web.pods.scheduled`. Times are in seconds. `None` if there is no such figure, or it
     /// is null. As for gates, pods that never bound rank as infinitely late.
     pub fn metric(&self, path: &str) -> Option<f64> {
-        crate::analysis::metric(&self.record, &stored_metric_name(path))
+        let metric = Metric::parse(&stored_metric_name(path)).ok()?;
+        RunFigures::of(&self.record).get(&metric).ok()?
     }
 
     /// Whether every step finished.

@@ -9,7 +9,7 @@ use super::samples::Samples;
 use super::unpriced::{UnpricedChange, real_command};
 use crate::analysis::cases::Spread;
 use crate::analysis::estimate::{Change, Estimator, Outcome};
-use crate::analysis::units::{is_rate, is_simulator_speed, is_time};
+use crate::analysis::metrics::{List, Metric, Topic};
 use crate::base::WarningCode;
 use crate::results::{Clock, RunRecord};
 
@@ -101,12 +101,12 @@ impl Comparability {
     /// inconclusive, to allow for the cost model's error.
     pub fn review(
         &self,
-        metric: &str,
+        metric: &Metric,
         estimator: Estimator,
         change: &mut Change,
     ) -> Option<SetAside> {
-        let is_of_scheduler = (is_time(metric) || is_rate(metric)) && !is_simulator_speed(metric);
-        if !is_of_scheduler || metric.starts_with("extenders.") {
+        let is_of_scheduler = metric.unit().is_timed() && metric.topic() != Topic::SimulatorSpeed;
+        if !is_of_scheduler || metric.item(List::Extenders).is_some() {
             return None;
         }
         let set_aside = if self.unpriced.exists() {
@@ -132,7 +132,7 @@ impl Comparability {
     /// that error plays no part, or if the change has no interval.
     fn verdict_with_model_error(
         &self,
-        metric: &str,
+        metric: &Metric,
         estimator: Estimator,
         change: &Change,
     ) -> Option<Outcome> {
@@ -151,12 +151,12 @@ impl Comparability {
 
     /// Widens `tolerance`, so that a modelled change counts only if it would still lie beyond the
     /// tolerance were the model to err by as much as it usually does.
-    pub fn tolerance_with_model_error(&self, metric: &str, tolerance: f64) -> f64 {
+    pub fn tolerance_with_model_error(&self, metric: &Metric, tolerance: f64) -> f64 {
         let Some(error) = self.model_error else {
             return tolerance;
         };
         let of_rate = tolerance + error;
-        if is_rate(metric) || of_rate >= 1.0 {
+        if metric.unit().is_rate() || of_rate >= 1.0 {
             return of_rate;
         }
         // A rate that falls by a fifth makes times rise by a quarter. The tolerance is converted in
@@ -167,7 +167,7 @@ impl Comparability {
 
     /// Whether the differences between the two workloads, if any, cannot explain the metric's
     /// change.
-    fn is_independent_of_workload(&self, metric: &str, change: &Change) -> bool {
+    fn is_independent_of_workload(&self, metric: &Metric, change: &Change) -> bool {
         if self.has_same_steps {
             return true;
         }
@@ -178,29 +178,28 @@ impl Comparability {
         if !has_same_size && change.verdict != Outcome::Unchanged {
             return false;
         }
-        // These figures do not include any wait in the queue, so the rate of arrival does not
-        // matter.
-        if metric.starts_with("live.") || metric.contains("attemptLatency.") {
-            return true;
-        }
         let arrive_alike = !old.is_saturated()
             && !new.is_saturated()
             && are_alike(old.overall_rate, new.overall_rate, MAX_RATE_RATIO);
-        if metric.ends_with("throughput.whileBacklogged") {
-            // This figure understates what a scheduler with idle time can do. So where pods arrive
-            // at different rates, a gap is real only if the slower side had no idle time.
-            let slower = if old.backlogged_rate < new.backlogged_rate {
-                old
-            } else {
-                new
-            };
-            arrive_alike || slower.is_saturated()
-        } else if metric.ends_with("throughput.overall") {
-            old.is_saturated() && new.is_saturated()
-        } else if metric.starts_with("timeSpent.") {
-            self.has_same_pods()
-        } else {
-            arrive_alike && metric != "duration"
+        match metric.topic() {
+            // These figures do not include any wait in the queue, so the rate of arrival does not
+            // matter.
+            Topic::Live | Topic::AttemptLatency => true,
+            Topic::BackloggedThroughput => {
+                // This figure understates what a scheduler with idle time can do. So where pods
+                // arrive at different rates, a gap is real only if the slower side had no idle
+                // time.
+                let slower = if old.backlogged_rate < new.backlogged_rate {
+                    old
+                } else {
+                    new
+                };
+                arrive_alike || slower.is_saturated()
+            }
+            Topic::OverallThroughput => old.is_saturated() && new.is_saturated(),
+            Topic::TimeSpent => self.has_same_pods(),
+            Topic::Duration => false,
+            _ => arrive_alike,
         }
     }
 
@@ -227,7 +226,7 @@ impl Comparability {
                 names_by_reason
                     .entry(reason)
                     .or_default()
-                    .push(&metric.metric);
+                    .push(metric.metric.name());
             }
         }
         names_by_reason

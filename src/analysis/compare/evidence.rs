@@ -5,6 +5,7 @@ use super::comparable::Comparability;
 use super::criteria::Criteria;
 use super::row::{MetricComparison, SetAside};
 use crate::analysis::estimate::Outcome;
+use crate::analysis::metrics::Topic;
 
 /// A comparison cannot pass while an interval still admits a change for the worse of this size.
 const SERIOUS_HARM: f64 = 0.25;
@@ -93,7 +94,7 @@ fn doubt_of_workloads(
     }
     // Of the figures of speed, this one depends least on the workload, so a large fall in it is
     // suspect.
-    if name == "throughput.whileBacklogged"
+    if metric.metric.topic() == Topic::BackloggedThroughput
         && !comparability.has_same_scheduler()
         && admits_serious_harm(metric, criteria)
     {

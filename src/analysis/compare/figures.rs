@@ -10,35 +10,35 @@ use super::row::{MetricComparison, SetAside, Subject};
 use super::samples::Samples;
 use super::usual_figures::{DECIDING_SPEED, usual_figures};
 use crate::analysis::estimate::{Estimator, HostSlowdown, Method, Outcome, centres};
-use crate::analysis::metrics::Metrics;
+use crate::analysis::metrics::{List, Metric, RunFigures, Topic};
 use crate::analysis::statistics::Confidence;
-use crate::analysis::units::{is_rate, is_simulator_speed, is_time, more_is_better};
 use crate::results::{Clock, RunRecord};
 
-/// Compares the metrics that `criteria` names, and then the usual ones. An error means that a named
-/// metric does not exist.
+/// Compares the metrics that `criteria` names, and then the usual ones. An error means that a run
+/// lacks an item, such as a pod group, that a named metric asks for.
 pub(super) fn compare(
     samples: &Samples,
     comparability: &Comparability,
     criteria: &Criteria,
     confidence: Confidence,
 ) -> Result<Vec<MetricComparison>, String> {
-    let metrics_of = |runs: &[&RunRecord]| runs.iter().map(|run| Metrics::of(run)).collect();
+    let figures_of = |runs: &[&RunRecord]| runs.iter().map(|run| RunFigures::of(run)).collect();
     let builder = RowBuilder {
         samples,
         comparability,
         criteria,
         confidence,
-        baseline: metrics_of(&samples.baseline),
-        candidate: metrics_of(&samples.candidate),
+        baseline: figures_of(&samples.baseline),
+        candidate: figures_of(&samples.candidate),
         host: host_slowdown(samples),
     };
     let usual = usual_figures(samples, comparability);
-    let names: IndexSet<&String> = criteria.metrics.iter().chain(usual.keys()).collect();
+    let named = criteria.metrics.iter().map(Metric::name);
+    let names: IndexSet<&str> = named.chain(usual.keys().map(String::as_str)).collect();
     let mut rows = Vec::new();
     for name in names {
         let subject = usual.get(name).copied().unwrap_or(Subject::Other);
-        if let Some(row) = builder.row(name, subject)? {
+        if let Some(row) = builder.row(&Metric::parse(name)?, subject)? {
             rows.push(row);
         }
     }
@@ -52,22 +52,22 @@ struct RowBuilder<'a> {
     criteria: &'a Criteria,
     confidence: Confidence,
     /// The figures of each of the baseline's runs.
-    baseline: Vec<Metrics>,
+    baseline: Vec<RunFigures>,
     /// The figures of each of the candidate's runs.
-    candidate: Vec<Metrics>,
+    candidate: Vec<RunFigures>,
     host: HostSlowdown,
 }
 
 impl RowBuilder<'_> {
     /// Compares one metric. Returns `None` if its row is not to be shown.
-    fn row(&self, name: &str, subject: Subject) -> Result<Option<MetricComparison>, String> {
-        let is_named = self.is_named(name);
-        let decides_by_default =
-            DECIDING_SPEED.contains(&name) || matches!(subject, Subject::Pods | Subject::Window);
+    fn row(&self, metric: &Metric, subject: Subject) -> Result<Option<MetricComparison>, String> {
+        let is_named = self.is_named(metric);
+        let decides_by_default = DECIDING_SPEED.contains(&metric.name())
+            || matches!(subject, Subject::Pods | Subject::Window);
         let is_wanted = is_named || (self.criteria.metrics.is_empty() && decides_by_default);
 
-        let before = self.values(&self.baseline, name, subject)?;
-        let after = self.values(&self.candidate, name, subject)?;
+        let before = self.values(&self.baseline, metric, subject)?;
+        let after = self.values(&self.candidate, metric, subject)?;
         let [baseline, candidate] = centres([&before, &after]);
         let has_enough_values = match (baseline, candidate) {
             (Some(_), Some(_)) => true,
@@ -80,15 +80,15 @@ impl RowBuilder<'_> {
             return Ok(None);
         }
 
-        let estimator = self.estimator(name);
+        let estimator = self.estimator(metric);
         let mut change = estimator.change(&before, &after);
         let set_aside = if self.criteria.force {
             None
-        } else if self.follows_from_workload(name, subject) && !is_named {
+        } else if self.follows_from_workload(metric, subject) && !is_named {
             change.withdraw_verdict();
             Some(SetAside::DifferentWorkloads)
         } else {
-            self.comparability.review(name, estimator, &mut change)
+            self.comparability.review(metric, estimator, &mut change)
         };
         let has_moved = match change.verdict {
             Outcome::Improved | Outcome::Regressed => true,
@@ -110,7 +110,7 @@ impl RowBuilder<'_> {
             return Ok(None);
         }
         Ok(Some(MetricComparison {
-            metric: name.to_owned(),
+            metric: metric.clone(),
             subject,
             is_wanted,
             decides: is_wanted && set_aside.is_none(),
@@ -123,30 +123,35 @@ impl RowBuilder<'_> {
     }
 
     /// Whether the user named this metric as one that decides.
-    fn is_named(&self, name: &str) -> bool {
-        self.criteria.metrics.iter().any(|named| named == name)
+    fn is_named(&self, metric: &Metric) -> bool {
+        self.criteria.metrics.contains(metric)
     }
 
     /// Returns the metric's value in each run, with NaN for a run that has none.
-    fn values(&self, runs: &[Metrics], name: &str, subject: Subject) -> Result<Vec<f64>, String> {
-        let value = |run: &Metrics| match run.get(name) {
+    fn values(
+        &self,
+        runs: &[RunFigures],
+        metric: &Metric,
+        subject: Subject,
+    ) -> Result<Vec<f64>, String> {
+        let value = |run: &RunFigures| match run.get(metric) {
             Ok(value) => Ok(value.unwrap_or(f64::NAN)),
             // A run lists only the phases that took any time.
             Err(_) if subject == Subject::Phase => Ok(0.0),
-            Err(fault) if self.is_named(name) => Err(fault),
+            Err(fault) if self.is_named(metric) => Err(fault),
             Err(_) => Ok(f64::NAN),
         };
         runs.iter().map(value).collect()
     }
 
-    fn estimator(&self, name: &str) -> Estimator<'_> {
+    fn estimator(&self, metric: &Metric) -> Estimator<'_> {
         // The simulator's own speed is wall time, which no seed repeats.
-        let method = if is_simulator_speed(name) {
+        let method = if metric.topic() == Topic::SimulatorSpeed {
             Method::Welch
         } else {
             self.samples.method
         };
-        let host = if is_time(name) || is_rate(name) {
+        let host = if metric.unit().is_timed() {
             &self.host
         } else {
             &HostSlowdown::Unknown
@@ -154,7 +159,7 @@ impl RowBuilder<'_> {
         Estimator {
             method,
             tolerance: self.criteria.tolerance,
-            more_is_better: more_is_better(name),
+            better: metric.better(),
             confidence: self.confidence,
             host,
         }
@@ -162,11 +167,11 @@ impl RowBuilder<'_> {
 
     /// Whether the metric follows from the number of pods or from their requests, and the two
     /// workloads may differ in that.
-    fn follows_from_workload(&self, name: &str, subject: Subject) -> bool {
-        let is_failure_count = ["placement.pendingPods", "placement.victims"].contains(&name);
+    fn follows_from_workload(&self, metric: &Metric, subject: Subject) -> bool {
+        let is_failure_count = matches!(metric.topic(), Topic::PendingPods | Topic::Victims);
         let follows_from_size =
-            name.starts_with("work.") || (subject == Subject::Placement && !is_failure_count);
-        let follows_from_requests = name.starts_with("placement.allocation.");
+            metric.topic() == Topic::Work || (subject == Subject::Placement && !is_failure_count);
+        let follows_from_requests = metric.item(List::Allocation).is_some();
         (follows_from_size && !self.comparability.has_same_pods())
             || (follows_from_requests && !self.comparability.has_same_steps())
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::analysis::estimate::Change;
-use crate::analysis::units::more_is_better;
+use crate::analysis::metrics::{Direction, Metric};
 
 /// What a figure is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -39,7 +39,7 @@ pub(crate) enum SetAside {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct MetricComparison {
-    pub metric: String,
+    pub metric: Metric,
     pub subject: Subject,
     /// Whether the metric is among those that should decide the verdict.
     #[serde(skip)]
@@ -78,10 +78,9 @@ impl MetricComparison {
 
     /// Gives a relative change the sign that makes a change for the worse positive.
     fn harm(&self, change: f64) -> f64 {
-        if more_is_better(&self.metric) {
-            -change
-        } else {
-            change
+        match self.metric.better() {
+            Direction::Higher => -change,
+            Direction::Lower => change,
         }
     }
 }

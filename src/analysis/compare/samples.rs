@@ -4,7 +4,6 @@ use indexmap::IndexSet;
 
 use super::criteria::Criteria;
 use crate::analysis::estimate::Method;
-use crate::analysis::units::is_simulator_speed;
 use crate::base::{WarningCode, Warnings};
 use crate::results::{Clock, RunRecord};
 
@@ -43,12 +42,7 @@ impl<'a> Samples<'a> {
         if run_order == RunOrder::Apart && has_real_runs {
             return Self::unpaired(baseline, candidate);
         }
-        // The simulator's own speed differs even between runs that are otherwise the same.
-        let counts_reruns = criteria
-            .metrics
-            .iter()
-            .any(|metric| is_simulator_speed(metric));
-        if !counts_reruns {
+        if !criteria.judges_simulator_speed() {
             remove_reruns(&mut baseline);
             remove_reruns(&mut candidate);
         }

@@ -6,6 +6,7 @@ use rand::RngExt;
 
 use super::*;
 use crate::analysis::estimate::Method;
+use crate::analysis::metrics::Metric;
 use crate::base::{Seed, WarningCode};
 use crate::results::{Clock, RunStatus, Variant};
 
@@ -198,7 +199,7 @@ fn only_the_deciding_metrics_fail() {
     let failed =
         |criteria| compare(&runs[..1], &runs[1..], &criteria).map(|comparison| comparison.failed());
     let named = |metric: &str| Criteria {
-        metrics: vec![metric.into()],
+        metrics: vec![Metric::parse(metric).unwrap()],
         ..USUAL
     };
     assert_eq!(failed(USUAL), Ok(false));
@@ -208,7 +209,7 @@ fn only_the_deciding_metrics_fail() {
         Ok(true),
         "a null metric never passes"
     );
-    assert!(failed(named("work.atempts")).is_err());
+    assert!(failed(named("groups.absent.latency.p99")).is_err());
 }
 
 #[test]

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use super::variants::VariantFlags;
-use crate::analysis::{self, StoppingRule};
+use crate::analysis::{Criteria, StoppingRule};
 use crate::base::{Error, Result, Span};
 use crate::cli::criteria::CriteriaFlags;
 use crate::cli::live;
@@ -129,6 +129,7 @@ impl Args {
     pub(super) fn batch<'a>(
         &self,
         sides: &'a [Side],
+        criteria: &Criteria,
         baseline: Option<&'a ResultsFile>,
     ) -> Result<Batch<'a>> {
         let scenarios = &self.workloads.scenarios;
@@ -143,9 +144,9 @@ impl Args {
         let mut batch = Batch::plan(&selection, &sweep, sides)?;
         batch.repeats = self.repeat.unwrap_or(1);
         batch.shard = self.shard;
-        batch.threads = self.threads(&batch)?;
+        batch.threads = self.threads(&batch, criteria)?;
         if baseline.is_some() || sides.len() > 1 {
-            batch.stopping_rule = self.stopping_rule(&batch, baseline);
+            batch.stopping_rule = self.stopping_rule(&batch, criteria, baseline);
         }
         if self.time_limit.is_some() && batch.stopping_rule.is_none() {
             return Err(Error::input(
@@ -154,8 +155,9 @@ impl Args {
             ));
         }
         let target = sides[0].runner.target.kind();
+        let metrics = self.criteria.metrics_as_written()?;
         for plan in batch.plans() {
-            for metric in &self.criteria.metrics {
+            for metric in &metrics {
                 check_metric(plan, target, metric)
                     .map_err(|fault| Error::input(format!("--metric: {}: {fault}", plan.name)))?;
             }
@@ -163,40 +165,30 @@ impl Args {
         Ok(batch)
     }
 
-    /// Whether a figure that matters is read from a real clock, and so needs a quiet host and
-    /// varies from run to run.
-    fn is_timed(&self, batch: &Batch) -> bool {
-        !batch.can_share_cores()
-            || self
-                .criteria
-                .metrics
-                .iter()
-                .any(|name| analysis::is_simulator_speed(name))
-    }
-
     /// Returns the rule that repeats runs until their comparison is conclusive. There is none if a
     /// flag fixes the number of runs, or if the figures do not vary.
     fn stopping_rule<'a>(
         &self,
         batch: &Batch,
+        criteria: &Criteria,
         baseline: Option<&'a ResultsFile>,
     ) -> Option<StoppingRule<'a>> {
         let has_fixed_runs =
             self.repeat.is_some() || self.shard.is_some() || self.placements.is_some();
-        if has_fixed_runs || !self.is_timed(batch) {
+        if has_fixed_runs || !is_timed(batch, criteria) {
             return None;
         }
         let time_limit = self.time_limit.unwrap_or(DEFAULT_TIME_LIMIT).into();
         Some(StoppingRule {
-            criteria: self.criteria.criteria(),
+            criteria: criteria.clone(),
             baseline,
             time_limit,
         })
     }
 
     /// Returns how many runs go at once.
-    fn threads(&self, batch: &Batch) -> Result<usize> {
-        let can_share = !self.is_timed(batch);
+    fn threads(&self, batch: &Batch, criteria: &Criteria) -> Result<usize> {
+        let can_share = !is_timed(batch, criteria);
         match self.jobs {
             Some(2..) if !can_share => Err(Error::input(
                 "--jobs: real schedulers, real extenders and checks of `simulator` figures need \
@@ -244,4 +236,10 @@ fn default_threads(batch: &Batch) -> usize {
     };
     let most_threads = cores.min(MAX_DEFAULT_THREADS);
     (2..=most_threads).rev().find(fits).unwrap_or(1)
+}
+
+/// Whether a figure that matters is read from a real clock, and so needs a quiet host and varies
+/// from run to run.
+fn is_timed(batch: &Batch, criteria: &Criteria) -> bool {
+    !batch.can_share_cores() || criteria.judges_simulator_speed()
 }

@@ -9,10 +9,10 @@ mod variants;
 pub(super) use self::args::Args;
 use self::progress::ProgressReporter;
 use self::reproduce::Invocation;
-use super::criteria::{CriteriaFlags, print_verdicts};
+use super::criteria::print_verdicts;
 use super::publish::{FolderResults, Publisher, ReportKind};
 use super::{Exit, output, signals};
-use crate::analysis::Comparison;
+use crate::analysis::{Comparison, Criteria};
 use crate::base::{Error, Result};
 use crate::report;
 use crate::results::{ResultsFile, TargetKind};
@@ -26,7 +26,8 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     let runner = args.runner()?;
     let baseline = args.baseline(&runner)?;
     let (sides, side_flags) = args.variants.sides(&runner)?;
-    let batch = args.batch(&sides, baseline.as_ref())?;
+    let criteria = args.criteria.criteria()?;
+    let batch = args.batch(&sides, &criteria, baseline.as_ref())?;
     for refusal in &batch.refused {
         output::note("refused", &format!("{}: {}", refusal.name, refusal.reason));
     }
@@ -92,7 +93,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
             exit = exit.max(conclude(
                 &results,
                 compared,
-                &args.criteria,
+                &criteria,
                 &publisher,
                 folder_results,
             ));
@@ -153,7 +154,7 @@ fn place_report(
 fn conclude(
     results: &ResultsFile,
     compared: Result<Vec<Comparison>>,
-    criteria: &CriteriaFlags,
+    criteria: &Criteria,
     publisher: &Publisher,
     folder_results: FolderResults,
 ) -> Exit {
@@ -163,7 +164,7 @@ fn conclude(
         Ok(comparisons) => publisher.publish(results, comparisons, folder_results),
         Err(error) => {
             let redacted = Error::new(error.kind(), Redactor::new().text(&error.to_string()));
-            let refusal = Comparison::refused(&redacted, &criteria.criteria());
+            let refusal = Comparison::refused(&redacted, criteria);
             publisher.publish(results, &[refusal], folder_results)
         }
     };

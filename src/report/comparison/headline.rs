@@ -3,8 +3,8 @@
 
 use super::verdicts::{interval, worst_first};
 use crate::analysis::{
-    CaseComparison, CaseVerdict, Comparison, MetricComparison, Outcome, SetAside, Subject, is_rate,
-    show_metric, show_number,
+    CaseComparison, CaseVerdict, Comparison, List, MetricComparison, Outcome, SetAside, Subject,
+    show_number,
 };
 use crate::report::text;
 use crate::results::RunRecord;
@@ -54,7 +54,7 @@ pub(crate) fn case_headline(case: &CaseComparison) -> String {
         }
     }
     if clauses.is_empty() {
-        let names: Vec<&str> = wanted.map(|metric| metric.metric.as_str()).collect();
+        let names: Vec<&str> = wanted.map(|metric| metric.metric.name()).collect();
         clauses.push(format!("no change in {}", names.join(", ")));
     }
 
@@ -131,7 +131,7 @@ fn speed_clauses(case: &CaseComparison) -> Vec<String> {
         let verdict = metric.change.verdict;
         let is_new_verdict = !earlier_verdicts.contains(&verdict);
         let is_far_larger = metric.has_moved && factor(metric) > factor(first) * LARGE_FACTOR;
-        if index == 0 && is_rate(&metric.metric) {
+        if index == 0 && metric.metric.unit().is_rate() {
             clauses.push(throughput_clause(metric));
         } else if verdict != Outcome::Unchanged && (is_new_verdict || is_far_larger) {
             clauses.push(metric_clause(metric));
@@ -245,10 +245,7 @@ fn slower_phase_clause(case: &CaseComparison) -> Option<String> {
     };
     let added_in_all =
         case.candidate.spread(busy_time)?.median - case.baseline.spread(busy_time)?.median;
-    let name = phase
-        .metric
-        .strip_prefix("timeSpent.")?
-        .strip_suffix(".seconds")?;
+    let name = phase.metric.item(List::TimeSpent)?;
     (added(phase) >= added_in_all * MIN_SHARE_TO_BLAME)
         .then(|| format!("the time in {name} grew {}", from_to(phase)))
 }
@@ -259,7 +256,7 @@ fn metric_clause(metric: &MetricComparison) -> String {
     let estimate = metric.change.estimate;
     let percent_would_mislead = !estimate.is_finite()
         || metric.candidate == Some(0.0)
-        || metric.metric.starts_with("placement.skew.");
+        || metric.metric.item(List::Skew).is_some();
     if metric.set_aside.is_some() {
         format!("no verdict on {noun}")
     } else if metric.change.verdict == Outcome::Inconclusive && metric.decides {
@@ -298,26 +295,25 @@ impl NounKind {
 }
 
 /// Returns the plain words for what a metric counts or measures, or else its own name.
-fn noun_for(metric: &MetricComparison) -> (NounKind, String) {
+fn noun_for(row: &MetricComparison) -> (NounKind, String) {
     use NounKind::{Amount, Count, Level};
 
-    let name = metric.metric.as_str();
-    if let Some(resource) = name.strip_prefix("placement.stranded.") {
+    let metric = &row.metric;
+    if let Some(resource) = metric.item(List::Stranded) {
         return (Amount, format!("stranded {}", resource_noun(resource)));
     }
-    if let Some(resource) = name.strip_prefix("placement.allocation.") {
+    if let Some(resource) = metric.item(List::Allocation) {
         return (Amount, format!("allocated {}", resource_noun(resource)));
     }
-    if metric.subject == Subject::Window {
-        let window = name
-            .trim_start_matches("windows.")
-            .trim_end_matches(".throughput.whileBacklogged");
+    if row.subject == Subject::Window
+        && let Some(window) = metric.item(List::Windows)
+    {
         return (Level, format!("throughput in {window}"));
     }
-    if let Some(key) = name.strip_prefix("placement.skew.") {
+    if let Some(key) = metric.item(List::Skew) {
         return (Amount, format!("{} skew", text::topology_key(key)));
     }
-    let (kind, noun) = match name {
+    let (kind, noun) = match metric.name() {
         "pods.scheduled" => (Count, "pods bound"),
         "pods.scheduledShare" => (Level, "share of pods bound"),
         "throughput.overall" => (Level, "overall throughput"),
@@ -329,7 +325,7 @@ fn noun_for(metric: &MetricComparison) -> (NounKind, String) {
         "live.cpuSecondsPerPod" => (Amount, "CPU time per pod"),
         "live.requestsPerPod" => (Count, "API requests per pod"),
         "live.processes.kube-scheduler.peakMemoryBytes" => (Amount, "peak memory"),
-        _ => (Level, name),
+        name => (Level, name),
     };
     (kind, noun.to_owned())
 }
@@ -345,7 +341,7 @@ fn resource_noun(name: &str) -> &str {
 /// Gives both sides' values, such as "from 2 to 5".
 fn from_to(metric: &MetricComparison) -> String {
     let show = |value: Option<f64>| match value {
-        Some(value) => show_metric(&metric.metric, value),
+        Some(value) => metric.metric.unit().show(value),
         None => "nothing".to_owned(),
     };
     format!(

@@ -5,9 +5,7 @@ use std::cmp::Reverse;
 use indexmap::IndexSet;
 
 use super::verdicts::{interval, metric_verdict, worst_first};
-use crate::analysis::{
-    Case, CaseComparison, Comparison, MetricComparison, Subject, is_rate, show_metric,
-};
+use crate::analysis::{Case, CaseComparison, Comparison, MetricComparison, Subject};
 use crate::report::table::{Cell, IntervalMark, Table, Tone};
 use crate::report::text;
 
@@ -24,8 +22,9 @@ pub(crate) fn table(comparison: &Comparison) -> Table {
     let has_one_limit = text::have_one_rate_limit(runs.clone());
     let scale = IntervalScale::fitting(&cases, comparison.tolerance);
     let side_cell = |metric: &MetricComparison, value: Option<f64>, side: &Case| {
-        let mut cell = Cell::figure(value, |value| show_metric(&metric.metric, value));
-        if is_rate(&metric.metric) && !has_one_limit {
+        let unit = metric.metric.unit();
+        let mut cell = Cell::figure(value, |value| unit.show(value));
+        if unit.is_rate() && !has_one_limit {
             cell.text += &format!(" ({})", text::rate_limit([side.first()]));
             cell.may_wrap = true;
         }
@@ -120,7 +119,7 @@ fn change_cells(metric: &MetricComparison, scale: &IntervalScale) -> [Cell; 4] {
     } else {
         Tone::Quiet
     };
-    let name = Cell::text(&metric.metric).with_tone(name_tone);
+    let name = Cell::text(metric.metric.name()).with_tone(name_tone);
     [name, Cell::text(verdict).with_tone(tone), change, interval]
 }
 

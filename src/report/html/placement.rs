@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 use super::detail::Detail;
 use super::heat::HeatMap;
 use super::view::{Block, Body};
-use crate::analysis::{show_metric, zone_skew};
+use crate::analysis::{Unit, zone_skew};
 use crate::report::table::{Cell, Table, Tone};
 use crate::report::text;
 use crate::results::RunRecord;
@@ -41,7 +41,7 @@ fn resources(placement: &PlacementRecord) -> Table {
         .chain(placement.pending_demand.keys())
         .collect();
     let row = |resource: &String| {
-        let demand = |amount| show_metric(&format!("placement.pendingDemand.{resource}"), amount);
+        let demand = |amount| Unit::of_resource(resource).show(amount);
         vec![
             Cell::text(resource),
             Cell::figure(placement.allocation.get(resource).copied(), text::share),

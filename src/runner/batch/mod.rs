@@ -19,7 +19,7 @@ use super::journal::{Journal, Update};
 use super::redaction::Redactor;
 use super::sweep::{self, Point, Sweep};
 use super::takeover::Takeover;
-use crate::analysis::{StoppingRule, is_simulator_speed};
+use crate::analysis::{Metric, StoppingRule, Topic};
 use crate::base::{ErrorKind, Result};
 use crate::input::Faults;
 use crate::results::{Refusal, ResultsFile, SCHEMA_VERSION, Shard, TargetKind};
@@ -137,11 +137,9 @@ impl<'a> Batch<'a> {
         let is_simulated = |side: &Side| side.runner.target.kind() == TargetKind::Sim;
         let depends_on_wall_time = |plan: &Plan| {
             let has_real_extenders = !plan.config.extenders.is_empty();
-            has_real_extenders
-                || plan
-                    .gates
-                    .iter()
-                    .any(|(gate, _)| is_simulator_speed(&gate.metric))
+            let gates = plan.gates.iter();
+            let mut metrics = gates.filter_map(|(gate, _)| Metric::parse(&gate.metric).ok());
+            has_real_extenders || metrics.any(|metric| metric.topic() == Topic::SimulatorSpeed)
         };
         self.sides.iter().all(is_simulated) && !self.plans().any(depends_on_wall_time)
     }

@@ -2,9 +2,10 @@
 //! out of stored messages. Such a command can print a secret in any form, so none of its output is
 //! stored.
 
+use crate::results::live::COMPANION_PREFIX;
+
 /// A message on a companion's failure begins with the companion's name and ends in
 /// [`BEFORE_OUTPUT`]. The companion's output follows on indented lines.
-const NAME_PREFIX: &str = "companion-";
 const BEFORE_OUTPUT: &str = "its log ends:";
 const OUTPUT_INDENT: &str = "  ";
 
@@ -18,7 +19,7 @@ pub(super) fn without_output(text: &str) -> String {
         }
         let fault = line
             .strip_suffix(BEFORE_OUTPUT)
-            .filter(|fault| fault.starts_with(NAME_PREFIX));
+            .filter(|fault| fault.starts_with(COMPANION_PREFIX));
         is_in_output = fault.is_some();
         kept.push(match fault {
             Some(fault) => format!("{fault}its output is shown only on the terminal"),

@@ -53,6 +53,23 @@ expect: [{gate}]"
 }
 
 #[test]
+fn validate_refuses_a_gate_on_a_figure_that_is_not_declared() {
+    for (gate, status) in [
+        ("{metric: live.nonsense, max: 1}", 2),
+        ("{metric: live.nonsense, max: 1, targets: [cluster]}", 2),
+        ("{metric: live.firstBind, max: 1, targets: [cluster]}", 0),
+    ] {
+        let workspace = workspace_with(&format!("{SHOP}\nexpect: [{gate}]"));
+        let printed = expect(&workspace, "validate s.yaml", status);
+        assert_eq!(
+            printed.contains("there is no `nonsense`"),
+            status == 2,
+            "{printed}"
+        );
+    }
+}
+
+#[test]
 fn a_gate_on_an_extender_that_saw_no_calls_fails() {
     for (figure, status) in [("errors", 1), ("errorsInRun", 0), ("calls", 0)] {
         let gate = format!("\nexpect: [{{metric: extenders.gpu.prioritize.{figure}, max: 0}}]");

@@ -23,6 +23,7 @@ pub(crate) use usage::ResourceUsage;
 
 use crate::base::{Error, Result};
 use crate::host::temporary::Note;
+use crate::results::live::COMPANION_PREFIX;
 use crate::scheduler::config::ExtenderConfig;
 use authority::Authority;
 use process::Process;
@@ -99,7 +100,7 @@ impl Programs {
         script: &str,
         kubeconfig: &Path,
     ) -> Result<()> {
-        let name = format!("companion-{number}");
+        let name = format!("{COMPANION_PREFIX}{number}");
         let mut command = Command::new("sh");
         // The script goes into a file, because it may hold a token and every user of the machine
         // can read a command line.
