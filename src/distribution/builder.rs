@@ -1,18 +1,21 @@
 //! The public [`Distribution`], with which Rust code fills in what a scenario file would write.
 
-use super::spec::{DistributionSpec, Shape, Text};
-use crate::input::ShortOrLong;
-use crate::k8s::DurationText;
+use std::time::Duration;
+
+use super::spec::{DistributionSpec, Shape};
+use crate::base::Span;
+use crate::input::{ShortOrLong, Written};
+use crate::k8s::{Quantity, spell_duration};
 
 /// A constant, or a way to draw a quantity or a duration for each pod or call.
 ///
 /// Values are written as in Kubernetes: `"500m"`, `"4Gi"`, `"30s"`. A string, a whole number or a
-/// [`Duration`](std::time::Duration) converts into a constant.
+/// [`Duration`] converts into a constant.
 #[derive(Clone, Debug)]
-pub struct Distribution(pub(crate) DistributionSpec);
+pub struct Distribution(ShortOrLong<Argument, Shape<Argument>>);
 
 impl Distribution {
-    fn of(shape: Shape) -> Self {
+    fn of(shape: Shape<Argument>) -> Self {
         Self(ShortOrLong::Long(shape))
     }
 
@@ -20,7 +23,7 @@ impl Distribution {
     pub fn uniform(lowest: &str, highest: &str) -> Self {
         Self::of(Shape {
             uniform: Some(texts([lowest, highest])),
-            ..Shape::default()
+            ..Shape::EMPTY
         })
     }
 
@@ -30,7 +33,7 @@ impl Distribution {
         Self::of(Shape {
             choice: Some(texts(values)),
             weights: Some(weights),
-            ..Shape::default()
+            ..Shape::EMPTY
         })
     }
 
@@ -38,15 +41,15 @@ impl Distribution {
     pub fn normal(mean: &str, standard_deviation: &str) -> Self {
         Self::of(Shape {
             normal: Some(texts([mean, standard_deviation])),
-            ..Shape::default()
+            ..Shape::EMPTY
         })
     }
 
     /// The gaps between events that come at random.
     pub fn exponential(mean: &str) -> Self {
         Self::of(Shape {
-            exponential: Some(Text(mean.to_owned())),
-            ..Shape::default()
+            exponential: Some(Argument::text(mean)),
+            ..Shape::EMPTY
         })
     }
 
@@ -54,58 +57,105 @@ impl Distribution {
     pub fn log_normal(median: &str, p99: &str) -> Self {
         Self::of(Shape {
             log_normal: Some(texts([median, p99])),
-            ..Shape::default()
+            ..Shape::EMPTY
         })
     }
 
     /// Rounds draws to multiples of `step`.
     pub fn step(self, step: &str) -> Self {
-        self.with(|shape| shape.step = Some(Text(step.to_owned())))
+        self.with(|shape| shape.step = Some(Argument::text(step)))
     }
 
     /// Keeps draws from `min` to `max`.
     pub fn clamp(self, min: &str, max: &str) -> Self {
         self.with(|shape| {
-            shape.min = Some(Text(min.to_owned()));
-            shape.max = Some(Text(max.to_owned()));
+            shape.min = Some(Argument::text(min));
+            shape.max = Some(Argument::text(max));
         })
     }
 
     /// Changes a setting. A constant has no settings, so it first becomes a choice of one value.
-    fn with(self, change: impl FnOnce(&mut Shape)) -> Self {
+    fn with(self, change: impl FnOnce(&mut Shape<Argument>)) -> Self {
         let mut shape = match self.0 {
             ShortOrLong::Short(constant) => Shape {
                 choice: Some(vec![constant]),
-                ..Shape::default()
+                ..Shape::EMPTY
             },
             ShortOrLong::Long(shape) => shape,
         };
         change(&mut shape);
         Self::of(shape)
     }
+
+    pub(crate) fn into_quantities(self) -> DistributionSpec<Quantity> {
+        self.into_spec(Argument::into_quantity)
+    }
+
+    pub(crate) fn into_durations(self) -> DistributionSpec<Span> {
+        self.into_spec(Argument::into_duration)
+    }
+
+    fn into_spec<T>(self, convert: fn(Argument) -> Written<T>) -> DistributionSpec<T> {
+        DistributionSpec(match self.0 {
+            ShortOrLong::Short(constant) => ShortOrLong::Short(convert(constant)),
+            ShortOrLong::Long(shape) => ShortOrLong::Long(shape.map(convert)),
+        })
+    }
 }
 
 impl From<&str> for Distribution {
     fn from(constant: &str) -> Self {
-        Self(ShortOrLong::Short(Text(constant.to_owned())))
+        Self(ShortOrLong::Short(Argument::text(constant)))
     }
 }
 
 impl From<u32> for Distribution {
     fn from(constant: u32) -> Self {
-        constant.to_string().as_str().into()
+        Self(ShortOrLong::Short(Argument::Number(constant)))
     }
 }
 
-impl From<std::time::Duration> for Distribution {
-    fn from(constant: std::time::Duration) -> Self {
-        DurationText::from(constant).0.as_str().into()
+impl From<Duration> for Distribution {
+    fn from(constant: Duration) -> Self {
+        Self(ShortOrLong::Short(Argument::Duration(constant)))
     }
 }
 
-fn texts<T: ToString>(values: impl IntoIterator<Item = T>) -> Vec<Text> {
-    values
-        .into_iter()
-        .map(|value| Text(value.to_string()))
-        .collect()
+/// A value as the caller gave it. Whether `5m` is a quantity or a duration is known only once the
+/// distribution is given to a setting.
+#[derive(Clone, Debug)]
+enum Argument {
+    Text(String),
+    Number(u32),
+    Duration(Duration),
+}
+
+// An argument of the wrong kind is parsed as a file would spell it, to get the message that the
+// file would get.
+impl Argument {
+    fn text(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+
+    fn into_quantity(self) -> Written<Quantity> {
+        match self {
+            Self::Text(text) => Written::parse(text),
+            Self::Number(units) => {
+                Written::spelt(Ok(Quantity::from_units(units.into())), units.to_string())
+            }
+            Self::Duration(duration) => Written::parse(spell_duration(duration)),
+        }
+    }
+
+    fn into_duration(self) -> Written<Span> {
+        match self {
+            Self::Text(text) => Written::parse(text),
+            Self::Number(number) => Written::parse(number.to_string()),
+            Self::Duration(duration) => duration.into(),
+        }
+    }
+}
+
+fn texts<'a>(values: impl IntoIterator<Item = &'a str>) -> Vec<Argument> {
+    values.into_iter().map(Argument::text).collect()
 }

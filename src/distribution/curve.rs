@@ -1,7 +1,10 @@
-//! The mathematical form of a distribution, parsed and checked from its [`Shape`]. All values are
+//! The mathematical form of a distribution, checked from its [`Shape`]. All values are
 //! whole numbers of the smallest unit: thousandths for a quantity, nanoseconds for a duration.
 
-use super::spec::{Shape, Text};
+use super::spec::Shape;
+use crate::base::Span;
+use crate::input::{Scalar, Written};
+use crate::k8s::Quantity;
 
 /// The number of standard deviations from the median to the 99th percentile.
 const Z_99: f64 = 2.326_347_874_040_841;
@@ -10,8 +13,27 @@ const MIN_STEPS_IN_SPREAD: u128 = 4;
 /// How many ways to divide a range are tried in the search for a step that lands on both its ends.
 const MAX_DIVISIONS_TRIED: usize = 1000;
 
-/// Parses a written quantity or duration into the smallest unit.
-pub(super) type Parse = dyn Fn(&str) -> Result<u128, String>;
+/// A type whose values can be drawn.
+pub(super) trait Drawable: Scalar {
+    fn in_smallest_unit(self) -> u128;
+}
+
+impl Drawable for Quantity {
+    fn in_smallest_unit(self) -> u128 {
+        self.millis()
+    }
+}
+
+impl Drawable for Span {
+    fn in_smallest_unit(self) -> u128 {
+        self.nanos().into()
+    }
+}
+
+/// Returns a written value in its smallest unit, or what is wrong with it.
+pub(super) fn amount(written: &Written<impl Drawable>) -> Result<u128, String> {
+    written.value().map(Drawable::in_smallest_unit)
+}
 
 #[derive(Clone, Debug)]
 pub(super) enum Curve {
@@ -43,7 +65,7 @@ pub(super) struct Choice {
 }
 
 impl Curve {
-    pub fn of(shape: &Shape, parse: &Parse) -> Result<Self, String> {
+    pub fn of(shape: &Shape<Written<impl Drawable>>) -> Result<Self, String> {
         if shape.weights.is_some() && shape.choice.is_none() {
             return Err("`weights` go with `choice`; remove them".to_owned());
         }
@@ -56,21 +78,21 @@ impl Curve {
             ..
         } = shape;
         match (uniform, choice, normal, exponential, log_normal) {
-            (Some(values), None, None, None, None) => Self::uniform(values, parse),
-            (None, Some(values), None, None, None) => Self::choice(values, shape, parse),
-            (None, None, Some(values), None, None) => Self::normal(values, parse),
+            (Some(values), None, None, None, None) => Self::uniform(values),
+            (None, Some(values), None, None, None) => Self::choice(values, shape),
+            (None, None, Some(values), None, None) => Self::normal(values),
             (None, None, None, Some(mean), None) => Ok(Self::Exponential {
-                mean: parse(&mean.0)? as f64,
+                mean: amount(mean)? as f64,
             }),
-            (None, None, None, None, Some(values)) => Self::log_normal(values, parse),
+            (None, None, None, None, Some(values)) => Self::log_normal(values),
             _ => Err(
                 "give exactly one of uniform, choice, normal, exponential and logNormal".to_owned(),
             ),
         }
     }
 
-    fn uniform(values: &[Text], parse: &Parse) -> Result<Self, String> {
-        let (lowest, highest) = parse_pair(values, "`uniform: [lowest, highest]`", parse)?;
+    fn uniform(values: &[Written<impl Drawable>]) -> Result<Self, String> {
+        let (lowest, highest) = pair(values, "`uniform: [lowest, highest]`")?;
         if lowest > highest {
             return Err(
                 "the range of `uniform` runs backwards; put the lowest value first".to_owned(),
@@ -79,7 +101,10 @@ impl Curve {
         Ok(Self::Uniform { lowest, highest })
     }
 
-    fn choice(values: &[Text], shape: &Shape, parse: &Parse) -> Result<Self, String> {
+    fn choice<T: Drawable>(
+        values: &[Written<T>],
+        shape: &Shape<Written<T>>,
+    ) -> Result<Self, String> {
         let weights = shape
             .weights
             .clone()
@@ -101,23 +126,23 @@ impl Curve {
         for (value, weight) in values.iter().zip(weights) {
             cumulative_weight += weight;
             choices.push(Choice {
-                value: parse(&value.0)?,
+                value: amount(value)?,
                 cumulative_weight,
             });
         }
         Ok(Self::Choice(choices))
     }
 
-    fn normal(values: &[Text], parse: &Parse) -> Result<Self, String> {
-        let (mean, deviation) = parse_pair(values, "`normal: [mean, standard deviation]`", parse)?;
+    fn normal(values: &[Written<impl Drawable>]) -> Result<Self, String> {
+        let (mean, deviation) = pair(values, "`normal: [mean, standard deviation]`")?;
         Ok(Self::Normal {
             mean: mean as f64,
             deviation: deviation as f64,
         })
     }
 
-    fn log_normal(values: &[Text], parse: &Parse) -> Result<Self, String> {
-        let (median, p99) = parse_pair(values, "`logNormal: [median, 99th percentile]`", parse)?;
+    fn log_normal(values: &[Written<impl Drawable>]) -> Result<Self, String> {
+        let (median, p99) = pair(values, "`logNormal: [median, 99th percentile]`")?;
         if median == 0 || median > p99 {
             return Err(
                 "`logNormal` needs a median above zero, then a 99th percentile no lower".to_owned(),
@@ -156,10 +181,10 @@ impl Curve {
     }
 }
 
-/// Parses a list that must have two values. `form` shows the user how to write it.
-fn parse_pair(values: &[Text], form: &str, parse: &Parse) -> Result<(u128, u128), String> {
+/// Returns the amounts of a list that must have two values. `form` shows the user how to write it.
+fn pair(values: &[Written<impl Drawable>], form: &str) -> Result<(u128, u128), String> {
     match values {
-        [first, second] => Ok((parse(&first.0)?, parse(&second.0)?)),
+        [first, second] => Ok((amount(first)?, amount(second)?)),
         _ => Err(format!("write it as {form}")),
     }
 }

@@ -10,4 +10,4 @@ mod spec;
 
 pub use builder::Distribution;
 pub(crate) use sampler::Sampler;
-pub(crate) use spec::{DistributionSpec, Text};
+pub(crate) use spec::DistributionSpec;

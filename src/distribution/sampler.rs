@@ -3,11 +3,11 @@
 
 use rand::RngExt;
 
-use super::curve::{Choice, Curve, Parse};
-use super::spec::{DistributionSpec, Shape, Text};
+use super::curve::{Choice, Curve, Drawable, amount};
+use super::spec::{DistributionSpec, Shape};
 use crate::base::{Seed, Span};
-use crate::input::{Faults, Place, ShortOrLong};
-use crate::k8s::{Quantity, parse_duration};
+use crate::input::{Faults, Place, ShortOrLong, Written};
+use crate::k8s::Quantity;
 
 /// One whole unit of a quantity, such as a core or a byte, in thousandths.
 const UNIT: u128 = 1000;
@@ -29,7 +29,7 @@ impl Sampler {
     /// bytes in 64Mi and the rest in whole units, so that many pods are alike, as in real clusters.
     /// Small amounts of CPU and bytes get finer steps.
     pub fn for_resource(
-        spec: &DistributionSpec,
+        spec: &DistributionSpec<Quantity>,
         resource: &str,
         place: &Place,
         faults: &mut Faults,
@@ -39,40 +39,41 @@ impl Sampler {
             "memory" | "ephemeral-storage" => &[64 * MEBIBYTE, MEBIBYTE, UNIT],
             _ => &[UNIT],
         };
-        let parse = |text: &str| text.parse().map(Quantity::millis);
-        faults.at(place, Self::new(spec, &parse, steps))
+        faults.at(place, Self::new(spec, steps))
     }
 
     pub fn for_duration(
-        spec: &DistributionSpec,
+        spec: &DistributionSpec<Span>,
         place: &Place,
         faults: &mut Faults,
     ) -> Option<Self> {
-        let parse = |text: &str| parse_duration(text).map(|span| u128::from(span.nanos()));
-        faults.at(place, Self::new(spec, &parse, &[1]))
+        faults.at(place, Self::new(spec, &[1]))
     }
 
-    fn new(spec: &DistributionSpec, parse: &Parse, default_steps: &[u128]) -> Result<Self, String> {
-        match spec {
+    fn new(spec: &DistributionSpec<impl Drawable>, default_steps: &[u128]) -> Result<Self, String> {
+        match &spec.0 {
             ShortOrLong::Short(constant) => Ok(Self {
-                curve: Curve::Constant(parse(&constant.0)?),
+                curve: Curve::Constant(amount(constant)?),
                 step: 1,
                 min: 0,
                 max: NO_MAXIMUM,
             }),
-            ShortOrLong::Long(shape) => Self::of_shape(shape, parse, default_steps),
+            ShortOrLong::Long(shape) => Self::of_shape(shape, default_steps),
         }
     }
 
-    fn of_shape(shape: &Shape, parse: &Parse, default_steps: &[u128]) -> Result<Self, String> {
-        let curve = Curve::of(shape, parse)?;
-        let parse_or = |setting: &Option<Text>, default| match setting {
-            Some(text) => parse(&text.0),
+    fn of_shape(
+        shape: &Shape<Written<impl Drawable>>,
+        default_steps: &[u128],
+    ) -> Result<Self, String> {
+        let curve = Curve::of(shape)?;
+        let amount_or = |setting: &Option<_>, default| match setting {
+            Some(written) => amount(written),
             None => Ok(default),
         };
-        let min = parse_or(&shape.min, 0)?;
-        let max = parse_or(&shape.max, NO_MAXIMUM)?;
-        let step = parse_or(&shape.step, curve.default_step(default_steps))?;
+        let min = amount_or(&shape.min, 0)?;
+        let max = amount_or(&shape.max, NO_MAXIMUM)?;
+        let step = amount_or(&shape.step, curve.default_step(default_steps))?;
         if step == 0 {
             return Err("`step` is zero; use a larger one".to_owned());
         }
@@ -160,7 +161,7 @@ mod tests {
 
     fn sorted_cpu_draws(distribution: Distribution) -> Vec<u128> {
         let sampler = Sampler::for_resource(
-            &distribution.0,
+            &distribution.into_quantities(),
             "cpu",
             &Place::described(""),
             &mut Faults::default(),

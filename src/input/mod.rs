@@ -18,6 +18,7 @@ mod session;
 mod shapes;
 mod source;
 mod spelling;
+mod written;
 mod yaml;
 
 pub(crate) use decode::{decode, decode_past_faults, decode_with};
@@ -31,3 +32,4 @@ pub(crate) use session::Decoding;
 pub(crate) use shapes::{Ignored, OneOrMany, ShortOrLong};
 pub(crate) use source::{Source, line_at};
 pub(crate) use spelling::{choices, slip_for, suggestion};
+pub(crate) use written::{NumberOrText, Scalar, Written};

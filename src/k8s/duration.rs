@@ -1,10 +1,10 @@
 //! Durations as Go writes them: `500ms`, `1m30s`, `1.5h`.
 
-use serde::{Deserialize, Deserializer, Serialize};
+use std::time::Duration;
 
-use super::quantity::NumberOrText;
 use crate::base::Span;
 use crate::base::limits::LONGEST_DURATION;
+use crate::input::{Scalar, Written};
 
 /// Each unit with its length in nanoseconds. Go takes both the micro sign and the Greek letter mu.
 const UNITS: [(&str, f64); 8] = [
@@ -47,36 +47,42 @@ pub(crate) fn parse_duration(text: &str) -> Result<Span, String> {
             break;
         }
     }
-    let span = Span::from_nanos(nanos.round() as u64);
+    check_length(Span::from_nanos(nanos.round() as u64), text)
+}
+
+fn check_length(span: Span, text: &str) -> Result<Span, String> {
     if span > LONGEST_DURATION {
-        Err(format!("`{text}` is too long; the limit is ten years"))
-    } else {
-        Ok(span)
+        return Err(format!("`{text}` is too long; the limit is ten years"));
+    }
+    Ok(span)
+}
+
+/// Writes a duration in seconds, such as `0.25s`.
+pub(crate) fn spell_duration(duration: Duration) -> String {
+    format!("{}s", duration.as_secs_f64())
+}
+
+impl Scalar for Span {
+    const EXPECTED: &str = "a duration such as 500ms or 30s";
+
+    fn parse(text: &str) -> Result<Self, String> {
+        parse_duration(text)
+    }
+
+    #[cfg(test)]
+    fn schema() -> (&'static str, schemars::Schema) {
+        let definition = schemars::json_schema!({
+            "type": "string",
+            "description": "A duration such as `500ms`, `30s` or `1m30s`.",
+        });
+        ("Duration", definition)
     }
 }
 
-/// A duration such as `500ms`, `30s` or `1m30s`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Duration"))]
-pub(crate) struct DurationText(pub String);
-
-impl DurationText {
-    pub fn parse(&self) -> Result<Span, String> {
-        parse_duration(&self.0)
-    }
-}
-
-impl From<std::time::Duration> for DurationText {
-    fn from(duration: std::time::Duration) -> Self {
-        Self(format!("{}s", duration.as_secs_f64()))
-    }
-}
-
-impl<'de> Deserialize<'de> for DurationText {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer
-            .deserialize_any(NumberOrText("a duration such as 500ms or 30s"))
-            .map(Self)
+impl From<Duration> for Written<Span> {
+    fn from(duration: Duration) -> Self {
+        let spelling = spell_duration(duration);
+        Self::spelt(check_length(duration.into(), &spelling), spelling)
     }
 }
 

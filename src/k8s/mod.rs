@@ -25,7 +25,7 @@ pub(crate) mod validation;
 
 pub(crate) use admission::Admission;
 pub(crate) use body::Body;
-pub(crate) use duration::{DurationText, parse_duration};
+pub(crate) use duration::{parse_duration, spell_duration};
 pub(crate) use instance::{NodeInstance, PodInstance, RequestOverrides};
 pub(crate) use list::manifests_in;
 pub(crate) use manifest::Manifest;

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use serde::de::{self, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::input::{NumberOrText, Scalar};
 
 /// Amounts by the name of their resource.
 pub(crate) type ResourceList = BTreeMap<String, Quantity>;
@@ -217,32 +218,18 @@ impl Serialize for Quantity {
 impl<'de> Deserialize<'de> for Quantity {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer
-            .deserialize_any(NumberOrText("a quantity such as 2, 500m or 4Gi"))?
+            .deserialize_any(NumberOrText(Self::EXPECTED))?
             .parse()
             .map_err(de::Error::custom)
     }
 }
 
-/// A serde visitor that reads text, or a number as the text that spells it. Its field describes the
-/// expected value in error messages.
-pub(crate) struct NumberOrText(pub &'static str);
+impl Scalar for Quantity {
+    const EXPECTED: &str = "a quantity such as 2, 500m or 4Gi";
 
-macro_rules! visit_as_text {
-    ($($method:ident: $scalar:ty),*) => {
-        $(fn $method<E>(self, scalar: $scalar) -> Result<String, E> {
-            Ok(scalar.to_string())
-        })*
-    };
-}
-
-impl Visitor<'_> for NumberOrText {
-    type Value = String;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)
+    fn parse(text: &str) -> Result<Self, String> {
+        text.parse()
     }
-
-    visit_as_text!(visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
 }
 
 #[cfg(test)]

@@ -112,7 +112,7 @@ impl MockExtender {
 
     /// Sets how long each call takes.
     pub fn delay(self, delay: impl Into<Distribution>) -> Self {
-        self.with(|spec| spec.delay = Some(delay.into().0))
+        self.with(|spec| spec.delay = Some(delay.into().into_durations()))
     }
 
     /// Makes a call take this much longer for each node in it.

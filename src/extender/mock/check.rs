@@ -8,9 +8,9 @@ use super::{Mock, MockExtender};
 use crate::base::{Span, Verb};
 use crate::distribution::Sampler;
 use crate::extender::api::Verdict;
-use crate::input::{Faults, Place, ShortOrLong};
+use crate::input::{Faults, Place, ShortOrLong, Written};
 use crate::k8s::names::{check_label_key, check_label_value, check_short_name};
-use crate::k8s::{DurationText, LabelSelector, Labels};
+use crate::k8s::{LabelSelector, Labels};
 use crate::scheduler::config::{ExtenderConfig, ManagedResource, TlsConfig};
 
 /// The longest name of a mock, which is that of a DNS label.
@@ -78,8 +78,9 @@ impl Check<'_> {
         self.faults.require(holds, &self.place.key(key), fix);
     }
 
-    fn duration(&mut self, key: &'static str, text: &Option<DurationText>) -> Option<Span> {
-        self.faults.at(&self.place.key(key), text.as_ref()?.parse())
+    fn duration(&mut self, key: &'static str, written: &Option<Written<Span>>) -> Option<Span> {
+        self.faults
+            .at(&self.place.key(key), written.as_ref()?.value())
     }
 
     fn share(&mut self, place: &Place, share: f64) -> f64 {
@@ -264,8 +265,8 @@ impl Check<'_> {
     fn outage(&mut self) -> Option<Outage> {
         let outage = self.spec.outage.as_ref()?;
         let place = self.place.key("outage");
-        let from = self.faults.at(&place.key("from"), outage.from.parse());
-        let until = self.faults.at(&place.key("until"), outage.until.parse());
+        let from = self.faults.at(&place.key("from"), outage.from.value());
+        let until = self.faults.at(&place.key("until"), outage.until.value());
         let during = from?..until?;
         self.faults.require(
             !during.is_empty(),

@@ -3,10 +3,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::Verb;
+use crate::base::{Span, Verb};
 use crate::distribution::DistributionSpec;
-use crate::input::ShortOrLong;
-use crate::k8s::{DurationText, Labels};
+use crate::input::{ShortOrLong, Written};
+use crate::k8s::Labels;
 
 /// An extender that schedbench plays itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,18 +26,18 @@ pub(crate) struct MockSpec {
     #[serde(default)]
     pub(super) ignorable: bool,
     /// The time limit of one call; 5s by default.
-    pub(super) http_timeout: Option<DurationText>,
+    pub(super) http_timeout: Option<Written<Span>>,
     /// If there are any, only pods that request one of them reach the extender.
     #[serde(default)]
     pub(super) managed_resources: Vec<ResourceSpec>,
     /// How long each call takes.
-    pub(super) delay: Option<DistributionSpec>,
+    pub(super) delay: Option<DistributionSpec<Span>>,
     /// Added for each node in a call.
-    pub(super) delay_per_node: Option<DurationText>,
+    pub(super) delay_per_node: Option<Written<Span>>,
     /// Added for each MiB of request and reply, in a simulation. Over HTTP, bytes take the time
     /// they really take.
     #[serde(rename = "delayPerMiB")]
-    pub(super) delay_per_mebibyte: Option<DurationText>,
+    pub(super) delay_per_mebibyte: Option<Written<Span>>,
     /// The nodes that `filter` and `preempt` turn down.
     pub(super) reject: Option<RejectSpec>,
     /// How `prioritize` scores nodes; `random` by default.
@@ -135,9 +135,9 @@ pub(super) struct PreferSpec {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct OutageSpec {
     /// Counted from the start of the run.
-    pub from: DurationText,
+    pub from: Written<Span>,
     /// Counted from the start of the run.
-    pub until: DurationText,
+    pub until: Written<Span>,
     /// Calls get no answer, where they would otherwise fail at once with status 503.
     #[serde(default)]
     pub hangs: bool,

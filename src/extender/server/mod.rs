@@ -28,7 +28,7 @@ use self::read_request::NodeFacts;
 use self::state::ServerState;
 use super::Mock;
 use crate::base::{Error, ExtenderCall, Result, Seed};
-use crate::k8s::{DurationText, NodeInstance};
+use crate::k8s::{NodeInstance, spell_duration};
 
 /// How long to wait after a connection could not be accepted.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(10);
@@ -103,7 +103,7 @@ impl MockServer {
             entry[format!("{}Verb", verb.name())] = json!(path);
         }
         entry["weight"] = json!(config.weight);
-        entry["httpTimeout"] = json!(DurationText::from(Duration::from(config.timeout)));
+        entry["httpTimeout"] = json!(spell_duration(Duration::from(config.timeout)));
         entry["nodeCacheCapable"] = json!(config.node_cache_capable);
         entry["ignorable"] = json!(config.ignorable);
         entry["managedResources"] = json!(config.managed_resources);

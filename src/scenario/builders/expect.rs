@@ -1,7 +1,6 @@
 //! The builder of an entry of a scenario's `expect` list.
 
-use crate::distribution::Text;
-use crate::scenario::spec::ExpectSpec;
+use crate::scenario::spec::{Bound, ExpectSpec};
 
 /// A bound on one figure of the results.
 #[derive(Clone, Debug)]
@@ -19,13 +18,13 @@ impl Expect {
 
     /// The lowest value that passes. Times are in seconds.
     pub fn min(mut self, value: f64) -> Self {
-        self.0.min = Some(Text(value.to_string()));
+        self.0.min = Some(Bound::number(value));
         self
     }
 
     /// The highest value that passes. Times are in seconds.
     pub fn max(mut self, value: f64) -> Self {
-        self.0.max = Some(Text(value.to_string()));
+        self.0.max = Some(Bound::number(value));
         self
     }
 }

@@ -38,6 +38,8 @@ mod pods;
 mod scenario;
 mod snapshot;
 mod steps;
+#[cfg(test)]
+mod tests;
 mod trace;
 
 pub use arrival::Arrival;

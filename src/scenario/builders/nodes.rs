@@ -4,8 +4,7 @@ use serde::Serialize;
 
 use super::Arrival;
 use super::manifest::to_json;
-use crate::distribution::Text;
-use crate::input::ShortOrLong;
+use crate::input::{ShortOrLong, Written};
 use crate::scenario::spec::{NodeKindSpec, NodesSpec};
 
 /// A group of nodes. Unless told otherwise each has 4 CPU, 32Gi of memory and room for 110 pods.
@@ -31,7 +30,7 @@ impl Nodes {
     pub fn capacity(mut self, resource: &str, amount: impl ToString) -> Self {
         self.0
             .capacity
-            .insert(resource.to_owned(), Text(amount.to_string()));
+            .insert(resource.to_owned(), Written::parse(amount.to_string()));
         self
     }
 
@@ -98,7 +97,7 @@ impl Nodes {
     /// Grows each Node object to about `size`, such as `12Ki`, for extenders that are sent whole
     /// nodes.
     pub fn padding(mut self, size: &str) -> Self {
-        self.0.padding = Some(Text(size.to_owned()));
+        self.0.padding = Some(Written::parse(size));
         self
     }
 

@@ -47,7 +47,9 @@ impl Pods {
 
     /// Requests a constant such as `"500m"` or `2`, or an amount drawn for each pod.
     pub fn request(mut self, resource: &str, amount: impl Into<Distribution>) -> Self {
-        self.0.requests.insert(resource.to_owned(), amount.into().0);
+        self.0
+            .requests
+            .insert(resource.to_owned(), amount.into().into_quantities());
         self
     }
 
@@ -186,7 +188,7 @@ impl Pods {
 
     /// How long after its bind a pod finishes. By default it never does.
     pub fn lifetime(mut self, lifetime: impl Into<Distribution>) -> Self {
-        self.0.lifetime = Some(lifetime.into().0);
+        self.0.lifetime = Some(lifetime.into().into_durations());
         self
     }
 

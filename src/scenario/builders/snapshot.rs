@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use crate::distribution::Text;
-use crate::scenario::spec::{DrainSpec, Placements, SnapshotSpec};
+use crate::scenario::spec::{DrainSpec, Placements, Share, SnapshotSpec};
 
 /// The nodes, pods and other objects of a real cluster. Its node group and its pod group are named
 /// `cluster`.
@@ -42,13 +41,13 @@ impl Snapshot {
     /// Drops or copies nodes, evenly over sizes and zones. The pods of a dropped node are scheduled
     /// again.
     pub fn scale_nodes(mut self, factor: f64) -> Self {
-        self.0.scale_nodes = Some(Text(format!("{}%", factor * 100.0)));
+        self.0.scale_nodes = Some(Share::as_percentage(factor));
         self
     }
 
     /// Drops or copies pods, evenly over workloads.
     pub fn scale_pods(mut self, factor: f64) -> Self {
-        self.0.scale_pods = Some(Text(format!("{}%", factor * 100.0)));
+        self.0.scale_pods = Some(Share::as_percentage(factor));
         self
     }
 

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::manifest::to_json;
 use super::{Drain, Nodes, Pods, Snapshot, Trace};
-use crate::distribution::{Distribution, Text};
+use crate::distribution::Distribution;
+use crate::input::Written;
 use crate::scenario::spec::{
     BarrierSpec, ChurnSpec, DeleteSpec, PatchSpec, RollingUpdateSpec, StepSpec, Wait, WindowSpec,
 };
@@ -222,19 +223,21 @@ impl RollingUpdate {
     /// How many pods may exist above the group's size: a number, or a percentage such as the
     /// default, `"25%"`.
     pub fn max_surge(mut self, pods: impl ToString) -> Self {
-        self.0.max_surge = Some(Text(pods.to_string()));
+        self.0.max_surge = Some(Written::parse(pods.to_string()));
         self
     }
 
     /// How many pods may be unavailable: a number, or a percentage such as the default, `"25%"`.
     pub fn max_unavailable(mut self, pods: impl ToString) -> Self {
-        self.0.max_unavailable = Some(Text(pods.to_string()));
+        self.0.max_unavailable = Some(Written::parse(pods.to_string()));
         self
     }
 
     /// Changes a request in the new revision.
     pub fn request(mut self, resource: &str, amount: impl Into<Distribution>) -> Self {
-        self.0.requests.insert(resource.to_owned(), amount.into().0);
+        self.0
+            .requests
+            .insert(resource.to_owned(), amount.into().into_quantities());
         self
     }
 

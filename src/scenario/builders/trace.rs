@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use crate::distribution::Text;
 use crate::input::ShortOrLong;
 use crate::scenario::spec::{
-    ColumnSpec, ColumnWithUnit, InflateSpec, InlineTable, TableSpec, TraceSpec,
+    ColumnSpec, ColumnWithUnit, InflateSpec, InlineTable, Share, TableSpec, TraceSpec,
 };
 use crate::scenario::trace;
 
@@ -162,7 +161,7 @@ impl Trace {
     pub fn inflate(mut self, resource: &str, share: f64) -> Self {
         self.0.inflate = Some(InflateSpec {
             resource: resource.to_owned(),
-            to: Some(Text(share.to_string())),
+            to: Some(Share::as_number(share)),
         });
         self
     }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use crate::base::{WarningCode, Warnings};
-use crate::input::{Place, ShortOrLong};
+use crate::input::Place;
 use crate::k8s::{NodeTemplate, PodTemplate, Quantity, ResourceList, lints};
 use crate::scenario::spec::PodsSpec;
 
@@ -60,15 +60,11 @@ fn resource_lists(template: &PodTemplate) -> impl Iterator<Item = &ResourceList>
 pub(super) fn warn_of_distributions(spec: &PodsSpec, place: &Place, warnings: &mut Warnings) {
     let requests_of_kinds = spec.mix.iter().flat_map(|kind| &kind.requests);
     for (resource, request) in requests_of_kinds.chain(&spec.requests) {
-        if let ShortOrLong::Long(distribution) = request {
-            let amounts = distribution
-                .landmarks()
-                .filter_map(|text| text.0.parse().ok());
-            warn_of(
-                amounts.map(|amount| (place, resource.as_str(), amount)),
-                warnings,
-            );
-        }
+        let amounts = request.landmarks().into_iter();
+        warn_of(
+            amounts.map(|amount| (place, resource.as_str(), amount)),
+            warnings,
+        );
     }
 }
 

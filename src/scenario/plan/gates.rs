@@ -1,15 +1,13 @@
 //! Lowers an entry of a scenario's `expect` list to a [`Gate`], a bound that the results are
 //! checked against.
 
-use crate::distribution::Text;
-use crate::input::{Faults, Place};
-use crate::k8s::parse_duration;
+use crate::input::{Faults, Place, Written};
 use crate::results::Gate;
-use crate::scenario::spec::ExpectSpec;
+use crate::scenario::spec::{Bound, ExpectSpec};
 
 pub(super) fn lower(spec: &ExpectSpec, place: &Place, faults: &mut Faults) -> Option<Gate> {
     let mut read_bound =
-        |field, text: Option<&Text>| faults.at(&place.key(field), parse_bound(&text?.0));
+        |field, bound: Option<&Written<Bound>>| faults.at(&place.key(field), bound?.value());
     let min = read_bound("min", spec.min.as_ref());
     let max = read_bound("max", spec.max.as_ref());
     faults.require(
@@ -18,7 +16,11 @@ pub(super) fn lower(spec: &ExpectSpec, place: &Place, faults: &mut Faults) -> Op
         "give it a `min`, a `max` or both",
     );
     if let (Some(min), Some(max)) = (min, max) {
-        faults.require(min <= max, place, "`min` is above `max`; swap them");
+        faults.require(
+            min.amount() <= max.amount(),
+            place,
+            "`min` is above `max`; swap them",
+        );
     }
     let metric = match (&spec.window, &spec.group) {
         (None, None) => spec.metric.clone(),
@@ -29,29 +31,14 @@ pub(super) fn lower(spec: &ExpectSpec, place: &Place, faults: &mut Faults) -> Op
             return None;
         }
     };
-    let mut bounds = spec.min.iter().chain(&spec.max);
-    let has_duration = bounds.any(|bound| bound.0.parse::<f64>().is_err());
+    let mut bounds = min.iter().chain(&max);
+    let has_duration = bounds.any(|bound| matches!(bound, Bound::Duration(_)));
     Some(Gate {
         metric,
-        min,
-        max,
+        min: min.map(Bound::amount),
+        max: max.map(Bound::amount),
         targets: spec.targets.clone(),
         waived: None,
         has_duration,
     })
-}
-
-/// Parses a number, or a duration as its seconds.
-fn parse_bound(text: &str) -> Result<f64, String> {
-    if let Ok(number) = text.parse::<f64>()
-        && number.is_finite()
-    {
-        return Ok(number);
-    }
-    match parse_duration(text) {
-        Ok(span) => Ok(span.seconds()),
-        Err(_) => Err(format!(
-            "`{text}` is not a bound; write a number, or for a time a duration such as 500ms"
-        )),
-    }
 }

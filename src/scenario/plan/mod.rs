@@ -27,8 +27,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 pub(crate) use op::{
-    ControllerSpec, Drain, Fill, Members, Op, Pace, PodScope, PodsOrPercent, Rollout, Task,
-    WaitFor, Work,
+    ControllerSpec, Drain, Fill, Members, Op, Pace, PodScope, Rollout, Task, WaitFor, Work,
 };
 pub(super) use pod_base::PodBase;
 pub(super) use pod_rules::GROUP_LABEL;

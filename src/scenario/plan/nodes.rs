@@ -11,8 +11,7 @@ use super::shares::Shares;
 use super::shorthand::{ShortTaint, add_labels};
 use super::source::{Maker, NewNode};
 use crate::base::limits::MAX_PADDING_BYTES;
-use crate::distribution::Text;
-use crate::input::{Decoding, Document, Faults, Place, ShortOrLong};
+use crate::input::{Decoding, Document, Faults, Place, ShortOrLong, Written};
 use crate::k8s::merge::append;
 use crate::k8s::names::{self, HOSTNAME};
 use crate::k8s::{NodeInstance, NodeTemplate, Quantity};
@@ -112,7 +111,7 @@ fn common_manifest(
     add_labels(&mut node, &spec.labels, &place.key("labels"), faults);
     add_taints(&mut node, &spec.taints, &place.key("taints"), faults);
     if let Some(size) = &spec.padding {
-        let bytes = faults.at(&place.key("padding"), parse_padding(size))?;
+        let bytes = faults.at(&place.key("padding"), padding_bytes(size))?;
         pad(&mut node, bytes);
     }
     Some(node)
@@ -121,13 +120,15 @@ fn common_manifest(
 /// Sets amounts in the node's capacity, and in its allocatable resources if it lists them.
 fn add_capacity(
     node: &mut Value,
-    capacity: &IndexMap<String, Text>,
+    capacity: &IndexMap<String, Written<Quantity>>,
     place: &Place,
     faults: &mut Faults,
 ) {
-    for (resource, text) in capacity {
-        let Some(amount) = faults.at(&place.key(resource.clone()), parse_capacity(resource, text))
-        else {
+    for (resource, amount) in capacity {
+        let Some(amount) = faults.at(
+            &place.key(resource.clone()),
+            check_capacity(resource, amount),
+        ) else {
             continue;
         };
         let status = &mut node["status"];
@@ -138,12 +139,12 @@ fn add_capacity(
     }
 }
 
-fn parse_capacity(resource: &str, amount: &Text) -> Result<Quantity, String> {
+fn check_capacity(resource: &str, amount: &Written<Quantity>) -> Result<Quantity, String> {
     // Nodes offer the resource `pods`, though no pod may request it.
     if resource != "pods" {
         names::check_resource_name(resource)?;
     }
-    amount.0.parse()
+    amount.value()
 }
 
 fn add_taints(node: &mut Value, taints: &[TaintSpec], place: &Place, faults: &mut Faults) {
@@ -168,9 +169,8 @@ fn taint_fields(taint: &TaintSpec) -> Result<Value, String> {
     Ok(json!({"key": key, "value": value.unwrap_or(""), "effect": effect}))
 }
 
-/// Parses a size such as `12Ki` into bytes.
-fn parse_padding(text: &Text) -> Result<usize, String> {
-    let size: Quantity = text.0.parse()?;
+fn padding_bytes(size: &Written<Quantity>) -> Result<usize, String> {
+    let size = size.value()?;
     if size > MAX_PADDING {
         return Err(format!("use at most {MAX_PADDING}"));
     }

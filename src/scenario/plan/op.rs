@@ -9,7 +9,7 @@ use super::source::{AnySource, Maker, NodeGroupId, PodSource, Source, Timetable}
 use crate::base::{GroupId, Span, WindowId};
 use crate::input::Place;
 use crate::k8s::{Labels, Manifest, Object};
-use crate::scenario::spec::{DrainSpec, Wait};
+use crate::scenario::spec::{DrainSpec, PodsOrPercent, Wait};
 
 /// One instruction of a script.
 #[derive(Clone)]
@@ -288,11 +288,4 @@ pub(crate) struct Rollout {
     pub max_unavailable: PodsOrPercent,
     /// The wait for the new pods to be bound.
     pub wait: WaitFor,
-}
-
-/// A number of pods, or a percentage of their group.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum PodsOrPercent {
-    Pods(u32),
-    Percent(u32),
 }

@@ -16,9 +16,9 @@ use super::source::{Draw, Maker, NewPod};
 use crate::base::limits::{MAX_DEPLOYMENTS, MAX_POD_VARIANTS};
 use crate::base::{Seed, Span};
 use crate::distribution::Sampler;
-use crate::input::{Decoding, Document, Faults, Place};
+use crate::input::{Decoding, Document, Faults, Place, Written};
 use crate::k8s::names::{self, DEFAULT_NAMESPACE, TEMPLATE_HASH};
-use crate::k8s::{DurationText, LabelSelector, Labels, Naming, Object, PodInstance, PodTemplate};
+use crate::k8s::{LabelSelector, Labels, Naming, Object, PodInstance, PodTemplate};
 use crate::scenario::footprint::Growth;
 use crate::scenario::spec::{PodKindSpec, PodsSpec, Requests};
 
@@ -171,7 +171,7 @@ impl Revision {
             manifest["spec"]["schedulerName"] = json!(name);
         }
         if let Some(period) = &spec.grace_period
-            && let Some(seconds) = faults.at(&place.key("gracePeriod"), parse_whole_seconds(period))
+            && let Some(seconds) = faults.at(&place.key("gracePeriod"), whole_seconds(period))
         {
             manifest["spec"]["terminationGracePeriodSeconds"] = json!(seconds);
         }
@@ -246,8 +246,8 @@ impl Revision {
     }
 }
 
-fn parse_whole_seconds(text: &DurationText) -> Result<u64, String> {
-    let span = text.parse()?;
+fn whole_seconds(period: &Written<Span>) -> Result<u64, String> {
+    let span = period.value()?;
     let seconds = span.whole_seconds();
     if span != Span::from_secs(seconds) {
         return Err("use whole seconds".to_owned());

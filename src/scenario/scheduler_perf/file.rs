@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::input::ShortOrLong;
-use crate::k8s::{DurationText, Labels, ResourceList};
+use crate::base::Span;
+use crate::input::{ShortOrLong, Written};
+use crate::k8s::{Labels, ResourceList};
 use crate::scenario::spec::Params;
 
 /// Declares structs whose fields are all optional.
@@ -102,7 +103,7 @@ fields! {
         skip_wait_to_completion: bool,
         steady_state: bool,
         steady_state_param: Option<String>,
-        duration: Option<DurationText>,
+        duration: Option<Written<Span>>,
         duration_param: Option<String>,
         persistent_volume_template_path: Option<String>,
         persistent_volume_claim_template_path: Option<String>,
@@ -139,7 +140,7 @@ fields! {
     }
 
     struct Sleep {
-        duration: Option<DurationText>,
+        duration: Option<Written<Span>>,
         duration_param: Option<String>,
     }
 

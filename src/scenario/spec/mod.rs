@@ -28,6 +28,7 @@ mod pods;
 mod snapshot;
 mod steps;
 mod trace;
+mod values;
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -39,9 +40,10 @@ pub(crate) use pods::*;
 pub(crate) use snapshot::*;
 pub(crate) use steps::*;
 pub(crate) use trace::*;
+pub(crate) use values::{Bound, PodsOrPercent, Share};
 
-use crate::distribution::Text;
 use crate::extender::MockSpec;
+use crate::input::Written;
 use crate::results::TargetKind;
 
 /// The values of a scenario's params, by name.
@@ -75,9 +77,9 @@ grammar! {
         /// The figure's path in results.json, such as `latency.p99`.
         metric: String,
         /// A number, or a duration such as `500ms`.
-        min: Option<Text>,
+        min: Option<Written<Bound>>,
         /// A number, or a duration such as `500ms`.
-        max: Option<Text>,
+        max: Option<Written<Bound>>,
         /// Take the figure from this window alone.
         window: Option<String>,
         /// Take the figure from this pod group alone.

@@ -4,9 +4,8 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::ArrivalSpec;
-use crate::distribution::Text;
-use crate::input::ShortOrLong;
-use crate::k8s::Labels;
+use crate::input::{ShortOrLong, Written};
+use crate::k8s::{Labels, Quantity};
 
 /// A number of topology domains (regions or zones), or a list of their names.
 pub(crate) type Domains = ShortOrLong<u32, Vec<String>>;
@@ -22,7 +21,7 @@ grammar! {
         count: Option<u64>,
         /// What each node has of each resource. Without a template, the defaults are 4 CPU, 32Gi of
         /// memory and 110 pods.
-        capacity: IndexMap<String, Text>,
+        capacity: IndexMap<String, Written<Quantity>>,
         labels: Labels,
         /// Each taint is `key=value:Effect`, or a map with those fields.
         taints: Vec<TaintSpec>,
@@ -39,7 +38,7 @@ grammar! {
         /// A Node manifest to start from, inline or as a path.
         template: Option<Value>,
         /// Grow each Node object to about this size with images and annotations, as real ones have.
-        padding: Option<Text>,
+        padding: Option<Written<Quantity>>,
         arrival: Option<ArrivalSpec>,
         /// Go on with the next step while the nodes arrive.
         background: bool,
@@ -48,7 +47,7 @@ grammar! {
     /// One kind of node in a mix. Its settings add to the group's and override them.
     struct NodeKindSpec {
         weight: Option<f64>,
-        capacity: IndexMap<String, Text>,
+        capacity: IndexMap<String, Written<Quantity>>,
         labels: Labels,
         taints: Vec<TaintSpec>,
     }

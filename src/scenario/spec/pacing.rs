@@ -3,7 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::k8s::DurationText;
+use crate::base::Span;
+use crate::input::Written;
 
 /// When objects are created. Rates are per second.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +42,6 @@ grammar! {
     struct RampSpec {
         from: f64,
         to: f64,
-        over: Option<DurationText>,
+        over: Option<Written<Span>>,
     }
 }

@@ -4,13 +4,14 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{ArrivalSpec, TaintSpec, Wait};
+use crate::base::Span;
 use crate::distribution::DistributionSpec;
-use crate::input::OneOrMany;
+use crate::input::{OneOrMany, Written};
 use crate::k8s::api::{InclusionPolicy, PreemptionPolicy, WhenUnsatisfiable};
-use crate::k8s::{DurationText, Labels};
+use crate::k8s::{Labels, Quantity};
 
 /// Amounts by resource name.
-pub(crate) type Requests = IndexMap<String, DistributionSpec>;
+pub(crate) type Requests = IndexMap<String, DistributionSpec<Quantity>>;
 
 grammar! {
     /// A group of pods.
@@ -41,7 +42,7 @@ grammar! {
         gates: Vec<String>,
         scheduler_name: Option<String>,
         /// How long a deleted pod keeps its node. 30s by default.
-        grace_period: Option<DurationText>,
+        grace_period: Option<Written<Span>>,
         /// Deal the pods out to this many Deployments, which gives them default spreading.
         deployments: Option<u32>,
         /// Kinds of pod within the group, in exact shares.
@@ -52,13 +53,13 @@ grammar! {
         /// When the pods are created. All at once by default.
         arrival: Option<ArrivalSpec>,
         /// How long after its bind a pod finishes: a constant or a distribution.
-        lifetime: Option<DistributionSpec>,
+        lifetime: Option<DistributionSpec<Span>>,
         /// Count these pods in the results. If no step asks to be measured, all pods count.
         measure: Option<bool>,
         /// The state that the step waits for its pods to reach. `settled` by default.
         wait: Option<Wait>,
         /// How long the wait may go without progress. 10m by default.
-        timeout: Option<DurationText>,
+        timeout: Option<Written<Span>>,
     }
 
     /// One kind of pod in a mix. Its settings add to the group's and override them.

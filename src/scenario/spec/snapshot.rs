@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Wait;
-use crate::distribution::Text;
-use crate::input::OneOrMany;
-use crate::k8s::{DurationText, Labels};
+use super::{Share, Wait};
+use crate::base::Span;
+use crate::input::{OneOrMany, Written};
+use crate::k8s::Labels;
 
 /// What becomes of the pods that have a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,9 +31,9 @@ grammar! {
         placements: Placements,
         /// A factor such as 80% or 1.5. Nodes are dropped or copied evenly over sizes and zones,
         /// with their DaemonSets' pods.
-        scale_nodes: Option<Text>,
+        scale_nodes: Option<Written<Share>>,
         /// A factor such as 80% or 1.5. Pods are dropped or copied evenly over workloads.
-        scale_pods: Option<Text>,
+        scale_pods: Option<Written<Share>>,
         /// The schedulers whose pods may be moved and copied. `default-scheduler` by default.
         schedulers: OneOrMany<String>,
         /// Count the pods that are scheduled in the results. If no step asks to be measured, all
@@ -42,7 +42,7 @@ grammar! {
         /// The state that the step waits for its pods to reach. `settled` by default.
         wait: Option<Wait>,
         /// How long the wait may go without progress. 10m by default.
-        timeout: Option<DurationText>,
+        timeout: Option<Written<Span>>,
     }
 
     /// Cordons nodes, and replaces their pods with pending ones. DaemonSet pods and static
@@ -63,6 +63,6 @@ grammar! {
         /// Count the new pods in the results. If no step asks to be measured, all pods count.
         measure: Option<bool>,
         /// How long the wait for the new pods may go without progress. 10m by default.
-        timeout: Option<DurationText>,
+        timeout: Option<Written<Span>>,
     }
 }

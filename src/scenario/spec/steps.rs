@@ -3,10 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{DrainSpec, NodesSpec, PodsSpec, Requests, SnapshotSpec, TraceSpec, Wait};
-use crate::distribution::Text;
-use crate::input::OneOrMany;
-use crate::k8s::{DurationText, Labels};
+use super::{
+    DrainSpec, NodesSpec, PodsOrPercent, PodsSpec, Requests, SnapshotSpec, TraceSpec, Wait,
+};
+use crate::base::Span;
+use crate::input::{OneOrMany, Written};
+use crate::k8s::Labels;
 
 /// One step. Steps run in order.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,7 +26,7 @@ pub(crate) enum StepSpec {
     Drain(DrainSpec),
     Barrier(BarrierSpec),
     /// Let time pass.
-    Sleep(DurationText),
+    Sleep(Written<Span>),
     Churn(ChurnSpec),
     RollingUpdate(RollingUpdateSpec),
     Window(WindowSpec),
@@ -70,18 +72,18 @@ grammar! {
         /// The state that the pods must reach. `settled` by default.
         until: Option<Wait>,
         /// How long the wait may go without progress. 10m by default.
-        timeout: Option<DurationText>,
+        timeout: Option<Written<Span>>,
     }
 
     /// Keeps replacing the oldest pods or nodes of a group with new ones.
     struct ChurnSpec {
         pods: Option<String>,
         nodes: Option<String>,
-        every: Option<DurationText>,
+        every: Option<Written<Span>>,
         /// How many to replace each time. 1 by default.
         count: Option<u32>,
         /// How long the churn lasts. By default it runs in the background until the last step ends.
-        r#for: Option<DurationText>,
+        r#for: Option<Written<Span>>,
         /// Count the new pods in the results.
         measure: Option<bool>,
         /// Start the next step without waiting for this one to end.
@@ -94,15 +96,15 @@ grammar! {
         pods: String,
         /// How many pods may exist above the group's size: a number or a percentage. 25% by
         /// default.
-        max_surge: Option<Text>,
+        max_surge: Option<Written<PodsOrPercent>>,
         /// How many pods may be unavailable: a number or a percentage. 25% by default.
-        max_unavailable: Option<Text>,
+        max_unavailable: Option<Written<PodsOrPercent>>,
         /// Requests that change in the new revision.
         requests: Requests,
         /// Count the new pods in the results.
         measure: Option<bool>,
         /// How long the update may go without progress. 10m by default.
-        timeout: Option<DurationText>,
+        timeout: Option<Written<Span>>,
     }
 
     /// Measures the pods of several steps together, except those of steps with `measure: false`.

@@ -2,10 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::Wait;
-use crate::distribution::Text;
-use crate::input::ShortOrLong;
-use crate::k8s::DurationText;
+use super::{Share, Wait};
+use crate::base::Span;
+use crate::input::{ShortOrLong, Written};
 
 /// The path of a CSV or JSON Lines file, or `{text: …}` with its content.
 pub(crate) type TableSpec = ShortOrLong<String, InlineTable>;
@@ -35,7 +34,7 @@ grammar! {
         /// The state that the step waits for its pods to reach. `settled` by default.
         wait: Option<Wait>,
         /// How long the wait may go without progress. 10m by default.
-        timeout: Option<DurationText>,
+        timeout: Option<Written<Span>>,
     }
 
     /// A table that is written in the scenario itself.
@@ -73,6 +72,6 @@ grammar! {
     struct InflateSpec {
         resource: String,
         /// The share of what all nodes have of the resource, such as 130% or 1.3.
-        to: Option<Text>,
+        to: Option<Written<Share>>,
     }
 }

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Span, Verb};
-use crate::input::{Faults, Place};
+use crate::input::{Faults, Place, Written};
+use crate::k8s::api;
 use crate::k8s::names::is_extended_resource;
-use crate::k8s::{DurationText, api};
 
 /// How the scheduler treats one extender, whether it is reached over HTTP or lives in this process.
 #[derive(Clone, Debug)]
@@ -62,7 +62,7 @@ pub(super) struct ExtenderFile {
     #[serde(rename = "enableHTTPS")]
     enable_https: bool,
     tls_config: TlsConfig,
-    http_timeout: Option<DurationText>,
+    http_timeout: Option<Written<Span>>,
     node_cache_capable: bool,
     ignorable: bool,
     managed_resources: Vec<ManagedResource>,
@@ -82,7 +82,7 @@ impl ExtenderFile {
         let timeout = self
             .http_timeout
             .as_ref()
-            .and_then(|text| faults.at(&place.key("httpTimeout"), text.parse()));
+            .and_then(|timeout| faults.at(&place.key("httpTimeout"), timeout.value()));
         let paths = [
             &self.filter_verb,
             &self.prioritize_verb,

@@ -3,8 +3,8 @@
 use super::lowering::{GroupPods, Lowering};
 use crate::base::limits::{MAX_NODES, MAX_PODS};
 use crate::base::{Span, WarningCode};
-use crate::input::Place;
-use crate::k8s::{DurationText, Labels};
+use crate::input::{Place, Written};
+use crate::k8s::Labels;
 use crate::scenario::plan::op::{Members, Op, Pace, Task, WaitFor, Work};
 use crate::scenario::plan::source::{PodSource, Source};
 use crate::scenario::spec::ChurnSpec;
@@ -15,8 +15,8 @@ impl Lowering<'_> {
     pub(super) fn churn(&mut self, spec: &ChurnSpec, place: &Place) -> Option<()> {
         let interval = self
             .faults
-            .at(&place.key("every"), parse_interval(spec.every.as_ref()))?;
-        let duration = spec.r#for.as_ref().map(DurationText::parse).transpose();
+            .at(&place.key("every"), check_interval(spec.every.as_ref()))?;
+        let duration = spec.r#for.as_ref().map(Written::value).transpose();
         let duration = self.faults.at(&place.key("for"), duration)?;
         let turns = duration.map(|duration| duration.nanos() / interval.nanos());
         let count = spec.count.unwrap_or(1);
@@ -87,8 +87,8 @@ impl Lowering<'_> {
     }
 }
 
-fn parse_interval(text: Option<&DurationText>) -> Result<Span, String> {
-    let interval = text.ok_or("add `every`, such as 1s")?.parse()?;
+fn check_interval(every: Option<&Written<Span>>) -> Result<Span, String> {
+    let interval = every.ok_or("add `every`, such as 1s")?.value()?;
     if interval < MIN_INTERVAL {
         return Err("use 1us or more".to_owned());
     }

@@ -1,16 +1,11 @@
-//! Checks the fields that several kinds of step share: counts, rates, arrivals and shares.
+//! Checks the fields that several kinds of step share: counts, rates and arrivals.
 
 use super::lowering::Lowering;
 use crate::base::Span;
 use crate::base::limits::RATES;
-use crate::distribution::Text;
-use crate::input::Place;
-use crate::k8s::DurationText;
+use crate::input::{Place, Written};
 use crate::scenario::plan::op::Pace;
 use crate::scenario::spec::{ArrivalSpec, RampSpec};
-
-/// A share above this without a `%` is more likely a percentage that lost its sign.
-const MAX_BARE_SHARE: f64 = 10.0;
 
 impl Lowering<'_> {
     /// Checks a step's `count`, which must be given.
@@ -70,7 +65,7 @@ impl Lowering<'_> {
         let to = self.rate(ramp.to, &place.key("to"))?;
         let over = self
             .faults
-            .at(&place.key("over"), parse_ramp_duration(ramp.over.as_ref()))?;
+            .at(&place.key("over"), ramp_duration(ramp.over.as_ref()))?;
         Some(Pace::Ramp {
             from: from?,
             to,
@@ -79,25 +74,9 @@ impl Lowering<'_> {
     }
 }
 
-fn parse_ramp_duration(text: Option<&DurationText>) -> Result<Span, String> {
-    match text.map(DurationText::parse).transpose()? {
+fn ramp_duration(over: Option<&Written<Span>>) -> Result<Span, String> {
+    match over.map(Written::value).transpose()? {
         Some(duration) if duration > Span::ZERO => Ok(duration),
         _ => Err("say how long the ramp takes, such as 30s".to_owned()),
-    }
-}
-
-/// Parses a share such as `130%` or `1.3`, which must be given.
-pub(super) fn parse_share(text: Option<&Text>) -> Result<f64, String> {
-    let text = text.map_or("", |text| text.0.as_str());
-    let share = match text.strip_suffix('%') {
-        Some(number) => {
-            let percent = number.trim().parse::<f64>().ok();
-            percent.map(|percent| percent / 100.0)
-        }
-        None => text.parse().ok().filter(|share| *share <= MAX_BARE_SHARE),
-    };
-    match share {
-        Some(share) if share > 0.0 && share.is_finite() => Ok(share),
-        _ => Err("give a share above 0, like 130% or 1.3".to_owned()),
     }
 }

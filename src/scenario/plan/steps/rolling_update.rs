@@ -1,24 +1,20 @@
 //! Lowers a `rollingUpdate` step, which gives a pod group its next revision.
 
 use super::lowering::{GroupPods, Lowering};
-use crate::distribution::Text;
-use crate::input::Place;
-use crate::scenario::plan::op::{ControllerSpec, Op, PodsOrPercent, Rollout};
+use crate::input::{Place, Written};
+use crate::scenario::plan::op::{ControllerSpec, Op, Rollout};
 use crate::scenario::plan::pods::Revision;
-use crate::scenario::spec::{Requests, RollingUpdateSpec, Wait};
+use crate::scenario::spec::{PodsOrPercent, Requests, RollingUpdateSpec, Wait};
 
 /// A Deployment's default for both `maxSurge` and `maxUnavailable`.
 const DEFAULT_LIMIT: PodsOrPercent = PodsOrPercent::Percent(25);
 
 impl Lowering<'_> {
     pub(super) fn rolling_update(&mut self, spec: &RollingUpdateSpec, place: &Place) -> Option<()> {
-        let max_surge = parse_limit(spec.max_surge.as_ref());
-        let max_surge = self.faults.at(&place.key("maxSurge"), max_surge)?;
-        let max_unavailable = parse_limit(spec.max_unavailable.as_ref());
-        let max_unavailable = self
-            .faults
-            .at(&place.key("maxUnavailable"), max_unavailable)?;
-        if is_zero(max_surge) && is_zero(max_unavailable) {
+        let max_surge = self.limit(spec.max_surge.as_ref(), &place.key("maxSurge"))?;
+        let max_unavailable =
+            self.limit(spec.max_unavailable.as_ref(), &place.key("maxUnavailable"))?;
+        if max_surge.is_zero() && max_unavailable.is_zero() {
             self.faults
                 .add(place, "maxSurge and maxUnavailable are both 0; raise one");
         }
@@ -44,6 +40,17 @@ impl Lowering<'_> {
         self.close_window_if_done();
         Some(())
     }
+
+    fn limit(
+        &mut self,
+        limit: Option<&Written<PodsOrPercent>>,
+        place: &Place,
+    ) -> Option<PodsOrPercent> {
+        match limit {
+            Some(limit) => self.faults.at(place, limit.value()),
+            None => Some(DEFAULT_LIMIT),
+        }
+    }
 }
 
 /// Returns the revision after `current`, in which `requests` hold for every kind of pod.
@@ -57,19 +64,4 @@ fn next_revision(current: &Revision, requests: &Requests, step: &Place) -> Revis
             .retain(|resource, _| !requests.contains_key(resource));
     }
     next
-}
-
-fn parse_limit(text: Option<&Text>) -> Result<PodsOrPercent, String> {
-    let Some(Text(text)) = text else {
-        return Ok(DEFAULT_LIMIT);
-    };
-    let parsed = match text.strip_suffix('%') {
-        Some(percent) => percent.parse().map(PodsOrPercent::Percent),
-        None => text.parse().map(PodsOrPercent::Pods),
-    };
-    parsed.map_err(|_| format!("`{text}` is not a number of pods; write it like 2 or 25%"))
-}
-
-fn is_zero(limit: PodsOrPercent) -> bool {
-    matches!(limit, PodsOrPercent::Pods(0) | PodsOrPercent::Percent(0))
 }

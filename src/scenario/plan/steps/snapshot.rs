@@ -6,21 +6,19 @@ use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 
-use super::fields::parse_share;
 use super::listed::replay_task;
 use super::lowering::{GroupPods, Lowering};
 use crate::base::limits::{MAX_LISTED_PODS, MAX_NODES};
 use crate::base::{GroupId, Span, WarningCode, WindowId};
-use crate::distribution::Text;
 use crate::dump::{Dump, files_of};
-use crate::input::Place;
+use crate::input::{Place, Written};
 use crate::k8s::names::DEFAULT_SCHEDULER;
 use crate::k8s::{Body, PodInstance};
 use crate::scenario::footprint::Footprint;
 use crate::scenario::plan::op::{Op, SnapshotGroup, Task};
 use crate::scenario::plan::source::Timetable;
 use crate::scenario::snapshot::{ScaledNodes, Settings, SnapshotPods};
-use crate::scenario::spec::{Placements, SnapshotSpec};
+use crate::scenario::spec::{Placements, Share, SnapshotSpec};
 
 const DEFAULT_NAME: &str = "cluster";
 
@@ -136,9 +134,9 @@ impl Lowering<'_> {
 
     fn scale_factors(&mut self, spec: &SnapshotSpec, dump: &Dump, step: &Place) -> Option<Factors> {
         let pod_count = dump.pods.iter().map(|like| like.members.len()).sum();
-        let pods = parse_factor(spec.scale_pods.as_ref(), pod_count, MAX_LISTED_PODS);
+        let pods = check_factor(spec.scale_pods.as_ref(), pod_count, MAX_LISTED_PODS);
         let pods = self.faults.at(&step.key("scalePods"), pods);
-        let nodes = parse_factor(spec.scale_nodes.as_ref(), dump.nodes.len(), MAX_NODES);
+        let nodes = check_factor(spec.scale_nodes.as_ref(), dump.nodes.len(), MAX_NODES);
         let nodes = self.faults.at(&step.key("scaleNodes"), nodes);
         let factors = Factors {
             nodes: nodes?,
@@ -173,12 +171,11 @@ impl Lowering<'_> {
     }
 }
 
-/// Parses a factor, 1 by default, and checks that it scales `count` to no more than `limit`.
-fn parse_factor(text: Option<&Text>, count: usize, limit: u64) -> Result<f64, String> {
-    let factor = if text.is_some() {
-        parse_share(text)?
-    } else {
-        1.0
+/// Returns a factor, 1 by default, if it scales `count` to no more than `limit`.
+fn check_factor(share: Option<&Written<Share>>, count: usize, limit: u64) -> Result<f64, String> {
+    let factor = match share {
+        Some(share) => share.value()?.factor(),
+        None => 1.0,
     };
     if factor * count as f64 > limit as f64 {
         return Err(format!("this would make over {limit}; lower it"));

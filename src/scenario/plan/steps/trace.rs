@@ -1,6 +1,5 @@
 //! Lowers a `trace` step. The tables themselves are read in `scenario::trace`.
 
-use super::fields::parse_share;
 use super::listed::replay_task;
 use super::lowering::{GroupPods, Lowering};
 use crate::input::{self, Place, ShortOrLong};
@@ -8,7 +7,7 @@ use crate::k8s::Quantity;
 use crate::scenario::plan::op::Op;
 use crate::scenario::plan::source::Timetable;
 use crate::scenario::snapshot::NamedNode;
-use crate::scenario::spec::{TableSpec, TraceSpec, Wait};
+use crate::scenario::spec::{Share, TableSpec, TraceSpec, Wait};
 use crate::scenario::trace::{Table, inflated, name_and_unit, read_nodes, read_pods, replayed};
 
 const MIN_SPEED: f64 = 0.1;
@@ -119,8 +118,16 @@ impl Lowering<'_> {
             );
             self.faults.add(&place.key("resource"), problem);
         }
-        let share = parse_share(inflate.to.as_ref());
+        let share = match &inflate.to {
+            Some(share) => share.value(),
+            None => Err(Share::FIX.to_owned()),
+        };
         let share = self.faults.at(&place.key("to"), share)?;
-        Some(inflated(traced.pods, resource.clone(), share, place))
+        Some(inflated(
+            traced.pods,
+            resource.clone(),
+            share.factor(),
+            place,
+        ))
     }
 }

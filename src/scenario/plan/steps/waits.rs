@@ -1,9 +1,8 @@
 //! Lowers the `barrier` and `sleep` steps, and the wait with which other steps end.
 
 use super::lowering::Lowering;
-use crate::base::GroupId;
-use crate::input::Place;
-use crate::k8s::DurationText;
+use crate::base::{GroupId, Span};
+use crate::input::{Place, Written};
 use crate::scenario::plan::op::{Op, WaitFor};
 use crate::scenario::spec::{BarrierSpec, Wait};
 
@@ -29,8 +28,8 @@ impl Lowering<'_> {
         Some(())
     }
 
-    pub(super) fn sleep(&mut self, duration: &DurationText, place: &Place) -> Option<()> {
-        let duration = self.faults.at(place, duration.parse())?;
+    pub(super) fn sleep(&mut self, duration: &Written<Span>, place: &Place) -> Option<()> {
+        let duration = self.faults.at(place, duration.value())?;
         self.workload.ops.push(Op::Sleep(duration));
         Some(())
     }
@@ -40,7 +39,7 @@ impl Lowering<'_> {
         &mut self,
         groups: Vec<GroupId>,
         until: Option<Wait>,
-        timeout: Option<&DurationText>,
+        timeout: Option<&Written<Span>>,
         step: &Place,
     ) -> Option<WaitFor> {
         let mut wait = WaitFor::until_settled(groups, step);
@@ -48,7 +47,7 @@ impl Lowering<'_> {
             wait.until = until;
         }
         if let Some(timeout) = timeout {
-            wait.timeout = self.faults.at(&step.key("timeout"), timeout.parse())?;
+            wait.timeout = self.faults.at(&step.key("timeout"), timeout.value())?;
         }
         Some(wait)
     }

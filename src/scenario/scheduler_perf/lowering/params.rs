@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::state::Lowering;
 use crate::base::{Result, Span};
-use crate::input::{Document, Place, Source};
-use crate::k8s::{DurationText, parse_duration};
+use crate::input::{Document, Place, Source, Written};
+use crate::k8s::parse_duration;
 use crate::scenario::plan::Pace;
 use crate::scenario::scheduler_perf::go_template::GoTemplate;
 use crate::scenario::scheduler_perf::objects::Blueprint;
@@ -70,7 +70,7 @@ impl Lowering<'_> {
 
     pub(super) fn duration(
         &mut self,
-        literal: &Option<DurationText>,
+        literal: &Option<Written<Span>>,
         reference: &Option<String>,
         place: &Place,
     ) -> Result<Span> {
@@ -82,7 +82,7 @@ impl Lowering<'_> {
         let Some(literal) = literal else {
             return Err(place.error("add a `duration` or a `durationParam`"));
         };
-        literal.parse().map_err(|message| place.error(message))
+        literal.value().map_err(|message| place.error(message))
     }
 
     /// Reads a manifest that cannot be a Go template. `place` is the field that gives the path.

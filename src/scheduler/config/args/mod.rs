@@ -9,8 +9,9 @@ use serde_json::Value;
 pub(crate) use self::resources::{BalanceArgs, FitArgs, ShapePoint, StrategyType};
 use super::PluginName;
 use super::known_plugins::KnownPlugins;
-use crate::input::{Document, Faults, Place, decode};
-use crate::k8s::{DurationText, api, validation};
+use crate::base::Span;
+use crate::input::{Document, Faults, Place, Written, decode};
+use crate::k8s::{api, validation};
 
 /// One entry of `pluginConfig`, as written.
 #[derive(Deserialize)]
@@ -277,13 +278,13 @@ impl Args for VolumeBindingArgs {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct DynamicResourcesArgs {
-    filter_timeout: Option<DurationText>,
+    filter_timeout: Option<Written<Span>>,
 }
 
 impl Args for DynamicResourcesArgs {
     fn check(&self, place: &Place, faults: &mut Faults) {
         if let Some(timeout) = &self.filter_timeout {
-            faults.at(&place.key("filterTimeout"), timeout.parse());
+            faults.at(&place.key("filterTimeout"), timeout.value());
         }
     }
 }
