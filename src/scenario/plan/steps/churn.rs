@@ -1,6 +1,6 @@
 //! Lowers a `churn` step, which replaces a group's oldest pods or nodes at even intervals.
 
-use super::lowering::{GroupPods, Lowering};
+use super::lowering::Lowering;
 use crate::base::limits::{MAX_NODES, MAX_PODS};
 use crate::base::{Span, WarningCode};
 use crate::input::{Place, Written};
@@ -72,17 +72,13 @@ impl Lowering<'_> {
             return Some(Source::Nodes(self.node_group(nodes?, step)?.clone()));
         }
         let name = pods?;
-        self.check_has_template(name, step)?;
+        let (group, generated) = self.generated_group(name, step)?;
         let window = self.window_for(name, spec.measure);
         self.workload.expected_pods += turns.unwrap_or(0).saturating_mul(count.into());
-        let group = self.pod_group(name, step)?;
-        let GroupPods::Generated { make, .. } = &group.pods else {
-            return None;
-        };
         Some(Source::Pods(PodSource {
-            group: group.id,
+            group,
             window,
-            make: make.clone(),
+            make: generated.make.clone(),
         }))
     }
 }

@@ -1,6 +1,7 @@
 //! The state that is kept while steps are lowered, and the look-up of the groups that steps name.
 
 use std::path::Path;
+use std::rc::Rc;
 
 use indexmap::IndexMap;
 
@@ -48,14 +49,17 @@ pub(super) struct PodGroup {
 /// Where a group's pods come from.
 pub(super) enum GroupPods {
     /// They are made from the group's current revision.
-    Generated {
-        revision: Box<Revision>,
-        make: Maker<NewPod>,
-    },
+    Generated(Rc<GeneratedPods>),
     /// A trace or a snapshot lists them one by one, so no more can be made.
     Listed,
     /// The group's own step is still being lowered, or has a fault.
     Unknown,
+}
+
+/// A group's current revision, and the function that makes its pods.
+pub(super) struct GeneratedPods {
+    pub revision: Revision,
+    pub make: Maker<NewPod>,
 }
 
 impl Lowering<'_> {
@@ -128,16 +132,26 @@ impl Lowering<'_> {
         }
     }
 
-    /// Refuses a step that would make new pods of a trace's or a snapshot's group.
-    pub fn check_has_template(&mut self, name: &str, step: &Place) -> Option<()> {
-        if let GroupPods::Listed = self.pod_group(name, step)?.pods {
-            let problem = format!(
-                "`{name}` has no template to make new pods from; name the group of a `pods` step"
-            );
-            self.faults.add(&step.key("pods"), problem);
-            return None;
+    /// Finds the group that a step names under `pods`, for a step that makes new pods of it. The
+    /// group of a trace or a snapshot is refused.
+    pub fn generated_group(
+        &mut self,
+        name: &str,
+        step: &Place,
+    ) -> Option<(GroupId, Rc<GeneratedPods>)> {
+        let group = self.pod_group(name, step)?;
+        match &group.pods {
+            GroupPods::Generated(pods) => Some((group.id, pods.clone())),
+            GroupPods::Listed => {
+                let problem = format!(
+                    "`{name}` has no template to make new pods from; name the group of a `pods` \
+                     step"
+                );
+                self.faults.add(&step.key("pods"), problem);
+                None
+            }
+            GroupPods::Unknown => None,
         }
-        Some(())
     }
 }
 

@@ -1,6 +1,8 @@
 //! Lowers a `pods` step.
 
-use super::lowering::{GroupPods, Lowering};
+use std::rc::Rc;
+
+use super::lowering::{GeneratedPods, GroupPods, Lowering};
 use crate::base::limits::MAX_PODS;
 use crate::base::{Result, WarningCode};
 use crate::input::Place;
@@ -75,10 +77,10 @@ impl Lowering<'_> {
         }
         let window = self.window_for(&revision.spec.name, measure);
         let group = self.pod_groups.get_mut(&revision.spec.name)?;
-        group.pods = GroupPods::Generated {
-            revision: Box::new(revision),
+        group.pods = GroupPods::Generated(Rc::new(GeneratedPods {
+            revision,
             make: pods.make.clone(),
-        };
+        }));
         Some(PodSource {
             group: group.id,
             window,

@@ -1,6 +1,6 @@
 //! Lowers a `rollingUpdate` step, which gives a pod group its next revision.
 
-use super::lowering::{GroupPods, Lowering};
+use super::lowering::Lowering;
 use crate::input::{Place, Written};
 use crate::scenario::plan::op::{ControllerSpec, Op, Rollout};
 use crate::scenario::plan::pods::Revision;
@@ -18,15 +18,10 @@ impl Lowering<'_> {
             self.faults
                 .add(place, "maxSurge and maxUnavailable are both 0; raise one");
         }
-        self.check_has_template(&spec.pods, place)?;
-        let group = self.pod_group(&spec.pods, place)?;
-        let GroupPods::Generated { revision, .. } = &group.pods else {
-            return None;
-        };
-        let revision = next_revision(revision, &spec.requests, place);
-        let groups = vec![group.id];
+        let (group, generated) = self.generated_group(&spec.pods, place)?;
+        let revision = next_revision(&generated.revision, &spec.requests, place);
         self.workload.expected_pods += revision.count;
-        let wait = self.wait_for(groups, Some(Wait::Bound), spec.timeout.as_ref(), place)?;
+        let wait = self.wait_for(vec![group], Some(Wait::Bound), spec.timeout.as_ref(), place)?;
         let source = self.start_revision(revision, spec.measure)?;
         let rollout = Rollout {
             source,
