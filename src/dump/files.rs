@@ -1,5 +1,5 @@
-//! Reads the files of a dump, and hands on each object that bears on scheduling, already pruned. A
-//! large file is split into its objects, which several threads parse.
+//! Reads Kubernetes objects from files, for every step and command that takes them. Lists are
+//! replaced by their items, and the faults of all objects are reported together.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,7 +21,27 @@ const MAX_UNSPLIT_BYTES: usize = 8 << 20;
 const ITEMS_PER_THREAD: usize = 512;
 const MAX_THREADS: usize = 8;
 
+/// Where objects are read from.
+pub(crate) enum Manifests<'a> {
+    /// Each path is a file, or a folder of manifests.
+    Paths(&'a [PathBuf]),
+    /// A file that has been read already.
+    File(Arc<Source>),
+    /// A manifest or a list of them, written within another file.
+    Inline(Document),
+}
+
+/// How much of what is read is handed on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Keep {
+    /// Every object, just as it is written.
+    Everything,
+    /// Only the objects that bear on scheduling, cut down to the fields that do.
+    WhatSchedulingReads,
+}
+
 struct Reader<F> {
+    keep: Keep,
     /// The function that receives each object that is kept.
     take: F,
     omissions: Omissions,
@@ -50,34 +70,51 @@ pub(crate) fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Gives `take` each object that bears on scheduling, cut down to the fields that do.
-pub(super) fn read_files(
-    paths: &[PathBuf],
+/// Gives `take` each object that is kept, in the order in which they are written. Returns what was
+/// passed over.
+pub(crate) fn read_objects(
+    manifests: Manifests<'_>,
+    keep: Keep,
     take: impl FnMut(Document) -> Result<()>,
 ) -> Result<Omissions> {
-    let mut reader = Reader::new(take);
-    for file in files_of(paths)? {
-        let Some(source) = reader.faults.keep(Source::read(&file)) else {
-            continue;
-        };
-        let outcome = if source.text.len() <= MAX_UNSPLIT_BYTES {
-            reader.read_whole(&source)
-        } else {
-            reader.read_split(&source)
-        };
-        reader.faults.keep(outcome);
-    }
-    reader.faults.finish_with(Ok(reader.omissions))
+    let mut reader = Reader::new(keep, take);
+    let outcome = match manifests {
+        Manifests::Paths(paths) => reader.read_paths(paths),
+        Manifests::File(source) => reader.read_file(&source),
+        Manifests::Inline(document) => reader.read_document(document),
+    };
+    reader
+        .faults
+        .finish_with(outcome.map(|()| reader.omissions))
 }
 
 impl<F: FnMut(Document) -> Result<()>> Reader<F> {
-    fn new(take: F) -> Self {
+    fn new(keep: Keep, take: F) -> Self {
         Self {
+            keep,
             take,
             omissions: Omissions::default(),
             faults: Faults::default(),
             memory: MemoryGuard::new(),
             objects_read: 0,
+        }
+    }
+
+    /// Reads each file in turn. A fault in one file does not keep the next from being read.
+    fn read_paths(&mut self, paths: &[PathBuf]) -> Result<()> {
+        for file in files_of(paths)? {
+            let outcome = Source::read(&file).and_then(|source| self.read_file(&source));
+            self.faults.keep(outcome);
+        }
+        Ok(())
+    }
+
+    fn read_file(&mut self, source: &Arc<Source>) -> Result<()> {
+        // Splitting saves memory only if most of each object is dropped before the next is parsed.
+        if self.keep == Keep::WhatSchedulingReads && source.text.len() > MAX_UNSPLIT_BYTES {
+            self.read_split(source)
+        } else {
+            self.read_whole(source)
         }
     }
 
@@ -90,7 +127,10 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
 
     fn read_document(&mut self, document: Document) -> Result<()> {
         document.check_version(VERSION_FIELD, VERSION)?;
-        let objects = prune_all(document, &mut self.omissions);
+        let objects = match self.keep {
+            Keep::Everything => manifests_in(vec![document]).into_iter().map(Ok).collect(),
+            Keep::WhatSchedulingReads => prune_all(document, &mut self.omissions),
+        };
         self.hand_on(objects)
     }
 
@@ -105,7 +145,7 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
                 continue;
             };
             if let Err(bound) = self.memory.count(1) {
-                let fix = "use a smaller dump, or give schedbench more memory";
+                let fix = "load fewer objects, or give schedbench more memory";
                 let count = self.objects_read;
                 return Err(document.place.error(format!(
                     "memory is running out after {count} objects: {bound}; {fix}"
@@ -117,6 +157,7 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
         Ok(())
     }
 
+    /// Splits a file into its objects, which several threads parse and prune.
     fn read_split(&mut self, source: &Source) -> Result<()> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let batch_size = ITEMS_PER_THREAD * cores.min(MAX_THREADS);
@@ -233,7 +274,7 @@ mod tests {
             values.push(document.value);
             Ok(())
         };
-        let mut reader = Reader::new(take);
+        let mut reader = Reader::new(Keep::WhatSchedulingReads, take);
         let outcome = match parsing {
             Parsing::Whole => reader.read_whole(&source),
             Parsing::Split => reader.read_split(&source),

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::files::read_files;
+use super::files::{Keep, Manifests, read_objects};
 use super::omissions::Omissions;
 use crate::base::Result;
 use crate::input::{Decoding, Document, decode};
@@ -61,10 +61,14 @@ impl Dump {
     /// Reads a dump, and calls `show` with each object that is kept, already pruned.
     pub fn read_showing(paths: &[PathBuf], mut show: impl FnMut(&Value)) -> Result<Self> {
         let mut loader = Loader::default();
-        let omissions = read_files(paths, |document| {
-            show(&document.value);
-            loader.add(document)
-        })?;
+        let omissions = read_objects(
+            Manifests::Paths(paths),
+            Keep::WhatSchedulingReads,
+            |document| {
+                show(&document.value);
+                loader.add(document)
+            },
+        )?;
         Ok(loader.finish(omissions))
     }
 }

@@ -2,7 +2,8 @@
 //! snapshot is a dump that has been pruned to what scheduling reads.
 //!
 //! `files` reads the objects, with `split` for large files. `prune` cuts each one down. They then
-//! go either to `load`, to be simulated, or to `write`, to be stored.
+//! go either to `load`, to be simulated, or to `write`, to be stored. The `create` step reads its
+//! objects through `files` too, and keeps them whole.
 
 #[cfg(feature = "cli")]
 mod anonymize;
@@ -15,7 +16,7 @@ mod version;
 #[cfg(feature = "cli")]
 mod write;
 
-pub(crate) use files::files_of;
+pub(crate) use files::{Keep, Manifests, files_of, read_objects};
 pub(crate) use load::{Dump, LikePods};
 pub(crate) use omissions::Omissions;
 #[cfg(feature = "cli")]

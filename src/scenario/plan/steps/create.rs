@@ -6,54 +6,53 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::lowering::Lowering;
-use crate::base::{GroupId, WarningCode};
+use crate::base::{GroupId, Result, WarningCode};
+use crate::dump::{Keep, Manifests, read_objects};
 use crate::input::{Decoding, Document, Place};
-use crate::k8s::{
-    Manifest, NodeInstance, NodeTemplate, Object, PodInstance, PodTemplate, lints, manifests_in,
-};
-use crate::scenario::footprint::Growth;
+use crate::k8s::{Manifest, NodeInstance, NodeTemplate, Object, PodInstance, PodTemplate, lints};
 use crate::scenario::plan::op::{Task, Work};
 use crate::scenario::plan::source::{Maker, NewNode, NewPod, NodeSource, PodSource, Source};
 
 impl Lowering<'_> {
     pub(super) fn create(&mut self, manifests: &Value, place: Place) -> Option<()> {
-        let documents = manifests_in(self.read_documents(manifests, place)?);
-        let mut growth = Growth::towards(documents.len(), "objects");
-        // The step's pods share a group, which is added when the first of them is met.
-        let mut pod_group = None;
-        for document in documents {
-            let place = document.place.clone();
-            self.faults.at(&place, growth.add_one())?;
-            lints::warn_of_object(&document, &mut self.workload.warnings);
-            let decoded = Manifest::decode(document, Decoding::Strict);
-            let Some(manifest) = self.faults.keep(decoded) else {
-                continue;
-            };
-            let has_name = !manifest.metadata().name.is_empty();
-            self.faults
-                .require(has_name, &place, "give it a `metadata.name`");
-            match manifest {
-                Manifest::Other(object) => self.create_object(object),
-                Manifest::Node(template) => self.create_node(template),
-                Manifest::Pod(template) => {
-                    let group = *pod_group.get_or_insert_with(|| {
-                        let name = format!("created ({})", self.workload.pod_groups.len() + 1);
-                        self.workload.add_pod_group(name)
-                    });
-                    self.create_pod(template, group);
-                }
+        let manifests = match manifests {
+            Value::String(path) => {
+                let file = self.workload.include(self.folder, path, &place);
+                Manifests::File(self.faults.keep(file)?)
             }
-        }
+            inline => Manifests::Inline(Document {
+                value: inline.clone(),
+                place,
+            }),
+        };
+        let mut pod_group = None;
+        let outcome = read_objects(manifests, Keep::Everything, |document| {
+            self.create_one(document, &mut pod_group)
+        });
+        self.faults.keep(outcome)?;
         Some(())
     }
 
-    fn read_documents(&mut self, manifests: &Value, place: Place) -> Option<Vec<Document>> {
-        let Value::String(path) = manifests else {
-            let value = manifests.clone();
-            return Some(vec![Document { value, place }]);
-        };
-        let file = self.workload.include(self.folder, path, &place);
-        self.faults.keep(file.and_then(|file| file.documents()))
+    /// The step's pods share `pod_group`, which is added when the first of them is met.
+    fn create_one(&mut self, document: Document, pod_group: &mut Option<GroupId>) -> Result<()> {
+        let place = document.place.clone();
+        lints::warn_of_object(&document, &mut self.workload.warnings);
+        let manifest = Manifest::decode(document, Decoding::Strict)?;
+        if manifest.metadata().name.is_empty() {
+            return Err(place.error("give it a `metadata.name`"));
+        }
+        match manifest {
+            Manifest::Other(object) => self.create_object(object),
+            Manifest::Node(template) => self.create_node(template),
+            Manifest::Pod(template) => {
+                let group = *pod_group.get_or_insert_with(|| {
+                    let name = format!("created ({})", self.workload.pod_groups.len() + 1);
+                    self.workload.add_pod_group(name)
+                });
+                self.create_pod(template, group);
+            }
+        }
+        Ok(())
     }
 
     fn create_object(&mut self, object: Arc<Object>) {
