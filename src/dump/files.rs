@@ -308,6 +308,8 @@ mod tests {
             format!("kind: List\r\nitems:\r\n{indented}"),
             format!("%YAML 1.2\n---\nkind: List\nitems:\n{block}...\n"),
             format!("--- {a}\n--- {b}\n"),
+            format!("--- {a}\r--- {b}\r"),
+            format!("kind: List\nitems:\n{block}").replace('\n', "\r"),
             format!(
                 "---\nkind: List\nitems:\n- {a}\n--- # second\nkind: Node\nmetadata: {{name: \
                  b}}\n---\n"

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::json;
+use super::lines::line_at;
 use super::place::Place;
-use super::source::{Source, line_at};
+use super::source::Source;
 use super::yaml::{self, YamlError};
 use crate::base::{Error, Result};
 use crate::host::memory::{self, Bytes};

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::lines::line_at;
 use crate::base::limits::MAX_FILE_BYTES;
 use crate::base::{Error, Result};
 use crate::host::memory::{self, Bytes};
@@ -30,6 +31,7 @@ impl Source {
         let bytes =
             read_bytes(path).map_err(|problem| Error::input(format!("{name}: {problem}")))?;
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        // A NUL is valid UTF-8, but no text file has one, and a parser would not name the cause.
         if is_malformed || text.contains('\0') {
             let first_unreadable = text.find(['\0', char::REPLACEMENT_CHARACTER]);
             let line = line_at(&text, first_unreadable.unwrap_or(0));
@@ -39,19 +41,8 @@ impl Source {
                 "{name}:{line}: is not UTF-8 text; {fix}"
             )));
         }
-        // Excel for Mac ends lines with a carriage return alone.
-        let text = if text.contains('\n') {
-            text.into_owned()
-        } else {
-            text.replace('\r', "\n")
-        };
         Ok(Self::new(name, text))
     }
-}
-
-/// Returns the line, counted from 1, on which the byte at `offset` stands.
-pub(crate) fn line_at(text: &str, offset: usize) -> usize {
-    text[..offset].matches('\n').count() + 1
 }
 
 /// Reads a file of limited size. The size is checked both before and after reading, because a pipe

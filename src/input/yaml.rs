@@ -7,6 +7,7 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::{ExternalMessageSource, Localizer, Location, UserMessageFormatter};
 
+use super::lines::lines;
 use super::place::Place;
 use super::source::Source;
 use crate::base::limits::{DEEPEST_NESTING, MAX_ALIASED_VALUES};
@@ -115,9 +116,9 @@ impl YamlError {
     /// Looks around the error's `line` for mistakes that an editor does not show, or that pasting
     /// brings along.
     fn likely_fix(&self, text: &str, line: usize) -> Option<&'static str> {
-        let own_line = text.lines().nth(line.saturating_sub(1)).unwrap_or("");
+        let own_line = lines(text).nth(line.saturating_sub(1)).unwrap_or("");
         // The parser may notice a mistake only on the next line.
-        let nearby = || text.lines().take(line + 1).skip(line.saturating_sub(2));
+        let nearby = || lines(text).take(line + 1).skip(line.saturating_sub(2));
         if own_line.starts_with("```") {
             Some("remove the lines of the Markdown fence")
         } else if nearby().any(|line| line.contains('\u{a0}')) {

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::piece::{Piece, SplitDocument, Syntax};
 use crate::base::Result;
 use crate::dump::omissions::Omissions;
-use crate::input::Source;
+use crate::input::{Source, count_line_ends};
 
 pub(super) fn split<'a>(
     source: &'a Source,
@@ -87,8 +87,7 @@ struct LineCounter<'a> {
 impl LineCounter<'_> {
     fn line_of(&mut self, slice: &str) -> usize {
         let start = offset_in(self.text, slice);
-        let passed = &self.text.as_bytes()[self.offset..start];
-        self.line += passed.iter().filter(|byte| **byte == b'\n').count();
+        self.line += count_line_ends(&self.text[self.offset..start]);
         self.offset = start;
         self.line
     }

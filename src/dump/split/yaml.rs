@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::piece::{Piece, SplitDocument, Syntax};
 use crate::base::Result;
 use crate::dump::omissions::Omissions;
-use crate::input::Source;
+use crate::input::{Source, lines_with_ends};
 
 pub(super) fn split<'a>(
     source: &'a Source,
@@ -14,7 +14,7 @@ pub(super) fn split<'a>(
 ) -> Result<()> {
     let mut document = PartialDocument::starting_at(1);
     let mut offset = 0;
-    for (number, line) in (1..).zip(source.text.split_inclusive('\n')) {
+    for (number, line) in (1..).zip(lines_with_ends(&source.text)) {
         if let Some(rest) = after_document_marker(line) {
             take(document.finish(source)?)?;
             document = PartialDocument::starting_at(number);

@@ -91,8 +91,7 @@ impl Workload {
         self.files.push(folder.join(path));
         self.included_bytes += source.text.len() as u64;
         self.check_room_to_include(0, place)?;
-        // The same file, checked out with other line ends, is the same workload.
-        self.included.push(source.text.replace("\r\n", "\n"));
+        self.included.push(with_line_feeds(&source.text));
         Ok(source)
     }
 
@@ -128,4 +127,11 @@ impl Workload {
             ))),
         }
     }
+}
+
+/// Returns a file's text as it is hashed. The same file, saved with other line ends, is the same
+/// workload.
+fn with_line_feeds(text: &str) -> String {
+    let line_end = if text.contains('\n') { "\r\n" } else { "\r" };
+    text.replace(line_end, "\n")
 }

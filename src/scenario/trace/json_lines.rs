@@ -5,12 +5,12 @@ use serde_json::{Map, Value};
 
 use super::table::{Row, Table};
 use crate::base::{Result, WarningCode, Warnings};
-use crate::input::parse_json_noting_repeats;
+use crate::input::{lines, parse_json_noting_repeats};
 use crate::scenario::footprint::Growth;
 
 pub(super) fn read(table: &mut Table, text: &str, warnings: &mut Warnings) -> Result<()> {
-    let mut growth = Growth::towards(text.lines().count(), "lines");
-    for (line, text) in (1..).zip(text.lines()) {
+    let mut growth = Growth::towards(lines(text).count(), "lines");
+    for (line, text) in (1..).zip(lines(text)) {
         if text.trim().is_empty() {
             continue;
         }

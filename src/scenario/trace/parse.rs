@@ -6,7 +6,7 @@ use super::layout::is_amount_column;
 use super::table::Table;
 use super::{json_lines, spreadsheet};
 use crate::base::{Error, Result, Warnings};
-use crate::input::Source;
+use crate::input::{Source, lines};
 
 /// A JSON object within this many lines shows that the file was meant to be JSON Lines.
 const MAX_LINES_TO_FIRST_OBJECT: usize = 5;
@@ -45,5 +45,5 @@ impl Table {
 
 fn has_object_near_top(text: &str) -> bool {
     let is_object = |line: &str| line.starts_with("{\"") && line.trim_end().ends_with('}');
-    text.lines().take(MAX_LINES_TO_FIRST_OBJECT).any(is_object)
+    lines(text).take(MAX_LINES_TO_FIRST_OBJECT).any(is_object)
 }

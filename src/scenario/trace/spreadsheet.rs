@@ -8,6 +8,7 @@ use csv::StringRecord;
 use super::footer::drop_footer;
 use super::table::{IsKeyColumn, Row, Table};
 use crate::base::{Error, Result, WarningCode, Warnings};
+use crate::input::{count_line_ends, lines};
 use crate::scenario::footprint::Growth;
 
 /// The header is looked for among this many rows at the top.
@@ -29,7 +30,7 @@ pub(super) fn read(
         );
         warnings.raise(WarningCode::UnreadRow, message);
     }
-    let mut growth = Growth::towards(text.lines().count(), "lines");
+    let mut growth = Growth::towards(lines(text).count(), "lines");
     for row in rows(text, header.separator) {
         let mut row =
             row.map_err(|error| Error::input(format!("{}: not valid CSV: {error}", table.name)))?;
@@ -64,7 +65,7 @@ pub(super) fn read(
 fn check_quotes_closed(table: &Table, text: &str) -> Result<()> {
     if let Some(row) = table.rows.last()
         && let Some(last_cell) = row.cells.iter().next_back()
-        && last_cell.contains('\n')
+        && count_line_ends(last_cell) > 0
         && text.matches('"').count() % 2 == 1
     {
         let message = "a quote is never closed; close it, or remove it";
@@ -91,7 +92,7 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = csv::Result<Row>> {
             .position()
             .map_or(previous_start, |position| position.byte() as usize);
         let start = text.len() - text[position..].trim_start_matches(['\r', '\n']).len();
-        line += text[previous_start..start].matches('\n').count() as u64;
+        line += count_line_ends(&text[previous_start..start]) as u64;
         previous_start = start;
         Ok(Row {
             line,
@@ -166,7 +167,7 @@ fn find_header(text: &str, is_key: IsKeyColumn<'_>) -> Header {
 
 /// Returns the separator that an opening line such as `sep=;` states, as Excel understands it.
 fn stated_separator(text: &str) -> Option<u8> {
-    let opening = text.lines().find(|line| !line.trim().is_empty())?;
+    let opening = lines(text).find(|line| !line.trim().is_empty())?;
     let (prefix, rest) = opening
         .trim_matches(['"', ' '])
         .split_at_checked("sep=".len())?;

@@ -206,6 +206,28 @@ fn what_would_lose_rows_or_cells_is_refused() {
 }
 
 #[test]
+fn a_fault_has_its_line_whatever_the_line_ends() {
+    for line_end in ["\r\n", "\r"] {
+        for (name, text, fault) in [
+            ("pods.csv", "sep=;\ncpu;name\n\nx;a\n", "pods.csv:4: cpu:"),
+            ("pods.csv", "cpu,name\n1,\"a\n2,b\n", ":2: a quote is never"),
+            (
+                "pods.jsonl",
+                "{\"cpu\": 1}\n\n{\"cpu\": \"x\"}\n",
+                ":3: cpu:",
+            ),
+            (
+                "config.yaml",
+                "# ours\nparallelism: many\n",
+                "config.yaml:2:1:",
+            ),
+        ] {
+            assert_faults(name, text.replace('\n', line_end), &[fault]);
+        }
+    }
+}
+
+#[test]
 fn every_cell_of_a_row_is_checked() {
     assert_faults(
         "pods.csv",
