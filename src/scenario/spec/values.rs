@@ -153,6 +153,12 @@ mod tests {
     }
 
     #[test]
+    fn a_builder_s_share_is_hashed_as_a_file_spells_it() {
+        let shares = [Share::as_percentage(0.8), Share::as_number(1.3)];
+        assert_eq!(serde_json::json!(shares), serde_json::json!(["80%", "1.3"]));
+    }
+
+    #[test]
     fn a_bound_is_a_finite_number_or_a_duration() {
         assert_eq!(Bound::parse("0"), Ok(Bound::Number(0.0)));
         assert_eq!(
