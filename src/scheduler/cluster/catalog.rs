@@ -1,5 +1,5 @@
-//! The objects that the scheduler reads besides pods, nodes and storage: namespaces, Services,
-//! controllers and disruption budgets.
+//! The objects that the scheduler reads for spreading and preemption: Services, controllers and
+//! disruption budgets.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,14 +8,11 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::{ObjectChange, PodQuery, PodSpec};
-use crate::k8s::names::NAMESPACE_NAME;
 use crate::k8s::{Body, LabelSelector, Labels, Object, ObjectKey, Requirement, api, has_labels};
 
 #[derive(Default)]
 pub(crate) struct Catalog {
     objects: FxHashMap<ObjectKey, Arc<Object>>,
-    /// The labels of each namespace, by its name.
-    namespaces: FxHashMap<String, Labels>,
     /// The selector of each Service, by namespace and name.
     services: FxHashMap<String, IndexMap<String, Labels>>,
     budgets: IndexMap<ObjectKey, api::DisruptionBudget>,
@@ -34,15 +31,6 @@ impl Catalog {
         let exists = change == ObjectChange::Put;
         let key = &object.key;
         match &object.body {
-            Body::Namespace => {
-                let mut labels = if exists {
-                    object.metadata.labels.clone()
-                } else {
-                    Labels::new()
-                };
-                labels.insert(NAMESPACE_NAME.to_owned(), key.name.clone());
-                self.namespaces.insert(key.name.clone(), labels);
-            }
             Body::Service(selector) => {
                 let services = self.services.entry(key.namespace.clone()).or_default();
                 services.shift_remove(&key.name);
@@ -70,19 +58,6 @@ impl Catalog {
 
     pub fn version(&self) -> u64 {
         self.version
-    }
-
-    /// Whether a namespace matches the selector. A namespace that was never created has only the
-    /// label with its name.
-    pub fn selects_namespace(&self, selector: &LabelSelector, namespace: &str) -> bool {
-        if selector.is_empty() {
-            return true;
-        }
-        if let Some(labels) = self.namespaces.get(namespace) {
-            return selector.matches(labels);
-        }
-        let name_only = Labels::from([(NAMESPACE_NAME.to_owned(), namespace.to_owned())]);
-        selector.matches(&name_only)
     }
 
     /// Yields each PodDisruptionBudget with its namespace.

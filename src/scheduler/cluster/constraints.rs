@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::query::{PodQuery, PodTerm};
-use super::topology::TopologyKey;
+use super::topology_key::TopologyKey;
 use crate::base::Fingerprint;
 use crate::k8s::api::{self, InclusionPolicy, Protocol, WhenUnsatisfiable};
 use crate::k8s::{LabelSelector, Labels, Requirement};

@@ -14,10 +14,12 @@
 mod catalog;
 mod change_log;
 mod constraints;
+mod counting;
 mod delta;
 mod domain_counts;
 mod estimated_work;
 mod images;
+mod namespaces;
 mod node;
 mod node_set;
 mod observer;
@@ -28,6 +30,7 @@ mod query;
 mod resources;
 mod storage;
 mod topology;
+mod topology_key;
 mod totals;
 mod triggers;
 
@@ -39,18 +42,20 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use catalog::Catalog;
 pub(crate) use constraints::{AffinityTerm, HostPort, TermRole, TopologySpreadConstraint};
+pub(crate) use counting::EligibleNodes;
 pub(crate) use delta::{ObjectChange, PodDelta};
 pub(crate) use domain_counts::DomainCounts;
 pub(crate) use estimated_work::EstimatedWork;
+pub(crate) use namespaces::Namespaces;
 pub(crate) use node::NodeState;
 pub(crate) use node_set::{BLOCK, Block, CandidateMask, NodeSet, Slot, set_bits};
 pub(crate) use observer::ClusterObserver;
 pub(crate) use pod::{Life, Pod, PodSpec};
-pub(crate) use pod_index::EligibleNodes;
 pub(crate) use query::PodQuery;
 pub(crate) use resources::{Amounts, Demand, ResourceId, ResourceTable};
 pub(crate) use storage::Storage;
-pub(crate) use topology::{Topology, TopologyKey};
+pub(crate) use topology::Topology;
+pub(crate) use topology_key::TopologyKey;
 pub(crate) use triggers::Triggers;
 
 use crate::base::{NodeId, PodId, PodTable, prefetch};
@@ -93,6 +98,7 @@ pub(crate) struct Cluster {
     pub changes: change_log::ChangeLog,
     pub resources: ResourceTable,
     pub catalog: Catalog,
+    pub namespaces: Namespaces,
     pub storage: Storage,
     pub images: images::Images,
     /// The state of each plugin that a library user added.
@@ -351,7 +357,7 @@ impl Cluster {
         if self.uses_caches {
             self.pod_index
                 .get_mut()
-                .apply(pod, node, delta, &self.catalog);
+                .apply(pod, node, delta, &self.namespaces);
         }
     }
 
@@ -360,6 +366,7 @@ impl Cluster {
         if matches!(object.body, Body::Namespace) {
             // A namespace's labels decide which pods a namespace selector counts.
             self.pod_index.get_mut().forget_derived();
+            self.namespaces.observe(object, change);
         }
         self.storage.observe(object, change);
         self.catalog.observe(object, change)

@@ -177,6 +177,10 @@ impl PodSpec {
         self.profile.unwrap_or(0)
     }
 
+    pub fn metadata(&self) -> &api::ObjectMeta {
+        &self.template.pod.metadata
+    }
+
     pub fn namespace(&self) -> &str {
         self.template.pod.metadata.namespace()
     }

@@ -10,26 +10,23 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::query::LabelIndex;
 use super::{
-    AffinityTerm, Catalog, Cluster, DomainCounts, NodeSet, NodeState, Pod, PodDelta, PodQuery,
-    PodSpec, Topology, TopologyKey,
+    AffinityTerm, DomainCounts, Namespaces, NodeSet, NodeState, Pod, PodDelta, PodQuery, PodSpec,
+    Slot, Topology,
 };
 use crate::base::{Fingerprint, NodeId};
 
 /// When [`Derived`] grows past this size, it is dropped and rebuilt on demand.
 const BUDGET_BYTES: usize = 256 << 20;
-/// The rough size of a cached node set, apart from its bits.
-const NODE_SET_OVERHEAD_BYTES: usize = 64;
 
 /// How many pods of one group each node has.
 #[derive(Default)]
-struct PodsByNode {
+pub(super) struct PodsByNode {
     by_node: FxHashMap<NodeId, i32>,
     /// The counts that include this group's pods, and are updated with it.
-    domain_counts: Vec<Rc<DomainCounts>>,
+    pub domain_counts: Vec<Rc<DomainCounts>>,
 }
 
 impl PodsByNode {
@@ -45,9 +42,13 @@ impl PodsByNode {
     }
 
     /// Adds the group's pods to `counts`, and keeps `counts` up to date from now on.
-    fn subscribe(&mut self, counts: &Rc<DomainCounts>, cluster: &Cluster) {
+    pub fn subscribe(
+        &mut self,
+        counts: &Rc<DomainCounts>,
+        slot_of: impl Fn(NodeId) -> Option<Slot>,
+    ) {
         for (node, pods) in &self.by_node {
-            if let Some(slot) = cluster.slot_of(*node) {
+            if let Some(slot) = slot_of(*node) {
                 counts.add(slot, *pods);
             }
         }
@@ -56,36 +57,36 @@ impl PodsByNode {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct LabelGroupKey {
+pub(super) struct LabelGroupKey {
     /// The fingerprint of the pods' namespace and labels.
     identity: Fingerprint,
-    is_terminating: bool,
+    pub is_terminating: bool,
 }
 
 #[derive(Default)]
 pub(super) struct PodIndex {
     /// Label groups are not kept until the first query, so a run without one pays nothing for them.
-    has_label_groups: bool,
+    pub has_label_groups: bool,
     /// Each label group, with the spec of one of its pods to match selectors against.
-    label_groups: FxHashMap<LabelGroupKey, (Rc<PodSpec>, PodsByNode)>,
+    pub label_groups: FxHashMap<LabelGroupKey, (Rc<PodSpec>, PodsByNode)>,
     /// Finds the label groups that a query may count.
-    label_group_index: LabelIndex<LabelGroupKey>,
-    term_groups: FxHashMap<Fingerprint, (Rc<AffinityTerm>, PodsByNode)>,
+    pub label_group_index: LabelIndex<LabelGroupKey>,
+    pub term_groups: FxHashMap<Fingerprint, (Rc<AffinityTerm>, PodsByNode)>,
     /// Finds the term groups whose term may match a pod.
-    term_group_index: LabelIndex<Fingerprint>,
-    derived: Derived,
+    pub term_group_index: LabelIndex<Fingerprint>,
+    pub derived: Derived,
 }
 
 /// The part of the index that depends on the nodes' slots and labels.
 #[derive(Default)]
-struct Derived {
-    topologies: FxHashMap<Fingerprint, Rc<Topology>>,
-    node_sets: FxHashMap<Fingerprint, Rc<NodeSet>>,
-    counts: FxHashMap<Fingerprint, (Rc<PodQuery>, Rc<DomainCounts>)>,
+pub(super) struct Derived {
+    pub topologies: FxHashMap<Fingerprint, Rc<Topology>>,
+    pub node_sets: FxHashMap<Fingerprint, Rc<NodeSet>>,
+    pub counts: FxHashMap<Fingerprint, (Rc<PodQuery>, Rc<DomainCounts>)>,
     /// Finds the entries of `counts` that may count a new label group.
-    count_index: LabelIndex<Fingerprint>,
+    pub count_index: LabelIndex<Fingerprint>,
     /// The rough size of the above. It is 0 only if they are all empty.
-    bytes: usize,
+    pub bytes: usize,
 }
 
 impl PodIndex {
@@ -108,9 +109,9 @@ impl PodIndex {
     }
 
     /// Adds a pod to its groups, or takes it out of them.
-    pub fn apply(&mut self, pod: &Pod, node: &NodeState, delta: PodDelta, catalog: &Catalog) {
+    pub fn apply(&mut self, pod: &Pod, node: &NodeState, delta: PodDelta, namespaces: &Namespaces) {
         if self.has_label_groups {
-            self.update_label_group(pod, node, delta, catalog);
+            self.update_label_group(pod, node, delta, namespaces);
         }
         for term in &pod.spec.affinity_terms {
             let (_, group) = self.term_groups.entry(term.fingerprint).or_insert_with(|| {
@@ -133,12 +134,12 @@ impl PodIndex {
         }
     }
 
-    fn update_label_group(
+    pub fn update_label_group(
         &mut self,
         pod: &Pod,
         node: &NodeState,
         delta: PodDelta,
-        catalog: &Catalog,
+        namespaces: &Namespaces,
     ) {
         let key = LabelGroupKey {
             identity: pod.spec.identity,
@@ -150,7 +151,7 @@ impl PodIndex {
             let mut group = PodsByNode::default();
             for count_key in self.derived.count_index.candidates(labels) {
                 if let Some((query, counts)) = self.derived.counts.get(&count_key)
-                    && query.counts(&pod.spec, key.is_terminating, catalog)
+                    && query.counts(pod.spec.metadata(), key.is_terminating, namespaces)
                 {
                     group.domain_counts.push(counts.clone());
                 }
@@ -162,159 +163,5 @@ impl PodIndex {
             self.label_groups.remove(&key);
             self.label_group_index.remove(Some(labels), key);
         }
-    }
-}
-
-/// The nodes on which pods are to be counted. `includes` is asked only when the fingerprint is new,
-/// so the fingerprint must cover all that `includes` reads of the pod.
-pub(crate) struct EligibleNodes<'a> {
-    pub fingerprint: Fingerprint,
-    pub includes: &'a dyn Fn(&NodeState) -> bool,
-}
-
-impl Cluster {
-    /// Returns the domains into which `key` divides the nodes.
-    pub fn topology(&self, key: &TopologyKey) -> Rc<Topology> {
-        let derived = &mut self.pod_index.borrow_mut().derived;
-        let topology = derived
-            .topologies
-            .entry(key.fingerprint)
-            .or_insert_with(|| {
-                let topology = Topology::new(key, self.nodes());
-                // The extra byte marks `derived` as not empty even in a cluster without nodes.
-                derived.bytes += topology.bytes() + 1;
-                Rc::new(topology)
-            });
-        topology.clone()
-    }
-
-    fn node_set(&self, eligible_nodes: &EligibleNodes<'_>) -> Rc<NodeSet> {
-        let build = || {
-            let included = self
-                .nodes()
-                .iter()
-                .filter(|node| (eligible_nodes.includes)(node));
-            Rc::new(NodeSet::of(
-                self.nodes().len(),
-                included.map(|node| node.slot),
-            ))
-        };
-        if !self.uses_caches {
-            return build();
-        }
-        let derived = &mut self.pod_index.borrow_mut().derived;
-        let set = derived
-            .node_sets
-            .entry(eligible_nodes.fingerprint)
-            .or_insert_with(|| {
-                derived.bytes += self.nodes().len() / 8 + NODE_SET_OVERHEAD_BYTES;
-                build()
-            });
-        set.clone()
-    }
-
-    /// Counts the pods of `query` by domain. Without `eligible_nodes`, it counts on all nodes.
-    pub fn count_pods(
-        &self,
-        query: &Rc<PodQuery>,
-        key: &TopologyKey,
-        eligible_nodes: Option<&EligibleNodes<'_>>,
-    ) -> Rc<DomainCounts> {
-        let nodes_key = eligible_nodes
-            .map(|eligible_nodes| eligible_nodes.fingerprint)
-            .unwrap_or_default();
-        let count_key = query.fingerprint.then(key.fingerprint).then(nodes_key);
-        if let Some((_, counts)) = self.pod_index.borrow().derived.counts.get(&count_key) {
-            return counts.clone();
-        }
-        let counts = Rc::new(DomainCounts::new(
-            self.topology(key),
-            eligible_nodes.map(|nodes| self.node_set(nodes)),
-        ));
-        if !self.uses_caches {
-            for (node, pod) in self.bound_pods() {
-                if query.counts(&pod.spec, pod.is_terminating(), &self.catalog) {
-                    counts.add(node.slot, 1);
-                }
-            }
-            return counts;
-        }
-        let pod_index = &mut *self.pod_index.borrow_mut();
-        if !pod_index.has_label_groups {
-            pod_index.has_label_groups = true;
-            for (node, pod) in self.bound_pods() {
-                pod_index.update_label_group(pod, node, PodDelta::Added, &self.catalog);
-            }
-        }
-        let anchors = query.anchors().min_by_key(|labels| {
-            pod_index.label_group_index.key_count(labels)
-                + pod_index.derived.count_index.key_count(labels)
-        });
-        let candidates = match &anchors {
-            Some(anchors) => pod_index.label_group_index.candidates(anchors),
-            None => pod_index.label_groups.keys().copied().collect(),
-        };
-        for group_key in candidates {
-            if let Some((sample, group)) = pod_index.label_groups.get_mut(&group_key)
-                && query.counts(sample, group_key.is_terminating, &self.catalog)
-            {
-                group.subscribe(&counts, self);
-            }
-        }
-        let derived = &mut pod_index.derived;
-        derived.bytes += counts.bytes();
-        derived.count_index.insert(anchors.as_deref(), count_key);
-        derived
-            .counts
-            .insert(count_key, (query.clone(), counts.clone()));
-        counts
-    }
-
-    /// Returns the affinity terms of pods on nodes that match `pod` and are `wanted`. Each term
-    /// comes with the counts of the pods that carry it.
-    pub fn terms_matching(
-        &self,
-        pod: &PodSpec,
-        wanted: impl Fn(&AffinityTerm) -> bool,
-    ) -> SmallVec<[(Rc<AffinityTerm>, Rc<DomainCounts>); 2]> {
-        let applies = |term: &AffinityTerm| wanted(term) && term.term.matches(pod, &self.catalog);
-        let empty_counts =
-            |term: &AffinityTerm| Rc::new(DomainCounts::new(self.topology(&term.key), None));
-        let mut matching = SmallVec::new();
-        if !self.uses_caches {
-            for (node, other) in self.bound_pods() {
-                let terms = other.spec.affinity_terms.iter();
-                for term in terms.filter(|term| applies(term)) {
-                    let counts = empty_counts(term);
-                    counts.add(node.slot, 1);
-                    matching.push((term.clone(), counts));
-                }
-            }
-            return matching;
-        }
-        let candidates = self
-            .pod_index
-            .borrow()
-            .term_group_index
-            .candidates(&pod.label_hashes);
-        for key in candidates {
-            let (term, cached) = {
-                let (term, group) = &self.pod_index.borrow().term_groups[&key];
-                (term.clone(), group.domain_counts.first().cloned())
-            };
-            if applies(&term) {
-                let counts = cached.unwrap_or_else(|| {
-                    let counts = empty_counts(&term);
-                    let pod_index = &mut *self.pod_index.borrow_mut();
-                    pod_index.derived.bytes += counts.bytes();
-                    if let Some((_, group)) = pod_index.term_groups.get_mut(&key) {
-                        group.subscribe(&counts, self);
-                    }
-                    counts
-                });
-                matching.push((term, counts));
-            }
-        }
-        matching
     }
 }

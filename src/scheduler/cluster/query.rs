@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::{Catalog, PodSpec};
+use super::Namespaces;
 use crate::base::Fingerprint;
 use crate::k8s::{LabelSelector, Labels, api};
 
@@ -38,16 +38,16 @@ impl PodTerm {
         }
     }
 
-    pub fn matches(&self, pod: &PodSpec, catalog: &Catalog) -> bool {
+    pub fn matches(&self, pod: &api::ObjectMeta, namespaces: &Namespaces) -> bool {
         let selector = self.selector.as_ref();
-        selector.is_some_and(|selector| selector.matches(pod.labels()))
-            && self.covers_namespace(pod.namespace(), catalog)
+        selector.is_some_and(|selector| selector.matches(&pod.labels))
+            && self.covers_namespace(pod.namespace(), namespaces)
     }
 
-    fn covers_namespace(&self, namespace: &str, catalog: &Catalog) -> bool {
+    fn covers_namespace(&self, namespace: &str, namespaces: &Namespaces) -> bool {
         let selector = self.namespace_selector.as_ref();
         self.namespaces.iter().any(|listed| listed == namespace)
-            || selector.is_some_and(|selector| catalog.selects_namespace(selector, namespace))
+            || selector.is_some_and(|selector| namespaces.matches(selector, namespace))
     }
 
     /// Yields the term's *anchors*. An anchor is a set of label hashes of which every matching pod
@@ -104,12 +104,17 @@ impl PodQuery {
         Self::new(terms, Purpose::Affinity)
     }
 
-    pub fn matches(&self, pod: &PodSpec, catalog: &Catalog) -> bool {
-        self.terms.iter().all(|term| term.matches(pod, catalog))
+    pub fn matches(&self, pod: &api::ObjectMeta, namespaces: &Namespaces) -> bool {
+        self.terms.iter().all(|term| term.matches(pod, namespaces))
     }
 
     /// Whether a pod on a node adds to this query's counts.
-    pub(super) fn counts(&self, pod: &PodSpec, is_terminating: bool, catalog: &Catalog) -> bool {
+    pub(super) fn counts(
+        &self,
+        pod: &api::ObjectMeta,
+        is_terminating: bool,
+        namespaces: &Namespaces,
+    ) -> bool {
         let is_empty = || {
             self.terms
                 .iter()
@@ -118,7 +123,7 @@ impl PodQuery {
         if self.purpose == Purpose::Spread && (is_terminating || is_empty()) {
             return false;
         }
-        self.matches(pod, catalog)
+        self.matches(pod, namespaces)
     }
 
     pub(super) fn anchors(&self) -> impl Iterator<Item = Vec<u64>> {

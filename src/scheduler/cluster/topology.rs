@@ -1,67 +1,14 @@
 //! Nodes grouped into topology domains, such as zones, by the value of a label.
 
-use std::rc::Rc;
-
 use rustc_hash::FxHashMap;
 
+use super::topology_key::{Grouping, TopologyKey};
 use super::{BLOCK, Block, NodeSet, NodeState, Slot};
-use crate::base::Fingerprint;
-use crate::k8s::names::HOSTNAME;
 
 /// With at most this many domains, each domain's nodes are also kept as a bitset.
 const FEW_DOMAINS: usize = 32;
 /// The domain of a node that is in none.
 pub(super) const NO_DOMAIN: u32 = u32::MAX;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Grouping {
-    /// A node without the label is in no domain.
-    Label,
-    /// A node without the label counts as having an empty one.
-    LabelOrEmpty,
-    /// Each node is a domain, whatever its label says.
-    Node,
-}
-
-/// A way of dividing nodes into domains.
-#[derive(Clone, Debug)]
-pub(crate) struct TopologyKey {
-    pub label: Rc<str>,
-    grouping: Grouping,
-    pub fingerprint: Fingerprint,
-}
-
-impl TopologyKey {
-    fn new(label: Rc<str>, grouping: Grouping) -> Self {
-        Self {
-            fingerprint: Fingerprint::of(&(&label, grouping)),
-            label,
-            grouping,
-        }
-    }
-
-    pub fn label(label: &str) -> Self {
-        Self::new(label.into(), Grouping::Label)
-    }
-
-    /// Returns the key by which PodTopologySpread groups nodes when it scores them by this label.
-    pub fn for_scoring(&self) -> Self {
-        let grouping = if *self.label == *HOSTNAME {
-            Grouping::Node
-        } else {
-            Grouping::LabelOrEmpty
-        };
-        Self {
-            label: self.label.clone(),
-            grouping,
-            fingerprint: self.fingerprint.then(self.fingerprint),
-        }
-    }
-
-    pub fn is_per_node(&self) -> bool {
-        self.grouping == Grouping::Node
-    }
-}
 
 /// The domains into which one [`TopologyKey`] divides the nodes. Domains are numbered from 0.
 #[derive(Debug)]

@@ -9,51 +9,19 @@ mod scan;
 mod scoring;
 mod search;
 mod select;
+mod state;
 mod trace;
 
-use rand::rngs::Xoshiro256PlusPlus;
-
+pub(super) use state::{Cycle, SharedCycleState};
 pub(crate) use trace::Trace;
 
 use self::search::Search;
 use self::trace::TracedRejection;
-use super::cluster::{Block, NodeSet, Slot};
+use super::cluster::{NodeSet, Slot};
 use super::config::{self, PluginName};
-use super::extenders::Extenders;
-use super::framework::{CycleContext, Diagnosis, Filters, PluginSet, Profile, Scores};
+use super::framework::{Diagnosis, Filters, PluginSet, Profile};
 use super::preemption::Nomination;
-use crate::base::{Failure, FailureKind, Moment, Reason, Verb, WorkCounts, prefetch};
-
-/// What lasts from one cycle to the next, shared by all profiles. The last three fields matter
-/// within one cycle only, and are kept so that their memory is reused.
-pub(super) struct SharedCycleState {
-    /// The slot at which the next scan starts, as upstream's `nextStartNodeIndex`.
-    next_start: usize,
-    random: Xoshiro256PlusPlus,
-    feasible: Vec<Block>,
-    /// The feasible nodes that tie for the highest total score.
-    best: Vec<Block>,
-    totals: Scores,
-}
-
-impl SharedCycleState {
-    pub fn new(random: Xoshiro256PlusPlus) -> Self {
-        Self {
-            next_start: 0,
-            random,
-            feasible: Vec::new(),
-            best: Vec::new(),
-            totals: Scores::default(),
-        }
-    }
-
-    fn feasible_slots(&self) -> Vec<Slot> {
-        self.feasible
-            .iter()
-            .flat_map(|block| block.slots())
-            .collect()
-    }
-}
+use crate::base::{Failure, FailureKind, Reason, Verb, prefetch};
 
 /// The outcome of a cycle that found no node.
 pub(super) struct CycleFailure {
@@ -71,19 +39,6 @@ impl CycleFailure {
             nomination: Nomination::Clear,
         })
     }
-}
-
-pub(super) struct Cycle<'a> {
-    pub context: CycleContext<'a>,
-    /// The node that the pod is nominated to.
-    pub nominated: Option<Slot>,
-    pub now: Moment,
-    /// A node to take if it is among the best, in place of a random one of them.
-    pub favoured: Option<Slot>,
-    pub shared: &'a mut SharedCycleState,
-    pub extenders: &'a mut Extenders,
-    pub work: &'a mut WorkCounts,
-    pub trace: Option<&'a mut Trace>,
 }
 
 impl Cycle<'_> {

@@ -60,7 +60,10 @@ pub(crate) struct AffinityCounts {
 pub(super) fn matches_all(context: CycleContext<'_>, role: TermRole, other: &Pod) -> bool {
     let mut terms = context.pod.spec.terms(role).peekable();
     terms.peek().is_some()
-        && terms.all(|term| term.peers.matches(&other.spec, &context.cluster.catalog))
+        && terms.all(|term| {
+            term.peers
+                .matches(other.spec.metadata(), &context.cluster.namespaces)
+        })
 }
 
 impl AffinityCounts {
@@ -168,7 +171,7 @@ impl AffinityCounts {
         delta: PodDelta,
     ) {
         let pod = &context.pod.spec;
-        let catalog = &context.cluster.catalog;
+        let namespaces = &context.cluster.namespaces;
         let matches_affinity = matches_all(context, TermRole::Required, other);
         for state in &mut self.affinity {
             if matches_affinity && state.counts.covers(node) {
@@ -177,13 +180,13 @@ impl AffinityCounts {
         }
         let terms = pod.terms(TermRole::RequiredAnti);
         for (state, term) in self.anti_affinity.iter_mut().zip(terms) {
-            if state.counts.covers(node) && term.peers.matches(&other.spec, catalog) {
+            if state.counts.covers(node) && term.peers.matches(other.spec.metadata(), namespaces) {
                 state.trial_delta += delta.sign();
             }
         }
         for term in other.spec.terms(TermRole::RequiredAnti) {
             let has_key = context.node(node).info.label(&term.key.label).is_some();
-            if has_key && term.term.matches(pod, catalog) {
+            if has_key && term.term.matches(pod.metadata(), namespaces) {
                 self.existing_trial_delta += delta.sign();
             }
         }

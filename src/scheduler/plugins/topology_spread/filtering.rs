@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::counting::{Applied, count, note_count};
 use crate::scheduler::cluster::{
-    CandidateMask, Catalog, DomainCounts, Pod, PodDelta, PodQuery, Slot,
+    CandidateMask, DomainCounts, Namespaces, Pod, PodDelta, PodQuery, Slot,
 };
 use crate::scheduler::framework::{CycleContext, FilterResult, Rejection};
 
@@ -41,7 +41,7 @@ impl HardConstraint {
         let Applied { spread, peers } = applied;
         let counts = count(context, applied, &spread.key, all);
         note_count(context, counts.domains, context.cluster.nodes().len());
-        let counts_itself = peers.matches(&context.pod.spec, &context.cluster.catalog);
+        let counts_itself = peers.matches(context.pod.spec.metadata(), &context.cluster.namespaces);
         Self {
             headroom: spread.max_skew - i32::from(counts_itself),
             has_enough_domains: counts.domains >= spread.min_domains,
@@ -88,9 +88,9 @@ impl HardConstraint {
         other: &Pod,
         node: Slot,
         delta: PodDelta,
-        catalog: &Catalog,
+        namespaces: &Namespaces,
     ) {
-        if self.counts.covers(node) && self.peers.matches(&other.spec, catalog) {
+        if self.counts.covers(node) && self.peers.matches(other.spec.metadata(), namespaces) {
             self.trial_delta += delta.sign();
         }
     }

@@ -137,7 +137,7 @@ impl Plugin for TopologySpread {
         delta: PodDelta,
     ) {
         for constraint in constraints {
-            constraint.apply_pod_delta(other, node, delta, &context.cluster.catalog);
+            constraint.apply_pod_delta(other, node, delta, &context.cluster.namespaces);
         }
     }
 
@@ -175,7 +175,9 @@ impl Plugin for TopologySpread {
     fn requeues(&self, context: CycleContext<'_>, event: ClusterEvent<'_>) -> bool {
         let hard = self.constraints(context, WhenUnsatisfiable::DoNotSchedule);
         let is_counted = |applied: &Applied<'_>, pod: &Pod| {
-            applied.peers.matches(&pod.spec, &context.cluster.catalog)
+            applied
+                .peers
+                .matches(pod.spec.metadata(), &context.cluster.namespaces)
         };
         let changes_match = |old, new| {
             hard.iter()

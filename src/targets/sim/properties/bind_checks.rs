@@ -166,12 +166,12 @@ impl NewBind<'_> {
     /// Checks the scheduler's counts of matching pods in each domain, for each affinity term and
     /// each spread constraint of the pod.
     pub fn check_cached_counts(&self) {
-        let catalog = &self.cluster.catalog;
+        let namespaces = &self.cluster.namespaces;
         for term in &self.pod.spec.affinity_terms {
             let cached = self.cluster.count_pods(&term.peers, &term.key, None);
             self.compare_with_recount(
                 &term.key.label,
-                |pod| term.peers.matches(&pod.spec, catalog),
+                |pod| term.peers.matches(pod.spec.metadata(), namespaces),
                 |node| cached.at(node.slot),
             );
         }
@@ -179,7 +179,7 @@ impl NewBind<'_> {
             let cached = self.cluster.count_pods(&spread.peers, &spread.key, None);
             self.compare_with_recount(
                 &spread.key.label,
-                |pod| !pod.is_terminating() && spread.peers.matches(&pod.spec, catalog),
+                |pod| !pod.is_terminating() && spread.peers.matches(pod.spec.metadata(), namespaces),
                 |node| cached.at(node.slot),
             );
         }

@@ -1,0 +1,54 @@
+//! What a scheduling cycle works with.
+
+use rand::rngs::Xoshiro256PlusPlus;
+
+use super::trace::Trace;
+use crate::base::{Moment, WorkCounts};
+use crate::scheduler::cluster::{Block, Slot};
+use crate::scheduler::extenders::Extenders;
+use crate::scheduler::framework::{CycleContext, Scores};
+
+/// One scheduling cycle for one pod. [`Cycle::run`] carries it out.
+pub(crate) struct Cycle<'a> {
+    pub context: CycleContext<'a>,
+    /// The node that the pod is nominated to.
+    pub nominated: Option<Slot>,
+    pub now: Moment,
+    /// A node to take if it is among the best, in place of a random one of them.
+    pub favoured: Option<Slot>,
+    pub shared: &'a mut SharedCycleState,
+    pub extenders: &'a mut Extenders,
+    pub work: &'a mut WorkCounts,
+    pub trace: Option<&'a mut Trace>,
+}
+
+/// What lasts from one cycle to the next, shared by all profiles. The last three fields matter
+/// within one cycle only, and are kept so that their memory is reused.
+pub(crate) struct SharedCycleState {
+    /// The slot at which the next scan starts, as upstream's `nextStartNodeIndex`.
+    pub(super) next_start: usize,
+    pub(super) random: Xoshiro256PlusPlus,
+    pub(super) feasible: Vec<Block>,
+    /// The feasible nodes that tie for the highest total score.
+    pub(super) best: Vec<Block>,
+    pub(super) totals: Scores,
+}
+
+impl SharedCycleState {
+    pub fn new(random: Xoshiro256PlusPlus) -> Self {
+        Self {
+            next_start: 0,
+            random,
+            feasible: Vec::new(),
+            best: Vec::new(),
+            totals: Scores::default(),
+        }
+    }
+
+    pub(super) fn feasible_slots(&self) -> Vec<Slot> {
+        self.feasible
+            .iter()
+            .flat_map(|block| block.slots())
+            .collect()
+    }
+}
