@@ -18,6 +18,7 @@ mod object;
 pub(crate) mod provisioner;
 pub(crate) mod quantity;
 mod reader;
+mod release;
 mod selector;
 mod selector_syntax;
 mod template;
@@ -31,6 +32,7 @@ pub(crate) use list::manifests_in;
 pub(crate) use manifest::Manifest;
 pub(crate) use object::{Object, ObjectKey};
 pub(crate) use quantity::{Quantity, ResourceList};
+pub(crate) use release::{DEFAULT_RELEASE, Release};
 pub(crate) use selector::{
     LabelSelector, Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, has_labels,
 };

@@ -53,9 +53,6 @@ use crate::base::{ExtenderCall, Moment, NodeId, PodId, Result, Seed};
 use crate::k8s::api::Timestamp;
 use crate::k8s::{NodeInstance, Object, PodInstance};
 
-/// The kube-scheduler release that is simulated.
-pub(crate) const SIMULATED_VERSION: &str = "1.34.3";
-
 /// A simulated kube-scheduler. This file has the methods that tell it of changes in the cluster,
 /// and `attempts` has those that schedule a pod.
 pub(crate) struct Scheduler {

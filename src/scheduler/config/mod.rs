@@ -27,6 +27,7 @@ use crate::base::limits::RATES;
 use crate::base::{Error, Result, Span};
 use crate::input::{Decoding, Document, Faults, Ignored, Place, Source, decode_past_faults};
 use crate::k8s::names::DEFAULT_SCHEDULER;
+use crate::k8s::{DEFAULT_RELEASE, Release};
 
 const API_GROUP: &str = "kubescheduler.config.k8s.io";
 pub(crate) const KIND: &str = "KubeSchedulerConfiguration";
@@ -37,6 +38,8 @@ const DEFAULT_BURST: u32 = 100;
 
 #[derive(Clone, Debug)]
 pub(crate) struct SchedulerConfig {
+    /// The release by whose rules the config was read, and by which its scheduler decides.
+    pub release: &'static Release,
     pub initial_backoff: Span,
     pub max_backoff: Span,
     pub profiles: Vec<Profile>,
@@ -227,6 +230,7 @@ impl SchedulerConfig {
             fix,
         );
         faults.finish_with(Ok(Self {
+            release: DEFAULT_RELEASE,
             initial_backoff: Span::from_secs(initial),
             max_backoff: Span::from_secs(max),
             profiles,

@@ -19,6 +19,7 @@ use std::panic::{self, AssertUnwindSafe};
 pub(crate) use preflight::check;
 
 use self::agenda::{Agenda, BindInFlight, Due};
+use self::preflight::ASYNC_PREEMPTION;
 use self::stall_guard::StallGuard;
 use self::token_bucket::TokenBucket;
 use self::windows::Windows;
@@ -29,7 +30,7 @@ use crate::extender::Mock;
 use crate::host::error_of_panic;
 use crate::results::cost::{CostModel, Extent};
 use crate::scenario::{Order, Plan, Wake};
-use crate::scheduler::{Caches, SIMULATED_VERSION, Scheduler};
+use crate::scheduler::{Caches, Scheduler};
 
 /// One simulated run.
 pub(crate) struct Sim<'a> {
@@ -75,7 +76,10 @@ impl<'a> Sim<'a> {
         control: &'a Control,
     ) -> Result<Self> {
         let extenders = crate::extender::connect(&plan.mocks, &plan.config.extenders, seed)?;
-        let async_preemption = plan.workload.feature_gates.get(preflight::ASYNC_PREEMPTION);
+        let preempts_in_background = match plan.workload.feature_gates.get(ASYNC_PREEMPTION) {
+            Some(is_on) => *is_on,
+            None => plan.config.release.enables(ASYNC_PREEMPTION),
+        };
         Ok(Self {
             plan,
             costs,
@@ -86,7 +90,7 @@ impl<'a> Sim<'a> {
             agenda: Agenda::default(),
             busy_until: Moment::START,
             rate_limiter: TokenBucket::new(plan.config.rate_limit),
-            preempts_in_background: async_preemption != Some(&false),
+            preempts_in_background,
             extender_binds: Vec::new(),
             orders: Vec::new(),
             script_due: Moment::START,
@@ -235,7 +239,7 @@ impl<'a> Sim<'a> {
             sinks: self.sinks,
             ending,
             ended: self.now,
-            scheduler_version: format!("simulated v{SIMULATED_VERSION}"),
+            scheduler_version: format!("simulated v{}", self.plan.config.release.version),
             cost_model: Some(self.costs.without_probes()),
             time_spent: self
                 .costs

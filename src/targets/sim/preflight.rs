@@ -4,30 +4,10 @@
 use crate::base::{Result, WarningCode, Warnings};
 use crate::input::Faults;
 use crate::scenario::Plan;
-use crate::scheduler::{SIMULATED_VERSION, check_simulated};
+use crate::scheduler::check_simulated;
 
 /// The only feature gate that the simulation can turn off.
 pub(super) const ASYNC_PREEMPTION: &str = "SchedulerAsyncPreemption";
-
-/// The feature gates that bear on scheduling and that are on by default in the simulated release.
-const GATES_ON: [&str; 16] = [
-    "SchedulerQueueingHints",
-    "SidecarContainers",
-    "MatchLabelKeysInPodAffinity",
-    "NodeInclusionPolicyInPodTopologySpread",
-    "CSIMigrationPortworx",
-    "DynamicResourceAllocation",
-    "DRAPrioritizedList",
-    "DRAAdminAccess",
-    "DRASchedulerFilterTimeout",
-    "PodLevelResources",
-    "InPlacePodVerticalScaling",
-    "MatchLabelKeysInPodTopologySpread",
-    "MatchLabelKeysInPodTopologySpreadSelectorMerge",
-    ASYNC_PREEMPTION,
-    "SchedulerPopFromBackoffQ",
-    "VolumeAttributesClass",
-];
 
 /// Refuses a plan whose scheduler config or pods need something that is not simulated.
 pub(crate) fn check(plan: &Plan) -> Result<()> {
@@ -47,12 +27,14 @@ pub(super) fn warnings(plan: &Plan) -> Warnings {
 }
 
 fn warn_of_feature_gates(plan: &Plan, warnings: &mut Warnings) {
+    let release = plan.config.release;
     for (gate, is_on) in &plan.workload.feature_gates {
-        if gate != ASYNC_PREEMPTION && GATES_ON.contains(&gate.as_str()) != *is_on {
+        if gate != ASYNC_PREEMPTION && release.enables(gate) != *is_on {
             let simulated = if *is_on { "off" } else { "on" };
             let message = format!(
                 "the workload sets {gate} to {is_on}, but the simulation has it {simulated}, as in \
-                 {SIMULATED_VERSION}"
+                 {}",
+                release.version
             );
             warnings.raise(WarningCode::FeatureGateNotSimulated, message);
         }

@@ -1,0 +1,9 @@
+//! The releases of Kubernetes whose rules are simulated, with a file for each.
+
+mod facts;
+mod v1_34;
+
+pub(crate) use facts::Release;
+
+/// The release that a plan follows.
+pub(crate) const DEFAULT_RELEASE: &Release = &v1_34::RELEASE;
