@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 
 use super::{Exit, output};
 use crate::base::{Error, Result};
+use crate::k8s::DEFAULT_RELEASE;
 use crate::runner::explain::{Explanation, Question, explain};
 use crate::scheduler::config::SchedulerConfig;
 
@@ -52,8 +53,8 @@ enum Format {
 
 pub(super) fn run(args: &Args) -> Result<Exit> {
     let config = match &args.scheduler_config {
-        Some(path) => SchedulerConfig::read(path)?,
-        None => SchedulerConfig::defaults()?,
+        Some(path) => SchedulerConfig::read(path, DEFAULT_RELEASE)?,
+        None => SchedulerConfig::defaults(DEFAULT_RELEASE, &[])?,
     };
     crate::extender::check_urls(&config.extenders, args.allow_remote_extenders)?;
     let explanation = explain(&Question {

@@ -7,6 +7,7 @@ use super::selection::Scenarios;
 use super::{Exit, output};
 use crate::base::Result;
 use crate::input::{Faults, Source};
+use crate::k8s::DEFAULT_RELEASE;
 use crate::results::cost::CostModel;
 use crate::runner::batch::{Batch, Side};
 use crate::runner::sweep::Sweep;
@@ -73,7 +74,8 @@ fn check_other_kind(path: &Path) -> Option<(&'static str, Result<()>)> {
     match document.value["kind"].as_str()? {
         config::KIND => Some((
             "scheduler config",
-            SchedulerConfig::decode(&document).and_then(|config| config.check_simulated()),
+            SchedulerConfig::decode(&document, DEFAULT_RELEASE, &[])
+                .and_then(|config| config.check_simulated()),
         )),
         CostModel::KIND => Some(("cost model", CostModel::read(path).map(drop))),
         _ => None,

@@ -46,8 +46,7 @@ use crate::input::Faults;
 use crate::results::cost::CostModel;
 use crate::results::{Gate, RunRecord, RunStatus, TargetKind};
 use crate::scenario::{Plan, Scenario};
-use crate::scheduler::Caches;
-use crate::scheduler::custom::Registry;
+use crate::scheduler::{Caches, PluginFactory};
 use crate::targets::{Control, Ending, Outcome};
 use crate::{analysis, extender, measure};
 
@@ -64,8 +63,8 @@ pub struct Runner {
     /// Shared with other threads, which follow a run's progress or interrupt it.
     pub(crate) control: Arc<Control>,
     /// The plugins that the library's user has registered.
-    pub(crate) plugins: Registry,
-    /// Whether runs with the user's plugins use the scheduler's caches. Other runs always do.
+    pub(crate) plugins: Vec<PluginFactory>,
+    /// Whether simulated runs use the scheduler's caches.
     pub(crate) caches: Caches,
 }
 
@@ -86,7 +85,7 @@ impl Runner {
             enforces_thresholds: false,
             keeps_placements: false,
             control: Arc::default(),
-            plugins: Registry::default(),
+            plugins: Vec::new(),
             caches: Caches::On,
         }
     }
@@ -134,7 +133,7 @@ impl Runner {
                 self.seed
             )));
         }
-        let plan = Plan::with_plugins(scenario, &self.plugins.names()?)?;
+        let plan = Plan::with_plugins(scenario, &self.plugins)?;
         let mut faults = Faults::default();
         checks::check_gates(&plan, self.target.kind(), &mut faults);
         if !self.allows_remote_extenders {
@@ -144,7 +143,7 @@ impl Runner {
             &plan.config.extenders,
             self.allows_remote_extenders,
         ));
-        faults.keep(self.check_plugins(&plan));
+        faults.keep(plugins::refuse_real_target(&plan, self.target.kind()));
         faults.keep(self.target.check(&plan));
         faults.finish_with(Ok(plan))
     }
@@ -160,11 +159,9 @@ impl Runner {
         let seed = Seed(self.seed).for_repeat(repeat);
         let target = self.target.kind();
         let mut provenance = provenance::of(plan);
-        let outcome = if plan.config.user_plugin().is_some() {
-            self.simulate_with_plugins(plan, seed)?
-        } else {
-            self.target.run(plan, seed, &self.costs, &self.control)?
-        };
+        let outcome = self
+            .target
+            .run(plan, seed, &self.costs, self.caches, &self.control)?;
         let Outcome {
             sinks,
             ending,

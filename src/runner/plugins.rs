@@ -1,15 +1,14 @@
-//! The part of [`Runner`] that registers, checks and runs plugins which the library's user wrote.
+//! The part of [`Runner`] that registers and checks plugins which the library's user wrote.
 
 use serde::de::DeserializeOwned;
 
 use super::{Placement, Run, Runner};
-use crate::base::{Error, ErrorKind, Result, Seed};
+use crate::base::{Error, ErrorKind, Result};
 use crate::results::TargetKind;
 use crate::scenario::{Plan, Scenario};
 use crate::scheduler::Caches;
 use crate::scheduler::custom::plugin::Plugin;
-use crate::targets::sim::Sim;
-use crate::targets::{Ending, Outcome};
+use crate::scheduler::custom::user_plugin;
 
 impl Runner {
     /// Lets scheduler configs enable a [plugin](crate::plugin) by its name.
@@ -21,7 +20,7 @@ impl Runner {
         mut self,
         build: impl Fn(Args) -> Result<P, String> + Send + Sync + 'static,
     ) -> Self {
-        self.plugins.add(build);
+        self.plugins.push(user_plugin(build));
         self
     }
 
@@ -62,33 +61,10 @@ impl Runner {
             ))),
         }
     }
-
-    /// Checks that the target can run the user's plugins that the plan enables, and that their args
-    /// are valid.
-    pub(super) fn check_plugins(&self, plan: &Plan) -> Result<()> {
-        refuse_real_target(plan, self.target.kind())?;
-        self.plugins.check(&plan.config)
-    }
-
-    /// Simulates the plan with the user's plugins. The run fails if a plugin breaks its contract.
-    pub(super) fn simulate_with_plugins<'a>(
-        &'a self,
-        plan: &'a Plan,
-        seed: Seed,
-    ) -> Result<Outcome<'a>> {
-        refuse_real_target(plan, self.target.kind())?;
-        let mut sim = Sim::new(plan, seed, &self.costs, self.caches, &self.control)?;
-        let violation = self.plugins.install(sim.scheduler_mut())?;
-        let mut outcome = sim.run();
-        if let Some(error) = violation.get() {
-            outcome.ending = Ending::Failed(error.clone());
-        }
-        Ok(outcome)
-    }
 }
 
 /// Refuses a plan that enables a user's plugin on any target but the simulation.
-fn refuse_real_target(plan: &Plan, target: TargetKind) -> Result<()> {
+pub(super) fn refuse_real_target(plan: &Plan, target: TargetKind) -> Result<()> {
     if target == TargetKind::Sim {
         return Ok(());
     }
@@ -141,6 +117,15 @@ mod tests {
     use super::*;
     use crate::Nodes;
 
+    struct Mine;
+
+    impl Plugin for Mine {
+        const NAME: &'static str = "Mine";
+        type CycleState = ();
+        type NodeState = ();
+        type Reservation = ();
+    }
+
     #[test]
     fn an_unknown_plugin_fails_only_the_simulation_but_a_misspelt_one_fails_the_plan() {
         let plan_with = |name: &str| {
@@ -167,8 +152,9 @@ mod tests {
     fn only_the_simulation_takes_a_config_that_enables_a_users_plugin() {
         let config =
             json!({"profiles": [{"plugins": {"filter": {"enabled": [{"name": "Mine"}]}}}]});
+        let plugins = [user_plugin(|()| Ok(Mine))];
         let plain = Scenario::new("any").step(Nodes::new("worker", 1));
-        let enabling = Plan::with_plugins(&plain.clone().scheduler(config), &["Mine"]).unwrap();
+        let enabling = Plan::with_plugins(&plain.clone().scheduler(config), &plugins).unwrap();
         assert_eq!(refuse_real_target(&enabling, TargetKind::Sim), Ok(()));
         for target in [
             TargetKind::KubeScheduler,
@@ -178,7 +164,7 @@ mod tests {
             let error = refuse_real_target(&enabling, target).unwrap_err();
             assert!(error.to_string().contains("the plugin Mine"), "{error}");
             assert_eq!(
-                refuse_real_target(&Plan::with_plugins(&plain, &["Mine"]).unwrap(), target),
+                refuse_real_target(&Plan::with_plugins(&plain, &plugins).unwrap(), target),
                 Ok(())
             );
         }

@@ -36,16 +36,17 @@ impl Target {
         }
     }
 
-    /// Runs the plan once. Only the simulation uses `costs`.
+    /// Runs the plan once. Only the simulation uses `costs` and `caches`.
     pub fn run<'a>(
         &self,
         plan: &'a Plan,
         seed: Seed,
         costs: &'a CostModel,
+        caches: Caches,
         control: &'a Control,
     ) -> Result<Outcome<'a>> {
         match self {
-            Self::Sim => Ok(sim::Sim::new(plan, seed, costs, Caches::On, control)?.run()),
+            Self::Sim => Ok(sim::Sim::new(plan, seed, costs, caches, control)?.run()),
             #[cfg(feature = "live")]
             Self::Live(options) => {
                 let (outcome, _) = live::run(plan, seed, options, control, None)?;

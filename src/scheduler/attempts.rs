@@ -1,14 +1,14 @@
-//! The methods of [`Scheduler`] that take a pod from the queue to a node: the attempt, what follows
-//! a failure, and the bind.
+//! The methods of [`Scheduler`] that take a pod from the queue and try it: the attempt, and what
+//! follows a failure.
 
 use super::Scheduler;
-use super::cluster::{Pod, Slot};
+use super::binding::Placement;
+use super::cluster::Pod;
 use super::cycle::{Cycle, CycleFailure, Trace};
-use super::extenders::{ExtenderBind, Reply};
-use super::framework::{ClusterEvent, CycleContext, PluginSet};
+use super::framework::{ClusterEvent, CycleContext};
 use super::preemption::Nomination;
 use super::queue::PendingPod;
-use crate::base::{Failure, Moment, NodeId, PodId, Reason, Span, WorkCounts};
+use crate::base::{Failure, Moment, NodeId, PodId, Span, WorkCounts};
 
 /// A pod that has been taken from the queue, to be passed to [`Scheduler::attempt`].
 pub(crate) struct PoppedPod {
@@ -44,14 +44,6 @@ pub(crate) struct Attempt {
     pub work: WorkCounts,
     /// How long extenders held up the cycle.
     pub extender_time: Span,
-}
-
-/// A successful attempt. The pod is now assumed on the node, and awaits [`Scheduler::confirm_bind`]
-/// or [`Scheduler::fail_bind`].
-pub(crate) struct Placement {
-    pub node: NodeId,
-    /// The bind must wait until the pod's claims are bound or provisioned.
-    pub waits_for_volumes: bool,
 }
 
 /// A failed attempt, to be handed to [`Scheduler::put_back`] once its length is known.
@@ -111,7 +103,7 @@ impl Scheduler {
             trace: options.trace,
         };
         let outcome = cycle.run(profile);
-        self.add_estimates(&pod, &mut work);
+        self.add_estimates(&mut work);
         if let Err(failure) = &outcome {
             work.failed_attempts = 1;
             if let Nomination::Set(candidate) = &failure.nomination {
@@ -120,7 +112,7 @@ impl Scheduler {
             }
         }
         let decision = outcome
-            .map(|slot| self.assume(pod, nominated, slot))
+            .map(|slot| self.assume(pod, nominated, slot, now))
             .map_err(FailedAttempt);
         Attempt {
             decision,
@@ -131,7 +123,7 @@ impl Scheduler {
 
     /// Adds to `work` the estimates of what upstream would have done in the cycle that just ran.
     #[inline]
-    fn add_estimates(&self, pod: &Pod, work: &mut WorkCounts) {
+    fn add_estimates(&self, work: &mut WorkCounts) {
         let with_nominated_pods = self.cluster.nodes_with_nominated_pods() as u64;
         if with_nominated_pods > 0 {
             // Upstream copies such a node to add its nominated pods, for a filter or a dry run.
@@ -139,35 +131,8 @@ impl Scheduler {
             let nodes = self.cluster.nodes().len().max(1) as u64;
             work.estimated_nodes_contested = visits * with_nominated_pods / nodes;
         }
-        let mut estimates = std::mem::take(&mut *self.cluster.estimated_work());
-        estimates.claims = pod.spec.attachable_volumes;
+        let estimates = std::mem::take(&mut *self.cluster.estimated_work());
         estimates.add_to(work);
-    }
-
-    /// Runs the Reserve plugins and counts the pod on its node, ahead of the bind.
-    #[inline]
-    fn assume(&mut self, pod: Pod, nominated: Option<NodeId>, slot: Slot) -> Placement {
-        if let Some(node) = nominated {
-            self.cluster.withdraw_nomination(pod.id, node);
-        }
-        let profile = &self.profiles[pod.spec.profile_index()];
-        let mut waits_for_volumes = false;
-        let context = CycleContext {
-            pod: &pod,
-            cluster: &self.cluster,
-        };
-        let triggers = context.triggers();
-        for &plugin in &profile.reserve_plugins {
-            // A plugin that the cycle skipped still holds the state of an earlier pod.
-            if profile.triggers[plugin].intersects(triggers) {
-                waits_for_volumes |= profile.plugins[plugin].reserve(&pod, slot, &mut self.cluster);
-            }
-        }
-        self.cluster.add_pod(pod, slot);
-        Placement {
-            node: self.cluster.node(slot).id,
-            waits_for_volumes,
-        }
     }
 
     /// Returns a pod to the queue after an attempt that began at `now` and lasts until `ended`.
@@ -257,48 +222,5 @@ impl Scheduler {
         if !any_victim_left {
             self.queue.activate(pod);
         }
-    }
-
-    /// Hands an assumed pod to the extender that binds it, if one does.
-    pub fn start_extender_bind(&mut self, pod: PodId, now: Moment) -> Option<ExtenderBind> {
-        self.extenders.start_bind(pod, &self.cluster, now)
-    }
-
-    /// Returns whether the extender bound the pod. `Ok(false)` means that an ignorable extender
-    /// failed, and the default binder takes over.
-    pub fn finish_extender_bind(
-        &mut self,
-        bind: &ExtenderBind,
-        reply: Reply<()>,
-    ) -> Result<bool, Reason> {
-        self.extenders.finish_bind(bind, reply)
-    }
-
-    /// Records that the pod's binding has been observed. Returns false if the pod was deleted
-    /// meanwhile.
-    #[inline]
-    pub fn confirm_bind(&mut self, pod: PodId, now: Moment) -> bool {
-        let Some(pending) = self.queue.remove(pod) else {
-            return false;
-        };
-        if pending.nominated.is_some() {
-            self.handle_event(ClusterEvent::NominationDropped(&pending.pod), now);
-        }
-        self.handle_event(ClusterEvent::PodAssigned(&pending.pod), now);
-        true
-    }
-
-    /// Takes an assumed pod off its node and lets it back off. Returns false if the pod was deleted
-    /// meanwhile.
-    pub fn fail_bind(&mut self, pod: PodId, now: Moment) -> bool {
-        let Some(pending) = self.queue.get_mut(pod) else {
-            return false;
-        };
-        pending.nominated = None;
-        if let Some((assumed, _)) = self.cluster.remove_pod(pod) {
-            self.handle_event(ClusterEvent::PodRemoved(&assumed), now);
-        }
-        self.queue.fail(pod, PluginSet::default(), now);
-        true
     }
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::cluster::{Demand, Life, ObjectChange, Pod, PodSpec, ResourceTable};
 use crate::base::{Fingerprint, PodId, Result};
-use crate::k8s::{Admission, Object, PodInstance, PodTemplate, TemplateId, api};
+use crate::k8s::{Admission, Object, PodInstance, TemplateId, api};
 
 /// A cache that reaches this many entries is emptied. Live pods keep the entries that they use.
 const MAX_CACHED: usize = 8192;
@@ -24,18 +24,6 @@ pub(super) struct PodCompiler {
     templates: FxHashMap<TemplateId, (Rc<PodSpec>, Rc<Demand>)>,
     /// The demands of pods that override their template's requests, by template and overrides.
     varied_demands: FxHashMap<(TemplateId, Fingerprint), Rc<Demand>>,
-}
-
-/// Refuses a pod whose scheduling depends on something that is not simulated.
-pub(crate) fn check_simulated(template: &PodTemplate) -> Result<()> {
-    if template.pod.spec.resource_claims.is_empty() || !template.pod.spec.node_name.is_empty() {
-        return Ok(());
-    }
-    let place = template.place.key("spec").key("resourceClaims");
-    Err(place.unsupported(
-        "resource claims need the DynamicResources plugin, which is not simulated; request an \
-         extended resource instead",
-    ))
 }
 
 impl PodCompiler {

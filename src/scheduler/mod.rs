@@ -9,8 +9,8 @@
 //!    for it. The cycle filters nodes until enough are feasible, scores those, and draws one of the
 //!    best. It asks the `plugins` through the `framework`, and then the `extenders`.
 //! 3. If the cycle found a node, the pod is *assumed* there: it counts on the node in the `cluster`
-//!    while the caller binds it. The caller then calls [`Scheduler::confirm_bind`] or
-//!    [`Scheduler::fail_bind`].
+//!    while `binding` runs the plugins' last steps and the caller binds it. The caller then calls
+//!    [`Scheduler::confirm_bind`] or [`Scheduler::fail_bind`].
 //! 4. If the cycle found none, it tries `preemption`, and [`Scheduler::put_back`] returns the pod
 //!    to the queue as unschedulable. The pod is requeued when a plugin that rejected it says that a
 //!    later cluster event may help.
@@ -20,6 +20,8 @@
 //! with [`Caches::On`] and [`Caches::Off`].
 
 mod attempts;
+mod binding;
+mod binding_cycles;
 pub(crate) mod cluster;
 mod compiler;
 pub(crate) mod config;
@@ -36,25 +38,27 @@ mod tests;
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub(crate) use attempts::{AttemptOptions, Placement, Preemption, Rejected};
+pub(crate) use attempts::{AttemptOptions, Preemption, Rejected};
+pub(crate) use binding::{NextStep, Placement};
 pub(crate) use cluster::Caches;
-pub(crate) use compiler::check_simulated;
 pub(crate) use cycle::Trace;
-pub(crate) use framework::{Candidate, CycleContext};
+pub(crate) use framework::{Candidate, CycleContext, PluginFactory};
+pub(crate) use plugins::check_simulated;
 
+use self::binding_cycles::BindingCycles;
 use self::cluster::{Cluster, Life, ObjectChange, Pod};
 use self::compiler::PodCompiler;
-use self::config::SchedulerConfig;
+use self::config::{ConfiguredPlugin, SchedulerConfig};
 use self::cycle::SharedCycleState;
 use self::extenders::{Extender, Extenders};
-use self::framework::{ClusterEvent, PluginSet, Profile};
+use self::framework::{ClusterEvent, ContractViolation, Handle, PluginSet, Profile};
 use self::queue::{Queue, QueueState};
-use crate::base::{ExtenderCall, Moment, NodeId, PodId, Result, Seed};
+use crate::base::{Error, ExtenderCall, Moment, NodeId, PodId, Reason, Result, Seed, Span};
 use crate::k8s::api::Timestamp;
 use crate::k8s::{NodeInstance, Object, PodInstance};
 
 /// A simulated kube-scheduler. This file has the methods that tell it of changes in the cluster,
-/// and `attempts` has those that schedule a pod.
+/// `attempts` has those that find a pod a node, and `binding` those that bind it there.
 pub(crate) struct Scheduler {
     cluster: Cluster,
     queue: Queue,
@@ -62,35 +66,59 @@ pub(crate) struct Scheduler {
     extenders: Extenders,
     compiler: PodCompiler,
     shared: SharedCycleState,
+    binding_cycles: BindingCycles,
+    /// The pods whose wait at Permit has ended, each with the time of its PreBind steps.
+    permitted: Vec<(PodId, Span)>,
+    violation: ContractViolation,
 }
 
 impl Scheduler {
+    /// Fails only if a user's plugin refuses the arguments that it accepted in the config's check.
     pub fn new(
         config: &SchedulerConfig,
         extenders: Vec<Extender>,
         seed: Seed,
         caches: Caches,
-    ) -> Self {
+    ) -> Result<Self> {
         let mut cluster = Cluster::new(caches);
         let extender_configs: Vec<_> = extenders
             .iter()
             .map(|extender| extender.config.clone())
             .collect();
+        let violation = ContractViolation::default();
         let mut profiles = Vec::new();
-        let mut profile_names = Vec::new();
-        for profile in &config.profiles {
-            let plugins = plugins::build(&profile.args, &extender_configs, &mut cluster.resources);
-            profiles.push(Profile::new(profile.clone(), plugins));
-            profile_names.push(profile.name.clone());
+        for (index, profile) in config.profiles.iter().enumerate() {
+            let mut plugins = Vec::new();
+            for ConfiguredPlugin { plugin, args } in &profile.configured {
+                let mut handle = Handle {
+                    release: config.release,
+                    profile: index,
+                    points: profile.plugins.points_of(plugin.name),
+                    extenders: &extender_configs,
+                    violation: &violation,
+                    cluster: &mut cluster,
+                };
+                plugins.push(plugin.build(args, &mut handle)?);
+            }
+            profiles.push(Profile::new(profile, plugins));
         }
-        Self {
+        let profile_names = config.profiles.iter().map(|profile| profile.name.clone());
+        Ok(Self {
             profiles,
             cluster,
             queue: Queue::new(config.initial_backoff, config.max_backoff),
             extenders: Extenders::new(extenders),
-            compiler: PodCompiler::new(profile_names),
+            compiler: PodCompiler::new(profile_names.collect()),
             shared: SharedCycleState::new(seed.named("scheduler").generator()),
-        }
+            binding_cycles: BindingCycles::default(),
+            permitted: Vec::new(),
+            violation,
+        })
+    }
+
+    /// Returns an error if a user's plugin has broken its contract, as with a score above 100.
+    pub fn contract_violation(&self) -> Option<&Error> {
+        self.violation.get()
     }
 
     pub fn cluster(&self) -> &Cluster {
@@ -117,14 +145,17 @@ impl Scheduler {
         self.queue.get(id).is_some()
     }
 
-    /// Whether the pod must not be tried, because it has a scheduling gate or because no profile
-    /// has its `schedulerName`.
+    /// Returns the reason for which a PreEnqueue plugin holds the pod back, if one does.
+    #[inline]
+    pub fn reason_for_holding(&self, pod: &Pod) -> Option<Reason> {
+        self.profiles[pod.spec.profile?].pre_enqueue(pod).err()
+    }
+
+    /// Whether the pod must not be tried, because no profile has its `schedulerName` or because a
+    /// plugin holds it back.
     #[inline]
     fn is_held(&self, pod: &Pod) -> bool {
-        let is_gated = |profile: usize| {
-            self.profiles[profile].honors_gates && !pod.spec.api().scheduling_gates.is_empty()
-        };
-        pod.spec.profile.is_none_or(is_gated)
+        pod.spec.profile.is_none() || self.reason_for_holding(pod).is_some()
     }
 
     /// Adds a pod that needs a node. Returns whether it is held back, as by a scheduling gate.
@@ -183,27 +214,17 @@ impl Scheduler {
         self.update_bound_pod(pod, now, |pod| pod.life = life);
     }
 
-    /// Takes a pod off its node, changes it and puts it back, so that every count follows.
     fn update_bound_pod(&mut self, id: PodId, now: Moment, update: impl FnOnce(&mut Pod)) {
-        let Some((old, slot)) = self.cluster.remove_pod(id) else {
-            return;
-        };
-        let mut new = old.clone();
-        update(&mut new);
-        self.handle_event(
-            ClusterEvent::AssignedPodUpdated {
-                old: &old,
-                new: &new,
-            },
-            now,
-        );
-        self.cluster.add_pod(new, slot);
+        if let Some((old, new)) = &self.cluster.update_pod(id, update) {
+            self.handle_event(ClusterEvent::AssignedPodUpdated { old, new }, now);
+        }
     }
 
     pub fn remove_pod(&mut self, id: PodId, now: Moment) {
         self.renominate(id, None, now);
         self.queue.remove(id);
-        if let Some((pod, _)) = self.cluster.remove_pod(id) {
+        self.unreserve(id);
+        if let Some(pod) = self.cluster.remove_pod(id) {
             self.extenders.release(&pod);
             self.handle_event(ClusterEvent::PodRemoved(&pod), now);
         }

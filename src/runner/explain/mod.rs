@@ -42,7 +42,7 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
 
     config.check_simulated()?;
     let extenders = extender::connect(&[], &config.extenders, SEED)?;
-    let mut scheduler = Scheduler::new(config, extenders, SEED, Caches::On);
+    let mut scheduler = Scheduler::new(config, extenders, SEED, Caches::On)?;
     let dump = read_cluster(question.cluster, &mut warnings)?;
     warn_of_likely_mistakes(config, &template, &dump, &mut warnings);
     load_cluster(&mut scheduler, dump, &pod, &mut warnings)?;
@@ -65,11 +65,11 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
         warnings,
         ..Explanation::of(&compiled, scheduler.cluster())
     };
-    let is_gated = scheduler.add_pending(compiled, NOW);
-    if is_gated {
-        explanation.message = Some(scheduling_gates_message(&template));
+    if let Some(reason) = scheduler.reason_for_holding(&compiled) {
+        explanation.message = Some(reason.to_string());
         return Ok(explanation);
     }
+    scheduler.add_pending(compiled, NOW);
     restore_nomination(&mut scheduler, EXPLAINED_POD, &template);
     let trace = Trace {
         visits_all: question.visits_all,
@@ -104,12 +104,6 @@ fn unknown_profile_error(template: &PodTemplate, config: &SchedulerConfig) -> Er
     place.error(format!(
         "no profile of the scheduler config is named `{name}`; {fix}"
     ))
-}
-
-fn scheduling_gates_message(template: &PodTemplate) -> String {
-    let gates = &template.pod.spec.scheduling_gates;
-    let names: Vec<&str> = gates.iter().map(|gate| gate.name.as_str()).collect();
-    format!("waiting for scheduling gates: [{}]", names.join(" "))
 }
 
 fn warn_of_failed_extender_calls(scheduler: &mut Scheduler, warnings: &mut Warnings) {

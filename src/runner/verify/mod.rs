@@ -31,7 +31,7 @@ pub(crate) fn verify(
     options.check_plan(plan)?;
     plan.config.check_simulated()?;
     let extenders = extender::connect(&plan.mocks, &plan.config.extenders, seed)?;
-    let core = Scheduler::new(&plan.config, extenders, seed, Caches::On);
+    let core = Scheduler::new(&plan.config, extenders, seed, Caches::On)?;
     let extender_binds = if plan.config.extenders.is_empty() {
         ExtenderBinds::Repeat
     } else {

@@ -28,11 +28,12 @@ fn crowded() -> Scheduler {
         place: Place::described("a test"),
     };
     let mut core = Scheduler::new(
-        &SchedulerConfig::defaults().unwrap(),
+        &SchedulerConfig::defaults(crate::k8s::DEFAULT_RELEASE, &[]).unwrap(),
         Vec::new(),
         Seed(1),
         Caches::On,
-    );
+    )
+    .unwrap();
     let node = json!({
         "kind": "Node",
         "metadata": {"name": "n"},

@@ -40,7 +40,9 @@ use super::{Scenario, scheduler_perf};
 use crate::base::Result;
 use crate::extender::Mock;
 use crate::input::{Faults, Place};
+use crate::k8s::DEFAULT_RELEASE;
 use crate::results::Gate;
+use crate::scheduler::PluginFactory;
 use crate::scheduler::config::{ExtenderConfig, SchedulerConfig, check_extenders};
 
 /// Everything about a run except its seed and its target.
@@ -70,8 +72,8 @@ impl Plan {
         Self::with_plugins(scenario, &[])
     }
 
-    /// Plans a scenario whose scheduler config may also enable the plugins named in `user_plugins`.
-    pub fn with_plugins(scenario: &Scenario, user_plugins: &[&'static str]) -> Result<Self> {
+    /// Plans a scenario whose scheduler config may also enable `user_plugins`.
+    pub fn with_plugins(scenario: &Scenario, user_plugins: &[PluginFactory]) -> Result<Self> {
         let Scenario { spec, place, .. } = scenario;
         let mut workload = Workload::default();
         let mut faults = Faults::default();
@@ -88,7 +90,8 @@ impl Plan {
         }
 
         // Planning goes on after a fault in the config, so that the other faults are found too.
-        let config = scheduler_config::load(scenario, user_plugins, &mut workload.files);
+        let config =
+            scheduler_config::load(scenario, DEFAULT_RELEASE, user_plugins, &mut workload.files);
         if scenario.perf.is_none() || !spec.steps.is_empty() {
             workload.has_kubelets = true;
             let profiles = config.iter().flat_map(|config| &config.profiles);

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use super::workload::Workload;
 use crate::base::Result;
+use crate::k8s::Release;
 use crate::scenario::Scenario;
+use crate::scheduler::PluginFactory;
 use crate::scheduler::config::SchedulerConfig;
 
 /// Returns the first of these that exists: the override, the scenario's own config, that of its
@@ -12,11 +14,12 @@ use crate::scheduler::config::SchedulerConfig;
 /// path is added to `files`.
 pub(super) fn load(
     scenario: &Scenario,
-    user_plugins: &[&'static str],
+    release: &'static Release,
+    user_plugins: &[PluginFactory],
     files: &mut Vec<PathBuf>,
 ) -> Result<SchedulerConfig> {
     if let Some(document) = &scenario.config_override {
-        return SchedulerConfig::decode_with(document, user_plugins);
+        return SchedulerConfig::decode(document, release, user_plugins);
     }
     let stated = match &scenario.spec.scheduler {
         Some(value) => Some((value.clone(), scenario.place.key("scheduler"))),
@@ -26,7 +29,7 @@ pub(super) fn load(
             .and_then(|perf| perf.scheduler_config()),
     };
     let Some((value, place)) = stated else {
-        return SchedulerConfig::defaults();
+        return SchedulerConfig::defaults(release, user_plugins);
     };
     if let Some(path) = value.as_str() {
         files.push(scenario.folder.join(path));
@@ -38,7 +41,7 @@ pub(super) fn load(
         place,
         "a KubeSchedulerConfiguration",
     )?;
-    let mut config = SchedulerConfig::decode_with(&document, user_plugins)?;
+    let mut config = SchedulerConfig::decode(&document, release, user_plugins)?;
     let is_from_perf_workload = scenario.spec.scheduler.is_none();
     if is_from_perf_workload {
         config.forget_client_connection();

@@ -1,5 +1,6 @@
 //! What the scheduler knows of the cluster: the nodes, the pods on them, and the objects around
-//! them. It stands for both upstream's cache and its snapshot.
+//! them. It stands for both upstream's cache and its snapshot. What only some plugins read, such as
+//! volumes, is kept by those plugins, in a [`ClusterObserver`].
 //!
 //! Nodes are stored in the order in which a scan visits them, and a node's position in that order
 //! is its [`Slot`]. Each 64 consecutive slots form a *block*, so that one `u64` can say which nodes
@@ -28,7 +29,6 @@ mod pod;
 mod pod_index;
 mod query;
 mod resources;
-mod storage;
 mod topology;
 mod topology_key;
 mod totals;
@@ -53,7 +53,6 @@ pub(crate) use observer::ClusterObserver;
 pub(crate) use pod::{Life, Pod, PodSpec};
 pub(crate) use query::PodQuery;
 pub(crate) use resources::{Amounts, Demand, ResourceId, ResourceTable};
-pub(crate) use storage::Storage;
 pub(crate) use topology::Topology;
 pub(crate) use topology_key::TopologyKey;
 pub(crate) use triggers::Triggers;
@@ -99,10 +98,9 @@ pub(crate) struct Cluster {
     pub resources: ResourceTable,
     pub catalog: Catalog,
     pub namespaces: Namespaces,
-    pub storage: Storage,
     pub images: images::Images,
-    /// The state of each plugin that a library user added.
-    pub observers: Vec<Rc<dyn ClusterObserver>>,
+    /// The state that plugins keep about the cluster.
+    pub observers: observer::Observers,
 }
 
 /// Facts about the nodes as a whole. They are computed anew for each node generation.
@@ -266,7 +264,7 @@ impl Cluster {
         node.allocatable = fresh.allocatable;
         node.max_pods = fresh.max_pods;
         let old = std::mem::replace(&mut node.info, info.clone());
-        for observer in &self.observers {
+        for observer in self.observers.all() {
             observer.node_put(node, &self.resources);
         }
         self.order.update(id, &old, &info);
@@ -283,7 +281,7 @@ impl Cluster {
         self.ids_by_name.insert(node.info.name.clone(), node.id);
         self.order.add(node.id, &node.info);
         self.images.add_node(&node.info);
-        for observer in &self.observers {
+        for observer in self.observers.all() {
             observer.node_put(&node, &self.resources);
         }
         self.nodes.push(node);
@@ -303,7 +301,7 @@ impl Cluster {
             moved.slot = slot;
             self.slots[moved.id.index()] = Some(slot);
         }
-        for observer in &self.observers {
+        for observer in self.observers.all() {
             observer.node_removed(id);
         }
         self.ids_by_name.remove(&node.info.name);
@@ -315,6 +313,35 @@ impl Cluster {
 
     #[inline]
     pub fn add_pod(&mut self, pod: Pod, slot: Slot) {
+        for observer in self.observers.of_pod(pod.spec.triggers) {
+            observer.pod_changed(&pod, self.node(slot), PodDelta::Added, &self.resources);
+        }
+        self.attach_pod(pod, slot);
+    }
+
+    pub fn remove_pod(&mut self, id: PodId) -> Option<Pod> {
+        let (pod, slot) = self.detach_pod(id)?;
+        for observer in self.observers.of_pod(pod.spec.triggers) {
+            observer.pod_changed(&pod, self.node(slot), PodDelta::Removed, &self.resources);
+        }
+        Some(pod)
+    }
+
+    /// Changes a pod that is on a node, and returns its old and its new form. As upstream, the pod
+    /// moves to the end of the node's list.
+    pub fn update_pod(&mut self, id: PodId, update: impl FnOnce(&mut Pod)) -> Option<(Pod, Pod)> {
+        let (old, slot) = self.detach_pod(id)?;
+        let mut new = old.clone();
+        update(&mut new);
+        for observer in self.observers.of_pod(old.spec.triggers | new.spec.triggers) {
+            observer.pod_updated(&old, &new, self.node(slot), &self.resources);
+        }
+        self.attach_pod(new.clone(), slot);
+        Some((old, new))
+    }
+
+    #[inline]
+    fn attach_pod(&mut self, pod: Pod, slot: Slot) {
         self.placements.look_ahead(pod.id);
         if let Some(next_free) = self.nodes[slot.index()].pods.spare_capacity_mut().first() {
             prefetch(next_free);
@@ -326,7 +353,7 @@ impl Cluster {
         node.add_pod(pod);
     }
 
-    pub fn remove_pod(&mut self, id: PodId) -> Option<(Pod, Slot)> {
+    fn detach_pod(&mut self, id: PodId) -> Option<(Pod, Slot)> {
         let (node, index) = self.placements.remove(id)?;
         let slot = self.slot_of(node)?;
         let node = &mut self.nodes[slot.index()];
@@ -342,17 +369,11 @@ impl Cluster {
     fn record_pod_delta(&mut self, pod: &Pod, slot: Slot, delta: PodDelta) {
         let node = &self.nodes[slot.index()];
         self.changes.note(slot);
-        for observer in &self.observers {
-            observer.pod_changed(pod, node, delta, &self.resources);
-        }
         self.totals.apply(&pod.spec, delta);
         if let Some(view) = &node.images
             && view.version != self.images.version
         {
             self.image_renewals.push(node.id);
-        }
-        if pod.spec.attachable_volumes > 0 {
-            self.storage.update_claim_users(pod, delta);
         }
         if self.uses_caches {
             self.pod_index
@@ -368,7 +389,9 @@ impl Cluster {
             self.pod_index.get_mut().forget_derived();
             self.namespaces.observe(object, change);
         }
-        self.storage.observe(object, change);
+        for observer in self.observers.all() {
+            observer.object_changed(object, change);
+        }
         self.catalog.observe(object, change)
     }
 

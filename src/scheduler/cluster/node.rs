@@ -25,8 +25,6 @@ pub(crate) struct NodeState {
     /// The pods in upstream's order, which decides between equal preemption victims.
     pub pods: Vec<Pod>,
     pub host_ports: Vec<HostPort>,
-    /// How many volumes of the pods may need attaching. A shared volume counts once for each pod.
-    pub attachable_volumes: u32,
     pub images: Option<Rc<NodeImages>>,
     /// This is a copy made by [`Self::without_pods`].
     pub is_without_pods: bool,
@@ -68,7 +66,6 @@ impl NodeState {
             requested_non_zero: [0; 2],
             pods: Vec::new(),
             host_ports: Vec::new(),
-            attachable_volumes: 0,
             images: None,
             is_without_pods: false,
             info,
@@ -122,8 +119,5 @@ impl NodeState {
         for (total, amount) in totals.zip(pod.demand.held_non_zero) {
             *total = total.wrapping_add(amount * i64::from(sign));
         }
-        self.attachable_volumes = self
-            .attachable_volumes
-            .wrapping_add_signed(pod.spec.attachable_volumes as i32 * sign);
     }
 }

@@ -1,7 +1,6 @@
 //! A pod as the scheduler holds it: a compiled template that many pods share, and a few fields of
 //! its own.
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -49,15 +48,6 @@ impl Pod {
             requests: self.demand.overrides.clone(),
         }
     }
-
-    /// Returns the name of the claim behind one of the pod's volumes, if it has one.
-    pub fn claim_name<'a>(&self, volume: &'a api::Volume) -> Option<Cow<'a, str>> {
-        match (&volume.persistent_volume_claim, &volume.ephemeral) {
-            (Some(source), _) => Some(Cow::Borrowed(&source.claim_name)),
-            (None, Some(_)) => Some(Cow::Owned(format!("{}-{}", self.name(), volume.name))),
-            (None, None) => None,
-        }
-    }
 }
 
 /// What the scheduler reads of a pod template, computed once for all of the template's pods.
@@ -82,8 +72,6 @@ pub(crate) struct PodSpec {
     pub affinity_terms: Vec<Rc<AffinityTerm>>,
     /// The pods that match all required affinity terms at once.
     pub required_peers: Option<Rc<PodQuery>>,
-    /// How many volumes may need attaching.
-    pub attachable_volumes: u32,
     /// The cache of `Catalog::default_peers`: the catalog's version, and the answer at that
     /// version.
     pub(super) default_peers: RefCell<Option<(u64, Option<Rc<PodQuery>>)>>,
@@ -116,17 +104,13 @@ impl PodSpec {
             .iter()
             .filter(|term| term.role == TermRole::Required);
         let required: Vec<PodTerm> = required.map(|term| term.term.clone()).collect();
-        let is_attachable = |volume: &&api::Volume| {
-            volume.persistent_volume_claim.is_some()
-                || volume.ephemeral.is_some()
-                || volume.migrated_disk().is_some()
-        };
         let node_affinity = &spec.affinity.node_affinity;
         let picks_nodes = !spec.node_selector.is_empty()
             || node_affinity.required.is_some()
             || !node_affinity.preferred_terms().is_empty();
         Self {
             triggers: Triggers::ALWAYS
+                | Triggers::SCHEDULING_GATES.when(!spec.scheduling_gates.is_empty())
                 | Triggers::VOLUMES.when(!spec.volumes.is_empty())
                 | Triggers::HOST_PORTS.when(!host_ports.is_empty())
                 | Triggers::NODE_AFFINITY.when(picks_nodes)
@@ -157,7 +141,6 @@ impl PodSpec {
             spread: spread_constraints(&template.pod),
             required_peers: (!required.is_empty()).then(|| PodQuery::for_affinity(required)),
             affinity_terms,
-            attachable_volumes: spec.volumes.iter().filter(is_attachable).count() as u32,
             default_peers: RefCell::new(None),
             template,
         }

@@ -13,7 +13,6 @@ pub(crate) struct PodTotals {
     /// How many pods have any affinity or anti-affinity term.
     pub with_affinity: usize,
     pub with_required_anti_affinity: usize,
-    pub attachable_volumes: usize,
     by_priority: BTreeMap<i32, usize>,
     by_namespace: FxHashMap<u64, usize>,
 }
@@ -35,21 +34,17 @@ impl PodTotals {
 
     #[inline]
     pub(super) fn apply(&mut self, pod: &PodSpec, delta: PodDelta) {
-        let update = |total: &mut usize, amount: usize| {
-            *total = total.wrapping_add_signed(delta.sign() as isize * amount as isize);
+        let update = |total: &mut usize| {
+            *total = total.wrapping_add_signed(delta.sign() as isize);
         };
-        update(&mut self.pods, 1);
-        update(self.by_priority.entry(pod.priority).or_default(), 1);
-        update(self.by_namespace.entry(pod.namespace_hash).or_default(), 1);
-        update(
-            &mut self.attachable_volumes,
-            pod.attachable_volumes as usize,
-        );
+        update(&mut self.pods);
+        update(self.by_priority.entry(pod.priority).or_default());
+        update(self.by_namespace.entry(pod.namespace_hash).or_default());
         if !pod.affinity_terms.is_empty() {
-            update(&mut self.with_affinity, 1);
+            update(&mut self.with_affinity);
         }
         if pod.terms(TermRole::RequiredAnti).next().is_some() {
-            update(&mut self.with_required_anti_affinity, 1);
+            update(&mut self.with_required_anti_affinity);
         }
     }
 }

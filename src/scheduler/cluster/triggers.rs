@@ -22,6 +22,8 @@ bitflags::bitflags! {
         const TAINTED_NODES = 1 << 7;
         /// Some node has listed an image.
         const NODE_IMAGES = 1 << 8;
+        /// The pod has scheduling gates.
+        const SCHEDULING_GATES = 1 << 9;
     }
 }
 

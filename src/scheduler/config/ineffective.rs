@@ -2,17 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::SchedulerConfig;
+use super::{ConfiguredPlugin, SchedulerConfig};
 use crate::base::{WarningCode, Warnings};
 use crate::k8s::NodeTemplate;
-use crate::k8s::names::check_resource_name;
-
-/// Returns the items of a JSON array, or none for any other value.
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
+use crate::scheduler::framework::PluginOrigin;
 
 impl SchedulerConfig {
     /// Warns of settings without effect. `nodes` has one of each kind of node in the cluster.
@@ -21,39 +14,12 @@ impl SchedulerConfig {
         nodes: &[Arc<NodeTemplate>],
         warnings: &mut Warnings,
     ) {
-        for plugin in items(&self.manifest["profiles"])
-            .iter()
-            .flat_map(|profile| items(&profile["pluginConfig"]))
-        {
-            let args = &plugin["args"];
-            let strategy = &args["scoringStrategy"];
-            for resource in items(&strategy["resources"])
-                .iter()
-                .chain(items(&args["resources"]))
-            {
-                let Some(name) = resource["name"].as_str() else {
-                    continue;
-                };
-                if let Err(problem) = check_resource_name(name) {
-                    warnings.raise(
-                        WarningCode::UnknownResource,
-                        format!("the scheduler config scores by an {problem}"),
-                    );
-                } else if !nodes.is_empty()
-                    && nodes
-                        .iter()
-                        .all(|node| node.node.allocatable().get(name).is_none())
-                {
-                    let message =
-                        format!("the scheduler config scores by `{name}`, which no node has");
-                    warnings.raise(WarningCode::UnknownResource, message);
+        for profile in &self.profiles {
+            for ConfiguredPlugin { plugin, args } in &profile.configured {
+                // Reading the arguments of a user's plugin would build it once more than promised.
+                if plugin.origin == PluginOrigin::InTree {
+                    plugin.warn_of_args(args, nodes, warnings);
                 }
-            }
-            let has_shape = !items(&strategy["requestedToCapacityRatio"]["shape"]).is_empty();
-            if has_shape && strategy["type"] != "RequestedToCapacityRatio" {
-                let fix = "the scheduler config's `shape` is not used; set `type: \
-                           RequestedToCapacityRatio` beside it";
-                warnings.raise(WarningCode::NoEffect, fix);
             }
         }
         let connection = &self.manifest["clientConnection"];

@@ -3,36 +3,60 @@
 
 use std::cell::RefCell;
 
-use super::PluginName;
-use crate::base::Error;
-use crate::input::{Faults, Place, suggestion};
+use crate::base::{Error, Result};
+use crate::input::{Faults, Place};
+use crate::scheduler::framework::{PluginFactory, PluginOrigin};
 
 /// A name within this edit distance of a known plugin's is taken for a misspelling.
 const MAX_MISSPELLING_DISTANCE: usize = 2;
+/// With more plugins, the highest weights could overflow a node's total score.
+const MAX_USER_PLUGINS: usize = 12;
 
-/// The names that a config may use: those of the default plugins and of the user's.
-#[derive(Clone, Copy)]
-pub(super) struct KnownPlugins<'a> {
-    pub user_plugins: &'a [&'static str],
+/// The plugins that a config may name.
+pub(super) struct KnownPlugins {
+    /// The default plugins in their order, and then the user's.
+    pub all: Vec<PluginFactory>,
     /// An error for each other name. These are kept apart from the config's faults, since a
     /// scheduler of the user's own build may know the name.
-    pub unknown: &'a RefCell<Vec<Error>>,
+    pub unknown: RefCell<Vec<Error>>,
 }
 
-impl KnownPlugins<'_> {
-    fn all(self) -> impl Iterator<Item = PluginName> {
-        PluginName::ALL
-            .iter()
-            .copied()
-            .chain(self.user_plugins.iter().copied().map(PluginName::User))
+impl KnownPlugins {
+    /// Fails if the user has too many plugins, or if a config could not tell the plugins apart.
+    pub fn new(in_tree: Vec<PluginFactory>, user_plugins: &[PluginFactory]) -> Result<Self> {
+        let mut known = Self {
+            all: in_tree,
+            unknown: RefCell::default(),
+        };
+        for plugin in user_plugins {
+            let name = plugin.name;
+            if known.find(name).is_some() || matches!(name, "" | "*") {
+                return Err(Error::input(format!(
+                    "the plugin name `{name}` is taken; give the plugin another `NAME`"
+                )));
+            }
+            known.all.push(plugin.clone());
+        }
+        if user_plugins.len() > MAX_USER_PLUGINS {
+            return Err(Error::input(format!(
+                "a runner takes at most {MAX_USER_PLUGINS} plugins; remove some"
+            )));
+        }
+        Ok(known)
     }
 
-    fn find(self, name: &str) -> Option<PluginName> {
-        self.all().find(|plugin| plugin.as_str() == name)
+    pub fn in_tree(&self) -> impl Iterator<Item = &PluginFactory> {
+        self.all
+            .iter()
+            .filter(|plugin| plugin.origin == PluginOrigin::InTree)
+    }
+
+    fn find(&self, name: &str) -> Option<&PluginFactory> {
+        self.all.iter().find(|plugin| plugin.name == name)
     }
 
     /// Returns the plugin whose name this is a misspelling of.
-    pub fn misspelt_as(self, name: &str) -> Option<&'static str> {
+    pub fn misspelt_as(&self, name: &str) -> Option<&'static str> {
         if self.find(name).is_some() {
             return None;
         }
@@ -40,11 +64,16 @@ impl KnownPlugins<'_> {
             strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase())
                 <= MAX_MISSPELLING_DISTANCE
         };
-        self.all().map(PluginName::as_str).find(is_near)
+        self.all.iter().map(|plugin| plugin.name).find(is_near)
     }
 
     /// Returns the plugin of this name. If there is none, it records why.
-    pub fn resolve(self, name: &str, place: &Place, faults: &mut Faults) -> Option<PluginName> {
+    pub fn resolve(
+        &self,
+        name: &str,
+        place: &Place,
+        faults: &mut Faults,
+    ) -> Option<&PluginFactory> {
         if let Some(plugin) = self.find(name) {
             return Some(plugin);
         }
@@ -59,13 +88,9 @@ impl KnownPlugins<'_> {
                 format_args!("unknown plugin `{name}`; did you mean `{meant}`?"),
             );
         } else {
-            let fix = match suggestion(name, self.all().map(PluginName::as_str)) {
-                Some(meant) => format!("did you mean `{meant}`?"),
-                None => "only kube-scheduler's own plugins are simulated, so remove it, run a \
-                         scheduler that has it on a real target, or write it in Rust and add \
-                         it with `Runner::plugin`"
-                    .to_owned(),
-            };
+            let fix = "only kube-scheduler's own plugins are simulated, so remove it, run a \
+                       scheduler that has it on a real target, or write it in Rust and add it with \
+                       `Runner::plugin`";
             self.unknown
                 .borrow_mut()
                 .push(place.error(format!("unknown plugin `{name}`; {fix}")));

@@ -1,33 +1,29 @@
 //! `KubeSchedulerConfiguration` v1: decoded, defaulted, merged and checked as kube-scheduler does
 //! at start-up.
 
-mod args;
 mod extender;
 mod ineffective;
 mod known_plugins;
-mod plugin_name;
 mod plugins;
+mod profile;
 mod unpriced;
-
-use std::cell::RefCell;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub(crate) use args::{
-    BalanceArgs, FitArgs, InterPodAffinityArgs, PluginArgs, PreemptionArgs, ShapePoint, SpreadArgs,
-    StrategyType,
-};
 pub(crate) use extender::{ExtenderConfig, ManagedResource, TlsConfig, check_extenders};
-pub(crate) use plugin_name::{ExtensionPoint, PluginName};
 pub(crate) use plugins::Plugins;
+pub(crate) use profile::{ConfiguredPlugin, Profile};
 
 use self::known_plugins::KnownPlugins;
+use self::profile::{PluginConfig, configure_plugins};
+use super::framework::{PluginFactory, PluginOrigin};
+use super::plugins::in_tree_plugins;
 use crate::base::limits::RATES;
 use crate::base::{Error, Result, Span};
 use crate::input::{Decoding, Document, Faults, Ignored, Place, Source, decode_past_faults};
+use crate::k8s::Release;
 use crate::k8s::names::DEFAULT_SCHEDULER;
-use crate::k8s::{DEFAULT_RELEASE, Release};
 
 const API_GROUP: &str = "kubescheduler.config.k8s.io";
 pub(crate) const KIND: &str = "KubeSchedulerConfiguration";
@@ -51,15 +47,6 @@ pub(crate) struct SchedulerConfig {
     pub manifest: Value,
     /// An error that names the plugins that only a scheduler of the user's own build could run.
     unknown_plugins: Option<Error>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Profile {
-    pub name: String,
-    /// The share of nodes to find feasible before scoring. 0 adapts to the cluster's size.
-    pub percentage_of_nodes_to_score: usize,
-    pub plugins: Plugins,
-    pub args: PluginArgs,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -103,19 +90,21 @@ struct ProfileFile {
     scheduler_name: Option<String>,
     percentage_of_nodes_to_score: Option<i32>,
     plugins: plugins::PluginsFile,
-    plugin_config: Vec<args::PluginConfig>,
+    plugin_config: Vec<PluginConfig>,
 }
 
 impl SchedulerConfig {
-    pub fn defaults() -> Result<Self> {
-        Self::decode(&Document {
+    pub fn defaults(release: &'static Release, user_plugins: &[PluginFactory]) -> Result<Self> {
+        let empty = Document {
             value: json!({}),
             place: Place::described("the default scheduler config"),
-        })
+        };
+        Self::decode(&empty, release, user_plugins)
     }
 
-    pub fn read(path: &std::path::Path) -> Result<Self> {
-        Self::decode(&Source::read(path)?.document("a KubeSchedulerConfiguration")?)
+    pub fn read(path: &std::path::Path, release: &'static Release) -> Result<Self> {
+        let document = Source::read(path)?.document("a KubeSchedulerConfiguration")?;
+        Self::decode(&document, release, &[])
     }
 
     /// Drops `clientConnection`, because scheduler_perf gives the scheduler a client of its own
@@ -127,11 +116,6 @@ impl SchedulerConfig {
         }
     }
 
-    /// Decodes and checks a config, in which `apiVersion` and `kind` may be left out.
-    pub fn decode(document: &Document) -> Result<Self> {
-        Self::decode_with(document, &[])
-    }
-
     /// Fails if the config names plugins that the simulation does not have. Decoding leaves those
     /// out of the profiles.
     pub fn check_simulated(&self) -> Result<()> {
@@ -140,20 +124,22 @@ impl SchedulerConfig {
 
     /// Returns the first of the user's plugins that a profile enables.
     pub fn user_plugin(&self) -> Option<&'static str> {
-        self.profiles
-            .iter()
-            .find_map(|profile| profile.plugins.user_plugins().next())
+        let enabled = self.profiles.iter().flat_map(|profile| &profile.configured);
+        let mut plugins = enabled.map(|configured| &configured.plugin);
+        let first = plugins.find(|plugin| plugin.origin == PluginOrigin::User)?;
+        Some(first.name)
     }
 
-    /// Does what [`Self::decode`] does, for a config that may also enable `user_plugins`.
-    pub fn decode_with(document: &Document, user_plugins: &[&'static str]) -> Result<Self> {
+    /// Decodes and checks a config, which may enable `user_plugins` beside the default ones. It may
+    /// leave out `apiVersion` and `kind`.
+    pub fn decode(
+        document: &Document,
+        release: &'static Release,
+        user_plugins: &[PluginFactory],
+    ) -> Result<Self> {
         check_version(document)?;
-        let unknown = RefCell::default();
         let place = &document.place;
-        let known = KnownPlugins {
-            user_plugins,
-            unknown: &unknown,
-        };
+        let known = KnownPlugins::new(in_tree_plugins(), user_plugins)?;
         let mut faults = Faults::default();
         let mut file: ConfigFile =
             decode_past_faults(&document.value, place, Decoding::Strict, &mut faults)?.value;
@@ -200,21 +186,25 @@ impl SchedulerConfig {
                 &item_place,
                 &mut faults,
             );
+            let plugins = Plugins::merge(
+                &profile.plugins,
+                &known,
+                &item_place.key("plugins"),
+                &mut faults,
+            );
+            let configured = configure_plugins(
+                &profile.plugin_config,
+                &plugins,
+                &known,
+                release,
+                &item_place.key("pluginConfig"),
+                &mut faults,
+            );
             profiles.push(Profile {
                 name,
                 percentage_of_nodes_to_score: own_percentage.unwrap_or(percentage),
-                plugins: Plugins::merge(
-                    &profile.plugins,
-                    known,
-                    &item_place.key("plugins"),
-                    &mut faults,
-                ),
-                args: PluginArgs::decode(
-                    &profile.plugin_config,
-                    known,
-                    &item_place.key("pluginConfig"),
-                    &mut faults,
-                ),
+                plugins,
+                configured,
             });
         }
         let extenders = place.key("extenders").each(&file.extenders);
@@ -230,7 +220,7 @@ impl SchedulerConfig {
             fix,
         );
         faults.finish_with(Ok(Self {
-            release: DEFAULT_RELEASE,
+            release,
             initial_backoff: Span::from_secs(initial),
             max_backoff: Span::from_secs(max),
             profiles,
@@ -240,7 +230,7 @@ impl SchedulerConfig {
                 burst: if burst == 0 { DEFAULT_BURST } else { burst },
             }),
             manifest: document.value.clone(),
-            unknown_plugins: unknown.take().into_iter().reduce(Error::and),
+            unknown_plugins: known.unknown.take().into_iter().reduce(Error::and),
         }))
     }
 }

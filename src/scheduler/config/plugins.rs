@@ -4,8 +4,8 @@
 use serde::Deserialize;
 
 use super::known_plugins::KnownPlugins;
-use super::{ExtensionPoint, PluginName};
 use crate::input::{Faults, Place};
+use crate::scheduler::framework::{ExtensionPoint, PluginFactory, PluginOrigin};
 
 /// Weights are limited because total scores are summed in 32 bits.
 const MAX_WEIGHT: i32 = 1_000_000;
@@ -43,21 +43,28 @@ struct PluginEntry {
     weight: i32,
 }
 
-/// A plugin and its weight.
-type Weighted = (PluginName, i32);
+/// A plugin that runs at some point.
+#[derive(Clone, Debug)]
+pub(crate) struct EnabledPlugin {
+    pub plugin: PluginFactory,
+    /// The weight of the plugin's score.
+    pub weight: i32,
+}
 
 impl PluginSetFile {
     fn disables(&self, name: &str) -> bool {
-        self.disabled.iter().any(|entry| entry.name == name)
+        self.disabled
+            .iter()
+            .any(|entry| entry.name == name || entry.name == "*")
     }
 
     /// Checks both lists, and returns the plugins that are enabled.
     fn enabled(
         &self,
-        known: KnownPlugins<'_>,
+        known: &KnownPlugins,
         place: &Place,
         faults: &mut Faults,
-    ) -> Vec<Weighted> {
+    ) -> Vec<EnabledPlugin> {
         // kube-scheduler lets an unknown name be disabled. A misspelt name is refused here, because
         // it would leave the intended plugin on.
         for (item_place, entry) in place.key("disabled").each(&self.disabled) {
@@ -68,7 +75,7 @@ impl PluginSetFile {
                 );
             }
         }
-        let mut enabled: Vec<Weighted> = Vec::new();
+        let mut enabled: Vec<EnabledPlugin> = Vec::new();
         for (item_place, entry) in place.key("enabled").each(&self.enabled) {
             let fix = format_args!("use a weight from 1 to {MAX_WEIGHT}");
             faults.require(
@@ -77,10 +84,13 @@ impl PluginSetFile {
                 fix,
             );
             match known.resolve(&entry.name, &item_place.key("name"), faults) {
-                Some(name) if contains(&enabled, name) => {
+                Some(plugin) if contains(&enabled, plugin.name) => {
                     faults.add(&item_place, "this plugin is enabled twice; keep one")
                 }
-                Some(name) => enabled.push((name, entry.weight.max(1))),
+                Some(plugin) => enabled.push(EnabledPlugin {
+                    plugin: plugin.clone(),
+                    weight: entry.weight.max(1),
+                }),
                 None => {}
             }
         }
@@ -88,17 +98,17 @@ impl PluginSetFile {
     }
 }
 
-fn contains(plugins: &[Weighted], name: PluginName) -> bool {
-    plugins.iter().any(|(listed, _)| *listed == name)
+fn contains(plugins: &[EnabledPlugin], name: &str) -> bool {
+    plugins.iter().any(|listed| listed.plugin.name == name)
 }
 
 /// A profile's plugins and their weights, by extension point.
 #[derive(Clone, Debug)]
-pub(crate) struct Plugins(Vec<(ExtensionPoint, Vec<Weighted>)>);
+pub(crate) struct Plugins(Vec<(ExtensionPoint, Vec<EnabledPlugin>)>);
 
 impl Plugins {
     /// Returns the plugins that run at a point, in their order.
-    pub fn at(&self, point: ExtensionPoint) -> &[Weighted] {
+    pub fn at(&self, point: ExtensionPoint) -> &[EnabledPlugin] {
         self.0
             .iter()
             .find(|(known, _)| *known == point)
@@ -106,47 +116,32 @@ impl Plugins {
     }
 
     /// Yields each plugin once for each point at which it runs.
-    pub fn all(&self) -> impl Iterator<Item = (PluginName, ExtensionPoint)> {
+    pub fn all(&self) -> impl Iterator<Item = (&PluginFactory, ExtensionPoint)> {
         self.0
             .iter()
-            .flat_map(|(point, plugins)| plugins.iter().map(|(name, _)| (*name, *point)))
+            .flat_map(|(point, plugins)| plugins.iter().map(|entry| (&entry.plugin, *point)))
     }
 
-    pub fn runs(&self, name: PluginName, point: ExtensionPoint) -> bool {
+    pub fn runs(&self, name: &str, point: ExtensionPoint) -> bool {
         contains(self.at(point), name)
     }
 
-    /// Whether the plugin runs at any point.
-    pub fn enables(&self, name: PluginName) -> bool {
-        self.0.iter().any(|(_, plugins)| contains(plugins, name))
-    }
-
-    /// Yields the names of the user's plugins, once for each point at which they run.
-    pub fn user_plugins(&self) -> impl Iterator<Item = &'static str> {
-        self.0
-            .iter()
-            .flat_map(|(_, plugins)| plugins)
-            .filter_map(|(name, _)| match name {
-                PluginName::User(name) => Some(*name),
-                _ => None,
-            })
+    /// Returns the points at which the plugin runs.
+    pub fn points_of(&self, name: &str) -> Vec<ExtensionPoint> {
+        let steps = self.all().filter(|(plugin, _)| plugin.name == name);
+        steps.map(|(_, point)| point).collect()
     }
 
     /// Makes the user's plugins that run at `point` run at `preparation` too, since their state
     /// comes from there.
     fn add_implied(&mut self, preparation: ExtensionPoint, point: ExtensionPoint) {
-        let is_unprepared = |(name, _): &Weighted| {
-            matches!(name, PluginName::User(_)) && !self.runs(*name, preparation)
-        };
-        let unprepared: Vec<Weighted> = self
-            .at(point)
-            .iter()
-            .copied()
-            .filter(is_unprepared)
-            .collect();
+        let mut unprepared = self.at(point).to_vec();
+        unprepared.retain(|EnabledPlugin { plugin, .. }| {
+            plugin.origin == PluginOrigin::User && !self.runs(plugin.name, preparation)
+        });
         for (known, plugins) in &mut self.0 {
             if *known == preparation {
-                plugins.extend(&unprepared);
+                plugins.append(&mut unprepared);
             }
         }
     }
@@ -154,7 +149,7 @@ impl Plugins {
     /// Merges a profile's `plugins` block with the default plugins.
     pub(super) fn merge(
         file: &PluginsFile,
-        known: KnownPlugins<'_>,
+        known: &KnownPlugins,
         place: &Place,
         faults: &mut Faults,
     ) -> Self {
@@ -206,24 +201,26 @@ impl Plugins {
 /// enables.
 fn merge_multi_point(
     set: &PluginSetFile,
-    known: KnownPlugins<'_>,
+    known: &KnownPlugins,
     place: &Place,
     faults: &mut Faults,
-) -> Vec<Weighted> {
+) -> Vec<EnabledPlugin> {
     let enabled = set.enabled(known, place, faults);
-    let surviving = PluginName::ALL
-        .iter()
-        .filter(|name| !set.disables("*") && !set.disables(name.as_str()));
-    let own_entry = |name: PluginName| enabled.iter().copied().find(|(listed, _)| *listed == name);
-    let mut merged: Vec<Weighted> = surviving
-        .map(|name| own_entry(*name).unwrap_or((*name, name.default_weight())))
-        .collect();
-    let appended: Vec<Weighted> = enabled
-        .iter()
-        .copied()
-        .filter(|(name, _)| !contains(&merged, *name))
-        .collect();
-    merged.extend(appended);
+    let mut merged = Vec::new();
+    for plugin in known.in_tree().filter(|plugin| !set.disables(plugin.name)) {
+        let listed = enabled
+            .iter()
+            .find(|listed| listed.plugin.name == plugin.name);
+        merged.push(EnabledPlugin {
+            plugin: plugin.clone(),
+            weight: listed.map_or(plugin.default_weight, |listed| listed.weight),
+        });
+    }
+    for listed in enabled {
+        if !contains(&merged, listed.plugin.name) {
+            merged.push(listed);
+        }
+    }
     merged
 }
 
@@ -232,34 +229,26 @@ fn merge_multi_point(
 fn merge_point(
     point: ExtensionPoint,
     set: &PluginSetFile,
-    multi_point: &[Weighted],
-    known: KnownPlugins<'_>,
+    multi_point: &[EnabledPlugin],
+    known: &KnownPlugins,
     place: &Place,
     faults: &mut Faults,
-) -> Vec<Weighted> {
+) -> Vec<EnabledPlugin> {
     let enabled = set.enabled(known, place, faults);
-    for (name, _) in enabled.iter().filter(|(name, _)| !name.implements(point)) {
-        faults.add(
+    for EnabledPlugin { plugin, .. } in &enabled {
+        faults.require(
+            plugin.implements(point),
             &place.key("enabled"),
-            format_args!("{} has no {point:?} step; remove it here", name.as_str()),
+            format_args!("{} has no {point:?} step; remove it here", plugin.name),
         );
     }
-    let is_inherited = |name: PluginName| {
-        name.implements(point) && !set.disables("*") && !set.disables(name.as_str())
-    };
-    let inherited: Vec<Weighted> = multi_point
-        .iter()
-        .copied()
-        .filter(|(name, _)| is_inherited(*name))
-        .collect();
+    let mut inherited = multi_point.to_vec();
+    inherited.retain(|entry| entry.plugin.implements(point) && !set.disables(entry.plugin.name));
     let (mut merged, added): (Vec<_>, Vec<_>) = enabled
-        .iter()
-        .partition(|(name, _)| contains(&inherited, *name));
-    merged.extend(
-        inherited
-            .iter()
-            .filter(|(name, _)| !contains(&enabled, *name)),
-    );
+        .into_iter()
+        .partition(|entry| contains(&inherited, entry.plugin.name));
+    inherited.retain(|entry| !contains(&merged, entry.plugin.name));
+    merged.extend(inherited);
     merged.extend(added);
     merged
 }

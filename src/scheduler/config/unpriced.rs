@@ -3,25 +3,17 @@
 
 use std::collections::BTreeSet;
 
-use super::{PluginName, Profile, SchedulerConfig};
+use super::{Profile, SchedulerConfig};
 use crate::base::Result;
 use crate::results::UnpricedSettings;
 
 const DEFAULT_PARALLELISM: u64 = 16;
 
-/// Turning these plugins on or off needs no note. They skip a pod that gives them nothing to do,
-/// and the work counts cover what they do for other pods.
-const PRICED_PLUGINS: [PluginName; 3] = [
-    PluginName::PodTopologySpread,
-    PluginName::InterPodAffinity,
-    PluginName::DefaultPreemption,
-];
-
 impl SchedulerConfig {
     /// Returns how the config differs from the default in ways that the cost model cannot price.
     /// Only the profiles among `scheduler_names` count, since the others schedule nothing.
     pub fn unpriced_settings(&self, scheduler_names: &BTreeSet<&str>) -> Result<UnpricedSettings> {
-        let usual = unpriced_plugins(&Self::defaults()?.profiles[0]);
+        let usual = unpriced_plugins(&Self::defaults(self.release, &[])?.profiles[0]);
         let mut settings = UnpricedSettings {
             parallelism: self.manifest["parallelism"]
                 .as_u64()
@@ -58,8 +50,8 @@ fn unpriced_plugins(profile: &Profile) -> BTreeSet<String> {
     let unpriced = profile
         .plugins
         .all()
-        .filter(|(plugin, _)| !PRICED_PLUGINS.contains(plugin));
+        .filter(|(plugin, _)| !plugin.is_priced);
     unpriced
-        .map(|(plugin, point)| format!("{}/{point:?}", plugin.as_str()))
+        .map(|(plugin, point)| format!("{}/{point:?}", plugin.name))
         .collect()
 }

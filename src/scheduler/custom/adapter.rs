@@ -1,24 +1,25 @@
 //! Adapts a user's plugin, which is written against the public contract, to the framework's own
 //! [`Plugin`] trait.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::plugin::{self as public, Node, Pod, Shift};
 use super::state::PluginState;
 use crate::base::{Error, PodId, Reason};
 use crate::scheduler::cluster::{self, Block, NodeState, PodDelta, Slot};
-use crate::scheduler::config::PluginName;
 use crate::scheduler::framework::{
-    ClusterEvent, CycleContext, FilterResult, MAX_NODE_SCORE, Plugin, PreFilter, PreScore,
-    Rejection, Reuse, Scores,
+    ClusterEvent, ContractViolation, CycleContext, ExtensionPoint, FilterResult, Handle,
+    MAX_NODE_SCORE, Plugin, PluginArgs, PreFilter, PreScore, Rejection, Reuse, Scores,
 };
 
 /// A rejection has one bit for each of a plugin's reasons.
 const MAX_REASONS: usize = 64;
 
-/// Holds an error for the first time in a run that a user's plugin broke its contract.
-pub(crate) type ContractViolation = Rc<OnceCell<Error>>;
+/// A user's plugin, which the user's own function has built from its arguments and so checked them.
+pub(super) struct BuiltPlugin<P>(pub P);
+
+impl<P> PluginArgs for BuiltPlugin<P> {}
 
 pub(super) struct Adapter<P: public::Plugin> {
     plugin: Rc<P>,
@@ -76,25 +77,6 @@ impl<P: public::Plugin> Trial<P> {
 }
 
 impl<P: public::Plugin> Adapter<P> {
-    pub fn new(
-        plugin: Rc<P>,
-        plugin_state: Rc<PluginState<P>>,
-        is_pre_filtered: bool,
-        violation: ContractViolation,
-    ) -> Self {
-        Self {
-            plugin,
-            plugin_state,
-            violation,
-            is_pre_filtered,
-            cycle: RefCell::default(),
-            filter_reuse: Cell::new(Reuse::Never),
-            score_reuse: Cell::new(Reuse::Never),
-            reasons: RefCell::default(),
-            scores: RefCell::default(),
-        }
-    }
-
     /// Runs the plugin's `pre_filter` on a fresh cycle state.
     fn begin_attempt(&self, context: CycleContext<'_>) -> public::PreFilter {
         let states = self.plugin_state.states();
@@ -141,13 +123,40 @@ impl<P: public::Plugin> Adapter<P> {
 }
 
 impl<P: public::Plugin> Plugin for Adapter<P> {
-    const NAME: PluginName = PluginName::User(P::NAME);
+    const NAME: &'static str = P::NAME;
+    const POINTS: &'static [ExtensionPoint] = &[
+        ExtensionPoint::PreFilter,
+        ExtensionPoint::Filter,
+        ExtensionPoint::PreScore,
+        ExtensionPoint::Score,
+        ExtensionPoint::Reserve,
+    ];
     const NORMALIZES: bool = true;
     const WATCHES_BINDS: bool = P::WATCHES_BINDS;
 
+    type Args = BuiltPlugin<P>;
     /// This is `None` until a trial adds or removes a pod, so that nothing is copied in vain.
     type PreFilterState = Option<Box<Trial<P>>>;
     type PreScoreState = ();
+    /// The user's reservations last as long as their pods, so [`PluginState`] keeps them.
+    type Reservation = ();
+
+    fn new(BuiltPlugin(plugin): BuiltPlugin<P>, handle: &mut Handle<'_>) -> Self {
+        let plugin = Rc::new(plugin);
+        let plugin_state = handle.shared_state(|| PluginState::new(plugin.clone()));
+        plugin_state.add_instance(handle.profile, plugin.clone());
+        Self {
+            plugin,
+            plugin_state,
+            violation: handle.violation.clone(),
+            is_pre_filtered: handle.points.contains(&ExtensionPoint::PreFilter),
+            cycle: RefCell::default(),
+            filter_reuse: Cell::new(Reuse::Never),
+            score_reuse: Cell::new(Reuse::Never),
+            reasons: RefCell::default(),
+            scores: RefCell::default(),
+        }
+    }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<Self::PreFilterState> {
         match self.begin_attempt(context) {

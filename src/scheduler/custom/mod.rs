@@ -1,9 +1,9 @@
 //! Plugins that a library user wrote: their public contract, and what fits them into the framework.
 
 mod adapter;
+mod factory;
 pub mod plugin;
-mod registry;
 mod state;
 mod views;
 
-pub(crate) use registry::Registry;
+pub(crate) use factory::user_plugin;

@@ -7,41 +7,34 @@
 use std::cell::{Ref, RefCell};
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::plugin::{Node, Plugin, Pod};
-use crate::base::{Fingerprint, NodeId, PodId, PodTable};
+use crate::base::{NodeId, PodId, PodTable};
 use crate::scheduler::cluster::{self, ClusterObserver, NodeState, PodDelta, ResourceTable};
 
-/// A pod on a node. A reservation stays valid while all of this is unchanged.
-#[derive(PartialEq, Eq)]
-struct Assignment {
-    pod: PodId,
-    node: NodeId,
-    requests: Fingerprint,
-}
-
 pub(super) struct PluginState<P: Plugin> {
-    /// The plugin's instance for each profile that enables it.
-    instances: Vec<Option<Rc<P>>>,
+    /// The plugin's instance for each profile that enables it, by the profile's index.
+    instances: RefCell<FxHashMap<usize, Rc<P>>>,
     /// The first instance, which maintains the nodes' state on behalf of all.
     pub primary: Rc<P>,
     /// The state of each node, indexed by node id.
     states: RefCell<Vec<P::NodeState>>,
     reservations: RefCell<PodTable<P::Reservation>>,
-    /// The latest change, if it was a pod's removal. The scheduler updates a bound pod by taking it
-    /// off its node and putting it back, and the pod must then keep its reservation.
-    last_removed: RefCell<Option<(Assignment, P::Reservation)>>,
 }
 
 impl<P: Plugin> PluginState<P> {
-    /// Returns `None` if no profile enables the plugin.
-    pub fn new(instances: Vec<Option<Rc<P>>>) -> Option<Self> {
-        Some(Self {
-            primary: instances.iter().flatten().next()?.clone(),
-            instances,
+    pub fn new(primary: Rc<P>) -> Self {
+        Self {
+            primary,
+            instances: RefCell::default(),
             states: RefCell::default(),
             reservations: RefCell::default(),
-            last_removed: RefCell::default(),
-        })
+        }
+    }
+
+    pub fn add_instance(&self, profile: usize, instance: Rc<P>) {
+        self.instances.borrow_mut().insert(profile, instance);
     }
 
     pub fn states(&self) -> Ref<'_, Vec<P::NodeState>> {
@@ -54,11 +47,10 @@ impl<P: Plugin> PluginState<P> {
 
     /// Returns the instance that chooses the pod's reservation: that of the pod's profile, if it
     /// has one.
-    pub fn reserver_for(&self, pod: &cluster::Pod) -> &P {
-        pod.spec
-            .profile
-            .and_then(|profile| self.instances[profile].as_ref())
-            .unwrap_or(&self.primary)
+    pub fn reserver_for(&self, pod: &cluster::Pod) -> Rc<P> {
+        let instances = self.instances.borrow();
+        let own = pod.spec.profile.and_then(|profile| instances.get(&profile));
+        own.unwrap_or(&self.primary).clone()
     }
 }
 
@@ -79,7 +71,6 @@ impl<P: Plugin> ClusterObserver for PluginState<P> {
             states.resize_with(node.id.index() + 1, Default::default);
         }
         states[node.id.index()] = state;
-        self.last_removed.take();
     }
 
     fn node_removed(&self, node: NodeId) {
@@ -94,25 +85,35 @@ impl<P: Plugin> ClusterObserver for PluginState<P> {
         resources: &ResourceTable,
     ) {
         let view = Pod::new(pod, resources);
-        let assignment = Assignment {
-            pod: pod.id,
-            node: node.id,
-            requests: pod.demand.class,
-        };
         let state = &mut self.states.borrow_mut()[node.id.index()];
         let mut reservations = self.reservations.borrow_mut();
         if delta == PodDelta::Added {
-            let reservation = match self.last_removed.take() {
-                Some((removed, reservation)) if removed == assignment => reservation,
-                _ => self
-                    .reserver_for(pod)
-                    .reserve(view, Node::new(node, resources, state)),
-            };
+            let node = Node::new(node, resources, state);
+            let reservation = self.reserver_for(pod).reserve(view, node);
             self.primary.add_pod(state, view, &reservation);
             reservations.insert(pod.id, reservation);
         } else if let Some(reservation) = reservations.remove(pod.id) {
             self.primary.remove_pod(state, view, &reservation);
-            self.last_removed.replace(Some((assignment, reservation)));
+        }
+    }
+
+    /// A pod keeps its reservation unless its requests have changed.
+    fn pod_updated(
+        &self,
+        old: &cluster::Pod,
+        new: &cluster::Pod,
+        node: &NodeState,
+        resources: &ResourceTable,
+    ) {
+        if old.demand.class != new.demand.class {
+            self.pod_changed(old, node, PodDelta::Removed, resources);
+            self.pod_changed(new, node, PodDelta::Added, resources);
+        } else if let Some(reservation) = self.reservations.borrow().get(old.id) {
+            let state = &mut self.states.borrow_mut()[node.id.index()];
+            self.primary
+                .remove_pod(state, Pod::new(old, resources), reservation);
+            self.primary
+                .add_pod(state, Pod::new(new, resources), reservation);
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! [`Cycle::run`] runs the PreFilter steps, and then `search` looks for enough feasible nodes with
 //! the help of `scan`. If it finds some, `select` has them scored by `scoring` and draws one of the
-//! best. If it finds none, `post_filter` tries preemption.
+//! best. If it finds none, `post_filter` may try preemption.
 
 mod post_filter;
 mod scan;
@@ -18,7 +18,6 @@ pub(crate) use trace::Trace;
 use self::search::Search;
 use self::trace::TracedRejection;
 use super::cluster::{NodeSet, Slot};
-use super::config::{self, PluginName};
 use super::framework::{Diagnosis, Filters, PluginSet, Profile};
 use super::preemption::Nomination;
 use crate::base::{Failure, FailureKind, Reason, Verb, prefetch};
@@ -56,29 +55,28 @@ impl Cycle<'_> {
                 nomination: Nomination::Clear,
             }));
         }
-        let config = profile.config.clone();
-        let broken_filter = profile.broken_filter;
+        let configured_percentage = profile.percentage_of_nodes_to_score;
         // If nothing could choose between feasible nodes, the search stops at the first.
-        let has_choice = !profile.scorers.is_empty()
+        let has_choice = !profile.steps.score.is_empty()
             || self.extenders.any_has(Verb::Filter)
             || self.extenders.any_has(Verb::Prioritize);
-        let mut filters = match Filters::prepare(profile, self.context, self.nominated) {
-            Ok(filters) => filters,
-            Err((plugin, reason)) => return Err(self.fail_pre_filter(profile, plugin, reason)),
-        };
+        let mut filters = Filters::prepare(profile, self.context, self.nominated);
+        if let Some((plugin, reason)) = &filters.pre_filter_rejection {
+            return Err(self.fail_pre_filter(*plugin, reason.clone(), &mut filters));
+        }
         let percentage = if self.trace.as_ref().is_some_and(|trace| trace.visits_all) {
             100
         } else {
-            config.percentage_of_nodes_to_score
+            configured_percentage
         };
         let search = self
             .search(&mut filters, has_choice.then_some(percentage))
             .map_err(CycleFailure::error)?;
         self.trace_filtering(&filters, &search.diagnosis);
         if self.shared.feasible.is_empty() {
-            return Err(self.fail_filter(&config, &mut filters, &search));
+            return Err(self.fail_filter(&mut filters, &search));
         }
-        if let Some(name) = broken_filter.map(PluginName::as_str) {
+        if let Some(name) = filters.steps.broken_filter {
             let message = format!(
                 "running \"{name}\" filter plugin: error reading \"PreFilter{name}\" from \
                  cycleState: not found"
@@ -91,17 +89,12 @@ impl Cycle<'_> {
     }
 
     /// Ends a cycle in which no node passed the filters and the extenders.
-    fn fail_filter(
-        &mut self,
-        config: &config::Profile,
-        filters: &mut Filters<'_>,
-        search: &Search,
-    ) -> Box<CycleFailure> {
+    fn fail_filter(&mut self, filters: &mut Filters<'_>, search: &Search) -> Box<CycleFailure> {
         let mut unschedulable_plugins = search.diagnosis.unschedulable_plugins();
         if search.extender_dropped_a_node {
             unschedulable_plugins.add(PluginSet::EXTENDERS);
         }
-        let (notes, nomination) = self.post_filter(config, Some((filters, &search.diagnosis)));
+        let (notes, nomination) = self.post_filter(filters, Some(&search.diagnosis));
         let kind = FailureKind::Filter {
             nodes: self.context.cluster.nodes().len(),
             reasons: search.diagnosis.reason_counts(),
@@ -122,19 +115,19 @@ impl Cycle<'_> {
     /// Ends a cycle in which a PreFilter step rejected the pod.
     fn fail_pre_filter(
         &mut self,
-        profile: &Profile,
         plugin: usize,
         reason: Reason,
+        filters: &mut Filters<'_>,
     ) -> Box<CycleFailure> {
         let nodes = self.context.cluster.nodes().len();
         if let Some(trace) = &mut self.trace {
             trace.rejections.push(TracedRejection {
-                plugin: profile.plugins[plugin].name().as_str(),
+                plugin: filters.plugins[plugin].name(),
                 reasons: vec![reason.clone()],
                 nodes: NodeSet::all(nodes).slots().collect(),
             });
         }
-        let (notes, nomination) = self.post_filter(&profile.config, None);
+        let (notes, nomination) = self.post_filter(filters, None);
         let failure = Failure {
             kind: FailureKind::PreFilter {
                 nodes,
@@ -161,7 +154,7 @@ impl Cycle<'_> {
                 continue;
             }
             let plugin = match group.plugin {
-                Some(plugin) => filters.plugins[plugin].name().as_str(),
+                Some(plugin) => filters.plugins[plugin].name(),
                 None => trace::EXTENDERS,
             };
             trace.rejections.push(TracedRejection {

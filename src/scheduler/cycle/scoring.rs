@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 use super::trace::{EXTENDERS, Trace};
 use crate::base::{Fingerprint, Reason};
 use crate::scheduler::cluster::{Block, Slot};
-use crate::scheduler::config::PluginName;
-use crate::scheduler::framework::{CycleContext, PreScore, Profile, ScoreSums, Scorer, Scores};
+use crate::scheduler::framework::{
+    CycleContext, DynPlugin, PreScore, Profile, ScoreSums, Scorer, Scores,
+};
 
 /// The nodes to score.
 #[derive(Clone, Copy)]
@@ -34,12 +35,12 @@ pub(super) fn run_plugins<'p>(
     // The class of the cached sum combines the pod's class for each cacheable scorer.
     let mut class = Fingerprint::default();
     let triggers = context.triggers();
-    for scorer in &profile.scorers {
+    for scorer in &profile.steps.score {
         let plugin = &mut profile.plugins[scorer.plugin];
         if !scorer.has_pre_score {
-            check_runs_without_pre_score(plugin.name())?;
+            check_runs_without_pre_score(plugin.as_ref())?;
         }
-        if !profile.triggers[scorer.plugin].intersects(triggers) {
+        if !scorer.triggers.intersects(triggers) {
             continue;
         }
         match plugin.pre_score(context, feasible.blocks) {
@@ -88,10 +89,10 @@ pub(super) fn trace_plugins(
     trace: &mut Trace,
 ) -> Result<(), Reason> {
     totals.reset(feasible.blocks);
-    for scorer in &profile.scorers {
+    for scorer in &profile.steps.score {
         let plugin = &mut profile.plugins[scorer.plugin];
         if !scorer.has_pre_score {
-            check_runs_without_pre_score(plugin.name())?;
+            check_runs_without_pre_score(plugin.as_ref())?;
         }
         let before = totals.clone();
         let mut same_for_all = 0;
@@ -107,24 +108,18 @@ pub(super) fn trace_plugins(
             .iter()
             .zip(before.iter())
             .map(|((slot, now), (_, was))| (slot, i64::from(now - was + same_for_all)));
-        trace.scores.push((plugin.name().as_str(), gains.collect()));
+        trace.scores.push((plugin.name(), gains.collect()));
     }
     Ok(())
 }
 
 /// Returns upstream's error for a plugin that cannot score because its PreScore step is disabled.
-fn check_runs_without_pre_score(plugin: PluginName) -> Result<(), Reason> {
-    let name = plugin.as_str();
-    let verb = match plugin {
-        PluginName::TaintToleration | PluginName::InterPodAffinity => "failed to read",
-        PluginName::PodTopologySpread => "error reading",
-        _ => return Ok(()),
+fn check_runs_without_pre_score(plugin: &dyn DynPlugin) -> Result<(), Reason> {
+    let Some(error) = plugin.error_without_pre_score() else {
+        return Ok(());
     };
-    Err(format!(
-        "running Score plugins: plugin \"{name}\" failed with: {verb} \"PreScore{name}\" from \
-         cycleState: not found"
-    )
-    .into())
+    let name = plugin.name();
+    Err(format!("running Score plugins: plugin \"{name}\" failed with: {error}").into())
 }
 
 /// Writes the best nodes to `best`, once the extenders' scores are added to the totals. Those

@@ -20,7 +20,7 @@ impl Cycle<'_> {
         if search.feasible == 1 {
             self.shared.best.clone_from(&self.shared.feasible);
         } else {
-            if !profile.scorers.is_empty() {
+            if !profile.steps.score.is_empty() {
                 self.work.nodes_scored += search.feasible as u64;
             }
             self.find_best(profile, search)?;
@@ -43,7 +43,7 @@ impl Cycle<'_> {
     #[inline]
     fn find_best(&mut self, profile: &mut Profile, search: &Search) -> Result<(), Reason> {
         // Upstream gives every node a total of 1 when nothing scores.
-        let base_total = i64::from(profile.scorers.is_empty() && self.extenders.is_empty());
+        let base_total = i64::from(profile.steps.score.is_empty() && self.extenders.is_empty());
         let for_extenders = self
             .extenders
             .would_call(Verb::Prioritize, self.context.pod)

@@ -44,7 +44,7 @@ impl Diagnosis {
             }
             let reason = format!(
                 "node(s) didn't satisfy plugin(s) [{}]",
-                filters.plugins[*plugin].name().as_str()
+                filters.plugins[*plugin].name()
             );
             diagnosis.groups.push(FailedNodes {
                 nodes: outside,

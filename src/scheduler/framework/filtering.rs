@@ -1,10 +1,13 @@
-//! Runs a profile's PreFilter and Filter steps for one pod, either over blocks of nodes or in a
-//! trial of one node.
+//! Runs a profile's PreFilter, Filter and PostFilter steps for one pod. Filters run either over
+//! blocks of nodes or in a trial of one node.
 
 use smallvec::SmallVec;
 
 use super::trial_cache::TrialCaches;
-use super::{CycleContext, DryRun, DynPlugin, PluginRejection, PluginSet, Profile, RejectedNodes};
+use super::{
+    CycleContext, DryRun, DynPlugin, PluginRejection, PluginSet, PostFilter, Profile,
+    RejectedNodes, Step, Steps,
+};
 use crate::base::{Fingerprint, Reason};
 use crate::scheduler::cluster::{
     Block, CandidateMask, NodeSet, NodeState, Pod, PodDelta, Slot, set_bits,
@@ -14,6 +17,7 @@ use crate::scheduler::cluster::{
 pub(crate) struct Filters<'a> {
     pub context: CycleContext<'a>,
     pub plugins: &'a mut [Box<dyn DynPlugin>],
+    pub steps: &'a Steps,
     /// The plugins that have work to do for this pod, in order.
     pub active: SmallVec<[usize; 8]>,
     caches: &'a mut TrialCaches,
@@ -22,6 +26,8 @@ pub(crate) struct Filters<'a> {
     nominated: Option<Slot>,
     /// The plugin that limited the search to some nodes, and those nodes.
     pub allowed_nodes: Option<(usize, Vec<Slot>)>,
+    /// The plugin whose PreFilter step rejected the pod, and its reason. No node is filtered then.
+    pub pre_filter_rejection: Option<(usize, Reason)>,
 }
 
 /// Returns the class of the pods whose trials come out as this pod's do, or `None` if the results
@@ -42,58 +48,101 @@ fn trial_class(
 }
 
 impl<'a> Filters<'a> {
-    /// Runs the PreFilter steps. The error is the plugin that rejected the pod, and its reason.
+    /// Begins an attempt by running the PreFilter steps, up to the first that rejects the pod.
     #[inline]
     pub fn prepare(
         profile: &'a mut Profile,
         context: CycleContext<'a>,
         nominated: Option<Slot>,
-    ) -> Result<Self, (usize, Reason)> {
+    ) -> Self {
         profile.trial_caches.with_nominated_pods.begin_cycle();
         profile.trial_caches.dry_runs.begin_cycle();
-        let mut running = PluginSet::default();
-        let mut allowed_nodes = None;
-        let triggers = context.triggers();
-        for step in &profile.pre_filters {
+        let mut filters = Self {
+            context,
+            plugins: &mut profile.plugins,
+            steps: &profile.steps,
+            active: SmallVec::new(),
+            caches: &mut profile.trial_caches,
+            nominated,
+            allowed_nodes: None,
+            pre_filter_rejection: None,
+        };
+        let with_state = filters.run_pre_filters();
+        for plugin in profile.with_state.without(with_state).plugins() {
+            filters.plugins[plugin].forget_attempt();
+        }
+        profile.with_state = with_state;
+        for step in &profile.steps.filter {
+            if with_state.contains(step.plugin) {
+                filters.active.push(step.plugin);
+            }
+        }
+        filters
+    }
+
+    /// Returns the plugins whose PreFilter step made a state.
+    #[inline]
+    fn run_pre_filters(&mut self) -> PluginSet {
+        let mut with_state = PluginSet::default();
+        let triggers = self.context.triggers();
+        for (position, step) in self.steps.pre_filter.iter().enumerate() {
             if !step.triggers.intersects(triggers) {
                 continue;
             }
-            let index = step.plugin;
-            let plugin = &mut profile.plugins[index];
-            let has_work = plugin
-                .pre_filter(context)
-                .map_err(|reason| (index, reason))?;
-            if !has_work {
-                continue;
+            let mut outcome = self.plugins[step.plugin].pre_filter(self.context);
+            if let Ok(true) = outcome {
+                with_state.add(PluginSet::of(step.plugin));
+                // A step that the config disables cannot limit the search.
+                if position < self.steps.enabled_pre_filters {
+                    outcome = self.limit_search(step.plugin).and(outcome);
+                }
             }
-            running.add(PluginSet::of(index));
-            if step.is_enabled
-                && let Some(names) = plugin.allowed_node_names(context.pod)
-            {
-                let names = names.map_err(|reason| (index, reason))?;
-                let mut slots: Vec<Slot> = names
-                    .into_iter()
-                    .filter_map(|name| Some(context.cluster.find_node(name)?.slot))
-                    .collect();
-                slots.sort_unstable();
-                slots.dedup();
-                allowed_nodes = Some((index, slots));
+            if let Err(reason) = outcome {
+                self.pre_filter_rejection = Some((step.plugin, reason));
+                break;
             }
         }
-        let mut active = SmallVec::new();
-        for &index in &profile.filters {
-            if running.intersects(PluginSet::of(index)) {
-                active.push(index);
+        with_state
+    }
+
+    /// Limits the search to the nodes that the plugin names, if it names any.
+    #[inline]
+    fn limit_search(&mut self, plugin: usize) -> Result<(), Reason> {
+        let CycleContext { pod, cluster } = self.context;
+        if let Some(names) = self.plugins[plugin].allowed_node_names(pod) {
+            let nodes = names?
+                .into_iter()
+                .filter_map(|name| cluster.find_node(name));
+            let mut slots: Vec<Slot> = nodes.map(|node| node.slot).collect();
+            slots.sort_unstable();
+            slots.dedup();
+            self.allowed_nodes = Some((plugin, slots));
+        }
+        Ok(())
+    }
+
+    /// Runs one PostFilter step. As upstream, it fails if the plugin needs its PreFilter step, and
+    /// that step is disabled or came after another plugin's rejection.
+    pub fn post_filter(&self, step: Step) -> Result<Option<PostFilter>, Reason> {
+        let plugin = &self.plugins[step.plugin];
+        if plugin.works_without_pre_filter() || self.has_run_pre_filter(step.plugin) {
+            Ok(plugin.post_filter(self.context))
+        } else {
+            Err("not found".into())
+        }
+    }
+
+    fn has_run_pre_filter(&self, plugin: usize) -> bool {
+        let last = self.pre_filter_rejection.as_ref().map(|(last, _)| *last);
+        for step in &self.steps.pre_filter[..self.steps.enabled_pre_filters] {
+            if step.plugin == plugin {
+                return true;
+            }
+            if Some(step.plugin) == last {
+                break;
             }
         }
-        Ok(Self {
-            context,
-            plugins: &mut profile.plugins,
-            active,
-            caches: &mut profile.trial_caches,
-            nominated,
-            allowed_nodes,
-        })
+        false
     }
 
     /// Clears the candidates that fail any filter.

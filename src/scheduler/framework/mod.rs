@@ -1,8 +1,9 @@
 //! The plugin contract, and the machinery that runs plugins over many nodes and caches their
 //! answers.
 //!
-//! A [`Plugin`] is written for one pod and one node. A [`PluginRunner`] runs it over blocks of
-//! nodes, and a [`Profile`] holds the runners in the configured order.
+//! A [`Plugin`] is written for one pod and one node. A [`PluginFactory`] builds it from a
+//! config, a [`PluginRunner`] runs it over blocks of nodes, and a [`Profile`] holds the runners with
+//! the [`Steps`] that put them in the configured order. Nothing here knows any plugin by name.
 //!
 //! A *class* is a set of pods that a plugin cannot tell apart, such as the pods with the same
 //! tolerations. A plugin names a pod's class by a fingerprint in a [`Reuse`], and thereby promises
@@ -20,33 +21,50 @@
 //! | `trial_cache` | The outcomes of trials |
 //! | `columns` | The numbers that a plugin reads from the node |
 
+mod args;
 mod cache;
 mod cluster_event;
 mod columns;
+mod context;
 mod diagnosis;
 mod dry_run;
+mod extension_point;
+mod factory;
 mod filter_results;
 mod filtering;
+mod handle;
 mod plugin;
+mod plugin_set;
 mod profile;
 mod runner;
 mod score_block;
 mod score_sums;
 mod scores;
+mod status;
+mod steps;
 mod trial_cache;
 
+pub(crate) use args::{NoArgs, PluginArgs};
 pub(crate) use cache::{ClassCache, StaleNodes};
 pub(crate) use cluster_event::ClusterEvent;
 pub(crate) use columns::{ColumnSpec, Columns, exact_f64};
+pub(crate) use context::CycleContext;
 pub(crate) use diagnosis::{Diagnosis, Refused};
 pub(crate) use dry_run::{Candidate, DryRun, no_victims_error};
+pub(crate) use extension_point::ExtensionPoint;
+pub(crate) use factory::{PluginFactory, PluginOrigin};
 pub(crate) use filter_results::{FilterResults, RejectedNodes};
 pub(crate) use filtering::Filters;
-pub(crate) use plugin::{
-    CycleContext, FilterResult, Plugin, PluginRejection, PreFilter, PreScore, Rejection, Reuse,
-};
-pub(crate) use profile::{PluginSet, Profile};
+pub(crate) use handle::{ContractViolation, Handle};
+pub(crate) use plugin::Plugin;
+pub(crate) use plugin_set::PluginSet;
+pub(crate) use profile::Profile;
 pub(crate) use runner::{DynPlugin, PluginRunner};
 pub(crate) use score_block::{ColumnBlock, ScoreBlock, floor_to_i32};
 pub(crate) use score_sums::{CachedScoreSums, ScoreSums, Scorer};
 pub(crate) use scores::{MAX_NODE_SCORE, Prefer, Scores};
+pub(crate) use status::{
+    EnoughCandidates, FilterResult, Permit, PluginRejection, PostFilter, PreFilter, PreScore,
+    Rejection, Reuse,
+};
+pub(crate) use steps::{Step, Steps};

@@ -1,118 +1,34 @@
 //! The contract between the framework and a plugin. Users' plugins have a public contract of their
 //! own, in `custom`, which is adapted to this one.
 
-use super::{ClusterEvent, Scores};
-use crate::base::{Fingerprint, Reason};
-use crate::scheduler::cluster::{
-    Block, CandidateMask, Cluster, NodeState, Pod, PodDelta, Slot, Triggers,
+use super::{
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, Permit, PluginArgs,
+    PostFilter, PreFilter, PreScore, Reuse, Scores,
 };
-use crate::scheduler::config::PluginName;
-
-/// The pod being scheduled, and the cluster that it is tried against.
-#[derive(Clone, Copy)]
-pub(crate) struct CycleContext<'a> {
-    pub pod: &'a Pod,
-    pub cluster: &'a Cluster,
-}
-
-impl<'a> CycleContext<'a> {
-    #[inline(always)]
-    pub fn node(self, slot: Slot) -> &'a NodeState {
-        self.cluster.node(slot)
-    }
-
-    /// Returns the triggers that hold in this cycle. With caches off all do, so no plugin is
-    /// skipped.
-    #[inline]
-    pub fn triggers(self) -> Triggers {
-        if self.cluster.uses_caches() {
-            self.pod.spec.triggers | self.cluster.triggers()
-        } else {
-            Triggers::all()
-        }
-    }
-}
-
-/// What a plugin's PreFilter step decided.
-pub(crate) enum PreFilter<S> {
-    /// Every node would pass, with or without other pods.
-    Skip,
-    /// The filter is to run, with this state.
-    Run(S),
-    /// No node can pass, and preemption would not help.
-    Reject(Reason),
-}
-
-/// What a plugin's PreScore step decided.
-pub(crate) enum PreScore<S> {
-    /// The plugin stays out of the sum.
-    Skip,
-    /// Every node gets this final score.
-    Same(i32),
-    /// The nodes are to be scored, with this state.
-    Run(S),
-}
-
-/// Why a node failed one plugin, small enough to keep for every node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Rejection {
-    /// A bit for each of the plugin's reasons that applies.
-    pub reasons: u64,
-    /// Preemption might help. False stands for upstream's `UnschedulableAndUnresolvable`.
-    pub is_resolvable: bool,
-}
-
-impl Rejection {
-    /// Rejects a node on which preemption might help. `reason` is the bit of the reason.
-    pub const fn resolvable(reason: usize) -> FilterResult {
-        Err(Self {
-            reasons: 1 << reason,
-            is_resolvable: true,
-        })
-    }
-
-    /// Rejects a node on which preemption cannot help. `reason` is the bit of the reason.
-    pub const fn unresolvable(reason: usize) -> FilterResult {
-        Err(Self {
-            reasons: 1 << reason,
-            is_resolvable: false,
-        })
-    }
-}
-
-pub(crate) type FilterResult = Result<(), Rejection>;
-
-/// A rejection, with the index in its profile of the plugin that gave it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct PluginRejection {
-    pub plugin: usize,
-    pub rejection: Rejection,
-}
-
-/// A plugin's promise of how long its answer for a node holds. The fingerprint names the class of
-/// pods for which it holds.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reuse {
-    Never,
-    /// The answer reads only the node's manifest.
-    UntilNodeChanges(Fingerprint),
-    /// The answer also reads the pods on that node.
-    UntilPodsChange(Fingerprint),
-}
-
-impl Reuse {
-    pub fn class(self) -> Option<Fingerprint> {
-        match self {
-            Self::Never => None,
-            Self::UntilNodeChanges(class) | Self::UntilPodsChange(class) => Some(class),
-        }
-    }
-}
+use crate::base::{Reason, Span};
+use crate::scheduler::cluster::{Block, CandidateMask, NodeState, Pod, PodDelta, Slot, Triggers};
 
 /// A scheduler plugin, written for one pod and one node at a time. Batching and caching are the
 /// framework's job.
+///
+/// The methods come in the order in which they are called for a pod, and each has a default that
+/// does nothing.
 pub(crate) trait Plugin: 'static {
-    const NAME: PluginName;
+    /// The plugin's name in scheduler configs.
+    const NAME: &'static str;
+    /// The points at which a config can enable the plugin.
+    const POINTS: &'static [ExtensionPoint];
+    /// The weight of the plugin's score, unless the config sets another.
+    const DEFAULT_WEIGHT: i32 = 1;
+    /// Whether the work counts cover all that the plugin costs a real scheduler, so that the cost
+    /// model can tell what turning it off would save.
+    const IS_PRICED: bool = false;
+    /// Whether upstream's plugin can filter when a config disables its PreFilter step. Most fail
+    /// with an error.
+    const WORKS_WITHOUT_PRE_FILTER: bool = false;
+    /// The error with which upstream's plugin fails to score when a config disables its PreScore
+    /// step, or `None` if it scores all the same.
+    const ERROR_WITHOUT_PRE_SCORE: Option<&'static str> = None;
     /// The text of each reason, indexed by its bit in a [`Rejection`].
     const REASONS: &'static [&'static str] = &[];
     /// Whether `normalize` does anything.
@@ -121,15 +37,29 @@ pub(crate) trait Plugin: 'static {
     /// the plugins that set this are asked about them.
     const WATCHES_BINDS: bool = false;
 
-    /// What `pre_filter` computes for `filter`. It is cloned for each trial.
+    /// The plugin's entry in a profile's `pluginConfig`.
+    type Args: PluginArgs;
+    /// What `pre_filter` computes for the rest of the attempt. It is cloned for each trial.
     type PreFilterState: Clone;
     /// What `pre_score` computes for `score`.
     type PreScoreState;
+    /// What `reserve` set aside for one pod. The framework keeps it until that pod's bind has
+    /// ended, while other pods are being tried.
+    type Reservation;
+
+    /// Builds the plugin for one profile.
+    fn new(args: Self::Args, handle: &mut Handle<'_>) -> Self;
 
     /// Returns the conditions under which the plugin has to be asked. If none holds, every node
     /// must pass and all must score the same.
     fn triggers(&self) -> Triggers {
         Triggers::ALWAYS
+    }
+
+    /// Runs when a pending pod is added or updated. An error keeps the pod out of the active queue,
+    /// and says why. Only the triggers that the pod itself sets count here.
+    fn pre_enqueue(&self, _pod: &Pod) -> Result<(), Reason> {
+        Ok(())
     }
 
     /// Runs once in a cycle, before any node is filtered.
@@ -190,6 +120,16 @@ pub(crate) trait Plugin: 'static {
         Self::REASONS[bit].into()
     }
 
+    /// Runs when no node is feasible, whatever the triggers. There is a `state` if `pre_filter`
+    /// made one in this attempt.
+    fn post_filter(
+        &self,
+        _state: Option<&Self::PreFilterState>,
+        _context: CycleContext<'_>,
+    ) -> Option<PostFilter> {
+        None
+    }
+
     /// Runs once in a cycle, before the feasible nodes are scored.
     fn pre_score(
         &self,
@@ -228,16 +168,30 @@ pub(crate) trait Plugin: 'static {
     /// Brings raw scores into the range from 0 to 100.
     fn normalize(&self, _scores: &mut Scores) {}
 
-    /// Runs when the pod has won the node. Returns whether its bind has to wait for volumes.
+    /// Sets aside what the pod needs on the node that it has won, so that later pods cannot take it.
+    /// There is a `state` if `pre_filter` made one in this attempt.
     fn reserve(
         &self,
-        _state: &Self::PreFilterState,
-        _pod: &Pod,
-        _node: Slot,
-        _cluster: &mut Cluster,
-    ) -> bool {
-        false
+        _state: Option<&Self::PreFilterState>,
+        _context: CycleContext<'_>,
+        _node: &NodeState,
+    ) -> Option<Self::Reservation> {
+        None
     }
+
+    /// Decides whether the pod's bind may begin. The pod does not count on the node yet.
+    fn permit(&self, _context: CycleContext<'_>, _node: &NodeState) -> Permit {
+        Permit::Allow(Vec::new())
+    }
+
+    /// Does what has to precede the bind of a pod with a reservation. Returns how long that takes,
+    /// which holds up this pod only.
+    fn pre_bind(&self, _reservation: &mut Self::Reservation) -> Span {
+        Span::ZERO
+    }
+
+    /// Takes back the reservation of a pod that was not bound after all.
+    fn unreserve(&self, _reservation: Self::Reservation) {}
 
     /// Whether the event may help a pod that this plugin rejected.
     fn requeues(&self, _context: CycleContext<'_>, _event: ClusterEvent<'_>) -> bool {

@@ -4,26 +4,35 @@
 //! The caches hold what `filter` and `score` would return now, for as long as the plugin's
 //! [`Reuse`] promises. Scores are cached raw, because normalising depends on which other nodes are
 //! feasible.
+//!
+//! A runner holds a PreFilter state only if the current attempt made it. What outlasts an attempt
+//! is the pod's reservation.
+
+use rustc_hash::FxHashMap;
 
 use super::score_block::ScoreBlock;
 use super::{
-    ClassCache, ClusterEvent, CycleContext, FilterResult, FilterResults, Plugin, PreFilter,
-    PreScore, RejectedNodes, Rejection, Reuse, Scores,
+    ClassCache, ClusterEvent, CycleContext, ExtensionPoint, FilterResult, FilterResults, Permit,
+    Plugin, PostFilter, PreFilter, PreScore, RejectedNodes, Rejection, Reuse, Scores,
 };
-use crate::base::{Fingerprint, Reason};
+use crate::base::{Fingerprint, PodId, Reason, Span};
 use crate::scheduler::cluster::{
-    BLOCK, Block, CandidateMask, Cluster, NodeSet, NodeState, Pod, PodDelta, Slot, Triggers,
+    BLOCK, Block, CandidateMask, NodeSet, NodeState, Pod, PodDelta, Slot, Triggers,
 };
-use crate::scheduler::config::PluginName;
 
 /// A [`Plugin`] with its types erased. Calls apply to the pod of the latest `pre_filter` or
 /// `pre_score`.
 pub(crate) trait DynPlugin {
-    fn name(&self) -> PluginName;
+    fn name(&self) -> &'static str;
+    fn works_without_pre_filter(&self) -> bool;
+    fn error_without_pre_score(&self) -> Option<&'static str>;
     fn watches_binds(&self) -> bool;
     fn triggers(&self) -> Triggers;
+    fn pre_enqueue(&self, pod: &Pod) -> Result<(), Reason>;
     /// Runs the PreFilter step, and returns whether the filter has work to do for this pod.
     fn pre_filter(&mut self, context: CycleContext<'_>) -> Result<bool, Reason>;
+    /// Drops the state of an earlier attempt, when this attempt does not call `pre_filter`.
+    fn forget_attempt(&mut self);
     fn allowed_node_names<'a>(&self, pod: &'a Pod) -> Option<Result<Vec<&'a str>, Reason>>;
     fn filter_reuse(&self, pod: &Pod) -> Reuse;
     fn filter_blocks(&mut self, context: CycleContext<'_>, candidates: &mut CandidateMask<'_>);
@@ -44,6 +53,7 @@ pub(crate) trait DynPlugin {
         delta: PodDelta,
     );
     fn filter_in_trial(&self, context: CycleContext<'_>, node: &NodeState) -> FilterResult;
+    fn post_filter(&self, context: CycleContext<'_>) -> Option<PostFilter>;
     /// Runs the PreScore step. `Run` holds the pod's class if the plugin's scores can be cached and
     /// need no normalising.
     fn pre_score(
@@ -61,7 +71,13 @@ pub(crate) trait DynPlugin {
         weight: i32,
         totals: &mut Scores,
     );
-    fn reserve(&self, pod: &Pod, node: Slot, cluster: &mut Cluster) -> bool;
+    /// Runs the Reserve step, and returns whether the plugin now holds a reservation for the pod.
+    fn reserve(&mut self, context: CycleContext<'_>, node: &NodeState) -> bool;
+    fn permit(&self, context: CycleContext<'_>, node: &NodeState) -> Permit;
+    fn pre_bind(&mut self, pod: PodId) -> Span;
+    fn unreserve(&mut self, pod: PodId);
+    /// Drops the reservation of a pod that has been bound.
+    fn forget_reservation(&mut self, pod: PodId);
     fn requeues(&self, context: CycleContext<'_>, event: ClusterEvent<'_>) -> bool;
 }
 
@@ -71,6 +87,8 @@ pub(crate) struct PluginRunner<P: Plugin> {
     pre_filter_state: Option<P::PreFilterState>,
     trial_state: Option<P::PreFilterState>,
     pre_score_state: Option<P::PreScoreState>,
+    /// The reservation of each pod that is between its Reserve step and the end of its bind.
+    reservations: FxHashMap<PodId, P::Reservation>,
     filter_results: ClassCache<FilterResults<Rejection>>,
     /// The handle of the current pod's class in `filter_results`, if that class is cached.
     filter_results_handle: Option<usize>,
@@ -86,6 +104,7 @@ impl<P: Plugin> PluginRunner<P> {
             pre_filter_state: None,
             trial_state: None,
             pre_score_state: None,
+            reservations: FxHashMap::default(),
             filter_results: ClassCache::new(1),
             filter_results_handle: None,
             raw_scores: ClassCache::new(size_of::<i32>()),
@@ -95,8 +114,16 @@ impl<P: Plugin> PluginRunner<P> {
 }
 
 impl<P: Plugin> DynPlugin for PluginRunner<P> {
-    fn name(&self) -> PluginName {
+    fn name(&self) -> &'static str {
         P::NAME
+    }
+
+    fn works_without_pre_filter(&self) -> bool {
+        P::WORKS_WITHOUT_PRE_FILTER || !P::POINTS.contains(&ExtensionPoint::PreFilter)
+    }
+
+    fn error_without_pre_score(&self) -> Option<&'static str> {
+        P::ERROR_WITHOUT_PRE_SCORE
     }
 
     fn watches_binds(&self) -> bool {
@@ -105,6 +132,10 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
 
     fn triggers(&self) -> Triggers {
         self.plugin.triggers()
+    }
+
+    fn pre_enqueue(&self, pod: &Pod) -> Result<(), Reason> {
+        self.plugin.pre_enqueue(pod)
     }
 
     fn pre_filter(&mut self, context: CycleContext<'_>) -> Result<bool, Reason> {
@@ -121,6 +152,10 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
             }
         };
         Ok(self.pre_filter_state.is_some())
+    }
+
+    fn forget_attempt(&mut self) {
+        self.pre_filter_state = None;
     }
 
     fn allowed_node_names<'a>(&self, pod: &'a Pod) -> Option<Result<Vec<&'a str>, Reason>> {
@@ -204,6 +239,11 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
             .map_or(Ok(()), |state| self.plugin.filter(state, context, node))
     }
 
+    fn post_filter(&self, context: CycleContext<'_>) -> Option<PostFilter> {
+        self.plugin
+            .post_filter(self.pre_filter_state.as_ref(), context)
+    }
+
     fn pre_score(
         &mut self,
         context: CycleContext<'_>,
@@ -265,10 +305,34 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
         totals.add(&self.scratch, weight);
     }
 
-    fn reserve(&self, pod: &Pod, node: Slot, cluster: &mut Cluster) -> bool {
-        self.pre_filter_state
-            .as_ref()
-            .is_some_and(|state| self.plugin.reserve(state, pod, node, cluster))
+    fn reserve(&mut self, context: CycleContext<'_>, node: &NodeState) -> bool {
+        let state = self.pre_filter_state.as_ref();
+        let Some(reservation) = self.plugin.reserve(state, context, node) else {
+            return false;
+        };
+        self.reservations.insert(context.pod.id, reservation);
+        true
+    }
+
+    fn permit(&self, context: CycleContext<'_>, node: &NodeState) -> Permit {
+        self.plugin.permit(context, node)
+    }
+
+    fn pre_bind(&mut self, pod: PodId) -> Span {
+        match self.reservations.get_mut(&pod) {
+            Some(reservation) => self.plugin.pre_bind(reservation),
+            None => Span::ZERO,
+        }
+    }
+
+    fn unreserve(&mut self, pod: PodId) {
+        if let Some(reservation) = self.reservations.remove(&pod) {
+            self.plugin.unreserve(reservation);
+        }
+    }
+
+    fn forget_reservation(&mut self, pod: PodId) {
+        self.reservations.remove(&pod);
     }
 
     fn requeues(&self, context: CycleContext<'_>, event: ClusterEvent<'_>) -> bool {

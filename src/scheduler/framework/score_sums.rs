@@ -8,13 +8,15 @@
 use super::score_block::{ScoreBlock, keep_best};
 use super::{ClassCache, CycleContext, DynPlugin, Reuse};
 use crate::base::Fingerprint;
-use crate::scheduler::cluster::{BLOCK, Block};
+use crate::scheduler::cluster::{BLOCK, Block, Triggers};
 
 /// A plugin that is enabled at the Score extension point.
 #[derive(Clone, Copy)]
 pub(crate) struct Scorer {
     /// The plugin's index in its profile.
     pub plugin: usize,
+    /// The plugin is skipped unless one of these holds.
+    pub triggers: Triggers,
     pub weight: i32,
     /// The plugin's PreScore step is enabled, or the plugin has none.
     pub has_pre_score: bool,

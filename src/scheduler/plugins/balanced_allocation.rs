@@ -1,32 +1,54 @@
 //! NodeResourcesBalancedAllocation prefers nodes whose resources would be used in equal shares.
 
+use std::sync::Arc;
+
+use serde::Deserialize;
 use smallvec::SmallVec;
 
-use crate::base::Fingerprint;
-use crate::scheduler::cluster::{BLOCK, Block, NodeState, Pod, ResourceId, ResourceTable};
-use crate::scheduler::config::{BalanceArgs, PluginName};
+use super::weighted_resources::WeightedResources;
+use crate::base::{Fingerprint, Warnings};
+use crate::input::{Faults, Place};
+use crate::k8s::{NodeTemplate, Release};
+use crate::scheduler::cluster::{BLOCK, Block, NodeState, Pod, ResourceId};
 use crate::scheduler::framework::{
-    ColumnBlock, ColumnSpec, Columns, CycleContext, MAX_NODE_SCORE, Plugin, PreScore, Reuse,
-    ScoreBlock, Scores, exact_f64, floor_to_i32,
+    ColumnBlock, ColumnSpec, Columns, CycleContext, ExtensionPoint, Handle, MAX_NODE_SCORE, Plugin,
+    PluginArgs, PreScore, Reuse, ScoreBlock, Scores, exact_f64, floor_to_i32,
 };
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct BalanceArgs {
+    resources: WeightedResources,
+}
+
+impl PluginArgs for BalanceArgs {
+    fn check(&self, _: &Release, place: &Place, faults: &mut Faults) {
+        let resources = &self.resources.0;
+        for (index, (item_place, resource)) in place.key("resources").each(resources).enumerate() {
+            faults.require(
+                resource.weight <= 1,
+                &item_place.key("weight"),
+                "this plugin takes only a weight of 1",
+            );
+            let is_first = resources[..index]
+                .iter()
+                .all(|earlier| earlier.name != resource.name);
+            faults.require(
+                is_first,
+                &item_place,
+                "this resource is listed twice; keep one",
+            );
+        }
+    }
+
+    fn warn(&self, nodes: &[Arc<NodeTemplate>], warnings: &mut Warnings) {
+        self.resources.warn_of_unknown(nodes, warnings);
+    }
+}
 
 pub(super) struct BalancedAllocation {
     resources: Vec<ResourceId>,
     columns: Columns,
-}
-
-impl BalancedAllocation {
-    pub fn new(args: &BalanceArgs, table: &mut ResourceTable) -> Self {
-        let resources = args
-            .resources
-            .or_default()
-            .into_iter()
-            .filter_map(|(name, _)| table.intern(name));
-        Self {
-            resources: resources.collect(),
-            columns: Columns::default(),
-        }
-    }
 }
 
 /// Returns the standard deviation of the shares.
@@ -71,9 +93,23 @@ fn score_block(columns: &[ColumnBlock; 4], requests: [f64; 2], scores: &mut Scor
 }
 
 impl Plugin for BalancedAllocation {
-    const NAME: PluginName = PluginName::NodeResourcesBalancedAllocation;
+    const NAME: &'static str = "NodeResourcesBalancedAllocation";
+    const POINTS: &'static [ExtensionPoint] = &[ExtensionPoint::PreScore, ExtensionPoint::Score];
+
+    type Args = BalanceArgs;
     type PreFilterState = ();
     type PreScoreState = ();
+    type Reservation = ();
+
+    fn new(args: BalanceArgs, handle: &mut Handle<'_>) -> Self {
+        let resources = args.resources.or_default().into_iter();
+        Self {
+            resources: resources
+                .filter_map(|(name, _)| handle.resources().intern(name))
+                .collect(),
+            columns: Columns::default(),
+        }
+    }
 
     fn pre_score(&self, context: CycleContext<'_>, _: &[Block]) -> PreScore<()> {
         let requests_none = self

@@ -4,8 +4,9 @@
 use smallvec::SmallVec;
 
 use crate::scheduler::cluster::{Block, NodeState, Pod, Triggers};
-use crate::scheduler::config::PluginName;
-use crate::scheduler::framework::{CycleContext, MAX_NODE_SCORE, Plugin, PreScore, Reuse};
+use crate::scheduler::framework::{
+    CycleContext, ExtensionPoint, Handle, MAX_NODE_SCORE, NoArgs, Plugin, PreScore, Reuse,
+};
 
 pub(super) struct ImageLocality;
 
@@ -15,10 +16,18 @@ const MIN_BYTES: i64 = 23 << 20;
 const MAX_BYTES_PER_CONTAINER: i64 = 1000 << 20;
 
 impl Plugin for ImageLocality {
-    const NAME: PluginName = PluginName::ImageLocality;
+    const NAME: &'static str = "ImageLocality";
+    const POINTS: &'static [ExtensionPoint] = &[ExtensionPoint::Score];
+
+    type Args = NoArgs;
     type PreFilterState = ();
     /// The ids of the pod's images that some node holds.
     type PreScoreState = SmallVec<[usize; 4]>;
+    type Reservation = ();
+
+    fn new(_: NoArgs, _: &mut Handle<'_>) -> Self {
+        Self
+    }
 
     fn triggers(&self) -> Triggers {
         Triggers::NODE_IMAGES

@@ -1,54 +1,47 @@
-//! kube-scheduler's default plugins that filter or score. Queue order, gates, preemption and
-//! binding are part of the queue and the cycle.
+//! kube-scheduler's default plugins. Each file or folder has all that is particular to its plugin:
+//! the arguments, the state, the queueing hints and the estimates of upstream's work.
 
 mod balanced_allocation;
-mod claims;
+mod default_preemption;
+mod dynamic_resources;
 mod image_locality;
 mod inter_pod_affinity;
+mod names_only;
 mod node_affinity;
 mod node_ports;
 mod node_unschedulable;
 mod resources_fit;
+mod scheduling_gates;
 mod taint_toleration;
 mod topology_spread;
-mod volume_binding;
-mod volume_limits;
-mod volume_restrictions;
-mod volume_zone;
+mod volumes;
+mod weighted_resources;
 
-use super::cluster::ResourceTable;
-use super::config::{ExtenderConfig, PluginArgs};
-use super::framework::{DynPlugin, PluginRunner};
+pub(crate) use dynamic_resources::check_simulated;
 
-/// Builds the plugins for one profile, whether it enables them or not. NodeName is not among them:
-/// a pod that names its node is never queued, so that filter has nothing to reject.
-pub(super) fn build(
-    args: &PluginArgs,
-    extenders: &[ExtenderConfig],
-    resources: &mut ResourceTable,
-) -> Vec<Box<dyn DynPlugin>> {
+use super::framework::PluginFactory;
+
+/// Returns the default plugins, in the order in which they run at every extension point.
+pub(super) fn in_tree_plugins() -> Vec<PluginFactory> {
     vec![
-        PluginRunner::boxed(node_unschedulable::NodeUnschedulable),
-        PluginRunner::boxed(taint_toleration::TaintToleration),
-        PluginRunner::boxed(node_affinity::NodeAffinity {
-            added: args.added_affinity.clone(),
-        }),
-        PluginRunner::boxed(node_ports::NodePorts),
-        PluginRunner::boxed(resources_fit::ResourcesFit::new(
-            &args.fit, extenders, resources,
-        )),
-        PluginRunner::boxed(volume_restrictions::VolumeRestrictions),
-        PluginRunner::boxed(volume_limits::VolumeLimits),
-        PluginRunner::boxed(volume_binding::VolumeBinding),
-        PluginRunner::boxed(volume_zone::VolumeZone),
-        PluginRunner::boxed(topology_spread::TopologySpread::new(&args.spread)),
-        PluginRunner::boxed(inter_pod_affinity::InterPodAffinity {
-            args: args.inter_pod_affinity.clone(),
-        }),
-        PluginRunner::boxed(balanced_allocation::BalancedAllocation::new(
-            &args.balance,
-            resources,
-        )),
-        PluginRunner::boxed(image_locality::ImageLocality),
+        PluginFactory::in_tree::<scheduling_gates::SchedulingGates>(),
+        PluginFactory::in_tree::<names_only::PrioritySort>(),
+        PluginFactory::in_tree::<node_unschedulable::NodeUnschedulable>(),
+        PluginFactory::in_tree::<names_only::NodeName>(),
+        PluginFactory::in_tree::<taint_toleration::TaintToleration>(),
+        PluginFactory::in_tree::<node_affinity::NodeAffinity>(),
+        PluginFactory::in_tree::<node_ports::NodePorts>(),
+        PluginFactory::in_tree::<resources_fit::ResourcesFit>(),
+        PluginFactory::in_tree::<volumes::VolumeRestrictions>(),
+        PluginFactory::in_tree::<volumes::VolumeLimits>(),
+        PluginFactory::in_tree::<volumes::VolumeBinding>(),
+        PluginFactory::in_tree::<volumes::VolumeZone>(),
+        PluginFactory::in_tree::<topology_spread::TopologySpread>(),
+        PluginFactory::in_tree::<inter_pod_affinity::InterPodAffinity>(),
+        PluginFactory::in_tree::<dynamic_resources::DynamicResources>(),
+        PluginFactory::in_tree::<default_preemption::DefaultPreemption>(),
+        PluginFactory::in_tree::<balanced_allocation::BalancedAllocation>(),
+        PluginFactory::in_tree::<image_locality::ImageLocality>(),
+        PluginFactory::in_tree::<names_only::DefaultBinder>(),
     ]
 }

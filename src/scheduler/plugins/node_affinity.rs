@@ -1,22 +1,36 @@
 //! NodeAffinity applies the pod's node selector and node affinity, and the affinity that the
 //! profile adds to every pod.
 
+use serde::Deserialize;
+
 use crate::base::Reason;
-use crate::k8s::{NodeInstance, Operator, api};
+use crate::input::{Faults, Place};
+use crate::k8s::{NodeInstance, Operator, Release, api, validation};
 use crate::scheduler::cluster::{Block, NodeState, Pod, Triggers};
-use crate::scheduler::config::PluginName;
 use crate::scheduler::framework::{
-    ClusterEvent, CycleContext, FilterResult, Plugin, PreFilter, PreScore, Prefer, Rejection,
-    Reuse, Scores,
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, Plugin, PluginArgs,
+    PreFilter, PreScore, Prefer, Rejection, Reuse, Scores,
 };
 
 // Each of these is an index into `REASONS`.
 const ADDED_AFFINITY_UNMET: usize = 0;
 const NODE_AFFINITY_UNMET: usize = 1;
 
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct NodeAffinityArgs {
+    added_affinity: api::NodeAffinity,
+}
+
+impl PluginArgs for NodeAffinityArgs {
+    fn check(&self, _: &Release, place: &Place, faults: &mut Faults) {
+        validation::check_node_affinity(&self.added_affinity, &place.key("addedAffinity"), faults);
+    }
+}
+
 pub(super) struct NodeAffinity {
     /// The profile's `addedAffinity`.
-    pub added: api::NodeAffinity,
+    added: api::NodeAffinity,
 }
 
 impl NodeAffinity {
@@ -33,14 +47,31 @@ fn pod_node_affinity(pod: &Pod) -> &api::NodeAffinity {
 }
 
 impl Plugin for NodeAffinity {
-    const NAME: PluginName = PluginName::NodeAffinity;
+    const NAME: &'static str = "NodeAffinity";
+    const POINTS: &'static [ExtensionPoint] = &[
+        ExtensionPoint::PreFilter,
+        ExtensionPoint::Filter,
+        ExtensionPoint::PreScore,
+        ExtensionPoint::Score,
+    ];
+    const DEFAULT_WEIGHT: i32 = 2;
+    const WORKS_WITHOUT_PRE_FILTER: bool = true;
     const REASONS: &'static [&'static str] = &[
         "node(s) didn't match scheduler-enforced node affinity",
         "node(s) didn't match Pod's node affinity/selector",
     ];
     const NORMALIZES: bool = true;
+
+    type Args = NodeAffinityArgs;
     type PreFilterState = ();
     type PreScoreState = ();
+    type Reservation = ();
+
+    fn new(args: NodeAffinityArgs, _: &mut Handle<'_>) -> Self {
+        Self {
+            added: args.added_affinity,
+        }
+    }
 
     fn triggers(&self) -> Triggers {
         let adds_terms = self.added.required.is_some() || !self.added.preferred_terms().is_empty();

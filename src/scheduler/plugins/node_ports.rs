@@ -1,9 +1,9 @@
 //! NodePorts keeps two pods on a node from using the same host port.
 
 use crate::scheduler::cluster::{NodeState, Pod, Triggers};
-use crate::scheduler::config::PluginName;
 use crate::scheduler::framework::{
-    ClusterEvent, CycleContext, FilterResult, Plugin, PreFilter, Rejection, Reuse,
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, NoArgs, Plugin, PreFilter,
+    Rejection, Reuse,
 };
 
 /// The index of the only entry of `REASONS`.
@@ -12,11 +12,19 @@ const PORT_IN_USE: usize = 0;
 pub(super) struct NodePorts;
 
 impl Plugin for NodePorts {
-    const NAME: PluginName = PluginName::NodePorts;
+    const NAME: &'static str = "NodePorts";
+    const POINTS: &'static [ExtensionPoint] = &[ExtensionPoint::PreFilter, ExtensionPoint::Filter];
     const REASONS: &'static [&'static str] =
         &["node(s) didn't have free ports for the requested pod ports"];
+
+    type Args = NoArgs;
     type PreFilterState = ();
     type PreScoreState = ();
+    type Reservation = ();
+
+    fn new(_: NoArgs, _: &mut Handle<'_>) -> Self {
+        Self
+    }
 
     fn triggers(&self) -> Triggers {
         Triggers::HOST_PORTS

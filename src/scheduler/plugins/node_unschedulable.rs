@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use crate::base::Fingerprint;
 use crate::k8s::api::{Taint, TaintEffect};
 use crate::scheduler::cluster::{NodeState, Pod, Triggers};
-use crate::scheduler::config::PluginName;
 use crate::scheduler::framework::{
-    ClusterEvent, CycleContext, FilterResult, Plugin, PreFilter, Rejection, Reuse,
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, NoArgs, Plugin, PreFilter,
+    Rejection, Reuse,
 };
 
 /// The index of the only entry of `REASONS`.
@@ -25,10 +25,18 @@ fn tolerates_cordon(pod: &Pod) -> bool {
 }
 
 impl Plugin for NodeUnschedulable {
-    const NAME: PluginName = PluginName::NodeUnschedulable;
+    const NAME: &'static str = "NodeUnschedulable";
+    const POINTS: &'static [ExtensionPoint] = &[ExtensionPoint::Filter];
     const REASONS: &'static [&'static str] = &["node(s) were unschedulable"];
+
+    type Args = NoArgs;
     type PreFilterState = ();
     type PreScoreState = ();
+    type Reservation = ();
+
+    fn new(_: NoArgs, _: &mut Handle<'_>) -> Self {
+        Self
+    }
 
     fn triggers(&self) -> Triggers {
         Triggers::CORDONED_NODES

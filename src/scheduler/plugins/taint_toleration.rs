@@ -3,10 +3,9 @@
 
 use crate::k8s::api::TaintEffect;
 use crate::scheduler::cluster::{Block, NodeState, Pod, Triggers};
-use crate::scheduler::config::PluginName;
 use crate::scheduler::framework::{
-    ClusterEvent, CycleContext, FilterResult, MAX_NODE_SCORE, Plugin, PreFilter, PreScore, Prefer,
-    Rejection, Reuse, Scores,
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, MAX_NODE_SCORE, NoArgs,
+    Plugin, PreFilter, PreScore, Prefer, Rejection, Reuse, Scores,
 };
 
 /// The index of the only entry of `REASONS`.
@@ -15,11 +14,26 @@ const UNTOLERATED_TAINT: usize = 0;
 pub(super) struct TaintToleration;
 
 impl Plugin for TaintToleration {
-    const NAME: PluginName = PluginName::TaintToleration;
+    const NAME: &'static str = "TaintToleration";
+    const POINTS: &'static [ExtensionPoint] = &[
+        ExtensionPoint::Filter,
+        ExtensionPoint::PreScore,
+        ExtensionPoint::Score,
+    ];
+    const DEFAULT_WEIGHT: i32 = 3;
+    const ERROR_WITHOUT_PRE_SCORE: Option<&'static str> =
+        Some(r#"failed to read "PreScoreTaintToleration" from cycleState: not found"#);
     const REASONS: &'static [&'static str] = &["node(s) had untolerated taint(s)"];
     const NORMALIZES: bool = true;
+
+    type Args = NoArgs;
     type PreFilterState = ();
     type PreScoreState = ();
+    type Reservation = ();
+
+    fn new(_: NoArgs, _: &mut Handle<'_>) -> Self {
+        Self
+    }
 
     fn triggers(&self) -> Triggers {
         Triggers::TAINTED_NODES

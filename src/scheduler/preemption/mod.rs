@@ -1,4 +1,5 @@
-//! DefaultPreemption, which finds the node where evicting the least important pods makes room.
+//! Preemption, which finds the node where evicting the least important pods makes room. A PostFilter
+//! plugin asks for it.
 //!
 //! It makes a dry run (`victims`) on nodes where evictions might help until it has enough
 //! candidates, lets the extenders revise them, and picks the least disruptive one.
@@ -15,10 +16,10 @@ use self::victims::{dry_run, start_rank};
 use super::cluster::{Life, NodeSet, Pod, Slot};
 use super::extenders::Extenders;
 use super::framework::{
-    Candidate, CycleContext, Diagnosis, DryRun, Filters, PluginRejection, no_victims_error,
+    Candidate, CycleContext, Diagnosis, DryRun, EnoughCandidates, Filters, PluginRejection,
+    no_victims_error,
 };
 use crate::base::{Moment, PostFilterNote, Reason, ReasonCounts, Verb, WorkCounts};
-use crate::scheduler::config::PreemptionArgs;
 
 /// How much a candidate's evictions would disrupt. Lower is better, and the fields are compared in
 /// the order of upstream's `pickOneNodeForPreemption`.
@@ -73,7 +74,7 @@ const NO_VICTIMS: &str = "No preemption victims found for incoming pod";
 /// One attempt at preemption for one pod.
 pub(super) struct PreemptionEvaluator<'a> {
     pub context: CycleContext<'a>,
-    pub args: &'a PreemptionArgs,
+    pub enough: EnoughCandidates,
     pub nominated: Option<Slot>,
     /// A node that is chosen if upstream's random search could have chosen it.
     pub favoured: Option<Slot>,
@@ -84,16 +85,20 @@ pub(super) struct PreemptionEvaluator<'a> {
 }
 
 impl PreemptionEvaluator<'_> {
-    /// Looks for a node to preempt on. `filtered` is `None` after a PreFilter rejection, which
+    /// Looks for a node to preempt on. There is no `diagnosis` after a PreFilter rejection, which
     /// rules out every node.
-    pub fn run(mut self, filtered: Option<(&mut Filters<'_>, &Diagnosis)>) -> PreemptionResult {
+    pub fn run(
+        mut self,
+        filters: &mut Filters<'_>,
+        diagnosis: Option<&Diagnosis>,
+    ) -> PreemptionResult {
         let no_candidate = |text: &'static str| {
             PreemptionResult::NoCandidate(PostFilterNote::Text(text.into()), Nomination::Keep)
         };
         if !self.context.pod.spec.may_preempt {
             return no_candidate("preemption: not eligible due to preemptionPolicy=Never.");
         }
-        if let Some((_, diagnosis)) = &filtered
+        if let Some(diagnosis) = diagnosis
             && self.awaits_victims(diagnosis)
         {
             return no_candidate(
@@ -101,8 +106,8 @@ impl PreemptionEvaluator<'_> {
             );
         }
         let mut reasons = ReasonCounts::default();
-        let found = match filtered {
-            Some((filters, diagnosis)) => self.find_candidates(filters, diagnosis, &mut reasons),
+        let found = match diagnosis {
+            Some(diagnosis) => self.find_candidates(filters, diagnosis, &mut reasons),
             None => {
                 reasons.add(NOT_HELPFUL.into(), self.context.cluster.nodes().len());
                 Ok(Vec::new())
@@ -180,10 +185,8 @@ impl PreemptionEvaluator<'_> {
             reasons.add(NO_VICTIMS.into(), count);
             return Ok(Vec::new());
         }
-        let share = count * self.args.min_candidate_nodes_percentage as usize / 100;
-        let enough = share
-            .max(self.args.min_candidate_nodes_absolute as usize)
-            .min(count);
+        let share = count * self.enough.percentage / 100;
+        let enough = share.max(self.enough.absolute).min(count);
         let mut non_violating = Vec::with_capacity(enough);
         let mut violating = Vec::new();
         let mut rejections: Vec<(PluginRejection, usize)> = Vec::new();

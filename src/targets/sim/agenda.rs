@@ -41,7 +41,9 @@ pub(super) struct AnsweredBind {
 
 /// An event on the agenda.
 pub(super) enum Due {
-    /// A successful attempt is over, the pod's volumes are ready, and its bind begins.
+    /// A Permit plugin's time to allow the pod is up.
+    PermitDeadline(PodId),
+    /// A successful attempt and its PreBind steps are over, and the bind begins.
     StartBind(Binding),
     /// An extender answers a bind call.
     ExtenderReplied(Box<AnsweredBind>),

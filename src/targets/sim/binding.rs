@@ -4,9 +4,51 @@ use std::sync::Arc;
 
 use super::Sim;
 use super::agenda::{AnsweredBind, BindInFlight, Binding, Due};
-use crate::base::{Event, Failure, Moment};
+use crate::base::{Event, Failure, Moment, PodId, Span};
 
 impl Sim<'_> {
+    /// Has the pod's bind begin once the current cycle and the pod's PreBind steps are over.
+    #[inline(always)]
+    pub(super) fn bind_after_cycle(&mut self, binding: Binding, pre_bind_time: Span) {
+        if pre_bind_time == Span::ZERO && !self.has_extenders {
+            self.send_binding(binding, self.busy_until);
+        } else {
+            self.agenda
+                .add(self.busy_until + pre_bind_time, Due::StartBind(binding));
+        }
+    }
+
+    pub(super) fn await_permit(&mut self, binding: Binding, deadlines: Vec<Moment>) {
+        self.awaiting_permit.insert(binding.pod, binding);
+        for deadline in deadlines {
+            // A wait cannot end before the cycle that began it.
+            let due = deadline.max(self.busy_until);
+            self.agenda.add(due, Due::PermitDeadline(binding.pod));
+        }
+    }
+
+    /// Binds the pods whose wait at Permit the current cycle has ended.
+    pub(super) fn bind_permitted_pods(&mut self) {
+        let permitted: Vec<_> = self.scheduler.drain_permitted().collect();
+        for (pod, pre_bind_time) in permitted {
+            if let Some(binding) = self.awaiting_permit.remove(&pod) {
+                self.bind_after_cycle(binding, pre_bind_time);
+            }
+        }
+    }
+
+    /// Fails the pod if it is still waiting at Permit.
+    pub(super) fn reach_permit_deadline(&mut self, pod: PodId) {
+        if let Some(failure) = self.scheduler.time_out_permit(pod, self.now) {
+            if let Some(binding) = self.awaiting_permit.remove(&pod) {
+                self.report_rejection(pod, Arc::new(failure), binding.timing(self.now));
+            }
+        } else if !self.scheduler.is_pending(pod) {
+            // The pod has been bound, or was deleted while it waited.
+            self.awaiting_permit.remove(&pod);
+        }
+    }
+
     /// Hands the pod to the extender that binds it, or else to the API server.
     pub(super) fn start_bind(&mut self, binding: Binding) {
         match self.scheduler.start_extender_bind(binding.pod, self.now) {

@@ -6,13 +6,10 @@ use std::sync::Arc;
 use super::Sim;
 use super::agenda::{Binding, Due};
 use super::api::GracePeriod;
-use crate::base::{AttemptTiming, Event, ExtenderCall, Failure, PodId, Span, Verb, WorkCounts};
+use crate::base::{AttemptTiming, Event, ExtenderCall, Failure, PodId, Verb, WorkCounts};
 use crate::results::cost::Extent;
 use crate::scheduler::cluster::Life;
-use crate::scheduler::{AttemptOptions, Placement, Preemption};
-
-/// How often kube-scheduler checks whether a pod's volumes are bound.
-const VOLUME_POLL: Span = Span::SECOND;
+use crate::scheduler::{AttemptOptions, NextStep, Placement, Preemption};
 
 /// One API call sets a victim's DisruptionTarget condition, and a second deletes the victim.
 const CALLS_PER_VICTIM: u64 = 2;
@@ -45,23 +42,21 @@ impl Sim<'_> {
         self.busy_until = now + self.costs.time_of(&attempt.work) + attempt.extender_time;
 
         match attempt.decision {
-            Ok(Placement {
-                node,
-                waits_for_volumes,
-            }) => {
+            Ok(Placement { node, next }) => {
                 let binding = Binding {
                     pod,
                     node,
                     attempt_started: now,
                     queue_wait,
                 };
-                if waits_for_volumes {
-                    self.agenda
-                        .add(self.busy_until + VOLUME_POLL, Due::StartBind(binding));
-                } else if self.has_extenders {
-                    self.agenda.add(self.busy_until, Due::StartBind(binding));
-                } else {
-                    self.send_binding(binding, self.busy_until);
+                match next {
+                    NextStep::Bind { pre_bind_time } => {
+                        self.bind_after_cycle(binding, pre_bind_time)
+                    }
+                    NextStep::AwaitPermit { deadlines } => self.await_permit(binding, deadlines),
+                }
+                if !self.awaiting_permit.is_empty() {
+                    self.bind_permitted_pods();
                 }
             }
             Err(failed) => {

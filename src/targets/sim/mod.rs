@@ -16,16 +16,20 @@ mod windows;
 
 use std::panic::{self, AssertUnwindSafe};
 
+use rustc_hash::FxHashMap;
+
 pub(crate) use preflight::check;
 
-use self::agenda::{Agenda, BindInFlight, Due};
+use self::agenda::{Agenda, BindInFlight, Binding, Due};
 use self::preflight::ASYNC_PREEMPTION;
 use self::stall_guard::StallGuard;
 use self::token_bucket::TokenBucket;
 use self::windows::Windows;
 use super::{Control, Ending, EventSinks, Outcome};
 use crate::base::limits::{LONGEST_RUN, MAX_IDLE_EVENTS};
-use crate::base::{Error, Event, Moment, Result, Seed, Span, WarningCode, Warnings, WorkCounts};
+use crate::base::{
+    Error, Event, Moment, PodId, Result, Seed, Span, WarningCode, Warnings, WorkCounts,
+};
 use crate::extender::Mock;
 use crate::host::error_of_panic;
 use crate::results::cost::{CostModel, Extent};
@@ -46,6 +50,8 @@ pub(crate) struct Sim<'a> {
     has_extenders: bool,
     /// Whether the next cycle may start while a preemption's victims are still being deleted.
     preempts_in_background: bool,
+    /// The pods that a Permit plugin has made wait.
+    awaiting_permit: FxHashMap<PodId, Binding>,
     /// The binds that an extender has yet to answer.
     extender_binds: Vec<BindInFlight>,
     /// A buffer for the script's orders, which is kept to save allocations.
@@ -85,12 +91,13 @@ impl<'a> Sim<'a> {
             costs,
             now: Moment::START,
             has_extenders: !extenders.is_empty(),
-            scheduler: Scheduler::new(&plan.config, extenders, seed, caches),
+            scheduler: Scheduler::new(&plan.config, extenders, seed, caches)?,
             sinks: EventSinks::new(plan, seed, Span::ZERO, control),
             agenda: Agenda::default(),
             busy_until: Moment::START,
             rate_limiter: TokenBucket::new(plan.config.rate_limit),
             preempts_in_background,
+            awaiting_permit: FxHashMap::default(),
             extender_binds: Vec::new(),
             orders: Vec::new(),
             script_due: Moment::START,
@@ -99,10 +106,6 @@ impl<'a> Sim<'a> {
             windows: Windows::default(),
             extent: Extent::default(),
         })
-    }
-
-    pub fn scheduler_mut(&mut self) -> &mut Scheduler {
-        &mut self.scheduler
     }
 
     pub fn run(self) -> Outcome<'a> {
@@ -120,7 +123,10 @@ impl<'a> Sim<'a> {
             Err(panic) if runs_users_code => panic::resume_unwind(panic),
             Err(panic) => Ending::Failed(error_of_panic(&*panic)),
         };
-        self.finish(ending)
+        match self.scheduler.contract_violation().cloned() {
+            Some(error) => self.finish(Ending::Failed(error)),
+            None => self.finish(ending),
+        }
     }
 
     fn step_to_the_end(&mut self) -> Ending {
@@ -187,6 +193,7 @@ impl<'a> Sim<'a> {
 
     fn handle(&mut self, due: Due) {
         match due {
+            Due::PermitDeadline(pod) => self.reach_permit_deadline(pod),
             Due::StartBind(binding) => self.start_bind(binding),
             Due::ExtenderReplied(answered) => self.finish_extender_bind(*answered),
             Due::Bound(binding) => self.confirm_bind(binding),

@@ -1,6 +1,7 @@
 //! InterPodAffinity places pods with, or away from, other pods. It applies both the pod's own terms
 //! and those of the pods already on nodes. This file has the scoring and the queueing hints.
 
+mod args;
 mod estimates;
 mod filtering;
 
@@ -8,19 +9,20 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use self::args::InterPodAffinityArgs;
 use self::estimates::{note_walk_over, note_walk_over_all};
 use self::filtering::{AffinityCounts, matches_all};
 use crate::k8s::NodeInstance;
 use crate::scheduler::cluster::{
     Block, CandidateMask, DomainCounts, NodeState, Pod, PodDelta, Slot, TermRole, Triggers,
 };
-use crate::scheduler::config::{InterPodAffinityArgs, PluginName};
 use crate::scheduler::framework::{
-    ClusterEvent, CycleContext, FilterResult, MAX_NODE_SCORE, Plugin, PreFilter, PreScore, Scores,
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, MAX_NODE_SCORE, Plugin,
+    PreFilter, PreScore, Scores,
 };
 
 pub(super) struct InterPodAffinity {
-    pub args: InterPodAffinityArgs,
+    args: InterPodAffinityArgs,
 }
 
 /// Scores whole blocks. The caller makes sure that no sum can overflow.
@@ -36,13 +38,30 @@ fn sum_weighted_counts(weighted_counts: &[(Rc<DomainCounts>, i32)], scores: &mut
 }
 
 impl Plugin for InterPodAffinity {
-    const NAME: PluginName = PluginName::InterPodAffinity;
+    const NAME: &'static str = "InterPodAffinity";
+    const POINTS: &'static [ExtensionPoint] = &[
+        ExtensionPoint::PreFilter,
+        ExtensionPoint::Filter,
+        ExtensionPoint::PreScore,
+        ExtensionPoint::Score,
+    ];
+    const DEFAULT_WEIGHT: i32 = 2;
+    const IS_PRICED: bool = true;
+    const ERROR_WITHOUT_PRE_SCORE: Option<&'static str> =
+        Some(r#"failed to read "PreScoreInterPodAffinity" from cycleState: not found"#);
     const REASONS: &'static [&'static str] = filtering::REASONS;
     const NORMALIZES: bool = true;
     const WATCHES_BINDS: bool = true;
+
+    type Args = InterPodAffinityArgs;
     type PreFilterState = AffinityCounts;
     /// The counts of each term that scores, with the weight that each counted pod adds.
     type PreScoreState = SmallVec<[(Rc<DomainCounts>, i32); 4]>;
+    type Reservation = ();
+
+    fn new(args: InterPodAffinityArgs, _: &mut Handle<'_>) -> Self {
+        Self { args }
+    }
 
     fn triggers(&self) -> Triggers {
         Triggers::POD_AFFINITY

@@ -4,9 +4,9 @@
 use multiversion::multiversion;
 use smallvec::SmallVec;
 
+use super::args::StrategyType;
 use super::{CheckedRequest, CheckedRequests, ResourcesFit, requested_for_scoring};
 use crate::scheduler::cluster::{BLOCK, CandidateMask, NodeState, ResourceId};
-use crate::scheduler::config::StrategyType;
 use crate::scheduler::framework::{
     ColumnBlock, ColumnSpec, CycleContext, MAX_NODE_SCORE, Plugin, ScoreBlock, Scores, exact_f64,
     floor_to_i32,

@@ -1,18 +1,19 @@
 //! NodeResourcesFit checks that a node has room for the pod's requests, and scores how full the
 //! node would be.
 
+mod args;
 mod by_columns;
 
 use smallvec::SmallVec;
 
+use self::args::{FitArgs, ShapePoint, StrategyType};
 use crate::base::Reason;
 use crate::k8s::NodeInstance;
 use crate::k8s::names::is_extended_resource;
-use crate::scheduler::cluster::{Block, CandidateMask, NodeState, Pod, ResourceId, ResourceTable};
-use crate::scheduler::config::{ExtenderConfig, FitArgs, PluginName, ShapePoint, StrategyType};
+use crate::scheduler::cluster::{Block, CandidateMask, NodeState, Pod, ResourceId};
 use crate::scheduler::framework::{
-    ClusterEvent, Columns, CycleContext, FilterResult, MAX_NODE_SCORE, Plugin, PreFilter, PreScore,
-    Rejection, Reuse, Scores,
+    ClusterEvent, Columns, CycleContext, ExtensionPoint, FilterResult, Handle, MAX_NODE_SCORE,
+    Plugin, PreFilter, PreScore, Rejection, Reuse, Scores,
 };
 
 pub(super) struct ResourcesFit {
@@ -46,34 +47,6 @@ const TOO_MANY_PODS: u64 = 1;
 const SHAPE_SCALE: i64 = 10;
 
 impl ResourcesFit {
-    pub fn new(args: &FitArgs, extenders: &[ExtenderConfig], table: &mut ResourceTable) -> Self {
-        let managed = extenders
-            .iter()
-            .flat_map(|extender| &extender.managed_resources);
-        let left_to_extenders: Vec<String> = managed
-            .filter(|resource| resource.ignored_by_scheduler)
-            .map(|resource| resource.name.clone())
-            .collect();
-        let strategy = &args.scoring_strategy;
-        let weights = strategy.resources.or_default().into_iter();
-        Self {
-            // Upstream replaces the configured list; it does not add to it.
-            ignored: if left_to_extenders.is_empty() {
-                args.ignored_resources.clone()
-            } else {
-                left_to_extenders
-            },
-            ignored_groups: args.ignored_resource_groups.clone(),
-            strategy: strategy.r#type,
-            weights: weights
-                .filter_map(|(name, weight)| Some((table.intern(name)?, weight)))
-                .collect(),
-            shape: strategy.requested_to_capacity_ratio.shape.clone(),
-            free_columns: Columns::default(),
-            usage_columns: Columns::default(),
-        }
-    }
-
     fn ignores(&self, name: &str) -> bool {
         let group = name.split('/').next().unwrap_or("");
         is_extended_resource(name)
@@ -159,9 +132,47 @@ fn allocatable(node: &NodeInstance, resource: &str) -> i64 {
 }
 
 impl Plugin for ResourcesFit {
-    const NAME: PluginName = PluginName::NodeResourcesFit;
+    const NAME: &'static str = "NodeResourcesFit";
+    const POINTS: &'static [ExtensionPoint] = &[
+        ExtensionPoint::PreFilter,
+        ExtensionPoint::Filter,
+        ExtensionPoint::PreScore,
+        ExtensionPoint::Score,
+    ];
+
+    type Args = FitArgs;
     type PreFilterState = CheckedRequests;
     type PreScoreState = ();
+    type Reservation = ();
+
+    fn new(args: FitArgs, handle: &mut Handle<'_>) -> Self {
+        let managed = handle
+            .extenders
+            .iter()
+            .flat_map(|extender| &extender.managed_resources);
+        let left_to_extenders: Vec<String> = managed
+            .filter(|resource| resource.ignored_by_scheduler)
+            .map(|resource| resource.name.clone())
+            .collect();
+        let strategy = &args.scoring_strategy;
+        let weights = strategy.resources.or_default().into_iter();
+        Self {
+            // Upstream replaces the configured list; it does not add to it.
+            ignored: if left_to_extenders.is_empty() {
+                args.ignored_resources
+            } else {
+                left_to_extenders
+            },
+            ignored_groups: args.ignored_resource_groups,
+            strategy: strategy.r#type,
+            weights: weights
+                .filter_map(|(name, weight)| Some((handle.resources().intern(name)?, weight)))
+                .collect(),
+            shape: strategy.requested_to_capacity_ratio.shape.clone(),
+            free_columns: Columns::default(),
+            usage_columns: Columns::default(),
+        }
+    }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<Self::PreFilterState> {
         let mut checked = CheckedRequests::new();

@@ -1,6 +1,7 @@
 //! PodTopologySpread spreads matching pods evenly over zones, nodes or other domains. This file
 //! finds the constraints that apply to a pod, and has the queueing hints.
 
+mod args;
 mod counting;
 mod filtering;
 mod scoring;
@@ -9,6 +10,7 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
+use self::args::SpreadArgs;
 use self::counting::{Applied, has_keys};
 use self::filtering::HardConstraint;
 use self::scoring::SoftConstraints;
@@ -18,9 +20,9 @@ use crate::scheduler::cluster::{
     Block, CandidateMask, NodeState, Pod, PodDelta, PodQuery, Slot, TopologySpreadConstraint,
     Triggers,
 };
-use crate::scheduler::config::{PluginName, SpreadArgs};
 use crate::scheduler::framework::{
-    ClusterEvent, CycleContext, FilterResult, Plugin, PreFilter, PreScore, Scores,
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, Plugin, PreFilter, PreScore,
+    Scores,
 };
 
 /// The topology key and `maxSkew` of each of upstream's system default constraints.
@@ -34,24 +36,6 @@ pub(super) struct TopologySpread {
 }
 
 impl TopologySpread {
-    pub fn new(args: &SpreadArgs) -> Self {
-        let built_in = SYSTEM_DEFAULTS.map(|(key, max_skew)| SpreadConstraint {
-            topology_key: key.to_owned(),
-            max_skew,
-            when_unsatisfiable: Some(WhenUnsatisfiable::ScheduleAnyway),
-            ..Default::default()
-        });
-        let defaults = args.listed_defaults().unwrap_or(&built_in).iter();
-        Self {
-            defaults: defaults
-                .map(|constraint| {
-                    TopologySpreadConstraint::compile(constraint, PodQuery::for_spread("", None))
-                })
-                .collect(),
-            are_defaults_built_in: args.listed_defaults().is_none(),
-        }
-    }
-
     /// Returns the pod's hard or soft constraints. The defaults apply only to a pod that has
     /// neither.
     fn constraints<'a>(
@@ -81,12 +65,43 @@ impl TopologySpread {
 }
 
 impl Plugin for TopologySpread {
-    const NAME: PluginName = PluginName::PodTopologySpread;
+    const NAME: &'static str = "PodTopologySpread";
+    const POINTS: &'static [ExtensionPoint] = &[
+        ExtensionPoint::PreFilter,
+        ExtensionPoint::Filter,
+        ExtensionPoint::PreScore,
+        ExtensionPoint::Score,
+    ];
+    const DEFAULT_WEIGHT: i32 = 2;
+    const IS_PRICED: bool = true;
+    const ERROR_WITHOUT_PRE_SCORE: Option<&'static str> =
+        Some(r#"error reading "PreScorePodTopologySpread" from cycleState: not found"#);
     const REASONS: &'static [&'static str] = filtering::REASONS;
     const NORMALIZES: bool = true;
     const WATCHES_BINDS: bool = true;
+
+    type Args = SpreadArgs;
     type PreFilterState = SmallVec<[HardConstraint; 2]>;
     type PreScoreState = SoftConstraints;
+    type Reservation = ();
+
+    fn new(args: SpreadArgs, _: &mut Handle<'_>) -> Self {
+        let built_in = SYSTEM_DEFAULTS.map(|(key, max_skew)| SpreadConstraint {
+            topology_key: key.to_owned(),
+            max_skew,
+            when_unsatisfiable: Some(WhenUnsatisfiable::ScheduleAnyway),
+            ..Default::default()
+        });
+        let defaults = args.listed_defaults().unwrap_or(&built_in).iter();
+        Self {
+            defaults: defaults
+                .map(|constraint| {
+                    TopologySpreadConstraint::compile(constraint, PodQuery::for_spread("", None))
+                })
+                .collect(),
+            are_defaults_built_in: args.listed_defaults().is_none(),
+        }
+    }
 
     fn triggers(&self) -> Triggers {
         Triggers::SPREAD

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::manifests::{Manifest, yaml};
 use crate::base::{Moment, NodeId, PodId, Seed, Span};
 use crate::input::{Decoding, Document, Place};
-use crate::k8s::{self, NodeInstance, PodInstance, PodTemplate};
+use crate::k8s::{self, DEFAULT_RELEASE, NodeInstance, PodInstance, PodTemplate};
 use crate::scheduler::cluster::Slot;
 use crate::scheduler::config::SchedulerConfig;
 use crate::scheduler::{AttemptOptions, Caches, Scheduler, Trace};
@@ -77,9 +77,9 @@ fn decode(manifest: &Manifest) -> k8s::Manifest {
 
 impl Driver {
     pub(super) fn new(config: Value, caches: Caches) -> Self {
-        let config = SchedulerConfig::decode(&document(config)).unwrap();
+        let config = SchedulerConfig::decode(&document(config), DEFAULT_RELEASE, &[]).unwrap();
         Self {
-            scheduler: Scheduler::new(&config, Vec::new(), Seed(1), caches),
+            scheduler: Scheduler::new(&config, Vec::new(), Seed(1), caches).unwrap(),
             now: Moment::START,
             node_ids: BTreeMap::new(),
             pod_ids: BTreeMap::new(),

@@ -15,8 +15,10 @@ pub(super) struct NewBind<'a> {
 }
 
 pub(super) fn uses_claim(pod: &Pod, claim: &str) -> bool {
-    let mut volumes = pod.spec.api().volumes.iter();
-    volumes.any(|volume| pod.claim_name(volume).is_some_and(|name| name == claim))
+    let volumes = pod.spec.volumes().iter();
+    volumes
+        .filter_map(|volume| volume.persistent_volume_claim.as_ref())
+        .any(|source| source.claim_name == claim)
 }
 
 /// Returns whether a term of `owner` matches `other`. Any namespace selector is taken to select
@@ -179,7 +181,9 @@ impl NewBind<'_> {
             let cached = self.cluster.count_pods(&spread.peers, &spread.key, None);
             self.compare_with_recount(
                 &spread.key.label,
-                |pod| !pod.is_terminating() && spread.peers.matches(pod.spec.metadata(), namespaces),
+                |pod| {
+                    !pod.is_terminating() && spread.peers.matches(pod.spec.metadata(), namespaces)
+                },
                 |node| cached.at(node.slot),
             );
         }

@@ -1,23 +1,40 @@
-//! Volumes, claims and the CSI objects around them, as the volume plugins read them.
+//! Volumes, claims and the CSI objects around them, and the use that pods on nodes make of them.
+//!
+//! VolumeBinding also writes here: a claim that it has reserved a volume for is bound from then on,
+//! as in upstream's assume cache.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{ObjectChange, Pod, PodDelta};
+use super::claims::count_attachable;
+use crate::base::NodeId;
 use crate::k8s::api::{self, BindingMode, Claim, PersistentVolume};
 use crate::k8s::{Body, Object, ObjectKey};
+use crate::scheduler::cluster::{
+    ClusterObserver, NodeState, ObjectChange, Pod, PodDelta, ResourceTable, Triggers,
+};
 
 const DEFAULT_CLASS_ANNOTATION: &str = "storageclass.kubernetes.io/is-default-class";
 
 type ByNamespace<T> = FxHashMap<String, FxHashMap<String, T>>;
 
+/// The one [`Storage`] of a scheduler.
+pub(super) type SharedStorage = Rc<RefCell<Storage>>;
+
 #[derive(Default)]
-pub(crate) struct Storage {
+pub(super) struct Storage {
     claims: ByNamespace<Arc<Claim>>,
     /// How many pods on nodes name each claim.
     claim_users: ByNamespace<i32>,
+    /// How many volumes of each node's pods may need attaching, indexed by node id. A shared volume
+    /// counts once for each pod.
+    attachable_by_node: Vec<i32>,
+    /// The sum of `attachable_by_node`.
+    pub attachable_in_total: i32,
     pub volumes: BTreeMap<String, Arc<PersistentVolume>>,
     pub classes: FxHashMap<String, api::StorageClass>,
     pub csi_nodes: FxHashMap<String, api::CsiNode>,
@@ -38,8 +55,24 @@ macro_rules! store {
     }};
 }
 
+impl ClusterObserver for RefCell<Storage> {
+    fn pod_triggers(&self) -> Triggers {
+        Triggers::VOLUMES
+    }
+
+    fn pod_changed(&self, pod: &Pod, node: &NodeState, delta: PodDelta, _: &ResourceTable) {
+        let mut storage = self.borrow_mut();
+        storage.update_claim_users(pod, delta);
+        storage.add_attachable(node.id, delta.sign() * count_attachable(pod));
+    }
+
+    fn object_changed(&self, object: &Object, change: ObjectChange) {
+        self.borrow_mut().observe(object, change);
+    }
+}
+
 impl Storage {
-    pub(super) fn observe(&mut self, object: &Object, change: ObjectChange) {
+    fn observe(&mut self, object: &Object, change: ObjectChange) {
         let key = &object.key;
         match &object.body {
             Body::Claim(claim) => {
@@ -77,7 +110,23 @@ impl Storage {
         claim
     }
 
-    pub(super) fn update_claim_users(&mut self, pod: &Pod, delta: PodDelta) {
+    fn add_attachable(&mut self, node: NodeId, volumes: i32) {
+        if self.attachable_by_node.len() <= node.index() {
+            self.attachable_by_node.resize(node.index() + 1, 0);
+        }
+        self.attachable_by_node[node.index()] += volumes;
+        self.attachable_in_total += volumes;
+    }
+
+    /// Returns how many volumes of the node's pods may need attaching.
+    pub fn attachable_on(&self, node: NodeId) -> i32 {
+        self.attachable_by_node
+            .get(node.index())
+            .copied()
+            .unwrap_or(0)
+    }
+
+    fn update_claim_users(&mut self, pod: &Pod, delta: PodDelta) {
         for volume in pod.spec.volumes() {
             let Some(source) = &volume.persistent_volume_claim else {
                 continue;
@@ -98,11 +147,14 @@ impl Storage {
         self.claims.get(namespace)?.get(name)
     }
 
-    pub fn claim_mut(&mut self, namespace: &str, name: &str) -> Option<&mut Claim> {
-        self.claims
-            .get_mut(namespace)?
-            .get_mut(name)
-            .map(Arc::make_mut)
+    pub fn put_claim(&mut self, claim: Arc<Claim>) {
+        let namespace = claim.metadata.namespace().to_owned();
+        let claims = self.claims.entry(namespace).or_default();
+        claims.insert(claim.metadata.name.clone(), claim);
+    }
+
+    pub fn put_volume(&mut self, volume: Arc<PersistentVolume>) {
+        self.volumes.insert(volume.metadata.name.clone(), volume);
     }
 
     pub fn is_claim_in_use(&self, namespace: &str, name: &str) -> bool {

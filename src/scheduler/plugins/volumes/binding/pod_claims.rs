@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use crate::k8s::api::{self, Claim, PersistentVolume};
-use crate::scheduler::cluster::Storage;
-use crate::scheduler::framework::CycleContext;
-use crate::scheduler::plugins::claims::claim_not_found;
+use crate::scheduler::cluster::Pod;
+use crate::scheduler::plugins::volumes::claims::{claim_name, claim_not_found};
+use crate::scheduler::plugins::volumes::storage::Storage;
 
 pub(crate) struct PodClaims {
     /// The volume of each bound claim, if it exists.
@@ -23,12 +23,11 @@ pub(super) struct DelayedClaim {
 }
 
 /// Sorts the pod's claims into bound and delayed ones. The error is the reason to reject the pod.
-pub(super) fn pod_claims(context: CycleContext<'_>) -> Result<PodClaims, String> {
-    let storage = &context.cluster.storage;
+pub(super) fn pod_claims(pod: &Pod, storage: &Storage) -> Result<PodClaims, String> {
     let mut usable = Vec::new();
-    for volume in context.pod.spec.volumes() {
-        if let Some(name) = context.pod.claim_name(volume) {
-            usable.push(usable_claim(context, volume, &name)?);
+    for volume in pod.spec.volumes() {
+        if let Some(name) = claim_name(pod, volume) {
+            usable.push(usable_claim(pod, volume, &name, storage)?);
         }
     }
     let mut claims = PodClaims {
@@ -56,13 +55,14 @@ pub(super) fn pod_claims(context: CycleContext<'_>) -> Result<PodClaims, String>
 /// Returns the claim behind one of the pod's volumes, or upstream's message for why the pod cannot
 /// use it.
 fn usable_claim<'a>(
-    context: CycleContext<'a>,
+    pod: &Pod,
     volume: &api::Volume,
     name: &str,
+    storage: &'a Storage,
 ) -> Result<&'a Arc<Claim>, String> {
-    let namespace = context.pod.spec.namespace();
+    let namespace = pod.spec.namespace();
     let is_ephemeral = volume.persistent_volume_claim.is_none();
-    let Some(claim) = context.cluster.storage.claim(namespace, name) else {
+    let Some(claim) = storage.claim(namespace, name) else {
         if is_ephemeral {
             return Err(format!(
                 "waiting for ephemeral volume controller to create the persistentvolumeclaim \
@@ -71,11 +71,11 @@ fn usable_claim<'a>(
         }
         return Err(claim_not_found(name));
     };
-    let pod_uid = &context.pod.spec.template.pod.metadata.uid;
+    let pod_uid = &pod.spec.template.pod.metadata.uid;
     // A manifest that was never stored has no UID, so the owner is compared by name.
     let is_own = |owner: &api::OwnerReference| {
         if pod_uid.is_empty() {
-            owner.name == context.pod.name()
+            owner.name == pod.name()
         } else {
             owner.uid == *pod_uid
         }
@@ -90,7 +90,7 @@ fn usable_claim<'a>(
     } else if is_ephemeral && !claim.metadata.controller().is_some_and(is_own) {
         Err(format!(
             "PVC {namespace}/{name} was not created for pod {namespace}/{} (pod is not owner)",
-            context.pod.name()
+            pod.name()
         ))
     } else {
         Ok(claim)

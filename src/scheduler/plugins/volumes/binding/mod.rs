@@ -1,45 +1,75 @@
 //! VolumeBinding checks that a node can reach a pod's bound volumes, and that the pod's other
 //! claims can be bound or provisioned there. Its Reserve step then binds those claims.
 
+mod args;
 mod node_fit;
 mod pod_claims;
+mod reservation;
 
 use std::rc::Rc;
 use std::sync::Arc;
 
+use self::args::VolumeBindingArgs;
 use self::node_fit::{check_bound, choose_volumes};
 use self::pod_claims::{PodClaims, pod_claims};
-use super::claims::adds_or_updates_claim_of;
+use self::reservation::VolumeReservation;
+use super::claims::{adds_or_updates_claim_of, count_attachable};
+use super::storage::SharedStorage;
+use crate::base::Span;
 use crate::k8s::Body;
-use crate::k8s::api::{self, BIND_COMPLETED, MIGRATED_PLUGINS, PersistentVolume, SELECTED_NODE};
-use crate::scheduler::cluster::{Cluster, NodeState, Pod, Slot, Triggers};
-use crate::scheduler::config::PluginName;
+use crate::k8s::api::{self, MIGRATED_PLUGINS, PersistentVolume};
+use crate::scheduler::cluster::{NodeState, Triggers};
 use crate::scheduler::framework::{
-    ClusterEvent, CycleContext, FilterResult, Plugin, PreFilter, Rejection,
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, Plugin, PreFilter, Rejection,
 };
 
-pub(super) struct VolumeBinding;
+/// How often upstream's PreBind step looks whether the claims are bound. It waits before the
+/// first look.
+const POLL_PERIOD: Span = Span::SECOND;
+
+pub(crate) struct VolumeBinding {
+    storage: SharedStorage,
+}
 
 impl Plugin for VolumeBinding {
-    const NAME: PluginName = PluginName::VolumeBinding;
+    const NAME: &'static str = "VolumeBinding";
+    const POINTS: &'static [ExtensionPoint] = &[
+        ExtensionPoint::PreFilter,
+        ExtensionPoint::Filter,
+        ExtensionPoint::PreScore,
+        ExtensionPoint::Score,
+        ExtensionPoint::Reserve,
+        ExtensionPoint::PreBind,
+    ];
     const REASONS: &'static [&'static str] = node_fit::REASONS;
+
+    type Args = VolumeBindingArgs;
     type PreFilterState = Rc<PodClaims>;
     type PreScoreState = ();
+    type Reservation = VolumeReservation;
+
+    fn new(_: VolumeBindingArgs, handle: &mut Handle<'_>) -> Self {
+        Self {
+            storage: handle.shared_state(Default::default),
+        }
+    }
 
     fn triggers(&self) -> Triggers {
         Triggers::VOLUMES
     }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<Self::PreFilterState> {
-        if context.pod.spec.attachable_volumes == 0 {
+        let attachable = count_attachable(context.pod);
+        if attachable == 0 {
             return PreFilter::Skip;
         }
+        context.cluster.estimated_work().claims = attachable as u32;
         let is_reachable_anywhere = |volume: &Option<Arc<PersistentVolume>>| {
             volume.as_ref().is_some_and(|volume| {
                 volume.spec.node_affinity.required.is_none() && volume.metadata.labels.is_empty()
             })
         };
-        match pod_claims(context) {
+        match pod_claims(context.pod, &self.storage.borrow()) {
             Ok(claims)
                 if claims.delayed.is_empty() && claims.bound.iter().all(is_reachable_anywhere) =>
             {
@@ -53,10 +83,10 @@ impl Plugin for VolumeBinding {
     fn filter(
         &self,
         claims: &Self::PreFilterState,
-        context: CycleContext<'_>,
+        _: CycleContext<'_>,
         node: &NodeState,
     ) -> FilterResult {
-        let storage = &context.cluster.storage;
+        let storage = &self.storage.borrow();
         let mut reasons = 0;
         if let Err(conflict) = check_bound(&claims.bound, &node.info, storage) {
             reasons |= 1 << conflict as usize;
@@ -73,50 +103,24 @@ impl Plugin for VolumeBinding {
         })
     }
 
-    /// Binds each delayed claim to its volume, or marks it for provisioning on the node. This also
-    /// does at once what the volume controller would do next, since no later cycle can tell the
-    /// difference.
     fn reserve(
         &self,
-        claims: &Self::PreFilterState,
-        _: &Pod,
-        node: Slot,
-        cluster: &mut Cluster,
-    ) -> bool {
-        let node = cluster.node(node).info.clone();
-        let storage = &mut cluster.storage;
-        let mut has_to_wait = false;
-        for (chosen, volume) in choose_volumes(&claims.delayed, &node, storage).unwrap_or_default()
-        {
-            let namespace = chosen.metadata.namespace();
-            let name = &chosen.metadata.name;
-            let Some(claim) = storage.claim_mut(namespace, name) else {
-                continue;
-            };
-            let Some(volume) = volume else {
-                let annotations = &mut claim.metadata.annotations;
-                let previous = annotations.insert(SELECTED_NODE.to_owned(), node.name.clone());
-                has_to_wait |= previous.is_none();
-                continue;
-            };
-            has_to_wait = true;
-            claim.spec.volume_name.clone_from(&volume.metadata.name);
-            claim
-                .metadata
-                .annotations
-                .insert(BIND_COMPLETED.to_owned(), "yes".to_owned());
-            let mut bound = volume.clone();
-            bound.spec.claim_ref = Some(api::ClaimReference {
-                namespace: namespace.to_owned(),
-                name: name.clone(),
-                ..Default::default()
-            });
-            "Bound".clone_into(&mut bound.status.phase);
-            storage
-                .volumes
-                .insert(bound.metadata.name.clone(), Arc::new(bound));
-        }
-        has_to_wait
+        claims: Option<&Self::PreFilterState>,
+        _: CycleContext<'_>,
+        node: &NodeState,
+    ) -> Option<VolumeReservation> {
+        let storage = &mut self.storage.borrow_mut();
+        let choices = choose_volumes(&claims?.delayed, &node.info, storage).ok()?;
+        VolumeReservation::assume(&choices, &node.info.name, storage)
+    }
+
+    fn pre_bind(&self, reservation: &mut VolumeReservation) -> Span {
+        reservation.mark_stored();
+        POLL_PERIOD
+    }
+
+    fn unreserve(&self, reservation: VolumeReservation) {
+        reservation.revert(&mut self.storage.borrow_mut());
     }
 
     fn requeues(&self, context: CycleContext<'_>, event: ClusterEvent<'_>) -> bool {

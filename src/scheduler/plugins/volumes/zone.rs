@@ -2,20 +2,23 @@
 
 use std::rc::Rc;
 
-use super::claims::{adds_or_updates_claim_of, claim_not_found};
+use super::claims::{adds_or_updates_claim_of, claim_not_found, count_attachable};
+use super::storage::{SharedStorage, Storage};
 use crate::k8s::api::BindingMode;
 use crate::k8s::names::{BETA_REGION, BETA_ZONE, REGION, ZONE};
 use crate::k8s::{Body, Labels};
-use crate::scheduler::cluster::{NodeState, Triggers};
-use crate::scheduler::config::PluginName;
+use crate::scheduler::cluster::{NodeState, Pod, Triggers};
 use crate::scheduler::framework::{
-    ClusterEvent, CycleContext, FilterResult, Plugin, PreFilter, Rejection,
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, NoArgs, Plugin, PreFilter,
+    Rejection,
 };
 
 /// The index of the only entry of `REASONS`.
 const ZONE_CONFLICT: usize = 0;
 
-pub(super) struct VolumeZone;
+pub(crate) struct VolumeZone {
+    storage: SharedStorage,
+}
 
 /// Each topology label of a volume, with the label that a node may carry in its place.
 const KEYS: [(&str, &str); 4] = [
@@ -26,7 +29,7 @@ const KEYS: [(&str, &str); 4] = [
 ];
 
 /// What one topology label of a volume requires of a node.
-pub(super) struct Location {
+pub(crate) struct Location {
     key: &'static str,
     /// The label that is read from a node that lacks `key`.
     fallback_key: &'static str,
@@ -53,10 +56,9 @@ fn locations(labels: &Labels) -> impl Iterator<Item = Location> {
 }
 
 /// Returns what the pod's volumes require of a node. The error is the reason to reject the pod.
-fn pod_locations(context: CycleContext<'_>) -> Result<Vec<Location>, String> {
-    let storage = &context.cluster.storage;
+fn pod_locations(pod: &Pod, storage: &Storage) -> Result<Vec<Location>, String> {
     let mut all = Vec::new();
-    for volume in context.pod.spec.volumes() {
+    for volume in pod.spec.volumes() {
         let Some(source) = &volume.persistent_volume_claim else {
             continue;
         };
@@ -65,7 +67,7 @@ fn pod_locations(context: CycleContext<'_>) -> Result<Vec<Location>, String> {
             return Err("PersistentVolumeClaim had no name".to_owned());
         }
         let claim = storage
-            .claim(context.pod.spec.namespace(), name)
+            .claim(pod.spec.namespace(), name)
             .ok_or_else(|| claim_not_found(name))?;
         if storage.waits_for_consumer(claim) {
             continue;
@@ -93,20 +95,31 @@ fn pod_locations(context: CycleContext<'_>) -> Result<Vec<Location>, String> {
 }
 
 impl Plugin for VolumeZone {
-    const NAME: PluginName = PluginName::VolumeZone;
+    const NAME: &'static str = "VolumeZone";
+    const POINTS: &'static [ExtensionPoint] = &[ExtensionPoint::PreFilter, ExtensionPoint::Filter];
+    const WORKS_WITHOUT_PRE_FILTER: bool = true;
     const REASONS: &'static [&'static str] = &["node(s) had no available volume zone"];
+
+    type Args = NoArgs;
     type PreFilterState = Rc<[Location]>;
     type PreScoreState = ();
+    type Reservation = ();
+
+    fn new(_: NoArgs, handle: &mut Handle<'_>) -> Self {
+        Self {
+            storage: handle.shared_state(Default::default),
+        }
+    }
 
     fn triggers(&self) -> Triggers {
         Triggers::VOLUMES
     }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<Self::PreFilterState> {
-        if context.pod.spec.attachable_volumes == 0 {
+        if count_attachable(context.pod) == 0 {
             return PreFilter::Skip;
         }
-        match pod_locations(context) {
+        match pod_locations(context.pod, &self.storage.borrow()) {
             Err(reason) => PreFilter::Reject(reason.into()),
             Ok(locations) if locations.is_empty() => PreFilter::Skip,
             Ok(locations) => PreFilter::Run(locations.into()),

@@ -2,22 +2,25 @@
 //! anywhere, where that is not allowed.
 
 use super::claims::{adds_claim_of, claim_not_found};
+use super::storage::SharedStorage;
 use crate::k8s::api::Volume;
 use crate::scheduler::cluster::{NodeState, Pod, PodDelta, Slot, Triggers};
-use crate::scheduler::config::PluginName;
 use crate::scheduler::framework::{
-    ClusterEvent, CycleContext, FilterResult, Plugin, PreFilter, Rejection,
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, NoArgs, Plugin, PreFilter,
+    Rejection,
 };
 
 // Each of these is an index into `REASONS`.
 const DISK_CONFLICT: usize = 0;
 const CLAIM_IN_USE: usize = 1;
 
-pub(super) struct VolumeRestrictions;
+pub(crate) struct VolumeRestrictions {
+    storage: SharedStorage,
+}
 
 /// The volumes of the pod that other pods may not use at the same time.
 #[derive(Clone)]
-pub(super) struct ExclusiveVolumes {
+pub(crate) struct ExclusiveVolumes {
     /// The pod names an EBS, GCE, iSCSI or RBD disk directly.
     has_inline_disk: bool,
     /// The pod's ReadWriteOncePod claims.
@@ -63,14 +66,24 @@ fn has_disk_conflict(own: &Pod, other: &Pod) -> bool {
 }
 
 impl Plugin for VolumeRestrictions {
-    const NAME: PluginName = PluginName::VolumeRestrictions;
+    const NAME: &'static str = "VolumeRestrictions";
+    const POINTS: &'static [ExtensionPoint] = &[ExtensionPoint::PreFilter, ExtensionPoint::Filter];
     const REASONS: &'static [&'static str] = &[
         "node(s) had no available disk",
         "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode \
          already in-use by another pod",
     ];
+
+    type Args = NoArgs;
     type PreFilterState = ExclusiveVolumes;
     type PreScoreState = ();
+    type Reservation = ();
+
+    fn new(_: NoArgs, handle: &mut Handle<'_>) -> Self {
+        Self {
+            storage: handle.shared_state(Default::default),
+        }
+    }
 
     fn triggers(&self) -> Triggers {
         Triggers::VOLUMES
@@ -78,7 +91,7 @@ impl Plugin for VolumeRestrictions {
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<ExclusiveVolumes> {
         let volumes = context.pod.spec.volumes();
-        let storage = &context.cluster.storage;
+        let storage = self.storage.borrow();
         if volumes.is_empty() {
             return PreFilter::Skip;
         }

@@ -1,22 +1,27 @@
-//! The arguments of NodeResourcesFit and NodeResourcesBalancedAllocation.
+//! The arguments of NodeResourcesFit.
+
+use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::Args;
+use crate::base::{WarningCode, Warnings};
 use crate::input::{Faults, Place};
 use crate::k8s::names::check_label_key;
+use crate::k8s::{NodeTemplate, Release};
+use crate::scheduler::framework::PluginArgs;
+use crate::scheduler::plugins::weighted_resources::WeightedResources;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct FitArgs {
     pub ignored_resources: Vec<String>,
     pub ignored_resource_groups: Vec<String>,
-    pub scoring_strategy: ScoringStrategy,
+    pub(super) scoring_strategy: ScoringStrategy,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct ScoringStrategy {
+pub(super) struct ScoringStrategy {
     pub r#type: StrategyType,
     #[serde(default)]
     pub resources: WeightedResources,
@@ -25,7 +30,7 @@ pub(crate) struct ScoringStrategy {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-pub(crate) enum StrategyType {
+pub(super) enum StrategyType {
     #[default]
     LeastAllocated,
     MostAllocated,
@@ -34,42 +39,19 @@ pub(crate) enum StrategyType {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Ratio {
+pub(super) struct Ratio {
     pub shape: Vec<ShapePoint>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct ShapePoint {
+pub(super) struct ShapePoint {
     pub utilization: i64,
     pub score: i64,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-pub(crate) struct WeightedResources(Vec<WeightedResource>);
-
-#[derive(Clone, Debug, Deserialize)]
-struct WeightedResource {
-    name: String,
-    #[serde(default)]
-    weight: u32,
-}
-
-impl WeightedResources {
-    /// Returns each resource with its weight. If none is listed, CPU and memory count equally.
-    pub fn or_default(&self) -> Vec<(&str, i64)> {
-        if self.0.is_empty() {
-            return vec![("cpu", 1), ("memory", 1)];
-        }
-        self.0
-            .iter()
-            .map(|resource| (resource.name.as_str(), resource.weight.max(1).into()))
-            .collect()
-    }
-}
-
-impl Args for FitArgs {
-    fn check(&self, place: &Place, faults: &mut Faults) {
+impl PluginArgs for FitArgs {
+    fn check(&self, _: &Release, place: &Place, faults: &mut Faults) {
         for (item_place, name) in place.key("ignoredResources").each(&self.ignored_resources) {
             faults.at(&item_place, check_label_key(name));
         }
@@ -117,31 +99,15 @@ impl Args for FitArgs {
             lowest = point.utilization.saturating_add(1);
         }
     }
-}
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct BalanceArgs {
-    pub resources: WeightedResources,
-}
-
-impl Args for BalanceArgs {
-    fn check(&self, place: &Place, faults: &mut Faults) {
-        let resources = &self.resources.0;
-        for (index, (item_place, resource)) in place.key("resources").each(resources).enumerate() {
-            faults.require(
-                resource.weight <= 1,
-                &item_place.key("weight"),
-                "this plugin takes only a weight of 1",
-            );
-            let is_first = resources[..index]
-                .iter()
-                .all(|earlier| earlier.name != resource.name);
-            faults.require(
-                is_first,
-                &item_place,
-                "this resource is listed twice; keep one",
-            );
+    fn warn(&self, nodes: &[Arc<NodeTemplate>], warnings: &mut Warnings) {
+        let strategy = &self.scoring_strategy;
+        strategy.resources.warn_of_unknown(nodes, warnings);
+        let has_shape = !strategy.requested_to_capacity_ratio.shape.is_empty();
+        if has_shape && strategy.r#type != StrategyType::RequestedToCapacityRatio {
+            let fix = "the scheduler config's `shape` is not used; set `type: \
+                       RequestedToCapacityRatio` beside it";
+            warnings.raise(WarningCode::NoEffect, fix);
         }
     }
 }

@@ -7,7 +7,7 @@ use super::pod_claims::DelayedClaim;
 use crate::k8s::NodeInstance;
 use crate::k8s::api::{self, Claim, PersistentVolume, SELECTED_NODE};
 use crate::k8s::names::{BETA_ZONE, ZONE};
-use crate::scheduler::cluster::Storage;
+use crate::scheduler::plugins::volumes::storage::Storage;
 
 /// Why a node fails. Each variant's number is an index into [`REASONS`].
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ pub(super) const REASONS: &[&str] = &[
 
 /// A delayed claim with the volume that it would get on one node, or `None` if one is to be
 /// provisioned.
-type Choice<'a> = (&'a Claim, Option<&'a PersistentVolume>);
+pub(super) type Choice<'a> = (&'a Arc<Claim>, Option<&'a Arc<PersistentVolume>>);
 
 /// Checks that each bound volume exists and can be reached from the node.
 pub(super) fn check_bound(
@@ -156,10 +156,10 @@ pub(super) fn choose_volumes<'a>(
 ) -> Result<Vec<Choice<'a>>, Conflict> {
     let mut choices: Vec<Choice<'a>> = Vec::new();
     for DelayedClaim { claim, candidates } in delayed {
-        let is_taken = |volume: &PersistentVolume| {
+        let is_taken = |volume: &Arc<PersistentVolume>| {
             choices
                 .iter()
-                .any(|(_, taken)| taken.is_some_and(|taken| std::ptr::eq(taken, volume)))
+                .any(|(_, taken)| taken.is_some_and(|taken| Arc::ptr_eq(taken, volume)))
         };
         let volume = match claim.metadata.annotation(SELECTED_NODE) {
             Some(selected) if selected != node.name => return Err(Conflict::NothingToBind),
@@ -168,12 +168,12 @@ pub(super) fn choose_volumes<'a>(
                 .iter()
                 .find(|volume| !is_taken(volume) && is_reachable(volume, node)),
         };
-        choices.push((claim, volume.map(|volume| &**volume)));
+        choices.push((claim, volume));
     }
     let mut to_provision: Vec<&Claim> = choices
         .iter()
         .filter(|(_, volume)| volume.is_none())
-        .map(|(claim, _)| *claim)
+        .map(|(claim, _)| claim.as_ref())
         .collect();
     // Upstream checks the claims that already have a selected node first.
     to_provision.sort_by_key(|claim| claim.metadata.annotation(SELECTED_NODE).is_none());

@@ -5,25 +5,36 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::claims::{adds_claim_of, claim_not_found};
+use super::claims::{adds_claim_of, claim_name, claim_not_found, count_attachable};
+use super::storage::{SharedStorage, Storage};
 use crate::base::Reason;
 use crate::k8s::Body;
 use crate::k8s::api::{AttachmentSpec, CsiNode, MIGRATIONS, Migration, Volume};
-use crate::scheduler::cluster::{NodeState, Pod, Storage, Triggers};
-use crate::scheduler::config::PluginName;
+use crate::scheduler::cluster::{NodeState, Pod, PodDelta, Slot, Triggers};
 use crate::scheduler::framework::{
-    ClusterEvent, CycleContext, FilterResult, Plugin, PreFilter, Rejection,
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, NoArgs, Plugin, PreFilter,
+    Rejection,
 };
 
 // Each of these is a bit of a rejection, which `reason` turns into text.
 const LIMIT_EXCEEDED: usize = 0;
 const CLAIM_MISSING: usize = 1;
 
-pub(super) struct VolumeLimits;
+pub(crate) struct VolumeLimits {
+    storage: SharedStorage,
+}
+
+#[derive(Clone)]
+pub(crate) struct WantedVolumes {
+    /// The pod's distinct volumes.
+    volumes: Rc<FxHashSet<AttachableVolume>>,
+    /// How many attachable volumes the current trial has added to its node, less those removed.
+    added_in_trial: i32,
+}
 
 /// A volume that counts against a driver's limit.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct AttachableVolume {
+struct AttachableVolume {
     driver: String,
     handle: String,
     /// The volume counts only on nodes that list this in-tree plugin as migrated.
@@ -63,7 +74,7 @@ impl AttachableVolume {
 
 /// Returns what one of a pod's volumes counts as, if it counts against any driver's limit.
 fn attachable_volume(pod: &Pod, volume: &Volume, storage: &Storage) -> Option<AttachableVolume> {
-    let Some(name) = pod.claim_name(volume) else {
+    let Some(name) = claim_name(pod, volume) else {
         return volume.migrated_disk().map(AttachableVolume::in_tree);
     };
     let claim = storage.claim(pod.spec.namespace(), &name)?;
@@ -96,24 +107,20 @@ fn attachable_volumes<'a>(
 }
 
 /// Returns the name of the first of the pod's claims that does not exist.
-fn missing_claim(context: CycleContext<'_>) -> Option<String> {
-    let CycleContext { pod, cluster } = context;
+fn missing_claim(pod: &Pod, storage: &Storage) -> Option<String> {
     let volumes = pod.spec.volumes().iter();
     volumes
-        .filter_map(|volume| pod.claim_name(volume))
-        .find(|name| cluster.storage.claim(pod.spec.namespace(), name).is_none())
+        .filter_map(|volume| claim_name(pod, volume))
+        .find(|name| storage.claim(pod.spec.namespace(), name).is_none())
         .map(String::from)
 }
 
 /// Notes that upstream translates in-tree volumes to CSI anew for each node that has a CSINode. If
 /// the pod has in-tree volumes, the estimate assumes that the volumes on nodes are in-tree too.
-fn note_translations(context: CycleContext<'_>) {
+fn note_translations(context: CycleContext<'_>, storage: &Storage) {
     let cluster = context.cluster;
-    let storage = &cluster.storage;
     let is_in_tree = |volume: &&Volume| {
-        let claim = context
-            .pod
-            .claim_name(volume)
+        let claim = claim_name(context.pod, volume)
             .and_then(|name| storage.claim(context.pod.spec.namespace(), &name));
         let bound = claim.and_then(|claim| storage.volumes.get(&claim.spec.volume_name));
         volume.migrated_disk().is_some()
@@ -122,54 +129,68 @@ fn note_translations(context: CycleContext<'_>) {
     let own = context.pod.spec.volumes().iter().filter(is_in_tree).count();
     if own > 0 {
         let per_node = |count: usize| count as f32 / cluster.nodes().len() as f32;
-        let on_each = own as f32 + per_node(cluster.totals.attachable_volumes);
+        let on_each = own as f32 + per_node(storage.attachable_in_total as usize);
         cluster.estimated_work().translations =
             on_each * per_node(storage.csi_nodes.len()).min(1.0);
     }
 }
 
 impl Plugin for VolumeLimits {
-    const NAME: PluginName = PluginName::NodeVolumeLimits;
-    /// The pod's distinct volumes, or `None` if one of its claims is missing.
-    type PreFilterState = Option<Rc<FxHashSet<AttachableVolume>>>;
+    const NAME: &'static str = "NodeVolumeLimits";
+    const POINTS: &'static [ExtensionPoint] = &[ExtensionPoint::PreFilter, ExtensionPoint::Filter];
+    const WORKS_WITHOUT_PRE_FILTER: bool = true;
+
+    type Args = NoArgs;
+    /// This is `None` if one of the pod's claims is missing.
+    type PreFilterState = Option<WantedVolumes>;
     type PreScoreState = ();
+    type Reservation = ();
+
+    fn new(_: NoArgs, handle: &mut Handle<'_>) -> Self {
+        Self {
+            storage: handle.shared_state(Default::default),
+        }
+    }
 
     fn triggers(&self) -> Triggers {
         Triggers::VOLUMES
     }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<Self::PreFilterState> {
-        if context.pod.spec.attachable_volumes == 0 {
+        let storage = &self.storage.borrow();
+        if count_attachable(context.pod) == 0 {
             PreFilter::Skip
-        } else if missing_claim(context).is_some() {
+        } else if missing_claim(context.pod, storage).is_some() {
             PreFilter::Run(None)
-        } else if context.cluster.storage.csi_nodes.is_empty() {
+        } else if storage.csi_nodes.is_empty() {
             PreFilter::Skip
         } else {
-            note_translations(context);
-            let wanted = attachable_volumes(context.pod, &context.cluster.storage).collect();
-            PreFilter::Run(Some(Rc::new(wanted)))
+            note_translations(context, storage);
+            PreFilter::Run(Some(WantedVolumes {
+                volumes: Rc::new(attachable_volumes(context.pod, storage).collect()),
+                added_in_trial: 0,
+            }))
         }
     }
 
     fn filter(
         &self,
-        wanted: &Self::PreFilterState,
-        context: CycleContext<'_>,
+        state: &Self::PreFilterState,
+        _: CycleContext<'_>,
         node: &NodeState,
     ) -> FilterResult {
-        let Some(wanted) = wanted else {
+        let Some(state) = state else {
             return Rejection::unresolvable(CLAIM_MISSING);
         };
-        let storage = &context.cluster.storage;
+        let wanted = &state.volumes;
+        let storage = &self.storage.borrow();
         let Some(csi_node) = storage.csi_nodes.get(&node.info.name) else {
             return Ok(());
         };
         let attachments = storage.attachments.get(&node.info.name);
         // Most nodes are so far from any limit that their volumes need not be listed.
-        let at_most = node.attachable_volumes as usize
-            + attachments.map_or(0, |all| all.len())
-            + wanted.len();
+        let on_node = storage.attachable_on(node.id) + state.added_in_trial;
+        let at_most = on_node as usize + attachments.map_or(0, |all| all.len()) + wanted.len();
         let is_near_limit = |volume: &AttachableVolume| {
             csi_node
                 .limit(&volume.driver)
@@ -212,9 +233,22 @@ impl Plugin for VolumeLimits {
         }
     }
 
+    fn apply_pod_delta(
+        &self,
+        state: &mut Self::PreFilterState,
+        _: CycleContext<'_>,
+        other: &Pod,
+        _: Slot,
+        delta: PodDelta,
+    ) {
+        if let Some(state) = state {
+            state.added_in_trial += delta.sign() * count_attachable(other);
+        }
+    }
+
     fn reason(&self, bit: usize, context: CycleContext<'_>) -> Reason {
         if bit == CLAIM_MISSING
-            && let Some(name) = missing_claim(context)
+            && let Some(name) = missing_claim(context.pod, &self.storage.borrow())
         {
             let namespace = context.pod.spec.namespace();
             let cause = claim_not_found(&name);
@@ -249,7 +283,7 @@ impl Plugin for VolumeLimits {
             }
             _ => event
                 .departed_pod()
-                .is_some_and(|gone| gone.spec.attachable_volumes > 0),
+                .is_some_and(|gone| count_attachable(gone) > 0),
         }
     }
 }

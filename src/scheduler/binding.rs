@@ -1,0 +1,242 @@
+//! The methods of [`Scheduler`] that take a pod from the node that it won to its bind: Reserve,
+//! Permit and PreBind, and Unreserve if the pod is not bound after all.
+
+use super::Scheduler;
+use super::binding_cycles::{BindingCycle, PermitWait};
+use super::cluster::{Pod, Slot};
+use super::extenders::{ExtenderBind, Reply};
+use super::framework::{ClusterEvent, CycleContext, Permit, PluginSet};
+use crate::base::{Failure, FailureKind, Moment, NodeId, PodId, Reason, ReasonCounts, Span};
+
+/// A successful attempt. The pod is now assumed on the node, and awaits [`Scheduler::confirm_bind`]
+/// or [`Scheduler::fail_bind`].
+pub(crate) struct Placement {
+    pub node: NodeId,
+    pub next: NextStep,
+}
+
+pub(crate) enum NextStep {
+    /// The bind may begin once the PreBind steps are over, which take this long.
+    Bind { pre_bind_time: Span },
+    /// The bind has to wait until [`Scheduler::drain_permitted`] yields the pod. At each deadline
+    /// the caller calls [`Scheduler::time_out_permit`].
+    AwaitPermit { deadlines: Vec<Moment> },
+}
+
+impl Scheduler {
+    /// Runs the Reserve and Permit steps, and counts the pod on its node ahead of the bind.
+    #[inline]
+    pub(super) fn assume(
+        &mut self,
+        pod: Pod,
+        nominated: Option<NodeId>,
+        slot: Slot,
+        now: Moment,
+    ) -> Placement {
+        if let Some(node) = nominated {
+            self.cluster.withdraw_nomination(pod.id, node);
+        }
+        let id = pod.id;
+        let cycle = self.reserve_and_permit(&pod, slot, now);
+        self.cluster.add_pod(pod, slot);
+        let next = if cycle.waits.is_empty() && cycle.reserved.is_empty() {
+            NextStep::Bind {
+                pre_bind_time: Span::ZERO,
+            }
+        } else {
+            self.begin_binding_cycle(id, cycle)
+        };
+        let node = self.cluster.node(slot).id;
+        Placement { node, next }
+    }
+
+    #[inline]
+    fn reserve_and_permit(&mut self, pod: &Pod, slot: Slot, now: Moment) -> BindingCycle {
+        let mut cycle = BindingCycle {
+            profile: pod.spec.profile_index(),
+            reserved: PluginSet::default(),
+            waits: Vec::new(),
+        };
+        let profile = &mut self.profiles[cycle.profile];
+        let context = CycleContext {
+            pod,
+            cluster: &self.cluster,
+        };
+        let node = context.node(slot);
+        let triggers = context.triggers();
+        for step in &profile.steps.reserve {
+            if step.triggers.intersects(triggers)
+                && profile.plugins[step.plugin].reserve(context, node)
+            {
+                cycle.reserved.add(PluginSet::of(step.plugin));
+            }
+        }
+        let mut allowed = Vec::new();
+        for step in &profile.steps.permit {
+            if !step.triggers.intersects(triggers) {
+                continue;
+            }
+            let plugin = step.plugin;
+            match profile.plugins[plugin].permit(context, node) {
+                Permit::Allow(others) => allowed.push((plugin, others)),
+                Permit::Wait(timeout) => cycle.waits.push(PermitWait {
+                    plugin,
+                    timeout,
+                    deadline: now + timeout,
+                }),
+            }
+        }
+        for (plugin, others) in allowed {
+            for other in others {
+                self.allow(other, cycle.profile, plugin);
+            }
+        }
+        cycle
+    }
+
+    fn begin_binding_cycle(&mut self, pod: PodId, cycle: BindingCycle) -> NextStep {
+        let deadlines: Vec<Moment> = cycle.waits.iter().map(|wait| wait.deadline).collect();
+        let profile = cycle.profile;
+        self.binding_cycles.insert(pod, cycle);
+        if deadlines.is_empty() {
+            let pre_bind_time = self.pre_bind(pod, profile);
+            NextStep::Bind { pre_bind_time }
+        } else {
+            NextStep::AwaitPermit { deadlines }
+        }
+    }
+
+    /// Ends a pod's wait for one plugin of one profile. If it waits for no other, it is permitted.
+    fn allow(&mut self, pod: PodId, profile: usize, plugin: usize) {
+        let Some(cycle) = self.binding_cycles.get_mut(&pod) else {
+            return;
+        };
+        if cycle.profile != profile || cycle.waits.is_empty() {
+            return;
+        }
+        cycle.waits.retain(|wait| wait.plugin != plugin);
+        if cycle.waits.is_empty() {
+            let pre_bind_time = self.pre_bind(pod, profile);
+            self.permitted.push((pod, pre_bind_time));
+        }
+    }
+
+    /// Runs the PreBind steps one after another, and returns how long they take.
+    fn pre_bind(&mut self, pod: PodId, profile: usize) -> Span {
+        let profile = &mut self.profiles[profile];
+        let mut time = Span::ZERO;
+        for step in &profile.steps.pre_bind {
+            time += profile.plugins[step.plugin].pre_bind(pod);
+        }
+        time
+    }
+
+    /// Yields the pods whose wait at Permit has ended since the last call, each with the time that
+    /// its PreBind steps take.
+    pub fn drain_permitted(&mut self) -> impl Iterator<Item = (PodId, Span)> {
+        self.permitted.drain(..)
+    }
+
+    /// Fails a pod that is still waiting at Permit although a deadline has come, and returns why.
+    pub fn time_out_permit(&mut self, pod: PodId, now: Moment) -> Option<Failure> {
+        let cycle = self.binding_cycles.get(&pod)?;
+        let wait = *cycle.waits.iter().find(|wait| wait.deadline <= now)?;
+        let reason = format!(
+            "rejected due to timeout after waiting {} at plugin {}",
+            go_duration(wait.timeout),
+            self.profiles[cycle.profile].plugins[wait.plugin].name()
+        );
+        self.give_up_node(pod, PluginSet::of(wait.plugin), now);
+        let kind = FailureKind::Filter {
+            nodes: 1,
+            reasons: ReasonCounts(vec![(reason.into(), 1)]),
+            notes: Vec::new(),
+        };
+        Some(Failure {
+            kind,
+            nominated: false,
+            by_extender: false,
+        })
+    }
+
+    /// Hands an assumed pod to the extender that binds it, if one does.
+    pub fn start_extender_bind(&mut self, pod: PodId, now: Moment) -> Option<ExtenderBind> {
+        self.extenders.start_bind(pod, &self.cluster, now)
+    }
+
+    /// Returns whether the extender bound the pod. `Ok(false)` means that an ignorable extender
+    /// failed, and the default binder takes over.
+    pub fn finish_extender_bind(
+        &mut self,
+        bind: &ExtenderBind,
+        reply: Reply<()>,
+    ) -> Result<bool, Reason> {
+        self.extenders.finish_bind(bind, reply)
+    }
+
+    /// Records that the pod's binding has been observed. Returns false if the pod was deleted
+    /// meanwhile.
+    #[inline]
+    pub fn confirm_bind(&mut self, pod: PodId, now: Moment) -> bool {
+        let Some(pending) = self.queue.remove(pod) else {
+            return false;
+        };
+        if !self.binding_cycles.is_empty()
+            && let Some(cycle) = self.binding_cycles.remove(&pod)
+        {
+            for plugin in cycle.reserved.plugins() {
+                self.profiles[cycle.profile].plugins[plugin].forget_reservation(pod);
+            }
+        }
+        if pending.nominated.is_some() {
+            self.handle_event(ClusterEvent::NominationDropped(&pending.pod), now);
+        }
+        self.handle_event(ClusterEvent::PodAssigned(&pending.pod), now);
+        true
+    }
+
+    /// Takes an assumed pod off its node and lets it back off. Returns false if the pod was deleted
+    /// meanwhile.
+    pub fn fail_bind(&mut self, pod: PodId, now: Moment) -> bool {
+        let is_pending = self.is_pending(pod);
+        if is_pending {
+            self.give_up_node(pod, PluginSet::default(), now);
+        }
+        is_pending
+    }
+
+    /// Takes an assumed pod off its node, and returns it to the queue as rejected by these plugins.
+    fn give_up_node(&mut self, pod: PodId, unschedulable_plugins: PluginSet, now: Moment) {
+        self.unreserve(pod);
+        if let Some(pending) = self.queue.get_mut(pod) {
+            pending.nominated = None;
+        }
+        if let Some(assumed) = self.cluster.remove_pod(pod) {
+            self.handle_event(ClusterEvent::PodRemoved(&assumed), now);
+        }
+        self.queue.fail(pod, unschedulable_plugins, now);
+    }
+
+    /// Ends the pod's binding cycle, if it has one. As upstream, the plugins take back their
+    /// reservations in reverse order.
+    pub(super) fn unreserve(&mut self, pod: PodId) {
+        let Some(cycle) = self.binding_cycles.remove(&pod) else {
+            return;
+        };
+        let profile = &mut self.profiles[cycle.profile];
+        for step in profile.steps.reserve.iter().rev() {
+            profile.plugins[step.plugin].unreserve(pod);
+        }
+    }
+}
+
+/// Prints a time of a second or more as Go does, such as `30s` or `5m0s`.
+fn go_duration(time: Span) -> String {
+    let whole_minutes = time.whole_seconds() / 60;
+    let rest = Span::from_nanos(time.nanos() % Span::from_secs(60).nanos()).seconds();
+    match (whole_minutes / 60, whole_minutes % 60) {
+        (0, 0) => format!("{rest}s"),
+        (0, minutes) => format!("{minutes}m{rest}s"),
+        (hours, minutes) => format!("{hours}h{minutes}m{rest}s"),
+    }
+}

@@ -1,0 +1,39 @@
+//! What a plugin can reach while it is being built, as upstream's `Handle`.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use super::ExtensionPoint;
+use crate::base::Error;
+use crate::k8s::Release;
+use crate::scheduler::cluster::{Cluster, ClusterObserver, ResourceTable};
+use crate::scheduler::config::ExtenderConfig;
+
+/// Holds an error for the first time in a run that a plugin broke its contract.
+pub(crate) type ContractViolation = Rc<OnceCell<Error>>;
+
+pub(crate) struct Handle<'a> {
+    /// The release whose rules the plugin is to follow.
+    #[expect(dead_code, reason = "only one release is simulated")]
+    pub release: &'static Release,
+    /// The index of the profile that the plugin is built for.
+    pub profile: usize,
+    /// The points at which that profile enables the plugin.
+    pub points: Vec<ExtensionPoint>,
+    pub extenders: &'a [ExtenderConfig],
+    pub violation: &'a ContractViolation,
+    /// The cluster, which has no nodes yet.
+    pub cluster: &'a mut Cluster,
+}
+
+impl Handle<'_> {
+    pub fn resources(&mut self) -> &mut ResourceTable {
+        &mut self.cluster.resources
+    }
+
+    /// Returns the one value of type `T` that the plugins of all profiles share, and that is told
+    /// of changes in the cluster. The first plugin to ask for it has it made by `make`.
+    pub fn shared_state<T: ClusterObserver>(&mut self, make: impl FnOnce() -> T) -> Rc<T> {
+        self.cluster.observers.find_or_add(make)
+    }
+}

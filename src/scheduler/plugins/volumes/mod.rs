@@ -1,0 +1,13 @@
+//! The four volume plugins, and the record of volumes and claims that they share.
+
+mod binding;
+mod claims;
+mod limits;
+mod restrictions;
+mod storage;
+mod zone;
+
+pub(super) use binding::VolumeBinding;
+pub(super) use limits::VolumeLimits;
+pub(super) use restrictions::VolumeRestrictions;
+pub(super) use zone::VolumeZone;
