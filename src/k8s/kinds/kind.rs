@@ -155,22 +155,11 @@ impl Kind {
         group_of(self.api_version)
     }
 
-    /// The path of the kind's objects in one namespace. With `None`, it is the path of all of them.
-    pub fn collection_path(&self, namespace: Option<&str>) -> String {
-        let root = if self.group().is_empty() {
-            "api"
-        } else {
-            "apis"
-        };
-        match namespace {
-            Some(namespace) if self.scope == Scope::Namespaced => {
-                format!(
-                    "/{root}/{}/namespaces/{namespace}/{}",
-                    self.api_version, self.plural
-                )
-            }
-            _ => format!("/{root}/{}/{}", self.api_version, self.plural),
-        }
+    /// The preferred version without its group, such as `v1`.
+    pub fn version(&self) -> &'static str {
+        self.api_version
+            .split_once('/')
+            .map_or(self.api_version, |(_, version)| version)
     }
 }
 

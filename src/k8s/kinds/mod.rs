@@ -139,17 +139,4 @@ mod tests {
             assert_eq!(all().filter(|other| *other == kind).count(), 1, "{kind:?}");
         }
     }
-
-    #[test]
-    fn a_collection_s_path_has_a_namespace_only_if_its_kind_does() {
-        assert_eq!(
-            POD.collection_path(Some("shop")),
-            "/api/v1/namespaces/shop/pods"
-        );
-        assert_eq!(POD.collection_path(None), "/api/v1/pods");
-        assert_eq!(
-            CSI_NODE.collection_path(Some("shop")),
-            "/apis/storage.k8s.io/v1/csinodes"
-        );
-    }
 }

@@ -1,20 +1,14 @@
 //! Lists a cluster's objects for the `snapshot` command. It never writes to the cluster.
 
-use std::collections::HashSet;
-
 use hyper::StatusCode;
-use serde::Deserialize;
+
 use serde_json::Value;
 
-use super::client::{ApiResult, Client, ClusterAccess, with_query};
+use super::client::{Client, ClusterAccess, EVERYTHING};
 use super::runtime::runtime;
 use crate::base::Result;
 use crate::dump::Omissions;
-use crate::k8s::kinds::{self, Kind, Relevance};
-
-const PAGE_SIZE: &str = "500";
-/// How many times in a row a list may expire without having given a new object.
-const MAX_FRUITLESS_EXPIRIES: u32 = 3;
+use crate::k8s::kinds::{self, Relevance};
 
 /// What a listing of a cluster left out.
 #[derive(Default)]
@@ -25,12 +19,6 @@ pub(crate) struct ListingGaps {
     /// A message for each kind that the user may not list. Pods and nodes are never among them,
     /// because the listing fails without those.
     pub forbidden: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Page {
-    metadata: Value,
-    items: Option<Vec<Value>>,
 }
 
 /// Gives `take` each object that bears on scheduling, cut down to the fields that do.
@@ -45,7 +33,8 @@ pub(crate) fn list_cluster(
         // listed.
         for kind in kinds::read_by_scheduler().rev() {
             let mut has_listed_any = false;
-            let outcome = list(&client, kind, |mut object| {
+            let objects = client.all(kind);
+            let outcome = objects.for_each(EVERYTHING, |mut object| {
                 has_listed_any = true;
                 if gaps.omissions.sift_as(kind, &mut object) == Relevance::Relevant {
                     take(object);
@@ -67,40 +56,4 @@ pub(crate) fn list_cluster(
         }
         Ok(gaps)
     })
-}
-
-/// Lists one kind a page at a time, so that whole objects never pile up in memory.
-///
-/// A server keeps a list for about five minutes. After that it may offer the rest of a newer list,
-/// or else the listing starts over. Either way `take` gets each object once.
-async fn list(client: &Client, kind: &Kind, mut take: impl FnMut(Value)) -> ApiResult<()> {
-    let path = kind.collection_path(None);
-    let mut token = String::new();
-    let mut taken = HashSet::new();
-    let mut fruitless_expiries = 0;
-    loop {
-        let page_path = with_query(&path, &[("limit", PAGE_SIZE), ("continue", &token)]);
-        let page: Page = match client.get(&page_path).await {
-            Ok(page) => page,
-            Err(error)
-                if error.is(StatusCode::GONE) && fruitless_expiries < MAX_FRUITLESS_EXPIRIES =>
-            {
-                fruitless_expiries += 1;
-                token = error.continue_token.unwrap_or_default();
-                continue;
-            }
-            Err(error) => return Err(error),
-        };
-        for object in page.items.into_iter().flatten() {
-            let metadata = &object["metadata"];
-            if taken.insert(format!("{}/{}", metadata["namespace"], metadata["name"])) {
-                fruitless_expiries = 0;
-                take(object);
-            }
-        }
-        match page.metadata["continue"].as_str() {
-            None | Some("") => return Ok(()),
-            Some(next) => next.clone_into(&mut token),
-        }
-    }
 }

@@ -5,7 +5,6 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use hyper::Method;
 use serde_json::{Value, json};
 
 use super::backend::Backend;
@@ -17,6 +16,7 @@ use super::programs::{Programs, SchedulerLaunch, random_hex, settable_gates};
 use crate::apiserver::{Endpoint, EndpointOptions, Local};
 use crate::base::{Result, Seed, WarningCode, Warnings};
 use crate::extender::{MockServer, try_extender};
+use crate::k8s::kinds;
 use crate::results::live::{ExtenderTrial, LiveRecord, RequestRecord};
 use crate::scenario::{Plan, Script};
 
@@ -251,11 +251,8 @@ fn bind_in_store(mocks: &MockServer, store: Local) {
 /// Makes the mock extenders' bind verb post a Binding to a real API server.
 fn bind_through_api(mocks: &MockServer, client: Client) {
     mocks.set_binder(move |binding| {
-        let client = client.clone();
-        let path = format!(
-            "/api/v1/namespaces/{}/pods/{}/binding",
-            binding.namespace, binding.name
-        );
+        let pods = client.namespaced(&kinds::POD, &binding.namespace);
+        let name = binding.name.clone();
         let manifest = json!({
             "apiVersion": "v1",
             "kind": "Binding",
@@ -263,8 +260,8 @@ fn bind_through_api(mocks: &MockServer, client: Client) {
             "target": {"kind": "Node", "name": binding.node},
         });
         async move {
-            let outcome = client.send(Method::POST, &path, &manifest).await;
-            outcome.map(drop).map_err(|error| error.message)
+            let outcome = pods.create_subresource("binding", &name, &manifest).await;
+            outcome.map_err(|error| error.message)
         }
     });
 }

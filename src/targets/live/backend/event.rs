@@ -1,9 +1,10 @@
 //! What a back end reports to the driver.
 
 use super::pod_update::PodWatchEvent;
-use super::write::{GracePeriod, WriteOutcome};
+use super::write::WriteOutcome;
 use crate::base::{PodId, Result};
 use crate::scenario::Origin;
+use crate::targets::live::client::GracePeriod;
 
 pub(crate) enum BackendEvent {
     WriteFinished(WriteContext, Result<WriteOutcome>),

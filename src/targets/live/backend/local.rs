@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::pod_update::{Condition, PodUpdate, PodView, PodWatchEvent};
-use super::write::{GracePeriod, NodeOrPod, Write, WriteOutcome};
+use super::write::{NodeOrPod, Write, WriteOutcome};
 use crate::apiserver::{Local, ObjectRef, PodChange, PodState, Refusal};
 use crate::base::{Error, Fingerprint, PodId, Result};
 use crate::k8s::PodInstance;
+use crate::targets::live::client::GracePeriod;
 
 const NOT_FOUND: u16 = 404;
 const CONFLICT: u16 = 409;

@@ -24,10 +24,10 @@ use self::local::LocalServer;
 use self::manifests::{Manifests, patch_between};
 pub(crate) use self::pod_update::{PodUpdate, PodView, PodWatchEvent};
 use self::remote::RemoteServer;
-pub(crate) use self::write::{GracePeriod, WriteOutcome};
+pub(crate) use self::write::WriteOutcome;
 use self::write::{NodeOrPod, Write};
 use self::writer::Writer;
-use super::client::Client;
+use super::client::{Client, EVERYTHING, GracePeriod};
 use super::cluster::{self, ClusterSession};
 use crate::apiserver::Local;
 use crate::base::{PodId, Result};
@@ -35,7 +35,7 @@ use crate::k8s::{Body, NodeInstance, Object, PodInstance};
 
 enum ApiServer {
     Local(LocalServer),
-    Remote(RemoteServer),
+    Remote(Box<RemoteServer>),
 }
 
 /// The driver's side of an API server.
@@ -66,9 +66,11 @@ impl Backend {
     /// Returns a back end for a real API server that the run has to itself.
     pub fn remote(client: Client) -> Self {
         let writer = Writer::for_own_server(client.clone());
-        let all_pods = String::new();
-        let remote = RemoteServer::new(client, all_pods, writer);
-        Self::new(ApiServer::Remote(remote), Manifests::new(None, None))
+        let remote = RemoteServer::new(client, EVERYTHING.to_owned(), writer);
+        Self::new(
+            ApiServer::Remote(Box::new(remote)),
+            Manifests::new(None, None),
+        )
     }
 
     /// Returns a back end for a shared cluster. It runs the session's guard, and fails the run if
@@ -86,7 +88,7 @@ impl Backend {
         let mut remote = RemoteServer::new(client, isolation.selector(), writer);
         remote.fail_when(guard.watch());
         let manifests = Manifests::new(Some(isolation), scheduler_name);
-        Self::new(ApiServer::Remote(remote), manifests)
+        Self::new(ApiServer::Remote(Box::new(remote)), manifests)
     }
 
     fn new(server: ApiServer, manifests: Manifests) -> Self {

@@ -36,7 +36,7 @@ pub(crate) struct PodUpdate {
 macro_rules! views {
     ($(struct $name:ident { $($(#[$meta:meta])* $field:ident: $kind:ty,)* })*) => {
         $(
-            #[derive(Default, Deserialize)]
+            #[derive(Clone, Default, Deserialize)]
             #[serde(default, rename_all = "camelCase")]
             pub(crate) struct $name {
                 $($(#[$meta])* pub $field: $kind,)*

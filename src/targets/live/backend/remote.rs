@@ -17,6 +17,7 @@ use super::volumes;
 use super::write::{Write, WriteOutcome};
 use super::writer::Writer;
 use crate::base::{Error, Fingerprint, Result};
+use crate::k8s::kinds;
 use crate::targets::live::client::{Client, WatchEvent};
 
 const MAX_IN_FLIGHT: usize = 16;
@@ -223,6 +224,6 @@ async fn watch_pods(client: Client, selector: String, sender: UnboundedSender<Po
             }
         }
     };
-    let error = client.watch("/api/v1/pods", &selector, report).await;
+    let error = client.watch(&kinds::POD, &selector, report).await;
     send(PodWatchEvent::Fault(error.while_trying("watch pods")));
 }

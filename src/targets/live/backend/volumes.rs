@@ -1,18 +1,17 @@
 //! Stands in for the volume controller and the provisioners on a real API server. The scheduler
 //! waits for them before it binds a pod with a WaitForFirstConsumer claim.
 
-use hyper::{Method, StatusCode};
+use hyper::StatusCode;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::write::metadata_field;
 use crate::base::Error;
 use crate::k8s::api::{BIND_COMPLETED, SELECTED_NODE};
+use crate::k8s::kinds;
 use crate::k8s::names::HOSTNAME;
 use crate::k8s::provisioner::{stated_class, volume_for};
-use crate::targets::live::client::{ApiResult, Client, WatchEvent, if_found};
-
-const VOLUMES: &str = "/api/v1/persistentvolumes";
+use crate::targets::live::client::{ApiResult, Client, EVERYTHING, WatchEvent, if_found};
 
 /// Watches volumes and claims, and completes the bindings that the scheduler begins. It runs until
 /// it is dropped or fails.
@@ -44,8 +43,8 @@ pub(super) async fn complete_bindings(client: Client) -> Error {
         }
     };
     let error = tokio::select! {
-        error = client.watch(VOLUMES, "", forward) => error,
-        error = client.watch("/api/v1/persistentvolumeclaims", "", forward) => error,
+        error = client.watch(&kinds::PERSISTENT_VOLUME, EVERYTHING, forward) => error,
+        error = client.watch(&kinds::PERSISTENT_VOLUME_CLAIM, EVERYTHING, forward) => error,
         error = react => error,
     };
     error.while_trying("bind volumes")
@@ -60,20 +59,17 @@ async fn bind(client: &Client, volume: &Value) -> ApiResult<()> {
     if uid.is_empty() || volume["status"]["phase"] == "Bound" {
         return Ok(());
     }
-    let claim_path = format!("/api/v1/namespaces/{namespace}/persistentvolumeclaims/{name}");
+    let claims = client.namespaced(&kinds::PERSISTENT_VOLUME_CLAIM, namespace);
+    let volumes = client.all(&kinds::PERSISTENT_VOLUME);
     let volume_name = metadata_field(volume, "name");
     let claim_patch = json!({
         "metadata": {"annotations": {BIND_COMPLETED: "yes"}},
         "spec": {"volumeName": volume_name},
     });
-    client
-        .send(Method::PATCH, &claim_path, &claim_patch)
-        .await?;
+    claims.patch(name, &claim_patch).await?;
     let bound = json!({"status": {"phase": "Bound"}});
-    for path in [claim_path, format!("{VOLUMES}/{volume_name}")] {
-        let status_path = format!("{path}/status");
-        client.send(Method::PATCH, &status_path, &bound).await?;
-    }
+    claims.patch_status(name, &bound).await?;
+    volumes.patch_status(volume_name, &bound).await?;
     Ok(())
 }
 
@@ -86,14 +82,14 @@ async fn provision(client: &Client, claim: &Value) -> ApiResult<()> {
     let (Some(node_name), Some(class_name)) = (node_name, stated_class(claim)) else {
         return Ok(());
     };
-    let node: Value = client.get(&format!("/api/v1/nodes/{node_name}")).await?;
-    let class_path = format!("/apis/storage.k8s.io/v1/storageclasses/{class_name}");
-    let class: Value = client.get(&class_path).await?;
+    let node: Value = client.all(&kinds::NODE).get(node_name).await?.decode()?;
+    let classes = client.all(&kinds::STORAGE_CLASS);
+    let class: Value = classes.get(class_name).await?.decode()?;
     let hostname = node["metadata"]["labels"][HOSTNAME].as_str();
     let Some(volume) = volume_for(claim, &class, hostname) else {
         return Ok(());
     };
-    match client.send(Method::POST, VOLUMES, &volume).await {
+    match client.all(&kinds::PERSISTENT_VOLUME).create(&volume).await {
         Err(error) if !error.is(StatusCode::CONFLICT) => Err(error),
         _ => Ok(()),
     }

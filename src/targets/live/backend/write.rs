@@ -6,6 +6,7 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::base::{Error, Fingerprint};
+use crate::targets::live::client::GracePeriod;
 
 pub(super) enum Write {
     CreateNode(Value),
@@ -24,14 +25,6 @@ pub(super) enum Write {
 pub(super) enum NodeOrPod {
     Node(String),
     Pod { namespace: String, name: String },
-}
-
-/// The grace period of a deletion.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum GracePeriod {
-    /// The object gets the period that it asks for, if any.
-    Default,
-    Zero,
 }
 
 /// The outcome of a write that the server did not refuse.

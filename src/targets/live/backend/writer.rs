@@ -6,17 +6,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use hyper::{Method, StatusCode};
-use serde::Deserialize;
+use hyper::StatusCode;
 use serde_json::{Value, json};
 
-use super::write::{GracePeriod, NodeOrPod, Write, WriteOutcome, metadata_field};
+use super::write::{NodeOrPod, Write, WriteOutcome, metadata_field};
 use crate::base::Result;
-use crate::targets::live::client::{ApiError, ApiResult, Client, Discovery, decode, if_found};
+use crate::k8s::kinds;
+use crate::targets::live::client::{
+    ApiError, ApiResult, Client, Collection, Discovery, GracePeriod, RawObject, if_found,
+};
 use crate::targets::live::cluster::{FakeNodes, PodCheck, retry_until_class_is_known};
 
-const NODES: &str = "/api/v1/nodes";
 /// How long a server may take to serve a kind after its CustomResourceDefinition is stored.
 const DEFINITION_DELAY: Duration = Duration::from_secs(5);
 const DEFINITION_POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -34,25 +34,27 @@ pub(super) struct Writer {
     last_kind_defined: Cell<Option<Instant>>,
 }
 
-/// The part of a server's answer that the writer reads.
-#[derive(Deserialize)]
-struct StoredObject {
-    metadata: StoredMetadata,
+/// Where an object is stored, or is to be.
+struct Address<'a> {
+    collection: Collection,
+    name: &'a str,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct StoredMetadata {
-    uid: String,
-    resource_version: String,
-}
-
-impl NodeOrPod {
-    fn path(&self) -> String {
-        match self {
-            Self::Node(name) => format!("{NODES}/{name}"),
-            Self::Pod { namespace, name } => format!("/api/v1/namespaces/{namespace}/pods/{name}"),
+impl<'a> Address<'a> {
+    /// `collection` holds the manifest's kind in all namespaces.
+    fn of_manifest(collection: Collection, manifest: &'a Value) -> Self {
+        Self {
+            collection: collection.within(metadata_field(manifest, "namespace")),
+            name: metadata_field(manifest, "name"),
         }
+    }
+
+    fn path(&self) -> String {
+        format!("{}/{}", self.collection.path(), self.name)
+    }
+
+    async fn get(&self) -> ApiResult<RawObject> {
+        self.collection.get(self.name).await
     }
 }
 
@@ -87,7 +89,9 @@ impl Writer {
                 if let (NodeOrPod::Node(name), Some(fake_nodes)) = (subject, &self.fake_nodes) {
                     fake_nodes.expect_deletion(name);
                 }
-                self.delete(&subject.path(), *grace).await.map(done)
+                self.delete(&self.address_of(subject), *grace)
+                    .await
+                    .map(done)
             }
             Write::Put(object) | Write::Ensure(object) | Write::Remove(object) => {
                 self.write_object(write, object).await
@@ -96,13 +100,30 @@ impl Writer {
         outcome.map_err(|error| error.while_trying(write))
     }
 
+    fn address_of<'a>(&self, subject: &'a NodeOrPod) -> Address<'a> {
+        match subject {
+            NodeOrPod::Node(name) => self.node_address(name),
+            NodeOrPod::Pod { namespace, name } => Address {
+                collection: self.client.namespaced(&kinds::POD, namespace),
+                name,
+            },
+        }
+    }
+
+    fn node_address<'a>(&self, name: &'a str) -> Address<'a> {
+        Address {
+            collection: self.client.all(&kinds::NODE),
+            name,
+        }
+    }
+
     async fn create_node(&self, node: &Value) -> ApiResult<()> {
+        let address = self.node_address(metadata_field(node, "name"));
         let (Some(fake_nodes), Some(created_uids)) = (&self.fake_nodes, &self.created_uids) else {
-            return self.create(NODES, node).await.map(drop);
+            return self.create(&address, node).await.map(drop);
         };
         let uid = fake_nodes.create(node).await?;
-        let path = format!("{NODES}/{}", metadata_field(node, "name"));
-        created_uids.borrow_mut().insert(path, uid);
+        created_uids.borrow_mut().insert(address.path(), uid);
         Ok(())
     }
 
@@ -112,12 +133,12 @@ impl Writer {
         mut patch: Value,
     ) -> ApiResult<WriteOutcome> {
         let (NodeOrPod::Node(name), Some(fake_nodes)) = (subject, &self.fake_nodes) else {
-            return self.patch(&subject.path(), patch).await;
+            return self.patch(&self.address_of(subject), patch).await;
         };
         // The lock is held until the patch has been sent.
         let _resizing = fake_nodes.adjust_patch(name, &mut patch).await;
         fake_nodes.note_patch(name, &patch)?;
-        self.patch(&subject.path(), patch).await
+        self.patch(&self.address_of(subject), patch).await
     }
 
     async fn create_pod(&self, pod: &Value) -> ApiResult<WriteOutcome> {
@@ -127,13 +148,10 @@ impl Writer {
         {
             let foreign =
                 |_| ApiError::new(None, format!("its node {node} is not one of this run's"));
-            self.own_uid(&format!("{NODES}/{node}")).map_err(foreign)?;
+            self.own_uid(&self.node_address(node)).map_err(foreign)?;
         }
-        let collection = format!(
-            "/api/v1/namespaces/{}/pods",
-            metadata_field(pod, "namespace")
-        );
-        let stored = retry_until_class_is_known(|| self.create(&collection, pod)).await?;
+        let address = Address::of_manifest(self.client.all(&kinds::POD), pod);
+        let stored = retry_until_class_is_known(|| self.create(&address, pod)).await?;
         if let Some(pod_check) = &self.pod_check
             && let Err(fault) = pod_check.check(pod, &stored)
         {
@@ -142,19 +160,13 @@ impl Writer {
         Ok(WriteOutcome::Done)
     }
 
-    /// Returns the path of a kind's collection, or `None` if the server has no such kind. It keeps
-    /// asking for a while after a kind has been defined, because a server takes a moment to serve
-    /// it.
-    async fn find_collection(
-        &self,
-        version: &str,
-        kind: &str,
-        namespace: &str,
-    ) -> ApiResult<Option<String>> {
+    /// Returns a kind's collection, or `None` if the server has no such kind. It keeps asking for a
+    /// while after a kind has been defined, because a server takes a moment to serve it.
+    async fn find_collection(&self, version: &str, kind: &str) -> ApiResult<Option<Collection>> {
         loop {
             let found = self
                 .discovery
-                .collection(&self.client, version, kind, namespace)
+                .collection(&self.client, version, kind)
                 .await?;
             if found.is_some() || !self.has_just_defined_kind() {
                 return Ok(found);
@@ -172,34 +184,34 @@ impl Writer {
     async fn write_object(&self, write: &Write, manifest: &Value) -> ApiResult<WriteOutcome> {
         let [version, kind] =
             ["apiVersion", "kind"].map(|field| manifest[field].as_str().unwrap_or(""));
-        let namespace = metadata_field(manifest, "namespace");
-        let Some(collection) = self.find_collection(version, kind, namespace).await? else {
+
+        let Some(collection) = self.find_collection(version, kind).await? else {
             return Ok(WriteOutcome::UnknownKind(format!("{version} {kind}")));
         };
-        let path = format!("{collection}/{}", metadata_field(manifest, "name"));
+        let address = Address::of_manifest(collection, manifest);
         if matches!(write, Write::Remove(_)) {
-            self.delete(&path, GracePeriod::Default).await?;
+            self.delete(&address, GracePeriod::Default).await?;
             let is_own_server = self.created_uids.is_none();
             if kind == "Namespace" && is_own_server {
-                self.finalize_namespace(&path).await?;
+                self.finalize_namespace(&address).await?;
             }
             return Ok(WriteOutcome::Done);
         }
         // A replacement does not try `create` first. After a resend, `create` would take the old
         // object for the one that it has just made.
         let is_replacement = matches!(write, Write::Put(_))
-            && self.has_created_in_cluster(&path)
-            && if_found(self.client.get::<StoredObject>(&path).await)?.is_some();
+            && self.has_created_in_cluster(&address)
+            && if_found(address.get().await)?.is_some();
         if is_replacement {
-            self.replace(&path, manifest.clone()).await?;
+            self.replace(&address, manifest.clone()).await?;
             return Ok(WriteOutcome::Done);
         }
-        if let Err(error) = self.create(&collection, manifest).await {
+        if let Err(error) = self.create(&address, manifest).await {
             if !error.is(StatusCode::CONFLICT) {
                 return Err(error);
             }
             if !matches!(write, Write::Ensure(_)) {
-                self.replace(&path, manifest.clone()).await?;
+                self.replace(&address, manifest.clone()).await?;
             }
         }
         if kind == "CustomResourceDefinition" {
@@ -209,20 +221,19 @@ impl Writer {
     }
 
     /// Creates an object with its status, and returns the object as it was first stored.
-    async fn create(&self, collection: &str, manifest: &Value) -> ApiResult<Bytes> {
-        let path = || format!("{collection}/{}", metadata_field(manifest, "name"));
-        let body = self.client.create(collection, manifest).await?;
+    async fn create(&self, address: &Address<'_>, manifest: &Value) -> ApiResult<RawObject> {
+        let stored = address.collection.create(manifest).await?;
         if let Some(created_uids) = &self.created_uids {
-            let uid = decode::<StoredObject>(&body)?.metadata.uid;
-            created_uids.borrow_mut().insert(path(), uid);
+            let uid = stored.identity()?.uid;
+            created_uids.borrow_mut().insert(address.path(), uid);
         }
-        self.restore_status(&path(), manifest).await?;
-        Ok(body)
+        self.restore_status(address, manifest).await?;
+        Ok(stored)
     }
 
     /// Writes the parts of a manifest's status that bear on scheduling. A server drops the status
     /// of every object that it is given, except that of a new node.
-    async fn restore_status(&self, path: &str, manifest: &Value) -> ApiResult<()> {
+    async fn restore_status(&self, address: &Address<'_>, manifest: &Value) -> ApiResult<()> {
         let Some(mut status) = manifest["status"].as_object().cloned() else {
             return Ok(());
         };
@@ -238,73 +249,79 @@ impl Writer {
             _ => status.clear(),
         }
         if !status.is_empty() {
-            self.patch(path, json!({"status": status})).await?;
+            self.patch(address, json!({"status": status})).await?;
         }
         Ok(())
     }
 
-    async fn replace(&self, path: &str, mut manifest: Value) -> ApiResult<()> {
-        let uid = self.own_uid(path)?;
-        let stored = self.client.get::<StoredObject>(path).await?.metadata;
+    async fn replace(&self, address: &Address<'_>, mut manifest: Value) -> ApiResult<()> {
+        let uid = self.own_uid(address)?;
+        let stored = address.get().await?.identity()?;
         let uid = uid.unwrap_or(stored.uid);
         let identity = json!({"uid": uid, "resourceVersion": stored.resource_version});
         json_patch::merge(&mut manifest["metadata"], &identity);
-        self.client.send(Method::PUT, path, &manifest).await?;
-        self.restore_status(path, &manifest).await
+        address.collection.replace(address.name, &manifest).await?;
+        self.restore_status(address, &manifest).await
     }
 
     /// Sends a merge patch, in one request for each subresource that it touches.
-    async fn patch(&self, path: &str, patch: Value) -> ApiResult<WriteOutcome> {
-        let uid = self.own_uid(path)?;
+    async fn patch(&self, address: &Address<'_>, patch: Value) -> ApiResult<WriteOutcome> {
+        let uid = self.own_uid(address)?;
         let mut written = WriteOutcome::Done;
         for (subresource, part) in split_by_subresource(patch) {
             let Some(mut part) = part else { continue };
             if let Some(uid) = &uid {
                 part["metadata"]["uid"] = uid.as_str().into();
             }
-            let part_path = format!("{path}{subresource}");
-            let answer = self.client.send(Method::PATCH, &part_path, &part).await;
+            let Address { collection, name } = address;
+            let answer = match subresource {
+                Some(subresource) => collection.patch_subresource(subresource, name, &part).await,
+                None => collection.patch(name, &part).await,
+            };
             // A pod may have been preempted meanwhile.
-            let Some(body) = if_found(answer)? else { break };
-            let stored = decode::<StoredObject>(&body)?.metadata;
+            let Some(stored) = if_found(answer)? else {
+                break;
+            };
+            let stored = stored.identity()?;
             written = WriteOutcome::Version(stored.resource_version.parse().unwrap_or(0));
         }
         Ok(written)
     }
 
-    async fn delete(&self, path: &str, grace: GracePeriod) -> ApiResult<()> {
-        let mut options = match grace {
-            GracePeriod::Zero => json!({"gracePeriodSeconds": 0}),
-            GracePeriod::Default => json!({}),
-        };
-        if let Some(uid) = self.own_uid(path)? {
-            options["preconditions"] = json!({"uid": uid});
-        }
-        if_found(self.client.send(Method::DELETE, path, &options).await).map(drop)
+    async fn delete(&self, address: &Address<'_>, grace: GracePeriod) -> ApiResult<()> {
+        let uid = self.own_uid(address)?;
+        address
+            .collection
+            .delete(address.name, uid.as_deref(), grace)
+            .await
     }
 
     /// Does the last step of the namespace controller, which a run's own control plane lacks.
-    async fn finalize_namespace(&self, path: &str) -> ApiResult<()> {
-        let Some(mut namespace) = if_found(self.client.get::<Value>(path).await)? else {
+    async fn finalize_namespace(&self, address: &Address<'_>) -> ApiResult<()> {
+        let Some(stored) = if_found(address.get().await)? else {
             return Ok(());
         };
+        let mut namespace: Value = stored.decode()?;
         namespace["spec"] = json!({"finalizers": []});
-        let path = format!("{path}/finalize");
-        if_found(self.client.send(Method::PUT, &path, &namespace).await).map(drop)
+        let finalizing =
+            address
+                .collection
+                .replace_subresource("finalize", address.name, &namespace);
+        if_found(finalizing.await).map(drop)
     }
 
-    fn has_created_in_cluster(&self, path: &str) -> bool {
+    fn has_created_in_cluster(&self, address: &Address<'_>) -> bool {
         let created_uids = self.created_uids.as_ref();
-        created_uids.is_some_and(|uids| uids.borrow().contains_key(path))
+        created_uids.is_some_and(|uids| uids.borrow().contains_key(&address.path()))
     }
 
     /// In a shared cluster, returns the uid that a change must name so that it cannot land on
     /// another object of the same name. It fails if the run did not create the object.
-    fn own_uid(&self, path: &str) -> ApiResult<Option<String>> {
+    fn own_uid(&self, address: &Address<'_>) -> ApiResult<Option<String>> {
         let Some(created_uids) = &self.created_uids else {
             return Ok(None);
         };
-        match created_uids.borrow().get(path) {
+        match created_uids.borrow().get(&address.path()) {
             Some(uid) => Ok(Some(uid.clone())),
             None => {
                 let message = "it is not this run's; give the scenario's object another name";
@@ -316,7 +333,7 @@ impl Writer {
 
 /// Splits a merge patch into the part for each subresource, in the order in which they are sent. A
 /// server takes container resources only at `/resize`, and the status only at `/status`.
-fn split_by_subresource(mut patch: Value) -> [(&'static str, Option<Value>); 3] {
+fn split_by_subresource(mut patch: Value) -> [(Option<&'static str>, Option<Value>); 3] {
     let mut take = |parent: &str, field: &str| {
         let fields = patch.pointer_mut(parent)?.as_object_mut()?;
         fields.shift_remove(field)
@@ -329,5 +346,9 @@ fn split_by_subresource(mut patch: Value) -> [(&'static str, Option<Value>); 3] 
         .as_object()
         .is_some_and(|sections| !sections.values().all(is_empty));
     let main = has_more.then_some(patch);
-    [("/resize", resize), ("", main), ("/status", status)]
+    [
+        (Some("resize"), resize),
+        (None, main),
+        (Some("status"), status),
+    ]
 }

@@ -2,7 +2,6 @@
 //! run started.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use http_body_util::Full;
 use hyper::Request;
@@ -14,7 +13,9 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 use tower::{BoxError, ServiceBuilder};
 
-use super::{ApiError, Client, identity};
+use super::error::ApiError;
+use super::transport::Transport;
+use super::{Client, identity};
 use crate::base::{Error, Result};
 use crate::input::choices;
 
@@ -63,16 +64,15 @@ impl Client {
     /// Connects, and returns the server's version too. A wrong address fails at once, but an outage
     /// after this first answer is waited out.
     pub async fn reach(access: &ClusterAccess) -> Result<(Self, String)> {
-        let mut client = Self::for_cluster(access).await?;
-        let version = client.get::<Value>("/version").await;
-        let version = version
-            .map_err(|error| error.while_trying(format_args!("reach `{}`", access.context)))?;
-        let version = version["gitVersion"]
-            .as_str()
-            .unwrap_or("unknown")
-            .to_owned();
-        client.waits_out_outages = true;
-        Ok((client, version))
+        let client = Self::for_cluster(access).await?;
+        let version = client.kube.apiserver_version().await.map_err(|error| {
+            ApiError::from(error).while_trying(format_args!("reach `{}`", access.context))
+        })?;
+        let mut version = version.git_version;
+        if version.is_empty() {
+            version = "unknown".to_owned();
+        }
+        Ok((Self::over(client.transport.waiting_out_outages()), version))
     }
 
     /// Returns a client for a server that this run started. It ignores any proxy that the
@@ -90,18 +90,13 @@ impl Client {
     pub(super) fn new(mut config: Config) -> Result<Self> {
         // kube's own retries would add to the latencies without being counted.
         config.default_retry = false;
-        let kube = if config.proxy_url.is_some() {
+        let connection = if config.proxy_url.is_some() {
             config.try_into().map_err(identity::explain)
         } else {
             client_without_nagle(&config)
         };
-        let kube = kube.map_err(|error| kubeconfig_error(&*error))?;
-        Ok(Self {
-            kube,
-            record: Arc::default(),
-            resends: Arc::default(),
-            waits_out_outages: false,
-        })
+        let connection = connection.map_err(|error| kubeconfig_error(&*error))?;
+        Ok(Self::over(Transport::new(connection)))
     }
 }
 

@@ -13,7 +13,8 @@ const MAX_QUOTED_CHARS: usize = 300;
 
 pub(crate) type ApiResult<T> = Result<T, ApiError>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub(crate) struct ApiError {
     /// The HTTP status. This is `None` if no answer came, or the fault was on the client's side.
     pub code: Option<StatusCode>,
@@ -22,7 +23,7 @@ pub(crate) struct ApiError {
     pub(super) was_resent: bool,
     pub(super) retry_after: Option<Duration>,
     /// When a list has expired, the server may offer this token for the rest of a newer one.
-    pub continue_token: Option<String>,
+    pub(super) continue_token: Option<String>,
 }
 
 impl ApiError {
@@ -108,6 +109,24 @@ impl ApiError {
             ),
             None => format!("cannot {what}: {}", self.message),
         })
+    }
+}
+
+impl From<kube::Error> for ApiError {
+    /// Every refusal is made an `ApiError` below kube, which passes it on as its service's error.
+    fn from(error: kube::Error) -> Self {
+        if let kube::Error::Service(cause) = &error
+            && let Some(own) = cause.downcast_ref::<Self>()
+        {
+            return own.clone();
+        }
+        Self::without_status(&error)
+    }
+}
+
+impl From<serde_json::Error> for ApiError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::without_status(&error)
     }
 }
 

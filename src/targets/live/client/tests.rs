@@ -1,10 +1,14 @@
 //! Tests the client against a server that gives scripted answers.
 
-use serde_json::json;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
 use super::*;
+use crate::k8s::kinds::{NODE, POD};
 
 type RequestLog = Arc<Mutex<Vec<String>>>;
 
@@ -47,14 +51,21 @@ fn response(status: &str, body: &Value) -> String {
 }
 
 fn object_at_version(version: u32) -> Value {
-    json!({"metadata": {"resourceVersion": version.to_string()}})
+    let metadata =
+        json!({"name": format!("pod-{version}"), "resourceVersion": version.to_string()});
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata})
 }
 
 fn page(items: &[u32], version: &str, token: &str) -> String {
     let items: Vec<Value> = items.iter().copied().map(object_at_version).collect();
     response(
         "200 OK",
-        &json!({"metadata": {"resourceVersion": version, "continue": token}, "items": items}),
+        &json!({
+            "apiVersion": "v1",
+            "kind": "PodList",
+            "metadata": {"resourceVersion": version, "continue": token},
+            "items": items,
+        }),
     )
 }
 
@@ -69,12 +80,31 @@ fn stream(events: &[(&str, Value)], unfinished: &str) -> String {
     )
 }
 
+async fn get_number(client: &Client) -> u32 {
+    client.all(&NODE).get("a").await.unwrap().decode().unwrap()
+}
+
+/// Watches pods until the watch ends, and returns what it reported and the error that ended it.
+async fn watch_to_the_end(client: &Client) -> (Vec<String>, ApiError) {
+    let mut seen = Vec::new();
+    let note = |change: WatchEvent<Value>| {
+        seen.push(match change {
+            WatchEvent::Listed { items, .. } => format!("listed {}", items[0].resource_version()),
+            WatchEvent::Stored(object) => format!("stored {}", object.resource_version()),
+            WatchEvent::Deleted(object) => format!("deleted {}", object.resource_version()),
+        });
+    };
+    let idle_timeout = Duration::from_millis(500);
+    let end = watch::follow(&client.transport, idle_timeout, &POD, EVERYTHING, note).await;
+    (seen, end)
+}
+
 #[tokio::test]
 async fn a_429_is_waited_out_and_counted() {
     let throttled = response("429 Too Many Requests\r\nRetry-After: 1", &json!({}));
     let (client, _) = client_of(vec![throttled, response("200 OK", &json!(7))]).await;
     let started = Instant::now();
-    assert_eq!(client.get::<u32>("/x").await.unwrap(), 7);
+    assert_eq!(get_number(&client).await, 7);
     assert!(started.elapsed() >= Duration::from_secs(1));
     assert_eq!(
         (client.record().requests, client.record().throttled),
@@ -91,14 +121,43 @@ async fn a_list_follows_its_pages_and_starts_over_when_they_expire() {
         page(&[2], "6", ""),
     ];
     let (client, requests) = client_of(answers).await;
-    assert_eq!(
-        client.list::<Value>("/x", "").await.unwrap(),
-        (
-            vec![object_at_version(1), object_at_version(2)],
-            "6".to_owned()
-        )
+    let listed: Vec<Value> = client.all(&POD).list(EVERYTHING).await.unwrap();
+    assert_eq!(listed, [object_at_version(1), object_at_version(2)]);
+    let requests = requests.lock().unwrap();
+    assert!(!requests[2].contains("continue="), "{requests:?}");
+    assert!(
+        requests[3].contains("limit=500&continue=b%3D "),
+        "{requests:?}"
     );
-    assert!(requests.lock().unwrap()[3].starts_with("GET /x?limit=500&continue=b%3D "));
+}
+
+#[tokio::test]
+async fn a_creation_that_collides_with_its_own_first_try_succeeds() {
+    let manifest = json!({"metadata": {"name": "a", "labels": {"run": "1"}}});
+    let conflict = response("409 Conflict", &json!({"message": "it exists"}));
+    let (client, _) = client_of(vec![
+        response("503 Service Unavailable", &json!({})),
+        conflict.clone(),
+        response("200 OK", &manifest),
+        conflict,
+    ])
+    .await;
+    let nodes = client.all(&NODE);
+    assert_eq!(
+        nodes
+            .create(&manifest)
+            .await
+            .unwrap()
+            .identity()
+            .unwrap()
+            .name,
+        "a"
+    );
+    assert_eq!(client.resends(), 1);
+    assert_eq!(
+        nodes.create(&manifest).await.err().unwrap().message,
+        "it exists"
+    );
 }
 
 #[tokio::test]
@@ -123,17 +182,7 @@ async fn a_watch_resumes_after_silence_and_lists_again_after_410() {
         response("403 Forbidden", &json!({"message": "no more"})),
     ])
     .await;
-    let mut seen = Vec::new();
-    let note = |change: WatchEvent<Value>| {
-        seen.push(match change {
-            WatchEvent::Listed { items, .. } => format!("listed {}", items[0].resource_version()),
-            WatchEvent::Stored(object) => format!("stored {}", object.resource_version()),
-            WatchEvent::Deleted(object) => format!("deleted {}", object.resource_version()),
-        });
-    };
-    let end = client
-        .watch_with_idle_timeout(Duration::from_millis(500), "/x", "", note)
-        .await;
+    let (seen, end) = watch_to_the_end(&client).await;
     assert_eq!(end.message, "no more");
     assert_eq!(seen, ["listed 1", "stored 2", "deleted 4", "listed 8"]);
     let requests = requests.lock().unwrap();
@@ -145,6 +194,32 @@ async fn a_watch_resumes_after_silence_and_lists_again_after_410() {
         (client.record().watch_restarts, client.record().relists),
         (2, 1)
     );
+}
+
+#[tokio::test]
+async fn a_watch_that_is_refused_with_410_lists_again() {
+    let (client, _) = client_of(vec![
+        page(&[1], "1", ""),
+        response("410 Gone", &json!({})),
+        page(&[8], "9", ""),
+        response("403 Forbidden", &json!({})),
+    ])
+    .await;
+    let (seen, _) = watch_to_the_end(&client).await;
+    assert_eq!(seen, ["listed 1", "listed 8"]);
+    assert_eq!(client.record().relists, 1);
+}
+
+#[tokio::test]
+async fn a_watch_does_not_go_on_past_an_event_that_it_cannot_read() {
+    let events = [
+        ("SHRUGGED", object_at_version(2)),
+        ("ADDED", object_at_version(3)),
+    ];
+    let (client, _) = client_of(vec![page(&[1], "1", ""), stream(&events, "")]).await;
+    let (seen, end) = watch_to_the_end(&client).await;
+    assert_eq!(seen, ["listed 1"]);
+    assert!(end.message.contains("cannot be read"), "{end}");
 }
 
 async fn client_with(cluster: Value, user: Value, context: &str) -> crate::base::Result<Client> {
@@ -187,10 +262,10 @@ async fn exec_credentials_and_a_proxy_come_from_the_kubeconfig() {
     let exec = json!({"apiVersion": version, "command": "echo", "args": [credential.to_string()]});
     let user = json!({"exec": exec});
     let client = client_with(cluster, user, "lab").await.unwrap();
-    assert_eq!(client.get::<u32>("/x").await.unwrap(), 7);
+    assert_eq!(get_number(&client).await, 7);
     assert!(requests.lock().unwrap()[0].contains("Bearer minted"));
     assert!(
-        tokio::time::timeout(RESPONSE_TIMEOUT, tunnel)
+        tokio::time::timeout(Duration::from_secs(60), tunnel)
             .await
             .unwrap()
             .unwrap()

@@ -1,17 +1,20 @@
-//! Lists a collection and then watches it. The watch resumes after a dropped connection, and lists
-//! again when its resource version has expired.
+//! Runs kube's watcher on a kind, and decides which of its errors are worth waiting out.
+//!
+//! The watcher lists the objects, watches them, and resumes after a dropped connection. Left to
+//! itself it would never give up.
 
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use http_body_util::BodyExt;
-use hyper::{Method, StatusCode};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-use serde_json::value::RawValue;
+use futures::StreamExt;
+use hyper::StatusCode;
+use kube::runtime::watcher::{self, Event, watcher};
 
-use super::{ApiError, ApiResult, Client, MAX_OUTAGE, decode, with_query};
+use super::Client;
+use super::error::ApiError;
+use super::resource::{AsResource, Versioned, api_of};
+use super::transport::{MAX_OUTAGE, Transport};
+use super::watch_transport::{RETRY_PAUSE, WatchTransport};
+use crate::k8s::kinds::Kind;
 
 /// A connection can die without any sign. Resuming costs little, so a watch that is silent for this
 /// long is simply started again.
@@ -19,19 +22,10 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 /// The idle timeout for a collection that seldom changes. It is long enough for the bookmark that a
 /// server sends every minute, which keeps the watch's resource version from expiring.
 const QUIET_IDLE_TIMEOUT: Duration = Duration::from_secs(90);
-/// The least time between the starts of two connections.
-const RETRY_PAUSE: Duration = Duration::from_millis(100);
-
-/// An object that can be watched, because it tells the resource version to resume from.
-pub(crate) trait Versioned: DeserializeOwned {
-    fn resource_version(&self) -> &str;
-}
-
-impl Versioned for Value {
-    fn resource_version(&self) -> &str {
-        self["metadata"]["resourceVersion"].as_str().unwrap_or("")
-    }
-}
+/// An outage is over once a connection has been accepted and no error has come for this long.
+const RECOVERY_TIME: Duration = Duration::from_secs(1);
+/// This turns off kube's own time limit, which would also have the server end a busy watch.
+const NO_TIMEOUT: u32 = 0;
 
 #[derive(Debug)]
 pub(crate) enum WatchEvent<T> {
@@ -46,171 +40,188 @@ pub(crate) enum WatchEvent<T> {
     Deleted(T),
 }
 
-/// One line of a watch's response, with its object still undecoded.
-#[derive(Deserialize)]
-struct RawWatchEvent<'a> {
-    r#type: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
-}
-
-struct Watch<'a, F> {
-    client: &'a Client,
-    path: &'a str,
-    selector: &'a str,
-    idle_timeout: Duration,
-    report: F,
-    /// The resource version to resume from. Without it, the collection must be listed.
-    version: Option<String>,
-    /// When the server was last known to be reachable.
-    last_contact: Instant,
-}
-
 impl Client {
-    /// Reports each change once. It returns only when the server stays out of reach or refuses for
-    /// good.
+    /// Reports each change to a kind's objects once. It returns only when the server stays out of
+    /// reach or refuses for good.
     pub async fn watch<T: Versioned>(
         &self,
-        path: &str,
+        kind: &Kind,
         selector: &str,
         report: impl FnMut(WatchEvent<T>),
     ) -> ApiError {
-        self.watch_with_idle_timeout(IDLE_TIMEOUT, path, selector, report)
-            .await
+        follow(&self.transport, IDLE_TIMEOUT, kind, selector, report).await
     }
 
     /// Watches a collection that seldom changes and from which nothing is timed, so its restarts
     /// are not recorded.
     pub async fn watch_quiet<T: Versioned>(
         &self,
-        path: &str,
+        kind: &Kind,
         selector: &str,
         report: impl FnMut(WatchEvent<T>),
     ) -> ApiError {
-        let unrecorded = Self {
-            record: Default::default(),
-            ..self.clone()
-        };
-        unrecorded
-            .watch_with_idle_timeout(QUIET_IDLE_TIMEOUT, path, selector, report)
-            .await
+        let transport = self.transport.unrecorded();
+        follow(&transport, QUIET_IDLE_TIMEOUT, kind, selector, report).await
     }
+}
 
-    pub(super) async fn watch_with_idle_timeout<T: Versioned>(
-        &self,
-        idle_timeout: Duration,
-        path: &str,
-        selector: &str,
-        report: impl FnMut(WatchEvent<T>),
-    ) -> ApiError {
-        let last_contact = Instant::now();
-        let mut watch = Watch {
-            client: self,
-            path,
-            selector,
-            idle_timeout,
-            report,
-            version: None,
-            last_contact,
-        };
-        loop {
-            let started = Instant::now();
-            match watch.resume().await {
-                Ok(()) => {}
-                Err(error) if error.is(StatusCode::GONE) => {
-                    self.note(|record| record.relists += 1);
-                    watch.version = None;
+pub(super) async fn follow<T: Versioned>(
+    transport: &Transport,
+    idle_timeout: Duration,
+    kind: &Kind,
+    selector: &str,
+    mut report: impl FnMut(WatchEvent<T>),
+) -> ApiError {
+    let connections = WatchTransport::new(transport.clone(), idle_timeout);
+    let api = api_of::<T>(connections.kube_client(), kind);
+    let config = watcher::Config::default()
+        .labels(selector)
+        .timeout(NO_TIMEOUT);
+    let start_watcher = || watcher(api.clone(), config.clone()).boxed();
+    let mut events = start_watcher();
+    let mut listing = Listing::new();
+    let mut outage = Outage::default();
+    while let Some(event) = events.next().await {
+        match event.map_err(WatchFault::from) {
+            Ok(event) => {
+                if let Some(event) = listing.gather(event) {
+                    outage = Outage::default();
+                    report(event);
                 }
-                Err(error) if error.code.is_some_and(|code| code.is_client_error()) => {
+            }
+            Err(WatchFault::Expired) => {
+                transport.note(|record| record.relists += 1);
+                // The watcher lists again by itself only if the news came inside a stream.
+                events = start_watcher();
+            }
+            Err(WatchFault::Permanent(error)) => return error,
+            Err(WatchFault::Temporary(error)) => {
+                if outage.extend(connections.take_first_accepted()) > MAX_OUTAGE {
                     return error;
                 }
-                Err(error) if watch.last_contact.elapsed() > MAX_OUTAGE => return error,
-                Err(_) => {}
+                if listing.is_under_way() {
+                    tokio::time::sleep(RETRY_PAUSE).await;
+                }
             }
-            self.note(|record| record.watch_restarts += 1);
-            tokio::time::sleep_until((started + RETRY_PAUSE).into()).await;
+        }
+    }
+    ApiError::new(None, "the watch has ended".to_owned())
+}
+
+/// Gathers the objects of a list, which the watcher gives one by one.
+struct Listing<T> {
+    items: Vec<T>,
+    /// When the list was requested. This is `None` between lists.
+    requested_at: Option<Instant>,
+}
+
+impl<T> Listing<T> {
+    fn new() -> Self {
+        Self {
+            items: Vec::new(),
+            requested_at: None,
+        }
+    }
+
+    fn is_under_way(&self) -> bool {
+        self.requested_at.is_some()
+    }
+
+    /// Returns the event to report, or `None` in the middle of a list.
+    fn gather(&mut self, event: Event<AsResource<T>>) -> Option<WatchEvent<T>> {
+        match event {
+            Event::Init => {
+                self.items.clear();
+                self.requested_at = Some(Instant::now());
+                None
+            }
+            Event::InitApply(listed) => {
+                self.items.push(listed.object);
+                None
+            }
+            Event::InitDone => Some(WatchEvent::Listed {
+                items: std::mem::take(&mut self.items),
+                requested_at: self.requested_at.take()?,
+            }),
+            Event::Apply(stored) => Some(WatchEvent::Stored(stored.object)),
+            Event::Delete(deleted) => Some(WatchEvent::Deleted(deleted.object)),
         }
     }
 }
 
-impl<F> Watch<'_, F> {
-    /// Reads one connection until it ends or falls silent.
-    async fn resume<T: Versioned>(&mut self) -> ApiResult<()>
-    where
-        F: FnMut(WatchEvent<T>),
-    {
-        if self.version.is_none() {
-            let requested_at = Instant::now();
-            let (items, version) = self.client.list(self.path, self.selector).await?;
-            (self.report)(WatchEvent::Listed {
-                items,
-                requested_at,
-            });
-            self.version = Some(version);
-        }
-        let from = ("resourceVersion", self.version.as_deref().unwrap_or(""));
-        let query = [
-            ("watch", "true"),
-            ("allowWatchBookmarks", "true"),
-            ("labelSelector", self.selector),
-            from,
-        ];
-        let path = with_query(self.path, &query);
-        let mut body = self
-            .client
-            .open(Method::GET, &path, Bytes::new(), self.idle_timeout * 2)
-            .await?
-            .into_body();
-        let mut unread = Vec::new();
-        while let Ok(Some(frame)) = tokio::time::timeout(self.idle_timeout, body.frame()).await {
-            // An outage counts from when the connection broke, however long it had been quiet.
-            let frame = frame.map_err(|error| {
-                self.last_contact = Instant::now();
-                ApiError::without_status(&error)
-            })?;
-            unread.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
-            // A frame may end in the middle of a line, whose start then waits for the next frame.
-            let complete = unread
-                .iter()
-                .rposition(|byte| *byte == b'\n')
-                .map_or(0, |last| last + 1);
-            for line in serde_json::Deserializer::from_slice(&unread[..complete]).into_iter() {
-                let line = line.map_err(|error| ApiError::without_status(&error))?;
-                self.handle(&line)?;
-            }
-            unread.drain(..complete);
-        }
-        self.last_contact = Instant::now();
-        Ok(())
-    }
+/// A stretch of time in which a watch meets nothing but errors.
+#[derive(Default)]
+struct Outage {
+    started: Option<Instant>,
+}
 
-    fn handle<T: Versioned>(&mut self, line: &RawWatchEvent) -> ApiResult<()>
-    where
-        F: FnMut(WatchEvent<T>),
-    {
-        let text = line.object.get().as_bytes();
-        if line.r#type == "ERROR" {
-            let code = decode::<Value>(text)?["code"]
-                .as_u64()
-                .and_then(|code| u16::try_from(code).ok());
-            let code = code.and_then(|code| StatusCode::from_u16(code).ok());
-            // Throttling inside a stream is temporary, so it is treated like an outage.
-            let code = code.filter(|code| *code != StatusCode::TOO_MANY_REQUESTS);
-            return Err(ApiError::refused(
-                code.unwrap_or(StatusCode::SERVICE_UNAVAILABLE),
-                text,
-            ));
+impl Outage {
+    /// Notes an error, and returns how long the outage has lasted. `accepted` is when the server
+    /// first accepted a connection after the previous error.
+    fn extend(&mut self, accepted: Option<Instant>) -> Duration {
+        if accepted.is_some_and(|time| time.elapsed() >= RECOVERY_TIME) {
+            self.started = None;
         }
-        let object: T = decode(text)?;
-        object
-            .resource_version()
-            .clone_into(self.version.get_or_insert_default());
-        self.last_contact = Instant::now();
-        match line.r#type {
-            "BOOKMARK" => {}
-            "DELETED" => (self.report)(WatchEvent::Deleted(object)),
-            _ => (self.report)(WatchEvent::Stored(object)),
+        self.started.get_or_insert_with(Instant::now).elapsed()
+    }
+}
+
+/// What one of the watcher's errors means for the watch.
+enum WatchFault {
+    /// The resource version to resume from has expired, so the objects must be listed again.
+    Expired,
+    Temporary(ApiError),
+    Permanent(ApiError),
+}
+
+impl From<watcher::Error> for WatchFault {
+    fn from(error: watcher::Error) -> Self {
+        let error = match error {
+            watcher::Error::InitialListFailed(error) => {
+                let error = ApiError::from(error);
+                // The list has expired between two pages, and the watcher starts it over.
+                if error.is(StatusCode::GONE) {
+                    return Self::Temporary(error);
+                }
+                error
+            }
+            watcher::Error::WatchError(status) => {
+                let code = StatusCode::from_u16(status.code).ok();
+                // Throttling inside a stream is temporary, so it is treated like an outage.
+                let code = code.filter(|code| *code != StatusCode::TOO_MANY_REQUESTS);
+                let code = code.unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
+                ApiError::new(Some(code), status.message)
+            }
+            // The watcher would go on without the event, and the run would miss what it showed.
+            watcher::Error::WatchFailed(kube::Error::Api(_) | kube::Error::SerdeError(_)) => {
+                let message = "the API server sent an event that cannot be read";
+                return Self::Permanent(ApiError::new(None, message.to_owned()));
+            }
+            watcher::Error::WatchStartFailed(error) | watcher::Error::WatchFailed(error) => {
+                error.into()
+            }
+            watcher::Error::NoResourceVersion => ApiError::without_status(&error),
+        };
+        match error.code {
+            Some(StatusCode::GONE) => Self::Expired,
+            Some(code) if code.is_client_error() => Self::Permanent(error),
+            _ => Self::Temporary(error),
         }
-        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outage_goes_on_until_a_connection_has_lasted() {
+        let long_ago = Instant::now() - RECOVERY_TIME * 10;
+        let mut outage = Outage {
+            started: Some(long_ago),
+        };
+        assert!(outage.extend(None) >= RECOVERY_TIME * 10);
+        assert!(outage.extend(Some(Instant::now())) >= RECOVERY_TIME * 10);
+        assert!(outage.extend(Some(long_ago)) < RECOVERY_TIME * 10);
     }
 }

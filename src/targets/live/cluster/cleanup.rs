@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use futures::future::try_join_all;
 use futures::{StreamExt, stream};
-use hyper::{Method, StatusCode};
+use hyper::StatusCode;
 use indexmap::IndexSet;
 use serde_json::json;
 
@@ -14,7 +14,7 @@ use super::{registration, stranded};
 use crate::base::{Error, Result};
 use crate::k8s::api::{AnyObject, ObjectMeta};
 use crate::k8s::kinds::{self, Kind, Removal, Scope};
-use crate::targets::live::client::{ApiResult, Client, ClusterAccess, if_found};
+use crate::targets::live::client::{ApiResult, Client, ClusterAccess, GracePeriod, if_found};
 use crate::targets::live::runtime::runtime;
 
 const CONCURRENT_DELETIONS: usize = 16;
@@ -202,14 +202,15 @@ async fn sweep_kind(
 }
 
 async fn list(client: &Client, kind: &Kind, selector: &str) -> ApiResult<Vec<ObjectMeta>> {
-    let only_in = match kind.removal {
-        Removal::ListedIfAllowed { only_in } => only_in,
-        Removal::Listed | Removal::NotListed => None,
+    let collection = match kind.removal {
+        Removal::ListedIfAllowed {
+            only_in: Some(namespace),
+        } => client.namespaced(kind, namespace),
+        _ => client.all(kind),
     };
     let is_optional = kind.removal != Removal::Listed;
-    let path = kind.collection_path(only_in);
-    let objects = match client.list::<AnyObject>(&path, selector).await {
-        Ok((objects, _)) => objects,
+    let objects = match collection.list::<AnyObject>(selector).await {
+        Ok(objects) => objects,
         Err(error) if error.is(StatusCode::FORBIDDEN) && is_optional => Vec::new(),
         Err(error) => return Err(error),
     };
@@ -226,21 +227,17 @@ async fn list(client: &Client, kind: &Kind, selector: &str) -> ApiResult<Vec<Obj
 /// Removes an object's finalizers and deletes it. Both requests name the uid, so that they cannot
 /// reach another object that has taken the name since the list.
 async fn delete(client: &Client, kind: &Kind, object: &ObjectMeta) -> ApiResult<()> {
-    let path = format!(
-        "{}/{}",
-        kind.collection_path(Some(&object.namespace)),
-        object.name
-    );
+    let collection = client.namespaced(kind, &object.namespace);
     if !object.finalizers.is_empty() {
         let patch = json!({"metadata": {"uid": object.uid, "finalizers": null}});
-        if_found(client.send(Method::PATCH, &path, &patch).await)?;
+        if_found(collection.patch(&object.name, &patch).await)?;
     }
-    let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": object.uid}});
-    match if_found(client.send(Method::DELETE, &path, &options).await) {
+    let deletion = collection.delete(&object.name, Some(&object.uid), GracePeriod::Zero);
+    match deletion.await {
         // The uid differs, or a namespace is being deleted already. Either way the object needs
         // nothing more.
         Err(error) if error.is(StatusCode::CONFLICT) => Ok(()),
-        answer => answer.map(drop),
+        answer => answer,
     }
 }
 

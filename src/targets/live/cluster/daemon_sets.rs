@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::placement::{ClusterPod, is_daemon};
 use crate::k8s::api::Pod;
-use crate::targets::live::client::{ApiResult, Client};
+use crate::k8s::kinds;
+use crate::targets::live::client::{ApiResult, Client, EVERYTHING};
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct DaemonSets {
@@ -19,9 +20,7 @@ pub(super) struct DaemonSets {
 
 impl DaemonSets {
     pub async fn list(client: &Client) -> ApiResult<Self> {
-        let (listed, _) = client
-            .list::<DaemonSet>("/apis/apps/v1/daemonsets", "")
-            .await?;
+        let listed: Vec<DaemonSet> = client.all(&kinds::DAEMON_SET).list(EVERYTHING).await?;
         let mut daemon_sets = Self::default();
         for daemon_set in listed {
             let owner = format!(

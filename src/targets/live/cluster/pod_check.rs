@@ -11,6 +11,7 @@ use crate::base::{Error, Result};
 use crate::input::{Decoding, Place, decode_with};
 use crate::k8s::ResourceList;
 use crate::k8s::api::{Node, Pod};
+use crate::targets::live::client::RawObject;
 
 pub(crate) struct PodCheck {
     admission: AdmissionCheck,
@@ -32,14 +33,15 @@ impl PodCheck {
 
     /// Compares a pod's manifest with the API server's answer to its creation. An error means that
     /// the run's result would be false.
-    pub fn check(&self, manifest: &Value, answer: &[u8]) -> Result<()> {
+    pub fn check(&self, manifest: &Value, answer: &RawObject) -> Result<()> {
         let sent: Pod = decode_with(
             manifest,
             &Place::described("a pod of the run"),
             Decoding::Lenient,
         )?
         .value;
-        let stored: Pod = serde_json::from_slice(answer)
+        let stored: Pod = answer
+            .decode()
             .map_err(|error| Error::run(format!("cannot read a stored pod: {error}")))?;
         self.admission.compare(&sent, &stored)?;
         if let Some(fault) = &self.mixed_sizes_fault {

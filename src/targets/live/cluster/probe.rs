@@ -6,13 +6,13 @@
 
 use std::time::{Duration, Instant};
 
-use hyper::Method;
 use serde_json::{Value, json};
 
 use super::class_delay::retry_until_class_is_known;
 use super::isolation::{Isolation, PIN_LABEL};
 use crate::base::{Error, Result};
-use crate::targets::live::client::{ApiError, ApiResult, Client, if_found};
+use crate::k8s::kinds;
+use crate::targets::live::client::{ApiError, ApiResult, Client, Collection, GracePeriod};
 use crate::targets::live::pod_annotation::POD_ANNOTATION;
 use crate::targets::live::programs::random_hex;
 
@@ -29,13 +29,13 @@ pub(crate) async fn await_nodes(
 ) -> Result<()> {
     let started = Instant::now();
     let namespace = model["metadata"]["namespace"].as_str().unwrap_or("");
-    let pods = format!("/api/v1/namespaces/{namespace}/pods");
+    let pods = client.namespaced(&kinds::POD, namespace);
     let mut has_answered = false;
     while started.elapsed() < TIMEOUT {
         let failed = |error: ApiError| error.while_trying("probe the scheduler");
-        let nodes = count_nodes(client).await.map_err(failed)?;
+        let nodes = client.all(&kinds::NODE).count().await.map_err(failed)?;
         let probe = probe_like(model, isolation)?;
-        let Some(message) = send_probe(client, &pods, &probe).await.map_err(failed)? else {
+        let Some(message) = send_probe(&pods, &probe).await.map_err(failed)? else {
             continue;
         };
         if shows_all_nodes(&message, nodes) {
@@ -82,30 +82,20 @@ fn probe_like(pod: &Value, isolation: &Isolation) -> Result<Value> {
     Ok(probe)
 }
 
-async fn count_nodes(client: &Client) -> ApiResult<u64> {
-    let page: Value = client.get("/api/v1/nodes?limit=1").await?;
-    let listed = page["items"].as_array().map_or(0, Vec::len) as u64;
-    Ok(listed + page["metadata"]["remainingItemCount"].as_u64().unwrap_or(0))
-}
-
 /// Creates a probe, waits for its rejection and deletes it. Returns the rejection's message, if
 /// that came in time.
-async fn send_probe(client: &Client, pods: &str, probe: &Value) -> ApiResult<Option<String>> {
-    retry_until_class_is_known(|| client.create(pods, probe)).await?;
-    let path = format!(
-        "{pods}/{}",
-        probe["metadata"]["name"].as_str().unwrap_or("")
-    );
+async fn send_probe(pods: &Collection, probe: &Value) -> ApiResult<Option<String>> {
+    retry_until_class_is_known(|| pods.create(probe)).await?;
+    let name = probe["metadata"]["name"].as_str().unwrap_or("");
     let started = Instant::now();
     let mut message = None;
     while message.is_none() && started.elapsed() < PROBE_TIMEOUT {
         tokio::time::sleep(POLL_INTERVAL).await;
-        let pod: Value = client.get(&path).await?;
+        let pod: Value = pods.get(name).await?.decode()?;
         let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
         let verdict = conditions.find(|condition| condition["type"] == "PodScheduled");
         message = verdict.map(|condition| condition["message"].as_str().unwrap_or("").to_owned());
     }
-    let options = json!({"gracePeriodSeconds": 0});
-    if_found(client.send(Method::DELETE, &path, &options).await)?;
+    pods.delete(name, None, GracePeriod::Zero).await?;
     Ok(message)
 }

@@ -6,16 +6,15 @@
 
 use std::time::Duration;
 
-use hyper::Method;
 use serde_json::json;
 
 use super::ownership::RunId;
 use super::timestamp::timestamp;
 use crate::base::{Error, Result};
 use crate::k8s::api::AnyObject;
-use crate::targets::live::client::{Client, decode, if_found};
+use crate::k8s::kinds;
+use crate::targets::live::client::{Client, if_found};
 
-const NAMESPACES: &str = "/api/v1/namespaces";
 const RENEWED: &str = "schedbench/renewed";
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -28,32 +27,28 @@ pub(super) fn namespace(run: &RunId) -> String {
     format!("schedbench-{run}")
 }
 
-fn path(run: &RunId) -> String {
-    format!("{NAMESPACES}/{}", namespace(run))
-}
-
 /// Creates the run's namespace, and returns its uid.
 pub(super) async fn register(client: &Client, run: &RunId) -> Result<String> {
     let mut manifest =
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace(run)}});
     run.mark(&mut manifest);
     let stored = client
-        .create(NAMESPACES, &manifest)
+        .all(&kinds::NAMESPACE)
+        .create(&manifest)
         .await
-        .and_then(|body| decode::<AnyObject>(&body));
+        .and_then(|stored| stored.identity());
     let stored = stored
         .map_err(|error| error.while_trying(format_args!("create Namespace {}", namespace(run))))?;
-    Ok(stored.metadata.uid)
+    Ok(stored.uid)
 }
 
 /// Renews the registration until that fails, and returns the error.
 pub(super) async fn keep_alive(client: &Client, run: &RunId) -> Error {
+    let namespaces = client.all(&kinds::NAMESPACE);
     loop {
         let renewal = json!({"metadata": {"annotations": {RENEWED: timestamp()}}});
-        let stored = client
-            .send(Method::PATCH, &path(run), &renewal)
-            .await
-            .and_then(|body| decode::<AnyObject>(&body));
+        let stored = namespaces.patch(&namespace(run), &renewal).await;
+        let stored = stored.and_then(|stored| stored.decode::<AnyObject>());
         match if_found(stored) {
             Ok(Some(stored)) if stored.metadata.deletion_timestamp.is_none() => {}
             Ok(_) => {
@@ -74,9 +69,11 @@ pub(super) async fn keep_alive(client: &Client, run: &RunId) -> Error {
 /// Waits until the run has either renewed its registration or been silent for too long. A run
 /// without a registration is dead.
 pub(super) async fn is_alive(client: &Client, run: &RunId) -> Result<bool> {
+    let namespaces = client.all(&kinds::NAMESPACE);
     let mut first_seen = None;
     for _ in 0..=MAX_POLLS_WITHOUT_RENEWAL {
-        let stored = if_found(client.get::<AnyObject>(&path(run)).await);
+        let stored = namespaces.get(&namespace(run)).await;
+        let stored = if_found(stored.and_then(|stored| stored.decode::<AnyObject>()));
         let stored = stored.map_err(|error| {
             error.while_trying(format_args!("read Namespace {}", namespace(run)))
         })?;

@@ -5,13 +5,13 @@
 use std::collections::HashSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use hyper::{Method, StatusCode};
-use serde_json::json;
+use hyper::StatusCode;
 
 use super::ownership::RUN_LABEL;
 use super::placement::is_daemon;
 use crate::k8s::api::{AnyObject, Pod};
-use crate::targets::live::client::{ApiResult, Client, if_found};
+use crate::k8s::kinds;
+use crate::targets::live::client::{ApiResult, Client, EVERYTHING, GracePeriod};
 
 /// Deletes the DaemonSets' pods that are bound to one of `node_names`, unless a node of that name
 /// exists.
@@ -23,15 +23,14 @@ pub(super) async fn remove_daemon_pods(
     if node_names.is_empty() {
         return Ok(());
     }
-    let (mut pods, _) = client
-        .list::<Pod>("/api/v1/pods", &format!("!{RUN_LABEL}"))
-        .await?;
+    let not_of_any_run = format!("!{RUN_LABEL}");
+    let mut pods: Vec<Pod> = client.all(&kinds::POD).list(&not_of_any_run).await?;
     pods.retain(|pod| is_daemon(pod) && node_names.contains(&pod.spec.node_name));
     if pods.is_empty() {
         return Ok(());
     }
     // Another node may have taken one of the names by now, and then the pods are that node's.
-    let (nodes, _) = client.list::<AnyObject>("/api/v1/nodes", "").await?;
+    let nodes: Vec<AnyObject> = client.all(&kinds::NODE).list(EVERYTHING).await?;
     let taken: HashSet<String> = nodes.into_iter().map(|node| node.metadata.name).collect();
     pods.retain(|pod| !taken.contains(&pod.spec.node_name));
     stream::iter(&pods)
@@ -41,15 +40,16 @@ pub(super) async fn remove_daemon_pods(
 }
 
 async fn delete(client: &Client, pod: &Pod) -> ApiResult<()> {
-    let path = format!(
-        "/api/v1/namespaces/{}/pods/{}",
-        pod.metadata.namespace, pod.metadata.name
+    let pods = client.namespaced(&kinds::POD, &pod.metadata.namespace);
+    let deletion = pods.delete(
+        &pod.metadata.name,
+        Some(&pod.metadata.uid),
+        GracePeriod::Zero,
     );
-    let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": pod.metadata.uid}});
-    match if_found(client.send(Method::DELETE, &path, &options).await) {
+    match deletion.await {
         // Either the name is another pod's by now, or a policy protects the pod and the cluster
         // will collect it.
         Err(error) if error.is(StatusCode::CONFLICT) || error.is(StatusCode::FORBIDDEN) => Ok(()),
-        answer => answer.map(drop),
+        answer => answer,
     }
 }

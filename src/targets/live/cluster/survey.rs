@@ -10,7 +10,8 @@ use super::ownership::RUN_LABEL;
 use super::placement::{ClusterPod, has_workload};
 use crate::base::{Error, Result};
 use crate::k8s::api::{AnyObject, Node, ObjectMeta, Pod};
-use crate::targets::live::client::{ApiResult, Client, if_found};
+use crate::k8s::kinds::{self, Kind};
+use crate::targets::live::client::{ApiResult, Client, EVERYTHING, if_found};
 
 /// The ConfigMap in which the Cluster Autoscaler reports, even when it runs out of sight in a
 /// managed control plane.
@@ -69,9 +70,10 @@ impl Survey {
         survey.read_nodes(client).await?;
         // The pods of other runs keep to their own nodes.
         let pods = client
-            .list::<Pod>("/api/v1/pods", &format!("!{RUN_LABEL}"))
+            .all(&kinds::POD)
+            .list::<Pod>(&format!("!{RUN_LABEL}"))
             .await;
-        let (pods, _) = pods.map_err(|error| error.while_trying("list pods"))?;
+        let pods = pods.map_err(|error| error.while_trying("list pods"))?;
         survey.cluster_pods.extend(
             pods.into_iter()
                 .filter(|pod| !pod.status.is_finished())
@@ -87,12 +89,8 @@ impl Survey {
                 Some(daemon_sets) => daemon_sets,
                 None => DaemonSets::infer_from_pods(&survey.cluster_pods),
             };
-        for (root, resource, kind) in [
-            ("/apis/apps/v1", "deployments", "Deployment"),
-            ("/apis/apps/v1", "statefulsets", "StatefulSet"),
-            ("/apis/batch/v1", "cronjobs", "CronJob"),
-        ] {
-            let templates = reader.templates(root, resource, kind).await?;
+        for kind in [&kinds::DEPLOYMENT, &kinds::STATEFUL_SET, &kinds::CRON_JOB] {
+            let templates = reader.templates(kind).await?;
             survey.cluster_pods.extend(templates.unwrap_or_default());
         }
         // If no workload has a pod, not even the cluster's DNS, then there is no service that a run
@@ -102,7 +100,7 @@ impl Survey {
             reader.forbidden.clear();
         }
         let services = reader
-            .list::<AnyObject>("/api/v1", "services")
+            .list::<AnyObject>(&kinds::SERVICE)
             .await?
             .unwrap_or_default();
         survey.services = services
@@ -110,27 +108,22 @@ impl Survey {
             .map(|service| service.metadata)
             .collect();
 
-        let status = format!("/api/v1/namespaces/kube-system/configmaps/{AUTOSCALER_STATUS}");
-        let status = if_found(client.get::<AnyObject>(&status).await);
+        let config_maps = client.namespaced(&kinds::CONFIG_MAP, "kube-system");
+        let status = if_found(config_maps.get(AUTOSCALER_STATUS).await);
         survey.has_autoscaler_status = reader
             .if_allowed("the Cluster Autoscaler's ConfigMap", status)?
             .flatten()
             .is_some();
-        let discovery = reader
-            .if_allowed("API groups", client.get::<Value>("/apis").await)?
+        survey.api_groups = reader
+            .if_allowed("API groups", client.api_groups().await)?
             .unwrap_or_default();
-        let groups = discovery["groups"].as_array().into_iter().flatten();
-        survey.api_groups = groups
-            .filter_map(|group| group["name"].as_str())
-            .map(str::to_owned)
-            .collect();
         survey.unread = reader.forbidden;
         Ok(survey)
     }
 
     async fn read_nodes(&mut self, client: &Client) -> Result<()> {
-        let nodes = client.list::<Value>("/api/v1/nodes", "").await;
-        let (nodes, _) = nodes.map_err(|error| error.while_trying("list nodes"))?;
+        let nodes = client.all(&kinds::NODE).list::<Value>(EVERYTHING).await;
+        let nodes = nodes.map_err(|error| error.while_trying("list nodes"))?;
         for manifest in nodes {
             let node = Node::deserialize(&manifest)
                 .map_err(|error| Error::run(format!("cannot read a node: {error}")))?;
@@ -161,29 +154,20 @@ impl Reader<'_> {
         }
     }
 
-    async fn list<T: DeserializeOwned>(
-        &mut self,
-        root: &str,
-        resource: &'static str,
-    ) -> Result<Option<Vec<T>>> {
-        let listed = self.client.list(&format!("{root}/{resource}"), "").await;
-        self.if_allowed(resource, listed.map(|(items, _)| items))
+    async fn list<T: DeserializeOwned>(&mut self, kind: &Kind) -> Result<Option<Vec<T>>> {
+        let listed = self.client.all(kind).list(EVERYTHING).await;
+        self.if_allowed(kind.plural, listed)
     }
 
     /// Lists the workloads of one kind, and returns their pod templates.
-    async fn templates(
-        &mut self,
-        root: &str,
-        resource: &'static str,
-        kind: &str,
-    ) -> Result<Option<Vec<ClusterPod>>> {
-        let Some(workloads) = self.list::<Workload>(root, resource).await? else {
+    async fn templates(&mut self, kind: &Kind) -> Result<Option<Vec<ClusterPod>>> {
+        let Some(workloads) = self.list::<Workload>(kind).await? else {
             return Ok(None);
         };
         let templates = workloads
             .into_iter()
             .map(|Workload { metadata, spec }| ClusterPod {
-                owner: format!("{kind} {}/{}", metadata.namespace, metadata.name),
+                owner: format!("{} {}/{}", kind.name, metadata.namespace, metadata.name),
                 pod: spec
                     .job_template
                     .map_or(spec.template, |job| job.spec.template),

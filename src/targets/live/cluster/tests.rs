@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::ClusterOptions;
 use super::ownership::RUN_LABEL;
 use crate::base::{Event, Moment, Result, Seed};
+use crate::k8s::kinds;
 use crate::scenario::Order;
 use crate::targets::Control;
 use crate::targets::live::client::{Client, ClusterAccess};
@@ -71,11 +72,9 @@ fn a_panic_leaves_no_fake_node() {
 
     runtime().unwrap().block_on(async {
         let client = Client::for_cluster(&access).await.unwrap();
-        for collection in ["/api/v1/nodes", "/api/v1/pods"] {
-            assert_eq!(
-                client.list::<Value>(collection, RUN_LABEL).await.unwrap().0,
-                Vec::<Value>::new()
-            );
+        for kind in [&kinds::NODE, &kinds::POD] {
+            let left: Vec<Value> = client.all(kind).list(RUN_LABEL).await.unwrap();
+            assert_eq!(left, Vec::<Value>::new());
         }
     });
 }

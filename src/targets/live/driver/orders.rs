@@ -8,7 +8,8 @@ use super::pod_state::PodCreation;
 use crate::base::{Event, NodeId, Result, WindowId};
 use crate::k8s::{Body, NodeInstance, PodInstance};
 use crate::scenario::{Action, Order, Origin};
-use crate::targets::live::backend::{GracePeriod, PodWrite, WriteContext};
+use crate::targets::live::backend::{PodWrite, WriteContext};
+use crate::targets::live::client::GracePeriod;
 
 impl Driver<'_, '_> {
     pub(super) async fn carry_out(&mut self, order: Order) -> Result<()> {

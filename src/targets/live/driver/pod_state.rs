@@ -9,7 +9,8 @@ use super::message::parse_failure_kind;
 use crate::base::{Event, Failure, Fingerprint, GroupId, Moment, NodeId, PodId, Span, WindowId};
 use crate::k8s::PodInstance;
 use crate::scenario::Origin;
-use crate::targets::live::backend::{GracePeriod, PodView};
+use crate::targets::live::backend::PodView;
+use crate::targets::live::client::GracePeriod;
 
 /// Something that the driver has to pass on after a pod has changed.
 pub(super) enum Notification {

@@ -237,7 +237,7 @@ mod tests {
     use crate::base::{GroupId, Moment};
     use crate::input::{Decoding, Document, Place};
     use crate::k8s::PodTemplate;
-    use crate::targets::live::backend::GracePeriod;
+    use crate::targets::live::client::GracePeriod;
 
     const POD: PodId = PodId { serial: 0, slot: 0 };
 

@@ -12,7 +12,7 @@ use crate::live::warning_codes;
 const OUTAGE: Duration = Duration::from_secs(4);
 
 fn is_pod_creation(request: &str) -> bool {
-    request.starts_with("POST ") && request.contains("/pods ")
+    request.starts_with("POST ") && request.contains("/pods?")
 }
 
 #[track_caller]

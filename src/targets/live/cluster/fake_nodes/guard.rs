@@ -10,10 +10,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::mpsc::{self, UnboundedSender};
 
-use super::{FakeNodes, ForeignPod, NODES, SharedState, heartbeat};
+use super::{FakeNodes, ForeignPod, SharedState, heartbeat};
 use crate::base::{Error, Result};
-use crate::k8s::PodTemplate;
 use crate::k8s::api::{Node, ObjectMeta, Pod};
+use crate::k8s::{PodTemplate, kinds};
 use crate::targets::live::client::{Versioned, WatchEvent};
 use crate::targets::live::cluster::additions::Additions;
 use crate::targets::live::cluster::daemon_sets::DaemonSets;
@@ -41,10 +41,10 @@ impl Guard {
         let (sender, mut faults) = mpsc::unbounded_channel();
         let own = run.selector();
         let foreign = format!("{RUN_LABEL}!={run}");
-        let nodes = client.watch_quiet(NODES, &own, |event| {
+        let nodes = client.watch_quiet(&kinds::NODE, &own, |event| {
             report(&sender, self.observe_nodes(event))
         });
-        let pods = client.watch_quiet("/api/v1/pods", &foreign, |event| {
+        let pods = client.watch_quiet(&kinds::POD, &foreign, |event| {
             report(&sender, self.observe_pods(event))
         });
         tokio::select! {
@@ -302,7 +302,7 @@ impl Guard {
 }
 
 /// A pod with the resource version that a watch resumes from.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(try_from = "Value")]
 struct WatchedPod {
     pod: Pod,

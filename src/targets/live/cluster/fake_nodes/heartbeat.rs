@@ -4,16 +4,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use hyper::{Method, StatusCode};
+use hyper::StatusCode;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
-use super::{FakeNodes, NODES};
+use super::FakeNodes;
 use crate::base::Error;
+use crate::k8s::kinds::{LEASE, NODE_LEASE_NAMESPACE};
 use crate::targets::live::client::{ApiResult, if_found};
 use crate::targets::live::cluster::timestamp::{stamp_heartbeats, timestamp};
 
-const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
 /// A round of heartbeats takes this long for each node, within [`MIN_ROUND`] and [`MAX_ROUND`].
 const TIME_PER_NODE: Duration = Duration::from_millis(50);
 const MIN_ROUND: Duration = Duration::from_secs(2);
@@ -78,10 +78,9 @@ impl Heartbeats<'_> {
 
     /// Renews the node's Lease, or creates it if there is none.
     async fn renew_lease(&self, name: &str, uid: &str) -> ApiResult<()> {
-        let client = &self.nodes.client;
+        let leases = self.nodes.client.namespaced(&LEASE, NODE_LEASE_NAMESPACE);
         let renewal = json!({"spec": {"renewTime": timestamp()}});
-        let path = format!("{LEASES}/{name}");
-        let renewed = if_found(client.send(Method::PATCH, &path, &renewal).await)?;
+        let renewed = if_found(leases.patch(name, &renewal).await)?;
         if renewed.is_some() {
             return Ok(());
         }
@@ -90,19 +89,28 @@ impl Heartbeats<'_> {
         let mut lease = json!({
             "apiVersion": "coordination.k8s.io/v1",
             "kind": "Lease",
-            "metadata": {"name": name, "namespace": "kube-node-lease", "ownerReferences": [owner]},
+            "metadata": {
+                "name": name,
+                "namespace": NODE_LEASE_NAMESPACE,
+                "ownerReferences": [owner],
+            },
             "spec": {"leaseDurationSeconds": LEASE_SECONDS, "renewTime": timestamp()},
         });
         self.nodes.run.mark(&mut lease);
-        ignore_conflict(client.send(Method::POST, LEASES, &lease).await)
+        ignore_conflict(leases.create(&lease).await)
     }
 
     /// Writes a new time into the node's conditions, which the node controller also takes as a
     /// heartbeat. That costs the cluster more than a Lease, since everything that watches nodes
     /// hears of it.
     async fn renew_status(&self, name: &str, uid: &str) -> ApiResult<()> {
-        let client = &self.nodes.client;
-        let node = if_found(client.get::<Value>(&format!("{NODES}/{name}")).await)?;
+        let nodes = self.nodes.stored_nodes();
+        let node = if_found(
+            nodes
+                .get(name)
+                .await
+                .and_then(|node| node.decode::<Value>()),
+        )?;
         let Some(mut node) = node.filter(|node| node["metadata"]["uid"] == uid) else {
             return Ok(());
         };
@@ -111,8 +119,7 @@ impl Heartbeats<'_> {
         let version = &node["metadata"]["resourceVersion"];
         let patch =
             json!({"metadata": {"resourceVersion": version}, "status": {"conditions": conditions}});
-        let path = format!("{NODES}/{name}/status");
-        ignore_conflict(if_found(client.send(Method::PATCH, &path, &patch).await))
+        ignore_conflict(if_found(nodes.patch_status(name, &patch).await))
     }
 }
 

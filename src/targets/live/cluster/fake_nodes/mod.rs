@@ -13,7 +13,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use hyper::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -23,11 +22,10 @@ use super::isolation::PIN_LABEL;
 use super::ownership::RunId;
 use super::placement::ClusterPod;
 use super::timestamp::stamp_heartbeats;
-use crate::k8s::ResourceList;
-use crate::k8s::api::{AnyObject, Node};
-use crate::targets::live::client::{ApiError, ApiResult, Client, decode, if_found};
+use crate::k8s::api::Node;
+use crate::k8s::{ResourceList, kinds};
+use crate::targets::live::client::{ApiResult, Client, Collection, if_found};
 
-const NODES: &str = "/api/v1/nodes";
 /// A DaemonSet whose pod takes longer than this is no longer waited for. A quota may keep it from
 /// making any.
 const DAEMON_POD_TIMEOUT: Duration = Duration::from_secs(20);
@@ -153,13 +151,17 @@ impl FakeNodes {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn stored_nodes(&self) -> Collection {
+        self.client.all(&kinds::NODE)
+    }
+
     fn uid_of(&self, name: &str) -> Option<String> {
         self.state().nodes.get(name).map(|node| node.uid.clone())
     }
 
     /// Creates a node, and returns its uid once the run's pods may use it.
     pub async fn create(&self, manifest: &Value) -> ApiResult<String> {
-        let node = Node::deserialize(manifest).map_err(|error| ApiError::without_status(&error))?;
+        let node = Node::deserialize(manifest)?;
         let name = &node.metadata.name;
         let expects_daemons = self
             .state()
@@ -177,11 +179,10 @@ impl FakeNodes {
                 &json!({"metadata": {"labels": {PIN_LABEL: null}}}),
             );
         }
-        let intended =
-            IntendedNode::new(&manifest).map_err(|error| ApiError::without_status(&error))?;
+        let intended = IntendedNode::new(&manifest)?;
         self.state().intended_nodes.insert(name.clone(), intended);
-        let stored = self.client.create(NODES, &manifest).await?;
-        let uid = decode::<AnyObject>(&stored)?.metadata.uid;
+        let stored = self.stored_nodes().create(&manifest).await?;
+        let uid = stored.identity()?.uid;
         let created = FakeNode {
             uid: uid.clone(),
             created: Instant::now(),
@@ -198,9 +199,7 @@ impl FakeNodes {
         if expects_daemons {
             let pin = json!({"metadata": {"uid": uid, "labels": {PIN_LABEL: self.run}}});
             self.note_patch(name, &pin)?;
-            self.client
-                .send(Method::PATCH, &format!("{NODES}/{name}"), &pin)
-                .await?;
+            self.stored_nodes().patch(name, &pin).await?;
             if let Some(node) = self.state().nodes.get_mut(name) {
                 node.is_selectable = true;
             }
@@ -244,8 +243,7 @@ impl FakeNodes {
             json!({"metadata": {"uid": node.uid}, "status": {"allocatable": allocatable}})
         };
         self.note_patch(name, &patch)?;
-        let path = format!("{NODES}/{name}/status");
-        if_found(self.client.send(Method::PATCH, &path, &patch).await).map(drop)
+        if_found(self.stored_nodes().patch_status(name, &patch).await).map(drop)
     }
 
     /// Adds the DaemonSets' share to the amounts in a scenario's patch. The caller holds the
@@ -274,9 +272,7 @@ impl FakeNodes {
     /// else's change.
     pub fn note_patch(&self, name: &str, patch: &Value) -> ApiResult<()> {
         match self.state().intended_nodes.get_mut(name) {
-            Some(intended) => intended
-                .note_patch(patch)
-                .map_err(|error| ApiError::without_status(&error)),
+            Some(intended) => Ok(intended.note_patch(patch)?),
             None => Ok(()),
         }
     }
