@@ -1,8 +1,9 @@
 //! Targets that run a real scheduler: on the in-memory endpoint, on a control plane started here,
 //! or in a cluster.
 //!
-//! A `run` has the `testbed` start the `programs` or join a `cluster`. The `driver` then follows
-//! the script, reaches the API server through a `backend`, and reads the scheduler's `metrics`.
+//! A `run` has the `testbed` start the `programs` or join a `cluster`, for one of the `schedulers`.
+//! The `driver` then follows the script, reaches the API server through a `backend`, and reads the
+//! scheduler's `metrics`.
 
 mod backend;
 mod client;
@@ -15,6 +16,7 @@ mod pod_annotation;
 mod programs;
 mod run;
 mod runtime;
+mod schedulers;
 pub(crate) mod snapshot;
 mod testbed;
 

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 
-use super::driver::{self, Driver, DriverSummary};
+use super::driver::{Driver, DriverSummary};
 use super::metrics::Meter;
 use super::observer::Observer;
 use super::options::LiveOptions;
 use super::runtime::runtime;
+use super::schedulers;
 use super::testbed::Testbed;
 use crate::base::{ErrorKind, Result, Seed, WorkCounts};
 use crate::scenario::Plan;
@@ -35,10 +36,10 @@ pub(crate) fn run<'a>(
     let started = Instant::now();
     let meter = Meter::new(plan, seed, options)?;
     let is_shared_cluster = options.api_server.is_shared_cluster();
-    let quiet_period = driver::quiet_period(&options.api_server);
-    let mut sinks = EventSinks::new(plan, seed, quiet_period, control);
+    let scheduler = schedulers::choose(plan, options)?;
+    let mut sinks = EventSinks::new(plan, seed, scheduler.quiet_period, control);
     runtime()?.block_on(async {
-        let mut testbed = Testbed::new(meter)?;
+        let mut testbed = Testbed::new(scheduler, meter)?;
         let set_up_and_drive = async {
             let set_up = unless_interrupted(control, testbed.set_up(plan, seed, options)).await;
             let backend = match set_up {
@@ -61,7 +62,7 @@ pub(crate) fn run<'a>(
         };
         if matches!(ending, Ending::Completed)
             && let Err(cut_short) =
-                unless_interrupted(control, testbed.try_extenders(plan, &sinks.script)).await
+                unless_interrupted(control, testbed.try_extenders(&sinks.script)).await
         {
             ending = cut_short;
         }
@@ -98,7 +99,7 @@ pub(crate) fn run<'a>(
             cost_model: None,
             time_spent: testbed.meter.time_spent(),
             live: Some(live),
-            scheduler_log: testbed.programs.scheduler_log(),
+            scheduler_log: testbed.scheduler_log(),
             warnings: testbed.warnings.clone(),
         };
         Ok((outcome, summary.total_work))

@@ -10,11 +10,12 @@ use serde_json::{Value, json};
 use super::backend::Backend;
 use super::client::Client;
 use super::cluster::{ClusterOptions, ClusterRun};
-use super::metrics::{Meter, Scrape, warn_of_limiters};
+use super::metrics::{Meter, warn_of_limiters};
 use super::options::{ApiServerKind, LiveOptions};
-use super::programs::{Programs, SchedulerLaunch, random_hex, settable_gates};
+use super::programs::{Programs, random_hex};
+use super::schedulers::{Encoding, Launch, SchedulerProgram, SchedulerUnderTest};
 use crate::apiserver::{Endpoint, EndpointOptions, Local};
-use crate::base::{Result, Seed, WarningCode, Warnings};
+use crate::base::{Error, Result, Seed, WarningCode, Warnings};
 use crate::extender::{MockServer, try_extender};
 use crate::k8s::kinds;
 use crate::results::live::{ExtenderTrial, LiveRecord, RequestRecord};
@@ -28,6 +29,7 @@ const MOCK_PASSWORD_BYTES: usize = 16;
 pub(super) struct Testbed {
     // This field is declared first, so that the programs end before the servers that they talk to.
     pub programs: Programs,
+    pub scheduler: SchedulerUnderTest,
     pub meter: Meter,
     pub mocks: Option<MockServer>,
     pub scheduler_version: String,
@@ -40,9 +42,10 @@ pub(super) struct Testbed {
 }
 
 impl Testbed {
-    pub fn new(meter: Meter) -> Result<Self> {
+    pub fn new(scheduler: SchedulerUnderTest, meter: Meter) -> Result<Self> {
         Ok(Self {
             programs: Programs::new()?,
+            scheduler,
             meter,
             mocks: None,
             scheduler_version: "unknown".to_owned(),
@@ -62,11 +65,10 @@ impl Testbed {
         seed: Seed,
         options: &LiveOptions,
     ) -> Result<Backend> {
-        let gates = if options.api_server.is_shared_cluster() {
-            Vec::new()
-        } else {
-            let program = options.scheduler_program()?;
-            settable_gates(&program, &plan.workload.feature_gates, &mut self.warnings).await
+        let program = self.scheduler.program.clone();
+        let gates = match &program {
+            Some(program) => program.settable_gates(&mut self.warnings).await,
+            None => Vec::new(),
         };
         let (kubeconfig, backend) = match &options.api_server {
             ApiServerKind::Cluster(cluster) => return self.join_cluster(plan, seed, cluster).await,
@@ -94,27 +96,51 @@ impl Testbed {
             self.programs
                 .start_companion(index + 1, script, &kubeconfig)?;
         }
-        let launch = SchedulerLaunch {
-            program: &options.scheduler_program()?,
-            arguments: &options.scheduler_arguments,
-            config: &plan.config.manifest,
-            extenders: self.serve_mocks(plan, seed).await?,
-            feature_gates: &gates,
+        let launch = Launch {
             kubeconfig: &kubeconfig,
-            json_only: self.endpoint.is_some(),
-            serial: options.lockstep,
+            encoding: match self.endpoint {
+                Some(_) => Encoding::JsonOnly,
+                None => Encoding::JsonOrProtobuf,
+            },
+            feature_gates: &gates,
+            mock_extenders: self.serve_mocks(plan, seed).await?,
         };
-        let port = self.programs.start_scheduler(&launch).await?;
-        if let Some(version) = Scrape::take(&port).await?.scheduler_version() {
-            version.clone_into(&mut self.scheduler_version);
+        if let Some(program) = &program {
+            self.start_scheduler(program.as_ref(), launch).await?;
         }
-        self.meter.port = Some(port);
         if !options.companions.is_empty() {
             self.programs
-                .await_listeners(&plan.config.extenders)
+                .await_listeners(&self.scheduler.extenders)
                 .await?;
         }
         Ok(backend)
+    }
+
+    async fn start_scheduler(
+        &mut self,
+        program: &dyn SchedulerProgram,
+        launch: Launch<'_>,
+    ) -> Result<()> {
+        let launched = program.launch(&mut self.programs, launch).await?;
+        if let Some(version) = launched.version {
+            self.scheduler_version = version;
+        }
+        self.meter.attach(launched.metrics);
+        Ok(())
+    }
+
+    /// Returns what the scheduler has printed, or `None` if the run has not started it.
+    pub fn scheduler_log(&self) -> Option<String> {
+        self.programs
+            .log_of(self.scheduler.program.as_ref()?.name())
+    }
+
+    /// Returns an error about the scheduler. If the run started it, the error ends with the tail of
+    /// its log.
+    pub fn scheduler_fault(&self, what: &str) -> Error {
+        let program = self.scheduler.program.as_ref();
+        let with_log = program.and_then(|program| self.programs.fault_of(program.name(), what));
+        with_log.unwrap_or_else(|| Error::run(format!("the scheduler {what}")))
     }
 
     async fn join_cluster(
@@ -127,7 +153,7 @@ impl Testbed {
         self.client = Some(cluster.client.clone());
         self.scheduler_version = format!("unknown (API server {})", cluster.server_version);
         let session = cluster.start(plan, seed, &mut self.warnings).await?;
-        Ok(Backend::in_cluster(session))
+        Ok(Backend::in_cluster(session, self.scheduler.pods.new_name()))
     }
 
     /// Starts the plan's mock extenders, and returns their entries for the scheduler's config.
@@ -150,24 +176,23 @@ impl Testbed {
 
     /// Gives the endpoint, if there is one, a moment to send the scheduler every node.
     pub async fn flush_nodes(&self) {
-        if let Some(endpoint) = &self.endpoint {
+        if let (Some(endpoint), Some(program)) = (&self.endpoint, &self.scheduler.program) {
             // A timeout does no harm, because the driver goes on to check the scheduler's metrics.
             // Waiting here only spares the scheduler some of those readings.
-            let caught_up = endpoint.watches_caught_up("nodes", "/scheduler");
+            let caught_up = endpoint.watches_caught_up("nodes", program.user_agent());
             let _ = tokio::time::timeout(FLUSH_NODES_TIMEOUT, caught_up).await;
         }
     }
 
-    /// Makes trial calls to the config's extenders and warns of those that fail, since the
+    /// Makes trial calls to the scheduler's extenders and warns of those that fail, since the
     /// scheduler passes over such failures in silence.
-    pub async fn try_extenders(&mut self, plan: &Plan, script: &Script<'_>) -> Result<()> {
-        // A cluster's scheduler has a config of its own.
-        if plan.config.extenders.is_empty() || self.cluster.is_some() {
+    pub async fn try_extenders(&mut self, script: &Script<'_>) -> Result<()> {
+        if self.scheduler.extenders.is_empty() {
             return Ok(());
         }
         let pods: Vec<_> = script.pods().map(|(_, pod, _)| pod).collect();
         let nodes: Vec<_> = script.nodes().map(|(_, node)| node).collect();
-        for config in &plan.config.extenders {
+        for config in &self.scheduler.extenders {
             self.extender_trials
                 .extend(try_extender(config, &pods, &nodes).await?);
         }

@@ -74,14 +74,13 @@ impl Backend {
     }
 
     /// Returns a back end for a shared cluster. It runs the session's guard, and fails the run if
-    /// the guard finds a fault.
-    pub fn in_cluster(session: ClusterSession) -> Self {
+    /// the guard finds a fault. Every pod goes to `scheduler_name`, if that is given.
+    pub fn in_cluster(session: ClusterSession, scheduler_name: Option<String>) -> Self {
         let ClusterSession {
             client,
             isolation,
             fake_nodes,
             pod_check,
-            scheduler_name,
             guard,
         } = session;
         let writer = Writer::for_cluster(client.clone(), fake_nodes, pod_check);

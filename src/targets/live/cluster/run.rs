@@ -44,8 +44,7 @@ pub(crate) struct ClusterSession {
     pub isolation: Isolation,
     pub fake_nodes: Arc<FakeNodes>,
     pub pod_check: PodCheck,
-    /// See [`ClusterOptions::scheduler_name`].
-    pub scheduler_name: Option<String>,
+
     /// The back end must run [`Guard::watch`] for as long as it writes.
     pub guard: Guard,
 }
@@ -116,7 +115,7 @@ impl ClusterRun {
             isolation,
             fake_nodes,
             pod_check,
-            scheduler_name: self.options.scheduler_name.clone(),
+
             guard,
         })
     }

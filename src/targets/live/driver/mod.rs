@@ -21,7 +21,7 @@ use self::pod_state::Notification;
 use self::pods::PodTracker;
 use super::backend::{Backend, BackendEvent, PodWatchEvent, PodWrite, WriteContext, WriteOutcome};
 use super::observer::Observer;
-use super::options::{ApiServerKind, LiveOptions};
+use super::options::LiveOptions;
 use super::testbed::Testbed;
 use crate::base::{Event, Moment, NodeId, Result, Span, WarningCode, WindowId, WorkCounts};
 use crate::k8s::NodeInstance;
@@ -76,17 +76,6 @@ pub(super) struct DriverSummary {
     pub ended: Moment,
     pub first_bind: Option<Instant>,
     pub total_work: Option<WorkCounts>,
-}
-
-/// Returns how long there must be no event before unschedulable pods count as settled.
-pub(super) fn quiet_period(api_server: &ApiServerKind) -> Span {
-    if api_server.is_shared_cluster() {
-        // The queues of a cluster's scheduler cannot be read, so the period has to outlast its
-        // longest default backoff, which is 10 s.
-        Span::from_secs(11)
-    } else {
-        Span::SECOND
-    }
 }
 
 impl<'a, 'run> Driver<'a, 'run> {
@@ -156,16 +145,13 @@ impl<'a, 'run> Driver<'a, 'run> {
         // The run has its ending already. What fails from here on only leaves figures null.
         let _ = self.catch_up();
         let _ = self.close_window().await;
-        let total_work = match self.testbed.meter.read_after_binds(self.pods.binds).await {
-            Ok(Some(scrape)) => Some(scrape.work()),
-            Ok(None) | Err(_) => None,
-        };
+        let total_work = self.testbed.meter.total_work(self.pods.binds).await;
         self.finish_writes().await;
         self.pacing.warn(&mut self.testbed.warnings);
         DriverSummary {
             ended: self.now,
             first_bind: self.first_bind,
-            total_work,
+            total_work: total_work.ok().flatten(),
         }
     }
 
@@ -234,15 +220,15 @@ impl<'a, 'run> Driver<'a, 'run> {
             return Ok(());
         }
         self.next_queue_check = Moment::NEVER;
-        let Some(scrape) = self.testbed.meter.read().await? else {
+        let Some(status) = self.testbed.meter.status().await? else {
             return Ok(());
         };
         self.catch_up()?;
         // Pods that an extender rejects never leave the backoff queue, so that queue counts only
         // for as long as one backoff can last.
         let may_back_off =
-            self.now - self.last_event <= self.plan.config.max_backoff + Span::SECOND;
-        if scrape.queued("active") > 0 || (scrape.queued("backoff") > 0 && may_back_off) {
+            self.now - self.last_event <= self.testbed.scheduler.max_backoff + Span::SECOND;
+        if status.active_pods > 0 || (status.backoff_pods > 0 && may_back_off) {
             self.restart_quiet_period();
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Driver;
 use super::pod_state::PodCreation;
 use crate::base::{Event, NodeId, Result, WindowId};
-use crate::k8s::{Body, NodeInstance, PodInstance};
+use crate::k8s::{Body, NodeInstance};
 use crate::scenario::{Action, Order, Origin};
 use crate::targets::live::backend::{PodWrite, WriteContext};
 use crate::targets::live::client::GracePeriod;
@@ -71,7 +71,7 @@ impl Driver<'_, '_> {
                 intended,
                 placed_on,
             } => {
-                let has_scheduler = self.has_scheduler_for(&instance);
+                let has_scheduler = self.testbed.scheduler.pods.includes(&instance);
                 let creation = PodCreation {
                     group,
                     window,
@@ -120,14 +120,6 @@ impl Driver<'_, '_> {
         Ok(())
     }
 
-    /// Whether the scheduler has a profile for the pod. A cluster's scheduler is assumed to, since
-    /// its config is unknown.
-    fn has_scheduler_for(&self, instance: &PodInstance) -> bool {
-        let name = instance.template.pod.spec.scheduler_name();
-        let mut profiles = self.plan.config.profiles.iter();
-        !self.testbed.meter.can_read_metrics() || profiles.any(|profile| profile.name == name)
-    }
-
     /// Makes a new or changed node known to the mock extenders, the pod tracker and the event
     /// sinks.
     fn note_node(&mut self, node: NodeId, instance: Arc<NodeInstance>) -> Result<()> {
@@ -163,9 +155,9 @@ impl Driver<'_, '_> {
         let meter = &mut self.testbed.meter;
         let reading = meter.close(self.pods.binds, &self.testbed.programs).await;
         let mut work = None;
-        if let Ok(Some(growth)) = &reading {
-            self.tell(&Event::CycleTime(growth.cycle_time()), None)?;
-            work = Some(growth.work());
+        if let Ok(Some(done)) = &reading {
+            self.tell(&Event::CycleTime(done.cycle_time), None)?;
+            work = Some(done.counts);
         }
         let closed = Event::WindowClosed {
             window,

@@ -7,7 +7,7 @@ use super::Driver;
 use crate::base::{Error, PodId, Result};
 use crate::k8s::PodInstance;
 use crate::scenario::{Action, Order, Origin};
-use crate::targets::live::metrics::Scrape;
+use crate::targets::live::metrics::SchedulerStatus;
 
 /// A wait for requests needs no timeout, because each request has its own.
 const NO_TIMEOUT: Duration = Duration::MAX;
@@ -89,7 +89,7 @@ impl Driver<'_, '_> {
             return Ok(());
         }
         let probe = match probe_model {
-            Some((pod, instance)) if !self.testbed.meter.can_read_metrics() => {
+            Some((pod, instance)) if !self.testbed.meter.has_metrics() => {
                 Some(self.backend.prepare_probe(pod, instance)?)
             }
             _ => None,
@@ -115,17 +115,18 @@ impl Driver<'_, '_> {
         // its count of additions has to be checked as well.
         let created = self.nodes_created;
         let has_replaced = created > nodes;
-        let lacks_replacements = |scrape: &Scrape| {
+        let lacks_replacements = |status: &SchedulerStatus| {
             has_replaced
-                && scrape.nodes_added() < created
+                && status.nodes_added < created
                 && started.elapsed() < REPLACED_NODES_TIMEOUT
         };
-        let is_behind = |scrape: Scrape| !scrape.has_nodes(nodes) || lacks_replacements(&scrape);
-        while self.testbed.meter.read().await?.is_some_and(is_behind) {
+        let is_behind =
+            |status: SchedulerStatus| !status.has_nodes(nodes) || lacks_replacements(&status);
+        while self.testbed.meter.status().await?.is_some_and(is_behind) {
             if started.elapsed() > NODES_TIMEOUT {
                 let seconds = NODES_TIMEOUT.as_secs();
                 let problem = format!("had not seen all {nodes} nodes after {seconds} s");
-                return Err(self.testbed.programs.scheduler_fault(&problem));
+                return Err(self.testbed.scheduler_fault(&problem));
             }
             // The first pauses are short, because the scheduler is usually almost there.
             let pause = NODES_POLL_INTERVAL.min(started.elapsed());

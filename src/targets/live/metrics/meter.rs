@@ -7,21 +7,24 @@ use std::time::{Duration, Instant};
 use indexmap::IndexMap;
 
 use super::host_speed::{HostReadings, HostSampler};
+use super::source::{MetricsSource, SchedulerStatus, SchedulerWork};
 use super::text::Scrape;
-use crate::base::{Error, Result, Seed, WindowId};
+use crate::base::{Error, Result, Seed, WindowId, WorkCounts};
 use crate::results::TimeShare;
 use crate::results::live::{LiveRecord, ProcessRecord, file_stem};
 use crate::scenario::Plan;
 use crate::targets::live::options::LiveOptions;
-use crate::targets::live::programs::{CpuProfile, Programs, ResourceUsage, SecurePort};
+use crate::targets::live::programs::{CpuProfile, Programs, ResourceUsage};
 
 const BIND_COUNT_TIMEOUT: Duration = Duration::from_secs(1);
 const BIND_COUNT_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub(crate) struct Meter {
-    /// The scheduler's HTTPS port. This is `None` unless the run started the scheduler.
-    pub port: Option<SecurePort>,
+    /// This is `None` if the scheduler has no metrics that the run can read.
+    metrics: Option<Box<dyn MetricsSource>>,
+    /// Whether the scheduler runs on this machine, whose speed then bears on the result.
+    is_scheduler_local: bool,
     /// Each window's CPU profile goes to this path, with the window's number and an extension
     /// added.
     profile_stem: Option<PathBuf>,
@@ -97,6 +100,19 @@ fn keep_profile(stem: &str, profile: &[u8]) -> Result<String> {
     Ok(path)
 }
 
+/// Reads the scheduler's metrics once they count this many binds, or the wait for that has timed
+/// out. A bind shows in the API before the scheduler counts it.
+async fn read_after_binds(metrics: &dyn MetricsSource, binds: u64) -> Result<Scrape> {
+    let started = Instant::now();
+    loop {
+        let scrape = metrics.scrape().await?;
+        if metrics.status(&scrape).binds >= binds || started.elapsed() > BIND_COUNT_TIMEOUT {
+            return Ok(scrape);
+        }
+        tokio::time::sleep(BIND_COUNT_POLL_INTERVAL).await;
+    }
+}
+
 impl Meter {
     pub fn new(plan: &Plan, seed: Seed, options: &LiveOptions) -> Result<Self> {
         let own_cpu_before = ResourceUsage::of_this_process().unwrap_or_default().cpu;
@@ -107,43 +123,49 @@ impl Meter {
         })
     }
 
-    /// Only a scheduler that the run started lets its metrics be read.
-    pub fn can_read_metrics(&self) -> bool {
-        self.port.is_some()
+    /// Notes that the scheduler has been started on this machine, and where its metrics are.
+    pub fn attach(&mut self, metrics: Option<Box<dyn MetricsSource>>) {
+        self.metrics = metrics;
+        self.is_scheduler_local = true;
     }
 
-    /// Reads the scheduler's metrics, or returns `None` if the run did not start the scheduler.
-    pub async fn read(&self) -> Result<Option<Scrape>> {
-        self.read_after_binds(0).await
+    pub fn has_metrics(&self) -> bool {
+        self.metrics.is_some()
     }
 
-    /// Reads the scheduler's metrics once they count this many binds, or the wait for that has
-    /// timed out. A bind shows in the API before the scheduler counts it.
-    pub async fn read_after_binds(&self, binds: u64) -> Result<Option<Scrape>> {
-        let started = Instant::now();
-        let Some(port) = &self.port else {
+    /// Reads how far the scheduler has got, or returns `None` if it has no metrics.
+    pub async fn status(&self) -> Result<Option<SchedulerStatus>> {
+        let Some(metrics) = &self.metrics else {
             return Ok(None);
         };
-        loop {
-            let scrape = Scrape::take(port).await?;
-            if scrape.binds() >= binds || started.elapsed() > BIND_COUNT_TIMEOUT {
-                return Ok(Some(scrape));
-            }
-            tokio::time::sleep(BIND_COUNT_POLL_INTERVAL).await;
-        }
+        Ok(Some(metrics.status(&metrics.scrape().await?)))
+    }
+
+    /// Reads the scheduler's work since it started, or returns `None` if it has no metrics. `binds`
+    /// is how many binds the driver has seen.
+    pub async fn total_work(&self, binds: u64) -> Result<Option<WorkCounts>> {
+        let Some(metrics) = self.metrics.as_deref() else {
+            return Ok(None);
+        };
+        let reading = read_after_binds(metrics, binds).await?;
+        Ok(Some(metrics.work(&reading).counts))
     }
 
     /// Takes the readings at the start of a window. `binds` is how many binds the driver has seen.
     pub async fn open(&mut self, window: WindowId, binds: u64, programs: &Programs) -> Result<()> {
-        let scrape = self.read_after_binds(binds).await?;
+        let mut scrape = None;
         let mut profile = None;
-        let mut host = None;
-        if let Some(port) = &self.port {
+        if let Some(metrics) = self.metrics.as_deref() {
+            scrape = Some(read_after_binds(metrics, binds).await?);
             if self.profile_stem.is_some() {
-                profile = Some(port.start_profile().await.map_err(profile_error)?);
+                profile = Some(metrics.start_profile().await.map_err(profile_error)?);
             }
-            host = Some(HostSampler::start()?);
         }
+        let host = if self.is_scheduler_local {
+            Some(HostSampler::start()?)
+        } else {
+            None
+        };
         self.open = Some(OpenWindow {
             window,
             scrape,
@@ -154,8 +176,12 @@ impl Meter {
         Ok(())
     }
 
-    /// Ends the open window, if there is one, and returns how the scheduler's metrics grew in it.
-    pub async fn close(&mut self, binds: u64, programs: &Programs) -> Result<Option<Scrape>> {
+    /// Ends the open window, if there is one, and returns what the scheduler did in it.
+    pub async fn close(
+        &mut self,
+        binds: u64,
+        programs: &Programs,
+    ) -> Result<Option<SchedulerWork>> {
         let Some(open) = self.open.take() else {
             return Ok(None);
         };
@@ -172,10 +198,10 @@ impl Meter {
             let profile = profile.finish().await.map_err(profile_error)?;
             self.profiles.push(keep_profile(&stem, &profile)?);
         }
-        let later = self.read_after_binds(binds).await?;
-        let (Some(earlier), Some(later)) = (open.scrape, later) else {
+        let (Some(metrics), Some(earlier)) = (self.metrics.as_deref(), open.scrape) else {
             return Ok(None);
         };
+        let later = read_after_binds(metrics, binds).await?;
         let mut growth = Scrape::default();
         growth.add_growth(&earlier, &later);
         let mut total = self
@@ -188,23 +214,24 @@ impl Meter {
             growth: total,
             last: later,
         });
-        Ok(Some(growth))
+        Ok(Some(metrics.work(&growth)))
     }
 
     pub fn time_spent(&self) -> Vec<TimeShare> {
-        self.closed
-            .as_ref()
-            .map(|closed| closed.growth.time_spent())
-            .unwrap_or_default()
+        match (&self.metrics, &self.closed) {
+            (Some(metrics), Some(closed)) => metrics.time_spent(&closed.growth),
+            _ => Vec::new(),
+        }
     }
 
     /// Returns the part of a run's record that the meter has read.
     pub fn record(&self, programs: &Programs) -> LiveRecord {
+        let scheduler = match (&self.metrics, &self.closed) {
+            (Some(metrics), Some(closed)) => Some(metrics.summary(&closed.growth, &closed.last)),
+            _ => None,
+        };
         LiveRecord {
-            scheduler: self
-                .closed
-                .as_ref()
-                .map(|closed| closed.growth.summary(&closed.last)),
+            scheduler,
             processes: self.processes(programs),
             host_speed: self.host.speed(),
             profiles: self.profiles.clone(),

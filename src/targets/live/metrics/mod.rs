@@ -6,10 +6,11 @@ mod core_rotation;
 mod host_speed;
 mod limiters;
 mod meter;
-mod scheduler;
+mod source;
 mod summary;
 mod text;
 
 pub(crate) use limiters::warn_of_limiters;
 pub(crate) use meter::Meter;
+pub(crate) use source::{MetricsSource, SchedulerStatus, SchedulerWork};
 pub(crate) use text::Scrape;

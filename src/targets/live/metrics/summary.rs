@@ -16,7 +16,7 @@ struct Bucket {
 impl Scrape {
     /// Returns a metric's count for each combination of values of `labels`, unless that count is
     /// zero.
-    pub(super) fn tallies(&self, metric: &str, labels: &[&str]) -> Vec<Tally> {
+    pub fn tallies(&self, metric: &str, labels: &[&str]) -> Vec<Tally> {
         let mut tallies = Vec::new();
         for (name, count) in self.sums_by(metric, labels) {
             if count > 0.0 {
@@ -30,7 +30,7 @@ impl Scrape {
     }
 
     /// Returns a histogram's mean and percentiles for each combination of values of `labels`.
-    pub(super) fn timings(&self, histogram: &str, labels: &[&str]) -> Vec<Timing> {
+    pub fn timings(&self, histogram: &str, labels: &[&str]) -> Vec<Timing> {
         let totals = self.sums_by(&format!("{histogram}_sum"), labels);
         let bucket_labels = [labels, &["le"]].concat();
         let bucket_counts = self.sums_by(&format!("{histogram}_bucket"), &bucket_labels);

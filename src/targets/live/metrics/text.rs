@@ -65,6 +65,11 @@ impl Scrape {
             .fold(0.0, |sum, sample| sum + sample.value)
     }
 
+    /// Returns [`Self::sum`] for a metric that counts.
+    pub fn count(&self, name: &str, labels: &[(&str, &str)]) -> u64 {
+        self.sum(name, labels).round() as u64
+    }
+
     /// Adds how much each series grew from `earlier` to `later`. A series that appeared in between
     /// grew from zero.
     pub fn add_growth(&mut self, earlier: &Self, later: &Self) {

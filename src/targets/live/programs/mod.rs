@@ -5,7 +5,7 @@ mod authority;
 mod binaries;
 mod control_plane;
 mod process;
-mod scheduler;
+
 mod secure_port;
 mod usage;
 
@@ -15,7 +15,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub(crate) use binaries::{Binaries, DEFAULT_VERSION, setup};
-pub(crate) use scheduler::{SchedulerLaunch, settable_gates};
+
 pub(crate) use secure_port::{CpuProfile, SecurePort};
 use tempfile::{TempDir, TempPath};
 use tokio::time::timeout;
@@ -28,7 +28,7 @@ use crate::scheduler::config::ExtenderConfig;
 use authority::Authority;
 use process::Process;
 
-const START_TIMEOUT: Duration = Duration::from_secs(60);
+pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
 const READY_POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// How long one check of a program's readiness may take.
 const READY_CHECK_TIMEOUT: Duration = Duration::from_secs(2);
@@ -46,7 +46,7 @@ pub(crate) struct Programs {
 
 /// The files in the private folder with which a program proves who it is, and checks who others
 /// are.
-struct TlsFiles {
+pub(crate) struct TlsFiles {
     certificate: PathBuf,
     key: PathBuf,
     authority: PathBuf,
@@ -130,22 +130,19 @@ impl Programs {
         Ok(())
     }
 
-    /// Returns an error about the scheduler that ends with the tail of its log.
-    pub fn scheduler_fault(&self, what: &str) -> Error {
-        // The scheduler is the last program to be started.
-        match self.running.last() {
-            Some(scheduler) => scheduler.fault(what),
-            None => Error::run(format!("the scheduler {what}")),
-        }
+    /// Returns an error about a program that ends with the tail of its log, or `None` if no such
+    /// program was started.
+    pub fn fault_of(&self, name: &str, what: &str) -> Option<Error> {
+        Some(self.find(name)?.fault(what))
     }
 
-    /// Returns what the scheduler has printed, or `None` if none was started.
-    pub fn scheduler_log(&self) -> Option<String> {
-        self.running
-            .iter()
-            .find(|process| process.name == "kube-scheduler")?
-            .log()
-            .ok()
+    /// Returns what a program has printed, or `None` if no such program was started.
+    pub fn log_of(&self, name: &str) -> Option<String> {
+        self.find(name)?.log().ok()
+    }
+
+    fn find(&self, name: &str) -> Option<&Process> {
+        self.running.iter().find(|process| process.name == name)
     }
 
     /// Fails if any program has exited.
@@ -173,7 +170,7 @@ impl Programs {
     }
 
     /// Starts a program and waits until `is_ready` returns true.
-    async fn start_server(
+    pub async fn start_server(
         &mut self,
         name: &str,
         command: Command,
@@ -193,7 +190,7 @@ impl Programs {
         Ok(())
     }
 
-    fn write_tls_files(&self, name: &str) -> Result<TlsFiles> {
+    pub fn write_tls_files(&self, name: &str) -> Result<TlsFiles> {
         let credentials = self.authority.issue(name)?;
         Ok(TlsFiles {
             certificate: self.write(&format!("{name}.crt"), credentials.certificate.pem())?,
@@ -204,7 +201,7 @@ impl Programs {
 
     /// Gives a Kubernetes program the flags that make it serve on a free port and accept the run's
     /// certificates.
-    fn serve_securely(&self, tls: &TlsFiles, command: &mut Command) -> Result<SecurePort> {
+    pub fn serve_securely(&self, tls: &TlsFiles, command: &mut Command) -> Result<SecurePort> {
         let [port] = free_ports()?;
         command
             .arg("--bind-address=127.0.0.1")
@@ -252,7 +249,7 @@ pub(crate) fn random_hex<const BYTES: usize>() -> Result<String> {
     Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
-fn feature_gates_flag(gates: &[(String, bool)]) -> Option<String> {
+pub(crate) fn feature_gates_flag(gates: &[(String, bool)]) -> Option<String> {
     let settings: Vec<String> = gates
         .iter()
         .map(|(name, is_on)| format!("{name}={is_on}"))

@@ -1,0 +1,108 @@
+//! kube-scheduler, or a user's own build of it, as the scheduler under test.
+
+mod config;
+mod feature_gates;
+mod metrics;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+use std::rc::Rc;
+
+use futures::future::LocalBoxFuture;
+
+use self::config::{Config, Parallelism};
+use self::metrics::KubeSchedulerMetrics;
+use super::under_test::{Launch, Launched, PodAssignment, SchedulerProgram, SchedulerUnderTest};
+use crate::base::{Result, Span, Warnings};
+use crate::scenario::Plan;
+use crate::targets::live::options::LiveOptions;
+use crate::targets::live::programs::{Programs, feature_gates_flag};
+
+const NAME: &str = "kube-scheduler";
+
+struct KubeScheduler {
+    binary: PathBuf,
+    /// The user's own flags. They come last, so they win.
+    arguments: Vec<String>,
+    config: Config,
+    wanted_gates: BTreeMap<String, bool>,
+}
+
+pub(super) fn describe(plan: &Plan, options: &LiveOptions) -> Result<SchedulerUnderTest> {
+    let parallelism = if options.lockstep {
+        Parallelism::Serial
+    } else {
+        Parallelism::AsWritten
+    };
+    let program = KubeScheduler {
+        binary: options.scheduler_program()?,
+        arguments: options.scheduler_arguments.clone(),
+        config: Config {
+            written: plan.config.manifest.clone(),
+            parallelism,
+        },
+        wanted_gates: plan.workload.feature_gates.clone(),
+    };
+    let profiles = plan.config.profiles.iter();
+    Ok(SchedulerUnderTest {
+        program: Some(Rc::new(program)),
+        pods: PodAssignment::Profiles(profiles.map(|profile| profile.name.clone()).collect()),
+        extenders: plan.config.extenders.clone(),
+        max_backoff: plan.config.max_backoff,
+        // Its metrics show whether it is still retrying pods, so this need not outlast a backoff.
+        quiet_period: Span::SECOND,
+    })
+}
+
+impl SchedulerProgram for KubeScheduler {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn user_agent(&self) -> &str {
+        "/scheduler"
+    }
+
+    fn settable_gates<'a>(
+        &'a self,
+        warnings: &'a mut Warnings,
+    ) -> LocalBoxFuture<'a, Vec<(String, bool)>> {
+        Box::pin(feature_gates::settable_gates(
+            &self.binary,
+            &self.wanted_gates,
+            warnings,
+        ))
+    }
+
+    fn launch<'a>(
+        &'a self,
+        programs: &'a mut Programs,
+        launch: Launch<'a>,
+    ) -> LocalBoxFuture<'a, Result<Launched>> {
+        Box::pin(self.start(programs, launch))
+    }
+}
+
+impl KubeScheduler {
+    async fn start(&self, programs: &mut Programs, launch: Launch<'_>) -> Result<Launched> {
+        let config = programs.write("scheduler.json", self.config.complete(&launch).to_string())?;
+        let mut command = Command::new(&self.binary);
+        command.arg("--config").arg(config);
+        command.env("KUBECONFIG", launch.kubeconfig);
+        let port = programs.serve_securely(&programs.write_tls_files(NAME)?, &mut command)?;
+        // The scheduler has no API server to ask for authorisation. With no path allowed to
+        // everyone, it lets in only the group `system:masters`.
+        command.arg("--authorization-always-allow-paths=");
+        command.args(feature_gates_flag(launch.feature_gates));
+        command.args(&self.arguments);
+        // The scheduler is ready once it has listed the cluster.
+        let is_ready = async || port.get("/readyz").await.is_ok();
+        programs.start_server(NAME, command, is_ready).await?;
+        let metrics = KubeSchedulerMetrics { port };
+        Ok(Launched {
+            version: metrics.version().await?,
+            metrics: Some(Box::new(metrics)),
+        })
+    }
+}
