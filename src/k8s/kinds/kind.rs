@@ -141,8 +141,8 @@ impl Kind {
         }
     }
 
-    /// Says how a run treats the kind in a shared cluster. Without this, a scenario that creates the
-    /// kind there is refused.
+    /// Says how a run treats the kind in a shared cluster. Without this, a scenario that creates
+    /// the kind there is refused.
     pub(super) const fn in_shared_cluster(self, creation: Creation, removal: Removal) -> Self {
         Self {
             creation,

@@ -211,15 +211,20 @@ async fn a_watch_that_is_refused_with_410_lists_again() {
 }
 
 #[tokio::test]
-async fn a_watch_does_not_go_on_past_an_event_that_it_cannot_read() {
+async fn a_watch_lists_again_after_an_event_that_it_cannot_read() {
     let events = [
         ("SHRUGGED", object_at_version(2)),
         ("ADDED", object_at_version(3)),
     ];
-    let (client, _) = client_of(vec![page(&[1], "1", ""), stream(&events, "")]).await;
-    let (seen, end) = watch_to_the_end(&client).await;
-    assert_eq!(seen, ["listed 1"]);
-    assert!(end.message.contains("cannot be read"), "{end}");
+    let (client, _) = client_of(vec![
+        page(&[1], "1", ""),
+        stream(&events, ""),
+        page(&[8], "9", ""),
+        response("403 Forbidden", &json!({})),
+    ])
+    .await;
+    let (seen, _) = watch_to_the_end(&client).await;
+    assert_eq!(seen, ["listed 1", "listed 8"]);
 }
 
 async fn client_with(cluster: Value, user: Value, context: &str) -> crate::base::Result<Client> {

@@ -53,7 +53,8 @@ impl Transport {
         }
     }
 
-    /// Takes a server that gives no answer to be restarting, and no longer to be at a wrong address.
+    /// Returns a transport for a server that has answered once. If that server falls silent, it is
+    /// more likely restarting than at a wrong address.
     pub fn waiting_out_outages(self) -> Self {
         Self {
             waits_out_outages: true,

@@ -89,9 +89,9 @@ pub(super) async fn follow<T: Versioned>(
                     report(event);
                 }
             }
-            Err(WatchFault::Expired) => {
+            Err(WatchFault::EventsLost) => {
                 transport.note(|record| record.relists += 1);
-                // The watcher lists again by itself only if the news came inside a stream.
+                // The watcher lists again by itself only after a 410 inside a stream.
                 events = start_watcher();
             }
             Err(WatchFault::Permanent(error)) => return error,
@@ -168,8 +168,9 @@ impl Outage {
 
 /// What one of the watcher's errors means for the watch.
 enum WatchFault {
-    /// The resource version to resume from has expired, so the objects must be listed again.
-    Expired,
+    /// The watch cannot resume where it was, usually because its resource version has expired. The
+    /// objects must be listed again.
+    EventsLost,
     Temporary(ApiError),
     Permanent(ApiError),
 }
@@ -192,10 +193,10 @@ impl From<watcher::Error> for WatchFault {
                 let code = code.unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
                 ApiError::new(Some(code), status.message)
             }
-            // The watcher would go on without the event, and the run would miss what it showed.
+            // The watcher would go on without an event that it cannot decode. A new list shows what
+            // the event would have, or fails with the reason.
             watcher::Error::WatchFailed(kube::Error::Api(_) | kube::Error::SerdeError(_)) => {
-                let message = "the API server sent an event that cannot be read";
-                return Self::Permanent(ApiError::new(None, message.to_owned()));
+                return Self::EventsLost;
             }
             watcher::Error::WatchStartFailed(error) | watcher::Error::WatchFailed(error) => {
                 error.into()
@@ -203,7 +204,7 @@ impl From<watcher::Error> for WatchFault {
             watcher::Error::NoResourceVersion => ApiError::without_status(&error),
         };
         match error.code {
-            Some(StatusCode::GONE) => Self::Expired,
+            Some(StatusCode::GONE) => Self::EventsLost,
             Some(code) if code.is_client_error() => Self::Permanent(error),
             _ => Self::Temporary(error),
         }
