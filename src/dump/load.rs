@@ -17,7 +17,7 @@ use crate::base::Result;
 use crate::input::{Decoding, Document, decode};
 use crate::k8s::names::DEFAULT_NAMESPACE;
 use crate::k8s::{
-    Listing, Manifest, Naming, NodeTemplate, Object, PodInstance, PodTemplate, kinds,
+    Listing, Manifest, Naming, NodeTemplate, Object, PodInstance, PodOrigin, PodTemplate, kinds,
 };
 
 /// What a shared template has in place of each pod's own name, UID and node.
@@ -130,7 +130,7 @@ impl Loader {
                     Manifest::decode_noting(document, Decoding::Lenient, &mut self.unknown_fields)?;
                 if let Manifest::Pod(template) = manifest {
                     entry.insert(LikePods {
-                        template,
+                        template: PodTemplate::with_origin(template, PodOrigin::Dumped),
                         members: vec![listing],
                     });
                 }

@@ -1,18 +1,23 @@
-//! What the API server does to a pod before the scheduler sees it: it fills in defaults, and
-//! applies the cluster's LimitRanges, PriorityClasses and RuntimeClasses.
+//! What the API server does to an object before the scheduler sees it. It fills in a pod's defaults
+//! and applies the cluster's LimitRanges, PriorityClasses and RuntimeClasses, and it gives a claim
+//! the default StorageClass.
+//!
+//! Only a new pod is admitted. One that exists keeps what it was given when it was created.
 
+use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde_json::json;
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
 
 use super::api::{self, PreemptionPolicy};
 use super::body::Body;
 use super::defaulting::{Draft, add_missing};
 use super::merge::append;
-use super::object::{Object, ObjectKey};
-use super::template::PodTemplate;
+use super::object::{Object, ObjectChange, ObjectKey};
+use super::template::{PodOrigin, PodTemplate, TemplateId};
 use crate::base::{Error, Result};
 use crate::input::{Decoding, Place, choices};
 
@@ -22,6 +27,11 @@ const BUILT_IN_PRIORITIES: [(&str, i32); 2] = [
     ("system-node-critical", 2_000_001_000),
 ];
 
+const DEFAULT_CLASS_ANNOTATION: &str = "storageclass.kubernetes.io/is-default-class";
+
+/// The cache of admitted templates is emptied when it holds this many.
+const MAX_CACHED_TEMPLATES: usize = 8192;
+
 /// The objects that admission consults. Each map is sorted by key, so the order in which the
 /// objects were created decides nothing.
 #[derive(Default)]
@@ -29,61 +39,128 @@ pub(crate) struct Admission {
     priority_classes: IndexMap<String, api::PriorityClass>,
     runtime_classes: IndexMap<String, api::RuntimeClass>,
     limit_ranges: IndexMap<ObjectKey, api::LimitRange>,
+    default_storage_classes: BTreeSet<String>,
+    /// The admitted form of each template, by the id of the submitted one. An entry is what
+    /// admission would give now, because a change to an object that it reads empties the cache.
+    admitted: FxHashMap<TemplateId, Arc<PodTemplate>>,
 }
 
 impl Admission {
-    /// Stores an object that `exists`, or forgets one that was deleted. Returns whether admission
-    /// reads objects of its kind.
-    pub fn observe(&mut self, object: &Object, exists: bool) -> bool {
+    /// Stores or forgets an object. Returns whether objects of its kind bear on pods.
+    pub fn observe(&mut self, object: &Object, change: ObjectChange) -> bool {
         let key = &object.key;
         match &object.body {
             Body::PriorityClass(class) => {
-                set_or_remove(
-                    &mut self.priority_classes,
-                    &key.name,
-                    exists.then_some(class),
-                );
+                update(&mut self.priority_classes, &key.name, class, change);
             }
             Body::RuntimeClass(class) => {
-                set_or_remove(
-                    &mut self.runtime_classes,
-                    &key.name,
-                    exists.then_some(class),
-                );
+                update(&mut self.runtime_classes, &key.name, class, change);
             }
-            Body::LimitRange(range) => {
-                set_or_remove(&mut self.limit_ranges, key, exists.then_some(range));
+            Body::LimitRange(range) => update(&mut self.limit_ranges, key, range, change),
+            Body::StorageClass(_) => {
+                self.default_storage_classes.remove(&key.name);
+                let annotation = object.metadata.annotation(DEFAULT_CLASS_ANNOTATION);
+                if change == ObjectChange::Put && annotation == Some("true") {
+                    self.default_storage_classes.insert(key.name.clone());
+                }
+                return false;
             }
             _ => return false,
         }
+        self.admitted.clear();
         true
     }
 
-    /// Returns the template as the API server would store it. A pod with a UID and a priority has
-    /// been stored before, and is kept as it is.
-    pub fn admit(&self, template: &Arc<PodTemplate>) -> Result<Arc<PodTemplate>> {
-        let api::Pod { metadata, spec, .. } = &template.pod;
-        if !metadata.uid.is_empty() && spec.priority.is_some() {
-            return Ok(template.clone());
+    /// Returns the StorageClass of a new claim that names none.
+    pub fn default_storage_class(&self) -> Option<&str> {
+        self.default_storage_classes.first().map(String::as_str)
+    }
+
+    /// Returns an object that is neither a pod nor a node as the API server would store it.
+    pub fn admit_object(&self, mut object: Arc<Object>) -> Arc<Object> {
+        let lacks_class =
+            matches!(&object.body, Body::Claim(claim) if claim.stated_class().is_none());
+        if lacks_class && let Some(class) = self.default_storage_class() {
+            let Object { body, manifest, .. } = Arc::make_mut(&mut object);
+            json_patch::merge(manifest, &json!({"spec": {"storageClassName": class}}));
+            if let Body::Claim(claim) = body {
+                Arc::make_mut(claim).spec.storage_class_name = Some(class.to_owned());
+            }
         }
-        let mut draft = Draft {
-            pod: template.pod.clone(),
-            spec: template.manifest["spec"].clone(),
+        object
+    }
+
+    /// Returns a pod's template as the API server would store it.
+    pub fn admit_pod(&mut self, template: &Arc<PodTemplate>) -> Result<Arc<PodTemplate>> {
+        if let Some(admitted) = self.admitted.get(&template.id) {
+            return Ok(admitted.clone());
+        }
+        let api::Pod { metadata, spec, .. } = &template.pod;
+        // Only an API server sets a UID, and it also sets the priority of every pod.
+        let has_been_stored = !metadata.uid.is_empty() && spec.priority.is_some();
+        let draft = match template.origin {
+            _ if has_been_stored => return Ok(template.clone()),
+            PodOrigin::Admitted { .. } => return Ok(template.clone()),
+            PodOrigin::Dumped => self.draft_of_dumped(template)?,
+            PodOrigin::New => self.draft_of_new(template)?,
         };
-        draft.default_container_resources(&self.container_defaults(metadata.namespace()));
-        draft.default_pod_resources();
-        draft.default_host_ports();
+        let admitted = finish(draft, template, template.clone())?;
+        if self.admitted.len() == MAX_CACHED_TEMPLATES {
+            self.admitted.clear();
+        }
+        self.admitted.insert(template.id, admitted.clone());
+        Ok(admitted)
+    }
+
+    /// Returns the template of an existing pod after a JSON merge patch, which stands at `place`.
+    pub fn patch_pod(
+        &self,
+        stored: &Arc<PodTemplate>,
+        patch: &Value,
+        place: &Place,
+    ) -> Result<Arc<PodTemplate>> {
+        let patched = |template: &PodTemplate| {
+            let mut manifest = template.manifest.clone();
+            json_patch::merge(&mut manifest, patch);
+            template.revised(manifest, place.clone(), Decoding::Strict)
+        };
+        let submitted = patched(stored.as_submitted())?;
+        let template = patched(stored)?;
+        // Of all changes to a pod, LimitRanges apply only to a resize.
+        let is_resize = ["containers", "initContainers"]
+            .iter()
+            .any(|field| !patch["spec"][field].is_null());
+        let container_defaults = if is_resize {
+            self.container_defaults(template.pod.metadata.namespace())
+        } else {
+            api::Resources::default()
+        };
+        let draft = Draft::with_defaults(&template, &container_defaults);
+        finish(draft, &template, submitted)
+    }
+
+    fn draft_of_new(&self, template: &PodTemplate) -> Result<Draft> {
+        let namespace = template.pod.metadata.namespace();
+        let mut draft = Draft::with_defaults(template, &self.container_defaults(namespace));
         draft.merge_label_keys();
         self.resolve_priority(&mut draft, template)?;
         self.apply_runtime_class(&mut draft, template)?;
-        draft.tolerate_node_problems();
-        draft.patch(&json!({
-            "schedulerName": spec.scheduler_name(),
-            "terminationGracePeriodSeconds": spec.grace_period().whole_seconds(),
-        }));
-        let mut manifest = template.manifest.clone();
-        manifest["spec"] = draft.spec;
-        template.revised(manifest, template.place.clone(), Decoding::Lenient)
+        Ok(draft)
+    }
+
+    /// Completes a pod of a dump that was written by hand, with what the pod's own fields call for.
+    /// A LimitRange may be younger than the pod, and its RuntimeClass may be missing from the dump.
+    fn draft_of_dumped(&self, template: &PodTemplate) -> Result<Draft> {
+        let spec = &template.pod.spec;
+        let mut draft = Draft::with_defaults(template, &api::Resources::default());
+        draft.merge_label_keys();
+        if spec.priority.is_none() {
+            self.resolve_priority(&mut draft, template)?;
+        }
+        if spec.overhead.is_empty() && self.runtime_classes.contains_key(&spec.runtime_class_name) {
+            self.apply_runtime_class(&mut draft, template)?;
+        }
+        Ok(draft)
     }
 
     /// Returns the requests and limits that a namespace's LimitRanges give to containers without
@@ -180,6 +257,27 @@ impl Admission {
     }
 }
 
+/// Adds the last defaults to the draft of `template`, and decodes it.
+fn finish(
+    mut draft: Draft,
+    template: &PodTemplate,
+    submitted: Arc<PodTemplate>,
+) -> Result<Arc<PodTemplate>> {
+    let spec = &template.pod.spec;
+    draft.tolerate_node_problems();
+    draft.patch(&json!({
+        "schedulerName": spec.scheduler_name(),
+        "terminationGracePeriodSeconds": spec.grace_period().whole_seconds(),
+    }));
+    let mut manifest = template.manifest.clone();
+    manifest["spec"] = draft.spec;
+    let admitted = template.revised(manifest, template.place.clone(), Decoding::Lenient)?;
+    Ok(PodTemplate::with_origin(
+        admitted,
+        PodOrigin::Admitted { submitted },
+    ))
+}
+
 fn built_in_priority(class_name: &str) -> Option<i32> {
     let (_, priority) = BUILT_IN_PRIORITIES
         .iter()
@@ -187,14 +285,14 @@ fn built_in_priority(class_name: &str) -> Option<i32> {
     Some(*priority)
 }
 
-fn set_or_remove<K: Ord + Hash + Clone, V: Clone>(
+fn update<K: Ord + Hash + Clone, V: Clone>(
     map: &mut IndexMap<K, V>,
     key: &K,
-    value: Option<&V>,
+    value: &V,
+    change: ObjectChange,
 ) {
-    if let Some(value) = value {
+    map.shift_remove(key);
+    if change == ObjectChange::Put {
         map.insert_sorted(key.clone(), value.clone());
-    } else {
-        map.shift_remove(key);
     }
 }

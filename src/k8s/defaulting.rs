@@ -8,6 +8,7 @@ use super::merge::append;
 use super::names::is_huge_pages;
 use super::quantity::ResourceList;
 use super::selector::{Labels, Operator, Requirement};
+use super::template::PodTemplate;
 
 /// The taints that every pod tolerates for [`DEFAULT_TOLERATION_SECONDS`].
 const NODE_PROBLEM_TAINTS: [&str; 2] = [
@@ -26,6 +27,18 @@ pub(super) struct Draft {
 }
 
 impl Draft {
+    /// Starts a draft in which the pod's resources and host ports have their defaults.
+    pub fn with_defaults(template: &PodTemplate, container_defaults: &api::Resources) -> Self {
+        let mut draft = Self {
+            pod: template.pod.clone(),
+            spec: template.manifest["spec"].clone(),
+        };
+        draft.default_container_resources(container_defaults);
+        draft.default_pod_resources();
+        draft.default_host_ports();
+        draft
+    }
+
     /// Applies a merge patch to the spec.
     pub fn patch(&mut self, patch: &Value) {
         json_patch::merge(&mut self.spec, patch);
@@ -46,7 +59,7 @@ impl Draft {
 
     /// A missing request defaults to the container's own limit. What is still missing then comes
     /// from `defaults`, which are those of the namespace's LimitRanges.
-    pub fn default_container_resources(&mut self, defaults: &api::Resources) {
+    fn default_container_resources(&mut self, defaults: &api::Resources) {
         self.change_containers(|container, value| {
             let resources = &mut container.resources;
             add_missing(&mut resources.requests, &resources.limits);
@@ -57,7 +70,7 @@ impl Draft {
     }
 
     /// Completes the pod-level `spec.resources`, if the pod has any, from its containers' totals.
-    pub fn default_pod_resources(&mut self) {
+    fn default_pod_resources(&mut self) {
         let mut resources = self.pod.spec.resources.clone();
         if resources == api::Resources::default() {
             return;
@@ -85,7 +98,7 @@ impl Draft {
     }
 
     /// On the host's network, a container's port is also a port of the host.
-    pub fn default_host_ports(&mut self) {
+    fn default_host_ports(&mut self) {
         if !self.pod.spec.host_network {
             return;
         }

@@ -89,14 +89,15 @@ impl PodTemplate {
         }
     }
 
-    /// Returns a template whose pods have the same names as this one's, and another manifest.
+    /// Returns a template with the naming and the origin of this one, and another manifest.
     pub fn revised(&self, manifest: Value, place: Place, mode: Decoding) -> Result<Arc<Self>> {
         let document = Document {
             value: manifest,
             place,
         };
         let template = Self::decode(document, mode)?;
-        Ok(Self::renamed(template, self.naming.clone()))
+        let template = Self::renamed(template, self.naming.clone());
+        Ok(Self::with_origin(template, self.origin.clone()))
     }
 }
 

@@ -30,10 +30,10 @@ pub(crate) use duration::{parse_duration, spell_duration};
 pub(crate) use instance::{NodeInstance, PodInstance, RequestOverrides};
 pub(crate) use list::manifests_in;
 pub(crate) use manifest::Manifest;
-pub(crate) use object::{Object, ObjectKey};
+pub(crate) use object::{Object, ObjectChange, ObjectKey};
 pub(crate) use quantity::{Quantity, ResourceList};
 pub(crate) use release::{DEFAULT_RELEASE, Release};
 pub(crate) use selector::{
     LabelSelector, Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, has_labels,
 };
-pub(crate) use template::{Listing, Naming, NodeTemplate, PodTemplate, TemplateId};
+pub(crate) use template::{Listing, Naming, NodeTemplate, PodOrigin, PodTemplate, TemplateId};

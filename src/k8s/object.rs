@@ -23,6 +23,14 @@ pub(crate) struct Object {
     pub manifest: Value,
 }
 
+/// What happened to an object that is neither a pod nor a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ObjectChange {
+    /// The object was created or updated.
+    Put,
+    Removed,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ObjectKey {
     pub kind: String,

@@ -58,6 +58,17 @@ impl TemplateId {
     }
 }
 
+/// What a pod's manifest has been through, which decides what admission does with it.
+#[derive(Clone, Debug)]
+pub(crate) enum PodOrigin {
+    /// The manifest is as its author wrote it.
+    New,
+    /// The pod is from a cluster's dump, so that cluster has admitted it.
+    Dumped,
+    /// The manifest is what admission made of the `submitted` one.
+    Admitted { submitted: Arc<PodTemplate> },
+}
+
 /// A pod's manifest, both as JSON and decoded, with the place that it came from.
 #[derive(Clone, Debug)]
 pub(crate) struct PodTemplate {
@@ -65,6 +76,7 @@ pub(crate) struct PodTemplate {
     pub manifest: Value,
     pub pod: api::Pod,
     pub naming: Naming,
+    pub origin: PodOrigin,
     pub place: Place,
 }
 
@@ -84,19 +96,36 @@ impl PodTemplate {
             manifest,
             pod,
             naming,
+            origin: PodOrigin::New,
             place,
         })
     }
 
     /// Returns the template with another naming, and so with a new id.
     pub fn renamed(template: Arc<Self>, naming: Naming) -> Arc<Self> {
-        let Self {
-            manifest,
-            pod,
-            place,
-            ..
-        } = Arc::unwrap_or_clone(template);
-        Self::new(manifest, pod, naming, place)
+        Arc::new(Self {
+            id: TemplateId::next(),
+            naming,
+            ..Arc::unwrap_or_clone(template)
+        })
+    }
+
+    /// Returns the template with another origin, and so with a new id.
+    pub fn with_origin(template: Arc<Self>, origin: PodOrigin) -> Arc<Self> {
+        Arc::new(Self {
+            id: TemplateId::next(),
+            origin,
+            ..Arc::unwrap_or_clone(template)
+        })
+    }
+
+    /// Returns the template as it was before admission. A pod that replaces one of its pods is made
+    /// from that.
+    pub fn as_submitted(self: &Arc<Self>) -> &Arc<Self> {
+        match &self.origin {
+            PodOrigin::Admitted { submitted } => submitted,
+            PodOrigin::New | PodOrigin::Dumped => self,
+        }
     }
 }
 

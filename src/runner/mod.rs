@@ -202,7 +202,7 @@ impl Runner {
         record.pending_workloads = Some(sinks.recorder.pending_workloads(pods_without_node));
         sinks.recorder.finish(ended, &mut record);
         let pods = script.pods().map(|(_, pod, node)| (pod, node));
-        measure::Ledger::of(script.nodes(), pods, script.admission()).finish(&mut record);
+        measure::Ledger::of(script.nodes(), pods).finish(&mut record);
 
         warnings.absorb(script.warnings());
         let has_pods = script.pods().next().is_some();

@@ -1,16 +1,14 @@
-//! Turns pod instances into the scheduler's pods, admitting and compiling each template once.
-//!
-//! A cached template is always what admission would make of it now: the caches are emptied whenever
-//! an object that admission reads changes.
+//! Turns pod instances into the scheduler's pods, compiling each template once. A template never
+//! changes, so nothing that is cached here goes out of date.
 
 use std::hash::Hash;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::cluster::{Demand, Life, ObjectChange, Pod, PodSpec, ResourceTable};
+use super::cluster::{Demand, Life, Pod, PodSpec, ResourceTable};
 use crate::base::{Fingerprint, PodId, Result};
-use crate::k8s::{Admission, Object, PodInstance, TemplateId, api};
+use crate::k8s::{PodInstance, TemplateId, api};
 
 /// A cache that reaches this many entries is emptied. Live pods keep the entries that they use.
 const MAX_CACHED: usize = 8192;
@@ -19,7 +17,6 @@ const MAX_RESOURCES: usize = 63;
 
 #[derive(Default)]
 pub(super) struct PodCompiler {
-    admission: Admission,
     profile_names: Vec<String>,
     templates: FxHashMap<TemplateId, (Rc<PodSpec>, Rc<Demand>)>,
     /// The demands of pods that override their template's requests, by template and overrides.
@@ -31,14 +28,6 @@ impl PodCompiler {
         Self {
             profile_names,
             ..Self::default()
-        }
-    }
-
-    /// Tells admission of a change to an object, such as a PriorityClass.
-    pub fn observe(&mut self, object: &Object, change: ObjectChange) {
-        if self.admission.observe(object, change == ObjectChange::Put) {
-            self.templates.clear();
-            self.varied_demands.clear();
         }
     }
 
@@ -62,11 +51,7 @@ impl PodCompiler {
             demand = match self.varied_demands.get(&key) {
                 Some(demand) => demand.clone(),
                 None => {
-                    let admitted = PodInstance {
-                        template: spec.template.clone(),
-                        ..instance.clone()
-                    };
-                    let demand = demand_of(&admitted, resources)?;
+                    let demand = demand_of(instance, resources)?;
                     insert_bounded(&mut self.varied_demands, key, demand.clone());
                     demand
                 }
@@ -87,16 +72,16 @@ impl PodCompiler {
         instance: &PodInstance,
         resources: &mut ResourceTable,
     ) -> Result<(Rc<PodSpec>, Rc<Demand>)> {
-        let admitted = self.admission.admit(&instance.template)?;
+        let template = instance.template.clone();
         let demand = demand_of(
-            &PodInstance::of(admitted.clone(), instance.ordinal),
+            &PodInstance::of(template.clone(), instance.ordinal),
             resources,
         )?;
         let profile = self
             .profile_names
             .iter()
-            .position(|name| name == admitted.pod.spec.scheduler_name());
-        Ok((Rc::new(PodSpec::compile(admitted, profile)), demand))
+            .position(|name| name == template.pod.spec.scheduler_name());
+        Ok((Rc::new(PodSpec::compile(template, profile)), demand))
     }
 }
 

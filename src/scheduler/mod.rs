@@ -46,7 +46,7 @@ pub(crate) use framework::{Candidate, CycleContext, PluginFactory};
 pub(crate) use plugins::check_simulated;
 
 use self::binding_cycles::BindingCycles;
-use self::cluster::{Cluster, Life, ObjectChange, Pod};
+use self::cluster::{Cluster, Life, Pod};
 use self::compiler::PodCompiler;
 use self::config::{ConfiguredPlugin, SchedulerConfig};
 use self::cycle::SharedCycleState;
@@ -55,7 +55,7 @@ use self::framework::{ClusterEvent, ContractViolation, Handle, PluginSet, Profil
 use self::queue::{Queue, QueueState};
 use crate::base::{Error, ExtenderCall, Moment, NodeId, PodId, Reason, Result, Seed, Span};
 use crate::k8s::api::Timestamp;
-use crate::k8s::{NodeInstance, Object, PodInstance};
+use crate::k8s::{NodeInstance, Object, ObjectChange, PodInstance};
 
 /// A simulated kube-scheduler. This file has the methods that tell it of changes in the cluster,
 /// `attempts` has those that find a pod a node, and `binding` those that bind it there.
@@ -125,7 +125,7 @@ impl Scheduler {
         &self.cluster
     }
 
-    /// Admits a pod as the API server would, and compiles it.
+    /// Turns a pod, as the API server has stored it, into the scheduler's own form.
     #[inline]
     pub fn compile(&mut self, id: PodId, instance: &PodInstance) -> Result<Pod> {
         self.compiler
@@ -258,7 +258,6 @@ impl Scheduler {
 
     /// Adds or replaces an object that is neither a pod nor a node, such as a claim or a Service.
     pub fn put_object(&mut self, object: &Arc<Object>, now: Moment) {
-        self.compiler.observe(object, ObjectChange::Put);
         let old = self.cluster.observe(object, ObjectChange::Put);
         self.handle_event(
             ClusterEvent::ObjectPut {
@@ -270,7 +269,6 @@ impl Scheduler {
     }
 
     pub fn remove_object(&mut self, object: &Arc<Object>, now: Moment) {
-        self.compiler.observe(object, ObjectChange::Removed);
         self.cluster.observe(object, ObjectChange::Removed);
         self.handle_event(ClusterEvent::ObjectRemoved(object), now);
     }

@@ -1,5 +1,6 @@
 //! Scenario files and the subcommands that take them.
 
+mod admission;
 mod ambiguous_settings;
 mod figures;
 mod refusals;

@@ -1,12 +1,8 @@
-//! Validates objects before they are stored, and admits pods by the same rules as the simulated
-//! target.
-//!
-//! Admitted pod templates are cached. An entry is what admission would give now, because the cache
-//! is cleared whenever an object that admission reads has changed.
+//! Validates objects before they are stored, and admits them by the same rules as the script.
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use super::collection::ChangeKind;
@@ -16,16 +12,16 @@ use crate::apiserver::refusal::{ApiResult, Refusal};
 use crate::apiserver::resource::Resource;
 use crate::base::Result;
 use crate::input::{Decoding, Document, Place};
-use crate::k8s::{Admission, Manifest, PodTemplate, TemplateId};
+use crate::k8s::{Admission, Manifest, ObjectChange, PodTemplate, TemplateId};
 
-/// The cache of admitted templates is cleared when it reaches this size.
-const MAX_CACHED_TEMPLATES: usize = 8192;
+/// The set of checked templates is cleared when it reaches this size.
+const MAX_CHECKED_TEMPLATES: usize = 8192;
 
 #[derive(Default)]
 pub(super) struct Admitter {
-    admission: Admission,
-    /// The admitted form of each template, by the id of the template as it was given.
-    admitted: FxHashMap<TemplateId, Arc<PodTemplate>>,
+    pub admission: Admission,
+    /// The templates whose fields are known to have the right types.
+    checked: FxHashSet<TemplateId>,
 }
 
 /// What error messages call the object, which comes from no file.
@@ -57,32 +53,30 @@ pub(super) fn check(resource: &Resource, object: &Value) -> ApiResult<Option<Arc
 }
 
 impl Admitter {
-    /// Tells admission that a PriorityClass, RuntimeClass or LimitRange was stored or removed.
+    /// Tells admission that an object which it reads was stored or removed.
     pub fn observe(&mut self, object: Value, change_kind: ChangeKind) {
+        let change = if change_kind == ChangeKind::Stored {
+            ObjectChange::Put
+        } else {
+            ObjectChange::Removed
+        };
         if let Ok(Manifest::Other(object)) = decode(object) {
-            self.admission
-                .observe(&object, change_kind == ChangeKind::Stored);
-            self.admitted.clear();
+            self.admission.observe(&object, change);
         }
     }
 
-    pub fn admit(&self, pod: &Arc<PodTemplate>) -> Result<Arc<PodTemplate>> {
-        self.admission.admit(pod)
-    }
-
-    /// Admits a template and checks its types, unless the result is already cached.
-    pub fn admit_once(&mut self, template: &Arc<PodTemplate>) -> Result<Arc<PodTemplate>> {
-        if let Some(admitted) = self.admitted.get(&template.id) {
-            return Ok(admitted.clone());
+    /// Admits a template, and checks its types unless that has been done.
+    pub fn admit_template(&mut self, template: &Arc<PodTemplate>) -> Result<Arc<PodTemplate>> {
+        let admitted = self.admission.admit_pod(template)?;
+        if !self.checked.contains(&admitted.id) {
+            let mut manifest = admitted.manifest.clone();
+            drop_nulls(&mut manifest);
+            check_types("Pod", &manifest, &admitted.place)?;
+            if self.checked.len() == MAX_CHECKED_TEMPLATES {
+                self.checked.clear();
+            }
+            self.checked.insert(admitted.id);
         }
-        let admitted = self.admit(template)?;
-        let mut manifest = admitted.manifest.clone();
-        drop_nulls(&mut manifest);
-        check_types("Pod", &manifest, &admitted.place)?;
-        if self.admitted.len() == MAX_CACHED_TEMPLATES {
-            self.admitted.clear();
-        }
-        self.admitted.insert(template.id, admitted.clone());
         Ok(admitted)
     }
 }

@@ -88,10 +88,6 @@ impl Collection {
         self.objects.get(key)
     }
 
-    pub(super) fn objects(&self) -> impl Iterator<Item = &Arc<Revision>> {
-        self.objects.values()
-    }
-
     pub(super) fn was_written(&self) -> bool {
         !self.history.is_empty()
     }

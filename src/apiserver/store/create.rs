@@ -104,7 +104,7 @@ impl Store {
         self.generate_name(id, &mut object);
         if let Some(pod) = admission::check(&resource, &object)? {
             let forbidden = |error| Refusal::forbidden(&resource, &pod.pod.metadata.name, error);
-            let admitted = self.admitter.admit(&pod).map_err(forbidden)?;
+            let admitted = self.admitter.admission.admit_pod(&pod).map_err(forbidden)?;
             object = admitted.manifest.clone();
         }
         self.insert(id, object)
@@ -113,13 +113,16 @@ impl Store {
     /// Creates a pod from a template. This is the fast path, since each template is checked and
     /// admitted only once.
     pub fn create_instance(&mut self, pod: &PodInstance) -> ApiResult<Arc<Revision>> {
-        let template = self.admitter.admit_once(&pod.template).map_err(|error| {
-            Refusal::new(
-                StatusCode::UNPROCESSABLE_ENTITY,
-                "Invalid",
-                error.to_string(),
-            )
-        })?;
+        let template = self
+            .admitter
+            .admit_template(&pod.template)
+            .map_err(|error| {
+                Refusal::new(
+                    StatusCode::UNPROCESSABLE_ENTITY,
+                    "Invalid",
+                    error.to_string(),
+                )
+            })?;
         let admitted = PodInstance {
             template,
             ..pod.clone()
@@ -163,7 +166,7 @@ impl Store {
         defaults::apply(&resource, &mut object);
         match resource.built_in_kind() {
             "Pod" => pods::set_initial_status(&mut object),
-            "PersistentVolumeClaim" => self.give_default_class(&mut object)?,
+            "PersistentVolumeClaim" => self.give_default_class(&mut object),
             _ => {}
         }
         Ok(self.commit(id, object, ChangeKind::Stored))

@@ -253,7 +253,7 @@ impl Store {
             return revision;
         }
         match self.resource(id).built_in_kind() {
-            "PriorityClass" | "RuntimeClass" | "LimitRange" => {
+            "PriorityClass" | "RuntimeClass" | "LimitRange" | "StorageClass" => {
                 self.admitter.observe(object, change_kind)
             }
             "Event" => {

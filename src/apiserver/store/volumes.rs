@@ -11,8 +11,6 @@ use crate::k8s::api::{BIND_COMPLETED, SELECTED_NODE};
 use crate::k8s::names::HOSTNAME;
 use crate::k8s::provisioner::{stated_class, volume_for};
 
-const IS_DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
-
 /// Whether a reference is either unset or names `actual`.
 fn is_unset_or(reference: &Value, actual: &Value) -> bool {
     text(reference).is_empty() || reference == actual
@@ -24,18 +22,11 @@ impl Store {
     }
 
     /// Gives the default StorageClass, if there is one, to a claim that names no class.
-    pub(super) fn give_default_class(&mut self, claim: &mut Value) -> ApiResult<()> {
-        if stated_class(claim).is_some() {
-            return Ok(());
+    pub(super) fn give_default_class(&self, claim: &mut Value) {
+        if stated_class(claim).is_none() {
+            let class = self.admitter.admission.default_storage_class();
+            set(child(claim, "spec"), "storageClassName", class);
         }
-        let classes = self.storage_classes()?;
-        let default_name = self
-            .collection(classes)
-            .objects()
-            .find(|class| class.value()["metadata"]["annotations"][IS_DEFAULT_CLASS] == "true")
-            .map(|class| class.key.name.clone());
-        set(child(claim, "spec"), "storageClassName", default_name);
-        Ok(())
     }
 
     /// Finishes a volume binding that an update has begun. A scheduler either points a volume at a

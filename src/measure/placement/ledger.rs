@@ -11,9 +11,7 @@ use super::requests::{Requests, SmallestRequests};
 use super::skew::Workload;
 use crate::base::{Fingerprint, NodeId};
 use crate::k8s::api::{RequestRules, pod_requests};
-use crate::k8s::{
-    Admission, Naming, NodeInstance, PodInstance, PodTemplate, RequestOverrides, TemplateId,
-};
+use crate::k8s::{Naming, NodeInstance, PodInstance, PodTemplate, RequestOverrides, TemplateId};
 
 pub(super) const COMMON_RESOURCES: [&str; 3] = ["cpu", "memory", "pods"];
 /// The cache of randomly drawn requests is emptied when it reaches this size.
@@ -52,7 +50,6 @@ impl ResourceTotals {
 
 /// What the pods of one template have in common.
 struct TemplateFacts {
-    admitted: Arc<PodTemplate>,
     /// The requests of the pods that do not override the template's. This is filled in when the
     /// first such pod is met.
     requests: Option<Requests>,
@@ -66,7 +63,6 @@ impl<'a> Ledger<'a> {
     pub fn of(
         nodes: impl Iterator<Item = (NodeId, &'a NodeInstance)>,
         pods: impl Iterator<Item = (&'a PodInstance, Option<NodeId>)>,
-        admission: &Admission,
     ) -> Self {
         let (node_ids, nodes): (Vec<NodeId>, Vec<_>) = nodes.unzip();
         let node_indices = indices_by_id(&node_ids);
@@ -81,14 +77,14 @@ impl<'a> Ledger<'a> {
             }
             let template = templates
                 .entry(pod.template.id)
-                .or_insert_with(|| ledger.add_template(&pod.template, admission));
+                .or_insert_with(|| ledger.add_template(&pod.template));
             let Some(template) = template else {
                 continue;
             };
             if drawn_requests.len() == MAX_CACHED_REQUESTS {
                 drawn_requests.clear();
             }
-            let compute = || ledger.add_requests(&template.admitted, pod);
+            let compute = || ledger.add_requests(pod);
             let requests = match &pod.requests {
                 None => template.requests.get_or_insert_with(compute),
                 Some(overrides) => drawn_requests
@@ -138,18 +134,11 @@ impl<'a> Ledger<'a> {
 
     /// Notes the spread keys and the workload of a template that is met for the first time. Returns
     /// `None` if the template's pods have finished.
-    fn add_template(
-        &mut self,
-        template: &Arc<PodTemplate>,
-        admission: &Admission,
-    ) -> Option<TemplateFacts> {
+    fn add_template(&mut self, template: &Arc<PodTemplate>) -> Option<TemplateFacts> {
         if template.pod.status.is_finished() {
             return None;
         }
-        let admitted = admission
-            .admit(template)
-            .unwrap_or_else(|_| template.clone());
-        for constraint in &admitted.pod.spec.topology_spread_constraints {
+        for constraint in &template.pod.spec.topology_spread_constraints {
             if !self.spread_keys.contains(&constraint.topology_key) {
                 self.spread_keys.insert(constraint.topology_key.clone());
             }
@@ -158,26 +147,25 @@ impl<'a> Ledger<'a> {
             let entry = self.workloads.entry(key);
             let index = entry.index();
             entry.or_insert_with(|| Workload {
-                sample: admitted.clone(),
+                sample: template.clone(),
                 nodes: Vec::new(),
             });
             index
         });
         Some(TemplateFacts {
-            admitted,
             requests: None,
             workload,
         })
     }
 
     /// Works out what a pod requests, and adds that to the smallest requests of each resource.
-    fn add_requests(&mut self, admitted: &PodTemplate, pod: &PodInstance) -> Requests {
+    fn add_requests(&mut self, pod: &PodInstance) -> Requests {
         let rules = RequestRules {
             status: true,
             pod_level: true,
             non_zero: false,
         };
-        let totals = pod_requests(&admitted.pod, &pod.overrides(), rules);
+        let totals = pod_requests(&pod.template.pod, &pod.overrides(), rules);
         let amounts = totals
             .iter()
             .map(|(name, amount)| (name, amount.scheduler_amount(name)))
@@ -189,7 +177,7 @@ impl<'a> Ledger<'a> {
             }
         }
         // A pod that only ever runs on its own node cannot use what is free on another.
-        if !admitted.comes_with_its_node() {
+        if !pod.template.comes_with_its_node() {
             for &(resource, _) in &requests {
                 self.resources[resource].smallest_requests.add(&requests);
             }

@@ -11,7 +11,7 @@ use crate::base::{CallOutcome, Error, Moment, NodeId, PodId, Result, Seed, Warni
 use crate::dump::{Dump, LikePods};
 use crate::extender;
 use crate::input::{Decoding, Source, choices};
-use crate::k8s::{NodeInstance, Object, PodInstance, PodTemplate, lints};
+use crate::k8s::{Admission, NodeInstance, Object, ObjectChange, PodInstance, PodTemplate, lints};
 use crate::scenario::{pod_of_workload, warn_of_templates};
 use crate::scheduler::config::SchedulerConfig;
 use crate::scheduler::{AttemptOptions, Caches, Scheduler, Trace, check_simulated};
@@ -38,18 +38,20 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
     let config = &question.config;
     let mut warnings = Warnings::default();
     let (template, owner) = read_pod(question.pod, &mut warnings)?;
-    let pod = PodInstance::of(template.clone(), 0);
+    let mut pod = PodInstance::of(template.clone(), 0);
 
     config.check_simulated()?;
     let extenders = extender::connect(&[], &config.extenders, SEED)?;
     let mut scheduler = Scheduler::new(config, extenders, SEED, Caches::On)?;
     let dump = read_cluster(question.cluster, &mut warnings)?;
     warn_of_likely_mistakes(config, &template, &dump, &mut warnings);
-    load_cluster(&mut scheduler, dump, &pod, &mut warnings)?;
+    let mut admission = Admission::default();
+    load_cluster(&mut scheduler, &mut admission, dump, &pod, &mut warnings)?;
     if let Some(owner) = owner {
         scheduler.put_object(&owner, NOW);
     }
 
+    pod.template = admission.admit_pod(&template)?;
     let compiled = scheduler.compile(EXPLAINED_POD, &pod)?;
     if compiled.spec.profile.is_none() {
         return Err(unknown_profile_error(&template, config));
@@ -177,12 +179,15 @@ fn warn_of_likely_mistakes(
 /// pods last. The dump's own copy of the explained pod is left out.
 fn load_cluster(
     scheduler: &mut Scheduler,
+    admission: &mut Admission,
     dump: Dump,
     explained: &PodInstance,
     warnings: &mut Warnings,
 ) -> Result<()> {
-    for object in &dump.objects {
-        scheduler.put_object(object, NOW);
+    for object in dump.objects {
+        let object = admission.admit_object(object);
+        admission.observe(&object, ObjectChange::Put);
+        scheduler.put_object(&object, NOW);
     }
     for (index, template) in dump.nodes.into_iter().enumerate() {
         let node = Arc::new(NodeInstance::verbatim(template, 0));
@@ -195,11 +200,12 @@ fn load_cluster(
         .collect();
     pods.retain(|pod| pod.namespace() != explained.namespace() || pod.name() != explained.name());
     pods.sort_by_cached_key(|pod| format!("{}/{}", pod.namespace(), pod.name()));
-    for (serial, pod) in (EXPLAINED_POD.serial + 1..).zip(pods) {
+    for (serial, mut pod) in (EXPLAINED_POD.serial + 1..).zip(pods) {
         let id = PodId {
             serial,
             slot: serial,
         };
+        pod.template = admission.admit_pod(&pod.template)?;
         let compiled = scheduler.compile(id, &pod)?;
         let node_name = pod.node_name();
         match scheduler.cluster().find_node(node_name).map(|node| node.id) {

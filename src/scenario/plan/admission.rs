@@ -5,7 +5,7 @@ use super::source::Draw;
 use super::workload::Workload;
 use crate::base::Seed;
 use crate::input::Faults;
-use crate::k8s::{Admission, PodTemplate};
+use crate::k8s::{Admission, ObjectChange, PodTemplate};
 
 pub(super) fn check(workload: &Workload, faults: &mut Faults) {
     let mut samples = workload
@@ -16,9 +16,9 @@ pub(super) fn check(workload: &Workload, faults: &mut Faults) {
     if samples.peek().is_none() {
         return;
     }
-    let admission = admission_after_all_steps(workload);
+    let mut admission = admission_after_all_steps(workload);
     for sample in samples {
-        faults.keep(admission.admit(sample));
+        faults.keep(admission.admit_pod(sample));
     }
 }
 
@@ -37,7 +37,7 @@ fn admission_after_all_steps(workload: &Workload) -> Admission {
             let Ok(object) = make(Draw::ungrouped(Seed(0), index)) else {
                 break;
             };
-            let matters_to_admission = admission.observe(&object, true);
+            let matters_to_admission = admission.observe(&object, ObjectChange::Put);
             // The objects of one op are of one kind, so the rest would not matter either.
             if !matters_to_admission {
                 break;

@@ -1,4 +1,5 @@
 //! The orders that a script gives its target. Most stand for one request to the API server.
+//! Their pods and claims have been through admission.
 
 use std::sync::Arc;
 

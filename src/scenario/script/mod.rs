@@ -28,7 +28,7 @@ use crate::base::{
     Error, Event, GroupId, Moment, NodeId, PodId, Result, Seed, Span, WarningCode, Warnings,
 };
 use crate::host::memory::{Bound, MemoryGuard};
-use crate::k8s::{Admission, NodeInstance, PodInstance};
+use crate::k8s::{NodeInstance, PodInstance};
 
 /// One run of a plan, with one seed.
 pub(crate) struct Script<'a> {
@@ -133,11 +133,6 @@ impl<'a> Script<'a> {
     /// Returns a node's name, or an empty string for a node that is gone.
     pub fn node_name(&self, node: NodeId) -> &str {
         self.world.nodes.get(node).map_or("", |node| &node.name)
-    }
-
-    /// Returns the rules by which the API server would admit a pod now.
-    pub fn admission(&self) -> &Admission {
-        &self.world.admission
     }
 
     #[cold]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::base::Result;
-use crate::input::{Decoding, Document};
+use crate::input::Decoding;
 use crate::k8s::{Listing, PodTemplate};
 
 /// Which of its claimed volumes a pod keeps when it is created again.
@@ -51,11 +51,7 @@ pub(crate) fn pending_template(
     if let Some(Value::Array(volumes)) = value.pointer_mut("/spec/volumes") {
         volumes.retain(|volume| claims.keeps(volume));
     }
-    let document = Document {
-        value,
-        place: template.place.clone(),
-    };
-    PodTemplate::decode(document, Decoding::Lenient)
+    template.revised(value, template.place.clone(), Decoding::Lenient)
 }
 
 /// Returns the listing of a pod that has no node and has not started.

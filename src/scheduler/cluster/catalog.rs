@@ -7,8 +7,10 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::{ObjectChange, PodQuery, PodSpec};
-use crate::k8s::{Body, LabelSelector, Labels, Object, ObjectKey, Requirement, api, has_labels};
+use super::{PodQuery, PodSpec};
+use crate::k8s::{
+    Body, LabelSelector, Labels, Object, ObjectChange, ObjectKey, Requirement, api, has_labels,
+};
 
 #[derive(Default)]
 pub(crate) struct Catalog {

@@ -14,11 +14,3 @@ impl PodDelta {
         self as i32
     }
 }
-
-/// What happened to an object that is neither a pod nor a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ObjectChange {
-    /// The object was created or updated.
-    Put,
-    Removed,
-}

@@ -43,7 +43,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use catalog::Catalog;
 pub(crate) use constraints::{AffinityTerm, HostPort, TermRole, TopologySpreadConstraint};
 pub(crate) use counting::EligibleNodes;
-pub(crate) use delta::{ObjectChange, PodDelta};
+pub(crate) use delta::PodDelta;
 pub(crate) use domain_counts::DomainCounts;
 pub(crate) use estimated_work::EstimatedWork;
 pub(crate) use namespaces::Namespaces;
@@ -59,7 +59,7 @@ pub(crate) use triggers::Triggers;
 
 use crate::base::{NodeId, PodId, PodTable, prefetch};
 use crate::k8s::api::TaintEffect;
-use crate::k8s::{Body, NodeInstance, Object};
+use crate::k8s::{Body, NodeInstance, Object, ObjectChange};
 
 /// Whether the scheduler may reuse earlier results. The decisions are the same either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,9 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::ObjectChange;
 use crate::k8s::names::NAMESPACE_NAME;
-use crate::k8s::{LabelSelector, Labels, Object};
+use crate::k8s::{LabelSelector, Labels, Object, ObjectChange};
 
 /// The labels of each namespace, by its name.
 #[derive(Default)]

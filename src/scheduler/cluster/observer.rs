@@ -3,9 +3,9 @@
 use std::any::Any;
 use std::rc::Rc;
 
-use super::{NodeState, ObjectChange, Pod, PodDelta, ResourceTable, Triggers};
+use super::{NodeState, Pod, PodDelta, ResourceTable, Triggers};
 use crate::base::NodeId;
-use crate::k8s::Object;
+use crate::k8s::{Object, ObjectChange};
 
 /// State that belongs to plugins, and that follows the cluster. Each method has a default that
 /// ignores the change.

@@ -53,7 +53,6 @@ impl Pod {
 /// What the scheduler reads of a pod template, computed once for all of the template's pods.
 #[derive(Debug)]
 pub(crate) struct PodSpec {
-    /// The template as admission left it.
     pub template: Arc<PodTemplate>,
     pub priority: i32,
     pub may_preempt: bool,

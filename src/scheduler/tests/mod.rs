@@ -22,6 +22,9 @@ mod volume_limits;
 mod volume_restrictions;
 mod volume_zone;
 
+// From Reserve to the bind.
+mod binding_cycle;
+
 // Preemption.
 mod nomination;
 mod preemption;

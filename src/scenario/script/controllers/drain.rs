@@ -97,8 +97,9 @@ impl<'a> DrainController<'a> {
                 continue;
             }
             let mut new = NewPod::from(old.instance.clone());
+            new.instance.template = old.instance.template.as_submitted().clone();
             new.lifetime = old.lifetime;
-            let key = (old.group, old.instance.template.id);
+            let key = (old.group, new.instance.template.id);
             replacements.entry(key).or_default().push(new);
         }
         if lost > 0 {

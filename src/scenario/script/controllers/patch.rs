@@ -10,7 +10,7 @@ use super::pacer::Pacer;
 use super::selection::Selection;
 use crate::base::{NodeId, PodId, Result};
 use crate::input::{Decoding, Document, Place};
-use crate::k8s::{NodeInstance, NodeTemplate, PodTemplate, TemplateId};
+use crate::k8s::{Admission, NodeInstance, NodeTemplate, PodTemplate, TemplateId};
 use crate::scenario::plan::{Members, Task};
 use crate::scenario::script::action::Wake;
 
@@ -85,7 +85,8 @@ impl<'a> Patcher<'a> {
             return Ok(());
         };
         let mut instance = known.instance.clone();
-        instance.template = self.patched_pod_template(&instance.template)?;
+        instance.template =
+            self.patched_pod_template(&instance.template, &context.world.admission)?;
         // A merge patch replaces a list as a whole, so new containers end the drawn requests too.
         if !self.patch["spec"]["containers"].is_null() {
             instance.requests = None;
@@ -116,12 +117,15 @@ impl<'a> Patcher<'a> {
         Ok(())
     }
 
-    fn patched_pod_template(&mut self, old: &PodTemplate) -> Result<Arc<PodTemplate>> {
+    fn patched_pod_template(
+        &mut self,
+        old: &Arc<PodTemplate>,
+        admission: &Admission,
+    ) -> Result<Arc<PodTemplate>> {
         if let Some(template) = self.pod_templates.get(&old.id) {
             return Ok(template.clone());
         }
-        let manifest = self.patched(old.manifest.clone());
-        let template = old.revised(manifest, self.place.clone(), Decoding::Strict)?;
+        let template = admission.patch_pod(old, self.patch, self.place)?;
         self.pod_templates.insert(old.id, template.clone());
         Ok(template)
     }

@@ -10,7 +10,7 @@ use super::pacer::{Pacer, Turn};
 use crate::base::{Result, WarningCode};
 use crate::k8s::Object;
 use crate::scenario::plan::{AnySource, Task};
-use crate::scenario::script::action::{Action, Origin, Wake};
+use crate::scenario::script::action::{Origin, Wake};
 use crate::scenario::script::world::{Creation, Deletion};
 
 enum Created {
@@ -87,7 +87,7 @@ impl<'a> PerfChurnController<'a> {
             match created {
                 Created::Member(Member::Pod(pod)) => context.delete_pod(pod, Deletion::Graceful),
                 Created::Member(Member::Node(node)) => nodes.push(node),
-                Created::Object(object) => context.outbox.send(Action::DeleteObject(object)),
+                Created::Object(object) => context.world.delete_object(object, &mut context.outbox),
             }
         }
         context.delete_nodes(&nodes);

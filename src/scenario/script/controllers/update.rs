@@ -31,6 +31,7 @@ impl<'a> UpdateController<'a> {
     }
 
     fn update_pod(&mut self, template: Arc<PodTemplate>, context: &mut Context<'_>) -> Result<()> {
+        let template = context.world.admission.admit_pod(&template)?;
         let pods = &context.world.pods;
         let pods_by_name = self.pods_by_name.get_or_insert_with(|| {
             pods.iter()

@@ -1,6 +1,6 @@
 //! The script's record of what exists in the cluster. Each method that creates, changes or deletes
-//! an object updates the record and sends the matching order. Only the deletions of pods and nodes
-//! are recorded.
+//! an object updates the record and sends the matching order. New objects pass through
+//! admission here, so that every target is given the same ones.
 //!
 //! The world decides nothing by itself. That is the job of the controllers.
 
@@ -26,7 +26,7 @@ use super::action::Action;
 use super::outbox::Outbox;
 use crate::base::{Event, GroupId, Moment, NodeId, PodId, Result, Seed, Warnings, WindowId};
 use crate::k8s::names::DEFAULT_NAMESPACE;
-use crate::k8s::{Admission, Body, NodeInstance, Object, PodInstance, TemplateId};
+use crate::k8s::{Admission, Body, NodeInstance, Object, ObjectChange, PodInstance, TemplateId};
 use crate::scenario::plan::{NewPod, NodeSource, PodSource, Workload};
 
 /// When and by what a pod or a node is created.
@@ -113,8 +113,18 @@ impl World {
         } else if !object.key.namespace.is_empty() {
             self.ensure_namespace(&object.key.namespace, outbox);
         }
-        self.admission.observe(&object, true);
+        let object = self.admission.admit_object(object);
+        self.admission.observe(&object, ObjectChange::Put);
         outbox.send(Action::PutObject(object));
+    }
+
+    pub fn delete_object(&mut self, object: Arc<Object>, outbox: &mut Outbox<'_>) {
+        if matches!(object.body, Body::Namespace) {
+            self.namespaces.remove(&object.key.name);
+            self.latest_template = None;
+        }
+        self.admission.observe(&object, ObjectChange::Removed);
+        outbox.send(Action::DeleteObject(object));
     }
 
     fn ensure_namespace(&mut self, name: &str, outbox: &mut Outbox<'_>) {
@@ -187,10 +197,11 @@ impl World {
         outbox: &mut Outbox<'_>,
     ) -> Result<PodId> {
         let NewPod {
-            instance,
+            mut instance,
             lifetime,
             companions,
         } = new;
+        instance.template = self.admission.admit_pod(&instance.template)?;
         let placed_on = self.node_named_by(&instance)?;
         self.pods.claim_name(&instance)?;
         if self.latest_template != Some(instance.template.id) {
@@ -231,7 +242,7 @@ impl World {
         Ok(Some(node))
     }
 
-    /// Changes a pod. `instance` is the pod with the patch applied.
+    /// Changes a pod. `instance` is the pod as the API server would store it after the patch.
     pub fn patch_pod(
         &mut self,
         pod: PodId,

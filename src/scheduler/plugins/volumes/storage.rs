@@ -4,7 +4,7 @@
 //! as in upstream's assume cache.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -13,12 +13,10 @@ use rustc_hash::FxHashMap;
 use super::claims::count_attachable;
 use crate::base::NodeId;
 use crate::k8s::api::{self, BindingMode, Claim, PersistentVolume};
-use crate::k8s::{Body, Object, ObjectKey};
+use crate::k8s::{Body, Object, ObjectChange, ObjectKey};
 use crate::scheduler::cluster::{
-    ClusterObserver, NodeState, ObjectChange, Pod, PodDelta, ResourceTable, Triggers,
+    ClusterObserver, NodeState, Pod, PodDelta, ResourceTable, Triggers,
 };
-
-const DEFAULT_CLASS_ANNOTATION: &str = "storageclass.kubernetes.io/is-default-class";
 
 type ByNamespace<T> = FxHashMap<String, FxHashMap<String, T>>;
 
@@ -42,7 +40,6 @@ pub(super) struct Storage {
     pub capacities: FxHashMap<ObjectKey, api::StorageCapacity>,
     /// The VolumeAttachments, by node name and then by their own name.
     pub attachments: FxHashMap<String, FxHashMap<String, api::AttachmentSpec>>,
-    default_classes: BTreeSet<String>,
 }
 
 /// Stores `value` under `key`, or removes the key. It is a macro because the maps differ in type.
@@ -76,20 +73,11 @@ impl Storage {
         let key = &object.key;
         match &object.body {
             Body::Claim(claim) => {
-                let claim = self.with_default_class(claim);
                 let claims = self.claims.entry(key.namespace.clone()).or_default();
                 store!(claims, key.name, claim, change);
             }
             Body::Volume(volume) => store!(self.volumes, key.name, volume, change),
-            Body::StorageClass(class) => {
-                store!(self.classes, key.name, class, change);
-                let is_default =
-                    object.metadata.annotation(DEFAULT_CLASS_ANNOTATION) == Some("true");
-                self.default_classes.remove(&key.name);
-                if change == ObjectChange::Put && is_default {
-                    self.default_classes.insert(key.name.clone());
-                }
-            }
+            Body::StorageClass(class) => store!(self.classes, key.name, class, change),
             Body::CsiNode(node) => store!(self.csi_nodes, key.name, node, change),
             Body::CsiDriver(driver) => store!(self.drivers, key.name, driver, change),
             Body::StorageCapacity(capacity) => store!(self.capacities, *key, capacity, change),
@@ -99,15 +87,6 @@ impl Storage {
             }
             _ => {}
         }
-    }
-
-    /// Gives a claim without a class the cluster's default class, as the API server does.
-    fn with_default_class(&self, claim: &Arc<Claim>) -> Arc<Claim> {
-        let mut claim = claim.clone();
-        if let (None, Some(class)) = (claim.stated_class(), self.default_classes.first()) {
-            Arc::make_mut(&mut claim).spec.storage_class_name = Some(class.clone());
-        }
-        claim
     }
 
     fn add_attachable(&mut self, node: NodeId, volumes: i32) {

@@ -6,13 +6,16 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::gang::gang_plugin;
 use super::manifests::{Manifest, yaml};
 use crate::base::{Moment, NodeId, PodId, Seed, Span};
 use crate::input::{Decoding, Document, Place};
-use crate::k8s::{self, DEFAULT_RELEASE, NodeInstance, PodInstance, PodTemplate};
+use crate::k8s::{
+    self, Admission, DEFAULT_RELEASE, NodeInstance, ObjectChange, PodInstance, PodTemplate,
+};
 use crate::scheduler::cluster::Slot;
 use crate::scheduler::config::SchedulerConfig;
-use crate::scheduler::{AttemptOptions, Caches, Scheduler, Trace};
+use crate::scheduler::{AttemptOptions, Caches, NextStep, Scheduler, Trace};
 
 /// Runs a test twice, each time on a new scheduler that has the given fields in its
 /// KubeSchedulerConfiguration.
@@ -26,6 +29,7 @@ pub fn with_and_without_caches(config: impl Into<Value>, test: impl Fn(&mut Driv
 /// A scheduler and its clock. Pods are known by name alone, whatever their namespace.
 pub struct Driver {
     scheduler: Scheduler,
+    admission: Admission,
     now: Moment,
     node_ids: BTreeMap<String, NodeId>,
     pod_ids: BTreeMap<String, PodId>,
@@ -37,6 +41,8 @@ pub struct Driver {
 pub struct Decision {
     /// The node on which the pod is now assumed.
     pub node: Option<String>,
+    /// How many seconds the PreBind steps take, or `None` if the pod has no node or waits at Permit.
+    pub pre_bind_seconds: Option<f64>,
     /// The text of the FailedScheduling event.
     pub message: Option<String>,
     /// The node that preemption chose.
@@ -77,9 +83,11 @@ fn decode(manifest: &Manifest) -> k8s::Manifest {
 
 impl Driver {
     pub(super) fn new(config: Value, caches: Caches) -> Self {
-        let config = SchedulerConfig::decode(&document(config), DEFAULT_RELEASE, &[]).unwrap();
+        let config =
+            SchedulerConfig::decode(&document(config), DEFAULT_RELEASE, &[gang_plugin()]).unwrap();
         Self {
             scheduler: Scheduler::new(&config, Vec::new(), Seed(1), caches).unwrap(),
+            admission: Admission::default(),
             now: Moment::START,
             node_ids: BTreeMap::new(),
             pod_ids: BTreeMap::new(),
@@ -100,7 +108,11 @@ impl Driver {
                 let node = Arc::new(NodeInstance::verbatim(template, 0));
                 self.scheduler.put_node(id, &node, self.now);
             }
-            k8s::Manifest::Other(object) => self.scheduler.put_object(&object, self.now),
+            k8s::Manifest::Other(object) => {
+                let object = self.admission.admit_object(object);
+                self.admission.observe(&object, ObjectChange::Put);
+                self.scheduler.put_object(&object, self.now);
+            }
         }
     }
 
@@ -111,7 +123,7 @@ impl Driver {
     }
 
     fn put_pod(&mut self, name: &str, template: Arc<PodTemplate>) {
-        let instance = PodInstance::of(template, 0);
+        let instance = PodInstance::of(self.admission.admit_pod(&template).unwrap(), 0);
         if let Some(id) = self.pod_ids.get(name) {
             let updated = self.scheduler.compile(*id, &instance).unwrap();
             self.scheduler.update_pod(updated, self.now);
@@ -148,7 +160,10 @@ impl Driver {
                 self.scheduler
                     .remove_node(self.node_ids[manifest.name()], self.now);
             }
-            k8s::Manifest::Other(object) => self.scheduler.remove_object(&object, self.now),
+            k8s::Manifest::Other(object) => {
+                self.admission.observe(&object, ObjectChange::Removed);
+                self.scheduler.remove_object(&object, self.now);
+            }
         }
     }
 
@@ -195,7 +210,12 @@ impl Driver {
         let popped = self.scheduler.take(id).unwrap();
         let mut decision = Decision::default();
         match self.scheduler.attempt(popped, self.now, options).decision {
-            Ok(placement) => decision.node = Some(self.node_name(placement.node)),
+            Ok(placement) => {
+                decision.node = Some(self.node_name(placement.node));
+                if let NextStep::Bind { pre_bind_time } = placement.next {
+                    decision.pre_bind_seconds = Some(pre_bind_time.seconds());
+                }
+            }
             Err(failed) => {
                 let rejected = self.scheduler.put_back(id, failed, self.now, self.now);
                 decision.message = Some(rejected.failure.to_string());
@@ -239,6 +259,24 @@ impl Driver {
             .find(|(_, known)| **known == id)
             .unwrap();
         name.clone()
+    }
+
+    /// Returns the pods whose wait at Permit has ended, each with the seconds that PreBind takes.
+    pub fn permitted(&mut self) -> Vec<(String, f64)> {
+        let permitted: Vec<_> = self.scheduler.drain_permitted().collect();
+        let name = |id| self.scheduler.pod(id).unwrap().name();
+        permitted
+            .into_iter()
+            .map(|(id, time)| (name(id), time.seconds()))
+            .collect()
+    }
+
+    /// Returns the pod's message, if it fails now for having waited too long at Permit.
+    pub fn time_out_permit(&mut self, pod: &str) -> Option<String> {
+        let failure = self
+            .scheduler
+            .time_out_permit(self.pod_ids[pod], self.now)?;
+        Some(failure.to_string())
     }
 
     /// Tells the scheduler that the binding of an assumed pod has been observed.

@@ -1,20 +1,13 @@
 //! Turns the script's pods, nodes and other objects into manifests that an API server accepts.
 
-use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use crate::base::{PodId, Result};
 use crate::k8s::merge::difference;
-use crate::k8s::{
-    Admission, Body, NodeInstance, Object, PodInstance, PodTemplate, TemplateId, kinds,
-};
+use crate::k8s::{Body, NodeInstance, Object, PodInstance, kinds};
 use crate::targets::live::cluster::Isolation;
 use crate::targets::live::pod_annotation::{self, POD_ANNOTATION};
 
-/// The cache of admitted templates is emptied when it holds this many.
-const MAX_TEMPLATES: usize = 1024;
 /// The metadata that an API server sets itself. An object from a snapshot still has them.
 const SERVER_FIELDS: [&str; 8] = [
     "uid",
@@ -28,12 +21,6 @@ const SERVER_FIELDS: [&str; 8] = [
 ];
 
 pub(super) struct Manifests {
-    /// Pods are admitted here, exactly as for the simulated core, so that every target schedules
-    /// the same pods.
-    admission: Admission,
-    /// A cache of admitted templates. Each entry is what `admission` would give now, so the cache
-    /// is emptied whenever an object that admission reads changes.
-    admitted: FxHashMap<TemplateId, Arc<PodTemplate>>,
     /// This is `None` unless the run is in a shared cluster.
     pub isolation: Option<Isolation>,
     /// The scheduler that every pod goes to, whichever it names.
@@ -43,31 +30,13 @@ pub(super) struct Manifests {
 impl Manifests {
     pub fn new(isolation: Option<Isolation>, scheduler_name: Option<String>) -> Self {
         Self {
-            admission: Admission::default(),
-            admitted: FxHashMap::default(),
             isolation,
             scheduler_name,
         }
     }
 
-    pub fn note_stored(&mut self, object: &Object) {
-        if self.admission.observe(object, true) {
-            self.admitted.clear();
-        }
-    }
-
-    pub fn note_deleted(&mut self, object: &Object) {
-        if self.admission.observe(object, false) {
-            self.admitted.clear();
-        }
-    }
-
-    pub fn pod(&mut self, id: PodId, instance: &PodInstance) -> Result<Value> {
-        let admitted = PodInstance {
-            template: self.admit(&instance.template)?,
-            ..instance.clone()
-        };
-        let mut manifest = admitted.to_manifest();
+    pub fn pod(&self, id: PodId, instance: &PodInstance) -> Result<Value> {
+        let mut manifest = instance.to_manifest();
         prepare_for_creation(&mut manifest, "v1", "Pod");
         manifest["metadata"]["annotations"][POD_ANNOTATION] = pod_annotation::encode(id).into();
         let spec = &mut manifest["spec"];
@@ -86,18 +55,6 @@ impl Manifests {
             isolation.pod(&mut manifest)?;
         }
         Ok(manifest)
-    }
-
-    fn admit(&mut self, template: &Arc<PodTemplate>) -> Result<Arc<PodTemplate>> {
-        if let Some(admitted) = self.admitted.get(&template.id) {
-            return Ok(admitted.clone());
-        }
-        if self.admitted.len() == MAX_TEMPLATES {
-            self.admitted.clear();
-        }
-        let admitted = self.admission.admit(template)?;
-        self.admitted.insert(template.id, admitted.clone());
-        Ok(admitted)
     }
 
     pub fn node(&self, instance: &NodeInstance) -> Value {
@@ -228,13 +185,15 @@ pub(super) fn patch_between(old: &Value, new: &Value, script_patch: &Value) -> V
 mod tests {
     use super::*;
     use crate::input::{Decoding, Document, Place};
+    use crate::k8s::{Admission, PodTemplate};
 
-    fn manifest_sent(manifests: &mut Manifests, value: Value) -> Value {
+    fn manifest_sent(manifests: &Manifests, value: Value) -> Value {
         let document = Document {
             value,
             place: Place::described("a test"),
         };
         let template = PodTemplate::decode(document, Decoding::Lenient).unwrap();
+        let template = Admission::default().admit_pod(&template).unwrap();
         let id = PodId { serial: 5, slot: 2 };
         manifests.pod(id, &PodInstance::of(template, 0)).unwrap()
     }
@@ -248,7 +207,7 @@ mod tests {
     }
 
     #[test]
-    fn a_pod_goes_out_admitted_and_fit_to_be_admitted_again() {
+    fn an_admitted_pod_goes_out_fit_to_be_admitted_again() {
         let spread = json!({
             "maxSkew": 1,
             "topologyKey": "zone",
@@ -257,7 +216,7 @@ mod tests {
             "matchLabelKeys": ["app"],
         });
         let sent = manifest_sent(
-            &mut Manifests::new(None, None),
+            &Manifests::new(None, None),
             pod(&json!({"topologySpreadConstraints": [spread]})),
         );
         let spread = &sent["spec"]["topologySpreadConstraints"][0];
@@ -272,12 +231,9 @@ mod tests {
 
     #[test]
     fn a_patch_keeps_what_isolation_added() {
-        let mut manifests = Manifests::new(Some(Isolation::new("ab12".parse().unwrap())), None);
-        let old = manifest_sent(
-            &mut manifests,
-            pod(&json!({"nodeSelector": {"disk": "ssd"}})),
-        );
-        let new = manifest_sent(&mut manifests, pod(&json!({})));
+        let manifests = Manifests::new(Some(Isolation::new("ab12".parse().unwrap())), None);
+        let old = manifest_sent(&manifests, pod(&json!({"nodeSelector": {"disk": "ssd"}})));
+        let new = manifest_sent(&manifests, pod(&json!({})));
         let patch = patch_between(&old, &new, &json!({"spec": {"nodeSelector": null}}));
         assert_eq!(patch, json!({"spec": {"nodeSelector": {"disk": null}}}));
     }

@@ -270,7 +270,6 @@ impl Backend {
     }
 
     pub fn put_object(&mut self, object: &Arc<Object>, context: WriteContext) {
-        self.manifests.note_stored(object);
         self.ensure_namespace(&object.key.namespace);
         self.send_object(object, Write::Put, context);
         if matches!(object.body, Body::Namespace) {
@@ -279,7 +278,6 @@ impl Backend {
     }
 
     pub fn delete_object(&mut self, object: &Object, context: WriteContext) {
-        self.manifests.note_deleted(object);
         if matches!(object.body, Body::Namespace) {
             self.namespaces.remove(&object.key.name);
         }
