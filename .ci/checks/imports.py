@@ -22,6 +22,7 @@ RustPath = tuple[str, ...]
 NOT_CODE = re.compile(r'''//[^\n]*|\br(#*)".*?"\1|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])\'''', re.DOTALL)
 INLINE_TESTS = re.compile(r"^#\[cfg\(test\)\]\nmod \w+ \{\n.*?^\}", re.DOTALL | re.MULTILINE)
 USE = re.compile(r"(\bpub(?:\([^)]*\))? )?\buse ([^;]+);")
+VISIBILITY = re.compile(r"\bpub\(in [\w:]+\)")
 ITEM = re.compile(r"\b(?:struct|enum|trait|type|fn|const|static) (\w+)")
 PATH = re.compile(r"(?<![\w:])\w+(?:::\w+)+")
 
@@ -55,7 +56,7 @@ def flatten(tree: str) -> list[tuple[str, RustPath]]:
 def read(file: Path) -> Module:
     code = INLINE_TESTS.sub("", NOT_CODE.sub("", file.read_text()))
     module = Module(file, items=set(ITEM.findall(code)))
-    rest = USE.sub("", code)
+    rest = VISIBILITY.sub("", USE.sub("", code))
     for visibility, tree in USE.findall(code):
         for name, path in flatten(tree):
             if name == "*":

@@ -10,6 +10,7 @@ mod fingerprint;
 pub(crate) mod generated;
 mod ids;
 pub(crate) mod limits;
+mod pod_phase;
 mod pod_table;
 mod prefetch;
 mod seed;
@@ -25,6 +26,7 @@ pub(crate) use failure::{Failure, FailureKind, PostFilterNote, Reason, ReasonCou
 pub(crate) use fault::{Fault, Location, Position};
 pub(crate) use fingerprint::Fingerprint;
 pub(crate) use ids::{GroupId, NodeId, PodId, WindowId};
+pub(crate) use pod_phase::PodPhase;
 pub(crate) use pod_table::PodTable;
 pub(crate) use prefetch::prefetch;
 pub(crate) use seed::Seed;

@@ -5,8 +5,22 @@ use std::ops::{AddAssign, Sub};
 
 use serde::{Deserialize, Serialize};
 
-/// Declares [`WorkCounts`] and [`WorkFigures`] from one list of fields.
+/// Declares [`WorkCounts`] and [`WorkFigures`] from the counts that a real scheduler can tell too,
+/// and those that only the simulation estimates.
 macro_rules! work_counts {
+    (
+        counted { $($(#[$counted_doc:meta])* $counted:ident,)* }
+        estimated { $($(#[$estimated_doc:meta])* $estimated:ident,)* }
+    ) => {
+        work_counts! { $($(#[$counted_doc])* $counted,)* $($(#[$estimated_doc])* $estimated,)* }
+
+        impl WorkFigures {
+            /// Clears every estimate, for targets other than the simulation, which make none.
+            pub fn forget_estimates(&mut self) {
+                $(self.$estimated = None;)*
+            }
+        }
+    };
     ($($(#[$doc:meta])* $field:ident,)*) => {
         /// What kube-scheduler would have done, whatever shortcuts the simulation takes.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,12 +47,6 @@ macro_rules! work_counts {
             pub fn counts(self) -> Option<WorkCounts> {
                 Some(WorkCounts { $($field: self.$field?,)* })
             }
-
-            /// Clears every `estimated_` count, for targets other than the simulation, which make
-            /// no estimates.
-            pub fn forget_estimates(&mut self) {
-                $(self.$field.take_if(|_| stringify!($field).starts_with("estimated_"));)*
-            }
         }
 
         impl AddAssign for WorkCounts {
@@ -58,50 +66,55 @@ macro_rules! work_counts {
 }
 
 work_counts! {
-    /// Scheduling attempts, whatever their outcome.
-    attempts,
-    /// Attempts that ended without a node to bind to.
-    failed_attempts,
-    /// Nodes that were filtered, including the one feasible node too many that ends a scan.
-    nodes_filtered,
-    /// Feasible nodes, in the attempts that found more than one.
-    nodes_scored,
-    /// Times that DefaultPreemption ran, whether or not it found a node.
-    preemption_attempts,
-    /// Times that DefaultPreemption nominated a node.
-    preemptions,
-    /// Pods that preemption chose to remove.
-    victims,
-    /// Nodes on which preemption tried removing pods.
-    estimated_dry_runs,
-    /// Filter runs and preemption dry runs on nodes that had pods nominated to them.
-    estimated_nodes_contested,
-    /// Nodes that topology spreading and pod affinity visit to count pods, before filtering and
-    /// scoring.
-    estimated_nodes_walked,
-    /// Pods on the nodes that spreading and pod affinity visit.
-    estimated_pods_walked,
-    /// Visited pods that are in the incoming pod's namespace, so that their labels have to be read.
-    estimated_pods_compared,
-    /// Matches of an affinity term with a pod, the incoming one or one on a node.
-    estimated_terms_matched,
-    /// Domains that spread constraints keep a count for.
-    estimated_domains,
-    /// Scored nodes, counted once for each of node affinity, spreading and pod affinity that scored
-    /// them.
-    estimated_rule_scores,
-    /// Filtered nodes, once for each of the pod's volumes that may need attaching.
-    estimated_claim_checks,
-    /// In-tree volumes, of the pod or on a filtered node, that are turned into CSI ones to be
-    /// counted against limits.
-    estimated_volumes_translated,
-    /// Calls to extenders that the cycle waits for.
-    estimated_extender_calls,
-    /// Node names in calls to extenders and in their replies. This count and the next two leave out
-    /// the calls to a mock that sets its own delay for the payload.
-    estimated_extender_names,
-    /// Whole Node objects in calls to extenders and in their replies.
-    estimated_extender_nodes,
-    /// Bytes in calls to extenders and in their replies.
-    estimated_extender_bytes,
+    counted {
+        /// Scheduling attempts, whatever their outcome.
+        attempts,
+        /// Attempts that ended without a node to bind to.
+        failed_attempts,
+        /// Nodes that were filtered, including the one feasible node too many that ends a scan.
+        nodes_filtered,
+        /// Feasible nodes, in the attempts that found more than one.
+        nodes_scored,
+        /// Times that DefaultPreemption ran, whether or not it found a node.
+        preemption_attempts,
+        /// Times that DefaultPreemption nominated a node.
+        preemptions,
+        /// Pods that preemption chose to remove.
+        victims,
+    }
+    estimated {
+        /// Nodes on which preemption tried removing pods.
+        estimated_dry_runs,
+        /// Filter runs and preemption dry runs on nodes that had pods nominated to them.
+        estimated_nodes_contested,
+        /// Nodes that topology spreading and pod affinity visit to count pods, before filtering and
+        /// scoring.
+        estimated_nodes_walked,
+        /// Pods on the nodes that spreading and pod affinity visit.
+        estimated_pods_walked,
+        /// Visited pods that are in the incoming pod's namespace, so that their labels have to be
+        /// read.
+        estimated_pods_compared,
+        /// Matches of an affinity term with a pod, the incoming one or one on a node.
+        estimated_terms_matched,
+        /// Domains that spread constraints keep a count for.
+        estimated_domains,
+        /// Scored nodes, counted once for each of node affinity, spreading and pod affinity that
+        /// scored them.
+        estimated_rule_scores,
+        /// Filtered nodes, once for each of the pod's volumes that may need attaching.
+        estimated_claim_checks,
+        /// In-tree volumes, of the pod or on a filtered node, that are turned into CSI ones to be
+        /// counted against limits.
+        estimated_volumes_translated,
+        /// Calls to extenders that the cycle waits for.
+        estimated_extender_calls,
+        /// Node names in calls to extenders and in their replies. This count and the next two leave
+        /// out the calls to a mock that sets its own delay for the payload.
+        estimated_extender_names,
+        /// Whole Node objects in calls to extenders and in their replies.
+        estimated_extender_nodes,
+        /// Bytes in calls to extenders and in their replies.
+        estimated_extender_bytes,
+    }
 }

@@ -1,7 +1,7 @@
 //! Checks of a plan that depend on how it will be run. They are made before any run starts.
 
 use crate::analysis::{Metric, PlannedRun, Unit};
-use crate::base::Verb;
+use crate::base::{Error, ErrorKind, Result, Verb};
 use crate::input::Faults;
 use crate::results::TargetKind;
 use crate::scenario::Plan;
@@ -62,4 +62,20 @@ pub(crate) fn check_metric(plan: &Plan, target: TargetKind, metric: &Metric) -> 
         extenders,
     };
     run.check_metric(metric)
+}
+
+/// Refuses a plan that enables a user's plugin on any target but the simulation.
+pub(super) fn refuse_user_plugins(plan: &Plan, target: TargetKind) -> Result<()> {
+    if target == TargetKind::Sim {
+        return Ok(());
+    }
+    let Some(plugin) = plan.config.user_plugin() else {
+        return Ok(());
+    };
+    let message = format!(
+        "the plugin {plugin} is written in Rust, which the target `{}` cannot load; run on `sim`, \
+         or disable it",
+        target.name()
+    );
+    Err(Error::new(ErrorKind::Unsupported, message))
 }

@@ -143,7 +143,7 @@ impl Runner {
             &plan.config.extenders,
             self.allows_remote_extenders,
         ));
-        faults.keep(plugins::refuse_real_target(&plan, self.target.kind()));
+        faults.keep(checks::refuse_user_plugins(&plan, self.target.kind()));
         faults.keep(self.target.check(&plan));
         faults.finish_with(Ok(plan))
     }

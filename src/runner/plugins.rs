@@ -3,9 +3,8 @@
 use serde::de::DeserializeOwned;
 
 use super::{Placement, Run, Runner};
-use crate::base::{Error, ErrorKind, Result};
-use crate::results::TargetKind;
-use crate::scenario::{Plan, Scenario};
+use crate::base::{Error, Result};
+use crate::scenario::Scenario;
 use crate::scheduler::Caches;
 use crate::scheduler::custom::plugin::Plugin;
 use crate::scheduler::custom::user_plugin;
@@ -63,22 +62,6 @@ impl Runner {
     }
 }
 
-/// Refuses a plan that enables a user's plugin on any target but the simulation.
-pub(super) fn refuse_real_target(plan: &Plan, target: TargetKind) -> Result<()> {
-    if target == TargetKind::Sim {
-        return Ok(());
-    }
-    let Some(plugin) = plan.config.user_plugin() else {
-        return Ok(());
-    };
-    let message = format!(
-        "the plugin {plugin} is written in Rust, which the target `{}` cannot load; run on `sim`, \
-         or disable it",
-        target.name()
-    );
-    Err(Error::new(ErrorKind::Unsupported, message))
-}
-
 /// Describes the first way in which a run with caches differs from one without.
 fn first_difference(cached: &Run, uncached: &Run) -> Option<String> {
     for (with, without) in cached.placements.iter().zip(&uncached.placements) {
@@ -116,6 +99,9 @@ mod tests {
 
     use super::*;
     use crate::Nodes;
+    use crate::results::TargetKind;
+    use crate::runner::checks::refuse_user_plugins;
+    use crate::scenario::Plan;
 
     struct Mine;
 
@@ -155,16 +141,16 @@ mod tests {
         let plugins = [user_plugin(|()| Ok(Mine))];
         let plain = Scenario::new("any").step(Nodes::new("worker", 1));
         let enabling = Plan::with_plugins(&plain.clone().scheduler(config), &plugins).unwrap();
-        assert_eq!(refuse_real_target(&enabling, TargetKind::Sim), Ok(()));
+        assert_eq!(refuse_user_plugins(&enabling, TargetKind::Sim), Ok(()));
         for target in [
             TargetKind::KubeScheduler,
             TargetKind::ControlPlane,
             TargetKind::Cluster,
         ] {
-            let error = refuse_real_target(&enabling, target).unwrap_err();
+            let error = refuse_user_plugins(&enabling, target).unwrap_err();
             assert!(error.to_string().contains("the plugin Mine"), "{error}");
             assert_eq!(
-                refuse_real_target(&Plan::with_plugins(&plain, &plugins).unwrap(), target),
+                refuse_user_plugins(&Plan::with_plugins(&plain, &plugins).unwrap(), target),
                 Ok(())
             );
         }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::cluster::{Demand, Life, Pod, PodSpec, ResourceTable};
+use super::cluster::{Demand, Pod, PodSpec, ResourceTable, Termination};
 use crate::base::{Fingerprint, PodId, Result};
 use crate::k8s::{PodInstance, TemplateId, api};
 
@@ -61,7 +61,7 @@ impl PodCompiler {
             id,
             ordinal: instance.ordinal,
             started: instance.start_time(),
-            life: life_of(&spec.template.pod),
+            termination: termination_of(&spec.template.pod),
             spec,
             demand,
         })
@@ -87,18 +87,18 @@ impl PodCompiler {
 
 /// Reads from a manifest whether the pod is being deleted, and whether preemption is the cause.
 #[inline]
-fn life_of(pod: &api::Pod) -> Life {
+fn termination_of(pod: &api::Pod) -> Option<Termination> {
     if pod.metadata.deletion_timestamp.is_none() {
-        return Life::Active;
+        return None;
     }
     let is_preempted = pod
         .status
         .condition("DisruptionTarget")
         .is_some_and(|target| target.status == "True" && target.reason == "PreemptionByScheduler");
     if is_preempted {
-        Life::Preempted
+        Some(Termination::Preempted)
     } else {
-        Life::Terminating
+        Some(Termination::Deleted)
     }
 }
 

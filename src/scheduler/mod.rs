@@ -46,7 +46,7 @@ pub(crate) use framework::{Candidate, CycleContext, PluginFactory};
 pub(crate) use plugins::check_simulated;
 
 use self::binding_cycles::BindingCycles;
-use self::cluster::{Cluster, Life, Pod};
+use self::cluster::{Cluster, Pod, Termination};
 use self::compiler::PodCompiler;
 use self::config::{ConfiguredPlugin, SchedulerConfig};
 use self::cycle::SharedCycleState;
@@ -174,7 +174,7 @@ impl Scheduler {
         }
     }
 
-    /// Gives a pod a new spec. A pod on a node keeps its start time and its [`Life`]. Returns
+    /// Gives a pod a new spec. A pod on a node keeps its start time and any termination. Returns
     /// whether the update lifted the pod's last scheduling gate.
     pub fn update_pod(&mut self, new: Pod, now: Moment) -> bool {
         let id = new.id;
@@ -210,8 +210,8 @@ impl Scheduler {
         self.update_bound_pod(pod, now, |pod| pod.started = Some(time));
     }
 
-    pub fn mark_terminating(&mut self, pod: PodId, life: Life, now: Moment) {
-        self.update_bound_pod(pod, now, |pod| pod.life = life);
+    pub fn mark_terminating(&mut self, pod: PodId, cause: Termination, now: Moment) {
+        self.update_bound_pod(pod, now, |pod| pod.termination = Some(cause));
     }
 
     fn update_bound_pod(&mut self, id: PodId, now: Moment, update: impl FnOnce(&mut Pod)) {

@@ -11,7 +11,7 @@ use crate::base::{Error, Event, Failure, Moment, NodeId, PodId, Result};
 use crate::k8s::api::Timestamp;
 use crate::runner::explain::Explanation;
 use crate::scenario::{Action, Order};
-use crate::scheduler::cluster::{Life, Pod};
+use crate::scheduler::cluster::{Pod, Termination};
 use crate::scheduler::{AttemptOptions, Scheduler, Trace};
 use crate::targets::live::Observer;
 
@@ -323,12 +323,12 @@ impl Shadow {
                 self.core.remove_pod(pod, now);
             }
             Departure::Terminating => {
-                let life = if is_victim {
-                    Life::Preempted
+                let cause = if is_victim {
+                    Termination::Preempted
                 } else {
-                    Life::Terminating
+                    Termination::Deleted
                 };
-                self.core.mark_terminating(pod, life, now);
+                self.core.mark_terminating(pod, cause, now);
             }
         }
     }

@@ -110,6 +110,12 @@ impl<'a> Script<'a> {
         self.world.observe(now, event);
     }
 
+    /// Takes note that the scheduler is still at work, although no event shows it.
+    #[cfg(feature = "live")]
+    pub fn restart_quiet_period(&mut self, now: Moment) {
+        self.world.note_activity(now);
+    }
+
     /// Returns a pod and its group, if the pod has a node and is not terminating.
     pub fn running_pod(&self, pod: PodId) -> Option<(GroupId, &PodInstance)> {
         let known = self.world.pods.active(pod)?;

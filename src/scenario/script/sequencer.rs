@@ -6,8 +6,8 @@ use std::ops::Range;
 use super::action::{Action, Origin, Wake};
 use super::controllers::{self, Context, Controller, require_match};
 use super::wait::{self, Outlook};
-use super::world::{PodPhase, World};
-use crate::base::{Event, Moment, Result, Span, WarningCode, WindowId};
+use super::world::World;
+use crate::base::{Event, Moment, PodPhase, Result, Span, WarningCode, WindowId};
 use crate::scenario::plan::{Op, PodScope, WaitFor, Workload};
 
 /// The op that holds up the next one.

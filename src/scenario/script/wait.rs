@@ -1,8 +1,8 @@
 //! Decides when a wait for pods is over, and when it has timed out.
 
 use super::action::Wake;
-use super::world::{PodPhase, Tally, World};
-use crate::base::{Error, Moment, Result, Span};
+use super::world::{Tally, World};
+use crate::base::{Error, Moment, PodPhase, Result, Span};
 use crate::scenario::plan::WaitFor;
 use crate::scenario::spec::Wait;
 

@@ -50,7 +50,7 @@ pub(crate) use namespaces::Namespaces;
 pub(crate) use node::NodeState;
 pub(crate) use node_set::{BLOCK, Block, CandidateMask, NodeSet, Slot, set_bits};
 pub(crate) use observer::ClusterObserver;
-pub(crate) use pod::{Life, Pod, PodSpec};
+pub(crate) use pod::{Pod, PodSpec, Termination};
 pub(crate) use query::PodQuery;
 pub(crate) use resources::{Amounts, Demand, ResourceId, ResourceTable};
 pub(crate) use topology::Topology;

@@ -20,16 +20,16 @@ pub(crate) struct Pod {
     pub spec: Rc<PodSpec>,
     pub demand: Rc<Demand>,
     pub started: Option<Timestamp>,
-    pub life: Life,
+    /// Why the pod is terminating, if it is.
+    pub termination: Option<Termination>,
 }
 
-/// Whether a pod is being deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Life {
-    Active,
-    Terminating,
-    /// The pod is terminating because the scheduler preempted it.
+pub(crate) enum Termination {
+    /// The scheduler preempted the pod.
     Preempted,
+    /// Something else deleted the pod.
+    Deleted,
 }
 
 impl Pod {
@@ -38,7 +38,7 @@ impl Pod {
     }
 
     pub fn is_terminating(&self) -> bool {
-        self.life != Life::Active
+        self.termination.is_some()
     }
 
     pub fn instance(&self) -> PodInstance {

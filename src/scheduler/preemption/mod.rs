@@ -13,7 +13,7 @@ use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use self::victims::{dry_run, start_rank};
-use super::cluster::{Life, NodeSet, Pod, Slot};
+use super::cluster::{NodeSet, Pod, Slot, Termination};
 use super::extenders::Extenders;
 use super::framework::{
     Candidate, CycleContext, Diagnosis, DryRun, EnoughCandidates, Filters, PluginRejection,
@@ -141,7 +141,8 @@ impl PreemptionEvaluator<'_> {
     /// Whether pods that were preempted on the nominated node are still on their way out.
     fn awaits_victims(&self, diagnosis: &Diagnosis) -> bool {
         let is_leaving = |other: &Pod| {
-            other.life == Life::Preempted && other.spec.priority < self.context.pod.spec.priority
+            other.termination == Some(Termination::Preempted)
+                && other.spec.priority < self.context.pod.spec.priority
         };
         self.nominated.is_some_and(|slot| {
             !diagnosis.rules_out(slot) && self.context.node(slot).pods.iter().any(is_leaving)

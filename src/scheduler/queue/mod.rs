@@ -23,12 +23,14 @@ const MAX_TIME_UNSCHEDULABLE: Span = Span::from_secs(300);
 /// Backoff stops doubling here, so that the shift cannot overflow.
 const MAX_BACKOFF_DOUBLINGS: u16 = 40;
 
+/// The part of the queue that a pending pod is in. This is finer than its `PodPhase`: a pod that is
+/// `Retrying` there may be `Queued`, in `Backoff` or `InFlight` here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum QueueState {
-    /// The pod has a scheduling gate, or no profile schedules it.
+    /// A PreEnqueue plugin holds the pod back, or no profile schedules it.
     Gated,
-    /// The pod waits for its turn.
-    Active,
+    /// The pod waits for its turn in the active queue.
+    Queued,
     /// The pod has been requeued, and waits for its backoff to end.
     Backoff,
     /// The pod was rejected, and waits for a cluster event that may help it.
@@ -126,13 +128,13 @@ impl Queue {
         self.pods.get_mut(pod)
     }
 
-    /// Adds a new pod. One that is held back waits as `Gated`, and any other is `Active`.
+    /// Adds a new pod. One that is held back waits as `Gated`, and any other is `Queued`.
     #[inline]
     pub fn add(&mut self, pod: Pod, is_held: bool, now: Moment) {
         let state = if is_held {
             QueueState::Gated
         } else {
-            QueueState::Active
+            QueueState::Queued
         };
         self.last_sequence += 1;
         let pending = PendingPod {
@@ -147,7 +149,7 @@ impl Queue {
             unschedulable_count: 0,
             consecutive_errors: 0,
         };
-        if state == QueueState::Active {
+        if state == QueueState::Queued {
             self.active.push(pending.key());
         }
         self.pods.insert(pending.pod.id, pending);
@@ -190,9 +192,9 @@ impl Queue {
             self.requeued.push(pod);
         }
         if let Some(pending) = self.pods.get_mut(pod)
-            && !matches!(pending.state, QueueState::Active | QueueState::InFlight)
+            && !matches!(pending.state, QueueState::Queued | QueueState::InFlight)
         {
-            pending.state = QueueState::Active;
+            pending.state = QueueState::Queued;
             self.active.push(pending.key());
         }
     }
@@ -201,7 +203,7 @@ impl Queue {
     pub fn pop(&mut self) -> Option<&PendingPod> {
         loop {
             let (key, state) = match self.active.pop() {
-                Some(key) => (key, QueueState::Active),
+                Some(key) => (key, QueueState::Queued),
                 None => (self.backoff.pop()?.1, QueueState::Backoff),
             };
             self.pods.look_ahead(key.pod);
@@ -278,7 +280,7 @@ impl Queue {
             .min(self.max_backoff);
         let expiry = (pending.since + delay).floor(Span::SECOND);
         if expiry < now.floor(Span::SECOND) {
-            pending.state = QueueState::Active;
+            pending.state = QueueState::Queued;
             self.active.push(pending.key());
         } else {
             pending.state = QueueState::Backoff;
@@ -327,7 +329,7 @@ impl Queue {
     fn forget_flushed_that_were_tried(&mut self) {
         self.flushed.retain(|pod| {
             self.pods.get(*pod).is_some_and(|pending| {
-                matches!(pending.state, QueueState::Active | QueueState::Backoff)
+                matches!(pending.state, QueueState::Queued | QueueState::Backoff)
             })
         });
     }
@@ -373,7 +375,7 @@ impl Queue {
         while let Some((_, key)) =
             pop_expired(&mut self.backoff).or_else(|| pop_expired(&mut self.error_backoff))
         {
-            if self.advance(key, QueueState::Backoff, QueueState::Active) {
+            if self.advance(key, QueueState::Backoff, QueueState::Queued) {
                 self.active.push(key);
             }
         }

@@ -6,7 +6,7 @@ use crate::k8s::PodInstance;
 use crate::k8s::api::Timestamp;
 use crate::scenario::Action;
 use crate::scheduler::check_simulated;
-use crate::scheduler::cluster::Life;
+use crate::scheduler::cluster::Termination;
 
 /// The Unix time at which the simulated clock starts. It is the year 2100, so that a pod that
 /// starts during a run is younger than any pod with a start time in its manifest.
@@ -72,7 +72,7 @@ impl Sim<'_> {
                 } else {
                     GracePeriod::Honor
                 };
-                self.delete_pod(pod, grace_period, Life::Terminating);
+                self.delete_pod(pod, grace_period, Termination::Deleted);
             }
             Action::PutObject(object) => self.scheduler.put_object(&object, now),
             Action::DeleteObject(object) => self.scheduler.remove_object(&object, now),
@@ -107,8 +107,8 @@ impl Sim<'_> {
     }
 
     /// Deletes a pod. A pending pod leaves the scheduler at once. A bound pod that has a grace
-    /// period or a finalizer stays on its node, and is marked with `life`.
-    pub(super) fn delete_pod(&mut self, pod: PodId, grace_period: GracePeriod, life: Life) {
+    /// period or a finalizer stays on its node, and terminates for this `cause`.
+    pub(super) fn delete_pod(&mut self, pod: PodId, grace_period: GracePeriod, cause: Termination) {
         let Some(known) = self.scheduler.pod(pod) else {
             // The pod's node is gone, or the pod had finished.
             self.tell(&Event::Deleted { pod });
@@ -129,7 +129,7 @@ impl Sim<'_> {
                 self.tell(&Event::Deleted { pod });
             }
         } else if !known.is_terminating() {
-            self.scheduler.mark_terminating(pod, life, self.now);
+            self.scheduler.mark_terminating(pod, cause, self.now);
             self.tell(&Event::Terminating { pod, grace });
         }
     }

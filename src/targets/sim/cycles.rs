@@ -8,7 +8,7 @@ use super::agenda::{Binding, Due};
 use super::api::GracePeriod;
 use crate::base::{AttemptTiming, Event, ExtenderCall, Failure, PodId, Verb, WorkCounts};
 use crate::results::cost::Extent;
-use crate::scheduler::cluster::Life;
+use crate::scheduler::cluster::Termination;
 use crate::scheduler::{AttemptOptions, NextStep, Placement, Preemption};
 
 /// One API call sets a victim's DisruptionTarget condition, and a second deletes the victim.
@@ -160,7 +160,7 @@ impl Sim<'_> {
         self.scheduler
             .finish_preemption(preemptor, !victims.is_empty());
         for victim in victims {
-            self.delete_pod(victim, GracePeriod::Honor, Life::Preempted);
+            self.delete_pod(victim, GracePeriod::Honor, Termination::Preempted);
         }
     }
 }

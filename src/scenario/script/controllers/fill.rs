@@ -1,11 +1,11 @@
 //! Carries out `untilFull`: it creates pods one at a time until one is unschedulable.
 
 use super::interface::{Context, Controller};
-use crate::base::{Moment, Result, WarningCode};
+use crate::base::{Moment, PodPhase, Result, WarningCode};
 use crate::scenario::plan::Fill;
 use crate::scenario::script::action::Wake;
 use crate::scenario::script::wait;
-use crate::scenario::script::world::{Creation, PodPhase};
+use crate::scenario::script::world::Creation;
 
 pub(super) struct FillController<'a> {
     fill: &'a Fill,

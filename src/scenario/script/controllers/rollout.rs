@@ -4,11 +4,11 @@
 use std::collections::VecDeque;
 
 use super::interface::{Context, Controller};
-use crate::base::{PodId, Result};
+use crate::base::{PodId, PodPhase, Result};
 use crate::scenario::plan::Rollout;
 use crate::scenario::script::action::Wake;
 use crate::scenario::script::wait;
-use crate::scenario::script::world::{Creation, Deletion, PodPhase};
+use crate::scenario::script::world::{Creation, Deletion};
 use crate::scenario::spec::PodsOrPercent;
 
 pub(super) struct RolloutController<'a> {

@@ -6,7 +6,6 @@
 
 mod group;
 mod nodes;
-mod phase;
 mod pods;
 mod tally;
 
@@ -16,7 +15,6 @@ use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 pub(super) use nodes::NodeIds;
-pub(super) use phase::PodPhase;
 pub(super) use pods::KnownPod;
 pub(super) use tally::Tally;
 
@@ -24,7 +22,9 @@ use self::nodes::NodeStore;
 use self::pods::PodStore;
 use super::action::Action;
 use super::outbox::Outbox;
-use crate::base::{Event, GroupId, Moment, NodeId, PodId, Result, Seed, Warnings, WindowId};
+use crate::base::{
+    Event, GroupId, Moment, NodeId, PodId, PodPhase, Result, Seed, Warnings, WindowId,
+};
 use crate::k8s::names::DEFAULT_NAMESPACE;
 use crate::k8s::{Admission, Body, NodeInstance, Object, ObjectChange, PodInstance, TemplateId};
 use crate::scenario::plan::{NewPod, NodeSource, PodSource, Workload};
@@ -86,8 +86,13 @@ impl World {
     }
 
     pub fn observe(&mut self, now: Moment, event: &Event) {
-        self.last_event = now;
+        self.note_activity(now);
         self.pods.observe(now, event);
+    }
+
+    /// Makes `now` the time of the last event.
+    pub fn note_activity(&mut self, now: Moment) {
+        self.last_event = now;
     }
 
     pub fn last_event(&self) -> Moment {

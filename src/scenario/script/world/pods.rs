@@ -3,11 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::group::Group;
-use super::phase::PodPhase;
 use super::tally::Tally;
 use crate::base::limits::MAX_PODS;
 use crate::base::{
-    Error, Event, Failure, GroupId, Moment, NodeId, PodId, PodTable, Result, Seed, Span,
+    Error, Event, Failure, GroupId, Moment, NodeId, PodId, PodPhase, PodTable, Result, Seed, Span,
 };
 use crate::k8s::{Naming, PodInstance, has_labels};
 use crate::scenario::plan::{Draw, PodScope, WaitFor};

@@ -3,8 +3,7 @@
 //! Invariant: each pod that has joined the tally is counted once, under its current phase. A pod
 //! that is gone stays counted as terminating.
 
-use super::phase::PodPhase;
-use crate::base::Moment;
+use crate::base::{Moment, PodPhase};
 use crate::scenario::plan::{PodScope, WaitFor};
 use crate::scenario::spec::Wait;
 

@@ -234,13 +234,9 @@ impl<'a, 'run> Driver<'a, 'run> {
         Ok(())
     }
 
-    /// Any event restarts the script's quiet period, so this shows the script one that has no other
-    /// effect.
     fn restart_quiet_period(&mut self) {
         self.next_queue_check = self.now + QUEUE_CHECK_DELAY;
-        self.sinks
-            .script
-            .observe(self.now, &Event::CycleTime(Span::ZERO));
+        self.sinks.script.restart_quiet_period(self.now);
     }
 
     fn advance_to(&mut self, time: Instant) {

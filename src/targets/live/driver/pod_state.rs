@@ -6,7 +6,9 @@ use std::time::Instant;
 use smallvec::SmallVec;
 
 use super::message::parse_failure_kind;
-use crate::base::{Event, Failure, Fingerprint, GroupId, Moment, NodeId, PodId, Span, WindowId};
+use crate::base::{
+    Event, Failure, Fingerprint, GroupId, Moment, NodeId, PodId, PodPhase, Span, WindowId,
+};
 use crate::k8s::PodInstance;
 use crate::scenario::Origin;
 use crate::targets::live::backend::PodView;
@@ -36,30 +38,6 @@ pub(super) struct PodCreation {
     pub has_scheduler: bool,
 }
 
-/// Where a pod stands, as far as the API shows.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum SchedulingState {
-    /// The pod's creation has been sent, and the watch has not shown it yet.
-    Creating,
-    /// The pod has scheduling gates.
-    Gated,
-    /// The pod is in the scheduler's active queue, waiting for its first attempt.
-    Active,
-    /// The pod names a scheduler that does not run.
-    NoScheduler,
-    /// The pod's last attempt failed.
-    Unschedulable,
-    /// The pod's last attempt failed, and preemption has nominated a node for it.
-    Nominated,
-    /// The pod was deleted while pending, and its object still exists.
-    Withdrawn,
-    Bound,
-    /// The pod was deleted while bound, and its object still exists.
-    Terminating,
-}
-
-pub(super) const STATE_COUNT: usize = SchedulingState::Terminating as usize + 1;
-
 /// What the watch must show before a write to a pod is acknowledged.
 #[derive(Clone, Copy)]
 pub(super) enum AwaitedEffect {
@@ -71,7 +49,7 @@ pub(super) enum AwaitedEffect {
 pub(super) struct TrackedPod {
     pub instance: PodInstance,
     pub creation: PodCreation,
-    pub state: SchedulingState,
+    pub state: PodPhase,
     /// When the server first answered a write to the pod with success.
     pub confirmed_at: Option<Instant>,
     /// The latest resource version that the watch has shown.
@@ -88,7 +66,7 @@ impl TrackedPod {
         Self {
             instance,
             creation,
-            state: SchedulingState::Creating,
+            state: PodPhase::Creating,
             confirmed_at: None,
             version: 0,
             has_finalizers: false,
@@ -99,28 +77,22 @@ impl TrackedPod {
 
     /// Whether the pod goes through the scheduler and has no node yet.
     pub fn is_pending(&self) -> bool {
-        let has_node = matches!(
-            self.state,
-            SchedulingState::Bound | SchedulingState::Terminating
-        );
+        let has_node = matches!(self.state, PodPhase::Bound | PodPhase::Terminating);
         !has_node && self.creation.placed_on.is_none()
     }
 
     /// Whether the pod is known to have existed, either from the watch or from an answer that came
     /// before `time`.
     pub fn existed_before(&self, time: Instant) -> bool {
-        self.state != SchedulingState::Creating
+        self.state != PodPhase::Creating
             || self.confirmed_at.is_some_and(|confirmed| confirmed < time)
     }
 
     pub fn has_reached(&self, awaited: AwaitedEffect) -> bool {
-        let is_leaving = matches!(
-            self.state,
-            SchedulingState::Withdrawn | SchedulingState::Terminating
-        );
+        let is_leaving = matches!(self.state, PodPhase::Withdrawn | PodPhase::Terminating);
         match awaited {
             AwaitedEffect::Version(version) => {
-                self.state != SchedulingState::Creating && self.version >= version
+                self.state != PodPhase::Creating && self.version >= version
             }
             AwaitedEffect::Deletion(GracePeriod::Default) => is_leaving,
             // Without a grace period the pod is about to be gone, unless a finalizer keeps it.
@@ -144,9 +116,9 @@ impl TrackedPod {
             has_scheduler,
         } = self.creation;
         let ungated_state = if has_scheduler {
-            SchedulingState::Active
+            PodPhase::Queued
         } else {
-            SchedulingState::NoScheduler
+            PodPhase::NoScheduler
         };
         let created = Event::Created {
             pod,
@@ -156,12 +128,10 @@ impl TrackedPod {
             gated,
         };
         let (state, event) = match (self.state, placed_on) {
-            (SchedulingState::Creating, Some(node)) => {
-                (SchedulingState::Bound, Event::Placed { pod, node })
-            }
-            (SchedulingState::Creating, None) if gated => (SchedulingState::Gated, created),
-            (SchedulingState::Creating, None) => (ungated_state, created),
-            (SchedulingState::Gated, _) if !gated => (ungated_state, Event::Ungated { pod }),
+            (PodPhase::Creating, Some(node)) => (PodPhase::Bound, Event::Placed { pod, node }),
+            (PodPhase::Creating, None) if gated => (PodPhase::Gated, created),
+            (PodPhase::Creating, None) => (ungated_state, created),
+            (PodPhase::Gated, _) if !gated => (ungated_state, Event::Ungated { pod }),
             _ => return,
         };
         self.state = state;
@@ -185,9 +155,9 @@ impl TrackedPod {
         }
         self.last_rejection = rejection;
         self.state = if nominated_node.is_some() {
-            SchedulingState::Nominated
+            PodPhase::Retrying
         } else {
-            SchedulingState::Unschedulable
+            PodPhase::Unschedulable
         };
         let failure = Arc::new(Failure {
             kind: parse_failure_kind(&condition.reason, &condition.message),
@@ -217,12 +187,9 @@ impl TrackedPod {
             return;
         }
         let (state, event) = match self.state {
-            SchedulingState::Withdrawn | SchedulingState::Terminating => return,
-            SchedulingState::Bound => (
-                SchedulingState::Terminating,
-                Event::Terminating { pod, grace },
-            ),
-            _ => (SchedulingState::Withdrawn, Event::Withdrawn { pod }),
+            PodPhase::Withdrawn | PodPhase::Terminating => return,
+            PodPhase::Bound => (PodPhase::Terminating, Event::Terminating { pod, grace }),
+            _ => (PodPhase::Withdrawn, Event::Withdrawn { pod }),
         };
         self.state = state;
         notifications.push(Notification::Event(event, None));

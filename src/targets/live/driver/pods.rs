@@ -6,10 +6,8 @@ use std::time::Instant;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::deletion_check::DeletionCheck;
-use super::pod_state::{
-    AwaitedEffect, Notification, PodCreation, STATE_COUNT, SchedulingState, TrackedPod,
-};
-use crate::base::{Error, Event, NodeId, PodId, PodTable, Result};
+use super::pod_state::{AwaitedEffect, Notification, PodCreation, TrackedPod};
+use crate::base::{Error, Event, NodeId, PodId, PodPhase, PodTable, Result};
 use crate::k8s::PodInstance;
 use crate::scenario::Origin;
 use crate::targets::live::backend::{PodUpdate, PodView, PodWrite, WriteOutcome};
@@ -17,8 +15,8 @@ use crate::targets::live::backend::{PodUpdate, PodView, PodWrite, WriteOutcome};
 #[derive(Default)]
 pub(super) struct PodTracker {
     table: PodTable<TrackedPod>,
-    /// How many pods of `table` are in each [`SchedulingState`].
-    counts: [usize; STATE_COUNT],
+    /// How many pods of `table` are in each [`PodPhase`].
+    counts: [usize; PodPhase::COUNT],
     /// The run's nodes by name. A name stays after its node's deletion, because a bind may already
     /// be on its way.
     pub nodes: FxHashMap<String, NodeId>,
@@ -71,33 +69,33 @@ impl PodTracker {
     }
 
     pub fn creating(&self) -> usize {
-        self.counts[SchedulingState::Creating as usize]
+        self.counts[PodPhase::Creating as usize]
     }
 
     /// Returns how many pods the scheduler has yet to try.
     pub fn active(&self) -> usize {
-        self.counts[SchedulingState::Active as usize]
+        self.counts[PodPhase::Queued as usize]
     }
 
     pub fn nominated(&self) -> usize {
-        self.counts[SchedulingState::Nominated as usize]
+        self.counts[PodPhase::Retrying as usize]
     }
 
     pub fn unschedulable(&self) -> usize {
-        self.counts[SchedulingState::Unschedulable as usize]
+        self.counts[PodPhase::Unschedulable as usize]
     }
 
     /// Whether the scheduler owes a decision. A nominated pod is not due one while any pod is still
     /// terminating, since that may be its victim.
     pub fn is_deciding(&self) -> bool {
-        let terminating = self.counts[SchedulingState::Terminating as usize];
+        let terminating = self.counts[PodPhase::Terminating as usize];
         self.creating() + self.active() > 0 || (self.nominated() > 0 && terminating == 0)
     }
 
     /// Forgets a pod whose creation failed, unless the watch has shown it all the same.
     pub fn abandon(&mut self, pod: PodId) {
         if let Some(tracked) = self.table.get(pod)
-            && tracked.state == SchedulingState::Creating
+            && tracked.state == PodPhase::Creating
         {
             self.forget(pod);
         }
@@ -158,7 +156,7 @@ impl PodTracker {
         tracked.has_finalizers = !view.metadata.finalizers.is_empty();
         tracked.note_existence(pod, view, &mut self.notifications);
         if let Some(node) = newly_bound_to {
-            tracked.state = SchedulingState::Bound;
+            tracked.state = PodPhase::Bound;
             self.binds += 1;
             let event = Event::Bound {
                 pod,
@@ -166,7 +164,7 @@ impl PodTracker {
                 timing: None,
             };
             self.notifications.push(Notification::Event(event, None));
-        } else if was_pending && old_state != SchedulingState::Withdrawn {
+        } else if was_pending && old_state != PodPhase::Withdrawn {
             tracked.note_rejection(pod, view, &mut self.notifications);
         }
         if !update.is_gone {
@@ -197,9 +195,9 @@ impl PodTracker {
                     deletion_check.check_missing(pod, &tracked.instance)?;
                 }
                 // The watch never showed this pod, so its creation has to be reported first.
-                if tracked.state == SchedulingState::Creating {
+                if tracked.state == PodPhase::Creating {
                     tracked.note_existence(pod, &PodView::default(), &mut self.notifications);
-                    self.counts[SchedulingState::Creating as usize] -= 1;
+                    self.counts[PodPhase::Creating as usize] -= 1;
                     self.counts[tracked.state as usize] += 1;
                 }
             }
@@ -219,7 +217,7 @@ impl PodTracker {
         self.counts[tracked.state as usize] -= 1;
         self.notifications
             .push(Notification::Event(Event::Deleted { pod }, None));
-        if tracked.state != SchedulingState::Creating {
+        if tracked.state != PodPhase::Creating {
             self.notifications
                 .push(Notification::Gone(tracked.instance));
         }
