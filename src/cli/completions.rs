@@ -1,8 +1,6 @@
 //! `schedbench completions`: prints a script that completes subcommands and flags in a shell.
 
-use clap::CommandFactory;
-
-use super::{Arguments, Exit, output};
+use super::{Exit, output};
 use crate::base::Result;
 
 #[derive(clap::Args)]
@@ -11,14 +9,10 @@ pub(super) struct Args {
     shell: clap_complete::Shell,
 }
 
-pub(super) fn run(args: &Args) -> Result<Exit> {
+/// Prints the script for `program`, the description of the whole command line.
+pub(super) fn run(args: &Args, mut program: clap::Command) -> Result<Exit> {
     let mut script = Vec::new();
-    clap_complete::generate(
-        args.shell,
-        &mut Arguments::command(),
-        "schedbench",
-        &mut script,
-    );
+    clap_complete::generate(args.shell, &mut program, "schedbench", &mut script);
     output::print(&String::from_utf8_lossy(&script))?;
     Ok(Exit::Success)
 }

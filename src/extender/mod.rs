@@ -5,6 +5,7 @@
 //! real extender needs nothing from here: name it in the `extenders` block of the scheduler config.
 
 pub(crate) mod api;
+mod connect;
 #[cfg(feature = "http")]
 mod http;
 mod mock;
@@ -13,47 +14,9 @@ mod server;
 mod wire;
 
 pub use api::{Call, Extender, Failure, MockExtender, Node, Pod, Verdict};
+pub(crate) use connect::{check_urls, connect};
 #[cfg(feature = "live")]
 pub(crate) use http::trial::try_extender;
 pub(crate) use mock::{Mock, MockSpec};
 #[cfg(feature = "http")]
 pub(crate) use server::MockServer;
-
-use crate::base::{Result, Seed};
-use crate::scheduler::config::ExtenderConfig;
-use crate::scheduler::extenders;
-
-/// Connects the extenders of one simulated run: first those of the scheduler config, which are
-/// called over HTTP, and then the mocks, each in its starting state.
-pub(crate) fn connect(
-    mocks: &[Mock],
-    http: &[ExtenderConfig],
-    seed: Seed,
-) -> Result<Vec<extenders::Extender>> {
-    let mut all = http::connect(http)?;
-    all.extend(mocks.iter().map(|mock| mock.in_process(seed)));
-    Ok(all)
-}
-
-/// Checks, without calling them, that a scheduler config's extenders can and may be called.
-pub(crate) fn check_urls(http: &[ExtenderConfig], allow_remote: bool) -> Result<()> {
-    http::check(http, allow_remote)
-}
-
-/// Stands in for the HTTP client in a build without it, and refuses every real extender.
-#[cfg(not(feature = "http"))]
-mod http {
-    use super::{ExtenderConfig, Result, extenders};
-
-    pub fn check(configs: &[ExtenderConfig], _allow_remote: bool) -> Result<()> {
-        let fix = "this build cannot call extenders over HTTP; turn on schedbench's `http` feature";
-        match configs.first() {
-            Some(config) => Err(config.place.unsupported(fix)),
-            None => Ok(()),
-        }
-    }
-
-    pub fn connect(configs: &[ExtenderConfig]) -> Result<Vec<extenders::Extender>> {
-        check(configs, false).map(|()| Vec::new())
-    }
-}

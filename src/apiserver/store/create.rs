@@ -6,10 +6,8 @@ use std::sync::Arc;
 use hyper::StatusCode;
 use serde_json::Value;
 
-use super::{
-    ChangeKind, CollectionId, NAMESPACES, ObjectKey, PODS, Revision, Store, admission, defaults,
-    pods,
-};
+use super::collection_id::{NAMESPACES, PODS};
+use super::{ChangeKind, CollectionId, ObjectKey, Revision, Store, admission, defaults, pods};
 use crate::apiserver::json::{child, drop_nulls, fill, format_time, now, set, text};
 use crate::apiserver::refusal::{ApiResult, Refusal};
 use crate::apiserver::resource::Resource;

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::update::{check_preconditions, is_due_for_removal};
-use super::{ChangeKind, CollectionId, ObjectKey, PODS, Revision, Store};
+use super::collection_id::PODS;
+use super::preconditions::check_preconditions;
+use super::update::is_due_for_removal;
+use super::{ChangeKind, CollectionId, ObjectKey, Revision, Store};
 use crate::apiserver::json::{child, format_time, items, now, parse_time, set, text};
 use crate::apiserver::refusal::ApiResult;
 

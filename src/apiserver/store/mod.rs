@@ -4,28 +4,32 @@
 
 mod admission;
 mod collection;
+mod collection_id;
+mod commit;
 mod create;
 mod defaults;
 mod delete;
+mod event_intake;
 mod events;
 mod filter;
 mod identities;
+mod new_cluster;
 mod pod_state;
 mod pods;
+mod preconditions;
 mod revision;
 mod types;
 mod update;
 mod volumes;
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use hyper::StatusCode;
-use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use self::admission::Admitter;
 pub(super) use self::collection::{Change, ChangeKind, Collection, WatchId};
+pub(super) use self::collection_id::CollectionId;
 pub(super) use self::create::Writer;
 pub(super) use self::delete::{DeleteOptions, DeleteOutcome};
 use self::events::Events;
@@ -36,24 +40,7 @@ pub(super) use self::revision::{ObjectKey, ResourceVersion, Revision};
 pub(super) use self::update::ObjectPart;
 use super::refusal::{ApiResult, Refusal};
 use super::resource::Resource;
-use crate::k8s::kinds::{self, Kind, Scope};
-
-/// The index of a collection in the store. Collections are never removed, so it stays valid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct CollectionId(usize);
-
-/// These kinds are stored first, so that their collections have the fixed ids below.
-const LEADING_KINDS: [&Kind; 4] = [&kinds::POD, &kinds::NODE, &kinds::NAMESPACE, &kinds::EVENT];
-const PODS: CollectionId = CollectionId(0);
-const NODES: CollectionId = CollectionId(1);
-const NAMESPACES: CollectionId = CollectionId(2);
-const CORE_EVENTS: CollectionId = CollectionId(3);
-
-const INITIAL_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
-const INITIAL_PRIORITY_CLASSES: [(&str, i32); 2] = [
-    ("system-cluster-critical", 2_000_000_000),
-    ("system-node-critical", 2_000_001_000),
-];
+use crate::k8s::kinds::Scope;
 
 pub(super) struct Store {
     collections: Vec<Collection>,
@@ -66,34 +53,6 @@ pub(super) struct Store {
 }
 
 impl Store {
-    /// Returns a store with the objects of a new cluster. `salt` keeps its UIDs apart from those of
-    /// other stores.
-    pub fn new(salt: u64) -> ApiResult<Self> {
-        let other_kinds = kinds::all().filter(|kind| !LEADING_KINDS.contains(kind));
-        let resources = LEADING_KINDS
-            .into_iter()
-            .chain(other_kinds)
-            .flat_map(Resource::built_in);
-        let mut store = Self {
-            collections: resources.map(Collection::new).collect(),
-            version: ResourceVersion::default(),
-            admitter: Admitter::default(),
-            identities: Identities::new(salt),
-            events: Events::default(),
-            pod_subscribers: Vec::new(),
-        };
-        for name in INITIAL_NAMESPACES {
-            let namespace = json!({"metadata": {"name": name}});
-            store.create(NAMESPACES, "", namespace, Writer::Local)?;
-        }
-        let classes = store.collection_at("scheduling.k8s.io/v1", "priorityclasses")?;
-        for (name, value) in INITIAL_PRIORITY_CLASSES {
-            let class = json!({"metadata": {"name": name}, "value": value});
-            store.create(classes, "", class, Writer::Local)?;
-        }
-        Ok(store)
-    }
-
     pub fn version(&self) -> ResourceVersion {
         self.version
     }
@@ -225,53 +184,5 @@ impl Store {
             }
         }
         warnings
-    }
-
-    /// Gives the object the next version, stores or removes it, and tells the watches, the pod
-    /// subscribers and whatever else in the store depends on its kind.
-    fn commit(
-        &mut self,
-        id: CollectionId,
-        mut object: Value,
-        change_kind: ChangeKind,
-    ) -> Arc<Revision> {
-        self.version = self.version.next();
-        let revision = Arc::new(if id == PODS {
-            Revision::of_pod(&mut object, self.version)
-        } else {
-            Revision::new(&mut object, self.version)
-        });
-        let is_new = self.collection(id).record(revision.clone(), change_kind);
-        if let Some(pod) = &revision.pod {
-            let change = PodChange {
-                at: Instant::now(),
-                is_gone: change_kind == ChangeKind::Removed,
-                pod: pod.clone(),
-            };
-            self.pod_subscribers
-                .retain(|subscriber| subscriber.send(change.clone()).is_ok());
-            return revision;
-        }
-        match self.resource(id).built_in_kind() {
-            "PriorityClass" | "RuntimeClass" | "LimitRange" | "StorageClass" => {
-                self.admitter.observe(object, change_kind)
-            }
-            "Event" => {
-                if is_new && change_kind == ChangeKind::Stored {
-                    self.track_new_event(id, &object);
-                }
-                self.mirror_event(id, object, change_kind);
-                self.remove_oldest_events();
-            }
-            "CustomResourceDefinition" if change_kind == ChangeKind::Stored => {
-                // A definition that collides with a built-in kind is stored but never served, as
-                // upstream.
-                for resource in Resource::defined_by(&object) {
-                    _ = self.add_resource(resource);
-                }
-            }
-            _ => {}
-        }
-        revision
     }
 }

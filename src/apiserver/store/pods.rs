@@ -3,8 +3,9 @@
 
 use serde_json::{Value, json};
 
-use super::update::check_preconditions;
-use super::{ChangeKind, ObjectKey, PODS, Store};
+use super::collection_id::PODS;
+use super::preconditions::check_preconditions;
+use super::{ChangeKind, ObjectKey, Store};
 use crate::apiserver::json::{child, fill, format_time, items, items_mut, now, set, text};
 use crate::apiserver::refusal::{ApiResult, Refusal};
 use crate::k8s::api::PodSpec;

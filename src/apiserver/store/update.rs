@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::collection_id::PODS;
 use super::create::normalize;
+use super::preconditions::check_preconditions;
 use super::{
-    ChangeKind, CollectionId, ObjectKey, PODS, Revision, Store, Writer, admission, defaults, pods,
+    ChangeKind, CollectionId, ObjectKey, Revision, Store, Writer, admission, defaults, pods,
 };
 use crate::apiserver::json::{child, items, set, text};
 use crate::apiserver::patch::{retract, strategic_merge};
@@ -35,28 +37,6 @@ const SERVER_FIELDS: [&str; 6] = [
     "deletionTimestamp",
     "deletionGracePeriodSeconds",
 ];
-
-/// Refuses with a conflict if `stated` has a `uid` or a `resourceVersion` that is not the object's.
-pub(super) fn check_preconditions(
-    resource: &Resource,
-    object: &Value,
-    stated: &Value,
-) -> ApiResult<()> {
-    let actual = &object["metadata"];
-    let differs = |field: &str| !text(&stated[field]).is_empty() && stated[field] != actual[field];
-    let why = if differs("uid") {
-        let stated = text(&stated["uid"]);
-        let actual = text(&actual["uid"]);
-        format!("Precondition failed: UID in precondition: {stated}, UID in object meta: {actual}")
-    } else if differs("resourceVersion") {
-        "the object has been modified; please apply your changes to the latest version and try \
-         again"
-            .to_owned()
-    } else {
-        return Ok(());
-    };
-    Err(Refusal::conflict(resource, text(&actual["name"]), why))
-}
 
 /// Undoes the changes in `new` that the update is not allowed to make.
 fn confine(resource: &Resource, part: ObjectPart, old: &Value, new: &mut Value) {

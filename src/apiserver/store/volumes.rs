@@ -3,7 +3,8 @@
 
 use serde_json::{Value, json};
 
-use super::{CollectionId, NODES, ObjectKey, Revision, Store, Writer};
+use super::collection_id::NODES;
+use super::{CollectionId, ObjectKey, Revision, Store, Writer};
 use crate::apiserver::json::{child, set, text};
 use crate::apiserver::refusal::ApiResult;
 use crate::apiserver::resource::Resource;

@@ -22,7 +22,9 @@ use crate::runner::log_file::LOG_FOLDER;
 use crate::runner::redaction::Redactor;
 use crate::runner::takeover::{Saved, Takeover};
 
-pub(super) fn run(args: Args) -> Result<Exit> {
+/// Runs the batch. `program` describes the whole command line, from which each run gets the command
+/// that repeats it.
+pub(super) fn run(args: Args, program: clap::Command) -> Result<Exit> {
     let runner = args.runner()?;
     let baseline = args.baseline(&runner)?;
     let (sides, side_flags) = args.variants.sides(&runner)?;
@@ -66,7 +68,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     args.check_placements(&batch, &publisher)?;
     signals::interrupt_on_stop(runner.control.clone())?;
 
-    let invocation = Invocation::of_this_process();
+    let invocation = Invocation::of_this_process(&program);
     let command = |job: &Job| {
         let side = job.side.variant.as_ref().map_or(0, |variant| variant.index);
         invocation.command(job, &side_flags[side])

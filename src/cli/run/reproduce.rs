@@ -1,11 +1,10 @@
 //! Builds the command line that repeats one run of a batch on its own. Results store it with each
 //! run.
 
+use clap::ArgMatches;
 use clap::parser::ValueSource;
-use clap::{ArgMatches, CommandFactory};
 
 use super::variants::SideFlags;
-use crate::cli::Arguments;
 use crate::runner::batch::Job;
 use crate::runner::redaction::shell_line;
 use crate::scenario::format::BUILTIN_PREFIX;
@@ -51,8 +50,7 @@ pub(super) struct Invocation {
 
 impl Invocation {
     /// Parses the process's arguments again, because the typed flags no longer have their text.
-    pub fn of_this_process() -> Self {
-        let program = Arguments::command();
+    pub fn of_this_process(program: &clap::Command) -> Self {
         let matches = program.clone().get_matches();
         let flags = match (
             program.find_subcommand("run"),

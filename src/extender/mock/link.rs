@@ -7,11 +7,19 @@ use crate::extender::api::{self, Call, Extender, Failure, Verdict};
 use crate::extender::wire::{self, BYTES_PER_MIB, ByteCount, NodeFormat, Requests, write_reply};
 use crate::scheduler::cluster::{NodeState, Pod, Slot};
 use crate::scheduler::extenders::{
-    CallError, ExtenderLink, Filtered, HostScores, PendingReply, Refused, Reply,
+    self, CallError, ExtenderLink, Filtered, HostScores, PendingReply, Refused, Reply,
 };
 use crate::scheduler::{Candidate, CycleContext};
 
-pub(super) struct MockLink {
+/// Returns the mock in its starting state, as an extender that the simulated scheduler calls.
+pub(crate) fn in_process(mock: &Mock, seed: Seed) -> extenders::Extender {
+    extenders::Extender {
+        config: mock.config.clone(),
+        link: Box::new(MockLink::new(mock, seed)),
+    }
+}
+
+struct MockLink {
     extender: Box<dyn Extender>,
     requests: Requests,
     /// The URL that error messages give for the mock.
@@ -48,7 +56,7 @@ struct AnsweredCall<T> {
 }
 
 impl MockLink {
-    pub fn new(mock: &Mock, seed: Seed) -> Self {
+    fn new(mock: &Mock, seed: Seed) -> Self {
         Self {
             extender: mock.instantiate(seed),
             requests: Requests::new(NodeFormat::of(&mock.config)),

@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::Bytes;
+use super::bytes::Bytes;
 
 /// The files of one version of cgroups.
 struct Hierarchy {

@@ -1,31 +1,14 @@
 //! Stops work before memory runs out. After that point the allocator aborts or the kernel kills the
 //! process, and no results can be saved.
 
+mod bytes;
 mod linux;
 
 use std::fmt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-/// An amount of memory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Bytes(pub u64);
-
-impl Bytes {
-    fn from_kibibytes(kibibytes: u64) -> Self {
-        Self(kibibytes << 10)
-    }
-
-    pub fn times(self, count: u64) -> Self {
-        Self(self.0.saturating_mul(count))
-    }
-}
-
-impl fmt::Display for Bytes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} MiB", self.0 >> 20)
-    }
-}
+pub(crate) use self::bytes::Bytes;
 
 /// The limit that leaves this process too little memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

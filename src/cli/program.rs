@@ -1,0 +1,87 @@
+//! Lists the subcommands, and calls the chosen one.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use super::{
+    Exit, calibrate, compare, completions, explain, extender, init, list, live, output, panics,
+    report, run, snapshot, validate, verify,
+};
+use crate::base::Result;
+use crate::host::temporary;
+use crate::scenario::format::JSON_SCHEMA;
+
+/// Benchmarks Kubernetes scheduling against a simulated core or the real kube-scheduler.
+#[derive(Parser)]
+#[command(version, after_help = "Start with: schedbench run builtin:quickstart")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Leave out progress and summaries; failures, warnings and errors still show
+    #[arg(long, short, global = true, help_heading = "Output")]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run scenarios, and write results.json and index.html
+    Run(Box<run::Args>),
+    /// Show why one pod does or does not fit each node of a cluster
+    Explain(explain::Args),
+    /// Compare two results, and fail on a regression
+    Compare(compare::Args),
+    /// Draw one report from stored results
+    Report(report::Args),
+    /// Save what scheduling needs of a cluster or of its dump, for a scenario to start from
+    Snapshot(snapshot::Args),
+    /// Check scenario files without running them
+    Validate(validate::Args),
+    /// List the built-in scenarios, or those of some files
+    List(list::Args),
+    /// Write a scenario file to start from
+    Init(init::Args),
+    /// Print the JSON Schema of scenario files
+    Schema,
+    /// Print a script that completes subcommands and flags in a shell
+    Completions(completions::Args),
+    /// Hold the simulated core to the real kube-scheduler, decision by decision
+    Verify(verify::Args),
+    /// Fit a cost model to the real scheduler on this host, so that simulated times predict it
+    Calibrate(calibrate::Args),
+    /// Serve a scenario's mock extenders over HTTP on loopback
+    Extender(extender::Args),
+    #[command(flatten)]
+    Live(live::Command),
+}
+
+fn dispatch(command: Command) -> Result<Exit> {
+    match command {
+        Command::Run(args) => run::run(*args, Arguments::command()),
+        Command::Explain(args) => explain::run(&args),
+        Command::Compare(args) => compare::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Snapshot(args) => snapshot::run(args),
+        Command::Validate(args) => validate::run(&args),
+        Command::List(args) => list::run(args),
+        Command::Init(args) => init::run(&args),
+        Command::Schema => {
+            output::print(JSON_SCHEMA.trim_end())?;
+            Ok(Exit::Success)
+        }
+        Command::Completions(args) => completions::run(&args, Arguments::command()),
+        Command::Verify(args) => verify::run(&args),
+        Command::Calibrate(args) => calibrate::run(&args),
+        Command::Extender(args) => extender::run(args),
+        Command::Live(command) => live::run(command),
+    }
+}
+
+/// Runs the `schedbench` program on this process's arguments.
+pub fn main() -> ExitCode {
+    let Arguments { command, quiet } = Arguments::parse();
+    output::set_quiet(quiet);
+    temporary::sweep();
+    let exit = panics::contain(|| Exit::or_print_error(dispatch(command)));
+    ExitCode::from(exit.code())
+}
