@@ -11,8 +11,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::selection::{Scenarios, Workloads};
-use super::signals::StopSignals;
-use super::{Exit, output};
+use super::{Exit, output, signals};
 use crate::base::{CallOutcome, Error, Result, Seed, Span, Verb};
 use crate::extender::MockServer;
 use crate::k8s::parse_duration;
@@ -62,7 +61,8 @@ fn plan(scenarios: &Scenarios) -> Result<Plan> {
 
 async fn serve(plan: &Plan, args: &Args) -> Result<Exit> {
     let seed = Seed(args.workloads.seed);
-    let mut stop = StopSignals::listen()?;
+    let (stop_sender, mut stop) = tokio::sync::mpsc::unbounded_channel();
+    signals::on_stop(move || _ = stop_sender.send(()))?;
     let server = MockServer::start(&plan.mocks, seed, args.listen).await?;
     plan.each_node(seed, |node| server.note_node(node))?;
     if plan.mocks.iter().any(|mock| mock.config.has(Verb::Bind)) {
@@ -84,7 +84,7 @@ async fn serve(plan: &Plan, args: &Args) -> Result<Exit> {
         let next_count = Instant::now() + COUNT_INTERVAL;
         let wake_time = end.map_or(next_count, |end| end.min(next_count));
         tokio::select! {
-            () = stop.next() => break Exit::Interrupted,
+            _ = stop.recv() => break Exit::Interrupted,
             () = tokio::time::sleep_until(wake_time) => served.count(&server),
         }
         if end.is_some_and(|end| end <= Instant::now()) {

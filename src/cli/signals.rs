@@ -4,8 +4,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-#[cfg(unix)]
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use signal_hook::consts::signal;
 
 use super::Exit;
 use crate::base::{Error, Result};
@@ -18,48 +17,41 @@ const DUPLICATE_SIGNAL_WINDOW: Duration = Duration::from_millis(500);
 /// The handle that interrupts this command's runs, if it has any.
 static CONTROL: OnceLock<Arc<Control>> = OnceLock::new();
 
-/// The signals that ask the program to stop.
-pub(super) struct StopSignals {
-    #[cfg(unix)]
-    streams: Vec<Signal>,
+/// From now on, calls `handle` on a thread of its own for each signal that asks the program to
+/// stop.
+#[cfg(unix)]
+pub(super) fn on_stop(mut handle: impl FnMut() + Send + 'static) -> Result<()> {
+    let mut stop_signals = vec![signal::SIGINT, signal::SIGTERM];
+    if !ignores_hangup() {
+        stop_signals.push(signal::SIGHUP);
+    }
+    let mut signals = signal_hook::iterator::Signals::new(stop_signals).map_err(cannot_listen)?;
+    std::thread::spawn(move || {
+        for _ in signals.forever() {
+            handle();
+        }
+    });
+    Ok(())
 }
 
-impl StopSignals {
-    /// Starts to listen, so that no later signal is missed. It must be called inside a tokio
-    /// runtime.
-    #[cfg(unix)]
-    pub fn listen() -> Result<Self> {
-        let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
-        if !ignores_hangup() {
-            kinds.push(SignalKind::hangup());
-        }
-        let streams = kinds
-            .into_iter()
-            .map(signal)
-            .collect::<Result<_, _>>()
-            .map_err(cannot_listen)?;
-        Ok(Self { streams })
-    }
+/// From now on, calls `handle` on a thread of its own for each Ctrl-C. Only on Unix can a thread
+/// wait for a signal, so this one looks for it at intervals.
+#[cfg(not(unix))]
+pub(super) fn on_stop(mut handle: impl FnMut() + Send + 'static) -> Result<()> {
+    use std::sync::atomic::{AtomicBool, Ordering};
 
-    #[cfg(not(unix))]
-    pub fn listen() -> Result<Self> {
-        Ok(Self {})
-    }
-
-    /// Waits for the next signal.
-    pub async fn next(&mut self) {
-        #[cfg(unix)]
-        futures::future::select_all(
-            self.streams
-                .iter_mut()
-                .map(|stream| Box::pin(stream.recv())),
-        )
-        .await;
-        #[cfg(not(unix))]
-        if tokio::signal::ctrl_c().await.is_err() {
-            std::future::pending().await
+    const POLL_INTERVAL: Duration = Duration::from_millis(50);
+    let was_signalled = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(signal::SIGINT, was_signalled.clone()).map_err(cannot_listen)?;
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(POLL_INTERVAL);
+            if was_signalled.swap(false, Ordering::Relaxed) {
+                handle();
+            }
         }
-    }
+    });
+    Ok(())
 }
 
 /// Whether the process was started with SIGHUP ignored. `nohup` does that so that a run outlasts
@@ -89,20 +81,14 @@ fn cannot_listen(error: std::io::Error) -> Error {
 
 /// From now on a signal asks the run to stop, and a second one ends the process.
 pub(super) fn interrupt_on_stop(control: Arc<Control>) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_io()
-        .build()
-        .map_err(cannot_listen)?;
-    let mut signals = runtime.block_on(async { StopSignals::listen() })?;
     CONTROL.get_or_init(|| control);
-    std::thread::spawn(move || {
-        runtime.block_on(signals.next());
-        interrupt();
-        let asked = Instant::now();
-        while asked.elapsed() < DUPLICATE_SIGNAL_WINDOW {
-            runtime.block_on(signals.next());
+    let mut first_signal: Option<Instant> = None;
+    on_stop(move || match first_signal {
+        None => {
+            interrupt();
+            first_signal = Some(Instant::now());
         }
-        std::process::exit(Exit::Interrupted.code().into());
-    });
-    Ok(())
+        Some(time) if time.elapsed() < DUPLICATE_SIGNAL_WINDOW => {}
+        Some(_) => std::process::exit(Exit::Interrupted.code().into()),
+    })
 }
