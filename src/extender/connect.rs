@@ -3,6 +3,8 @@
 #[cfg(feature = "http")]
 use super::http;
 use super::mock::{Mock, in_process};
+#[cfg(not(feature = "http"))]
+use super::without_http as http;
 use crate::base::{Result, Seed};
 use crate::scheduler::config::ExtenderConfig;
 use crate::scheduler::extenders;
@@ -22,22 +24,4 @@ pub(crate) fn connect(
 /// Checks, without calling them, that a scheduler config's extenders can and may be called.
 pub(crate) fn check_urls(http: &[ExtenderConfig], allow_remote: bool) -> Result<()> {
     http::check(http, allow_remote)
-}
-
-/// Stands in for the HTTP client in a build without it, and refuses every real extender.
-#[cfg(not(feature = "http"))]
-mod http {
-    use super::{ExtenderConfig, Result, extenders};
-
-    pub fn check(configs: &[ExtenderConfig], _allow_remote: bool) -> Result<()> {
-        let fix = "this build cannot call extenders over HTTP; turn on schedbench's `http` feature";
-        match configs.first() {
-            Some(config) => Err(config.place.unsupported(fix)),
-            None => Ok(()),
-        }
-    }
-
-    pub fn connect(configs: &[ExtenderConfig]) -> Result<Vec<extenders::Extender>> {
-        check(configs, false).map(|()| Vec::new())
-    }
 }

@@ -12,6 +12,8 @@ mod mock;
 #[cfg(feature = "http")]
 mod server;
 mod wire;
+#[cfg(not(feature = "http"))]
+mod without_http;
 
 pub use api::{Call, Extender, Failure, MockExtender, Node, Pod, Verdict};
 pub(crate) use connect::{check_urls, connect};
