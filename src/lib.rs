@@ -53,7 +53,6 @@ mod host;
 mod input;
 mod k8s;
 mod measure;
-#[cfg(feature = "report")]
 mod report;
 mod results;
 mod runner;

@@ -5,16 +5,15 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use clap::builder::PossibleValue;
 
 use super::output;
 use crate::analysis::Comparison;
 use crate::base::{Error, Result};
-use crate::report::{Format, Report};
+use crate::report::{FORMATS, Format, NewFile, Output, Report};
 use crate::results::{ResultsFile, SCHEMA_VERSION, Shard};
 use crate::runner::files::{Overwrite, is_same_file};
-use crate::runner::folder::{
-    COMPARISON_FILE, NewFile, Outdated, OutputFolder, REPORT_FILE, RESULTS_FILE,
-};
+use crate::runner::folder::{COMPARISON, HTML_REPORT, Outdated, OutputFolder, RESULTS_FILE};
 use crate::runner::json::to_json;
 use crate::runner::{Results, archive, results};
 
@@ -39,6 +38,16 @@ pub(super) struct OutputFlags {
     open: bool,
 }
 
+impl ValueEnum for Format {
+    fn value_variants<'a>() -> &'a [Self] {
+        FORMATS
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name).help(self.help))
+    }
+}
+
 /// Whether a report will compare runs, and so needs room for the comparison's own file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ReportKind {
@@ -50,8 +59,8 @@ pub(super) enum ReportKind {
 pub(super) struct Publisher<'a> {
     flags: &'a OutputFlags,
     pub folder: OutputFolder,
-    /// The names of the files that will be made from the results.
-    derived: Vec<&'static str>,
+    /// The outputs that will be made from the results.
+    derived: Vec<Output>,
     /// The earlier results that trends are drawn from.
     history: Vec<ResultsFile>,
 }
@@ -90,11 +99,11 @@ impl OutputFlags {
     /// long work. Without `--out`, a new folder is named after `name`.
     pub fn prepare(&self, name: &str, kind: ReportKind) -> Result<Publisher<'_>> {
         let history = self.read_history()?;
-        let mut derived = vec![REPORT_FILE];
+        let mut derived = vec![HTML_REPORT];
         if kind == ReportKind::WithComparison {
-            derived.push(COMPARISON_FILE);
+            derived.push(COMPARISON);
         }
-        derived.extend(self.export.iter().map(|format| format.path()));
+        derived.extend(self.export.iter().map(|format| format.output));
         let path = self.out.clone().unwrap_or_else(|| new_report_folder(name));
         Ok(Publisher {
             flags: self,
@@ -207,23 +216,24 @@ impl Publisher<'_> {
             comparisons,
             history: &self.history,
         };
-        files.push(NewFile::new(REPORT_FILE, report.html()?));
+        files.push(NewFile::new(HTML_REPORT, report.html()?));
         if !comparisons.is_empty() {
             let file =
                 serde_json::json!({"schemaVersion": SCHEMA_VERSION, "comparisons": comparisons});
-            files.push(NewFile::new(COMPARISON_FILE, to_json(&file)?));
+            files.push(NewFile::new(COMPARISON, to_json(&file)?));
         }
-        for format in Format::value_variants() {
-            let is_wanted = self.flags.export.contains(format)
-                || (redraws && self.folder.has_ours(format.path()));
-            if is_wanted {
-                for (name, content) in report.files(*format)? {
-                    files.push(NewFile::new(name, content));
-                }
+        for format in FORMATS {
+            let is_asked_for = self
+                .flags
+                .export
+                .iter()
+                .any(|asked| asked.name == format.name);
+            if is_asked_for || (redraws && self.folder.has_ours(format.output)) {
+                files.extend((format.render)(&report)?);
             }
         }
         self.folder.commit(&files, outdated)?;
-        let page = self.folder.file(REPORT_FILE);
+        let page = self.folder.file(HTML_REPORT.name());
         if self.flags.open
             && let Err(error) = open_in_browser(&page)
         {

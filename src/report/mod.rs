@@ -3,25 +3,26 @@
 //!
 //! Nothing here judges a result; `analysis` does that. Every format escapes the names that users
 //! give, so that no name is run as markup, a formula or a terminal command.
+//!
+//! Only the parts that need other crates depend on the `report` feature. Every build has the
+//! formats, because whoever replaces results has to recognise the exports of the old ones.
 
 mod comparison;
 mod contents;
 mod cost_model;
 mod formats;
+#[cfg(feature = "report")]
 mod html;
+mod output;
 mod run_tables;
 mod summary;
 mod table;
+#[cfg(feature = "report")]
 mod terminal;
 mod text;
 
-use crate::base::Result;
-use crate::results::ResultsFile;
 pub(crate) use contents::Report;
-pub(crate) use formats::Format;
+pub(crate) use formats::{FORMATS, Format};
+pub(crate) use output::{NewFile, Output};
+#[cfg(feature = "report")]
 pub(crate) use terminal::{terminal, terminal_comparison, terminal_cost_model, terminal_overview};
-
-/// Renders the HTML report of `results` alone, without comparisons or history.
-pub(crate) fn html(results: &ResultsFile) -> Result<String> {
-    Report::of(results).html()
-}

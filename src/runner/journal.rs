@@ -5,9 +5,9 @@ use std::sync::OnceLock;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use super::log_file::LogFile;
 use super::takeover::{Milestone, Saved, Takeover};
 use crate::base::{Error, Result};
+use crate::report::NewFile;
 use crate::results::{Refusal, ResultsFile, RunRecord, RunStatus};
 
 /// The wait before the first save. A batch that is over sooner is saved only once, at its end.
@@ -26,7 +26,7 @@ pub(super) enum Update {
     Ended {
         position: usize,
         record: RunRecord,
-        log: Option<LogFile>,
+        log: Option<NewFile>,
     },
     /// The run gave an error in place of a record, so its placeholder is removed.
     NeverStarted { position: usize },

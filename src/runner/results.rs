@@ -8,10 +8,11 @@ use serde_json::value::RawValue;
 
 use super::Run;
 pub(crate) use super::folder::file_at;
-use super::folder::{NewFile, Outdated, OutputFolder, REPORT_FILE, is_complete};
+use super::folder::{HTML_REPORT, Outdated, OutputFolder, is_complete};
 use super::redaction::redact_stored;
 use crate::base::Result;
 use crate::input::{Decoding, Document, Place, Source, decode_with, parse_json_noting_repeats};
+use crate::report::{NewFile, Report};
 use crate::results::{Refusal, ResultsFile, RunRecord, SCHEMA_VERSION, Shard};
 
 /// Some runs, as `results.json` holds them.
@@ -69,7 +70,7 @@ impl Results {
     /// every run has completed, completed results that are already there are first copied into a
     /// folder `earlier-N` within it.
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let folder = OutputFolder::open(folder.as_ref(), vec![REPORT_FILE])?;
+        let folder = OutputFolder::open(folder.as_ref(), vec![HTML_REPORT])?;
         let mut files = folder.files_of(&self.0, &[])?;
         files.extend(self.report_file()?);
         if !is_complete(&self.0) && folder.has_completed_run() {
@@ -80,10 +81,7 @@ impl Results {
 
     fn report_file(&self) -> Result<Option<NewFile>> {
         #[cfg(feature = "report")]
-        return Ok(Some(NewFile::new(
-            REPORT_FILE,
-            crate::report::html(&self.0)?,
-        )));
+        return Ok(Some(NewFile::new(HTML_REPORT, Report::of(&self.0).html()?)));
         #[cfg(not(feature = "report"))]
         Ok(None)
     }

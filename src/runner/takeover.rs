@@ -7,9 +7,9 @@
 use std::path::PathBuf;
 
 use super::files::Overwrite;
-use super::folder::{NewFile, Outdated, OutputFolder, RESULTS_FILE, is_complete};
-use super::log_file::LogFile;
+use super::folder::{Outdated, OutputFolder, RESULTS_FILE, is_complete, results_file};
 use crate::base::Result;
+use crate::report::NewFile;
 use crate::results::ResultsFile;
 
 /// How far a batch has got. The variants are in the order in which a batch reaches them.
@@ -65,8 +65,8 @@ impl<'a> Takeover<'a> {
     }
 
     /// Keeps a log, to be written with the next save.
-    pub(super) fn add_log(&mut self, log: LogFile) {
-        self.unsaved_logs.push(log.into());
+    pub(super) fn add_log(&mut self, log: NewFile) {
+        self.unsaved_logs.push(log);
     }
 
     /// Writes the results and any new logs. It does nothing while the earlier results must stay.
@@ -84,8 +84,7 @@ impl<'a> Takeover<'a> {
         } else {
             Outdated::DrawnAndLogs
         };
-        self.folder
-            .commit(&[NewFile::of_results(results)?], outdated)?;
+        self.folder.commit(&[results_file(results)?], outdated)?;
         self.has_happened = true;
         // Logs are saved apart, so that a disk too full for them still takes the results.
         if !self.unsaved_logs.is_empty() {

@@ -17,8 +17,8 @@ use crate::base::{Error, Result};
 use crate::report;
 use crate::results::{ResultsFile, TargetKind};
 use crate::runner::batch::{BatchEnd, Job};
-use crate::runner::folder::{NewFile, RESULTS_FILE};
-use crate::runner::log_file::LOG_FOLDER;
+use crate::runner::folder::{RESULTS_FILE, results_file};
+use crate::runner::log_file::LOGS;
 use crate::runner::redaction::Redactor;
 use crate::runner::takeover::{Saved, Takeover};
 
@@ -60,7 +60,7 @@ pub(super) fn run(args: Args, program: clap::Command) -> Result<Exit> {
         TargetKind::KubeScheduler | TargetKind::ControlPlane
     );
     if writes_logs {
-        publisher.folder.check_free(LOG_FOLDER)?;
+        publisher.folder.check_free(LOGS)?;
     }
     if let Some(shard) = args.shard {
         publisher.check_shard(shard)?;
@@ -144,7 +144,7 @@ fn place_report(
             let new_folder = publisher.folder.path().display();
             let message = format!("this command's results go into {new_folder}");
             output::note("note", &message);
-            let mut files = vec![NewFile::of_results(results)?];
+            let mut files = vec![results_file(results)?];
             files.extend(logs);
             Ok(Some(FolderResults::ReplaceWith(files)))
         }

@@ -1,16 +1,37 @@
 //! Writes creation-to-bind latency as HdrHistogram's listing of percentiles, in milliseconds.
 
+use super::format::Format;
 use crate::analysis::{Latencies, cases};
+use crate::report::output::{NewFile, Output};
 use crate::results::RunRecord;
+
+pub(super) const FORMAT: Format = Format {
+    name: "hgrm",
+    help: "hgrm/*.hgrm: latency percentiles for HdrHistogram's plotters",
+    output: Output::Folder {
+        name: "hgrm",
+        is_ours,
+    },
+    render: |report| Ok(files(&report.results.runs)),
+};
 
 /// The number of lines for each halving of the distance to 100%.
 const LINES_PER_HALVING: f64 = 5.0;
 const MAX_NAME_CHARS: usize = 100;
 const MILLIS_PER_SECOND: f64 = 1e3;
 
-/// Returns the path and the content of a file for each case, with its completed repeats merged. A
-/// case without samples gets no file.
-pub(super) fn files(runs: &[RunRecord]) -> Vec<(String, String)> {
+/// Our files have numbered names and end with the line on the maximum, where HdrHistogram's own end
+/// with a line on buckets.
+fn is_ours(file_name: &str, text: &str) -> bool {
+    let is_numbered = file_name
+        .split_once('-')
+        .is_some_and(|(number, _)| number.parse::<u32>().is_ok());
+    let last_line = text.lines().last().unwrap_or_default();
+    is_numbered && file_name.ends_with(".hgrm") && last_line.starts_with("#[Max ")
+}
+
+/// Returns a file for each case that has samples, with its completed repeats merged.
+fn files(runs: &[RunRecord]) -> Vec<NewFile> {
     let mut files = Vec::new();
     for (index, case) in cases(runs).iter().enumerate() {
         let completed = case.completed();
@@ -20,8 +41,8 @@ pub(super) fn files(runs: &[RunRecord]) -> Vec<(String, String)> {
         if let Some(latencies) = Latencies::of(samples)
             && latencies.samples() > 0
         {
-            let path = format!("hgrm/{}-{}.hgrm", index + 1, file_name(&case.label()));
-            files.push((path, listing(&latencies)));
+            let name = format!("{}-{}.hgrm", index + 1, file_name(&case.label()));
+            files.push(NewFile::within(FORMAT.output, &name, listing(&latencies)));
         }
     }
     files

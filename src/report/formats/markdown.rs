@@ -1,16 +1,29 @@
 //! Writes a summary in Markdown, for a comment on a pull request or a job summary.
 
+use super::format::Format;
 use crate::analysis::cases;
 use crate::report::contents::Report;
+use crate::report::output::{NewFile, Output};
 use crate::report::summary::Summary;
 use crate::report::table::{Cell, Table, Tone};
 use crate::report::{comparison, run_tables, text};
+
+pub(super) const FORMAT: Format = Format {
+    name: "markdown",
+    help: "summary.md, for a pull request or a job summary",
+    output: Output::File {
+        name: "summary.md",
+        is_ours: |text| text.starts_with("## schedbench: "),
+        blank: None,
+    },
+    render: |report| Ok(vec![NewFile::new(FORMAT.output, page(report))]),
+};
 
 // Tables and lists are cut short, because GitHub allows 65,536 characters in a comment.
 const MAX_ROWS: usize = 100;
 const MAX_ITEMS: usize = 20;
 
-pub(super) fn render(report: &Report) -> String {
+fn page(report: &Report) -> String {
     let summary = Summary::of(report);
     let mut page = format!("## schedbench: {}\n\n", summary.verdict);
     if let Some(headline) = &summary.headline {

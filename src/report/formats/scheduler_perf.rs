@@ -5,9 +5,35 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
+use super::format::Format;
 use crate::analysis::throughput_quantile;
+use crate::base::Result;
+use crate::report::contents::Report;
+use crate::report::output::{NewFile, Output};
 use crate::report::text;
 use crate::results::{Clock, PodFigures, RunRecord, RunStatus, Summary, WindowRecord};
+
+pub(super) const PERFDASH: Format = Format {
+    name: "perfdash",
+    help: "perfdash.json: scheduler_perf's dataItems",
+    output: Output::File {
+        name: "perfdash.json",
+        is_ours: |text| text.contains("\"dataItems\": [") && text.contains("\"clock\": "),
+        blank: Some("{\n  \"version\": \"v1\",\n  \"dataItems\": []\n}\n"),
+    },
+    render: data_items,
+};
+
+pub(super) const BENCHSTAT: Format = Format {
+    name: "benchstat",
+    help: "benchstat.txt: Go benchmark lines, as scheduler_perf prints them",
+    output: Output::File {
+        name: "benchstat.txt",
+        is_ours: |text| text.starts_with("target: ") && text.contains("\nclock: "),
+        blank: Some(""),
+    },
+    render: benchstat,
+};
 
 const PERCENTILES: [(&str, f64); 4] = [
     ("Perc50", 0.5),
@@ -104,9 +130,9 @@ fn benchmark_name(run: &RunRecord) -> String {
 }
 
 /// Renders the JSON that perf-dash reads, with items for each window of each completed run.
-pub(super) fn data_items(runs: &[RunRecord]) -> String {
+fn data_items(report: &Report) -> Result<Vec<NewFile>> {
     let mut written = Vec::new();
-    for run in completed(runs) {
+    for run in completed(&report.results.runs) {
         for window in &run.windows {
             let name = format!("{}/{}", benchmark_name(run), window.name);
             for item in items(run, &window.figures.measured, std::slice::from_ref(window)) {
@@ -114,7 +140,8 @@ pub(super) fn data_items(runs: &[RunRecord]) -> String {
             }
         }
     }
-    format!("{:#}\n", json!({"version": "v1", "dataItems": written}))
+    let file = json!({"version": "v1", "dataItems": written});
+    Ok(vec![NewFile::new(PERFDASH.output, format!("{file:#}\n"))])
 }
 
 fn item_json(run: &RunRecord, name: &str, item: &DataItem) -> Value {
@@ -133,10 +160,10 @@ fn item_json(run: &RunRecord, name: &str, item: &DataItem) -> Value {
 }
 
 /// Renders Go's benchmark format, with a line for each completed run.
-pub(super) fn benchstat(runs: &[RunRecord]) -> String {
+fn benchstat(report: &Report) -> Result<Vec<NewFile>> {
     let mut lines = String::new();
     let mut last_configuration = String::new();
-    for run in completed(runs) {
+    for run in completed(&report.results.runs) {
         let configuration = configuration_lines(run);
         if configuration != last_configuration {
             lines += &configuration;
@@ -144,7 +171,7 @@ pub(super) fn benchstat(runs: &[RunRecord]) -> String {
         }
         lines += &result_line(run);
     }
-    lines
+    Ok(vec![NewFile::new(BENCHSTAT.output, lines)])
 }
 
 /// Returns the `key: value` lines that apply to all the results after them.

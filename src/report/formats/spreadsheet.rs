@@ -3,10 +3,24 @@
 use indexmap::IndexSet;
 use serde_json::Value;
 
+use super::format::Format;
 use crate::analysis::failed_gates;
 use crate::base::{Error, Result};
+use crate::report::contents::Report;
+use crate::report::output::{NewFile, Output};
 use crate::report::text;
 use crate::results::RunRecord;
+
+pub(super) const FORMAT: Format = Format {
+    name: "csv",
+    help: "results.csv: a row for each run",
+    output: Output::File {
+        name: "results.csv",
+        is_ours: |text| text.starts_with("name,variant,") && text.contains(",placementDigest,"),
+        blank: None,
+    },
+    render,
+};
 
 /// The columns that are copied from a run in `results.json`, each named by its path there.
 const COLUMNS: &[&str] = &[
@@ -41,8 +55,10 @@ const COLUMNS: &[&str] = &[
     "placementDigest",
 ];
 
-pub(super) fn render(runs: &[RunRecord]) -> Result<String> {
-    write_csv(runs).map_err(|error| Error::run(format!("cannot write CSV: {error}")))
+fn render(report: &Report) -> Result<Vec<NewFile>> {
+    let table = write_csv(&report.results.runs)
+        .map_err(|error| Error::run(format!("cannot write CSV: {error}")))?;
+    Ok(vec![NewFile::new(FORMAT.output, table)])
 }
 
 fn write_csv(runs: &[RunRecord]) -> Result<String, Box<dyn std::error::Error>> {

@@ -9,7 +9,7 @@ use crate::host::error_of_panic;
 use crate::input::Document;
 use crate::results::{RunRecord, RunStatus, Variant};
 use crate::runner::journal::Update;
-use crate::runner::log_file::LogFile;
+use crate::runner::log_file::log_file;
 use crate::runner::sweep::Point;
 use crate::runner::{Run, Runner, provenance};
 use crate::scenario::Plan;
@@ -107,7 +107,7 @@ pub(super) fn run_job(
     };
 
     let log_text = run.scheduler_log.take();
-    let log = log_text.map(|text| LogFile::of(&run.record, position, &text));
+    let log = log_text.map(|text| log_file(&run.record, position, &text));
     if let Some(log) = &log
         && let Some(live) = &mut run.record.live
     {

@@ -4,51 +4,28 @@
 //! wrote, called "ours" here, are replaced or removed. And all of our files in it belong to one set
 //! of results, however a command ends.
 
-mod names;
-mod ours;
+mod outline;
+mod outputs;
+mod ownership;
 
 use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::names::{COMPARISON_FILE, REPORT_FILE, RESULTS_FILE, file_at};
-use self::names::{DERIVED_FILES, HISTOGRAM_FOLDER};
-use self::ours::{is_blank, is_ours};
+pub(crate) use self::outputs::{COMPARISON, HTML_REPORT, RESULTS_FILE, file_at};
+use self::outputs::{RESULTS, derived_outputs};
+use self::ownership::{check_absent, check_replaceable, is_ours};
 use super::files::{Draft, cannot_write, check_writable};
 use super::json::to_json;
-use super::log_file::{LOG_FOLDER, LogFile};
+use super::log_file::LOGS;
 use crate::base::{Error, Result};
 use crate::host::temporary::Note;
+use crate::report::{NewFile, Output};
 use crate::results::{Refusal, ResultsFile, RunStatus};
 
 /// The prefix of a file that is written out but not yet renamed into place.
 const DRAFT_PREFIX: &str = ".schedbench-draft-";
-
-/// A file to put into the folder. Its name may begin with a folder of its own.
-pub(crate) struct NewFile {
-    pub name: String,
-    pub content: Vec<u8>,
-}
-
-impl NewFile {
-    pub fn new(name: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
-        Self {
-            name: name.into(),
-            content: content.into(),
-        }
-    }
-
-    pub fn of_results(results: &ResultsFile) -> Result<Self> {
-        Ok(Self::new(RESULTS_FILE, to_json(results)?))
-    }
-}
-
-impl From<LogFile> for NewFile {
-    fn from(log: LogFile) -> Self {
-        Self::new(log.name, log.text)
-    }
-}
 
 /// Which of our files a commit makes out of date. They are removed, or they would seem to belong to
 /// the new files.
@@ -64,8 +41,8 @@ pub(crate) enum Outdated {
 /// An output folder that this command has locked and found writable.
 pub(crate) struct OutputFolder {
     path: PathBuf,
-    /// The names of the files that this command will write beside the results.
-    derived: Vec<&'static str>,
+    /// The outputs that this command will write beside the results.
+    derived: Vec<Output>,
     /// The folder itself, locked. It is `None` where folders cannot be locked.
     lock: Option<File>,
 }
@@ -74,7 +51,7 @@ impl OutputFolder {
     /// Creates the folder if need be, and locks it. It fails now, not after a long run, if the
     /// folder cannot be written, if another command has it, or if someone else's file is in the
     /// way.
-    pub fn open(path: &Path, derived: Vec<&'static str>) -> Result<Self> {
+    pub fn open(path: &Path, derived: Vec<Output>) -> Result<Self> {
         let unwritable = |error| {
             Error::input(format!(
                 "{}: cannot be written: {error}; choose another folder",
@@ -89,8 +66,8 @@ impl OutputFolder {
         };
         folder.remove_drafts();
         check_writable(path).map_err(unwritable)?;
-        for name in [RESULTS_FILE].iter().chain(&folder.derived) {
-            folder.check_free(name)?;
+        for output in [RESULTS].iter().chain(&folder.derived) {
+            folder.check_free(*output)?;
         }
         Ok(folder)
     }
@@ -106,15 +83,15 @@ impl OutputFolder {
 
     /// Returns the paths of the results and of every file that will be written beside them.
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
-        [RESULTS_FILE]
+        [RESULTS]
             .iter()
             .chain(&self.derived)
-            .map(|name| self.file(name))
+            .map(|output| self.file(output.name()))
     }
 
-    /// Whether `name` is a file of ours, or a folder that holds one.
-    pub fn has_ours(&self, name: &str) -> bool {
-        !self.ours(name).is_empty()
+    /// Whether the folder holds a file of `output` that schedbench wrote.
+    pub fn has_ours(&self, output: Output) -> bool {
+        !self.ours(output).is_empty()
     }
 
     /// Writes `files` and removes what is `outdated`.
@@ -130,7 +107,7 @@ impl OutputFolder {
             // The results were checked when the folder was opened, and are too large to read at
             // each save.
             if file.name != RESULTS_FILE {
-                self.check_free(&file.name)?;
+                check_replaceable(file.output, &path)?;
             }
             if let Some(parent) = path.parent() {
                 fs::create_dir_all(parent).map_err(|error| cannot_write(&path, &error))?;
@@ -140,12 +117,12 @@ impl OutputFolder {
             drafts.push((draft, path));
         }
         if outdated != Outdated::Nothing {
-            for name in DERIVED_FILES {
-                self.remove_ours(name)?;
+            for output in derived_outputs() {
+                self.remove_ours(output)?;
             }
         }
         if outdated == Outdated::DrawnAndLogs {
-            self.remove_ours(LOG_FOLDER)?;
+            self.remove_ours(LOGS)?;
         }
         for (draft, path) in drafts {
             draft
@@ -163,21 +140,23 @@ impl OutputFolder {
             .iter()
             .filter_map(|run| run.live.as_ref()?.log.as_deref())
             .collect();
-        let mut files = vec![NewFile::of_results(results)?];
-        let mut log_folders = vec![self.file(LOG_FOLDER)];
+        let mut files = vec![results_file(results)?];
+        let mut log_folders = vec![self.file(LOGS.name())];
         for source in sources {
-            log_folders.push(file_at(source).with_file_name(LOG_FOLDER));
+            log_folders.push(file_at(source).with_file_name(LOGS.name()));
         }
         // The folders are listed, and the logs' names are never opened as paths, so that results
         // from elsewhere cannot have any other file copied.
         for path in log_folders.iter().flat_map(|folder| paths_in(folder)) {
             let file_name = path.file_name().unwrap_or_default();
-            let name = format!("{LOG_FOLDER}{}", file_name.display());
-            if wanted_logs.contains(name.as_str()) && is_ours(&path) {
+            let file_name = file_name.to_string_lossy();
+            let name = format!("{}/{file_name}", LOGS.name());
+            if wanted_logs.contains(name.as_str()) && is_ours(LOGS, &path) {
                 let unreadable =
                     |error| Error::run(format!("{}: cannot be read: {error}", path.display()));
                 wanted_logs.remove(name.as_str());
-                files.push(NewFile::new(name, fs::read(&path).map_err(unreadable)?));
+                let content = fs::read(&path).map_err(unreadable)?;
+                files.push(NewFile::within(LOGS, &file_name, content));
             }
         }
         Ok(files)
@@ -200,8 +179,8 @@ impl OutputFolder {
     fn copy_results_into(&self, new_folder: &Path) -> io::Result<()> {
         fs::create_dir(new_folder)?;
         fs::copy(self.file(RESULTS_FILE), new_folder.join(RESULTS_FILE))?;
-        let log_folder = new_folder.join(LOG_FOLDER);
-        for log in self.ours(LOG_FOLDER) {
+        let log_folder = new_folder.join(LOGS.name());
+        for log in self.ours(LOGS) {
             fs::create_dir_all(&log_folder)?;
             let file_name = log.file_name().unwrap_or_default();
             fs::copy(&log, log_folder.join(file_name))?;
@@ -211,23 +190,22 @@ impl OutputFolder {
 
     /// Whether the stored results have a run that completed.
     pub(super) fn has_completed_run(&self) -> bool {
-        ours::has_completed_run(&self.file(RESULTS_FILE))
+        outline::has_completed_run(&self.file(RESULTS_FILE))
     }
 
-    /// Returns the file `name` if it is ours, or our files in it if it is a folder. Links are left
-    /// out, since only the user makes them.
-    fn ours(&self, name: &str) -> Vec<PathBuf> {
-        let mut paths = if name.ends_with('/') {
-            paths_in(&self.file(name))
-        } else {
-            vec![self.file(name)]
+    /// Returns the files of `output` that schedbench wrote. Links are left out, since only the user
+    /// makes them.
+    fn ours(&self, output: Output) -> Vec<PathBuf> {
+        let mut paths = match output {
+            Output::File { name, .. } => vec![self.file(name)],
+            Output::Folder { name, .. } => paths_in(&self.file(name)),
         };
-        paths.retain(|path| !path.is_symlink() && is_ours(path));
+        paths.retain(|path| !path.is_symlink() && is_ours(output, path));
         paths
     }
 
-    fn remove_ours(&self, name: &str) -> Result<()> {
-        for path in self.ours(name) {
+    fn remove_ours(&self, output: Output) -> Result<()> {
+        for path in self.ours(output) {
             fs::remove_file(&path).map_err(|error| {
                 Error::run(format!("{}: cannot be removed: {error}", path.display()))
             })?;
@@ -238,8 +216,14 @@ impl OutputFolder {
     /// Removes the drafts that a killed command left. Only the command that holds the lock writes
     /// drafts here, so none of them can be in use.
     fn remove_drafts(&self) {
-        for folder in ["", HISTOGRAM_FOLDER, LOG_FOLDER] {
-            for path in paths_in(&self.file(folder)) {
+        let mut folders = vec![self.path.clone()];
+        for output in derived_outputs().chain([LOGS]) {
+            if let Output::Folder { name, .. } = output {
+                folders.push(self.file(name));
+            }
+        }
+        for folder in folders {
+            for path in paths_in(&folder) {
                 let name = path.file_name().unwrap_or_default();
                 if name.to_string_lossy().starts_with(DRAFT_PREFIX) {
                     _ = fs::remove_file(path);
@@ -248,22 +232,14 @@ impl OutputFolder {
         }
     }
 
-    /// Fails if something of the user's has this name.
-    pub fn check_free(&self, name: &str) -> Result<()> {
-        let path = self.file(name.trim_end_matches('/'));
-        let is_usable = if name.ends_with('/') {
-            path.is_dir()
-        } else {
-            is_ours(&path) || is_blank(&path)
-        };
-        if is_usable || path.symlink_metadata().is_err() {
-            return Ok(());
+    /// Fails if something of the user's has the name of `output`.
+    pub fn check_free(&self, output: Output) -> Result<()> {
+        let path = self.file(output.name());
+        match output {
+            Output::File { .. } => check_replaceable(output, &path),
+            Output::Folder { .. } if path.is_dir() => Ok(()),
+            Output::Folder { .. } => check_absent(&path),
         }
-        let problem = "was not written by this version of schedbench or an earlier one";
-        Err(Error::input(format!(
-            "{}: {problem}; move it, or choose another folder",
-            path.display()
-        )))
     }
 }
 
@@ -275,6 +251,11 @@ impl Drop for OutputFolder {
             _ = lock.unlock();
         }
     }
+}
+
+/// Returns the `results.json` that holds `results`.
+pub(crate) fn results_file(results: &ResultsFile) -> Result<NewFile> {
+    Ok(NewFile::new(RESULTS, to_json(results)?))
 }
 
 /// Locks the folder itself, or returns `None` where folders cannot be locked. The kernel releases

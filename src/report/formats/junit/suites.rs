@@ -9,7 +9,7 @@ use crate::report::comparison::{metric_verdict, regression};
 use crate::report::contents::Report;
 use crate::results::{Gate, RunStatus, Verdict};
 
-pub(super) fn render(report: &Report) -> Result<String> {
+pub(super) fn xml(report: &Report) -> Result<String> {
     let mut junit = quick_junit::Report::new("schedbench");
     junit.add_test_suites(cases(&report.results.runs).iter().map(case_suite));
     junit.add_test_suites(report.comparisons.iter().map(comparison_suite));
