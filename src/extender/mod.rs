@@ -5,20 +5,20 @@
 //! real extender needs nothing from here: name it in the `extenders` block of the scheduler config.
 
 pub(crate) mod api;
-mod connect;
 #[cfg(feature = "http")]
 mod http;
 mod mock;
 #[cfg(feature = "http")]
 mod server;
+mod setup;
 mod wire;
 #[cfg(not(feature = "http"))]
 mod without_http;
 
 pub use api::{Call, Extender, Failure, MockExtender, Node, Pod, Verdict};
-pub(crate) use connect::{check_urls, connect};
 #[cfg(feature = "live")]
 pub(crate) use http::trial::try_extender;
 pub(crate) use mock::{Mock, MockSpec};
 #[cfg(feature = "http")]
 pub(crate) use server::MockServer;
+pub(crate) use setup::{check_urls, connect};
