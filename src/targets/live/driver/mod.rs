@@ -7,9 +7,9 @@ mod deletion_check;
 mod message;
 mod orders;
 mod pacing;
-mod pod_state;
 mod pods;
 mod readiness;
+mod tracked_pod;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -17,8 +17,8 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use self::pacing::Pacing;
-use self::pod_state::Notification;
 use self::pods::PodTracker;
+use self::tracked_pod::Notification;
 use super::backend::{Backend, BackendEvent, PodWatchEvent, PodWrite, WriteContext, WriteOutcome};
 use super::observer::Observer;
 use super::options::LiveOptions;

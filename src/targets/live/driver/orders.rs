@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::Driver;
-use super::pod_state::PodCreation;
+use super::tracked_pod::PodCreation;
 use crate::base::{Event, NodeId, Result, WindowId};
 use crate::k8s::{Body, NodeInstance};
 use crate::scenario::{Action, Order, Origin};

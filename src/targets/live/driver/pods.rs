@@ -1,4 +1,4 @@
-//! Tracks all of a run's pods. It turns the watch's updates, which may repeat or skip states, into
+//! Tracks all of a run's pods. It turns the watch's updates, which may repeat or skip phases, into
 //! events that come once and in order.
 
 use std::time::Instant;
@@ -6,7 +6,7 @@ use std::time::Instant;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::deletion_check::DeletionCheck;
-use super::pod_state::{AwaitedEffect, Notification, PodCreation, TrackedPod};
+use super::tracked_pod::{AwaitedEffect, Notification, PodCreation, TrackedPod};
 use crate::base::{Error, Event, NodeId, PodId, PodPhase, PodTable, Result};
 use crate::k8s::PodInstance;
 use crate::scenario::Origin;
@@ -60,7 +60,7 @@ impl PodTracker {
     /// Starts tracking a pod whose creation has just been sent.
     pub fn track(&mut self, pod: PodId, instance: PodInstance, creation: PodCreation) {
         let tracked = TrackedPod::new(instance, creation);
-        self.counts[tracked.state as usize] += 1;
+        self.counts[tracked.phase as usize] += 1;
         self.table.insert(pod, tracked);
     }
 
@@ -95,7 +95,7 @@ impl PodTracker {
     /// Forgets a pod whose creation failed, unless the watch has shown it all the same.
     pub fn abandon(&mut self, pod: PodId) {
         if let Some(tracked) = self.table.get(pod)
-            && tracked.state == PodPhase::Creating
+            && tracked.phase == PodPhase::Creating
         {
             self.forget(pod);
         }
@@ -137,7 +137,7 @@ impl PodTracker {
         if let Some(deletion_check) = &mut self.deletion_check {
             deletion_check.check_pod_update(update, &tracked.instance)?;
         }
-        let old_state = tracked.state;
+        let old_phase = tracked.phase;
         let was_pending = tracked.is_pending();
         let node_name = &view.spec.node_name;
         let mut newly_bound_to = None;
@@ -156,7 +156,7 @@ impl PodTracker {
         tracked.has_finalizers = !view.metadata.finalizers.is_empty();
         tracked.note_existence(pod, view, &mut self.notifications);
         if let Some(node) = newly_bound_to {
-            tracked.state = PodPhase::Bound;
+            tracked.phase = PodPhase::Bound;
             self.binds += 1;
             let event = Event::Bound {
                 pod,
@@ -164,15 +164,15 @@ impl PodTracker {
                 timing: None,
             };
             self.notifications.push(Notification::Event(event, None));
-        } else if was_pending && old_state != PodPhase::Withdrawn {
+        } else if was_pending && old_phase != PodPhase::Withdrawn {
             tracked.note_rejection(pod, view, &mut self.notifications);
         }
         if !update.is_gone {
             tracked.note_deletion(pod, view, &mut self.notifications);
             tracked.acknowledge_seen_effects(&mut self.notifications);
         }
-        self.counts[old_state as usize] -= 1;
-        self.counts[tracked.state as usize] += 1;
+        self.counts[old_phase as usize] -= 1;
+        self.counts[tracked.phase as usize] += 1;
         if update.is_gone {
             self.forget(pod);
         }
@@ -195,10 +195,10 @@ impl PodTracker {
                     deletion_check.check_missing(pod, &tracked.instance)?;
                 }
                 // The watch never showed this pod, so its creation has to be reported first.
-                if tracked.state == PodPhase::Creating {
+                if tracked.phase == PodPhase::Creating {
                     tracked.note_existence(pod, &PodView::default(), &mut self.notifications);
                     self.counts[PodPhase::Creating as usize] -= 1;
-                    self.counts[tracked.state as usize] += 1;
+                    self.counts[tracked.phase as usize] += 1;
                 }
             }
             self.forget(pod);
@@ -214,10 +214,10 @@ impl PodTracker {
         let Some(tracked) = self.table.remove(pod) else {
             return;
         };
-        self.counts[tracked.state as usize] -= 1;
+        self.counts[tracked.phase as usize] -= 1;
         self.notifications
             .push(Notification::Event(Event::Deleted { pod }, None));
-        if tracked.state != PodPhase::Creating {
+        if tracked.phase != PodPhase::Creating {
             self.notifications
                 .push(Notification::Gone(tracked.instance));
         }

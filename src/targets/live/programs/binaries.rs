@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::base::{Error, Result};
+use crate::k8s::DEFAULT_RELEASE;
 
-pub(crate) const DEFAULT_VERSION: &str = "1.34.3";
+pub(crate) const DEFAULT_VERSION: &str = DEFAULT_RELEASE.version;
 const PROGRAMS: [&str; 4] = ["kube-scheduler", "kube-apiserver", "etcd", "kubectl"];
 const INSTALLERS: [&str; 4] = ["micromamba", "mamba", "conda", "pixi"];
 const SUPPORTED_MINORS: std::ops::RangeInclusive<u32> = 32..=34;

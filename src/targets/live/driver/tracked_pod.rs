@@ -1,4 +1,4 @@
-//! What the driver knows of one pod, and the events that follow when the pod's state changes.
+//! What the driver knows of one pod, and the events that follow when the pod's phase changes.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -49,7 +49,7 @@ pub(super) enum AwaitedEffect {
 pub(super) struct TrackedPod {
     pub instance: PodInstance,
     pub creation: PodCreation,
-    pub state: PodPhase,
+    pub phase: PodPhase,
     /// When the server first answered a write to the pod with success.
     pub confirmed_at: Option<Instant>,
     /// The latest resource version that the watch has shown.
@@ -66,7 +66,7 @@ impl TrackedPod {
         Self {
             instance,
             creation,
-            state: PodPhase::Creating,
+            phase: PodPhase::Creating,
             confirmed_at: None,
             version: 0,
             has_finalizers: false,
@@ -77,22 +77,22 @@ impl TrackedPod {
 
     /// Whether the pod goes through the scheduler and has no node yet.
     pub fn is_pending(&self) -> bool {
-        let has_node = matches!(self.state, PodPhase::Bound | PodPhase::Terminating);
+        let has_node = matches!(self.phase, PodPhase::Bound | PodPhase::Terminating);
         !has_node && self.creation.placed_on.is_none()
     }
 
     /// Whether the pod is known to have existed, either from the watch or from an answer that came
     /// before `time`.
     pub fn existed_before(&self, time: Instant) -> bool {
-        self.state != PodPhase::Creating
+        self.phase != PodPhase::Creating
             || self.confirmed_at.is_some_and(|confirmed| confirmed < time)
     }
 
     pub fn has_reached(&self, awaited: AwaitedEffect) -> bool {
-        let is_leaving = matches!(self.state, PodPhase::Withdrawn | PodPhase::Terminating);
+        let is_leaving = matches!(self.phase, PodPhase::Withdrawn | PodPhase::Terminating);
         match awaited {
             AwaitedEffect::Version(version) => {
-                self.state != PodPhase::Creating && self.version >= version
+                self.phase != PodPhase::Creating && self.version >= version
             }
             AwaitedEffect::Deletion(GracePeriod::Default) => is_leaving,
             // Without a grace period the pod is about to be gone, unless a finalizer keeps it.
@@ -115,7 +115,7 @@ impl TrackedPod {
             placed_on,
             has_scheduler,
         } = self.creation;
-        let ungated_state = if has_scheduler {
+        let ungated_phase = if has_scheduler {
             PodPhase::Queued
         } else {
             PodPhase::NoScheduler
@@ -127,14 +127,14 @@ impl TrackedPod {
             intended,
             gated,
         };
-        let (state, event) = match (self.state, placed_on) {
+        let (phase, event) = match (self.phase, placed_on) {
             (PodPhase::Creating, Some(node)) => (PodPhase::Bound, Event::Placed { pod, node }),
             (PodPhase::Creating, None) if gated => (PodPhase::Gated, created),
-            (PodPhase::Creating, None) => (ungated_state, created),
-            (PodPhase::Gated, _) if !gated => (ungated_state, Event::Ungated { pod }),
+            (PodPhase::Creating, None) => (ungated_phase, created),
+            (PodPhase::Gated, _) if !gated => (ungated_phase, Event::Ungated { pod }),
             _ => return,
         };
-        self.state = state;
+        self.phase = phase;
         notifications.push(Notification::Event(event, None));
     }
 
@@ -154,7 +154,7 @@ impl TrackedPod {
             return;
         }
         self.last_rejection = rejection;
-        self.state = if nominated_node.is_some() {
+        self.phase = if nominated_node.is_some() {
             PodPhase::Retrying
         } else {
             PodPhase::Unschedulable
@@ -186,12 +186,12 @@ impl TrackedPod {
         if !lingers {
             return;
         }
-        let (state, event) = match self.state {
+        let (phase, event) = match self.phase {
             PodPhase::Withdrawn | PodPhase::Terminating => return,
             PodPhase::Bound => (PodPhase::Terminating, Event::Terminating { pod, grace }),
             _ => (PodPhase::Withdrawn, Event::Withdrawn { pod }),
         };
-        self.state = state;
+        self.phase = phase;
         notifications.push(Notification::Event(event, None));
     }
 
