@@ -1,5 +1,5 @@
-//! Estimates and follows the memory that pods and nodes take, so that a step which cannot fit is
-//! refused before it fills the machine.
+//! Estimates and monitors the memory that pods and nodes take, so that a scenario step which cannot
+//! fit is refused before it exhausts the machine's memory.
 
 use crate::host::memory::{self, Bytes, MemoryGuard};
 
@@ -45,19 +45,19 @@ pub(super) struct Footprint {
 }
 
 impl Footprint {
-    /// Less than the plainest pod takes, so no step that could fit is refused. The script watches
-    /// memory as the pods are created.
+    /// An underestimate of even the smallest pod, so that no step that could fit is refused. The
+    /// run also monitors memory as the pods are created.
     pub const POD: Self = Self {
         plural: "pods",
         size: Bytes(200),
     };
-    /// Less than the plainest node takes, for the same reason as [`Self::POD`].
+    /// An underestimate of even the smallest node, for the same reason as [`Self::POD`].
     pub const NODE: Self = Self {
         plural: "nodes",
         size: Bytes(1000),
     };
-    /// A pod of a snapshot or a trace. These pods are listed in one go, which cannot be stopped
-    /// half way, so this estimate errs on the high side.
+    /// A pod of a snapshot or a trace. The list of these pods is built all at once, with no memory
+    /// check along the way, so this estimate errs on the high side.
     pub const LISTED_POD: Self = Self {
         plural: "pods",
         size: Bytes(500),

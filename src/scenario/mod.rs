@@ -1,6 +1,7 @@
-//! Describes what to benchmark, in three stages. Builders and files give a [`Scenario`]. Checking
-//! it gives a [`Plan`]. A plan and a seed give a [`Script`], which tells a target what to do and
-//! when.
+//! Describes what to benchmark, in three stages. Builders and files give a [`Scenario`], a list of
+//! steps. Validating it gives a [`Plan`], in which the steps have become simpler instructions
+//! called ops. A plan and a seed give a [`Script`], the state machine that tells a target (the
+//! simulator or a real cluster) what to create, change or delete, and when.
 
 mod builders;
 mod footprint;

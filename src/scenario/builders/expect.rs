@@ -2,12 +2,12 @@
 
 use crate::scenario::spec::{Bound, ExpectSpec};
 
-/// A bound on one figure of the results.
+/// A bound on one metric of the results.
 #[derive(Clone, Debug)]
 pub struct Expect(pub(super) ExpectSpec);
 
 impl Expect {
-    /// `path` is the figure's place in `results.json`, such as `latency.p99` or
+    /// Selects the metric by its path in `results.json`, such as `latency.p99` or
     /// `groups.web.pods.unscheduled`.
     pub fn metric(path: &str) -> Self {
         Self(ExpectSpec {

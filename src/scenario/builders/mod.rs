@@ -1,5 +1,5 @@
 //! The builders with which library users write a [`Scenario`] in Rust. They only collect settings
-//! into the types of `spec`; all faults are reported together when the scenario runs.
+//! into the types of `spec`; all errors are reported together when the scenario runs.
 
 /// Adds the setters that several steps share, to a builder whose spec has fields of these names.
 macro_rules! shared_setters {

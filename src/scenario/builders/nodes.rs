@@ -52,19 +52,19 @@ impl Nodes {
         self
     }
 
-    /// Deals the zones out to regions named `region-1` and up.
+    /// Assigns the zones round-robin to regions named `region-1` and up.
     pub fn regions(mut self, count: u32) -> Self {
         self.0.regions = Some(ShortOrLong::Short(count));
         self
     }
 
-    /// Deals the nodes out to zones named `zone-1` and up.
+    /// Assigns the nodes round-robin to zones named `zone-1` and up.
     pub fn zones(mut self, count: u32) -> Self {
         self.0.zones = Some(ShortOrLong::Short(count));
         self
     }
 
-    /// Deals each zone's nodes out to racks, under the label `rack`.
+    /// Assigns each zone's nodes round-robin to racks, under the label `rack`.
     pub fn racks(mut self, per_zone: u32) -> Self {
         self.0.racks = Some(per_zone);
         self

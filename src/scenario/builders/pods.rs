@@ -144,7 +144,8 @@ impl Pods {
         self
     }
 
-    /// Deals the pods out to this many Deployments, which gives them default spreading.
+    /// Assigns the pods round-robin to this many Deployments, so that the scheduler's default
+    /// topology spread constraints apply to them.
     pub fn deployments(mut self, count: u32) -> Self {
         self.0.deployments = Some(count);
         self

@@ -33,6 +33,7 @@ pub struct Scenario {
     pub(crate) perf: Option<Arc<PerfWorkload>>,
     /// A scheduler config that replaces the scenario's own.
     pub(crate) config_override: Option<Document>,
+    /// Where the scenario was written, for error messages.
     pub(crate) place: Place,
     /// What the scenario was loaded from, as the user named it.
     pub(crate) source: Option<String>,
@@ -81,7 +82,7 @@ impl Scenario {
         self
     }
 
-    /// Adds a bound that the results must keep for the run to pass.
+    /// Adds a bound that the results must meet for the run to pass.
     pub fn expect(mut self, gate: Expect) -> Self {
         self.spec.expect.push(gate.0);
         self

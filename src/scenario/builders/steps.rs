@@ -57,19 +57,19 @@ impl_into_step!(
 /// Adds the setters that [`Patch`] and [`Delete`] share.
 macro_rules! member_setters {
     () => {
-        /// Takes only the group's members that have this label.
+        /// Selects only the group's members that have this label.
         pub fn with_label(mut self, key: &str, value: &str) -> Self {
             self.0.selector.insert(key.to_owned(), value.to_owned());
             self
         }
 
-        /// Takes only the oldest `count` members.
+        /// Selects only the oldest `count` members.
         pub fn count(mut self, count: u32) -> Self {
             self.0.count = Some(count.into());
             self
         }
 
-        /// Takes this many members a second. All at once by default.
+        /// Processes this many members a second. All at once by default.
         pub fn rate(mut self, rate: f64) -> Self {
             self.0.rate = Some(rate);
             self
@@ -191,7 +191,7 @@ impl Churn {
         self
     }
 
-    /// Stops after this long, and holds up the next step until then.
+    /// Stops after this long, and blocks the next step until then.
     pub fn lasting(mut self, duration: Duration) -> Self {
         self.0.r#for = Some(duration.into());
         self

@@ -8,7 +8,8 @@ use crate::scenario::spec::{
 };
 use crate::scenario::trace;
 
-/// Nodes and pods from the rows of CSV or JSON Lines. The openb layout needs no mapping of columns.
+/// Nodes and pods from the rows of CSV or JSON Lines. The columns of Alibaba's openb trace are
+/// recognized without a mapping.
 ///
 /// ```
 /// use schedbench::{Runner, Scenario, Trace};

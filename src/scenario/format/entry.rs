@@ -11,7 +11,8 @@ use crate::scenario::Scenario;
 use crate::scenario::scheduler_perf::PerfWorkload;
 use crate::scenario::spec::Params;
 
-/// A scenario or scheduler_perf workload that has been found, but whose params are not yet settled.
+/// A scenario or scheduler_perf workload that has been found, but whose params may still be
+/// overridden.
 #[derive(Clone)]
 pub(crate) struct Entry {
     pub name: String,

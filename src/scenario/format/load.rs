@@ -1,4 +1,4 @@
-//! The library's way from a file to a [`Scenario`].
+//! The public functions that load a [`Scenario`] from a file.
 
 use super::{Overrides, entries_at};
 use crate::base::{Error, Result};

@@ -1,4 +1,4 @@
-//! Finds scenario files and tells their format: schedbench's own, or scheduler_perf's. Each
+//! Finds scenario files and detects their format: schedbench's own, or scheduler_perf's. Each
 //! scenario in a file becomes an [`Entry`], which gives a scenario once its params have values.
 
 mod entry;

@@ -81,7 +81,8 @@ pub(super) fn scenario(document: &Document, params: &Params, folder: &Path) -> R
             substitution.apply(content, &place.key(field.clone()), &mut faults);
         }
     }
-    // That fault is already noted, and what the params have expanded to is too large to read on.
+    // The error for exceeding the limit is already recorded, and the expanded document is too large
+    // to decode.
     if substitution.is_over_limit() {
         value = Value::Null;
     }
@@ -102,8 +103,9 @@ pub(super) fn scenario(document: &Document, params: &Params, folder: &Path) -> R
         folder: folder.to_owned(),
         ..Scenario::new("")
     };
-    // A faulty file will never be planned, so it is planned here to find the rest of its faults.
-    // Planning insists on a name, which the caller has not set yet.
+    // A file with errors never reaches planning, which does the remaining validation, so it is
+    // planned here to report all errors at once. Planning requires a name, which the caller has not
+    // set yet.
     if !faults.is_empty() && !substitution.is_over_limit() {
         scenario.spec.name = KIND.to_owned();
         faults.keep(Plan::of(&scenario));

@@ -70,8 +70,8 @@ impl Overrides {
 }
 
 impl Override {
-    /// YAML would turn `1.10`, `010` and `no` into `1.1`, `8` and `false`. Where the default is
-    /// text, they stay as the user wrote them.
+    /// Returns the value that replaces `default`. YAML would turn `1.10`, `010` and `no` into
+    /// `1.1`, `8` and `false`. Where the default is text, they stay as the user wrote them.
     fn value_in_place_of(&self, default: &Value) -> Value {
         let as_read = self.value.to_string();
         let is_respelt =

@@ -46,8 +46,8 @@ pub(super) fn entries(document: &Document, source: &str, folder: &Path) -> Resul
             continue;
         };
         let found = entries_of_case(&decoded.value, &place, source, folder, &mut faults);
-        // A faulty case will never be planned, so its first workload is planned here to find the
-        // rest of its faults.
+        // A case with errors never reaches planning, which does the remaining validation, so its
+        // first workload is planned here to report all errors at once.
         if !case_faults.is_empty()
             && let Some(entry) = found.first()
         {

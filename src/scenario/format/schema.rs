@@ -1,5 +1,5 @@
 //! The JSON Schema of scenario files. A test derives it from the types in `scenario::spec` and
-//! keeps the stored file current, which spares each build the work.
+//! keeps the stored file current, so that builds need not generate it.
 
 pub(crate) const JSON_SCHEMA: &str = include_str!("schema.json");
 

@@ -7,6 +7,7 @@ use crate::base::Seed;
 use crate::input::Faults;
 use crate::k8s::{Admission, ObjectChange, PodTemplate};
 
+/// Reports each sample pod that admission would refuse even after all steps' objects exist.
 pub(super) fn check(workload: &Workload, faults: &mut Faults) {
     let mut samples = workload
         .sample_pods

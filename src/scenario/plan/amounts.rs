@@ -56,7 +56,7 @@ fn resource_lists(template: &PodTemplate) -> impl Iterator<Item = &ResourceList>
 }
 
 /// Warns of doubtful amounts in a group's distributions. [`warn_of_templates`] would miss them,
-/// because a template holds only one draw of each distribution.
+/// because a template contains only one sampled value of each distribution.
 pub(super) fn warn_of_distributions(spec: &PodsSpec, place: &Place, warnings: &mut Warnings) {
     let requests_of_kinds = spec.mix.iter().flat_map(|kind| &kind.requests);
     for (resource, request) in requests_of_kinds.chain(&spec.requests) {

@@ -1,4 +1,4 @@
-//! Lists the nodes that a workload's steps create, without running it.
+//! Lists the nodes that a scenario's steps create, without running the scenario.
 
 use super::op::Work;
 use super::source::{Draw, Source};

@@ -1,10 +1,11 @@
-//! Lowers an entry of a scenario's `expect` list to a [`Gate`], a bound that the results are
-//! checked against.
+//! Converts an entry of a scenario's `expect` list to a [`Gate`], a pass/fail bound on the results.
+//! It is unrelated to scheduling gates and feature gates.
 
 use crate::input::{Faults, Place, Written};
 use crate::results::Gate;
 use crate::scenario::spec::{Bound, ExpectSpec};
 
+/// Returns the gate, and adds any errors in the entry to `faults`.
 pub(super) fn lower(spec: &ExpectSpec, place: &Place, faults: &mut Faults) -> Option<Gate> {
     let mut read_bound =
         |field, bound: Option<&Written<Bound>>| faults.at(&place.key(field), bound?.value());

@@ -1,5 +1,5 @@
-//! Warns of extenders, and settings of mocks, that can have no effect. Such a run would make an
-//! extender look free.
+//! Warns of extenders, and settings of mock extenders, that can have no effect. Such a run would
+//! make an extender seem to cost nothing.
 
 use crate::base::{WarningCode, Warnings};
 use crate::extender::Mock;

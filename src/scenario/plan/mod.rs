@@ -1,5 +1,8 @@
-//! Checks a [`Scenario`] and lowers it to a [`Plan`]: a scheduler config, gates, and a [`Workload`]
-//! made of the few operations that a script knows. All faults are reported together.
+//! Validates a [`Scenario`] and lowers (translates) it to a [`Plan`]: a scheduler config, pass/fail
+//! bounds on the results (gates), and a [`Workload`] made of ops, the instructions that a run
+//! executes.
+//!
+//! A fault is an error in the user's input. Faults are collected and reported together.
 
 mod admission;
 pub(super) mod amounts;
@@ -45,7 +48,7 @@ use crate::results::Gate;
 use crate::scheduler::PluginFactory;
 use crate::scheduler::config::{ExtenderConfig, SchedulerConfig, check_extenders};
 
-/// Everything about a run except its seed and its target.
+/// Everything about a run except its seed and its target (the simulator or a real cluster).
 pub(crate) struct Plan {
     pub name: String,
     pub description: String,
@@ -194,7 +197,7 @@ fn workload_hash(scenario: &Scenario, workload: &Workload) -> String {
 
 fn steps_hash(scenario: &Scenario, workload: &Workload) -> String {
     let spec = &scenario.spec;
-    // A scenario's steps already hold the values of its params. A scheduler_perf workload only
+    // A scenario's steps already contain the values of its params. A scheduler_perf workload only
     // refers to its params, so they are hashed with it.
     let perf = scenario.perf.as_deref().map(|perf| (perf, &spec.params));
     content_hash(&(&spec.steps, perf, &workload.included))

@@ -1,5 +1,5 @@
-//! Works out every form that a workload's nodes will take, for a target that must check the nodes
-//! before it creates any.
+//! Predicts every version of every node that a run will create, for a target that must check the
+//! nodes before it creates any.
 
 use std::collections::BTreeMap;
 
@@ -11,18 +11,18 @@ use super::workload::Workload;
 use crate::base::{Result, Seed};
 use crate::k8s::{Labels, Manifest, NodeInstance};
 
-/// The nodes as the ops so far have left them.
+/// The state of the nodes after the ops (plan instructions) that have been applied so far.
 #[derive(Default)]
 struct Preview {
     /// The nodes of each group, by the group's index.
     groups: BTreeMap<usize, Vec<Value>>,
-    /// The forms that nodes had before a patch, and those that an update gives them.
+    /// The versions that nodes had before a patch, and those that an update gives them.
     other_forms: Vec<Value>,
 }
 
 impl Workload {
-    /// Returns a manifest of each node in each form that the steps give it, with only its name,
-    /// labels, taints and allocatable resources. Deletions are ignored, and one turn of churn
+    /// Returns a manifest of each node in each version that the steps give it, with only its name,
+    /// labels, taints and allocatable resources. Deletions are ignored, and one round of churn
     /// stands for all of them.
     pub fn preview_nodes(&self, seed: Seed) -> Result<Vec<Value>> {
         let mut preview = Preview::default();

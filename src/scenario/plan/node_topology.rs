@@ -1,4 +1,4 @@
-//! Deals a group's nodes out to regions, zones and racks, and labels them accordingly.
+//! Assigns a group's nodes round-robin to regions, zones and racks, and labels them accordingly.
 
 use super::shorthand::RACK;
 use crate::base::limits::MAX_DOMAINS;
@@ -38,10 +38,10 @@ impl NodeTopology {
         }
     }
 
-    /// Adds the topology labels of the node with this ordinal.
+    /// Adds the topology labels of the node with this ordinal (its sequence number in the group).
     pub fn add_labels(&self, ordinal: usize, labels: &mut Labels) {
         let region_count = self.regions.len().max(1);
-        // Nodes are dealt out to the zones, or to the regions if there are no zones.
+        // Nodes are assigned round-robin to the zones, or to the regions if there are no zones.
         let domain_count = if self.zones.is_empty() {
             region_count
         } else {

@@ -1,5 +1,7 @@
 //! Turns the settings of a `nodes` step into a template for each kind of node, and a function that
 //! makes the nodes.
+//!
+//! A kind here is one entry of the step's `mix`, such as a machine size, and not an API kind.
 
 use std::sync::Arc;
 
@@ -21,14 +23,15 @@ const MAX_PADDING: Quantity = Quantity::from_units(MAX_PADDING_BYTES);
 /// A kubelet reports at most this many images in its node's status.
 const MAX_REPORTED_IMAGES: usize = 50;
 
-/// What the settings of a node group come to.
+/// A planned node group: the function that makes its nodes, and their templates.
 pub(super) struct PlannedNodes {
     pub make: Maker<NewNode>,
     /// The template of each kind of node.
     pub samples: Vec<Arc<NodeTemplate>>,
 }
 
-/// Plans a group of `count` nodes. Returns `None` after noting a fault that it cannot go on from.
+/// Plans a group of `count` nodes. Returns `None` after adding an error to `faults` that prevents
+/// further planning.
 pub(super) fn plan_nodes(
     spec: &NodesSpec,
     template: Option<Document>,

@@ -1,5 +1,8 @@
-//! The operations that a script runs, one after another. Every step of a scenario, and every op of
-//! a scheduler_perf file, is lowered to a few of these.
+//! The ops: the instructions that a run executes, one after another. Every step of a scenario, and
+//! every op of a scheduler_perf file, is translated into a few of these.
+//!
+//! A group is the pods or the nodes that a scenario creates under one name, and they are its
+//! members. A window is a span of the run whose pods count in the results.
 
 use std::sync::Arc;
 
@@ -11,7 +14,7 @@ use crate::input::Place;
 use crate::k8s::{Labels, Manifest, Object};
 use crate::scenario::spec::{DrainSpec, PodsOrPercent, Wait};
 
-/// One instruction of a script.
+/// One instruction of a plan.
 #[derive(Clone)]
 pub(crate) enum Op {
     /// Starts a task. Unless it runs in the background, the next op waits for its end.
@@ -181,8 +184,8 @@ pub(crate) enum Work {
     /// Deletes the group's oldest `count` members and creates as many. This is a `churn` step.
     Replace { source: Source, count: u32 },
     /// Creates one object from each source, passing over any that cannot be created. This is
-    /// scheduler_perf's churn. With a `stretch`, it creates for that many turns, then deletes those
-    /// objects over as many turns, and so on.
+    /// scheduler_perf's churn. With `turns_per_phase`, it creates for that many turns, then deletes
+    /// those objects over as many turns, and so on.
     Cycle {
         sources: Vec<AnySource>,
         stretch: Option<u64>,
@@ -228,7 +231,8 @@ pub(crate) struct WaitFor {
 impl WaitFor {
     pub const DEFAULT_TIMEOUT: Span = Span::from_secs(600);
 
-    /// The default wait of a step: for all pods of these groups to settle.
+    /// The default wait of a step: for all pods of these groups to settle. A pod has settled once
+    /// it is bound, gated or finally rejected.
     pub fn until_settled(groups: Vec<GroupId>, step: &Place) -> Self {
         Self {
             scope: PodScope {
@@ -263,7 +267,7 @@ pub(crate) struct Drain {
     pub snapshots: Vec<SnapshotGroup>,
 }
 
-/// The pod group of a snapshot. Its pods come back after a drain only if they name one of
+/// The pod group of a snapshot. Its pods are recreated after a drain only if they name one of
 /// `schedulers`, since no other scheduler runs.
 #[derive(Clone)]
 pub(crate) struct SnapshotGroup {

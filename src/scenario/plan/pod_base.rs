@@ -1,5 +1,5 @@
-//! Takes the pod out of a workload manifest such as a Deployment, and makes the owner object that
-//! the scheduler's default spreading looks up.
+//! Takes the pod out of a workload manifest such as a Deployment, and makes the owner object from
+//! which the scheduler's default topology spread constraints get their selector.
 
 use std::sync::Arc;
 

@@ -1,8 +1,9 @@
 //! Turns the settings of a `pods` step into pod templates, their owners, and a function that makes
 //! the pods.
 //!
-//! A group has one template for each pair of a Deployment and a kind of its `mix`. Requests and
-//! lifetimes that follow a distribution are drawn as each pod is made.
+//! A kind here is one entry of the step's `mix`, and not an API kind. A group has one template for
+//! each combination of Deployment and kind. Requests and lifetimes that follow a distribution are
+//! drawn as each pod is made.
 
 use std::sync::Arc;
 
@@ -37,7 +38,7 @@ pub(super) struct Revision {
     pub place: Place,
 }
 
-/// What the settings of a revision come to.
+/// A planned revision: the function that makes its pods, their owners and their templates.
 pub(super) struct PlannedPods {
     pub make: Maker<NewPod>,
     /// The ReplicaSets or StatefulSets to create before the pods.
@@ -47,8 +48,8 @@ pub(super) struct PlannedPods {
 }
 
 impl Revision {
-    /// Returns `None` after noting a fault that it cannot go on from. `group_names` lists all of
-    /// the scenario's pod groups.
+    /// Plans the revision's pods. Returns `None` after adding an error to `faults` that prevents
+    /// further planning. `group_names` lists all of the scenario's pod groups.
     pub fn plan(&self, group_names: &[String], faults: &mut Faults) -> Option<PlannedPods> {
         let Self { spec, place, .. } = self;
         let deployments = self.deployment_count(faults)?;

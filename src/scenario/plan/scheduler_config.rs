@@ -34,7 +34,8 @@ pub(super) fn load(
     if let Some(path) = value.as_str() {
         files.push(scenario.folder.join(path));
     }
-    // A spare workload reads the file, because the real one's hash must not change with the config.
+    // The file is read through a throwaway `Workload`, because every file that the real one reads
+    // goes into the workload's hash, which must not depend on the scheduler config.
     let document = Workload::default().inline_or_file(
         &scenario.folder,
         &value,

@@ -1,23 +1,23 @@
-//! Deals the members of a group out to the kinds of its `mix`.
+//! Assigns each pod or node of a group to one of the weighted kinds in the group's `mix`.
 
 use crate::base::Seed;
 use crate::input::{Faults, Place};
 
 const MAX_WEIGHT: f64 = 1e15;
-/// Steps of this share of a circle, the inverse of the golden ratio, cover it most evenly.
+/// The inverse of the golden ratio. Steps of this fraction of a circle cover it most evenly.
 const GOLDEN_STEP: f64 = 0.618;
 
-/// Deals `count` objects out to weighted kinds: in exact shares, evenly mixed, in an order that the
-/// seed shifts.
+/// Assigns `count` objects to kinds in exact proportion to their weights, evenly interleaved. The
+/// seed decides where the pattern starts.
 ///
-/// Each kind owns a stretch of a circle of `count` positions. Consecutive objects stand `stride`
+/// Each kind owns an arc of a circle of `count` positions. Consecutive objects stand `stride`
 /// positions apart, and each is of the kind that owns its position.
 #[derive(Clone)]
 pub(super) struct Shares {
     count: u64,
     /// The stride shares no factor with `count`, so `count` steps visit every position once.
     stride: u64,
-    /// The position at which each kind's stretch ends.
+    /// The position at which each kind's arc ends.
     ends: Vec<u64>,
 }
 

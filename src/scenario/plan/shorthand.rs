@@ -9,7 +9,7 @@ use crate::k8s::{Labels, names};
 /// The node label that names a node's rack.
 pub(super) const RACK: &str = "rack";
 
-/// Adds the valid labels to a manifest, and notes a fault for each of the others.
+/// Adds the valid labels to a manifest, and reports an error for each of the others.
 pub(super) fn add_labels(
     manifest: &mut Value,
     labels: &Labels,

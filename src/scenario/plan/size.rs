@@ -7,6 +7,7 @@ use super::workload::Workload;
 use crate::base::limits::{MAX_CHURNED_NODES, MAX_PODS};
 use crate::input::{Faults, Place};
 
+/// Reports an error if the steps, or churn in the background, would exceed a limit.
 pub(super) fn check(workload: &Workload, scenario: &Place, faults: &mut Faults) {
     let pods = workload.expected_pods;
     let problem = format_args!("the steps create {pods} pods; the limit is {MAX_PODS} in a run");
@@ -52,7 +53,7 @@ fn check_churn(task: &Task, seconds: f64) -> Result<(), String> {
     ))
 }
 
-/// Returns how long an op holds up the next one, however fast the scheduler is.
+/// Returns how long an op (plan instruction) blocks the next one, however fast the scheduler is.
 fn min_seconds(op: &Op) -> f64 {
     match op {
         Op::Sleep(duration) | Op::Repeat { duration, .. } => duration.seconds(),
@@ -65,7 +66,7 @@ fn min_seconds(op: &Op) -> f64 {
 }
 
 fn min_task_seconds(task: &Task) -> f64 {
-    // The other kinds of work may have fewer turns than their count.
+    // The other kinds of work may have fewer repetitions than their count.
     let (Work::Create(_) | Work::Replace { .. } | Work::Update(_)) = task.work else {
         return 0.0;
     };

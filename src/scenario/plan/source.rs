@@ -1,5 +1,5 @@
-//! Where an op's new pods, nodes and other objects come from. A plan holds functions that make them
-//! on demand, so its size does not grow with their number.
+//! Where the pods, nodes and other objects that an op (plan instruction) creates come from. A plan
+//! stores functions that make them on demand, so its size does not grow with their number.
 
 use std::sync::Arc;
 
@@ -10,7 +10,8 @@ use crate::k8s::{NodeInstance, Object, PodInstance, Quantity};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct NodeGroupId(pub usize);
 
-/// Tells a [`Maker`] which object to make. The same draw always gives the same object.
+/// The inputs from which a [`Maker`] generates one object. The same draw always gives the same
+/// object.
 #[derive(Clone, Copy)]
 pub(crate) struct Draw {
     /// The seed of the object's group.
@@ -45,7 +46,7 @@ pub(crate) struct NewPod {
     pub instance: PodInstance,
     /// How long after its bind the pod finishes, if it ever does.
     pub lifetime: Option<Span>,
-    /// Objects to create just before the pod, such as its volumes.
+    /// The pod's PersistentVolume and PersistentVolumeClaim, if any, to create just before the pod.
     pub companions: Vec<Arc<Object>>,
 }
 
@@ -62,7 +63,7 @@ impl From<PodInstance> for NewPod {
 /// A node that is about to be created.
 pub(crate) struct NewNode {
     pub instance: NodeInstance,
-    /// An object to create just after the node, such as its CSINode.
+    /// The node's CSINode, if any, to create just after the node.
     pub companion: Option<Arc<Object>>,
 }
 
@@ -79,7 +80,7 @@ impl From<NodeInstance> for NewNode {
 #[derive(Clone)]
 pub(crate) struct PodSource {
     pub group: GroupId,
-    /// The window that the pods are measured in, if they are measured.
+    /// The measurement window that the pods are measured in, if they are measured.
     pub window: Option<WindowId>,
     pub make: Maker<NewPod>,
 }

@@ -1,5 +1,9 @@
-//! The part of a plan that a script follows: its ops, and the groups and windows that they refer
-//! to. The steps of a scenario and the ops of a scheduler_perf file are both lowered into it.
+//! The part of a plan that a run executes: its ops (instructions), and the groups and windows that
+//! they refer to. The steps of a scenario and the ops of a scheduler_perf file are both translated
+//! into it.
+//!
+//! A group is the pods or the nodes that a scenario creates under one name. A window is a span of
+//! the run whose pods count in the results.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -14,7 +18,7 @@ use crate::base::{GroupId, Result, Warnings, WindowId};
 use crate::input::{self, Document, Place};
 use crate::k8s::{NodeTemplate, PodTemplate};
 
-/// What a script follows, and what was learnt about it while it was planned.
+/// The ops of a run, and the facts about them that planning collected.
 #[derive(Default)]
 pub(crate) struct Workload {
     pub ops: Vec<Op>,
@@ -129,8 +133,7 @@ impl Workload {
     }
 }
 
-/// Returns a file's text as it is hashed. The same file, saved with other line ends, is the same
-/// workload.
+/// Normalizes line endings to LF, so that they do not affect the workload's hash.
 fn with_line_feeds(text: &str) -> String {
     let line_end = if text.contains('\n') { "\r\n" } else { "\r" };
     text.replace(line_end, "\n")

@@ -1,5 +1,6 @@
 //! Finds the escapes in a Go template's strings that the template engine cannot be given. The
-//! engine hangs, panics or misreads unless `\u` and `\x` escapes are whole and end their string.
+//! engine hangs, panics or misreads unless `\u` and `\x` escapes have all their hex digits and end
+//! their string.
 
 /// Returns the offset of the first such escape within the `{{ }}` actions of `text`.
 pub(super) fn find_unreadable(text: &str) -> Option<usize> {

@@ -75,7 +75,8 @@ impl GoTemplate {
     }
 }
 
-/// The engine lists every action around the faulty one as a cause, each on a line of its own.
+/// Drops the causes from an error, to keep it on one line. The engine lists every action around the
+/// faulty one as a cause, each on a line of its own.
 fn without_enclosing_actions(mut error: ExecError) -> ExecError {
     if let ExecError::Structured(details) = &mut error {
         details.cause = None;

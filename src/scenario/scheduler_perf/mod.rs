@@ -1,5 +1,6 @@
 //! The workloads of Kubernetes' scheduler_perf benchmark: their fields, their Go templates, and how
-//! their ops are lowered to those that a script runs. `format` finds the workloads in a file.
+//! their ops are lowered (translated) into the ops that a schedbench run executes. `format` finds
+//! the workloads in a file.
 
 mod file;
 mod go_escapes;

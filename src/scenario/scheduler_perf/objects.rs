@@ -95,7 +95,8 @@ fn patched(mut document: Document, patch: &Value) -> Document {
     document
 }
 
-/// Node and pod templates may leave out their kind.
+/// Sets `kind` and `apiVersion` if the manifest has no kind. Node and pod templates may leave out
+/// their kind.
 fn with_default_kind(document: Document, kind: &str) -> Document {
     if document.value["kind"].is_null() {
         patched(document, &json!({"apiVersion": "v1", "kind": kind}))
@@ -151,8 +152,9 @@ pub(super) fn update_maker(
     Ok(make)
 }
 
-/// `strategies` is the createNodes op, whose strategies prepare each node. Without it, as for
-/// churn, nodes are sent as they are and get no hostname label.
+/// Returns a sample node template and the maker of an op's nodes. `strategies` is the createNodes
+/// op, whose strategies prepare each node. Without it, as for churn, nodes are sent as they are and
+/// get no hostname label.
 pub(super) fn node_maker(
     blueprint: Blueprint,
     op: usize,
@@ -230,7 +232,8 @@ pub(super) struct PodExtras {
     pub signature_batch: Option<u64>,
 }
 
-/// The manifests from which each pod gets a PersistentVolume and a claim of its own.
+/// The manifests from which each pod gets a PersistentVolume and a PersistentVolumeClaim of its
+/// own.
 pub(super) struct VolumeTemplates {
     pub volume: Document,
     pub claim: Document,
@@ -248,7 +251,8 @@ pub(super) fn pod_maker(
         Some(templates) => bound_volume(templates, &namespace, index),
         None => Ok(Vec::new()),
     };
-    // A fault in the volume's templates is found now, and not during the run.
+    // Making the first pod's volume now finds errors in the templates during planning, and not
+    // during the run.
     companions(0)?;
     let make: Maker<NewPod> = Arc::new(move |draw| {
         Ok(NewPod {

@@ -1,4 +1,5 @@
-//! A workload's `threshold`: the figure that upstream expects it to reach, as a gate on results.
+//! Converts a workload's `threshold`, the metric value that upstream expects it to reach, into a
+//! gate: a pass/fail bound on the results.
 
 use std::path::Path;
 
@@ -40,13 +41,13 @@ impl Threshold {
         Ok((value > 0.0).then_some(Self { value, selector }))
     }
 
-    /// Returns upstream's name for the figure, such as `SchedulingThroughput/Average`.
+    /// Returns upstream's name for the metric, such as `SchedulingThroughput/Average`.
     pub fn name(&self) -> String {
         let bucket = self.selector.data_bucket.as_deref().unwrap_or("Average");
         format!("{}/{bucket}", self.selector.name)
     }
 
-    /// Returns the metric of a window that corresponds to upstream's figure, if one does.
+    /// Returns schedbench's per-window metric that corresponds to upstream's, if there is one.
     pub fn metric(&self) -> Option<&'static str> {
         (self.name() == format!("{THROUGHPUT}/Average")).then_some("throughput.overall")
     }
@@ -70,8 +71,8 @@ impl Threshold {
     }
 }
 
-/// A file may give a threshold for each topic. Upstream's suites name a topic as its folder is
-/// named.
+/// Returns the topic of the workloads in `folder`, which is the folder's name, as in upstream's
+/// test suites. A file may give a separate threshold for each topic.
 fn topic_of(folder: &Path) -> Option<String> {
     // The dot makes an empty path stand for the current folder.
     let folder = std::path::absolute(folder.join(".")).ok()?;

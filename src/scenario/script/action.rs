@@ -1,5 +1,6 @@
-//! The orders that a script gives its target. Most stand for one request to the API server.
-//! Their pods and claims have been through admission.
+//! The orders that a running scenario (a script) gives its target, which is the simulator or a real
+//! cluster. Most stand for one request to the API server. Their pods and PersistentVolumeClaims
+//! have been through admission.
 
 use std::sync::Arc;
 
@@ -27,6 +28,8 @@ pub(crate) enum Origin {
     BestEffort,
 }
 
+/// What an order asks the target to do. A window is a span of the run whose pods count in the
+/// results.
 #[derive(Clone, Debug)]
 pub(crate) enum Action {
     CreateNode {
@@ -63,7 +66,8 @@ pub(crate) enum Action {
     StartPod {
         pod: PodId,
     },
-    /// Deletes a pod, with a grace period of 0 if `at_once`. Finalizers hold the pod either way.
+    /// Deletes a pod, with a grace period of 0 if `at_once`. Finalizers delay its removal either
+    /// way.
     DeletePod {
         pod: PodId,
         at_once: bool,

@@ -1,11 +1,14 @@
-//! Runs a plan. A [`Script`] is a state machine that every target drives, so that steps mean the
-//! same on all of them. Its only I/O is a look at how much memory is left.
+//! Runs a plan. A [`Script`] is a state machine that every target (the simulator or a real cluster)
+//! drives, so that a scenario's steps mean the same on all of them. Its only I/O is to check how
+//! much memory is left.
 //!
-//! A target calls [`Script::poll`] for orders, carries them out in order, acknowledges each, and
-//! passes on every event. It polls again after any of that, or when the script asked to be woken.
+//! A target calls [`Script::poll`] for orders (requests such as "create this pod"), carries them
+//! out in sequence, acknowledges each, and passes on every event. It polls again after any of that,
+//! or when the script asked to be woken.
 //!
 //! Inside, the [`World`] records what exists, [`controllers`] create and delete things in it, and
-//! the [`Sequencer`] goes through the plan's ops, which start controllers and wait for pods.
+//! the [`Sequencer`] goes through the plan's ops (instructions), which start controllers and wait
+//! for pods.
 
 mod action;
 mod controllers;
@@ -44,8 +47,9 @@ pub(crate) struct Script<'a> {
 }
 
 impl<'a> Script<'a> {
-    /// Rejected pods count as settled only after `quiet_period` without an event. A target that
-    /// reports every [`Event::Requeued`] needs no such period.
+    /// Starts a run. Rejected pods count as settled, meaning that waits give up on them, only after
+    /// `quiet_period` without an event. A target that reports every [`Event::Requeued`] needs no
+    /// such period.
     pub fn new(plan: &'a Plan, seed: Seed, quiet_period: Span) -> Self {
         let workload = &plan.workload;
         Self {
@@ -59,8 +63,8 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// Adds the orders that are due. An error ends the run: a wait timed out, or a step could not
-    /// be carried out.
+    /// Appends the orders that are due to `orders`, and returns when to poll again. An error ends
+    /// the run: a wait timed out, or a step could not be carried out.
     pub fn poll(&mut self, now: Moment, orders: &mut Vec<Order>) -> Result<Wake> {
         if let Some(failure) = self.failure.take() {
             return Err(failure);
@@ -84,7 +88,7 @@ impl<'a> Script<'a> {
     }
 
     /// Takes the target's answer to an order. A failed order ends the run, which would otherwise
-    /// measure another scenario than the one that was written.
+    /// measure a different scenario from the one that was written.
     pub fn acknowledge(&mut self, origin: Origin, outcome: Result<()>) {
         if origin == Origin::Step {
             self.sequencer.acknowledge();
@@ -110,7 +114,8 @@ impl<'a> Script<'a> {
         self.world.observe(now, event);
     }
 
-    /// Takes note that the scheduler is still at work, although no event shows it.
+    /// Records that the scheduler is still at work, although no event shows it, so that waits do
+    /// not yet give up on rejected pods.
     #[cfg(feature = "live")]
     pub fn restart_quiet_period(&mut self, now: Moment) {
         self.world.note_activity(now);

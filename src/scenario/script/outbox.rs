@@ -1,8 +1,10 @@
-//! Collects the orders of one poll.
+//! Collects the orders (requests to the target, such as "create this pod") that controllers give
+//! during one poll of the script.
 
 use super::action::{Action, Order, Origin};
 
-/// How many orders fill an outbox. A poll may give more, because a turn of work is never split.
+/// How many orders fill an outbox. A poll may give more, because a controller pauses only between
+/// whole units of its work.
 const BATCH_SIZE: usize = 256;
 
 /// Appends orders to the target's list, and tells controllers when to pause.

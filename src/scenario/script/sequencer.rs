@@ -1,5 +1,6 @@
-//! Goes through a plan's ops in order. It starts the controllers that they call for, and begins an
-//! op only when the one before it is done and all of that one's orders are acknowledged.
+//! Executes a plan's ops (instructions) in order. It starts the controllers that they call for, and
+//! begins an op only when the previous one is done and the target has acknowledged all of its
+//! orders (requests such as "create this pod").
 
 use std::ops::Range;
 
@@ -10,7 +11,7 @@ use super::world::World;
 use crate::base::{Event, Moment, PodPhase, Result, Span, WarningCode, WindowId};
 use crate::scenario::plan::{Op, PodScope, WaitFor, Workload};
 
-/// The op that holds up the next one.
+/// The op in progress, which blocks the next one.
 enum CurrentOp<'a> {
     Running(Box<dyn Controller + 'a>),
     Waiting(&'a WaitFor),
@@ -32,9 +33,10 @@ pub(super) struct Sequencer<'a> {
     background: Vec<Box<dyn Controller + 'a>>,
     /// How many orders of [`Origin::Step`] the target has yet to acknowledge.
     unacknowledged: usize,
-    /// How long there must be no event before rejected pods count as settled.
+    /// How long there must be no event before rejected pods count as settled, so that waits give up
+    /// on them.
     quiet_period: Span,
-    /// When the latest orders from the background will have had their effect.
+    /// When the latest orders of the background controllers will have had their effect.
     background_settles_at: Moment,
     /// Whether endless churn has been stopped, so that waits may count its pods.
     churn_has_ended: bool,
@@ -104,6 +106,8 @@ impl<'a> Sequencer<'a> {
         Ok(earliest)
     }
 
+    /// Executes ops until one blocks, orders await acknowledgement, or a background controller
+    /// starts.
     fn advance(&mut self, context: &mut Context<'_>) -> Result<Wake> {
         let sent_before = context.outbox.sent();
         loop {
@@ -168,6 +172,7 @@ impl<'a> Sequencer<'a> {
         }
     }
 
+    /// Reports the background work that could still change the pods of this wait.
     fn outlook(&self, wait: &WaitFor, world: &World) -> Outlook {
         let mut outlook = Outlook {
             more_pods_to_come: false,
@@ -232,7 +237,7 @@ impl<'a> Sequencer<'a> {
         Ok(None)
     }
 
-    /// Warns if a window opens while pods that it does not measure are still queued.
+    /// Warns if a measurement window opens while pods that it does not measure are still queued.
     fn warn_of_backlog(&self, window: WindowId, world: &mut World) {
         let queued = world
             .pods
@@ -252,6 +257,7 @@ impl<'a> Sequencer<'a> {
     }
 }
 
+/// Adds the pods of `scope` that are not yet bound to a measurement window.
 fn measure_pending(window: WindowId, scope: &PodScope, context: &mut Context<'_>) {
     let all_pods = &context.world.pods;
     let pods: Vec<_> = all_pods

@@ -1,4 +1,6 @@
 //! Decides when a wait for pods is over, and when it has timed out.
+//!
+//! It works from a tally: the counts, by phase, of the pods that are being waited for.
 
 use super::action::Wake;
 use super::world::{Tally, World};
@@ -6,13 +8,14 @@ use crate::base::{Error, Moment, PodPhase, Result, Span};
 use crate::scenario::plan::WaitFor;
 use crate::scenario::spec::Wait;
 
-/// What is still going on that could change the pods of a wait.
+/// The background work that could still change the pods of a wait.
 pub(super) struct Outlook {
-    /// Whether a background controller that has an end is still creating pods of the wait.
+    /// Whether a background controller, other than endless churn, is still creating pods of the
+    /// wait.
     pub more_pods_to_come: bool,
-    /// Whether any background controller that has an end is still running.
+    /// Whether any background controller, other than endless churn, is still running.
     pub background_is_busy: bool,
-    /// When the cluster will have been quiet for long enough.
+    /// When the cluster will have gone without events for long enough to give up on rejected pods.
     pub quiet_at: Moment,
 }
 
@@ -34,7 +37,8 @@ pub(super) fn poll(
     Ok(wake)
 }
 
-/// `last_removal` is when the last pod that is known to leave will have left.
+/// Returns whether the wait is over or when to check it again, and fails if it has timed out.
+/// `last_removal` is the time of the last pod removal that the kubelets have scheduled.
 fn check(
     wait: &WaitFor,
     tally: &mut Tally,
@@ -55,7 +59,8 @@ fn check(
             return Ok(Wake::Finished);
         }
         if !is_changing {
-            // A pod that leaves may make room for an unschedulable one, but lifts no gate.
+            // A pod that leaves may make room for an unschedulable one, but removes no scheduling
+            // gate.
             let last_chance = if has_unschedulable { last_removal } else { now };
             let settles_at = outlook.quiet_at.max(last_chance);
             // Endless churn may never leave the cluster quiet, so the timeout ends the wait too.

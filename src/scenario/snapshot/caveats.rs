@@ -1,5 +1,7 @@
 //! The ways in which a snapshot's pods can differ from those of its dump. Each becomes one warning
 //! that says how many pods it concerns.
+//!
+//! A dump is the saved objects of a real cluster, such as the output of `kubectl get -o json`.
 
 use indexmap::IndexMap;
 
@@ -55,7 +57,7 @@ impl Caveat {
 pub(super) struct Caveats(IndexMap<Caveat, usize>);
 
 impl Caveats {
-    /// Counts `pods` more. A count of zero still fixes the caveat's place among the warnings.
+    /// Counts `pods` more. A count of zero still sets the caveat's position among the warnings.
     pub fn add(&mut self, caveat: Caveat, pods: usize) {
         *self.0.entry(caveat).or_default() += pods;
     }

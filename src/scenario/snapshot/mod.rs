@@ -1,5 +1,7 @@
 //! Turns a cluster's dump into the nodes and pods that a run starts with, scaled as the `snapshot`
 //! step asks.
+//!
+//! A dump is the saved objects of a real cluster, such as the output of `kubectl get -o json`.
 
 mod caveats;
 mod nodes;

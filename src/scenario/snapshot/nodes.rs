@@ -1,4 +1,6 @@
 //! Drops or copies a dump's nodes, evenly over sizes and zones.
+//!
+//! A dump is the saved objects of a real cluster, such as the output of `kubectl get -o json`.
 
 use std::sync::Arc;
 

@@ -1,5 +1,8 @@
 //! Decides which of a dump's pods stay on their nodes, which are scheduled again, and which are
 //! dropped or copied.
+//!
+//! A dump is the saved objects of a real cluster, such as the output of `kubectl get -o json`. A
+//! listing is what one pod does not share with its template: its name, node and start time.
 
 use std::sync::Arc;
 
@@ -34,7 +37,7 @@ impl Settings<'_> {
 /// The pods that a `snapshot` step creates.
 #[derive(Default)]
 pub(crate) struct SnapshotPods {
-    /// The pods that are created on a node.
+    /// The pods that are created with `spec.nodeName` set.
     pub placed: Vec<PodInstance>,
     /// The pods that the scheduler is to place.
     pub pending: Vec<PodInstance>,
@@ -48,7 +51,8 @@ pub(crate) struct SnapshotPods {
 struct PartitionedPods {
     placed: Vec<Listing>,
     pending: Vec<Listing>,
-    /// The pods that scaling adds. They are pending too, but cannot share their original's claims.
+    /// The pods that scaling adds. They are pending too, but cannot share their original's
+    /// PersistentVolumeClaims.
     copies: Vec<Listing>,
 }
 
@@ -134,6 +138,7 @@ impl SnapshotPods {
     }
 }
 
+/// Sorts the pods of one template into placed, pending and copied ones, and drops the rest.
 fn partition_pods(
     template: &PodTemplate,
     members: Vec<Listing>,

@@ -9,7 +9,7 @@ use crate::base::Result;
 use crate::input::Decoding;
 use crate::k8s::{Listing, PodTemplate};
 
-/// Which of its claimed volumes a pod keeps when it is created again.
+/// Which of its volumes that are backed by PersistentVolumeClaims a pod keeps when it is recreated.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum KeptClaims {
     /// A pod that keeps its name keeps all of its claims.
@@ -54,7 +54,8 @@ pub(crate) fn pending_template(
     template.revised(value, template.place.clone(), Decoding::Lenient)
 }
 
-/// Returns the listing of a pod that has no node and has not started.
+/// Returns the per-pod fields (name, node and start time) of a pod that has no node and has not
+/// started.
 pub(crate) fn pending_listing(name: String) -> Listing {
     Listing {
         name,

@@ -1,7 +1,7 @@
 //! Scales a list of nodes or pods by a factor, by dropping or copying its items at even intervals.
 
-/// Says for each item of a list in turn how many of it to have, so that every stretch of the list
-/// is scaled by about the same factor.
+/// Says for each item of a list in turn how many of it to have, so that every part of the list is
+/// scaled by about the same factor.
 pub(super) struct Scale {
     factor: f64,
     items_seen: f64,

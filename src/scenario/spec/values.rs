@@ -1,5 +1,5 @@
-//! The kinds of value that only scenarios have: shares, bounds, and numbers of pods that may be a
-//! percentage.
+//! The value types that only scenarios have: shares (scale factors), bounds on result metrics, and
+//! numbers of pods that may be a percentage.
 
 use crate::base::Span;
 use crate::input::{Scalar, Written};
@@ -10,7 +10,7 @@ use crate::k8s::parse_duration;
 pub(crate) struct Share(f64);
 
 impl Share {
-    /// The message for a share that is faulty or missing.
+    /// The message for a share that is invalid or missing.
     pub const FIX: &str = "give a share above 0, like 130% or 1.3";
     /// A share above this without a `%` is more likely a percentage that lost its sign.
     const MAX_BARE: f64 = 10.0;
@@ -57,16 +57,16 @@ impl Scalar for Share {
     }
 }
 
-/// The lowest or the highest value of a figure that passes.
+/// The lowest or the highest value of a result metric that passes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Bound {
     Number(f64),
-    /// Only a figure that is a time may have such a bound.
+    /// Only a metric that is a time may have such a bound.
     Duration(Span),
 }
 
 impl Bound {
-    /// Takes a builder's bound.
+    /// Converts a bound that was given to a builder in Rust code.
     pub fn number(number: f64) -> Written<Self> {
         let spelling = number.to_string();
         let bound = if number.is_finite() {
@@ -77,7 +77,7 @@ impl Bound {
         Written::spelt(bound, spelling)
     }
 
-    /// Returns the bound in the unit of its figure. Times are in seconds.
+    /// Returns the bound in the unit of its metric. Times are in seconds.
     pub fn amount(self) -> f64 {
         match self {
             Self::Number(number) => number,

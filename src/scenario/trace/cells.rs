@@ -1,5 +1,5 @@
 //! Parses the text of one cell. Most parsers take the cell and the unit of its column, which is
-//! empty if none is stated, and return a message with the fix if the cell is faulty.
+//! empty if none is stated, and return an error message that says how to correct an invalid cell.
 
 use crate::base::Span;
 use crate::base::limits::LONGEST_DURATION;

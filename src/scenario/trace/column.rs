@@ -1,4 +1,5 @@
-//! One column of a table, which reads its cell of each row and gives a faulty cell its place.
+//! One column of a trace's table. It parses its cell of each row, and adds the file, line and
+//! column name to any error.
 
 use indexmap::IndexMap;
 

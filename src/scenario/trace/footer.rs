@@ -54,7 +54,8 @@ fn looks_like_data(row: &Row, data: &[Row]) -> bool {
     !is_statistic && filled.peek().is_some() && filled.all(|column| amount(row, column).is_some())
 }
 
-/// Passes over a row of totals that has no data below it, and last rows that hold only a remark.
+/// Drops a row of totals that has no data below it, with the rows that follow, or else trailing
+/// rows that contain only a remark.
 pub(super) fn drop_footer(table: &mut Table, is_key: IsKeyColumn<'_>, warnings: &mut Warnings) {
     let rows = &table.rows;
     let (end, what) = match find_totals(rows) {
@@ -83,8 +84,8 @@ fn find_totals(rows: &[Row]) -> Option<usize> {
     })
 }
 
-/// Counts the rows at the end that hold only a remark. Where the first column holds amounts, words
-/// in it are a fault and no remark.
+/// Counts the rows at the end that hold only a remark. Where the first column holds amounts, text
+/// in it is an invalid cell, not a remark.
 fn count_remarks(table: &Table, is_key: IsKeyColumn<'_>) -> usize {
     if table.columns.first().is_none_or(|first| is_key(first)) {
         return 0;

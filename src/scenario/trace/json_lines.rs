@@ -68,7 +68,8 @@ fn flatten(table: &mut Table, prefix: &str, fields: Map<String, Value>, cells: &
     }
 }
 
-/// serde_json's own message is not shown, because it would call every line of the file line 1.
+/// Returns the error message for a line that is not valid JSON. serde_json's own message is not
+/// shown, because it would call every line of the file line 1.
 fn explain(error: &serde_json::Error) -> String {
     let problem = if error.is_eof() {
         "it is still open at the end of the line".to_owned()

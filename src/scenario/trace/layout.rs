@@ -42,11 +42,11 @@ impl ResourceColumn {
 }
 
 /// Hands out a table's columns, and remembers which are taken. The columns that a mapping names
-/// must be taken first, so that no customary name claims them.
+/// must be taken first, so that they are not matched by a customary name instead.
 pub(super) struct Layout<'a> {
     table: &'a Table,
     is_taken: Vec<bool>,
-    /// The customary names that were looked for in vain. An unread column may be one of them,
+    /// The customary names that were looked for and not found. An unread column may be one of them,
     /// misspelt.
     missed_names: Vec<&'static str>,
     /// The columns that were taken for resources only because their name has a slash, as
@@ -175,7 +175,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Warns of the doubtful resources, and of the columns that hold data but were not taken. The
-    /// columns named in `harmless` are known to have no bearing.
+    /// columns named in `harmless` are known not to affect scheduling.
     pub fn warn_of_unread(&self, harmless: &[&str], warnings: &mut Warnings) {
         let file = &self.table.name;
         for column in &self.doubtful_resources {

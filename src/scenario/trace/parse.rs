@@ -12,7 +12,8 @@ use crate::input::{Source, lines};
 const MAX_LINES_TO_FIRST_OBJECT: usize = 5;
 
 impl Table {
-    /// `mapped` are the columns that the scenario maps to requests. They help to find the header.
+    /// Parses a file's text. `mapped` are the columns that the scenario maps to requests. They help
+    /// to find the header.
     pub fn parse(source: &Source, mapped: &[&str], warnings: &mut Warnings) -> Result<Self> {
         let mut table = Self {
             name: source.name.clone(),

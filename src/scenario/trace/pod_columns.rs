@@ -223,7 +223,7 @@ impl<'a> PodColumns<'a> {
         read_optional(&self.priority, row, |cell, _| cells::whole(cell))
     }
 
-    /// Returns the faults of all cells of a row, whereas reading its pod stops at the first.
+    /// Returns the errors in all cells of a row, whereas reading its pod stops at the first.
     pub fn faults(&self, row: &Row, first_arrival: Option<Time>) -> impl Iterator<Item = Error> {
         let requests = self
             .requests

@@ -88,7 +88,8 @@ pub(crate) fn read_pods(
     })
 }
 
-/// Warns of requests that hardly anyone means. `pods` has one pod for each row.
+/// Warns of requests that are probably mistakes, such as `500m` of memory. `pods` has one pod for
+/// each row.
 fn warn_of_amounts(pods: &[TracedPod], table: &Table, warnings: &mut Warnings) {
     // Few requests get a warning, so a row's place is made only when it is printed.
     let lazy_place = |line| std::fmt::from_fn(move |f| table.place(line).fmt(f));

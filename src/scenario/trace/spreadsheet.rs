@@ -114,16 +114,16 @@ struct Header {
 /// How much a row looks like the header, with the best first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Likeness {
-    /// The row has several cells, and one of them names a key column.
+    /// The row has several cells, and one of them names a column of resource amounts.
     NamesKeyColumn,
-    /// The row's only cell names a key column. A lone `CPU` may also be a title.
+    /// The row's only cell names a column of resource amounts. A lone `CPU` may also be a title.
     LoneKeyColumn,
     Other,
 }
 
-/// Finds the header and its separator. The header is the first row that names a key column, or else
-/// the very first row, whose faults will then be reported. Among the ways to split that row, the
-/// one that gives the most cells wins.
+/// Finds the header and its separator. The header is the first row that names a column of resource
+/// amounts, or else the very first row, whose errors will then be reported. Among the ways to split
+/// that row, the one that gives the most cells wins.
 fn find_header(text: &str, is_key: IsKeyColumn<'_>) -> Header {
     let stated = stated_separator(text);
     let separators = if stated.is_some() {
@@ -195,7 +195,7 @@ fn read_header(table: &mut Table, header: &Row) -> Result<()> {
 enum MarkMeaning {
     /// The mark can only be a decimal mark, as in `0,5`.
     Decimal,
-    /// The mark may also set off thousands, as in `1,024`.
+    /// The mark may also be a thousands separator, as in `1,024`.
     Ambiguous,
 }
 
@@ -222,7 +222,7 @@ fn has_decimal_commas(table: &Table, column: usize) -> bool {
         && table.cells_in(column).any(has_decimal_comma)
 }
 
-/// Warns of each column in which every point might set off thousands, as in `1.024`.
+/// Warns of each column in which every point might be a thousands separator, as in `1.024`.
 fn warn_of_ambiguous_points(table: &Table, warnings: &mut Warnings) {
     let is_ambiguous = |cell| meaning_of('.', cell) == Some(MarkMeaning::Ambiguous);
     for (column, name) in table.columns.iter().enumerate() {

@@ -17,13 +17,13 @@ pub(super) struct Row {
     /// The line of the file on which the row begins.
     pub line: u64,
     pub cells: StringRecord,
-    /// Why the row cannot be read. Such a row is kept, so that its fault is reported among those of
-    /// the other rows' cells.
+    /// Why the row cannot be read. Such a row is kept, so that this error is reported together with
+    /// those in the other rows' cells.
     pub fault: Option<Box<str>>,
 }
 
-/// Says whether a text names a key column: one that holds amounts, as some column of every table
-/// does. Such a name tells the header from a title.
+/// Says whether a text names a column of resource amounts, such as `cpu`. Every table has such a
+/// column, so its name distinguishes the header from a title row.
 pub(super) type IsKeyColumn<'a> = &'a dyn Fn(&str) -> bool;
 
 impl Row {
@@ -43,7 +43,7 @@ impl Table {
         self.rows.iter().filter_map(move |row| row.cell(column))
     }
 
-    /// Returns the fault of a row that cannot be read.
+    /// Fails if the row could not be read.
     pub(super) fn check(&self, row: &Row) -> Result<()> {
         match &row.fault {
             Some(fault) => Err(self.place(row.line).error(fault)),

@@ -1,4 +1,5 @@
-//! Lowers the `patch` and `delete` steps, which work through the members of an existing group.
+//! Lowers (translates) the `patch` and `delete` steps into ops, the instructions that a run
+//! executes. Both steps work through the pods or nodes of an existing group.
 
 use std::sync::Arc;
 

@@ -1,4 +1,5 @@
-//! Lowers a `churn` step, which replaces a group's oldest pods or nodes at even intervals.
+//! Lowers (translates) a `churn` step into ops, the instructions that a run executes. The step
+//! replaces a group's oldest pods or nodes at even intervals, and each round is called a turn.
 
 use super::lowering::Lowering;
 use crate::base::limits::{MAX_NODES, MAX_PODS};

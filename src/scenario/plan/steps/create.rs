@@ -1,5 +1,5 @@
-//! Lowers a `create` step, which creates objects of any kind exactly as their manifests describe
-//! them.
+//! Lowers (translates) a `create` step into ops, the instructions that a run executes. The step
+//! creates objects of any kind exactly as their manifests describe them.
 
 use std::sync::Arc;
 
@@ -33,7 +33,8 @@ impl Lowering<'_> {
         Some(())
     }
 
-    /// The step's pods share `pod_group`, which is added when the first of them is met.
+    /// Adds the op that creates one object. The step's pods share `pod_group`, which is added when
+    /// the first of them is met.
     fn create_one(&mut self, document: Document, pod_group: &mut Option<GroupId>) -> Result<()> {
         let place = document.place.clone();
         lints::warn_of_object(&document, &mut self.workload.warnings);
@@ -84,7 +85,8 @@ impl Lowering<'_> {
         self.workload.sample_pods.push(template.clone());
         self.workload.expected_pods += 1;
         let is_pending = template.pod.spec.node_name.is_empty();
-        // The step has no `measure` setting, so it never opens a window under a name of its own.
+        // The step has no `measure` setting, so it never opens a measurement window of its own, and
+        // the window's name can be empty.
         let window = if is_pending {
             self.window_for("", None)
         } else {

@@ -1,4 +1,4 @@
-//! Lowers a `drain` step.
+//! Lowers (translates) a `drain` step into ops, the instructions that a run executes.
 
 use super::lowering::Lowering;
 use crate::input::Place;

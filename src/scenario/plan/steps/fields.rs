@@ -1,4 +1,7 @@
 //! Checks the fields that several kinds of step share: counts, rates and arrivals.
+//!
+//! These are methods of `Lowering`, the state kept while a scenario's steps are translated into a
+//! plan. Each returns `None` after it has reported an invalid value.
 
 use super::lowering::Lowering;
 use crate::base::Span;

@@ -1,4 +1,5 @@
-//! Creates nodes and pods that are listed one by one, as those of traces and snapshots are.
+//! Plans the creation of nodes and pods that come from an explicit list, as those of traces and
+//! snapshots do, instead of being generated from a template.
 
 use std::sync::Arc;
 
@@ -11,7 +12,8 @@ use crate::scenario::plan::source::{Maker, NewNode, Source, Timetable};
 use crate::scenario::snapshot::NamedNode;
 
 impl Lowering<'_> {
-    /// Defines a declared node group by a list of its nodes, and adds the op that creates them.
+    /// Defines a declared node group by a list of its nodes, and adds the op (plan instruction)
+    /// that creates them.
     pub(super) fn create_listed_nodes(&mut self, group: &str, nodes: Vec<NamedNode>) {
         let count = nodes.len() as u64;
         let templates = nodes.iter().map(|node| node.template.clone());
@@ -24,8 +26,8 @@ impl Lowering<'_> {
     }
 }
 
-/// Returns the node with this ordinal. Churn asks for ordinals past the list's end, and gets
-/// copies.
+/// Returns the node with this ordinal (its sequence number in the group). Churn asks for ordinals
+/// past the list's end, and gets copies.
 fn listed_node(nodes: &[NamedNode], ordinal: usize) -> NodeInstance {
     let listed = &nodes[ordinal % nodes.len()];
     let name = match ordinal / nodes.len() {

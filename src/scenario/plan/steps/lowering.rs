@@ -1,4 +1,8 @@
-//! The state that is kept while steps are lowered, and the look-up of the groups that steps name.
+//! The state that is kept while a scenario's steps are lowered, which means translated into ops,
+//! the instructions that a run executes. This file also looks up the pod and node groups that steps
+//! name.
+//!
+//! A fault is an error in the user's input. Faults are collected and reported together.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -14,13 +18,14 @@ use crate::scenario::plan::pods::Revision;
 use crate::scenario::plan::source::{Maker, NewNode, NewPod, NodeSource};
 use crate::scenario::plan::workload::Workload;
 
-/// This leaves room for an ordinal within the 63 characters of a label value.
+/// The longest name of a group or a window. It leaves room for a numeric suffix within the 63
+/// characters of a label value.
 const MAX_GROUP_NAME_LENGTH: usize = 50;
 
-/// What the steps so far have set up.
+/// State carried from one step to the next.
 ///
-/// A method that returns an `Option` gives `None` once a fault has been noted that keeps its step
-/// from going on, unless it says otherwise.
+/// A method that returns an `Option` gives `None` once it has reported a fault that prevents
+/// further work on its step, unless it says otherwise.
 pub(super) struct Lowering<'a> {
     pub workload: &'a mut Workload,
     pub faults: &'a mut Faults,
@@ -33,10 +38,11 @@ pub(super) struct Lowering<'a> {
     /// The node groups so far, by name. A group whose own step has a fault is `None`.
     pub node_groups: IndexMap<String, Option<NodeSource>>,
     pub snapshots: Vec<SnapshotGroup>,
-    /// The scheduler names that the config serves.
+    /// The `schedulerName` of each profile in the scheduler config.
     pub profiles: Vec<String>,
     /// Whether all steps are measured, because none asks to be.
     pub measures_all: bool,
+    /// The measurement window that is open at this point of the scenario.
     pub open_window: Option<WindowId>,
     pub is_within_window_step: bool,
 }
@@ -73,7 +79,7 @@ impl Lowering<'_> {
         Some(id)
     }
 
-    /// Checks and takes the name of a new node group. Later steps then find the name even if the
+    /// Checks and reserves the name of a new node group. Later steps then find the name even if the
     /// rest of this step has a fault.
     pub fn declare_node_group(&mut self, name: &str, step: &Place) -> Option<()> {
         let checked = check_new_name(name, |name| self.node_groups.contains_key(name));

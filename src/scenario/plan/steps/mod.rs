@@ -1,5 +1,6 @@
-//! Lowers a scenario's steps to ops. This file walks the steps; [`Lowering`] holds what is known so
-//! far, and the files beside it each lower one or two kinds of step.
+//! Lowers (translates) a scenario's steps into ops, the instructions that a run executes. This file
+//! walks the steps, [`Lowering`] is the state carried from one to the next, and the files beside it
+//! each translate one or two kinds of step.
 
 mod changes;
 mod churn;
@@ -25,8 +26,8 @@ use crate::input::{Faults, Place};
 use crate::scenario::Scenario;
 use crate::scenario::spec::{StepSpec, WindowSpec};
 
-/// Adds the ops of all steps to `workload`. `profiles` are the scheduler names that the config
-/// serves.
+/// Adds the ops of all steps to `workload`. `profiles` has the `schedulerName` of each profile in
+/// the scheduler config.
 pub(super) fn lower(
     scenario: &Scenario,
     profiles: Vec<String>,
@@ -61,7 +62,7 @@ pub(super) fn lower(
     lowering.finish(&place);
 }
 
-/// Returns the steps together with those inside their windows.
+/// Returns the steps together with those nested in `window` steps.
 fn with_nested_steps(steps: &[StepSpec]) -> Vec<&StepSpec> {
     let mut all = Vec::new();
     for step in steps {
@@ -97,7 +98,7 @@ fn pod_group_name(step: &StepSpec) -> Option<String> {
 }
 
 impl Lowering<'_> {
-    /// Lowers each step in turn. A fault in one step does not keep the next from being checked.
+    /// Lowers each step in turn. An error in one step does not keep the next from being checked.
     fn steps(&mut self, steps: &[StepSpec], list_place: &Place) {
         for (place, step) in list_place.each(steps) {
             match step {
@@ -127,7 +128,8 @@ impl Lowering<'_> {
         Some(())
     }
 
-    /// Adds the ops that end every scenario: endless churn stops, and all pods settle.
+    /// Adds the ops that end every scenario: endless churn stops, and the run waits until every pod
+    /// is bound, gated or finally rejected.
     fn finish(&mut self, place: &Place) {
         self.workload.ops.push(Op::StopEndlessTasks);
         self.add_wait(WaitFor::until_settled(self.all_pod_groups(), place));

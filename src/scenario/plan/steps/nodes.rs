@@ -1,4 +1,4 @@
-//! Lowers a `nodes` step.
+//! Lowers (translates) a `nodes` step into ops, the instructions that a run executes.
 
 use super::lowering::Lowering;
 use crate::base::limits::MAX_NODES;
@@ -18,8 +18,8 @@ impl Lowering<'_> {
                     .inline_or_file(self.folder, value, place.key("template"), "a Node");
             template = Some(self.faults.keep(document)?);
         }
-        // A fault in the count or the pace ends the step only after the nodes have been checked
-        // too.
+        // An invalid count or arrival causes a return only after the nodes have been checked too,
+        // so that all errors are reported together.
         let count = self.count(spec.count, MAX_NODES, place);
         let pace = self.arrival_pace(spec.arrival.as_ref(), place);
         let nodes = plan_nodes(spec, template, count.unwrap_or(0), place, self.faults)?;

@@ -1,4 +1,4 @@
-//! Lowers a `pods` step.
+//! Lowers (translates) a `pods` step into ops, the instructions that a run executes.
 
 use std::rc::Rc;
 
@@ -26,7 +26,8 @@ impl Lowering<'_> {
         self.check_pods_reach_scheduler(spec, &base, place);
         self.warn_of_replaced_group_label(spec, place);
 
-        // A fault in one of these three ends the step only after the pods have been checked too.
+        // An invalid count, arrival or wait causes a return only after the pods have been checked
+        // too, so that all errors are reported together.
         let count = self.pod_count(spec, &base, place);
         let pace = self.arrival_pace(spec.arrival.as_ref(), place);
         let wait = self.wait_for(vec![group], spec.wait, spec.timeout.as_ref(), place);

@@ -1,4 +1,5 @@
-//! Lowers a `rollingUpdate` step, which gives a pod group its next revision.
+//! Lowers (translates) a `rollingUpdate` step into ops, the instructions that a run executes. The
+//! step gives a pod group its next revision.
 
 use super::lowering::Lowering;
 use crate::input::{Place, Written};
@@ -48,7 +49,8 @@ impl Lowering<'_> {
     }
 }
 
-/// Returns the revision after `current`, in which `requests` hold for every kind of pod.
+/// Returns the revision after `current`, in which `requests` apply to every kind of pod in the
+/// group's `mix`.
 fn next_revision(current: &Revision, requests: &Requests, step: &Place) -> Revision {
     let mut next = current.clone();
     next.number += 1;

@@ -1,5 +1,8 @@
-//! Lowers a `snapshot` step: it reads the dump, has `scenario::snapshot` scale it, and adds the ops
-//! that create its objects, nodes and pods.
+//! Lowers (translates) a `snapshot` step into ops, the instructions that a run executes. It reads
+//! the dump, has `scenario::snapshot` scale it, and adds the ops that create its objects, nodes and
+//! pods.
+//!
+//! A dump is the saved objects of a real cluster, such as the output of `kubectl get -o json`.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -72,7 +75,7 @@ impl Lowering<'_> {
             "this leaves no node; raise it",
         );
 
-        // After a drain, the pods of the config's own profiles come back too.
+        // After a drain, the pods of the config's own profiles are recreated too.
         schedulers.extend(self.profiles.iter().cloned());
         self.snapshots.push(SnapshotGroup { group, schedulers });
         for of_one_kind in objects.chunk_by(|a, b| a.key.kind == b.key.kind) {

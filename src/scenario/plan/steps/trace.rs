@@ -1,4 +1,5 @@
-//! Lowers a `trace` step. The tables themselves are read in `scenario::trace`.
+//! Lowers (translates) a `trace` step into ops, the instructions that a run executes. The tables
+//! themselves are read in `scenario::trace`.
 
 use super::listed::replay_task;
 use super::lowering::{GroupPods, Lowering};
@@ -76,7 +77,8 @@ impl Lowering<'_> {
         self.faults.keep(table)
     }
 
-    /// Reads the table of pods, and returns them either at their own times or inflated.
+    /// Reads the table of pods, and returns them either at their recorded times or inflated:
+    /// dropped or copied until they request a given share of the cluster's capacity.
     fn timetable(
         &mut self,
         table: &TableSpec,

@@ -1,4 +1,5 @@
-//! Lowers the `barrier` and `sleep` steps, and the wait with which other steps end.
+//! Lowers (translates) the `barrier` and `sleep` steps into ops, the instructions that a run
+//! executes. It also plans the wait for pods with which other steps end.
 
 use super::lowering::Lowering;
 use crate::base::{GroupId, Span};
@@ -8,7 +9,7 @@ use crate::scenario::spec::{BarrierSpec, Wait};
 
 impl Lowering<'_> {
     pub(super) fn barrier(&mut self, spec: &BarrierSpec, place: &Place) -> Option<()> {
-        // Every name is looked up before any fault ends the step, so that all are reported.
+        // Every name is looked up before returning, so that all unknown names are reported.
         let mut named_groups = Vec::new();
         for name in &spec.pods.0 {
             named_groups.push(self.pod_group(name, place).map(|group| group.id));

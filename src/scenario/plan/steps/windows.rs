@@ -1,5 +1,5 @@
-//! Decides where measured windows open and close. At most one is open at a time, in one of three
-//! ways:
+//! Decides where among a plan's ops (instructions) windows open and close. A window is a span of
+//! the run whose pods count in the results. At most one is open at a time, in one of three ways:
 //!
 //! - A `window` step has a window around its steps.
 //! - A step with `measure: true` opens a window, which closes once its pods have been waited for.
@@ -77,7 +77,7 @@ impl Lowering<'_> {
 }
 
 /// Returns whether each op that creates measured pods has an end, and is followed by a wait for
-/// those pods or holds one itself.
+/// those pods or includes such a wait itself.
 fn waits_for_all_measured_pods(ops: &[Op]) -> bool {
     ops.iter().enumerate().all(|(index, op)| {
         let Some(group) = op.measured_group() else {

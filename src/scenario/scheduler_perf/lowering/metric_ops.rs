@@ -1,5 +1,5 @@
-//! Lowers `startCollectingMetrics` and `stopCollectingMetrics`, which open and close a window over
-//! the pods of some namespaces.
+//! Lowers (translates) scheduler_perf's `startCollectingMetrics` and `stopCollectingMetrics` into
+//! schedbench's ops. They open and close a measurement window over the pods of some namespaces.
 
 use super::state::{Collecting, Lowering};
 use crate::base::Result;

@@ -1,5 +1,6 @@
 //! Lowers a scheduler_perf workload: it translates each of upstream's ops into the ops that a
-//! script runs. This file picks the translation by opcode, and the `_ops` files hold them.
+//! schedbench run executes. This file picks the translation by opcode, and the `_ops` files hold
+//! them.
 
 mod metric_ops;
 mod object_ops;
@@ -38,7 +39,8 @@ const OPCODES: [&str; 12] = [
     "stopCollectingMetrics",
 ];
 
-/// Adds the ops of `perf` to `workload`, and returns the gates that its threshold stands for.
+/// Adds the ops of `perf` to `workload`, and returns the gates (pass/fail bounds on the results)
+/// that its threshold stands for.
 pub(crate) fn lower(
     perf: &PerfWorkload,
     workload: &mut Workload,
@@ -59,14 +61,14 @@ pub(crate) fn lower(
     for (place, op) in ops_place.each(&perf.ops) {
         faults.keep(lowering.lower_op(op, &place));
     }
-    // After a faulty op, the last checks would report faults that only follow from it.
+    // Return early after an invalid op, or the final checks would report follow-on errors.
     faults.finish()?;
     lowering.finish(&ops_place)?;
     workload.feature_gates = perf.feature_gates.clone();
     Ok(threshold_gates(perf, workload))
 }
 
-/// Returns upstream's threshold as a gate on each window.
+/// Returns upstream's threshold as a gate on each measurement window.
 fn threshold_gates(perf: &PerfWorkload, workload: &mut Workload) -> Vec<(Gate, Place)> {
     let Some(threshold) = &perf.threshold else {
         return Vec::new();

@@ -1,5 +1,7 @@
-//! Lowers the ops that create nodes and namespaces, and those that take a manifest of any kind:
-//! `createAny`, `updateAny` and `churn`.
+//! Lowers (translates) into schedbench's ops the scheduler_perf ops that create nodes and
+//! namespaces, and those that take a manifest of any kind: `createAny`, `updateAny` and `churn`.
+//!
+//! A blueprint is an op's manifest, either fixed or a Go template.
 
 use serde_json::json;
 
@@ -60,8 +62,9 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// In the mode `create`, `number` limits how many objects are made, and zero is no limit. In
-    /// the mode `recreate`, the op creates `number` objects, deletes them, and starts again.
+    /// Translates a `churn` op. In the mode `create`, `number` limits how many objects are made,
+    /// and zero is no limit. In the mode `recreate`, the op creates `number` objects, deletes them,
+    /// and starts again.
     pub(super) fn churn(&mut self, op: &file::Churn, place: &Place) -> Result<()> {
         let Some(mode) = op.mode else {
             return Err(place.error("add a `mode`: create or recreate"));

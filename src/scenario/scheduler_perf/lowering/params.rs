@@ -1,5 +1,6 @@
-//! Resolves an op's settings and templates. Most settings come as a pair of fields, such as `count:
-//! 5` and `countParam: $pods`, of which the reference to the workload's param wins.
+//! Resolves the settings and templates of a scheduler_perf op while it is lowered (translated) into
+//! schedbench's ops. Most settings come as a pair of fields, such as `count: 5` and
+//! `countParam: $pods`. If both are given, the param wins.
 
 use serde_json::Value;
 
@@ -13,7 +14,7 @@ use crate::scenario::scheduler_perf::objects::Blueprint;
 use crate::scenario::spec::Params;
 
 impl Lowering<'_> {
-    /// Returns the value of a reference such as `$pods`, and notes that the param is used.
+    /// Returns the value of a reference such as `$pods`, and records that the param is used.
     fn param(&mut self, reference: &str, place: &Place) -> Result<Value> {
         let Some(name) = reference.strip_prefix('$') else {
             let message = format!("a param is written with a dollar sign: ${reference}");

@@ -1,4 +1,7 @@
-//! Lowers the ops that create, delete and wait for pods.
+//! Lowers (translates) into schedbench's ops the scheduler_perf ops that create, delete and wait
+//! for pods.
+//!
+//! A blueprint is an op's manifest, either fixed or a Go template.
 
 use serde_json::Value;
 

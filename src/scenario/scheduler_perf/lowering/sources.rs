@@ -1,5 +1,7 @@
-//! Turns a manifest into a source, from which the script makes objects, and registers the source's
-//! group and sample with the workload.
+//! Turns a scheduler_perf op's manifest into a source: a function that generates the op's objects
+//! during the run. It also registers the objects' group, and a sample object, with the workload.
+//!
+//! A blueprint is an op's manifest, either fixed or a Go template.
 
 use super::state::Lowering;
 use crate::base::{Result, WarningCode};

@@ -1,4 +1,5 @@
-//! The state that is kept while a workload's ops are lowered, and the namespaces that they use.
+//! The state that is kept while a scheduler_perf workload's ops are lowered, which means translated
+//! into schedbench's own ops. It includes the namespaces that they use.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -12,7 +13,7 @@ use crate::k8s::{Labels, PodTemplate, has_labels};
 use crate::scenario::plan::Workload;
 use crate::scenario::scheduler_perf::PerfWorkload;
 
-/// What the ops so far have left for the later ones.
+/// State carried from one op to the next.
 pub(super) struct Lowering<'a> {
     pub perf: &'a PerfWorkload,
     /// The workload that is being filled in.
@@ -27,11 +28,12 @@ pub(super) struct Lowering<'a> {
     /// For each namespace that a barrier may name, how many of its pods were created without
     /// waiting for them.
     pub unawaited_pods: IndexMap<String, u64>,
+    /// The `startCollectingMetrics` that has not been stopped yet, if there is one.
     pub collecting: Option<Collecting>,
 }
 
 impl Lowering<'_> {
-    /// An op that states no namespace gets one of its own, as it does upstream.
+    /// Returns the op's namespace. An op that states none gets one of its own, as it does upstream.
     pub fn namespace_or_default(&self, stated: Option<&str>) -> String {
         match stated {
             Some(namespace) => namespace.to_owned(),

@@ -1,5 +1,7 @@
 //! Carries out a `churn` step: in each turn, it deletes a group's oldest members and creates as
 //! many new ones.
+//!
+//! A turn is one repetition of the work, due at a time that the pacer sets.
 
 use super::interface::{Context, Controller};
 use super::pacer::Pacer;

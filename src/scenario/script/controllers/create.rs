@@ -1,4 +1,6 @@
-//! Creates a task's objects, one in each turn.
+//! The controllers that create pods, nodes or other objects, one in each turn.
+//!
+//! A turn is one repetition of the work, due at a time that the pacer sets.
 
 use std::sync::Arc;
 

@@ -1,4 +1,6 @@
 //! Deletes the selected pods or nodes of a group, oldest first.
+//!
+//! A turn is one repetition of the work, due at a time that the pacer sets.
 
 use super::interface::{Context, Controller};
 use super::pacer::Pacer;
@@ -11,8 +13,8 @@ use crate::scenario::script::world::Deletion;
 pub(super) struct DeleteController {
     remaining: Selection,
     deletion: Deletion,
-    /// Nodes that go at once all go in the first turn, since each deletion of nodes looks through
-    /// all pods.
+    /// How many nodes each turn deletes. Without a rate, the first turn deletes all of them, since
+    /// each call to delete nodes scans all pods.
     nodes_per_turn: usize,
     pacer: Pacer,
 }

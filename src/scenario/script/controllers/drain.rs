@@ -87,7 +87,7 @@ impl<'a> DrainController<'a> {
         Ok(nodes)
     }
 
-    /// Returns a copy of each evicted pod that comes back, and warns of the others.
+    /// Returns a copy of each evicted pod that is recreated, and warns of the others.
     fn replacements(&self, evicted: &[PodId], world: &mut World) -> Replacements {
         let mut replacements = Replacements::new();
         let mut lost = 0;
@@ -113,7 +113,8 @@ impl<'a> DrainController<'a> {
         replacements
     }
 
-    /// Only a snapshot can hold pods that this run cannot schedule.
+    /// Returns whether an evicted pod gets a replacement. It does unless this run cannot schedule
+    /// it, which is possible only for a pod from a cluster snapshot.
     fn comes_back(&self, pod: &KnownPod) -> bool {
         let mut snapshots = self.drain.snapshots.iter();
         match snapshots.find(|snapshot| snapshot.group == pod.group) {

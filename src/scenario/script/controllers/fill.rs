@@ -1,4 +1,6 @@
 //! Carries out `untilFull`: it creates pods one at a time until one is unschedulable.
+//!
+//! The tally counts the created pods by phase, which shows when the scheduler has decided on each.
 
 use super::interface::{Context, Controller};
 use crate::base::{Moment, PodPhase, Result, WarningCode};

@@ -1,4 +1,7 @@
 //! The [`Controller`] trait, and the [`Context`] through which a controller acts.
+//!
+//! A controller acts by giving orders: requests to the target (the simulator or a real cluster),
+//! such as "create this pod". It puts them in the outbox, and the world records what exists.
 
 use crate::base::{Event, GroupId, Moment, NodeId, PodId, Result};
 use crate::scenario::plan::{PodSource, Source};
@@ -9,15 +12,15 @@ use crate::scenario::script::world::{Creation, Deletion, NodeIds, World};
 /// Something that creates, changes or deletes objects during a run: a part of Kubernetes such as
 /// the kubelets, or a step that is under way.
 ///
-/// A controller gives orders when it is polled. To react to an event, it notes what is to be done
+/// A controller gives orders when it is polled. To react to an event, it records what is to be done
 /// in [`observe`](Self::observe) and does it in [`poll`](Self::poll), which follows every event.
 pub(in crate::scenario::script) trait Controller {
     /// Gives the orders that are due, and returns when more will be. A controller with much to do
     /// should pause while the outbox is full. An error ends the run.
     fn poll(&mut self, context: &mut Context<'_>) -> Result<Wake>;
 
-    /// Takes note of an event. The world is still as it was before the event, so even a deleted pod
-    /// can be looked up.
+    /// Receives an event. The world is still as it was before the event, so even a deleted pod can
+    /// be looked up.
     fn observe(&mut self, _now: Moment, _event: &Event, _world: &mut World) {}
 
     /// Reacts to the deletion of nodes, before the controller that deleted them goes on. Only the
@@ -25,7 +28,8 @@ pub(in crate::scenario::script) trait Controller {
     fn on_nodes_deleted(&mut self, _nodes: &NodeIds, _world: &mut World, _outbox: &mut Outbox<'_>) {
     }
 
-    // The remaining methods matter only for a controller that an op starts in the background.
+    // The remaining methods matter only for a controller that an op (plan instruction) starts in
+    // the background.
 
     /// Returns whether the controller never finishes by itself. Waits do not wait for such a
     /// controller, and it is stopped after the last step.
@@ -46,7 +50,7 @@ pub(in crate::scenario::script) trait Controller {
     }
 }
 
-/// What a controller has at hand while it is polled.
+/// The state that a controller can use while it is polled.
 pub(in crate::scenario::script) struct Context<'a> {
     pub now: Moment,
     pub world: &'a mut World,
@@ -55,7 +59,7 @@ pub(in crate::scenario::script) struct Context<'a> {
     pub cluster_controllers: &'a mut [Box<dyn Controller>],
 }
 
-/// A pod or a node.
+/// A member of a group: a pod or a node.
 #[derive(Clone, Copy)]
 pub(super) enum Member {
     Pod(PodId),
@@ -106,7 +110,7 @@ impl Context<'_> {
     }
 
     /// Deletes nodes and tells the cluster's controllers. Each call looks through all pods, so
-    /// nodes that go together should be passed together.
+    /// nodes that are deleted together should be passed together.
     pub fn delete_nodes(&mut self, nodes: &[NodeId]) {
         if nodes.is_empty() {
             return;

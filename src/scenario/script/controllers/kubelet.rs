@@ -1,5 +1,5 @@
-//! As much of the kubelets as a scheduler can notice: bound pods start, finish after their
-//! lifetime, and are removed once their grace period is over.
+//! Emulates the kubelet behaviour that a scheduler can observe: bound pods start, finish after
+//! their lifetime, and are removed once their grace period is over.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -11,7 +11,8 @@ use crate::scenario::plan::Workload;
 use crate::scenario::script::action::{Action, Wake};
 use crate::scenario::script::world::{Deletion, World};
 
-/// Something that a kubelet will do to a pod. Tasks are ordered by their fields in turn.
+/// Something that a kubelet will do to a pod. Tasks are ordered by due time, then by pod, then by
+/// kind.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct KubeletTask {
     due: Moment,
@@ -28,7 +29,8 @@ enum TaskKind {
 /// The kubelets of all nodes together.
 pub(super) struct Kubelets {
     tasks: BinaryHeap<Reverse<KubeletTask>>,
-    /// Start times matter only to preemption, so they are left out if all pods have one priority.
+    /// Whether to set each pod's `status.startTime`. Start times matter only to preemption, so they
+    /// are left out if all pods have one priority.
     reports_start_times: bool,
 }
 
@@ -64,7 +66,7 @@ impl Kubelets {
         let Some(known) = world.pods.get(pod) else {
             return;
         };
-        // Endless churn always has another removal to come, so waits must not hold out for those.
+        // Endless churn always has another removal to come, so waits must not be extended by those.
         if !known.is_churned {
             world.note_planned_removal(due);
         }

@@ -1,8 +1,9 @@
 //! Everything that creates, changes or deletes objects during a run is a [`Controller`], with a
 //! file of its own in this folder.
 //!
-//! A controller that is part of the cluster is listed in [`of_cluster`]. One that an op starts has
-//! an arm in [`start`], or in [`for_task`] if it works in turns at a pace.
+//! A controller that is part of the cluster is listed in [`of_cluster`]. One that an op (plan
+//! instruction) starts has an arm in [`start`], or in [`for_task`] if it repeats one piece of work
+//! at a set rate.
 
 mod churn;
 mod create;

@@ -1,4 +1,5 @@
-//! Tells a controller when each turn of its task is due.
+//! Tells a controller when each turn of its task is due. A task is work that is repeated at a set
+//! rate, such as creating a pod, and a turn is one repetition.
 
 use rand::RngExt;
 
@@ -82,7 +83,7 @@ impl Pacer {
         }
     }
 
-    /// Returns the draw of an object that is made in this turn and belongs to no group.
+    /// Returns the inputs from which this turn's object is generated, if it belongs to no group.
     pub fn draw(&self, turn: Turn) -> Draw {
         Draw::ungrouped(self.seed, turn.index)
     }
@@ -116,7 +117,7 @@ fn ramp_seconds(turns: f64, from: f64, to: f64, length: f64) -> f64 {
     if turns >= turns_within_ramp {
         return length + (turns - turns_within_ramp) / to;
     }
-    // This solves from·t + slope·t²/2 = turns, in a form that also holds for a slope of zero.
+    // This solves from·t + slope·t²/2 = turns, in a form that also works for a slope of zero.
     let rate_by_then = (from * from + 2.0 * turns * (to - from) / length).sqrt();
     2.0 * turns / (from + rate_by_then)
 }

@@ -87,7 +87,8 @@ impl<'a> Patcher<'a> {
         let mut instance = known.instance.clone();
         instance.template =
             self.patched_pod_template(&instance.template, &context.world.admission)?;
-        // A merge patch replaces a list as a whole, so new containers end the drawn requests too.
+        // A merge patch replaces a list as a whole, so new containers also discard the pod's own
+        // requests, which override those of its template.
         if !self.patch["spec"]["containers"].is_null() {
             instance.requests = None;
         }

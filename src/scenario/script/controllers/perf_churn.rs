@@ -1,6 +1,6 @@
-//! Carries out scheduler_perf's `churn` op. In each turn it creates one object from each template.
-//! In the mode `recreate`, stretches of such turns alternate with stretches that delete the objects
-//! again.
+//! Carries out scheduler_perf's `churn` op. In each turn (one tick of the op's interval) it creates
+//! one object from each template. In the mode `recreate`, phases that create objects alternate with
+//! phases that delete them again.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ enum Created {
 
 pub(super) struct PerfChurnController<'a> {
     sources: &'a [AnySource],
-    /// How many turns each stretch has, or `None` if nothing is ever deleted.
+    /// How many turns each phase has, or `None` if nothing is ever deleted.
     stretch: Option<u64>,
     /// What is yet to be deleted: an entry for each source and turn, which is `None` if the
     /// creation failed.

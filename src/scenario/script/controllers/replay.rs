@@ -46,7 +46,8 @@ impl Controller for ReplayController {
             }
             let world = &mut *context.world;
             if self.created == 0 {
-                // The pods bring their own ordinals, which a drain must not give to its new pods.
+                // The pods already have ordinals (sequence numbers in their group). Reserving them
+                // keeps a drain from giving the same ones to its replacement pods.
                 for (_, pod) in &self.remaining {
                     world.pods.reserve_ordinal(self.group, pod.instance.ordinal);
                 }

@@ -14,7 +14,7 @@ use crate::scenario::spec::PodsOrPercent;
 pub(super) struct RolloutController<'a> {
     rollout: &'a Rollout,
     /// The old pods that are left, in the order of deletion: those without a node first, and then
-    /// at random, since a ReplicaSet pays no heed to zones.
+    /// at random, since a ReplicaSet ignores zones.
     old_pods: VecDeque<PodId>,
     /// How many pods the group had at the start, and so how many new ones it gets.
     replicas: u64,
@@ -53,7 +53,7 @@ impl<'a> RolloutController<'a> {
 impl Controller for RolloutController<'_> {
     fn poll(&mut self, context: &mut Context<'_>) -> Result<Wake> {
         let now = context.now;
-        // The tally counts the new pods only.
+        // The tally (the counts of awaited pods by phase) covers the new pods only.
         while let Some(tally) = context.world.pods.tally() {
             if context.outbox.is_full() {
                 return Ok(Wake::At(now));

@@ -8,7 +8,7 @@ use crate::k8s::Labels;
 use crate::scenario::plan::{Members, PodScope};
 use crate::scenario::script::world::World;
 
-/// The members that matched when a step began and that it has yet to reach, oldest first.
+/// The pods or nodes that matched when a step began and that it has yet to process, oldest first.
 pub(super) enum Selection {
     Pods(VecDeque<PodId>),
     Nodes(VecDeque<NodeId>),

@@ -1,4 +1,7 @@
 //! What pod groups and node groups have in common during a run.
+//!
+//! A group is the pods or the nodes that a scenario creates under one name. A member's ordinal is
+//! its sequence number within the group, as in `web-0`.
 
 use std::collections::VecDeque;
 
@@ -27,7 +30,8 @@ impl<Id> Group<Id> {
         self.next_ordinal - 1
     }
 
-    /// Returns the draw of the group's next member, which has this index within its op.
+    /// Takes the next ordinal, and returns the inputs from which that member is generated. `index`
+    /// is the member's position among the objects that the current op (plan instruction) creates.
     pub fn next_draw(&mut self, index: u64) -> Draw {
         Draw {
             seed: self.seed,

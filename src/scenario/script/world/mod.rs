@@ -1,6 +1,7 @@
-//! The script's record of what exists in the cluster. Each method that creates, changes or deletes
-//! an object updates the record and sends the matching order. New objects pass through
-//! admission here, so that every target is given the same ones.
+//! A run's record of what exists in the cluster. Each method that creates, changes or deletes an
+//! object updates the record and sends the matching order (request) to the target, which is the
+//! simulator or a real cluster. New objects pass through admission here, so that every target is
+//! given the same ones.
 //!
 //! The world decides nothing by itself. That is the job of the controllers.
 
@@ -32,7 +33,7 @@ use crate::scenario::plan::{NewPod, NodeSource, PodSource, Workload};
 /// When and by what a pod or a node is created.
 #[derive(Clone, Copy)]
 pub(super) struct Creation {
-    /// The object's position within the op that creates it.
+    /// The object's position within the op (plan instruction) that creates it.
     pub index: u64,
     /// When the scenario wanted the object. The order may go out later.
     pub intended: Moment,
@@ -64,7 +65,8 @@ pub(super) struct World {
     pub admission: Admission,
     pub warnings: Warnings,
     namespaces: FxHashSet<String>,
-    /// The template of the latest pod. Its namespace exists, which spares most pods the look-up.
+    /// The template of the latest pod. Its namespace is known to exist, so further pods of that
+    /// template skip the namespace look-up.
     latest_template: Option<TemplateId>,
     last_event: Moment,
     last_planned_removal: Moment,
@@ -99,13 +101,13 @@ impl World {
         self.last_event
     }
 
-    /// Notes that a pod will leave its node at `due`. Until then, waits do not give up on
+    /// Records that a pod will leave its node at `due`. Until then, waits do not give up on
     /// unschedulable pods.
     pub fn note_planned_removal(&mut self, due: Moment) {
         self.last_planned_removal = self.last_planned_removal.max(due);
     }
 
-    /// Returns when the last pod that is known to leave will have left.
+    /// Returns the time of the last pod removal that has been planned so far.
     pub fn last_planned_removal(&self) -> Moment {
         self.last_planned_removal
     }
@@ -192,7 +194,7 @@ impl World {
         self.add_pod(new, source.group, source.window, creation, outbox)
     }
 
-    /// Creates a pod that has been made already, after its namespace and its companions.
+    /// Creates the pod that `new` describes, after its namespace and its volume objects.
     pub fn add_pod(
         &mut self,
         new: NewPod,

@@ -1,4 +1,5 @@
-//! The nodes that exist, by id, by name and by group.
+//! A run's record of the nodes that exist, by id, by name and by group (the nodes that a scenario
+//! creates under one name).
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -82,6 +83,7 @@ impl NodeStore {
         self.groups[group.0].seed
     }
 
+    /// Returns the inputs from which the group's next node is generated.
     pub(super) fn next_draw(&mut self, group: NodeGroupId, index: u64) -> Draw {
         self.groups[group.0].next_draw(index)
     }

@@ -1,4 +1,7 @@
-//! The pods that exist, by id and by group, each with the phase that events have brought it to.
+//! A run's record of the pods that exist, each with the phase that events have brought it to. Pods
+//! are found by id and by group (the pods that a scenario creates under one name).
+//!
+//! While the run waits for pods, the store also keeps a tally: the counts of those pods by phase.
 
 use rustc_hash::FxHashSet;
 
@@ -11,10 +14,11 @@ use crate::base::{
 use crate::k8s::{Naming, PodInstance, has_labels};
 use crate::scenario::plan::{Draw, PodScope, WaitFor};
 
-/// A group is pruned of pods that are gone once its list has doubled and grown by this many more.
+/// Deleted pods are pruned from a group's member list once the list is twice as long as after the
+/// last pruning, plus this margin.
 const PRUNING_MARGIN: usize = 64;
 
-/// What the script knows of one pod.
+/// What the run knows of one pod.
 pub(crate) struct KnownPod {
     pub instance: PodInstance,
     pub group: GroupId,
@@ -25,6 +29,7 @@ pub(crate) struct KnownPod {
     /// leave such pods out while the churn runs, or they might never end.
     pub is_churned: bool,
     phase: PodPhase,
+    /// Whether the pod is counted in the current tally.
     is_tallied: bool,
     was_refused_by_extender: bool,
 }
@@ -63,12 +68,14 @@ pub(crate) struct PodStore {
     /// How many pods there have ever been, which is also the next serial number.
     created: u32,
     slots_used: u32,
+    /// The indexes into `table` that deleted pods have freed for new ones.
     free_slots: Vec<u32>,
     /// A group's members may include pods that are gone, until it is next pruned.
     groups: Vec<Group<PodId>>,
     /// The number of members at which each group is next pruned.
     prune_at: Vec<usize>,
-    /// The namespace and name of each pod that is not numbered. Numbered names cannot clash.
+    /// The namespace and name of each pod whose name is given explicitly. The other names are a
+    /// prefix and an ordinal, and cannot clash.
     fixed_names: FxHashSet<(String, String)>,
     /// The counts of the pods that are being waited for, if any are.
     tally: Option<Tally>,
@@ -163,7 +170,7 @@ impl PodStore {
         self.groups[group.index()].seed
     }
 
-    /// Gives out an ordinal that no pod of the group has had.
+    /// Gives out an ordinal (sequence number) that no pod of the group has had.
     pub fn take_ordinal(&mut self, group: GroupId) -> u32 {
         self.groups[group.index()].take_ordinal()
     }
@@ -174,18 +181,19 @@ impl PodStore {
         group.next_ordinal = group.next_ordinal.max(ordinal + 1);
     }
 
-    /// Notes that endless churn is about to delete a pod.
+    /// Records that endless churn is about to delete a pod.
     pub fn mark_churned(&mut self, pod: PodId) {
         if let Some(known) = self.table.get_mut(pod) {
             known.is_churned = true;
         }
     }
 
+    /// Returns the inputs from which the group's next pod is generated.
     pub(super) fn next_draw(&mut self, group: GroupId, index: u64) -> Draw {
         self.groups[group.index()].next_draw(index)
     }
 
-    /// Takes a new pod's name, and fails if another pod has it.
+    /// Reserves a new pod's name, and fails if another pod has it.
     pub(super) fn claim_name(&mut self, instance: &PodInstance) -> Result<()> {
         if let Some(name) = fixed_name(instance)
             && !self.fixed_names.insert(name)
@@ -288,7 +296,7 @@ impl PodStore {
         self.set_phase(pod, phase, now);
     }
 
-    /// Changes the phase of an active pod, and keeps the tally in step.
+    /// Changes the phase of an active pod, and updates the tally.
     pub(super) fn set_phase(&mut self, pod: PodId, phase: PodPhase, now: Moment) {
         let Some(known) = self.table.get_mut(pod).filter(|known| known.is_active()) else {
             return;
@@ -317,7 +325,7 @@ impl PodStore {
         self.tally = Some(Tally::new(wait, now));
     }
 
-    /// Adds to the tally the active pods of its scope for which `is_wanted` holds.
+    /// Adds to the tally the active pods of its scope for which `is_wanted` returns true.
     pub fn add_existing_to_tally(&mut self, now: Moment, is_wanted: impl Fn(&KnownPod) -> bool) {
         let Some(mut tally) = self.tally.take() else {
             return;

@@ -1,4 +1,5 @@
-//! Counts the pods of the current wait by phase, so that checking the wait visits no pod.
+//! Counts by phase the pods that the run is waiting for, so that checking the wait does not have to
+//! iterate over them.
 //!
 //! Invariant: each pod that has joined the tally is counted once, under its current phase. A pod
 //! that is gone stays counted as terminating.
@@ -10,7 +11,8 @@ use crate::scenario::spec::Wait;
 pub(crate) struct Tally {
     /// New pods within this scope join the tally.
     pub(super) scope: PodScope,
-    /// The state in which a pod counts as ready.
+    /// The state in which a pod counts as ready. This is unrelated to Kubernetes' `Ready`
+    /// condition.
     until: Wait,
     counts: [u64; PodPhase::COUNT],
     last_progress: Moment,
@@ -71,7 +73,8 @@ impl Tally {
         self.counts[from as usize] -= 1;
         self.counts[to as usize] += 1;
         // Being tried again and again is no progress, or a pod that can never be bound would be
-        // waited for forever. Working through a long line of retries is progress.
+        // waited for forever. A retry does count if it leaves fewer pods unready than at the last
+        // progress.
         let is_retry = from.is_rejected() && to.is_rejected();
         if !is_retry || self.unready() < self.unready_at_last_progress {
             self.note_progress(now);
