@@ -7,16 +7,16 @@ use crate::host::memory::{self, Bytes, MemoryGuard};
 pub(super) const MEMORY_FIX: &str = "use fewer pods or nodes, or give schedbench more memory";
 
 /// Watches free memory while a plan makes a known number of items of unknown size.
-pub(super) struct Growth {
+pub(super) struct MemoryWatch {
     guard: MemoryGuard,
     made: usize,
     total: usize,
     plural: &'static str,
 }
 
-impl Growth {
+impl MemoryWatch {
     /// Starts counting towards `total` items. `plural` names them in the error message.
-    pub fn towards(total: usize, plural: &'static str) -> Self {
+    pub fn for_items(total: usize, plural: &'static str) -> Self {
         Self {
             guard: MemoryGuard::new(),
             made: 0,

@@ -35,7 +35,8 @@ pub(crate) use op::{
 pub(super) use pod_base::PodBase;
 pub(super) use pod_rules::GROUP_LABEL;
 pub(crate) use source::{
-    AnySource, Draw, Maker, NewNode, NewPod, NodeGroupId, NodeSource, PodSource, Source, Timetable,
+    AnySource, Draw, FIRST_ORDINAL, Maker, NewNode, NewPod, NodeGroupId, NodeSource, PodSource,
+    Source, Timetable,
 };
 pub(crate) use workload::Workload;
 

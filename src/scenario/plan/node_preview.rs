@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::op::{Members, Task, Work};
-use super::source::{AnySource, Draw, NodeSource, Source};
+use super::source::{AnySource, Draw, FIRST_ORDINAL, NodeSource, Source};
 use super::workload::Workload;
 use crate::base::{Result, Seed};
 use crate::k8s::{Labels, Manifest, NodeInstance};
@@ -71,7 +71,7 @@ impl Preview {
                     let Manifest::Node(template) = make(Draw::ungrouped(seed, index))? else {
                         break;
                     };
-                    let node = NodeInstance::verbatim(template, 0);
+                    let node = NodeInstance::verbatim(template, FIRST_ORDINAL);
                     self.other_forms.push(short_manifest(&node));
                 }
             }

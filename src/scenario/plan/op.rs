@@ -188,7 +188,7 @@ pub(crate) enum Work {
     /// those objects over as many turns, and so on.
     Cycle {
         sources: Vec<AnySource>,
-        stretch: Option<u64>,
+        turns_per_phase: Option<u64>,
     },
 }
 

@@ -20,7 +20,7 @@ use crate::distribution::Sampler;
 use crate::input::{Decoding, Document, Faults, Place, Written};
 use crate::k8s::names::{self, DEFAULT_NAMESPACE, TEMPLATE_HASH};
 use crate::k8s::{LabelSelector, Labels, Naming, Object, PodInstance, PodTemplate};
-use crate::scenario::footprint::Growth;
+use crate::scenario::footprint::MemoryWatch;
 use crate::scenario::spec::{PodKindSpec, PodsSpec, Requests};
 
 /// The pod label that names a pod's Deployment, in a group that has several.
@@ -56,9 +56,9 @@ impl Revision {
         let kinds = self.kinds(faults);
         let mut templates = Vec::new();
         let mut owners = Vec::new();
-        let mut growth = Growth::towards(deployments as usize, "deployments");
+        let mut memory_watch = MemoryWatch::for_items(deployments as usize, "deployments");
         for deployment in 0..deployments {
-            faults.at(&place.key("deployments"), growth.add_one())?;
+            faults.at(&place.key("deployments"), memory_watch.add_one())?;
             for (index, kind) in kinds.iter().enumerate() {
                 let (template, owner) =
                     self.template(kind.manifest.clone(), deployment, group_names, faults)?;
@@ -360,7 +360,7 @@ impl PodFactory {
                 requests,
             },
             lifetime,
-            companions: Vec::new(),
+            volume_objects: Vec::new(),
         }
     }
 }

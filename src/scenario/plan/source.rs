@@ -6,6 +6,9 @@ use std::sync::Arc;
 use crate::base::{GroupId, Result, Seed, Span, WindowId};
 use crate::k8s::{NodeInstance, Object, PodInstance, Quantity};
 
+/// The ordinal (sequence number) of the first, or the only, object that is made from a template.
+pub(crate) const FIRST_ORDINAL: u32 = 0;
+
 /// A node group's index in its workload. Pod groups have a [`GroupId`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct NodeGroupId(pub usize);
@@ -47,7 +50,7 @@ pub(crate) struct NewPod {
     /// How long after its bind the pod finishes, if it ever does.
     pub lifetime: Option<Span>,
     /// The pod's PersistentVolume and PersistentVolumeClaim, if any, to create just before the pod.
-    pub companions: Vec<Arc<Object>>,
+    pub volume_objects: Vec<Arc<Object>>,
 }
 
 impl From<PodInstance> for NewPod {
@@ -55,7 +58,7 @@ impl From<PodInstance> for NewPod {
         Self {
             instance,
             lifetime: None,
-            companions: Vec::new(),
+            volume_objects: Vec::new(),
         }
     }
 }
@@ -64,14 +67,14 @@ impl From<PodInstance> for NewPod {
 pub(crate) struct NewNode {
     pub instance: NodeInstance,
     /// The node's CSINode, if any, to create just after the node.
-    pub companion: Option<Arc<Object>>,
+    pub csi_node: Option<Arc<Object>>,
 }
 
 impl From<NodeInstance> for NewNode {
     fn from(instance: NodeInstance) -> Self {
         Self {
             instance,
-            companion: None,
+            csi_node: None,
         }
     }
 }

@@ -95,7 +95,7 @@ impl Workload {
         self.files.push(folder.join(path));
         self.included_bytes += source.text.len() as u64;
         self.check_room_to_include(0, place)?;
-        self.included.push(with_line_feeds(&source.text));
+        self.included.push(normalize_line_endings(&source.text));
         Ok(source)
     }
 
@@ -134,7 +134,7 @@ impl Workload {
 }
 
 /// Normalizes line endings to LF, so that they do not affect the workload's hash.
-fn with_line_feeds(text: &str) -> String {
+fn normalize_line_endings(text: &str) -> String {
     let line_end = if text.contains('\n') { "\r\n" } else { "\r" };
     text.replace(line_end, "\n")
 }

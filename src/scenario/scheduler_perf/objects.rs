@@ -167,12 +167,12 @@ pub(super) fn node_maker(
         let template = make_template(draw)?;
         let name = naming(&template.node.metadata, op, &template.place)?.name(draw.ordinal);
         let mut labels = template.node.metadata.labels.clone();
-        let mut companion = None;
+        let mut csi_node = None;
         if let Some(strategies) = &strategies {
             labels.insert(HOSTNAME.to_owned(), name.clone());
             // Only the first strategy that the op has applies.
             if let Some(strategy) = &strategies.node_allocatable_strategy {
-                companion = Some(csi_node(&name, strategy, &template.place)?);
+                csi_node = Some(make_csi_node(&name, strategy, &template.place)?);
             } else {
                 apply_label_strategy(strategies, draw, &mut labels);
             }
@@ -182,10 +182,7 @@ pub(super) fn node_maker(
             name,
             labels,
         };
-        Ok(NewNode {
-            instance,
-            companion,
-        })
+        Ok(NewNode { instance, csi_node })
     });
     Ok((sample, make))
 }
@@ -206,7 +203,7 @@ fn apply_label_strategy(op: &CreateNodes, draw: Draw, labels: &mut Labels) {
 }
 
 /// Makes the CSINode that holds a node's limits on volumes.
-fn csi_node(name: &str, strategy: &AllocatableStrategy, place: &Place) -> Result<Arc<Object>> {
+fn make_csi_node(name: &str, strategy: &AllocatableStrategy, place: &Place) -> Result<Arc<Object>> {
     let drivers = strategy.csi_node_allocatable.iter();
     let drivers: Vec<Value> = drivers
         .map(|(driver, limit)| json!({"name": driver, "nodeID": name, "allocatable": limit}))
@@ -247,16 +244,16 @@ pub(super) fn pod_maker(
 ) -> Result<(Arc<PodTemplate>, Maker<NewPod>)> {
     let (sample, make_template) = pod_template_maker(blueprint, op, namespace.to_owned(), &extras)?;
     let namespace = namespace.to_owned();
-    let companions = move |index| match &extras.volumes {
+    let volume_objects = move |index| match &extras.volumes {
         Some(templates) => bound_volume(templates, &namespace, index),
         None => Ok(Vec::new()),
     };
     // Making the first pod's volume now finds errors in the templates during planning, and not
     // during the run.
-    companions(0)?;
+    volume_objects(0)?;
     let make: Maker<NewPod> = Arc::new(move |draw| {
         Ok(NewPod {
-            companions: companions(draw.index)?,
+            volume_objects: volume_objects(draw.index)?,
             ..PodInstance::of(make_template(draw)?, draw.ordinal).into()
         })
     });

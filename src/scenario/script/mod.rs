@@ -118,7 +118,7 @@ impl<'a> Script<'a> {
     /// not yet give up on rejected pods.
     #[cfg(feature = "live")]
     pub fn restart_quiet_period(&mut self, now: Moment) {
-        self.world.note_activity(now);
+        self.world.record_activity(now);
     }
 
     /// Returns a pod and its group, if the pod has a node and is not terminating.

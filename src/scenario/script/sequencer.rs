@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::action::{Action, Origin, Wake};
 use super::controllers::{self, Context, Controller, require_match};
-use super::wait::{self, Outlook};
+use super::wait::{self, BackgroundActivity};
 use super::world::World;
 use crate::base::{Event, Moment, PodPhase, Result, Span, WarningCode, WindowId};
 use crate::scenario::plan::{Op, PodScope, WaitFor, Workload};
@@ -164,8 +164,8 @@ impl<'a> Sequencer<'a> {
         match &mut self.current {
             Some(CurrentOp::Running(controller)) => controller.poll(context),
             &mut Some(CurrentOp::Waiting(wait)) => {
-                let outlook = self.outlook(wait, context.world);
-                wait::poll(wait, &outlook, context.now, context.world)
+                let activity = self.activity(wait, context.world);
+                wait::poll(wait, &activity, context.now, context.world)
             }
             Some(CurrentOp::SleepingUntil(end)) if *end > context.now => Ok(Wake::At(*end)),
             Some(CurrentOp::SleepingUntil(_)) | None => Ok(Wake::Finished),
@@ -173,21 +173,21 @@ impl<'a> Sequencer<'a> {
     }
 
     /// Reports the background work that could still change the pods of this wait.
-    fn outlook(&self, wait: &WaitFor, world: &World) -> Outlook {
-        let mut outlook = Outlook {
+    fn activity(&self, wait: &WaitFor, world: &World) -> BackgroundActivity {
+        let mut activity = BackgroundActivity {
             more_pods_to_come: false,
             background_is_busy: false,
             quiet_at: (world.last_event() + self.quiet_period).max(self.background_settles_at),
         };
         for controller in &self.background {
             if !controller.is_endless() {
-                outlook.background_is_busy = true;
-                outlook.more_pods_to_come |= controller
+                activity.background_is_busy = true;
+                activity.more_pods_to_come |= controller
                     .creates_pods_in()
                     .is_some_and(|group| wait.scope.groups.contains(&group));
             }
         }
-        outlook
+        activity
     }
 
     /// Carries out an op, or starts it and returns what the next op must wait for.

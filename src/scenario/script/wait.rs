@@ -9,7 +9,7 @@ use crate::scenario::plan::WaitFor;
 use crate::scenario::spec::Wait;
 
 /// The background work that could still change the pods of a wait.
-pub(super) struct Outlook {
+pub(super) struct BackgroundActivity {
     /// Whether a background controller, other than endless churn, is still creating pods of the
     /// wait.
     pub more_pods_to_come: bool,
@@ -22,7 +22,7 @@ pub(super) struct Outlook {
 /// Checks the wait whose pods the world is tallying, and stops the tally once the wait is over.
 pub(super) fn poll(
     wait: &WaitFor,
-    outlook: &Outlook,
+    activity: &BackgroundActivity,
     now: Moment,
     world: &mut World,
 ) -> Result<Wake> {
@@ -30,7 +30,7 @@ pub(super) fn poll(
     let Some(tally) = world.pods.tally_mut() else {
         return Ok(Wake::Finished);
     };
-    let wake = check(wait, tally, outlook, now, last_removal)?;
+    let wake = check(wait, tally, activity, now, last_removal)?;
     if wake == Wake::Finished {
         world.pods.stop_tally();
     }
@@ -42,7 +42,7 @@ pub(super) fn poll(
 fn check(
     wait: &WaitFor,
     tally: &mut Tally,
-    outlook: &Outlook,
+    activity: &BackgroundActivity,
     now: Moment,
     last_removal: Moment,
 ) -> Result<Wake> {
@@ -50,8 +50,8 @@ fn check(
         return Ok(Wake::Finished);
     }
     let is_changing =
-        outlook.more_pods_to_come || (outlook.background_is_busy && wait.enough.is_none());
-    if tally.unready() == 0 && !outlook.more_pods_to_come {
+        activity.more_pods_to_come || (activity.background_is_busy && wait.enough.is_none());
+    if tally.unready() == 0 && !activity.more_pods_to_come {
         let has_unschedulable = tally.count(PodPhase::Unschedulable) > 0;
         let has_gated = tally.count(PodPhase::Gated) > 0;
         let may_yet_bind = wait.until == Wait::Settled && (has_unschedulable || has_gated);
@@ -62,7 +62,7 @@ fn check(
             // A pod that leaves may make room for an unschedulable one, but removes no scheduling
             // gate.
             let last_chance = if has_unschedulable { last_removal } else { now };
-            let settles_at = outlook.quiet_at.max(last_chance);
+            let settles_at = activity.quiet_at.max(last_chance);
             // Endless churn may never leave the cluster quiet, so the timeout ends the wait too.
             let gives_up_at = tally.last_progress().max(last_removal) + wait.timeout;
             if now < settles_at && now < gives_up_at {
@@ -72,7 +72,7 @@ fn check(
         }
     }
     if is_changing {
-        tally.note_progress(now);
+        tally.record_progress(now);
         return Ok(Wake::At(Moment::NEVER));
     }
     deadline(wait, tally, now, last_removal).map(Wake::At)

@@ -13,7 +13,7 @@ use super::scale::{Scale, copy_name};
 use crate::base::{Result, Warnings};
 use crate::dump::LikePods;
 use crate::k8s::{Listing, Naming, Object, PodInstance, PodTemplate};
-use crate::scenario::footprint::Growth;
+use crate::scenario::footprint::MemoryWatch;
 use crate::scenario::spec::Placements;
 
 /// What the `snapshot` step asks of the pods, and the rest of the dump that they live in.
@@ -68,9 +68,9 @@ impl SnapshotPods {
         };
         let mut snapshot = Self::default();
         let mut scale = Scale::by(settings.factor);
-        let mut growth = Growth::towards(pods.len(), "kinds of pod");
+        let mut memory_watch = MemoryWatch::for_items(pods.len(), "kinds of pod");
         for LikePods { template, members } in pods {
-            growth
+            memory_watch
                 .add_one()
                 .map_err(|problem| template.place.error(problem))?;
             let caveats = &mut snapshot.caveats;

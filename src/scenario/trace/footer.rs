@@ -1,6 +1,6 @@
 //! Finds and drops the totals and remarks that spreadsheets have below their data.
 
-use super::table::{IsKeyColumn, Row, Table};
+use super::table::{IsAmountColumn, Row, Table};
 use crate::base::{WarningCode, Warnings};
 use crate::k8s::Quantity;
 
@@ -56,13 +56,17 @@ fn looks_like_data(row: &Row, data: &[Row]) -> bool {
 
 /// Drops a row of totals that has no data below it, with the rows that follow, or else trailing
 /// rows that contain only a remark.
-pub(super) fn drop_footer(table: &mut Table, is_key: IsKeyColumn<'_>, warnings: &mut Warnings) {
+pub(super) fn drop_footer(
+    table: &mut Table,
+    holds_amounts: IsAmountColumn<'_>,
+    warnings: &mut Warnings,
+) {
     let rows = &table.rows;
     let (end, what) = match find_totals(rows) {
         Some(index) if index + 1 == rows.len() => (index, "the row of totals was"),
         Some(index) => (index, "the row of totals and those below it were"),
         None => (
-            rows.len() - count_remarks(table, is_key),
+            rows.len() - count_remarks(table, holds_amounts),
             "the remark at the end was",
         ),
     };
@@ -86,8 +90,12 @@ fn find_totals(rows: &[Row]) -> Option<usize> {
 
 /// Counts the rows at the end that hold only a remark. Where the first column holds amounts, text
 /// in it is an invalid cell, not a remark.
-fn count_remarks(table: &Table, is_key: IsKeyColumn<'_>) -> usize {
-    if table.columns.first().is_none_or(|first| is_key(first)) {
+fn count_remarks(table: &Table, holds_amounts: IsAmountColumn<'_>) -> usize {
+    if table
+        .columns
+        .first()
+        .is_none_or(|first| holds_amounts(first))
+    {
         return 0;
     }
     table

@@ -6,15 +6,15 @@ use serde_json::{Map, Value};
 use super::table::{Row, Table};
 use crate::base::{Result, WarningCode, Warnings};
 use crate::input::{lines, parse_json_noting_repeats};
-use crate::scenario::footprint::Growth;
+use crate::scenario::footprint::MemoryWatch;
 
 pub(super) fn read(table: &mut Table, text: &str, warnings: &mut Warnings) -> Result<()> {
-    let mut growth = Growth::towards(lines(text).count(), "lines");
+    let mut memory_watch = MemoryWatch::for_items(lines(text).count(), "lines");
     for (line, text) in (1..).zip(lines(text)) {
         if text.trim().is_empty() {
             continue;
         }
-        growth
+        memory_watch
             .add_one()
             .map_err(|problem| table.place(line).error(problem))?;
         let mut cells = Vec::new();

@@ -13,7 +13,7 @@ use crate::base::{Error, Result, Warnings};
 use crate::input::{Decoding, Document, Faults};
 use crate::k8s::names::{HOSTNAME, ZONE};
 use crate::k8s::{Labels, NodeTemplate, Quantity, ResourceList};
-use crate::scenario::footprint::Growth;
+use crate::scenario::footprint::MemoryWatch;
 use crate::scenario::spec::TraceSpec;
 
 /// Every node must state how much it has of these.
@@ -30,9 +30,9 @@ pub(crate) fn read_nodes(
     let mut nodes = Vec::new();
     let mut names = BTreeSet::new();
     let mut faults = Faults::default();
-    let mut growth = Growth::towards(table.rows.len(), "nodes");
+    let mut memory_watch = MemoryWatch::for_items(table.rows.len(), "nodes");
     for (index, row) in table.rows.iter().enumerate() {
-        growth
+        memory_watch
             .add_one()
             .map_err(|problem| Error::input(format!("{}: {problem}", table.name)))?;
         if let Some(node) = faults.keep(columns.node(row, index, spec)) {

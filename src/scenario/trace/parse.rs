@@ -31,8 +31,8 @@ impl Table {
             let message = "JSON Lines holds nothing but objects; remove what is above the first";
             return Err(table.place(1).error(message));
         } else {
-            let is_key = |cell: &str| is_amount_column(cell, mapped);
-            spreadsheet::read(&mut table, text, &is_key, warnings)?;
+            let holds_amounts = |cell: &str| is_amount_column(cell, mapped);
+            spreadsheet::read(&mut table, text, &holds_amounts, warnings)?;
         }
         if table.rows.is_empty() {
             return Err(Error::input(format!(

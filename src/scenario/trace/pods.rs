@@ -15,7 +15,7 @@ use crate::base::{Result, Span, Warnings};
 use crate::input::{Decoding, Document, Faults, Place};
 use crate::k8s::names::DEFAULT_NAMESPACE;
 use crate::k8s::{Labels, Naming, PodInstance, PodTemplate, Quantity, RequestOverrides};
-use crate::scenario::footprint::Growth;
+use crate::scenario::footprint::MemoryWatch;
 use crate::scenario::plan::{GROUP_LABEL, PodBase, amounts};
 use crate::scenario::spec::TraceSpec;
 
@@ -64,9 +64,11 @@ pub(crate) fn read_pods(
     };
     let mut pods = Vec::new();
     let mut faults = Faults::default();
-    let mut growth = Growth::towards(table.rows.len(), "pods");
+    let mut memory_watch = MemoryWatch::for_items(table.rows.len(), "pods");
     for (ordinal, row) in (0..).zip(&table.rows) {
-        growth.add_one().map_err(|problem| place.error(problem))?;
+        memory_watch
+            .add_one()
+            .map_err(|problem| place.error(problem))?;
         if let Err(fault) = table.check(row) {
             faults.push(fault);
         } else if let Some(pod) = faults.keep(reader.pod(row, ordinal)) {

@@ -6,10 +6,10 @@ use std::cmp::Reverse;
 use csv::StringRecord;
 
 use super::footer::drop_footer;
-use super::table::{IsKeyColumn, Row, Table};
+use super::table::{IsAmountColumn, Row, Table};
 use crate::base::{Error, Result, WarningCode, Warnings};
 use crate::input::{count_line_ends, lines};
-use crate::scenario::footprint::Growth;
+use crate::scenario::footprint::MemoryWatch;
 
 /// The header is looked for among this many rows at the top.
 const MAX_TITLE_ROWS: usize = 30;
@@ -18,10 +18,10 @@ const USUAL_SEPARATORS: &[u8] = b",;\t";
 pub(super) fn read(
     table: &mut Table,
     text: &str,
-    is_key: IsKeyColumn<'_>,
+    holds_amounts: IsAmountColumn<'_>,
     warnings: &mut Warnings,
 ) -> Result<()> {
-    let header = find_header(text, is_key);
+    let header = find_header(text, holds_amounts);
     let header_line = header.line;
     if header.title_rows > 0 {
         let message = format!(
@@ -30,11 +30,11 @@ pub(super) fn read(
         );
         warnings.raise(WarningCode::UnreadRow, message);
     }
-    let mut growth = Growth::towards(lines(text).count(), "lines");
+    let mut memory_watch = MemoryWatch::for_items(lines(text).count(), "lines");
     for row in rows(text, header.separator) {
         let mut row =
             row.map_err(|error| Error::input(format!("{}: not valid CSV: {error}", table.name)))?;
-        growth
+        memory_watch
             .add_one()
             .map_err(|problem| table.place(row.line).error(problem))?;
         if row.line == header_line {
@@ -57,7 +57,7 @@ pub(super) fn read(
         warn_of_ambiguous_points(table, warnings);
         replace_decimal_commas(table);
     }
-    drop_footer(table, is_key, warnings);
+    drop_footer(table, holds_amounts, warnings);
     Ok(())
 }
 
@@ -115,16 +115,16 @@ struct Header {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Likeness {
     /// The row has several cells, and one of them names a column of resource amounts.
-    NamesKeyColumn,
+    NamesAmountColumn,
     /// The row's only cell names a column of resource amounts. A lone `CPU` may also be a title.
-    LoneKeyColumn,
+    LoneAmountColumn,
     Other,
 }
 
 /// Finds the header and its separator. The header is the first row that names a column of resource
 /// amounts, or else the very first row, whose errors will then be reported. Among the ways to split
 /// that row, the one that gives the most cells wins.
-fn find_header(text: &str, is_key: IsKeyColumn<'_>) -> Header {
+fn find_header(text: &str, holds_amounts: IsAmountColumn<'_>) -> Header {
     let stated = stated_separator(text);
     let separators = if stated.is_some() {
         stated.as_slice()
@@ -139,12 +139,12 @@ fn find_header(text: &str, is_key: IsKeyColumn<'_>) -> Header {
             .map_while(Result::ok);
         for (title_rows, Row { line, cells, .. }) in top_rows.enumerate() {
             let is_data = title_rows > 0 && cells.iter().any(|cell| cell.parse::<u64>().is_ok());
-            let likeness = if is_data || !cells.iter().any(is_key) {
+            let likeness = if is_data || !cells.iter().any(holds_amounts) {
                 Likeness::Other
             } else if cells.len() == 1 {
-                Likeness::LoneKeyColumn
+                Likeness::LoneAmountColumn
             } else {
-                Likeness::NamesKeyColumn
+                Likeness::NamesAmountColumn
             };
             let header = Header {
                 separator,

@@ -24,7 +24,7 @@ pub(super) struct Row {
 
 /// Says whether a text names a column of resource amounts, such as `cpu`. Every table has such a
 /// column, so its name distinguishes the header from a title row.
-pub(super) type IsKeyColumn<'a> = &'a dyn Fn(&str) -> bool;
+pub(super) type IsAmountColumn<'a> = &'a dyn Fn(&str) -> bool;
 
 impl Row {
     /// Returns the cell in a column, unless it is empty.

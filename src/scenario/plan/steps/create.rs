@@ -11,7 +11,9 @@ use crate::dump::{Keep, Manifests, read_objects};
 use crate::input::{Decoding, Document, Place};
 use crate::k8s::{Manifest, NodeInstance, NodeTemplate, Object, PodInstance, PodTemplate, lints};
 use crate::scenario::plan::op::{Task, Work};
-use crate::scenario::plan::source::{Maker, NewNode, NewPod, NodeSource, PodSource, Source};
+use crate::scenario::plan::source::{
+    FIRST_ORDINAL, Maker, NewNode, NewPod, NodeSource, PodSource, Source,
+};
 
 impl Lowering<'_> {
     pub(super) fn create(&mut self, manifests: &Value, place: Place) -> Option<()> {
@@ -76,7 +78,7 @@ impl Lowering<'_> {
         let name = template.node.metadata.name.clone();
         let group = self.workload.add_node_group(name);
         let make: Maker<NewNode> =
-            Arc::new(move |_| Ok(NodeInstance::verbatim(template.clone(), 0).into()));
+            Arc::new(move |_| Ok(NodeInstance::verbatim(template.clone(), FIRST_ORDINAL).into()));
         let work = Work::Create(Source::Nodes(NodeSource { group, make }));
         self.workload.ops.push(Task::at_once(work, 1));
     }
@@ -93,7 +95,7 @@ impl Lowering<'_> {
             None
         };
         let make: Maker<NewPod> =
-            Arc::new(move |_| Ok(PodInstance::of(template.clone(), 0).into()));
+            Arc::new(move |_| Ok(PodInstance::of(template.clone(), FIRST_ORDINAL).into()));
         let work = Work::Create(Source::Pods(PodSource {
             group,
             window,

@@ -8,7 +8,7 @@ use crate::base::{GroupId, WindowId};
 use crate::k8s::NodeInstance;
 use crate::k8s::names::HOSTNAME;
 use crate::scenario::plan::op::{Pace, Task, Work};
-use crate::scenario::plan::source::{Maker, NewNode, Source, Timetable};
+use crate::scenario::plan::source::{FIRST_ORDINAL, Maker, NewNode, Source, Timetable};
 use crate::scenario::snapshot::NamedNode;
 
 impl Lowering<'_> {
@@ -34,7 +34,7 @@ fn listed_node(nodes: &[NamedNode], ordinal: usize) -> NodeInstance {
         0 => listed.name.clone(),
         copy => format!("{}-copy-{copy}", listed.name),
     };
-    let mut node = NodeInstance::verbatim(listed.template.clone(), 0);
+    let mut node = NodeInstance::verbatim(listed.template.clone(), FIRST_ORDINAL);
     if name != node.name {
         node.labels.insert(HOSTNAME.to_owned(), name.clone());
         node.name = name;

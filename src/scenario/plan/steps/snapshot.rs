@@ -136,7 +136,11 @@ impl Lowering<'_> {
     }
 
     fn scale_factors(&mut self, spec: &SnapshotSpec, dump: &Dump, step: &Place) -> Option<Factors> {
-        let pod_count = dump.pods.iter().map(|like| like.members.len()).sum();
+        let pod_count = dump
+            .pods
+            .iter()
+            .map(|similar_pods| similar_pods.members.len())
+            .sum();
         let pods = check_factor(spec.scale_pods.as_ref(), pod_count, MAX_LISTED_PODS);
         let pods = self.faults.at(&step.key("scalePods"), pods);
         let nodes = check_factor(spec.scale_nodes.as_ref(), dump.nodes.len(), MAX_NODES);
@@ -191,14 +195,14 @@ fn check_memory(dump: &Dump, factors: Factors) -> Result<(), String> {
     let nodes = dump.nodes.len() as f64 * factors.nodes;
     Footprint::NODE.check_room(nodes.round() as u64)?;
     let mut pods = 0.0;
-    for like in &dump.pods {
+    for similar_pods in &dump.pods {
         // DaemonSet pods and static pods are copied with their nodes.
-        let factor = if like.template.comes_with_its_node() {
+        let factor = if similar_pods.template.comes_with_its_node() {
             factors.nodes
         } else {
             factors.pods
         };
-        pods += like.members.len() as f64 * factor;
+        pods += similar_pods.members.len() as f64 * factor;
     }
     Footprint::LISTED_POD.check_room(pods.round() as u64)
 }

@@ -88,9 +88,12 @@ impl Lowering<'_> {
             0 => DEFAULT_CHURN_INTERVAL_MILLIS,
             stated => stated,
         };
-        let stretch = (mode == ChurnMode::Recreate).then_some(op.number);
+        let turns_per_phase = (mode == ChurnMode::Recreate).then_some(op.number);
         let task = Task {
-            work: Work::Cycle { sources, stretch },
+            work: Work::Cycle {
+                sources,
+                turns_per_phase,
+            },
             pace: Pace::Even {
                 per_second: 1000.0 / interval_millis as f64,
                 waits_first: true,

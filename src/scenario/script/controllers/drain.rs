@@ -42,7 +42,8 @@ impl Controller for DrainController<'_> {
                 context.delete_pod(pod, Deletion::Immediate);
             }
         }
-        let creation = Creation::new(0, self.started);
+        let index_in_op = 0;
+        let creation = Creation::new(index_in_op, self.started);
         let world = &mut *context.world;
         for ((group, _), mut pods) in replacements {
             rename(&mut pods, group, world)?;
@@ -92,7 +93,7 @@ impl<'a> DrainController<'a> {
         let mut replacements = Replacements::new();
         let mut lost = 0;
         for old in evicted.iter().filter_map(|pod| world.pods.active(*pod)) {
-            if !self.comes_back(old) {
+            if !self.is_recreated(old) {
                 lost += 1;
                 continue;
             }
@@ -115,7 +116,7 @@ impl<'a> DrainController<'a> {
 
     /// Returns whether an evicted pod gets a replacement. It does unless this run cannot schedule
     /// it, which is possible only for a pod from a cluster snapshot.
-    fn comes_back(&self, pod: &KnownPod) -> bool {
+    fn is_recreated(&self, pod: &KnownPod) -> bool {
         let mut snapshots = self.drain.snapshots.iter();
         match snapshots.find(|snapshot| snapshot.group == pod.group) {
             Some(snapshot) => can_reschedule(&pod.instance.template, &snapshot.schedulers),

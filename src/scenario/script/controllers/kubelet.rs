@@ -43,12 +43,12 @@ impl Kubelets {
         }
     }
 
-    fn plan_after_bind(&mut self, pod: PodId, node: NodeId, now: Moment, world: &mut World) {
+    fn enqueue_after_bind(&mut self, pod: PodId, node: NodeId, now: Moment, world: &mut World) {
         let Some(known) = world.pods.get(pod) else {
             return;
         };
         if self.reports_start_times && known.instance.start_time().is_none() {
-            self.plan(TaskKind::Start, pod, now);
+            self.enqueue(TaskKind::Start, pod, now);
         }
         // If the node was deleted while the bind was under way, the garbage collector has missed
         // the pod, so it ends at once.
@@ -58,22 +58,22 @@ impl Kubelets {
             known.lifetime
         };
         if let Some(lifetime) = lifetime {
-            self.plan_removal(pod, now + lifetime, world);
+            self.enqueue_removal(pod, now + lifetime, world);
         }
     }
 
-    fn plan_removal(&mut self, pod: PodId, due: Moment, world: &mut World) {
+    fn enqueue_removal(&mut self, pod: PodId, due: Moment, world: &mut World) {
         let Some(known) = world.pods.get(pod) else {
             return;
         };
         // Endless churn always has another removal to come, so waits must not be extended by those.
         if !known.is_churned {
-            world.note_planned_removal(due);
+            world.record_planned_removal(due);
         }
-        self.plan(TaskKind::Remove, pod, due);
+        self.enqueue(TaskKind::Remove, pod, due);
     }
 
-    fn plan(&mut self, kind: TaskKind, pod: PodId, due: Moment) {
+    fn enqueue(&mut self, kind: TaskKind, pod: PodId, due: Moment) {
         self.tasks.push(Reverse(KubeletTask { due, pod, kind }));
     }
 }
@@ -82,9 +82,9 @@ impl Controller for Kubelets {
     fn observe(&mut self, now: Moment, event: &Event, world: &mut World) {
         match *event {
             Event::Bound { pod, node, .. } | Event::Placed { pod, node } => {
-                self.plan_after_bind(pod, node, now, world);
+                self.enqueue_after_bind(pod, node, now, world);
             }
-            Event::Terminating { pod, grace } => self.plan_removal(pod, now + grace, world),
+            Event::Terminating { pod, grace } => self.enqueue_removal(pod, now + grace, world),
             _ => {}
         }
     }

@@ -97,8 +97,14 @@ pub(super) fn for_task<'a>(
         Work::Replace { source, count } => {
             Box::new(ChurnController::start(task, source, *count, context))
         }
-        Work::Cycle { sources, stretch } => {
-            Box::new(PerfChurnController::start(task, sources, *stretch, context))
-        }
+        Work::Cycle {
+            sources,
+            turns_per_phase,
+        } => Box::new(PerfChurnController::start(
+            task,
+            sources,
+            *turns_per_phase,
+            context,
+        )),
     })
 }

@@ -21,7 +21,7 @@ enum Created {
 pub(super) struct PerfChurnController<'a> {
     sources: &'a [AnySource],
     /// How many turns each phase has, or `None` if nothing is ever deleted.
-    stretch: Option<u64>,
+    turns_per_phase: Option<u64>,
     /// What is yet to be deleted: an entry for each source and turn, which is `None` if the
     /// creation failed.
     created: VecDeque<Option<Created>>,
@@ -33,12 +33,12 @@ impl<'a> PerfChurnController<'a> {
     pub fn start(
         task: &Task,
         sources: &'a [AnySource],
-        stretch: Option<u64>,
+        turns_per_phase: Option<u64>,
         context: &Context<'_>,
     ) -> Self {
         Self {
             sources,
-            stretch,
+            turns_per_phase,
             created: VecDeque::new(),
             is_endless: task.is_endless(),
             pacer: Pacer::start(task, context),
@@ -53,7 +53,7 @@ impl<'a> PerfChurnController<'a> {
                 let warnings = &mut context.world.warnings;
                 warnings.raise(WarningCode::ChurnCreationFailed, error.to_string());
             }
-            if self.stretch.is_some() {
+            if self.turns_per_phase.is_some() {
                 self.created.push_back(created.ok());
             }
         }
@@ -97,10 +97,10 @@ impl<'a> PerfChurnController<'a> {
 impl Controller for PerfChurnController<'_> {
     fn poll(&mut self, context: &mut Context<'_>) -> Result<Wake> {
         while let Some(turn) = self.pacer.next_turn(context) {
-            let is_in_odd_stretch = self
-                .stretch
-                .is_some_and(|stretch| turn.index / stretch % 2 == 1);
-            if is_in_odd_stretch {
+            let is_in_deletion_phase = self
+                .turns_per_phase
+                .is_some_and(|turns_per_phase| turn.index / turns_per_phase % 2 == 1);
+            if is_in_deletion_phase {
                 self.delete_objects(context);
             } else {
                 self.create_objects(turn, context);

@@ -11,7 +11,7 @@ use crate::base::{Error, PodId, Result};
 use crate::input::Place;
 use crate::k8s::merge::difference;
 use crate::k8s::{Manifest, NodeInstance, NodeTemplate, PodInstance, PodTemplate};
-use crate::scenario::plan::{Maker, Task};
+use crate::scenario::plan::{FIRST_ORDINAL, Maker, Task};
 use crate::scenario::script::action::Wake;
 
 pub(super) struct UpdateController<'a> {
@@ -38,7 +38,7 @@ impl<'a> UpdateController<'a> {
                 .map(|(pod, known)| (namespace_and_name(&known.instance), pod))
                 .collect()
         });
-        let new = PodInstance::of(template, 0);
+        let new = PodInstance::of(template, FIRST_ORDINAL);
         let missing = || not_found("pod", &new.template.pod.metadata.name, &new.template.place);
         let pod = *pods_by_name
             .get(&namespace_and_name(&new))
@@ -71,7 +71,7 @@ fn update_node(template: Arc<NodeTemplate>, context: &mut Context<'_>) -> Result
     let missing = || not_found("node", name, &template.place);
     let node = nodes.named(name).ok_or_else(missing)?;
     let old = nodes.get(node).ok_or_else(missing)?;
-    let new = Arc::new(NodeInstance::verbatim(template, 0));
+    let new = Arc::new(NodeInstance::verbatim(template, FIRST_ORDINAL));
     let patch = Arc::new(difference(&old.to_manifest(), &new.to_manifest()));
     context
         .world

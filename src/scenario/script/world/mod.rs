@@ -88,12 +88,12 @@ impl World {
     }
 
     pub fn observe(&mut self, now: Moment, event: &Event) {
-        self.note_activity(now);
+        self.record_activity(now);
         self.pods.observe(now, event);
     }
 
     /// Makes `now` the time of the last event.
-    pub fn note_activity(&mut self, now: Moment) {
+    pub fn record_activity(&mut self, now: Moment) {
         self.last_event = now;
     }
 
@@ -103,7 +103,7 @@ impl World {
 
     /// Records that a pod will leave its node at `due`. Until then, waits do not give up on
     /// unschedulable pods.
-    pub fn note_planned_removal(&mut self, due: Moment) {
+    pub fn record_planned_removal(&mut self, due: Moment) {
         self.last_planned_removal = self.last_planned_removal.max(due);
     }
 
@@ -151,7 +151,7 @@ impl World {
         let instance = Arc::new(new.instance);
         let node = self.nodes.insert(instance.clone(), source.group)?;
         outbox.send(Action::CreateNode { node, instance });
-        if let Some(object) = new.companion {
+        if let Some(object) = new.csi_node {
             self.put_object(object, outbox);
         }
         Ok(node)
@@ -206,16 +206,16 @@ impl World {
         let NewPod {
             mut instance,
             lifetime,
-            companions,
+            volume_objects,
         } = new;
         instance.template = self.admission.admit_pod(&instance.template)?;
         let placed_on = self.node_named_by(&instance)?;
-        self.pods.claim_name(&instance)?;
+        self.pods.reserve_name(&instance)?;
         if self.latest_template != Some(instance.template.id) {
             self.latest_template = Some(instance.template.id);
             self.ensure_namespace(instance.namespace(), outbox);
         }
-        for object in companions {
+        for object in volume_objects {
             self.put_object(object, outbox);
         }
         let mut known = KnownPod::new(instance.clone(), group, lifetime);

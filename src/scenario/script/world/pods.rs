@@ -194,7 +194,7 @@ impl PodStore {
     }
 
     /// Reserves a new pod's name, and fails if another pod has it.
-    pub(super) fn claim_name(&mut self, instance: &PodInstance) -> Result<()> {
+    pub(super) fn reserve_name(&mut self, instance: &PodInstance) -> Result<()> {
         if let Some(name) = fixed_name(instance)
             && !self.fixed_names.insert(name)
         {
@@ -261,7 +261,7 @@ impl PodStore {
             }
             Event::Rejected {
                 pod, ref failure, ..
-            } => self.note_rejection(pod, failure, now),
+            } => self.record_rejection(pod, failure, now),
             Event::Bound { pod, node, .. } | Event::Placed { pod, node } => {
                 self.table.look_ahead(pod);
                 self.set_phase(pod, PodPhase::Bound, now);
@@ -280,7 +280,7 @@ impl PodStore {
         }
     }
 
-    fn note_rejection(&mut self, pod: PodId, failure: &Failure, now: Moment) {
+    fn record_rejection(&mut self, pod: PodId, failure: &Failure, now: Moment) {
         let Some(known) = self.table.get_mut(pod).filter(|known| known.node.is_none()) else {
             return;
         };

@@ -55,7 +55,7 @@ impl Tally {
     }
 
     /// Starts the wait's timeout again.
-    pub fn note_progress(&mut self, now: Moment) {
+    pub fn record_progress(&mut self, now: Moment) {
         self.last_progress = now;
         self.unready_at_last_progress = self.unready();
     }
@@ -64,7 +64,7 @@ impl Tally {
     #[inline]
     pub(super) fn add(&mut self, phase: PodPhase, now: Moment) {
         self.counts[phase as usize] += 1;
-        self.note_progress(now);
+        self.record_progress(now);
     }
 
     /// Counts a change of phase.
@@ -77,7 +77,7 @@ impl Tally {
         // progress.
         let is_retry = from.is_rejected() && to.is_rejected();
         if !is_retry || self.unready() < self.unready_at_last_progress {
-            self.note_progress(now);
+            self.record_progress(now);
         }
     }
 }
