@@ -1,5 +1,5 @@
-//! What a command takes from the machine that it runs on: memory, and temporary files that must not
-//! outlast the command. It also turns a panic into an error.
+//! Manages the resources that a schedbench command uses on its machine: memory, and temporary files
+//! that must not outlast the command. It also turns a panic into an error.
 
 pub(crate) mod memory;
 pub(crate) mod temporary;

@@ -1,9 +1,9 @@
 //! Files and folders that must not outlast the command that made them, even if it is killed.
 //!
-//! Before a command puts anything in one, it writes its path into a *note* in the system's
-//! temporary folder. The command holds a lock on the note, which the kernel releases however the
-//! command ends. So a note that can be locked is that of a dead command, and [`sweep`] removes what
-//! it lists.
+//! Before a command puts anything in one, it writes the path into a cleanup list, which is a file
+//! in the system's temporary folder (see [`Note`]). The command holds a lock on that file, which
+//! the kernel releases however the command ends. So a list that can be locked belongs to a dead
+//! command, and [`sweep`] removes the paths in it.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -13,10 +13,10 @@ use serde::{Deserialize, Serialize};
 use tempfile::{NamedTempFile, TempDir, TempPath};
 use xxhash_rust::xxh3::xxh3_64;
 
-const NOTE_PREFIX: &str = ".schedbench-note-";
+const CLEANUP_LIST_PREFIX: &str = ".schedbench-note-";
 
-/// One line of a note: something to remove if the command dies. The variants' names are stored, and
-/// another version of schedbench may read them.
+/// One line of a cleanup list: something to remove if the command dies. The variants' names are
+/// stored, and another version of schedbench may read them.
 #[derive(Serialize, Deserialize)]
 enum Entry {
     Folder(PathBuf),
@@ -45,10 +45,10 @@ impl Entry {
     }
 }
 
-/// A locked file that lists temporary files and folders, which are made through its methods. They
-/// must be dropped before the note is.
+/// A cleanup list: a locked file that names the temporary files and folders made through its
+/// methods. They must be dropped before the list is.
 ///
-/// If the note's own file cannot be made or locked, they are made all the same, and only a kill
+/// If the list's own file cannot be made or locked, they are made all the same, and only a kill
 /// leaves them behind.
 pub(crate) struct Note(Option<NamedTempFile>);
 
@@ -59,7 +59,7 @@ impl Note {
 
     fn in_folder(folder: &Path) -> Self {
         let file = tempfile::Builder::new()
-            .prefix(NOTE_PREFIX)
+            .prefix(CLEANUP_LIST_PREFIX)
             .tempfile_in(folder)
             .ok();
         Self(file.filter(|file| file.as_file().lock().is_ok()))
@@ -90,8 +90,8 @@ impl Note {
         Ok(draft)
     }
 
-    /// Makes a temporary file at `path`. It appears whole, readable only by its owner, and never in
-    /// place of another file.
+    /// Makes a temporary file at `path`. It appears atomically, is readable only by its owner, and
+    /// never replaces another file.
     pub fn private_file(&self, path: &Path, content: &[u8]) -> io::Result<TempPath> {
         let path = std::path::absolute(path)?;
         let mut draft = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
@@ -117,18 +117,21 @@ fn sweep_folder(folder: &Path) {
         return;
     };
     for entry in entries.flatten() {
-        let is_note = entry.file_name().to_string_lossy().starts_with(NOTE_PREFIX);
-        if is_note
+        let is_cleanup_list = entry
+            .file_name()
+            .to_string_lossy()
+            .starts_with(CLEANUP_LIST_PREFIX);
+        if is_cleanup_list
             && let Ok(metadata) = entry.metadata()
             && is_own_file(&metadata)
         {
-            _ = sweep_note(&entry.path());
+            _ = sweep_cleanup_list(&entry.path());
         }
     }
 }
 
-/// Whether this user owns the file. Another user's note must not be followed, since it could list
-/// any of this user's files.
+/// Whether this user owns the file. Another user's cleanup list must be ignored, since it could
+/// name any of this user's files.
 #[cfg(unix)]
 fn is_own_file(metadata: &fs::Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;
@@ -142,10 +145,11 @@ fn is_own_file(metadata: &fs::Metadata) -> bool {
     metadata.is_file()
 }
 
-/// Removes what a note lists and then the note, unless a living command holds its lock.
-fn sweep_note(path: &Path) -> io::Result<()> {
+/// Removes the paths in a cleanup list and then the list itself, unless a running command holds its
+/// lock.
+fn sweep_cleanup_list(path: &Path) -> io::Result<()> {
     let mut file = File::options().read(true).write(true).open(path)?;
-    // An empty note may be so new that its command has yet to lock it.
+    // An empty list may be so new that its command has yet to lock it.
     if file.metadata()?.len() == 0 {
         return Ok(());
     }
@@ -170,7 +174,7 @@ fn sweep_note(path: &Path) -> io::Result<()> {
 mod tests {
     use super::*;
 
-    /// Leaves the note as a kill does: in place, and without its lock.
+    /// Leaves the cleanup list as a kill does: in place, and without its lock.
     fn abandon(note: Note) {
         let (file, _) = note.0.unwrap().keep().unwrap();
         file.unlock().unwrap();

@@ -29,6 +29,7 @@ pub(super) struct Backlog {
 }
 
 impl Backlog {
+    /// Starts a pod's wait.
     pub fn join(&mut self) {
         self.waiting_pods += 1;
     }

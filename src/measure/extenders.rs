@@ -1,5 +1,5 @@
-//! Counts and times the calls to each verb of each extender, and warns of extenders that failed or
-//! were never called.
+//! Counts and times the calls to each verb (filter, prioritize, preempt or bind) of each extender,
+//! and warns of extenders that failed or were never called.
 
 use super::samples::Samples;
 use crate::base::{CallOutcome, ExtenderCall, Span, Verb, Warning, WarningCode, WindowId};
@@ -19,7 +19,9 @@ struct VerbTally {
     /// The counts of the measured windows, and the last error of the whole run.
     record: VerbRecord,
     latency: Samples,
+    /// The time for which the measured calls held up the scheduling cycle.
     blocking: Span,
+    /// The further time that the simulator's cost model charged for making those calls.
     overhead: Span,
     /// The calls in the whole run. They are counted because a failure during set-up matters too.
     calls_in_run: u64,
@@ -48,7 +50,7 @@ impl ExtenderTally {
         self.cycle_time += span;
     }
 
-    /// Notes a call. It counts as measured only if a window is open.
+    /// Records a call. It counts as measured only if a measurement window is open.
     pub fn note_call(&mut self, call: &ExtenderCall, open_window: Option<WindowId>) {
         let mut tallies = self.verbs.iter_mut();
         let Some(tally) = tallies.find(|tally| tally.is_for(&call.extender, call.verb)) else {
@@ -184,7 +186,7 @@ impl VerbTally {
     }
 
     fn into_record(self, cycle_time: Span, clock: Clock) -> VerbRecord {
-        // A bind runs beside later cycles, so it has no share of their time.
+        // A bind runs concurrently with later cycles, so it has no share of their time.
         let blocks_cycle = self.verb != Verb::Bind && cycle_time > Span::ZERO;
         let share = |span: Span| blocks_cycle.then(|| span.seconds() / cycle_time.seconds());
         VerbRecord {

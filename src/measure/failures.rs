@@ -1,4 +1,4 @@
-//! Sums up why attempts failed, and why pods were left without a node.
+//! Sums up why scheduling attempts failed, and why pods were left without a node.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -11,8 +11,9 @@ use super::pending_pod::PendingPod;
 use crate::base::{Failure, GroupId};
 use crate::results::{FailureReason, PendingCause};
 
-/// Reasons that name a pod or a claim are all different, so there could be millions. Past this
-/// many, the rest are counted together as [`OTHERS`].
+/// The most reasons that are counted separately. Reasons that name a pod or a PersistentVolumeClaim
+/// are all different, so there could be millions. Past this many, the rest are counted together as
+/// [`OTHERS`].
 const MAX_DISTINCT: usize = 100;
 const OTHERS: &str = "other reasons";
 const GATED: &str = "held by a scheduling gate, or meant for another scheduler";

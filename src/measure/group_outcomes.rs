@@ -1,5 +1,5 @@
-//! Counts how many pods of each group got a node, and how many were then preempted. This covers the
-//! whole run, measured or not.
+//! Counts how many pods of each of the scenario's pod groups got a node, and how many were then
+//! preempted. This covers the whole run, measured or not.
 
 use super::workloads::{WorkloadCounts, workload_name};
 use crate::base::GroupId;

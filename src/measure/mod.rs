@@ -1,7 +1,8 @@
-//! Turns the events of a run into its figures, in the same way for every target.
+//! Turns the events of a run into its figures, in the same way for every target (the simulator or a
+//! real scheduler).
 //!
-//! The [`Recorder`] follows the events as they happen. The [`Ledger`] looks once at the cluster
-//! that the run left, to judge the placement. `docs/metrics.md` says what each figure means.
+//! The [`Recorder`] follows the events as they happen. The [`Ledger`] sums up the cluster's final
+//! state, to judge the placement. `docs/metrics.md` says what each figure means.
 
 mod backlog;
 mod extenders;

@@ -7,12 +7,13 @@ use crate::base::{Failure, GroupId, Moment};
 /// A pod without a node.
 pub(super) struct PendingPod {
     pub group: GroupId,
-    /// The index of the tally that counts this pod, or `None` if the pod is not measured.
+    /// The index of the recorder's `Tally` (the counts of one pod group in one measurement window)
+    /// that counts this pod, or `None` if the pod is not measured.
     pub tally: Option<u32>,
     /// When the scenario meant to create the pod.
     pub created: Moment,
-    /// When the pod joined the backlog. This is `None` for a pod that is not measured, is gated, or
-    /// was rejected without a nomination.
+    /// When the pod joined the backlog of pods that wait for the scheduler. This is `None` for a
+    /// pod that is not measured, is gated, or was rejected without a nomination.
     pub waiting_since: Option<Moment>,
     pub is_gated: bool,
     pub last_failure: Option<Arc<Failure>>,

@@ -1,5 +1,8 @@
 //! The recorder, which follows each pod from its creation to its bind and hands each event to the
 //! tallies that count it. When the run ends, it writes their figures into the run's record.
+//!
+//! A window is a part of the run that is measured, and a group is one of the scenario's pod groups.
+//! A backlog tracks the time in which pods were waiting for the scheduler.
 
 use std::sync::Arc;
 
@@ -39,6 +42,7 @@ pub(crate) struct Recorder {
     reasons: ReasonTally,
     extenders: ExtenderTally,
     outcomes: GroupOutcomes,
+    /// A hash of which pod was bound to which node.
     placement_digest: u64,
 }
 
@@ -128,12 +132,13 @@ impl Recorder {
         }
     }
 
-    /// Notes a pod that was created with its node already named.
+    /// Records a pod that was created with `spec.nodeName` set.
     pub fn note_placed(&mut self, group: GroupId) {
         self.outcomes.note_bound(group);
     }
 
-    /// Notes a bound pod that is being deleted although the scenario did not ask for it.
+    /// Records a preemption. Any bound pod that is deleted without the scenario asking for it
+    /// counts as preempted.
     pub fn note_preempted(&mut self, group: GroupId, pod: &PodInstance) {
         self.outcomes.note_preempted(group, &pod.template);
     }

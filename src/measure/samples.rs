@@ -1,4 +1,4 @@
-//! A set of times in constant memory, from which percentiles can be read.
+//! Collects durations in an HDR histogram, which gives percentiles in constant memory.
 
 use base64::Engine;
 use hdrhistogram::Histogram;

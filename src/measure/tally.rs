@@ -1,5 +1,5 @@
-//! Counts and latencies of measured pods. They are kept for each group in each window, so that they
-//! can be summed by group, by window or for the whole run.
+//! Counts and latencies of measured pods. They are kept for each pod group in each measurement
+//! window, so that they can be summed by group, by window or for the whole run.
 
 use indexmap::IndexMap;
 

@@ -6,7 +6,8 @@ use crate::results::Timeline;
 
 /// When a run reaches this many intervals, neighbouring intervals are merged in pairs.
 const MAX_INTERVALS: usize = 240;
-/// This is 1/128 of a second, so that doubling it reaches a quarter, a half and a whole second.
+/// Intervals start at 1/128 of a second, so that doubling it reaches a quarter, a half and a whole
+/// second.
 const FIRST_INTERVAL_LENGTH: Span = Span::from_nanos(7_812_500);
 
 #[derive(Clone, Copy, Default)]

@@ -1,5 +1,5 @@
-//! The state of a measured window, and the figures that belong to windows rather than to pods: the
-//! scheduler's work and the simulator's speed.
+//! The state of a window, which is a part of a run that is measured, and the figures that belong to
+//! windows rather than to pods: the scheduler's work and the simulator's speed.
 
 use std::time::Duration;
 

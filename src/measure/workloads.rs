@@ -1,5 +1,5 @@
-//! Names the workload that a pod belongs to, and counts pods by workload. One pod group, such as a
-//! snapshot, may hold many workloads.
+//! Names the workload that a pod belongs to, and counts pods by workload. One of a scenario's pod
+//! groups, such as the pods of a cluster snapshot, may hold many workloads.
 
 use indexmap::IndexMap;
 
@@ -28,8 +28,8 @@ impl WorkloadCounts {
     }
 }
 
-/// Returns a name such as `ReplicaSet shop/payments`. Numbered pods without an owner get `None`,
-/// because their group already names them.
+/// Returns a name such as `ReplicaSet shop/payments`. Pods that have generated, numbered names and
+/// no owner get `None`, because their group already names them.
 pub(super) fn workload_name(template: &PodTemplate) -> Option<String> {
     let metadata = &template.pod.metadata;
     let namespace = metadata.namespace();

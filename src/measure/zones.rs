@@ -12,7 +12,8 @@ use crate::results::ZoneRecord;
 
 #[derive(Default)]
 pub(super) struct Zones {
-    /// For each zone, the binds of each group. Nodes without a zone label have the empty name.
+    /// For each zone, the binds of each pod group, indexed by the group's id. Nodes without a zone
+    /// label have the empty name.
     binds: IndexMap<String, Vec<u64>>,
     /// For each node, the index of its zone in `binds` plus one, which lets an entry fit in four
     /// bytes.

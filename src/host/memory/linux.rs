@@ -15,8 +15,8 @@ struct Hierarchy {
     mount: &'static str,
     limit: &'static str,
     usage: &'static str,
-    /// The lines of `memory.stat` that count page cache, which the kernel gives back before it
-    /// kills.
+    /// The lines of `memory.stat` that count page cache, which the kernel reclaims before it
+    /// resorts to the OOM killer.
     page_cache: [&'static str; 2],
 }
 
@@ -50,12 +50,12 @@ fn read(path: &Path) -> String {
     fs::read_to_string(path).unwrap_or_default()
 }
 
-/// The memory that this process holds.
+/// Returns this process's resident set size.
 pub(super) fn resident(root: &Path) -> Option<Bytes> {
     number_after(&read(&root.join("proc/self/status")), "VmRSS:").map(Bytes::from_kibibytes)
 }
 
-/// What the machine can still give, swap included.
+/// Returns the machine's available memory plus its free swap.
 pub(super) fn available(root: &Path) -> Option<Bytes> {
     let info = read(&root.join("proc/meminfo"));
     let memory = number_after(&info, "MemAvailable:")?;
@@ -63,7 +63,7 @@ pub(super) fn available(root: &Path) -> Option<Bytes> {
     Some(Bytes::from_kibibytes(memory + swap))
 }
 
-/// The lower of `ulimit -v` and `ulimit -d`.
+/// Returns the lower of `ulimit -v` and `ulimit -d`.
 pub(super) fn address_space_limit(root: &Path) -> Option<Bytes> {
     let limits = read(&root.join("proc/self/limits"));
     ["Max address space", "Max data size"]
@@ -73,7 +73,8 @@ pub(super) fn address_space_limit(root: &Path) -> Option<Bytes> {
         .map(Bytes)
 }
 
-/// The least that this process's cgroup, or one above it, can still take.
+/// Returns the least memory that is left under the limit of this process's cgroup or of any
+/// ancestor.
 pub(super) fn left_in_cgroup(root: &Path) -> Option<Bytes> {
     let mut left = Vec::new();
     for line in read(&root.join("proc/self/cgroup")).lines() {
@@ -101,7 +102,7 @@ pub(super) fn left_in_cgroup(root: &Path) -> Option<Bytes> {
 }
 
 impl Hierarchy {
-    /// Returns what the cgroup can still take, or `None` if it has no limit.
+    /// Returns the memory that is left under the cgroup's limit, or `None` if it has no limit.
     fn left_in(&self, cgroup: &Path) -> Option<Bytes> {
         let limit = number_after(&read(&cgroup.join(self.limit)), "")?;
         let usage = number_after(&read(&cgroup.join(self.usage)), "")?;

@@ -77,9 +77,9 @@ impl Reading {
     }
 }
 
-/// Whether `size` bytes can be reserved. It tries, because only the allocator knows how much of the
-/// address space that it holds is still free. No page is touched. The memory is asked for in
-/// pieces, as a run needs it for several tables.
+/// Whether `size` bytes can be reserved. It attempts the allocation, because only the allocator
+/// knows how much of the address space that it holds is still free. No page is touched. The memory
+/// is asked for in pieces, as a run needs it for several tables.
 fn can_allocate(size: Bytes) -> bool {
     const PIECES: usize = 4;
     let Ok(size) = usize::try_from(size.0) else {
@@ -96,8 +96,8 @@ fn can_allocate(size: Bytes) -> bool {
 /// The memory that it takes to write results and a report.
 const ROOM_TO_FINISH: Bytes = Bytes(16 << 20);
 
-/// Checks beforehand that this process can take `needed` more. A need that is too small to matter
-/// passes without a check.
+/// Checks beforehand that this process can allocate `needed` more bytes. A need that is too small
+/// to matter passes without a check.
 pub(crate) fn check_room(needed: Bytes) -> Result<(), Bound> {
     if needed < ROOM_TO_FINISH {
         Ok(())
@@ -109,22 +109,22 @@ pub(crate) fn check_room(needed: Bytes) -> Result<(), Bound> {
 /// Follows the memory of one run, and tells it when to stop so that there is still room for its
 /// results.
 pub(crate) struct MemoryGuard {
-    /// The pieces of work that are left until the clock is next read.
-    work_until_clock: usize,
+    /// The units of work (see [`Self::count`]) that are left until the clock is next read.
+    work_until_clock_read: usize,
     next_reading: Instant,
-    /// The least that the process has held in this run. It can fall, as an earlier run's memory is
-    /// given back.
+    /// The process's smallest resident set size in this run. It can fall, as an earlier run's
+    /// memory is freed.
     least_resident: Bytes,
     /// The most memory that has been left at any reading of this run.
     most_left: Bytes,
 }
 
 impl MemoryGuard {
-    /// The clock is read only once for this many pieces of work, so that reading it does not slow
+    /// The clock is read only once for this many units of work, so that reading it does not slow
     /// the simulator.
-    const WORK_PER_CLOCK: usize = 256;
-    /// No run takes fresh pages faster, so the room that one reading finds cannot be gone before
-    /// the next.
+    const WORK_PER_CLOCK_READ: usize = 256;
+    /// An upper bound on how fast a run uses up memory. Readings are spaced by it, so that the free
+    /// memory that one reading finds cannot be gone before the next.
     const FASTEST_BYTES_PER_SECOND: f64 = 4e9;
     /// The least and the greatest time between two readings.
     const MIN_PAUSE: Duration = Duration::from_millis(2);
@@ -132,25 +132,25 @@ impl MemoryGuard {
     /// The run's growth so far is divided by this to give the room that it may need at once, as
     /// when a table doubles or the results are summed up.
     const OWN_GROWTH_DIVISOR: u64 = 4;
-    /// The fall in what is left is divided by this to give room for child processes. A real
+    /// The fall in free memory is divided by this to give room for child processes. A real
     /// scheduler's growth shows only in that fall.
     const CHILD_GROWTH_DIVISOR: u64 = 16;
 
     pub fn new() -> Self {
         Self {
-            work_until_clock: Self::WORK_PER_CLOCK,
+            work_until_clock_read: Self::WORK_PER_CLOCK_READ,
             next_reading: Instant::now() + Self::MIN_PAUSE,
             least_resident: Bytes(u64::MAX),
             most_left: Bytes(0),
         }
     }
 
-    /// Counts pieces of work, such as the creation of a pod, each of which may have taken a little
-    /// memory.
+    /// Counts units of work, such as the creation of a pod, each of which may have taken a little
+    /// memory. Now and then it checks the memory, and fails if too little is left.
     #[inline]
     pub fn count(&mut self, work: usize) -> Result<(), Bound> {
-        if work < self.work_until_clock {
-            self.work_until_clock -= work;
+        if work < self.work_until_clock_read {
+            self.work_until_clock_read -= work;
             return Ok(());
         }
         self.read_if_due()
@@ -158,7 +158,7 @@ impl MemoryGuard {
 
     #[cold]
     fn read_if_due(&mut self) -> Result<(), Bound> {
-        self.work_until_clock = Self::WORK_PER_CLOCK;
+        self.work_until_clock_read = Self::WORK_PER_CLOCK_READ;
         if Instant::now() < self.next_reading {
             return Ok(());
         }

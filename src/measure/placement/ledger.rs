@@ -1,5 +1,5 @@
-//! Makes one pass over the pods at the end of a run, and sums up everything that the figures of
-//! placement need.
+//! Makes one pass over the pods at the end of a run, and sums up everything that the placement
+//! metrics need.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,7 +14,8 @@ use crate::k8s::api::{RequestRules, pod_requests};
 use crate::k8s::{Naming, NodeInstance, PodInstance, PodTemplate, RequestOverrides, TemplateId};
 
 pub(super) const COMMON_RESOURCES: [&str; 3] = ["cpu", "memory", "pods"];
-/// The cache of randomly drawn requests is emptied when it reaches this size.
+/// A scenario may draw each pod's requests at random. The cache of those requests is emptied when
+/// it reaches this size.
 const MAX_CACHED_REQUESTS: usize = 16_384;
 
 /// The totals of the cluster at the end of a run. A node is known here by its index in `nodes`.
@@ -49,7 +50,7 @@ impl ResourceTotals {
 }
 
 /// What the pods of one template have in common.
-struct TemplateFacts {
+struct TemplateSummary {
     /// The requests of the pods that do not override the template's. This is filled in when the
     /// first such pod is met.
     requests: Option<Requests>,
@@ -67,7 +68,7 @@ impl<'a> Ledger<'a> {
         let (node_ids, nodes): (Vec<NodeId>, Vec<_>) = nodes.unzip();
         let node_indices = indices_by_id(&node_ids);
         let mut ledger = Self::without_pods(nodes);
-        let mut templates = FxHashMap::<TemplateId, Option<TemplateFacts>>::default();
+        let mut templates = FxHashMap::<TemplateId, Option<TemplateSummary>>::default();
         let mut drawn_requests = FxHashMap::<(TemplateId, &RequestOverrides), Requests>::default();
         for (pod, node_id) in pods {
             let node = node_id.and_then(|id| *node_indices.get(id.index())?);
@@ -132,9 +133,9 @@ impl<'a> Ledger<'a> {
         self.resources.insert_full(name.to_owned(), totals).0
     }
 
-    /// Notes the spread keys and the workload of a template that is met for the first time. Returns
-    /// `None` if the template's pods have finished.
-    fn add_template(&mut self, template: &Arc<PodTemplate>) -> Option<TemplateFacts> {
+    /// Records the topology spread keys and the workload of a template that is met for the first
+    /// time. Returns `None` if the template's pods have finished.
+    fn add_template(&mut self, template: &Arc<PodTemplate>) -> Option<TemplateSummary> {
         if template.pod.status.is_finished() {
             return None;
         }
@@ -152,7 +153,7 @@ impl<'a> Ledger<'a> {
             });
             index
         });
-        Some(TemplateFacts {
+        Some(TemplateSummary {
             requests: None,
             workload,
         })
@@ -225,9 +226,9 @@ fn indices_by_id(ids: &[NodeId]) -> Vec<Option<u32>> {
     indices
 }
 
-/// Returns a key that is equal for the pods of one workload. Within a namespace, pods go by their
-/// owner; without an owner, by the prefix of their numbered names; and otherwise by their labels.
-/// DaemonSets' pods and static pods belong to no workload.
+/// Returns a key that is equal for the pods of one workload. Within a namespace, pods are grouped
+/// by their owner; without an owner, by the prefix of their numbered names; and otherwise by their
+/// labels. DaemonSets' pods and static pods belong to no workload.
 fn workload_key(template: &PodTemplate) -> Option<Fingerprint> {
     if template.comes_with_its_node() {
         return None;

@@ -16,8 +16,8 @@ use crate::results::placement::PlacementRecord;
 const MILLICORES_PER_CORE: f64 = 1000.0;
 
 impl Ledger<'_> {
-    /// Fills in the placement and the utilisation of `run`. The recorder must have finished first,
-    /// because this reads the run's work counts and zones.
+    /// Fills in the placement metrics and the utilisation of `run`. The recorder must have finished
+    /// first, because this reads the run's work counts and zones.
     pub fn finish(&self, run: &mut RunRecord) {
         zones::count_nodes(&mut run.zones, &self.nodes);
         let nodes_in_use = self.is_in_use.iter().filter(|in_use| **in_use).count();

@@ -3,7 +3,8 @@
 
 use smallvec::SmallVec;
 
-/// What one pod requests: pairs of a resource's index in the ledger and an amount above zero.
+/// What one pod requests: pairs of a resource's index in `Ledger::resources` and an amount above
+/// zero.
 pub(super) type Requests = SmallVec<[(usize, f64); 4]>;
 
 /// The smallest of the requests that have been added.

@@ -53,13 +53,14 @@ struct Domains<'a> {
     /// Scratch space for the number of one workload's pods in each domain. It is all zero between
     /// workloads.
     pod_counts: Vec<u64>,
-    /// Invariant: each entry is what [`eligible_domains`] returns for the node selector and
-    /// required node affinity that have this fingerprint.
+    /// A cache of eligible domains. Each entry is what [`eligible_domains`] returns for the node
+    /// selector and required node affinity that have this fingerprint.
     eligible: FxHashMap<Fingerprint, Vec<usize>>,
 }
 
 impl<'a> Domains<'a> {
-    /// Returns `None` if no node has the key. A node without a hostname label goes by its name.
+    /// Returns `None` if no node has the key. A node without a hostname label uses its name as the
+    /// value.
     fn of(key: &str, nodes: &'a [&'a NodeInstance]) -> Option<Self> {
         let mut values = IndexSet::<&str, FxBuildHasher>::default();
         let mut domain_of_node = Vec::with_capacity(nodes.len());

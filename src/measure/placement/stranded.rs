@@ -4,9 +4,9 @@
 use super::ledger::{Ledger, ResourceTotals};
 use super::requests::Requests;
 
-/// Returns the stranded amount of `resource`, which must be one of the ledger's. That is what is
-/// free on the nodes that have enough of the resource for some pod, and yet have room for no pod
-/// that requests it.
+/// Returns the stranded amount of `resource`, which must be an entry of `ledger.resources`. That is
+/// what is free on the nodes that have enough of the resource for some pod, and yet have room for
+/// no pod that requests it.
 pub(super) fn amount(resource: &ResourceTotals, ledger: &Ledger<'_>) -> f64 {
     let smallest_requests = resource.smallest_requests.as_slice();
     let mut smallest_amount = f64::INFINITY;

@@ -6,7 +6,7 @@ use super::ledger::{COMMON_RESOURCES, Ledger, ResourceTotals};
 use crate::k8s::NodeInstance;
 use crate::results::{Utilisation, ZoneUtilisation};
 
-/// In a cluster with more nodes than this, a cell holds the mean of several nodes.
+/// In a cluster with more nodes than this, one cell of a heat map holds the mean of several nodes.
 const MAX_CELLS: usize = 2000;
 
 /// Returns the utilisation of CPU, memory, the number of pods, and each other resource that some

@@ -1,9 +1,11 @@
-//! Targets that run a real scheduler: on the in-memory endpoint, on a control plane started here,
-//! or in a cluster.
+//! Targets that run a real scheduler: against schedbench's in-memory API server (the "endpoint"),
+//! on a control plane started here, or in a cluster.
 //!
-//! A `run` has the `testbed` start the `programs` or join a `cluster`, for one of the `schedulers`.
-//! The `driver` then follows the script, reaches the API server through a `backend`, and reads the
-//! scheduler's `metrics`.
+//! `run` is the entry point. It has `testbed` start the child processes (`programs`) or connect to
+//! a shared cluster (`cluster`); `schedulers` describes the scheduler under test. `driver` then
+//! carries out the script, which is the state machine that turns the scenario into orders such as
+//! "create this pod". It writes to the API server through `backend`, and reads the scheduler's
+//! metrics through `metrics`.
 
 mod backend;
 mod client;

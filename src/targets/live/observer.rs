@@ -1,10 +1,11 @@
-//! The hook by which `verify` follows a live run, to repeat its decisions on the simulated core.
+//! The hook by which the `verify` command follows a live run, to replay the real scheduler's
+//! decisions on the simulated scheduler.
 
 use crate::base::{Event, Moment, Result};
 use crate::scenario::Order;
 
-/// Receives a run's orders as they are sent and its events as they are seen, in order. An error
-/// from either method ends the run.
+/// Receives a run's orders (the scenario's actions, such as creating a pod) as they are sent, and
+/// its events as they are seen, in order. An error from either method ends the run.
 pub(crate) trait Observer {
     fn order(&mut self, now: Moment, order: &Order) -> Result<()>;
     /// If the event is a rejection, `nominated` names the node that preemption chose for the pod,

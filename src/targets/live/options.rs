@@ -16,7 +16,7 @@ pub(crate) struct LiveOptions {
     /// The user's own build, to run in place of the `kube-scheduler` from `binaries`.
     pub scheduler: Option<PathBuf>,
     pub scheduler_arguments: Vec<String>,
-    /// Shell commands that run beside the scheduler, with `KUBECONFIG` set.
+    /// The `--companion` shell commands, which run alongside the scheduler, with `KUBECONFIG` set.
     pub companions: Vec<String>,
     /// A file to keep a copy of the kubeconfig in while the run lasts.
     pub kubeconfig_copy: Option<PathBuf>,
@@ -24,8 +24,9 @@ pub(crate) struct LiveOptions {
     pub profile_folder: Option<PathBuf>,
     /// The side of an A/B run that this scheduler is, for the names of its profiles.
     pub side: Option<String>,
-    /// Whether each order waits until the scheduler has dealt with the previous one. The scheduler
-    /// then runs at `parallelism: 1`, so that its decisions can be checked.
+    /// Whether each of the scenario's actions, such as creating a pod, waits until the scheduler
+    /// has dealt with the previous one. The scheduler then runs at `parallelism: 1`, so that its
+    /// decisions can be checked.
     pub lockstep: bool,
 }
 

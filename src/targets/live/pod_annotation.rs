@@ -1,5 +1,5 @@
-//! The annotation that ties a pod in the API to its id in the script. A name would not do, because
-//! a scenario may use a name again.
+//! The annotation that ties a pod in the API to its [`PodId`] in the run. A name would not do,
+//! because a scenario may use a name again.
 
 use crate::base::PodId;
 

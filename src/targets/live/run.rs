@@ -1,5 +1,6 @@
-//! One live run from start to end. It sets up the testbed, drives the script, and cleans up, also
-//! after a failure, an interruption or a panic.
+//! One live run from start to end. It sets up the testbed (the API server and the scheduler),
+//! carries out the script (the state machine that runs the scenario), and cleans up, also after a
+//! failure, an interruption or a panic.
 
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::time::{Duration, Instant};

@@ -10,18 +10,18 @@ use crate::base::Result;
 use crate::dump::Omissions;
 use crate::k8s::kinds::{self, Relevance};
 
-/// What a listing of a cluster left out.
+/// What [`list_cluster`] left out.
 #[derive(Default)]
 pub(crate) struct ListingGaps {
     pub omissions: Omissions,
     /// A message for each kind that the cluster does not serve.
     pub not_served: Vec<String>,
     /// A message for each kind that the user may not list. Pods and nodes are never among them,
-    /// because the listing fails without those.
+    /// because [`list_cluster`] fails without those.
     pub forbidden: Vec<String>,
 }
 
-/// Gives `take` each object that bears on scheduling, cut down to the fields that do.
+/// Calls `take` with each object that affects scheduling, reduced to the fields that do.
 pub(crate) fn list_cluster(
     access: &ClusterAccess,
     mut take: impl FnMut(Value),

@@ -1,6 +1,6 @@
-//! Sets up everything that a live run needs around its script, and takes it down again: the API
-//! server, the scheduler, its companions and the mock extenders, or else the run's place in a
-//! shared cluster.
+//! Sets up everything that a live run needs, and tears it down again. That is either the API
+//! server, the scheduler, the user's `--companion` commands and the mock extenders, or a session in
+//! a shared cluster.
 
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -34,7 +34,9 @@ pub(super) struct Testbed {
     pub mocks: Option<MockServer>,
     pub scheduler_version: String,
     pub warnings: Warnings,
+    /// The results of the test calls that [`Self::try_extenders`] makes after the run.
     extender_trials: Vec<ExtenderTrial>,
+    /// schedbench's in-memory API server, if the run uses it.
     endpoint: Option<Endpoint>,
     /// The connection to a real API server. The in-memory endpoint needs none.
     client: Option<Client>,
@@ -58,7 +60,8 @@ impl Testbed {
     }
 
     /// Starts the API server and the scheduler, or joins a cluster, and returns the back end
-    /// through which to send orders. Whatever was started before a failure stays in `self`.
+    /// through which the run writes to the API server. Whatever was started before a failure stays
+    /// in `self`.
     pub async fn set_up(
         &mut self,
         plan: &Plan,
@@ -178,14 +181,14 @@ impl Testbed {
     pub async fn flush_nodes(&self) {
         if let (Some(endpoint), Some(program)) = (&self.endpoint, &self.scheduler.program) {
             // A timeout does no harm, because the driver goes on to check the scheduler's metrics.
-            // Waiting here only spares the scheduler some of those readings.
+            // Waiting here only saves the scheduler some of those scrapes.
             let caught_up = endpoint.watches_caught_up("nodes", program.user_agent());
             let _ = tokio::time::timeout(FLUSH_NODES_TIMEOUT, caught_up).await;
         }
     }
 
-    /// Makes trial calls to the scheduler's extenders and warns of those that fail, since the
-    /// scheduler passes over such failures in silence.
+    /// Makes test calls to the scheduler's extenders with the run's pods and nodes, and warns of
+    /// those that fail, since the scheduler ignores such failures silently.
     pub async fn try_extenders(&mut self, script: &Script<'_>) -> Result<()> {
         if self.scheduler.extenders.is_empty() {
             return Ok(());

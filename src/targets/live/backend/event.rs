@@ -1,4 +1,5 @@
-//! What a back end reports to the driver.
+//! What a back end (the connection to the API server) reports to the driver (the run's main loop).
+//! An order is one action that the scenario asks for, such as creating a pod.
 
 use super::pod_update::PodWatchEvent;
 use super::write::WriteOutcome;
@@ -11,12 +12,12 @@ pub(crate) enum BackendEvent {
     Watch(PodWatchEvent),
 }
 
-/// Goes in with a write and comes back with its outcome, so that the driver knows what to
-/// acknowledge.
+/// Data that is passed in with a write and returned with its outcome, so that the driver knows
+/// which order to acknowledge.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct WriteContext {
-    /// The origin of the order. This is `None` for a write that the back end makes of its own
-    /// accord, such as a missing namespace.
+    /// Who gave the order. This is `None` for a write that the back end makes of its own accord,
+    /// such as the creation of a missing namespace.
     pub origin: Option<Origin>,
     /// The pod that the write is about, and what it does to that pod.
     pub pod: Option<(PodId, PodWrite)>,
@@ -30,7 +31,7 @@ pub(crate) enum PodWrite {
 }
 
 impl WriteContext {
-    /// Whether the write belongs to an order that no step waits for.
+    /// Whether the write belongs to an order that no step of the scenario waits for.
     pub(super) fn is_background(&self) -> bool {
         matches!(self.origin, Some(Origin::Background | Origin::BestEffort))
     }

@@ -1,5 +1,5 @@
-//! The back end for the in-memory endpoint. It writes straight into the endpoint's store, which
-//! spares schedbench the CPU time of talking HTTP to itself.
+//! The back end for schedbench's in-memory API server. It writes straight into that server's store,
+//! which saves the CPU time of talking HTTP to itself.
 
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
@@ -131,7 +131,7 @@ impl LocalServer {
         }
     }
 
-    /// Returns `None` for a pod that the script did not create.
+    /// Returns `None` for a pod that the scenario did not create.
     fn event_for(&mut self, change: &PodChange) -> Option<PodWatchEvent> {
         let state = &change.pod;
         let key = Fingerprint::of(&(state.namespace.as_str(), state.name.as_str()));

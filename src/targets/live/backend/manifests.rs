@@ -1,4 +1,4 @@
-//! Turns the script's pods, nodes and other objects into manifests that an API server accepts.
+//! Turns the scenario's pods, nodes and other objects into manifests that an API server accepts.
 
 use serde_json::{Value, json};
 
@@ -21,9 +21,10 @@ const SERVER_FIELDS: [&str; 8] = [
 ];
 
 pub(super) struct Manifests {
-    /// This is `None` unless the run is in a shared cluster.
+    /// Rewrites objects to keep them apart from a shared cluster's own. This is `None` on any other
+    /// API server.
     pub isolation: Option<Isolation>,
-    /// The scheduler that every pod goes to, whichever it names.
+    /// If set, this replaces every pod's `spec.schedulerName`.
     scheduler_name: Option<String>,
 }
 
@@ -83,11 +84,11 @@ impl Manifests {
             &json!({"metadata": {"name": key.name, "namespace": namespace}}),
         );
         if object.is(&kinds::PERSISTENT_VOLUME) && manifest["status"]["phase"].is_null() {
-            // The scheduler passes over a volume until a controller has marked it available.
+            // The scheduler ignores a volume until a controller has marked it available.
             json_patch::merge(&mut manifest, &json!({"status": {"phase": "Available"}}));
         }
         // Uids and addresses belong to the cluster that an object came from.
-        let foreign: &[(&str, &str)] = match &object.body {
+        let cluster_specific_fields: &[(&str, &str)] = match &object.body {
             Body::Volume(_) => &[
                 ("/spec/claimRef", "uid"),
                 ("/spec/claimRef", "resourceVersion"),
@@ -97,7 +98,7 @@ impl Manifests {
             }
             _ => &[],
         };
-        for (parent, field) in foreign {
+        for (parent, field) in cluster_specific_fields {
             if let Some(Value::Object(fields)) = manifest.pointer_mut(parent) {
                 fields.shift_remove(*field);
             }
@@ -164,14 +165,15 @@ fn drop_merged_label_keys(value: &mut Value) {
 }
 
 /// Returns the merge patch from `old` to `new`. Of the spec, it changes only the fields that
-/// `script_patch` names.
+/// `scenario_patch` names.
 ///
-/// The script's own patch cannot be sent, because it would undo what admission and isolation added.
-pub(super) fn patch_between(old: &Value, new: &Value, script_patch: &Value) -> Value {
+/// The scenario's own patch cannot be sent, because it would undo what admission and isolation
+/// added.
+pub(super) fn patch_between(old: &Value, new: &Value, scenario_patch: &Value) -> Value {
     let mut patch = difference(old, new);
     if let Some(spec) = patch.get_mut("spec") {
         if let Some(fields) = spec.as_object_mut()
-            && let Some(named) = script_patch["spec"].as_object()
+            && let Some(named) = scenario_patch["spec"].as_object()
         {
             fields.retain(|field, _| named.contains_key(field));
         } else {

@@ -1,8 +1,8 @@
-//! Carries the script's actions to an API server, in-memory or real, and brings back what becomes
-//! of the pods.
+//! Sends the scenario's actions to an API server, in-memory or real, and reports changes to the
+//! pods back to the driver, which is the run's main loop.
 //!
-//! `manifests` turns an action into a `write`. `local` applies writes to the in-memory endpoint,
-//! and `remote` sends them to a real server.
+//! `manifests` turns an action into a `write`. `local` applies writes to schedbench's in-memory API
+//! server (the "endpoint"), and `remote` sends them to a real server.
 
 mod event;
 mod local;
@@ -73,8 +73,9 @@ impl Backend {
         )
     }
 
-    /// Returns a back end for a shared cluster. It runs the session's guard, and fails the run if
-    /// the guard finds a fault. Every pod goes to `scheduler_name`, if that is given.
+    /// Returns a back end for a shared cluster. It runs the session's guard, which watches for
+    /// interference between the run and the cluster, and fails the run if there is any. If
+    /// `scheduler_name` is given, it replaces every pod's `spec.schedulerName`.
     pub fn in_cluster(session: ClusterSession, scheduler_name: Option<String>) -> Self {
         let ClusterSession {
             client,
@@ -101,7 +102,7 @@ impl Backend {
         }
     }
 
-    /// Whether others use the API server too.
+    /// Whether the run is in a shared cluster.
     pub fn is_in_cluster(&self) -> bool {
         self.manifests.isolation.is_some()
     }
@@ -165,7 +166,7 @@ impl Backend {
             match &mut self.server {
                 ApiServer::Local(local) => self.finished.push_back((context, local.write(&write))),
                 ApiServer::Remote(remote) => {
-                    if !remote.has_room_for(&write, &context) {
+                    if !remote.can_start(&write, &context) {
                         self.queued.push_front((write, context));
                         return;
                     }
@@ -175,8 +176,8 @@ impl Backend {
         }
     }
 
-    /// Sends a write. If there is nothing to send or the write could not be made, that is the
-    /// outcome at once.
+    /// Sends a write. If there is nothing to send, or the write could not be built, it finishes at
+    /// once with success or with that error.
     fn send_or_finish(&mut self, write: Result<Option<Write>>, context: WriteContext) {
         match write {
             Ok(Some(write)) => self.send(write, context),
@@ -205,12 +206,12 @@ impl Backend {
         &mut self,
         old: &NodeInstance,
         new: &NodeInstance,
-        script_patch: &Value,
+        scenario_patch: &Value,
         context: WriteContext,
     ) {
         let before = self.manifests.node(old);
         let after = self.manifests.node(new);
-        let patch = patch_between(&before, &after, script_patch);
+        let patch = patch_between(&before, &after, scenario_patch);
         self.send(
             Write::Patch(NodeOrPod::Node(new.name.clone()), patch),
             context,
@@ -243,12 +244,12 @@ impl Backend {
         pod: PodId,
         old: &PodInstance,
         new: &PodInstance,
-        script_patch: &Value,
+        scenario_patch: &Value,
         context: WriteContext,
     ) {
         let before = self.manifests.pod(pod, old);
         let after = self.manifests.pod(pod, new);
-        let patch = before.and_then(|before| Ok(patch_between(&before, &after?, script_patch)));
+        let patch = before.and_then(|before| Ok(patch_between(&before, &after?, scenario_patch)));
         let write = patch.map(|patch| Some(Write::Patch(self.subject(new), patch)));
         self.send_or_finish(write, context);
     }
@@ -284,8 +285,9 @@ impl Backend {
         self.send_object(object, Write::Remove, context);
     }
 
-    /// Sends the namespace and the PriorityClass that a probe copied from `model` needs. Returns
-    /// the future that probes the scheduler, which the caller awaits once the back end is idle.
+    /// Sends the namespace and the PriorityClass that a probe needs. A probe is an unschedulable
+    /// copy of `model`, whose rejection shows how many nodes the scheduler knows. Returns the
+    /// future that probes the scheduler, which the caller awaits once the back end is idle.
     pub fn prepare_probe(
         &mut self,
         pod: PodId,

@@ -91,7 +91,7 @@ impl Versioned for PodView {
 }
 
 impl PodView {
-    /// Returns `None` for a pod that the script did not create.
+    /// Returns `None` for a pod that the scenario did not create.
     pub(super) fn id(&self) -> Option<PodId> {
         pod_annotation::decode(&self.metadata.annotations.pod)
     }

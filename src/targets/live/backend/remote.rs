@@ -85,8 +85,8 @@ impl WriteLock {
         }
         match earlier.role {
             WriteRole::Prerequisite => true,
-            // A step's pods do not wait for background changes, nor background pods for a step's
-            // changes.
+            // The scenario's current step and its background activity are independent, so the pods
+            // of one do not wait for the changes of the other.
             WriteRole::SchedulerInput => {
                 self.role == WriteRole::NewPod && self.is_background == earlier.is_background
             }
@@ -113,7 +113,7 @@ impl RemoteServer {
         }
     }
 
-    /// Runs a task beside the writes. The task ends only with a fault, which then ends the run.
+    /// Runs a background task. The task ends only with an error, which then ends the run.
     pub fn fail_when(&mut self, task: impl Future<Output = Error> + Send + 'static) {
         let sender = self.sender.clone();
         self.tasks.spawn(async move {
@@ -127,7 +127,7 @@ impl RemoteServer {
     }
 
     /// Whether the write may start now.
-    pub fn has_room_for(&self, write: &Write, context: &WriteContext) -> bool {
+    pub fn can_start(&self, write: &Write, context: &WriteContext) -> bool {
         let lock = WriteLock::of(write, context);
         let mut held = self.locks.iter();
         self.locks.len() < MAX_IN_FLIGHT && !held.any(|earlier| lock.must_follow(*earlier))
@@ -178,13 +178,13 @@ impl RemoteServer {
         }
     }
 
-    /// Lets the writes in flight land, so that a clean-up finds what they create.
+    /// Waits for the writes in flight, so that a clean-up finds what they create.
     pub async fn finish_writes(&mut self) {
         while self.in_flight.next().await.is_some() {}
     }
 }
 
-/// Sends an event for each change to one of the script's pods, with the time at which the change
+/// Sends an event for each change to one of the scenario's pods, with the time at which the change
 /// arrived.
 async fn watch_pods(client: Client, selector: String, sender: UnboundedSender<PodWatchEvent>) {
     // Sending fails only once the run is over.

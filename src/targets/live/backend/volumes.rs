@@ -1,5 +1,6 @@
 //! Stands in for the volume controller and the provisioners on a real API server. The scheduler
-//! waits for them before it binds a pod with a WaitForFirstConsumer claim.
+//! waits for them before it binds a pod with a PersistentVolumeClaim ("claim" below) whose class is
+//! WaitForFirstConsumer.
 
 use hyper::StatusCode;
 use serde_json::{Value, json};

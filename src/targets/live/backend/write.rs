@@ -1,5 +1,5 @@
-//! One change to a cluster in the API's terms, and its outcome. Both kinds of back end carry out
-//! these.
+//! One change to a cluster in the API's terms, and its outcome. The back ends for the in-memory and
+//! for a real API server both carry these out.
 
 use std::fmt;
 
@@ -34,8 +34,8 @@ pub(crate) enum WriteOutcome {
     Version(u64),
     /// The server has no such kind, so nothing was written.
     UnknownKind(String),
-    /// What the server has stored would falsify the result. That ends the run, even where a refusal
-    /// would not.
+    /// What the server has stored would make the result invalid. That ends the run, even for a
+    /// best-effort write whose failure would not.
     InvalidatesRun(Error),
 }
 

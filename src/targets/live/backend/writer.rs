@@ -59,6 +59,7 @@ impl<'a> Address<'a> {
 }
 
 impl Writer {
+    /// Returns a writer for an API server that the run started and has to itself.
     pub fn for_own_server(client: Client) -> Self {
         Self {
             client,
@@ -197,7 +198,7 @@ impl Writer {
             }
             return Ok(WriteOutcome::Done);
         }
-        // A replacement does not try `create` first. After a resend, `create` would take the old
+        // A replacement does not try `create` first. After a retry, `create` would mistake the old
         // object for the one that it has just made.
         let is_replacement = matches!(write, Write::Put(_))
             && self.has_created_in_cluster(&address)

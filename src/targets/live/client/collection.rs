@@ -13,7 +13,7 @@ use super::resource::{AsResource, RawObject};
 /// The label selector that every object matches.
 pub(crate) const EVERYTHING: &str = "";
 const PAGE_SIZE: u32 = 500;
-/// How many times in a row a list may expire without having given a new object.
+/// How many times in a row a list may expire without having returned a new object.
 const MAX_FRUITLESS_EXPIRIES: u32 = 3;
 
 /// The grace period of a deletion.
@@ -66,8 +66,9 @@ impl Collection {
     /// Lists a page at a time, so that whole objects never pile up in memory. kube follows pages
     /// only inside its watcher, which needs the right to watch and cannot go on after an expiry.
     ///
-    /// A server keeps a list for about five minutes. After that it may offer the rest of a newer
-    /// list, or else the listing starts over. Either way `take` gets each object once.
+    /// A list's continue token expires after about five minutes. The server may then offer a token
+    /// for the rest of a newer list; otherwise this starts again from the first page. Either way
+    /// `take` gets each object once.
     pub async fn for_each<T: DeserializeOwned>(
         &self,
         selector: &str,

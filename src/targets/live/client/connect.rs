@@ -51,6 +51,7 @@ impl ClusterAccess {
 }
 
 impl Client {
+    /// Returns a client for the context that the user named. It sends no request yet.
     pub async fn for_cluster(access: &ClusterAccess) -> Result<Self> {
         let kubeconfig = access.read_kubeconfig()?;
         let options = KubeConfigOptions {
@@ -100,7 +101,7 @@ impl Client {
     }
 }
 
-/// Builds kube's stack of layers on sockets with `TCP_NODELAY`. Its usual stack leaves Nagle's
+/// Builds a kube client whose sockets have `TCP_NODELAY` set. kube's default client leaves Nagle's
 /// algorithm on, which can delay small requests.
 fn client_without_nagle(config: &Config) -> Result<kube::Client, BoxError> {
     let mut sockets = HttpConnector::new();

@@ -19,7 +19,7 @@ pub(crate) struct ApiError {
     /// The HTTP status. This is `None` if no answer came, or the fault was on the client's side.
     pub code: Option<StatusCode>,
     pub message: String,
-    /// An earlier try failed in a way that leaves open whether it took effect.
+    /// Whether the request was retried after a failed attempt, which may still have taken effect.
     pub(super) was_resent: bool,
     pub(super) retry_after: Option<Duration>,
     /// When a list has expired, the server may offer this token for the rest of a newer one.
@@ -37,8 +37,8 @@ impl ApiError {
         }
     }
 
-    /// Wraps an error that is not a server's answer. The message gets each cause that it does not
-    /// hold already.
+    /// Wraps an error that is not an HTTP response. Each of its causes is appended to the message,
+    /// unless the message contains it already.
     pub fn without_status(error: &dyn std::error::Error) -> Self {
         let mut message = error.to_string();
         for cause in std::iter::successors(error.source(), |error| error.source()) {
@@ -50,7 +50,7 @@ impl ApiError {
         Self::new(None, message)
     }
 
-    /// Reads an unsuccessful answer, whose body is usually a Status object.
+    /// Parses an unsuccessful response, whose body is usually a Status object.
     pub(super) fn refused(code: StatusCode, body: &[u8]) -> Self {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
         let message = match status["message"].as_str() {
@@ -113,7 +113,8 @@ impl ApiError {
 }
 
 impl From<kube::Error> for ApiError {
-    /// Every refusal is made an `ApiError` below kube, which passes it on as its service's error.
+    /// Recovers the `ApiError` that the HTTP transport made of an unsuccessful response, and that
+    /// kube has wrapped in `kube::Error::Service`. Any other error gets no status.
     fn from(error: kube::Error) -> Self {
         if let kube::Error::Service(cause) = &error
             && let Some(own) = cause.downcast_ref::<Self>()

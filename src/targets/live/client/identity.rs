@@ -24,7 +24,7 @@ pub(super) fn https_connector(
     sockets: HttpConnector,
 ) -> Result<HttpsConnector<HttpConnector>, BoxError> {
     match config.rustls_https_connector_with_connector(sockets.clone()) {
-        Err(error) if is_old_version(&error) && config.auth_info.exec.is_none() => {
+        Err(error) if is_x509_v1_error(&error) && config.auth_info.exec.is_none() => {
             without_key_check(config, sockets)
         }
         connector => connector.map_err(explain),
@@ -34,7 +34,7 @@ pub(super) fn https_connector(
 /// Rewords the error for a certificate of version 1. kube calls it an invalid key, which sends the
 /// user looking in the wrong place.
 pub(super) fn explain(error: kube::Error) -> BoxError {
-    if !is_old_version(&error) {
+    if !is_x509_v1_error(&error) {
         return error.into();
     }
     "the client certificate is of X.509 version 1, which works neither through a proxy nor from an \
@@ -42,12 +42,14 @@ pub(super) fn explain(error: kube::Error) -> BoxError {
         .into()
 }
 
-/// This has to search the error's text, because rustls wraps the cause in a type that shows nothing
-/// else.
-fn is_old_version(error: &kube::Error) -> bool {
+/// Whether the error is due to an X.509 version 1 certificate. This has to search the error's text,
+/// because rustls wraps the cause in a type that shows nothing else.
+fn is_x509_v1_error(error: &kube::Error) -> bool {
     format!("{error:?}").contains("UnsupportedCertVersion")
 }
 
+/// Builds a TLS connector that sends the client certificate without checking that it matches its
+/// key.
 fn without_key_check(
     config: &Config,
     sockets: HttpConnector,

@@ -1,7 +1,8 @@
 //! The connection to a Kubernetes API server.
 //!
-//! kube builds the requests, watches and discovers. Below it, the `transport` sends requests again
-//! and counts that, because the waits are part of the latencies that a run measures.
+//! The kube crate builds the requests, and implements watches and discovery. It sends through the
+//! HTTP transport in `transport`, which retries requests and counts the retries, because the waits
+//! are part of the latencies that a run measures.
 
 mod collection;
 mod connect;
@@ -46,7 +47,7 @@ impl Client {
         self.transport.record()
     }
 
-    /// Returns how many requests were sent again after a fault other than throttling.
+    /// Returns how many requests were retried after an error other than throttling.
     pub fn resends(&self) -> u64 {
         self.transport.resends()
     }

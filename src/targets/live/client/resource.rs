@@ -1,4 +1,5 @@
-//! Lets kube's `Api` carry objects in the forms that schedbench has them.
+//! Lets kube's `Api` send and receive raw JSON, or structs that hold only some of an object's
+//! fields.
 //!
 //! kube's own `DynamicObject` would decode every field of every answer and event. That takes CPU
 //! time from the scheduler that a run measures, and most answers are never read.
@@ -56,7 +57,7 @@ impl Versioned for Value {
     }
 }
 
-/// Makes a [`RawObject`] or a [`Versioned`] view a resource in kube's eyes.
+/// Makes a [`RawObject`] or a [`Versioned`] view implement kube's [`Resource`] trait.
 #[derive(Clone, Serialize)]
 #[serde(transparent)]
 pub(super) struct AsResource<T> {

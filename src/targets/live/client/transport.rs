@@ -1,7 +1,8 @@
-//! The service below kube's `Api`, through which every request goes.
+//! The HTTP transport that kube's `Api` uses for every request.
 //!
-//! It limits the time of each request, waits out throttling and faults that pass, and counts both.
-//! kube's own retries are off, because they would add to the latencies without being counted.
+//! It gives each request a timeout, retries after throttling and transient errors, and counts both
+//! kinds of retry. kube's own retries are off, because they would add to the latencies without
+//! being counted.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -18,18 +19,18 @@ use crate::results::live::ClientRecord;
 
 /// How long a server may be out of service, as it is while it restarts or etcd elects a leader.
 pub(super) const MAX_OUTAGE: Duration = Duration::from_secs(60);
-/// This is longer than the API server's own limit of a minute, so that the server's answer comes
-/// first.
+/// How long to wait for a response. This is longer than the API server's own limit of a minute, so
+/// that the server's answer comes first.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(70);
 /// How long one request may keep being answered with 429 Too Many Requests.
 const MAX_THROTTLED_TIME: Duration = Duration::from_secs(300);
-/// The pause before a resend is this, times the square of the resend's number.
+/// The pause before retry number n is this times n squared, up to [`MAX_BACKOFF`].
 const INITIAL_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(1);
 /// The pause after a 429 that has no Retry-After header.
 const DEFAULT_THROTTLE_PAUSE: Duration = Duration::from_secs(1);
 const MIN_RETRY_AFTER: Duration = Duration::from_millis(10);
-/// How often a request is sent again after a fault that may well be permanent.
+/// How many times a request is retried after an error that may well be permanent.
 const MAX_RESENDS: u32 = 3;
 
 /// Sends requests to one API server. Its clones share their counts.
@@ -53,8 +54,8 @@ impl Transport {
         }
     }
 
-    /// Returns a transport for a server that has answered once. If that server falls silent, it is
-    /// more likely restarting than at a wrong address.
+    /// Returns a transport for a server that has answered once. If that server stops responding, it
+    /// is more likely restarting than at a wrong address.
     pub fn waiting_out_outages(self) -> Self {
         Self {
             waits_out_outages: true,
@@ -62,7 +63,7 @@ impl Transport {
         }
     }
 
-    /// Returns a transport whose requests are left out of this one's record.
+    /// Returns a transport whose requests are left out of this one's [`ClientRecord`] of counts.
     pub fn unrecorded(&self) -> Self {
         Self {
             record: Arc::default(),
@@ -78,7 +79,7 @@ impl Transport {
         self.resends.load(Ordering::Relaxed)
     }
 
-    pub fn note(&self, change: impl FnOnce(&mut ClientRecord)) {
+    pub fn update_record(&self, change: impl FnOnce(&mut ClientRecord)) {
         change(&mut self.record.lock().unwrap_or_else(PoisonError::into_inner));
     }
 
@@ -92,10 +93,9 @@ impl Transport {
         kube::Client::new(tower::service_fn(send), self.connection.default_namespace())
     }
 
-    /// Sends a request and reads the whole answer. It sends the request again after a fault that
-    /// may pass.
+    /// Sends a request and reads the whole answer. It retries after an error that may be transient.
     pub async fn call(self, request: Request<Body>) -> ApiResult<Response<Body>> {
-        let request = repeatable(request).await?;
+        let request = buffer_request(request).await?;
         let started = Instant::now();
         let mut resends: u32 = 0;
         loop {
@@ -131,12 +131,14 @@ impl Transport {
         request: Request<Body>,
         limit: Duration,
     ) -> ApiResult<Response<Body>> {
-        self.send_until_admitted(&repeatable(request).await?, limit)
+        self.send_until_not_throttled(&buffer_request(request).await?, limit)
             .await
     }
 
     async fn read_answer(&self, request: &Request<Bytes>) -> ApiResult<Response<Body>> {
-        let response = self.send_until_admitted(request, RESPONSE_TIMEOUT).await?;
+        let response = self
+            .send_until_not_throttled(request, RESPONSE_TIMEOUT)
+            .await?;
         let (head, body) = response.into_parts();
         let body = with_timeout(RESPONSE_TIMEOUT, body.collect_bytes()).await?;
         Ok(Response::from_parts(head, body.into()))
@@ -144,14 +146,14 @@ impl Transport {
 
     /// Sends a request until it is not throttled, and returns a successful response whose body is
     /// still unread.
-    async fn send_until_admitted(
+    async fn send_until_not_throttled(
         &self,
         request: &Request<Bytes>,
         limit: Duration,
     ) -> ApiResult<Response<Body>> {
         let started = Instant::now();
         loop {
-            self.note(|record| record.requests += 1);
+            self.update_record(|record| record.requests += 1);
             let sending = self.connection.send(request.clone().map(Body::from));
             let response = with_timeout(limit, sending).await?;
             let code = response.status();
@@ -169,14 +171,14 @@ impl Transport {
                     ..ApiError::refused(code, &answer)
                 });
             }
-            self.note(|record| record.throttled += 1);
+            self.update_record(|record| record.throttled += 1);
             tokio::time::sleep(pause).await;
         }
     }
 }
 
-/// Returns the request under schedbench's name, in a form that can be sent more than once.
-async fn repeatable(request: Request<Body>) -> ApiResult<Request<Bytes>> {
+/// Sets schedbench's User-Agent, and buffers the body so that the request can be retried.
+async fn buffer_request(request: Request<Body>) -> ApiResult<Request<Bytes>> {
     let (mut head, body) = request.into_parts();
     head.headers
         .insert(USER_AGENT, HeaderValue::from_static("schedbench"));

@@ -16,7 +16,7 @@ use super::transport::{MAX_OUTAGE, Transport};
 use super::watch_transport::{RETRY_PAUSE, WatchTransport};
 use crate::k8s::kinds::Kind;
 
-/// A connection can die without any sign. Resuming costs little, so a watch that is silent for this
+/// A connection can die without any sign. Resuming costs little, so a watch that is idle for this
 /// long is simply started again.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 /// The idle timeout for a collection that seldom changes. It is long enough for the bookmark that a
@@ -65,6 +65,7 @@ impl Client {
     }
 }
 
+/// Runs the watcher and calls `report` for each event. Returns the error that ends the watch.
 pub(super) async fn follow<T: Versioned>(
     transport: &Transport,
     idle_timeout: Duration,
@@ -79,18 +80,18 @@ pub(super) async fn follow<T: Versioned>(
         .timeout(NO_TIMEOUT);
     let start_watcher = || watcher(api.clone(), config.clone()).boxed();
     let mut events = start_watcher();
-    let mut listing = Listing::new();
+    let mut list_buffer = ListBuffer::new();
     let mut outage = Outage::default();
     while let Some(event) = events.next().await {
         match event.map_err(WatchFault::from) {
             Ok(event) => {
-                if let Some(event) = listing.gather(event) {
+                if let Some(event) = list_buffer.gather(event) {
                     outage = Outage::default();
                     report(event);
                 }
             }
             Err(WatchFault::EventsLost) => {
-                transport.note(|record| record.relists += 1);
+                transport.update_record(|record| record.relists += 1);
                 // The watcher lists again by itself only after a 410 inside a stream.
                 events = start_watcher();
             }
@@ -99,7 +100,7 @@ pub(super) async fn follow<T: Versioned>(
                 if outage.extend(connections.take_first_accepted()) > MAX_OUTAGE {
                     return error;
                 }
-                if listing.is_under_way() {
+                if list_buffer.is_under_way() {
                     tokio::time::sleep(RETRY_PAUSE).await;
                 }
             }
@@ -109,13 +110,13 @@ pub(super) async fn follow<T: Versioned>(
 }
 
 /// Gathers the objects of a list, which the watcher gives one by one.
-struct Listing<T> {
+struct ListBuffer<T> {
     items: Vec<T>,
     /// When the list was requested. This is `None` between lists.
     requested_at: Option<Instant>,
 }
 
-impl<T> Listing<T> {
+impl<T> ListBuffer<T> {
     fn new() -> Self {
         Self {
             items: Vec::new(),
@@ -156,7 +157,7 @@ struct Outage {
 }
 
 impl Outage {
-    /// Notes an error, and returns how long the outage has lasted. `accepted` is when the server
+    /// Records an error, and returns how long the outage has lasted. `accepted` is when the server
     /// first accepted a connection after the previous error.
     fn extend(&mut self, accepted: Option<Instant>) -> Duration {
         if accepted.is_some_and(|time| time.elapsed() >= RECOVERY_TIME) {

@@ -1,7 +1,7 @@
-//! The service below kube's watcher.
+//! The HTTP transport that kube's watcher uses.
 //!
-//! The watcher connects again at once and in silence whenever a stream ends. So this is where its
-//! connections are counted and spaced out, and where one that has fallen silent is ended.
+//! The watcher reconnects immediately whenever a stream ends, and does not report it. So this
+//! transport counts the reconnections, limits their rate, and closes idle connections.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -21,7 +21,7 @@ pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 type ResponseBody = UnsyncBoxBody<Bytes, kube::Error>;
 
-/// Carries the lists and the connections of one watch.
+/// Sends the list and watch requests of one watcher.
 #[derive(Clone)]
 pub(super) struct WatchTransport {
     transport: Transport,
@@ -66,7 +66,8 @@ impl WatchTransport {
         }
         let last_started = self.history().last_started;
         if let Some(last_started) = last_started {
-            self.transport.note(|record| record.watch_restarts += 1);
+            self.transport
+                .update_record(|record| record.watch_restarts += 1);
             tokio::time::sleep_until((last_started + RETRY_PAUSE).into()).await;
         }
         self.history().last_started = Some(Instant::now());
@@ -77,7 +78,7 @@ impl WatchTransport {
         self.history()
             .first_accepted
             .get_or_insert_with(Instant::now);
-        Ok(response.map(|body| end_when_silent(body, self.idle_timeout)))
+        Ok(response.map(|body| end_when_idle(body, self.idle_timeout)))
     }
 }
 
@@ -86,7 +87,8 @@ fn is_watch(request: &Request<Body>) -> bool {
     form_urlencoded::parse(query.as_bytes()).any(|(key, _)| key == "watch")
 }
 
-fn end_when_silent(body: Body, idle_timeout: Duration) -> ResponseBody {
+/// Wraps a response body so that it ends once no frame has arrived for `idle_timeout`.
+fn end_when_idle(body: Body, idle_timeout: Duration) -> ResponseBody {
     let frames = stream::unfold(body, move |mut body| async move {
         let frame = tokio::time::timeout(idle_timeout, body.frame())
             .await

@@ -1,4 +1,5 @@
-//! What a run brings to a cluster. The hazard checks hold it against the survey of what is there.
+//! What a run adds to a shared cluster. The hazard checks compare it with what is already there, to
+//! find ways in which the two could interfere.
 
 use std::sync::Arc;
 

@@ -81,7 +81,10 @@ impl AdmissionCheck {
                 "spec.resourceClaims",
                 sent.resource_claims == stored.resource_claims,
             ),
-            ("spec.volumes", claim_count(sent) == claim_count(stored)),
+            (
+                "spec.volumes",
+                pvc_volume_count(sent) == pvc_volume_count(stored),
+            ),
             ("spec.nodeName", sent.node_name == stored.node_name),
             (
                 "spec.nodeSelector",
@@ -90,7 +93,7 @@ impl AdmissionCheck {
             ("spec.affinity", affinity(sent) == affinity(stored)),
             (
                 "spec.topologySpreadConstraints",
-                spreading(sent) == spreading(stored),
+                spread_constraints(sent) == spread_constraints(stored),
             ),
             (
                 "spec.tolerations",
@@ -145,7 +148,7 @@ fn host_ports(spec: &PodSpec) -> impl Iterator<Item = &ContainerPort> {
 
 /// Counts the volumes that use a PersistentVolumeClaim. Other volumes, such as that of the service
 /// account's token, have no bearing on scheduling.
-fn claim_count(spec: &PodSpec) -> usize {
+fn pvc_volume_count(spec: &PodSpec) -> usize {
     spec.volumes
         .iter()
         .filter(|volume| volume.persistent_volume_claim.is_some() || volume.ephemeral.is_some())
@@ -172,7 +175,9 @@ fn affinity(spec: &PodSpec) -> Affinity {
     affinity
 }
 
-fn spreading(spec: &PodSpec) -> Vec<SpreadConstraint> {
+/// Returns the pod's topology spread constraints, without the label keys that the API server merges
+/// into their selectors.
+fn spread_constraints(spec: &PodSpec) -> Vec<SpreadConstraint> {
     let mut constraints = spec.topology_spread_constraints.clone();
     for constraint in &mut constraints {
         drop_merged_keys(&mut constraint.label_selector, &constraint.match_label_keys);

@@ -1,4 +1,4 @@
-//! Waits out the moment in which admission does not yet know a PriorityClass that the run has just
+//! Retries a pod's creation while admission does not yet know a PriorityClass that the run has just
 //! created.
 
 use std::time::{Duration, Instant};

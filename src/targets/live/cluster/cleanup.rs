@@ -32,7 +32,8 @@ pub(crate) struct Leftover {
     pub verdict: Verdict,
 }
 
-/// Whether a run is still renewing its registration. Only a dead run's objects are touched.
+/// Whether a run is still renewing its registration, which is a namespace that it updates as a
+/// heartbeat. Only a dead run's objects are touched.
 pub(crate) enum Verdict {
     StillRunning,
     Dead(SweepReport),
@@ -64,22 +65,22 @@ pub(crate) fn cleanup(
         let (client, _) = Client::reach(access).await?;
         let runs = match run {
             Some(run) => IndexSet::from([run]),
-            None => labelled_runs(&client, &listed_kinds()).await?,
+            None => labelled_runs(&client, &kinds_to_clean_up()).await?,
         };
         sweep_if_dead(&client, runs, action).await
     })
 }
 
 /// The clean-up with which every run starts. It looks for runs only among namespaces, which a run
-/// creates first and removes last, and nodes, which can do harm. That spares the cluster a search
-/// through all its pods.
+/// creates first and removes last, and nodes, which can do harm. That avoids listing all of the
+/// cluster's pods.
 pub(super) async fn remove_dead_runs(client: &Client) -> Result<Vec<Leftover>> {
     let runs = labelled_runs(client, &[&kinds::NODE, &kinds::NAMESPACE]).await?;
     sweep_if_dead(client, runs, CleanupAction::Remove).await
 }
 
 /// Returns the kinds that a clean-up looks for, in the order in which it removes them.
-fn listed_kinds() -> Vec<&'static Kind> {
+fn kinds_to_clean_up() -> Vec<&'static Kind> {
     // Nodes go first, because they are what can harm the cluster. Namespaces go last, because one
     // of them is the run's registration.
     let first = [&kinds::NODE, &kinds::LEASE, &kinds::POD];
@@ -124,9 +125,9 @@ async fn sweep_if_dead(
     Ok(leftovers)
 }
 
-/// Removes or counts one run's objects. A refusal does not stop the rest from being removed, but an
-/// outage does. `node_names` may name nodes of the run that have gone already, whose DaemonSets'
-/// pods are then removed too.
+/// Removes or counts one run's objects. A rejected request does not stop the rest from being
+/// removed, but an outage does. `node_names` may name nodes of the run that have gone already,
+/// whose DaemonSets' pods are then removed too.
 pub(super) async fn sweep(
     client: &Client,
     run: &RunId,
@@ -138,7 +139,7 @@ pub(super) async fn sweep(
         ..SweepReport::default()
     };
     let mut first_fault = None;
-    for kind in listed_kinds() {
+    for kind in kinds_to_clean_up() {
         let Err(error) = sweep_kind(client, run, kind, action, &mut swept).await else {
             continue;
         };
@@ -247,7 +248,7 @@ mod tests {
 
     #[test]
     fn nodes_are_removed_first_and_namespaces_last_and_secrets_are_never_listed() {
-        let listed = listed_kinds();
+        let listed = kinds_to_clean_up();
         assert_eq!(listed.first(), Some(&&kinds::NODE));
         assert_eq!(listed.last(), Some(&&kinds::NAMESPACE));
         assert!(listed.contains(&&kinds::SERVICE) && listed.contains(&&kinds::PRIORITY_CLASS));

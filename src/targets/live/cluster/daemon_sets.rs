@@ -1,5 +1,5 @@
 //! Reads the cluster's DaemonSets. They need special care, because one that tolerates every taint
-//! puts its pods on the fake nodes too.
+//! puts its pods on the run's fake nodes (Node objects without a machine) too.
 
 use std::collections::HashSet;
 

@@ -1,8 +1,10 @@
 //! Runs a scenario in a cluster that other people use, without harming that cluster.
 //!
-//! A [`ClusterRun`] takes a `survey` of the cluster and refuses each `hazard` that it finds. It
-//! then keeps a `registration` alive there, rewrites its objects by `isolation`, looks after its
-//! `fake_nodes`, and ends with a `cleanup`.
+//! A [`ClusterRun`] first reads the cluster (`survey`), and refuses to start if the run and the
+//! cluster could interfere (`hazard`). It then shows other commands that it is alive
+//! (`registration`), rewrites its objects to keep them apart from the cluster's (`isolation`), and
+//! maintains its Node objects, which have no machines (`fake_nodes`). At the end it deletes what it
+//! created (`cleanup`).
 
 mod additions;
 mod admission;

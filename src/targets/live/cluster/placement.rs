@@ -1,5 +1,6 @@
 //! Works out where the cluster's own pods may go, by the scheduling rules that do not depend on
-//! other pods. The hazard checks use this to see whether a fake node would attract them.
+//! other pods. The checks before and during a run use this to see whether they could land on one of
+//! the run's fake nodes.
 
 use crate::k8s::api::{
     InclusionPolicy, Node, Pod, PodSpec, RequestRules, SpreadConstraint, Taint, WhenUnsatisfiable,
@@ -29,7 +30,7 @@ impl ClusterPod {
     }
 
     /// Whether a workload other than a DaemonSet may give the scheduler more pods like this one.
-    pub fn stands_for_new_pods(&self) -> bool {
+    pub fn may_get_more_replicas(&self) -> bool {
         if self.is_template() {
             return self.pod.spec.node_name.is_empty();
         }
@@ -115,6 +116,7 @@ pub(super) fn may_land_on(spec: &PodSpec, node: &Node) -> bool {
     selects(spec, node) && tolerates(spec, node)
 }
 
+/// Whether the pod's node selector and required node affinity match the node.
 fn selects(spec: &PodSpec, node: &Node) -> bool {
     let labels = &node.metadata.labels;
     let affinity = spec.affinity.node_affinity.required.as_ref();
@@ -131,7 +133,7 @@ fn repels(taint: &Taint, spec: &PodSpec) -> bool {
 }
 
 /// Returns the pod's topology spread constraints that can keep it pending.
-pub(super) fn hard_spreading(spec: &PodSpec) -> impl Iterator<Item = &SpreadConstraint> {
+pub(super) fn hard_spread_constraints(spec: &PodSpec) -> impl Iterator<Item = &SpreadConstraint> {
     let constraints = spec.topology_spread_constraints.iter();
     constraints.filter(|constraint| {
         constraint.when_unsatisfiable != Some(WhenUnsatisfiable::ScheduleAnyway)
@@ -146,8 +148,8 @@ pub(super) fn spread_domain<'a>(
     node: &'a Node,
 ) -> Option<&'a str> {
     let labels = &node.metadata.labels;
-    let has_every_key =
-        hard_spreading(spec).all(|constraint| labels.contains_key(&constraint.topology_key));
+    let has_every_key = hard_spread_constraints(spec)
+        .all(|constraint| labels.contains_key(&constraint.topology_key));
     // By default the plugin honours node affinity and ignores taints.
     let honors_affinity = constraint.node_affinity_policy != Some(InclusionPolicy::Ignore);
     let honors_taints = constraint.node_taints_policy == Some(InclusionPolicy::Honor);

@@ -1,5 +1,5 @@
-//! Checks each of a run's pods once the cluster has stored it, for hazards that the survey could
-//! not foresee.
+//! Checks each of a run's pods once the cluster has stored it, for problems that cannot be seen
+//! before the run: changes by admission, and pods whose requests differ.
 
 use std::cell::OnceCell;
 
@@ -15,8 +15,9 @@ use crate::targets::live::client::RawObject;
 
 pub(crate) struct PodCheck {
     admission: AdmissionCheck,
-    /// The error with which the run must stop if its pods differ in size. The survey cannot rule
-    /// that out, because requests that are drawn at random show only during the run.
+    /// The error with which the run must stop if its pods differ in their requests, since
+    /// DaemonSets' pods would then distort the nodes' scores. That cannot be ruled out before the
+    /// run, because requests that are drawn at random show only during the run.
     mixed_sizes_fault: Option<Error>,
     /// The requests of the first pod that was checked.
     first_size: OnceCell<ResourceList>,
@@ -32,7 +33,7 @@ impl PodCheck {
     }
 
     /// Compares a pod's manifest with the API server's answer to its creation. An error means that
-    /// the run's result would be false.
+    /// the run's result would be invalid.
     pub fn check(&self, manifest: &Value, answer: &RawObject) -> Result<()> {
         let sent: Pod = decode_with(
             manifest,

@@ -1,8 +1,7 @@
-//! Finds out whether a cluster's scheduler has seen all nodes, although its metrics are out of
-//! reach.
+//! Finds out whether a cluster's scheduler has seen all nodes, without access to its metrics.
 //!
 //! A probe is a pod that fits no node. The scheduler's message for it says how many nodes it knows,
-//! and nothing else changes.
+//! and the probe has no other effect.
 
 use std::time::{Duration, Instant};
 

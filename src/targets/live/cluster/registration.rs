@@ -1,8 +1,9 @@
 //! Shows other commands, on any machine, that a run is still going on.
 //!
 //! A run creates an empty namespace before anything else, and keeps changing an annotation on it.
-//! Others watch for a change and never read the time in it, so the machines' clocks need not agree.
-//! A Lease would be the usual object for this, but a run must work without the right to write one.
+//! That namespace is the run's registration. Others watch for a change and never read the time in
+//! it, so the machines' clocks need not agree. A Lease would be the usual object for this, but a
+//! run must work without the right to write one.
 
 use std::time::Duration;
 
@@ -66,8 +67,8 @@ pub(super) async fn keep_alive(client: &Client, run: &RunId) -> Error {
     }
 }
 
-/// Waits until the run has either renewed its registration or been silent for too long. A run
-/// without a registration is dead.
+/// Waits until the run has either renewed its registration or failed to for too long. A run without
+/// a registration is dead.
 pub(super) async fn is_alive(client: &Client, run: &RunId) -> Result<bool> {
     let namespaces = client.all(&kinds::NAMESPACE);
     let mut first_seen = None;

@@ -1,4 +1,4 @@
-//! One run in a shared cluster, from the first survey to the clean-up.
+//! One run in a shared cluster, from the first reading of the cluster (the survey) to the clean-up.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ use crate::targets::live::client::{Client, ClusterAccess};
 #[derive(Clone, Debug)]
 pub(crate) struct ClusterOptions {
     pub access: ClusterAccess,
-    /// The scheduler that every pod goes to, whichever it names.
+    /// If set, this replaces every pod's `spec.schedulerName`.
     pub scheduler_name: Option<String>,
     pub accepted_hazards: Vec<Hazard>,
 }
@@ -63,8 +63,9 @@ impl ClusterRun {
         })
     }
 
-    /// Removes what dead runs have left, checks the cluster for hazards, and registers the run. It
-    /// creates nothing if there is a hazard that the user has not accepted.
+    /// Removes what dead runs have left, checks for hazards (ways in which the run and the cluster
+    /// could interfere), and creates the namespace that registers the run as alive. It creates
+    /// nothing if there is a hazard that the user has not accepted.
     pub async fn start(
         &mut self,
         plan: &Plan,

@@ -13,11 +13,12 @@ use crate::k8s::api::{AnyObject, Node, ObjectMeta, Pod};
 use crate::k8s::kinds::{self, Kind};
 use crate::targets::live::client::{ApiResult, Client, EVERYTHING, if_found};
 
-/// The ConfigMap in which the Cluster Autoscaler reports, even when it runs out of sight in a
-/// managed control plane.
+/// The ConfigMap in which the Cluster Autoscaler reports, even when it runs invisibly in a managed
+/// control plane.
 pub(super) const AUTOSCALER_STATUS: &str = "cluster-autoscaler-status";
 
-/// What the hazard checks need to know of a cluster.
+/// What the hazard checks need to know of a cluster, to find ways in which it and a run could
+/// interfere.
 #[derive(Default)]
 pub(super) struct Survey {
     /// The cluster's own nodes, which no run created.
@@ -42,7 +43,8 @@ struct Workload {
     spec: WorkloadSpec,
 }
 
-/// A CronJob has its pod's template inside that of a Job.
+/// The part of a workload's spec that holds its pod template. A CronJob has its pod's template
+/// inside that of a Job.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct WorkloadSpec {

@@ -60,7 +60,7 @@ impl DeletionCheck {
         )))
     }
 
-    /// Takes a pod that a fresh list no longer has, and fails unless its deletion was expected.
+    /// Checks a pod that is missing after a relist. Fails unless its deletion was expected.
     pub fn check_missing(&self, pod: PodId, instance: &PodInstance) -> Result<()> {
         if self.expected.contains(&pod) {
             return Ok(());

@@ -1,8 +1,9 @@
 //! Parses the message of a pod's PodScheduled condition, which is the only place where a real
 //! scheduler says why it rejected the pod.
 //!
-//! A typical message is `0/3 nodes are available: 1 Too many pods, 2 Insufficient cpu. preemption:
-//! ...`: a count of nodes, the reasons, and a note from the PostFilter plugins.
+//! A typical message is
+//! `0/3 nodes are available: 1 Too many pods, 2 Insufficient cpu. preemption: ...`: a count of
+//! nodes, the reasons, and then the PostFilter plugins' own message, which is called a note here.
 
 use crate::base::{FailureKind, PostFilterNote, ReasonCounts};
 
@@ -16,7 +17,8 @@ const POST_FILTER_NOTE_STARTS: [&str; 5] = [
     "not found",
 ];
 
-/// Takes the `reason` and the `message` of a PodScheduled condition that is false.
+/// Classifies a failure by the `reason` and the `message` of a PodScheduled condition that is
+/// false.
 pub(super) fn parse_failure_kind(reason: &str, message: &str) -> FailureKind {
     if reason != "Unschedulable" {
         return FailureKind::Error(message.to_owned().into());

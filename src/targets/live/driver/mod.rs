@@ -1,4 +1,8 @@
-//! Drives a script against a real scheduler, on the real clock.
+//! Runs a scenario against a real scheduler, on the real clock.
+//!
+//! The script is the state machine that runs the scenario's steps. It gives orders, such as "create
+//! this pod", and the driver acknowledges each once it has taken effect. A window is a part of the
+//! run that is measured.
 //!
 //! This file holds the main loop, which feeds the script the time and what has happened. `orders`
 //! carries out what the script asks for, and `pods` turns the API server's pod updates into events.
@@ -28,14 +32,14 @@ use crate::k8s::NodeInstance;
 use crate::scenario::{Origin, Plan, Wake};
 use crate::targets::EventSinks;
 
-/// How often the driver checks that the programs are still running.
+/// How often the driver checks that the child processes are still running.
 const LIVENESS_INTERVAL: Duration = Duration::from_millis(100);
 /// After this long without an event, the driver looks at the scheduler's queues if any pod is
 /// unschedulable.
 const QUEUE_CHECK_DELAY: Span = Span::from_millis(400);
 const FINISH_WRITES_TIMEOUT: Duration = Duration::from_secs(20);
-/// The driver yields once in this many orders, because the endpoint and the mock extenders share
-/// its thread.
+/// The driver yields once in this many orders, because the in-memory API server and the mock
+/// extenders share its thread.
 const ORDERS_PER_YIELD: usize = 16;
 
 pub(super) struct Driver<'a, 'run> {
@@ -44,7 +48,8 @@ pub(super) struct Driver<'a, 'run> {
     testbed: &'run mut Testbed,
     backend: Backend,
     observer: Option<&'run mut dyn Observer>,
-    /// See [`LiveOptions::lockstep`].
+    /// Whether each order waits for the scheduler to deal with the previous one. See
+    /// [`LiveOptions::lockstep`].
     lockstep: bool,
     /// The real time at which the run's clock reads [`Moment::START`].
     started: Instant,
@@ -57,11 +62,13 @@ pub(super) struct Driver<'a, 'run> {
     next_liveness_check: Instant,
     pods: PodTracker,
     nodes: FxHashMap<NodeId, Arc<NodeInstance>>,
-    /// A step has added nodes since the scheduler was last known to have them all.
+    /// Whether a step of the scenario has added nodes since the scheduler was last known to have
+    /// them all.
     has_unseen_nodes: bool,
     /// How many nodes the run has created, including those that it has deleted since.
     nodes_created: u64,
-    /// An order that is not about a pod has been sent since the last pause in lockstep.
+    /// Whether an order that is not about a pod has been sent since the driver last paused, in
+    /// lockstep, to let the scheduler see such changes.
     has_unseen_changes: bool,
     /// How many orders have been taken from the script and not yet acknowledged.
     unacknowledged: usize,
@@ -142,7 +149,7 @@ impl<'a, 'run> Driver<'a, 'run> {
 
     /// Closes the open window and takes the last readings, as far as the scheduler still answers.
     pub async fn finish(mut self) -> DriverSummary {
-        // The run has its ending already. What fails from here on only leaves figures null.
+        // The run's outcome is already decided. What fails from here on only leaves figures null.
         let _ = self.catch_up();
         let _ = self.close_window().await;
         let total_work = self.testbed.meter.total_work(self.pods.binds).await;
@@ -155,7 +162,7 @@ impl<'a, 'run> Driver<'a, 'run> {
         }
     }
 
-    /// Lets the writes in flight land, so that a clean-up finds what they create.
+    /// Waits for the writes in flight, so that a clean-up finds what they create.
     pub async fn finish_writes(&mut self) {
         let _ = tokio::time::timeout(FINISH_WRITES_TIMEOUT, self.backend.finish_writes()).await;
     }
@@ -168,7 +175,7 @@ impl<'a, 'run> Driver<'a, 'run> {
         self.advance_to(Instant::now());
         if let Some(mocks) = &self.testbed.mocks {
             for call in mocks.drain_calls() {
-                self.tell(&Event::ExtenderCalled(Box::new(call)), None)?;
+                self.emit_event(&Event::ExtenderCalled(Box::new(call)), None)?;
             }
         }
         Ok(())
@@ -208,7 +215,8 @@ impl<'a, 'run> Driver<'a, 'run> {
         Ok(true)
     }
 
-    /// Restarts the script's quiet period if the scheduler is still retrying pods.
+    /// Restarts the script's quiet period if the scheduler is still retrying pods. The quiet period
+    /// is how long there must be no event before unschedulable pods count as settled.
     ///
     /// A pod that is rejected again for the same reasons shows nothing in the API, so only the
     /// scheduler's queues tell that the cluster is not at rest.
@@ -250,8 +258,8 @@ impl<'a, 'run> Driver<'a, 'run> {
     fn handle(&mut self, event: BackendEvent) -> Result<()> {
         match event {
             BackendEvent::WriteFinished(context, outcome) => {
-                // The back end gives out watch events first, so the clock cannot pass one that is
-                // still unread.
+                // The back end gives out watch events first, so the clock cannot move past a watch
+                // event that is still unread.
                 self.advance_to(Instant::now());
                 self.note_outcome(context, outcome)?;
             }
@@ -310,7 +318,9 @@ impl<'a, 'run> Driver<'a, 'run> {
 
     fn deliver(&mut self, notification: Notification) -> Result<()> {
         match notification {
-            Notification::Event(event, nominated) => self.tell(&event, nominated.as_deref())?,
+            Notification::Event(event, nominated) => {
+                self.emit_event(&event, nominated.as_deref())?;
+            }
             Notification::Gone(pod) => {
                 if let Some(mocks) = &self.testbed.mocks {
                     mocks.release(pod.namespace(), &pod.name());
@@ -322,9 +332,9 @@ impl<'a, 'run> Driver<'a, 'run> {
     }
 
     /// Passes an event to the script, the recorder and the observer.
-    fn tell(&mut self, event: &Event, nominated: Option<&str>) -> Result<()> {
+    fn emit_event(&mut self, event: &Event, nominated: Option<&str>) -> Result<()> {
         if matches!(event, Event::ExtenderCalled(_)) {
-            // The script is not told, because the calls for a pod that is refused over and over
+            // The script is not told, because the calls for a pod that is rejected over and over
             // would keep it from ever finding that pod settled.
             self.sinks.recorder.record(self.now, event);
         } else {

@@ -1,5 +1,6 @@
-//! Carries out the script's orders. Changes to the cluster go to the back end, and the orders that
-//! open and close measured windows go to the meter.
+//! Carries out orders, which are the actions that the scenario's state machine (the script) asks
+//! for. Changes to the cluster go to the back end, which writes to the API server. Orders that open
+//! and close measurement windows go to the meter, which reads the scheduler's metrics.
 
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ impl Driver<'_, '_> {
             Action::OpenWindow(window) => self.open_window(window).await?,
             Action::Measure { window, pods } => {
                 for pod in pods {
-                    self.tell(&Event::Measured { pod, window }, None)?;
+                    self.emit_event(&Event::Measured { pod, window }, None)?;
                 }
             }
             Action::CloseWindow(_) => self.close_window().await?,
@@ -129,11 +130,11 @@ impl Driver<'_, '_> {
         self.pods.nodes.insert(instance.name.clone(), node);
         let zone = instance.zone().map(Into::into);
         self.nodes.insert(node, instance);
-        self.tell(&Event::NodeSeen { node, zone }, None)
+        self.emit_event(&Event::NodeSeen { node, zone }, None)
     }
 
-    /// The meter is read before the clock moves to the window's start, so the reading takes none of
-    /// the window's time.
+    /// Opens a window. The meter is read before the clock moves to the window's start, so the
+    /// reading takes none of the window's time.
     async fn open_window(&mut self, window: WindowId) -> Result<()> {
         let meter = &mut self.testbed.meter;
         meter
@@ -142,11 +143,11 @@ impl Driver<'_, '_> {
         self.catch_up()?;
         self.open_window = Some(window);
         self.pacing.open(self.now);
-        self.tell(&Event::WindowOpened { window }, None)
+        self.emit_event(&Event::WindowOpened { window }, None)
     }
 
-    /// The clock does not move while the meter is read, so the reading takes none of the window's
-    /// time. The window is closed even if the reading fails.
+    /// Closes the open window, if there is one. The clock does not move while the meter is read, so
+    /// the reading takes none of the window's time. The window is closed even if the reading fails.
     pub(super) async fn close_window(&mut self) -> Result<()> {
         let Some(window) = self.open_window.take() else {
             return Ok(());
@@ -156,7 +157,7 @@ impl Driver<'_, '_> {
         let reading = meter.close(self.pods.binds, &self.testbed.programs).await;
         let mut work = None;
         if let Ok(Some(done)) = &reading {
-            self.tell(&Event::CycleTime(done.cycle_time), None)?;
+            self.emit_event(&Event::CycleTime(done.cycle_time), None)?;
             work = Some(done.counts);
         }
         let closed = Event::WindowClosed {
@@ -164,7 +165,7 @@ impl Driver<'_, '_> {
             work,
             simulator_time: None,
         };
-        self.tell(&closed, None)?;
+        self.emit_event(&closed, None)?;
         reading.map(drop)
     }
 }

@@ -5,7 +5,8 @@ use crate::base::{Moment, Span, WarningCode, Warnings};
 
 /// With fewer pods waiting than this, the scheduler takes them about as fast as they are made.
 const SMALL_BACKLOG: usize = 32;
-/// A cause is worth a warning if it set the pace for this share of the time.
+/// The load generator or the scenario's timing gets a warning if it limited the throughput for this
+/// share of the time.
 const MIN_SHARE_FOR_WARNING: f64 = 0.25;
 /// Windows that are shorter than this in total get no warning.
 const MIN_LENGTH_FOR_WARNING: Span = Span::SECOND;
@@ -14,9 +15,10 @@ const MIN_LENGTH_FOR_WARNING: Span = Span::SECOND;
 /// bind is left out.
 #[derive(Default)]
 pub(super) struct Pacing {
-    /// This is `None` while no window is open.
+    /// The time up to which the open window has been counted. This is `None` while no window is
+    /// open.
     counted_until: Option<Moment>,
-    /// The next bind adds this time to `total`.
+    /// The time since the last bind, which the next bind adds to `total`.
     since_last_bind: TimeSplit,
     total: TimeSplit,
 }
@@ -24,9 +26,10 @@ pub(super) struct Pacing {
 #[derive(Clone, Copy, Default)]
 struct TimeSplit {
     all: Span,
-    /// The scheduler had a small backlog while more pods were still being created.
+    /// The time in which the scheduler had a small backlog while more pods were still being
+    /// created.
     behind_generator: Span,
-    /// The scheduler had no pod to try, and at most one was being created.
+    /// The time in which the scheduler had no pod to try, and at most one was being created.
     idle: Span,
 }
 

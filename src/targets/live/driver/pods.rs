@@ -1,5 +1,8 @@
 //! Tracks all of a run's pods. It turns the watch's updates, which may repeat or skip phases, into
 //! events that come once and in order.
+//!
+//! An order is one action that the scenario asks for, such as creating a pod. It is acknowledged,
+//! so that the scenario may go on, once the watch has shown its effect.
 
 use std::time::Instant;
 
@@ -85,8 +88,8 @@ impl PodTracker {
         self.counts[PodPhase::Unschedulable as usize]
     }
 
-    /// Whether the scheduler owes a decision. A nominated pod is not due one while any pod is still
-    /// terminating, since that may be its victim.
+    /// Whether any pod still awaits a scheduling decision. A nominated pod does not count while any
+    /// pod is still terminating, since that may be its victim.
     pub fn is_deciding(&self) -> bool {
         let terminating = self.counts[PodPhase::Terminating as usize];
         self.creating() + self.active() > 0 || (self.nominated() > 0 && terminating == 0)
@@ -117,6 +120,7 @@ impl PodTracker {
         let awaited = match (pod_write, written) {
             (PodWrite::Deletion(grace), _) => AwaitedEffect::Deletion(grace),
             (_, WriteOutcome::Version(version)) => AwaitedEffect::Version(*version),
+            // No version is known, so any update from the watch is enough.
             _ => AwaitedEffect::Version(0),
         };
         tracked.confirmed_at.get_or_insert_with(Instant::now);
@@ -151,7 +155,8 @@ impl PodTracker {
             newly_bound_to = Some(*node);
         }
 
-        // An update from the in-memory endpoint may have no version, and then counts as the newest.
+        // An update from the in-memory API server may have no version, and then counts as the
+        // newest.
         tracked.version = view.metadata.resource_version.parse().unwrap_or(u64::MAX);
         tracked.has_finalizers = !view.metadata.finalizers.is_empty();
         tracked.note_existence(pod, view, &mut self.notifications);
@@ -179,8 +184,8 @@ impl PodTracker {
         Ok(())
     }
 
-    /// Reports the deletion of the pods that a fresh list lacks, which went while the watch was
-    /// interrupted.
+    /// Reports the deletion of the pods that a fresh list lacks, which were deleted while the watch
+    /// was interrupted.
     pub fn remove_unlisted(&mut self, present: &[PodId], requested_at: Instant) -> Result<()> {
         let present: FxHashSet<&PodId> = present.iter().collect();
         let mut missing = Vec::new();

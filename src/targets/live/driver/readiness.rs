@@ -1,5 +1,7 @@
-//! Holds an order back until the back end has room for it and the scheduler has seen what it
-//! depends on.
+//! Delays an order (one action of the scenario, such as creating a pod) until the back end can take
+//! another write and the scheduler has seen what the order depends on.
+//!
+//! In lockstep mode, each order also waits until the scheduler has dealt with the previous one.
 
 use std::time::{Duration, Instant};
 
@@ -60,7 +62,7 @@ impl Driver<'_, '_> {
         Ok(())
     }
 
-    /// Waits until every order is acknowledged and the scheduler owes no decision.
+    /// Waits until every order is acknowledged and no pod awaits a scheduling decision.
     async fn await_decisions(&mut self) -> Result<()> {
         let is_busy = |driver: &Self| driver.unacknowledged > 0 || driver.pods.is_deciding();
         if self.wait_while(DECISION_TIMEOUT, is_busy).await? {
@@ -72,18 +74,19 @@ impl Driver<'_, '_> {
         )))
     }
 
-    /// Returns one of the plan's pods that names no node, and so goes to the scheduler.
+    /// Returns one of the plan's pods that has no `spec.nodeName`, and so goes to the scheduler.
     fn sample_pending_pod(&self) -> Option<PodInstance> {
         let mut templates = self.plan.workload.sample_pods.iter();
         let template = templates.find(|template| template.pod.spec.node_name.is_empty())?;
-        Some(PodInstance::of(template.clone(), 0))
+        let ordinal = 0;
+        Some(PodInstance::of(template.clone(), ordinal))
     }
 
     /// Waits until the scheduler has seen every node. Nodes and pods reach it over separate
     /// watches, so a pod could otherwise overtake the nodes that it is meant for.
     ///
-    /// A scheduler whose metrics cannot be read is asked with a probe, which is a copy of
-    /// `probe_model`.
+    /// A scheduler whose metrics cannot be read is asked with a probe, which is an unschedulable
+    /// copy of `probe_model` whose rejection says how many nodes the scheduler knows.
     async fn await_nodes(&mut self, probe_model: Option<(PodId, &PodInstance)>) -> Result<()> {
         if !std::mem::take(&mut self.has_unseen_nodes) {
             return Ok(());

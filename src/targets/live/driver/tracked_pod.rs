@@ -1,4 +1,7 @@
 //! What the driver knows of one pod, and the events that follow when the pod's phase changes.
+//!
+//! An order is one action that the scenario asks for, such as creating a pod. It is acknowledged
+//! once the watch has shown its effect.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -21,7 +24,7 @@ pub(super) enum Notification {
     /// A pod that existed is gone, so the mock extenders can forget it. This follows its
     /// [`Event::Deleted`].
     Gone(PodInstance),
-    /// An order's effect has been seen, so the script can rely on it.
+    /// An order's effect has been seen, so the scenario can rely on it.
     Acknowledge(Origin),
 }
 
@@ -30,9 +33,9 @@ pub(super) enum Notification {
 pub(super) struct PodCreation {
     pub group: GroupId,
     pub window: Option<WindowId>,
-    /// When the script meant the pod to be created.
+    /// When the scenario meant the pod to be created.
     pub intended: Moment,
-    /// The node that the pod names from the start, if it bypasses the scheduler.
+    /// The pod's node, if it is created with `spec.nodeName` set and so bypasses the scheduler.
     pub placed_on: Option<NodeId>,
     /// Whether the scheduler has a profile for the pod.
     pub has_scheduler: bool,
@@ -172,8 +175,9 @@ impl TrackedPod {
         notifications.push(Notification::Event(event, nominated_node.cloned()));
     }
 
-    /// Reports that the pod has been deleted and stays for a while. A pod without a grace period or
-    /// finalizers gets its deletion timestamp just before it goes, which is not worth an event.
+    /// Reports that the pod is terminating: it has been deleted, and its object still exists. A pod
+    /// without a grace period or finalizers gets its deletion timestamp just before it goes, which
+    /// is not worth an event.
     pub fn note_deletion(
         &mut self,
         pod: PodId,

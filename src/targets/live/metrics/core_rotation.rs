@@ -1,10 +1,11 @@
-//! Moves the calling thread from core to core, so that the host's speed is sampled on all of them.
-//! Left alone, a thread that mostly sleeps stays on one core.
+//! Moves the calling thread from one CPU core to the next, so that the host's speed is sampled on
+//! all of them. Left alone, a thread that mostly sleeps stays on one core.
 
 #[cfg(target_os = "linux")]
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-/// Only Linux lets a thread choose its core. Elsewhere the thread stays where the system puts it.
+/// Cycles through the CPU cores. Only Linux lets a thread choose its core. Elsewhere the thread
+/// stays where the system puts it.
 pub(super) struct CoreRotation {
     #[cfg(target_os = "linux")]
     cores: std::iter::Cycle<std::vec::IntoIter<usize>>,

@@ -1,9 +1,9 @@
-//! Reads how fast the host itself is while a window is open.
+//! Measures how fast the host itself is during a measurement window.
 //!
-//! On a shared host, neighbours slow the cores down for seconds at a time, and the scheduler with
-//! them. A thread times a small, fixed task two hundred times a second, so that a comparison can
-//! tell a slow host from a slow scheduler. It visits the cores in turn, because each has neighbours
-//! of its own. It takes less than a hundredth of one core.
+//! On a shared host, other tenants slow the CPU cores down for seconds at a time, and the scheduler
+//! with them. A thread times a small, fixed task two hundred times a second, so that a comparison
+//! can tell a slow host from a slow scheduler. It visits the cores in turn, because each is shared
+//! with different tenants. It takes less than a hundredth of one core.
 
 use std::hint::black_box;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -80,9 +80,9 @@ impl HostSampler {
 }
 
 impl HostReadings {
-    /// What a scheduler gets done follows the host's mean speed, so the reference time is the
-    /// harmonic mean of the samples. A sample that was interrupted then has little weight, however
-    /// long it took.
+    /// Returns the host's speed, or `None` if there are too few samples. A scheduler's throughput
+    /// follows the host's mean speed, so the reference time is the harmonic mean of the samples. A
+    /// sample that was interrupted then has little weight, however long it took.
     pub fn speed(&self) -> Option<HostSpeed> {
         if self.samples.len() < MIN_SAMPLES {
             return None;

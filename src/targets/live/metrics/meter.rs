@@ -1,5 +1,6 @@
-//! Reads the scheduler's metrics, the processes' CPU time and the host's speed at the edges of the
-//! measured windows, and takes a CPU profile of each window if asked to.
+//! Reads the scheduler's metrics, the processes' CPU time and the host's speed at the start and end
+//! of each window (a part of the run that is measured), and takes a CPU profile of each window if
+//! asked to.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -39,7 +40,7 @@ pub(crate) struct Meter {
     profiles: Vec<String>,
 }
 
-/// The scheduler's metrics in the windows that have been closed.
+/// The scheduler's Prometheus metrics in the windows that have been closed.
 struct ClosedWindows {
     /// How much each metric grew, summed over the windows.
     growth: Scrape,
@@ -81,8 +82,8 @@ fn profile_stem(plan: &Plan, seed: Seed, options: &LiveOptions) -> Result<Option
     Ok(Some(folder.join(stem)))
 }
 
-/// Writes a profile and returns its path. It takes a name that no file has yet, since the points of
-/// a sweep share a stem.
+/// Writes a profile and returns its path. It takes a name that no file has yet, since the runs of a
+/// parameter sweep share a file stem.
 fn keep_profile(stem: &str, profile: &[u8]) -> Result<String> {
     let numbered = |nth: u32| {
         if nth == 1 {

@@ -1,6 +1,6 @@
 //! What a live run measures beside its events: the scheduler's own Prometheus metrics, the
-//! programs' CPU time, and the speed of the host. The [`Meter`] reads all three at the edges of
-//! each window.
+//! processes' CPU time, and the speed of the host. The [`Meter`] reads all three at the start and
+//! end of each measurement window.
 
 mod core_rotation;
 mod host_speed;

@@ -1,4 +1,5 @@
-//! What the meter asks of a scheduler that has metrics. Their names are the scheduler's business.
+//! The interface through which a run reads a scheduler's Prometheus metrics. Only the
+//! implementations know the metrics' names.
 
 use futures::future::LocalBoxFuture;
 
@@ -16,14 +17,15 @@ pub(crate) trait MetricsSource {
 
     fn status(&self, reading: &Scrape) -> SchedulerStatus;
 
-    /// `growth` is the difference between two readings, or one reading for all work so far.
+    /// Returns the work that `growth` shows. `growth` is the difference between two readings, or
+    /// one reading for all work so far.
     fn work(&self, growth: &Scrape) -> SchedulerWork;
 
     /// Returns the time in each phase of scheduling.
     fn time_spent(&self, growth: &Scrape) -> Vec<TimeShare>;
 
-    /// Returns the metrics for a run's results. `growth` is summed over all windows, and `last` is
-    /// the reading at the end of the last window.
+    /// Returns the metrics for a run's results. `growth` is summed over all measurement windows,
+    /// and `last` is the reading at the end of the last window.
     fn summary(&self, growth: &Scrape, last: &Scrape) -> SchedulerMetrics;
 }
 

@@ -11,15 +11,16 @@ use rustls::pki_types::CertificateDer;
 
 use crate::base::{Error, Result};
 
-/// A self-signed authority, whose key is never written to disk.
-pub(super) struct Authority(CertifiedIssuer<'static, KeyPair>);
+/// A self-signed certificate authority (CA), whose key is never written to disk.
+pub(super) struct CertificateAuthority(CertifiedIssuer<'static, KeyPair>);
 
+/// A TLS certificate and its private key.
 pub(super) struct Credentials {
     pub certificate: Certificate,
     pub key: KeyPair,
 }
 
-impl Authority {
+impl CertificateAuthority {
     pub fn generate() -> Result<Self> {
         let mut params = CertificateParams::default();
         params
@@ -41,8 +42,9 @@ impl Authority {
         self.0.der().clone()
     }
 
-    /// Issues credentials with which a program serves on loopback, and is an administrator as a
-    /// client. Kubernetes' programs let the group `system:masters` in without asking an API server.
+    /// Issues a certificate that is both a server certificate for 127.0.0.1 and an administrator's
+    /// client certificate. Kubernetes' programs let the group `system:masters` in without asking an
+    /// API server.
     pub fn issue(&self, name: &str) -> Result<Credentials> {
         let mut params =
             CertificateParams::new([Ipv4Addr::LOCALHOST.to_string()]).map_err(key_error)?;

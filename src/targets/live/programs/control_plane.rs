@@ -14,8 +14,8 @@ use super::binaries::Binaries;
 use super::{Programs, feature_gates_flag, free_ports, random_hex};
 use crate::base::Result;
 
-/// These plugins are off because pods arrive already admitted, and because no controller runs that
-/// would lift a taint, remove a finalizer or make a service account.
+/// These admission plugins are off because pods arrive already admitted, and because no controller
+/// runs that would lift a taint, remove a finalizer or make a service account.
 const DISABLED_ADMISSION_PLUGINS: &str = "\
     ServiceAccount,TaintNodesByCondition,Priority,RuntimeClass,LimitRanger,ResourceQuota,\
     PodSecurity,DefaultStorageClass,StorageObjectInUseProtection";
@@ -40,7 +40,7 @@ impl Programs {
             .arg(&tls.certificate)
             .arg("--etcd-keyfile")
             .arg(&tls.key);
-        server.arg("--etcd-cafile").arg(&tls.authority);
+        server.arg("--etcd-cafile").arg(&tls.ca_file);
         let token = random_hex::<TOKEN_BYTES>()?;
         let tokens = self.write(
             "tokens.csv",
@@ -77,7 +77,7 @@ impl Programs {
         .await?;
         let cluster = json!({
             "server": format!("https://{}", port.address),
-            "certificate-authority-data": STANDARD.encode(self.authority.pem()),
+            "certificate-authority-data": STANDARD.encode(self.certificate_authority.pem()),
         });
         let context = json!({"cluster": "schedbench", "user": "schedbench"});
         Ok(json!({
@@ -118,7 +118,7 @@ impl Programs {
                 .arg(format!("{prefix}key-file"))
                 .arg(&tls.key);
             etcd.arg(format!("{prefix}trusted-ca-file"))
-                .arg(&tls.authority)
+                .arg(&tls.ca_file)
                 .arg(format!("{prefix}client-cert-auth"));
         }
         // etcd reads any of its flags from an `ETCD_` variable, and an inherited one could open a

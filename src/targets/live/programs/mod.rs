@@ -1,5 +1,6 @@
 //! The programs that a live run starts: etcd, kube-apiserver, the scheduler and the user's
-//! companions. [`Programs`] starts and supervises them, and keeps their files in a private folder.
+//! companions, which are the shell commands given with `--companion`. [`Programs`] starts and
+//! supervises them, and keeps their files in a private folder.
 
 mod authority;
 mod binaries;
@@ -25,7 +26,7 @@ use crate::base::{Error, Result};
 use crate::host::temporary::Note;
 use crate::results::live::COMPANION_PREFIX;
 use crate::scheduler::config::ExtenderConfig;
-use authority::Authority;
+use authority::CertificateAuthority;
 use process::Process;
 
 pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -39,17 +40,17 @@ pub(crate) struct Programs {
     running: Vec<Process>,
     kubeconfig_copy: Option<TempPath>,
     folder: TempDir,
-    // The note lists the folder and the copy for removal after a kill, so it must outlive both.
-    note: Note,
-    authority: Authority,
+    // This names the folder and the kubeconfig's copy for removal if schedbench is killed, so it
+    // must outlive both.
+    cleanup_list: Note,
+    certificate_authority: CertificateAuthority,
 }
 
-/// The files in the private folder with which a program proves who it is, and checks who others
-/// are.
+/// The paths of a program's TLS certificate, key and CA certificate, in the private folder.
 pub(crate) struct TlsFiles {
     certificate: PathBuf,
     key: PathBuf,
-    authority: PathBuf,
+    ca_file: PathBuf,
 }
 
 impl Programs {
@@ -57,23 +58,23 @@ impl Programs {
     pub const OWN_NAME: &str = "schedbench";
 
     pub fn new() -> Result<Self> {
-        let note = Note::new();
-        let folder = note.private_folder();
+        let cleanup_list = Note::new();
+        let folder = cleanup_list.private_folder();
         let folder = folder
             .map_err(|error| Error::run(format!("cannot make a temporary folder: {error}")))?;
         Ok(Self {
             running: Vec::new(),
             kubeconfig_copy: None,
             folder,
-            note,
-            authority: Authority::generate()?,
+            cleanup_list,
+            certificate_authority: CertificateAuthority::generate()?,
         })
     }
 
     /// Keeps the kubeconfig at a path of the user's choice until the run ends.
     pub fn copy_kubeconfig(&mut self, kubeconfig: &str, path: &Path) -> Result<()> {
         let copy = self
-            .note
+            .cleanup_list
             .private_file(path, kubeconfig.as_bytes())
             .map_err(|error| {
                 let fix = "name a new file in a folder that exists";
@@ -110,8 +111,8 @@ impl Programs {
         self.start(&name, command)
     }
 
-    /// Waits until something listens for each extender on this machine, since a companion may be
-    /// what serves it.
+    /// Waits until each extender with a loopback URL accepts connections, since a companion that is
+    /// still starting may serve it.
     pub async fn await_listeners(&mut self, extenders: &[ExtenderConfig]) -> Result<()> {
         let started = Instant::now();
         for extender in extenders {
@@ -130,8 +131,8 @@ impl Programs {
         Ok(())
     }
 
-    /// Returns an error about a program that ends with the tail of its log, or `None` if no such
-    /// program was started.
+    /// Returns an error that says `what` went wrong with a program and quotes the tail of its log,
+    /// or `None` if no such program was started.
     pub fn fault_of(&self, name: &str, what: &str) -> Option<Error> {
         Some(self.find(name)?.fault(what))
     }
@@ -190,12 +191,17 @@ impl Programs {
         Ok(())
     }
 
+    /// Issues a TLS certificate for the program `name`, and writes it with its key and the CA
+    /// certificate.
     pub fn write_tls_files(&self, name: &str) -> Result<TlsFiles> {
-        let credentials = self.authority.issue(name)?;
+        let credentials = self.certificate_authority.issue(name)?;
         Ok(TlsFiles {
             certificate: self.write(&format!("{name}.crt"), credentials.certificate.pem())?,
             key: self.write(&format!("{name}.key"), credentials.key.serialize_pem())?,
-            authority: self.write(&format!("{name}-authority.crt"), self.authority.pem())?,
+            ca_file: self.write(
+                &format!("{name}-authority.crt"),
+                self.certificate_authority.pem(),
+            )?,
         })
     }
 
@@ -211,8 +217,8 @@ impl Programs {
             .arg(&tls.certificate)
             .arg("--tls-private-key-file")
             .arg(&tls.key);
-        command.arg("--client-ca-file").arg(&tls.authority);
-        SecurePort::new(port, &self.authority)
+        command.arg("--client-ca-file").arg(&tls.ca_file);
+        SecurePort::new(port, &self.certificate_authority)
     }
 }
 

@@ -11,7 +11,8 @@ use crate::base::{Error, Result};
 /// An error quotes at most this many lines of a log, out of its last [`TAIL_BYTES`].
 const TAIL_LINES: usize = 20;
 const TAIL_BYTES: u64 = 8 << 10;
-/// A kept log needs a limit, because a scheduler that runs with a high `-v` can log gigabytes.
+/// The most of a log that is kept. It needs a limit, because a scheduler that runs with a high `-v`
+/// can log gigabytes.
 const MAX_KEPT_LOG_BYTES: u64 = 64 << 20;
 
 /// A running program, killed with everything it started when this is dropped. On Linux it also dies
@@ -62,7 +63,8 @@ impl Process {
         }
     }
 
-    /// Returns an error about the program that ends with the tail of its log.
+    /// Returns an error that says `what` went wrong with the program and quotes the tail of its
+    /// log.
     pub fn fault(&self, what: &str) -> Error {
         let tail = tail(&self.log).unwrap_or_default();
         if tail.is_empty() {
@@ -101,7 +103,8 @@ impl Drop for Process {
     }
 }
 
-/// Waiting for the watchdog closes its input, upon which it kills its process group.
+/// Makes the watchdog kill its process group. Waiting for the watchdog closes its stdin, which is
+/// its signal to do so.
 fn stop_watchdog(watchdog: &mut Option<Child>) {
     if let Some(mut watchdog) = watchdog.take() {
         let _ = watchdog.wait();

@@ -12,13 +12,13 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use super::authority::Authority;
+use super::authority::CertificateAuthority;
 use crate::base::{Error, Result};
 
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// This speaks HTTP/1.0 by hand, because a profile is ended by half-closing the connection, which
-/// HTTP client libraries do not offer.
+/// An HTTPS client for one port. It writes HTTP/1.0 directly, because a profile is ended by
+/// half-closing the connection, which HTTP client libraries do not offer.
 #[derive(Clone)]
 pub(crate) struct SecurePort {
     pub address: SocketAddr,
@@ -29,10 +29,10 @@ pub(crate) struct SecurePort {
 pub(crate) struct CpuProfile(TlsStream<TcpStream>);
 
 impl SecurePort {
-    pub(super) fn new(port: u16, authority: &Authority) -> Result<Self> {
+    pub(super) fn new(port: u16, certificate_authority: &CertificateAuthority) -> Result<Self> {
         let failed = |error: rustls::Error| Error::run(format!("cannot set up TLS: {error}"));
         let mut roots = rustls::RootCertStore::empty();
-        roots.add(authority.der()).map_err(failed)?;
+        roots.add(certificate_authority.der()).map_err(failed)?;
         #[allow(
             deprecated,
             reason = "it lacks post-quantum key exchange, which loopback does not need"
@@ -43,7 +43,7 @@ impl SecurePort {
         let builder = builder
             .with_safe_default_protocol_versions()
             .map_err(failed)?;
-        let credentials = authority.issue("schedbench")?;
+        let credentials = certificate_authority.issue("schedbench")?;
         let chain = vec![credentials.certificate.der().clone()];
         let key = PrivatePkcs8KeyDer::from(credentials.key.serialize_der());
         let config = builder
@@ -85,8 +85,8 @@ impl SecurePort {
 }
 
 impl CpuProfile {
-    /// Ends the profile and returns it. Go stops profiling when its client hangs up, and still
-    /// writes what it has.
+    /// Ends the profile and returns it. Go stops profiling when its client closes the connection,
+    /// and still writes what it has.
     pub async fn finish(mut self) -> io::Result<Vec<u8>> {
         self.0.shutdown().await?;
         tokio::time::timeout(RESPONSE_TIMEOUT, read_response(self.0)).await?

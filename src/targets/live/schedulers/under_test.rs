@@ -12,7 +12,8 @@ use crate::scheduler::config::ExtenderConfig;
 use crate::targets::live::metrics::MetricsSource;
 use crate::targets::live::programs::Programs;
 
-/// A scheduler whose config is unknown is taken to have kube-scheduler's default.
+/// kube-scheduler's default `podMaxBackoffSeconds`, which is assumed for a scheduler whose config
+/// is unknown.
 const DEFAULT_MAX_BACKOFF: Span = Span::from_secs(10);
 
 pub(crate) struct SchedulerUnderTest {
@@ -31,9 +32,9 @@ pub(crate) struct SchedulerUnderTest {
 pub(crate) enum PodAssignment {
     /// It takes the pods that name one of these profiles, and nothing takes the others.
     Profiles(Vec<String>),
-    /// Every pod keeps the name that it has, and some scheduler is taken to answer to it.
+    /// Every pod keeps its `schedulerName`, and a scheduler of that name is assumed to run.
     AsNamed,
-    /// Every pod is given this name. Only a shared cluster's back end renames pods.
+    /// Every pod is given this `schedulerName`. That happens only in a shared cluster.
     Renamed(String),
 }
 
@@ -60,7 +61,7 @@ pub(crate) trait SchedulerProgram {
     ) -> LocalBoxFuture<'a, Result<Launched>>;
 }
 
-/// What the testbed has set up for a scheduler to use.
+/// What the run has set up for a scheduler to use.
 pub(crate) struct Launch<'a> {
     pub kubeconfig: &'a Path,
     pub encoding: Encoding,
@@ -76,7 +77,7 @@ pub(crate) enum Encoding {
     JsonOrProtobuf,
 }
 
-/// What a scheduler that has been started tells of itself, as far as it does.
+/// The version and the metrics of a scheduler that has been started, if it exposes them.
 pub(crate) struct Launched {
     pub version: Option<String>,
     pub metrics: Option<Box<dyn MetricsSource>>,

@@ -1,5 +1,9 @@
 //! Watches a run's nodes and the pods of others, and stops the run when a change would harm the
-//! cluster or falsify the result. It also keeps the run's heartbeats and its registration going.
+//! cluster or invalidate the result. It also sends the nodes' heartbeats, and renews the namespace
+//! that shows other commands that the run is alive (its registration).
+//!
+//! The survey is the reading of the cluster before the run, and a hazard is a way in which the run
+//! and the cluster could interfere. A foreign pod is one that the run did not create.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -25,6 +29,7 @@ use crate::targets::live::cluster::registration;
 const INSPECTION_INTERVAL: Duration = Duration::from_millis(50);
 const DAEMON_SET_INTERVAL: Duration = Duration::from_secs(2);
 
+/// The background checks of a run in a shared cluster.
 pub(crate) struct Guard {
     pub fake_nodes: Arc<FakeNodes>,
     pub real_nodes: Vec<Node>,
@@ -261,8 +266,9 @@ impl Guard {
         }
     }
 
-    /// Keeps each fake node's room for DaemonSets' pods up to date. A node and a pod on it become
-    /// known in either order, so each only marks the node, and this loop does the work.
+    /// Keeps up to date the extra allocatable resources that each fake node has for DaemonSets'
+    /// pods. A node and a pod on it become known in either order, so each only adds the node to
+    /// `to_inspect`, and this loop does the work.
     async fn keep_inspecting(&self) -> Error {
         loop {
             let outdated = match self.inspect() {
@@ -280,8 +286,8 @@ impl Guard {
         }
     }
 
-    /// Returns the marked nodes, whose room for DaemonSets' pods may be out of date. It fails if
-    /// one of them has a foreign pod that is not a DaemonSet's.
+    /// Takes and returns the nodes in `to_inspect`, whose extra resources for DaemonSets' pods may
+    /// be out of date. It fails if one of them has a foreign pod that is not a DaemonSet's.
     fn inspect(&self) -> Result<Vec<String>> {
         let mut state = self.fake_nodes.state();
         let mut outdated = Vec::new();

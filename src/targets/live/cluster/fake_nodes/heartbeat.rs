@@ -1,4 +1,5 @@
-//! Sends the heartbeats of the kubelets that fake nodes lack, so that the cluster keeps them ready.
+//! Sends heartbeats for the run's fake nodes, which have no kubelet, so that the cluster keeps them
+//! ready.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -17,7 +18,7 @@ use crate::targets::live::cluster::timestamp::{stamp_heartbeats, timestamp};
 /// A round of heartbeats takes this long for each node, within [`MIN_ROUND`] and [`MAX_ROUND`].
 const TIME_PER_NODE: Duration = Duration::from_millis(50);
 const MIN_ROUND: Duration = Duration::from_secs(2);
-/// This is a kubelet's own interval.
+/// The longest round equals a kubelet's own heartbeat interval.
 const MAX_ROUND: Duration = Duration::from_secs(10);
 const LEASE_SECONDS: u32 = 40;
 const CONCURRENT_HEARTBEATS: usize = 32;
@@ -123,7 +124,7 @@ impl Heartbeats<'_> {
     }
 }
 
-/// A heartbeat that collides with another write is made up for in the next round.
+/// Treats a 409 Conflict as a success, because the next round sends another heartbeat.
 fn ignore_conflict<T>(answer: ApiResult<T>) -> ApiResult<()> {
     match answer {
         Err(error) if error.is(StatusCode::CONFLICT) => Ok(()),

@@ -1,7 +1,7 @@
 //! Tells the run's own changes to a fake node from those of others.
 //!
-//! Each of the run's writes is noted before it is sent. The watch then shows the node in the noted
-//! states, in their order, and any other state is somebody else's doing.
+//! Each of the run's writes is recorded before it is sent. The watch then shows the node in the
+//! recorded states, in their order, so any other state was written by somebody else.
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
@@ -59,7 +59,7 @@ impl IntendedNode {
         Ok(intended)
     }
 
-    /// Notes a JSON merge patch that is about to be sent.
+    /// Records a JSON merge patch that is about to be sent.
     pub fn note_patch(&mut self, patch: &Value) -> serde_json::Result<()> {
         let mut manifest = self.manifest.clone();
         json_patch::merge(&mut manifest, patch);
@@ -137,7 +137,8 @@ fn tainting_conditions(node: &Value) -> BTreeSet<String> {
     tainting_conditions
 }
 
-/// The value of a field that the watch showed last, followed by those that are on their way.
+/// The value of a field that the watch showed last, followed by the values that the run has written
+/// and the watch has yet to show.
 #[derive(Default)]
 struct History<T>(VecDeque<T>);
 

@@ -1,9 +1,10 @@
-//! A run's nodes in a cluster, and the room that DaemonSets' pods take on them.
+//! Manages a run's fake nodes, which are Node objects without a machine in a shared cluster, and
+//! makes up for the resources that DaemonSets' pods take on them.
 //!
 //! No taint keeps off a DaemonSet that tolerates everything. So a node's allocatable resources are
 //! always what the scenario says plus what the DaemonSets' pods on it request, which leaves the
-//! run's pods exactly the scenario's room. A node that expects such pods gets the label that the
-//! run's pods select only once they are all there.
+//! run's pods exactly the resources that the scenario gives. A node that expects such pods gets the
+//! label that the run's pods select only once they are all there.
 
 mod guard;
 mod heartbeat;
@@ -26,8 +27,8 @@ use crate::k8s::api::Node;
 use crate::k8s::{ResourceList, kinds};
 use crate::targets::live::client::{ApiResult, Client, Collection, if_found};
 
-/// A DaemonSet whose pod takes longer than this is no longer waited for. A quota may keep it from
-/// making any.
+/// How long a new node waits for a DaemonSet's pod. The wait needs a limit, because a quota may
+/// keep the DaemonSet from creating any pod.
 const DAEMON_POD_TIMEOUT: Duration = Duration::from_secs(20);
 const DAEMON_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -70,10 +71,11 @@ struct FakeNode {
     is_selectable: bool,
     /// The allocatable resources that the scenario gives the node.
     allocatable: ResourceList,
-    /// The room for DaemonSets' pods that the stored node has on top of `allocatable`.
+    /// The resources for DaemonSets' pods that the stored node has on top of `allocatable`.
     added: ResourceList,
 }
 
+/// A pod that the run did not create.
 struct ForeignPod {
     /// The namespace and the name.
     key: String,
@@ -246,8 +248,8 @@ impl FakeNodes {
         if_found(self.stored_nodes().patch_status(name, &patch).await).map(drop)
     }
 
-    /// Adds the DaemonSets' share to the amounts in a scenario's patch. The caller holds the
-    /// returned lock until it has sent the patch.
+    /// Adds the requests of the DaemonSets' pods to the allocatable amounts in a scenario's patch.
+    /// The caller holds the returned lock until it has sent the patch.
     pub async fn adjust_patch(
         &self,
         name: &str,
@@ -268,7 +270,7 @@ impl FakeNodes {
         Some(resizing)
     }
 
-    /// Notes a patch that the run is about to send, so that its effect is not taken for somebody
+    /// Records a patch that the run is about to send, so that its effect is not taken for somebody
     /// else's change.
     pub fn note_patch(&self, name: &str, patch: &Value) -> ApiResult<()> {
         match self.state().intended_nodes.get_mut(name) {

@@ -1,5 +1,6 @@
-//! Finds the hazards that come from the cluster's own workloads, nodes and Services. The names that
-//! these functions return are a hazard's causes.
+//! Finds the hazards that come from the cluster's own workloads, nodes and Services. A hazard is a
+//! way in which a run and a shared cluster could interfere. The functions here return the names of
+//! the objects that cause one.
 
 use std::collections::HashSet;
 
@@ -8,7 +9,7 @@ use indexmap::IndexSet;
 use crate::k8s::api::{InclusionPolicy, Node, PodAffinityTerm, PodSpec};
 use crate::targets::live::cluster::additions::Additions;
 use crate::targets::live::cluster::placement::{
-    hard_spreading, is_daemon, may_land_on, spread_domain,
+    hard_spread_constraints, is_daemon, may_land_on, spread_domain,
 };
 use crate::targets::live::cluster::survey::{AUTOSCALER_STATUS, Survey};
 
@@ -29,7 +30,7 @@ pub(super) fn owners_with(
     survey: &Survey,
     is_affected: impl Fn(&PodSpec) -> bool,
 ) -> IndexSet<String> {
-    let mut judged = HashSet::new();
+    let mut checked = HashSet::new();
     let mut owners = IndexSet::new();
     for cluster_pod in &survey.cluster_pods {
         let spec = &cluster_pod.pod.spec;
@@ -39,21 +40,21 @@ pub(super) fn owners_with(
             &spec.tolerations,
             &spec.topology_spread_constraints,
         );
-        if judged.insert((&cluster_pod.owner, rules)) && is_affected(spec) {
+        if checked.insert((&cluster_pod.owner, rules)) && is_affected(spec) {
             owners.insert(cluster_pod.owner.clone());
         }
     }
     owners
 }
 
-/// Whether the fake nodes add a domain to one of the pod's hard spreading constraints. Such a
-/// domain stays empty, so it holds every real one to `maxSkew` pods.
+/// Whether the fake nodes add a domain to one of the pod's `DoNotSchedule` topology spread
+/// constraints. Such a domain stays empty, so it limits every real one to `maxSkew` pods.
 pub(in crate::targets::live::cluster) fn gains_empty_domain(
     spec: &PodSpec,
     real_nodes: &[Node],
     fake_nodes: &[Node],
 ) -> bool {
-    hard_spreading(spec).any(|constraint| {
+    hard_spread_constraints(spec).any(|constraint| {
         let real: HashSet<&str> = real_nodes
             .iter()
             .filter_map(|node| spread_domain(spec, constraint, node))
@@ -113,12 +114,12 @@ pub(super) fn pending_pods(survey: &Survey, run: &Additions) -> IndexSet<String>
 /// Returns the workloads whose next pod could be bound to a fake node. That is likely, because the
 /// scheduler prefers an empty node.
 pub(super) fn tolerant_workloads(survey: &Survey, run: &Additions) -> IndexSet<String> {
-    let mut judged = HashSet::new();
+    let mut checked = HashSet::new();
     let mut owners = IndexSet::new();
     for cluster_pod in survey
         .cluster_pods
         .iter()
-        .filter(|cluster_pod| cluster_pod.stands_for_new_pods())
+        .filter(|cluster_pod| cluster_pod.may_get_more_replicas())
     {
         let spec = &cluster_pod.pod.spec;
         let rules = (
@@ -126,7 +127,7 @@ pub(super) fn tolerant_workloads(survey: &Survey, run: &Additions) -> IndexSet<S
             &spec.affinity.node_affinity,
             &spec.tolerations,
         );
-        if judged.insert((&cluster_pod.owner, rules))
+        if checked.insert((&cluster_pod.owner, rules))
             && run.nodes.iter().any(|node| may_land_on(spec, node))
         {
             owners.insert(cluster_pod.owner.clone());
@@ -136,13 +137,13 @@ pub(super) fn tolerant_workloads(survey: &Survey, run: &Additions) -> IndexSet<S
 }
 
 /// Returns the topology keys by which the run's pods would spread over nodes that are not the
-/// run's. A constraint with `nodeAffinityPolicy: Ignore` overlooks the node selector that keeps a
-/// pod to the fake nodes. Taints are left aside, since a real node may lose its taints at any time.
+/// run's. A constraint with `nodeAffinityPolicy: Ignore` ignores the node selector that keeps a pod
+/// to the fake nodes. Taints are not considered, since a real node may lose its taints at any time.
 pub(super) fn keys_with_real_domains(survey: &Survey, run: &Additions) -> IndexSet<String> {
     let constraints = run
         .pods
         .iter()
-        .flat_map(|template| hard_spreading(&template.pod.spec));
+        .flat_map(|template| hard_spread_constraints(&template.pod.spec));
     let unconfined = constraints
         .filter(|constraint| constraint.node_affinity_policy == Some(InclusionPolicy::Ignore));
     let keys: IndexSet<&String> = unconfined

@@ -1,4 +1,5 @@
-//! Finds the hazards that come from DaemonSets whose pods land on the fake nodes.
+//! Finds the hazards that come from DaemonSets whose pods land on the run's fake nodes. A hazard is
+//! a way in which a run and a shared cluster could interfere.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -49,7 +50,7 @@ fn daemon_sets_on_fake_nodes<'a>(
 
 /// Returns the DaemonSets whose rollout the fake nodes would hold up. A pod on a fake node never
 /// becomes ready, so it uses up the rollout's `maxUnavailable`.
-pub(super) fn held_rollouts(daemon_sets: &DaemonSets, run: &Additions) -> IndexSet<String> {
+pub(super) fn blocked_rollouts(daemon_sets: &DaemonSets, run: &Additions) -> IndexSet<String> {
     let owners = daemon_sets_on_fake_nodes(daemon_sets, run)
         .into_iter()
         .map(|daemon_set| &daemon_set.owner);
@@ -61,11 +62,12 @@ pub(super) fn held_rollouts(daemon_sets: &DaemonSets, run: &Additions) -> IndexS
 
 /// Returns the DaemonSets whose pods would change which fake node the scheduler prefers.
 ///
-/// The scheduler scores a node by the share of it that is in use, and no added room takes a
-/// DaemonSet's pod out of that share. Even a pod without requests counts, with default amounts.
+/// The scheduler scores a node by the share of it that is in use, and a DaemonSet's pod counts in
+/// that share even when the node's allocatable resources are raised to make up for it. Even a pod
+/// without requests counts, with default amounts.
 ///
-/// The nodes keep their order only if the same pods land on nodes of the same size. Requests also
-/// change how CPU weighs against memory, which leaves the order alone only while all of the run's
+/// The nodes keep their ranking only if the same pods land on nodes of the same size. Requests also
+/// change how CPU weighs against memory, which leaves the ranking alone only while all of the run's
 /// pods have one size.
 pub(super) fn score_changers(
     daemon_sets: &DaemonSets,

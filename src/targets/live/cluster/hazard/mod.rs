@@ -1,6 +1,6 @@
-//! The ways in which a run's fake nodes and pods could harm a cluster, or the cluster could falsify
-//! the run's result, however well the two are isolated. A run is refused for each hazard that the
-//! user has not accepted.
+//! Hazards: the ways in which a run's fake nodes and pods could harm a cluster, or the cluster
+//! could invalidate the run's result, however well the two are isolated. A run is refused for each
+//! hazard that the user has not accepted with `--accept-hazard`.
 
 mod cluster_pods;
 mod daemons;
@@ -16,7 +16,7 @@ use crate::base::{Error, Result, WarningCode, Warnings};
 
 const MAX_NAMED_CAUSES: usize = 5;
 
-/// [`Hazard::harm`] says what each of these means.
+/// A way in which a run and a cluster could interfere. [`Hazard::harm`] describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Hazard {
     TopologySpread,
@@ -125,6 +125,7 @@ impl Hazard {
         }
     }
 
+    /// Returns the advice on how to avoid the hazard.
     fn fix(self) -> &'static str {
         match self {
             Self::TolerantWorkloads => "keep them to real nodes with a node selector",
@@ -156,8 +157,8 @@ impl Hazard {
     }
 }
 
-/// Refuses the run for every hazard that the user has not accepted, and notes the accepted ones in
-/// its results.
+/// Refuses the run for every hazard that the user has not accepted, and adds a warning for each
+/// accepted one that is present.
 pub(super) fn check(
     survey: &Survey,
     run: &Additions,
@@ -186,7 +187,8 @@ pub(super) fn check(
     }
 }
 
-/// Stops a run for the hazards of DaemonSets that are new or have changed since the survey.
+/// Stops a run for the hazards of DaemonSets that are new or have changed since the cluster was
+/// surveyed before the run.
 pub(super) fn check_daemon_sets(
     daemon_sets: &DaemonSets,
     run: &Additions,
@@ -195,7 +197,7 @@ pub(super) fn check_daemon_sets(
     let found = [
         (
             Hazard::DaemonSetRollout,
-            daemons::held_rollouts(daemon_sets, run),
+            daemons::blocked_rollouts(daemon_sets, run),
         ),
         (
             Hazard::DaemonSetScores,
@@ -214,7 +216,8 @@ pub(super) fn check_daemon_sets(
     Ok(())
 }
 
-/// Returns the error that must stop the run if its pods turn out to have more than one size.
+/// Returns the error that must stop the run if its pods turn out to differ in their resource
+/// requests, or `None` if that would do no harm or the user has accepted it.
 pub(super) fn fault_of_mixed_sizes(
     daemon_sets: &DaemonSets,
     run: &Additions,
@@ -249,7 +252,7 @@ fn causes_of(hazard: Hazard, survey: &Survey, run: &Additions) -> IndexSet<Strin
         Hazard::HostPorts => daemons::host_port_users(&survey.daemon_sets, run),
         Hazard::TopologyRouting => cluster_pods::services_routed_by_zone(survey),
         Hazard::TolerantWorkloads => cluster_pods::tolerant_workloads(survey, run),
-        Hazard::DaemonSetRollout => daemons::held_rollouts(&survey.daemon_sets, run),
+        Hazard::DaemonSetRollout => daemons::blocked_rollouts(&survey.daemon_sets, run),
         Hazard::DaemonSetScores => {
             daemons::score_changers(&survey.daemon_sets, run, PodSizes::of(run))
         }

@@ -1,7 +1,8 @@
 //! Rewrites a scenario's objects to keep them apart from the cluster's own.
 //!
-//! The run gets its own namespaces and classes. Its nodes are tainted against other pods, and its
-//! pods select only those nodes and have a priority below that of the cluster's pods.
+//! The run gets its own namespaces and its own cluster-scoped objects, such as PriorityClasses. Its
+//! nodes are tainted against other pods, and its pods select only those nodes and have a priority
+//! below that of the cluster's pods.
 
 mod pod_security;
 #[cfg(test)]
@@ -37,7 +38,7 @@ const UNSAFE_KIND: &str = "that kind could affect the cluster's own workloads or
 #[derive(Clone, Debug)]
 pub(crate) struct Isolation {
     pub(super) run: RunId,
-    /// The uid of the namespace by which the run is registered, once that exists.
+    /// The uid of the namespace that shows other commands that the run is alive, once that exists.
     pub(super) registration_uid: String,
 }
 
@@ -105,8 +106,8 @@ impl Isolation {
         let conditions = &mut manifest["status"]["conditions"];
         let ready = items(Some(conditions)).find(|condition| condition["type"] == "Ready");
         match ready {
-            // A node from a snapshot may have the reason `NodeStatusUnknown`, which the guard would
-            // take as a sign that the run's own heartbeats were missed.
+            // A node from a snapshot may have the reason `NodeStatusUnknown`, which the `Guard` of
+            // the fake nodes would take as a sign that the run's own heartbeats were missed.
             Some(ready) => json_patch::merge(ready, &json!({"reason": null})),
             None => append(conditions, json!({"type": "Ready", "status": "True"})),
         }
@@ -213,7 +214,7 @@ impl Isolation {
         }
     }
 
-    /// Rewrites an object that is neither a pod nor a node, as the registry says for its kind.
+    /// Rewrites an object that is neither a pod nor a node, as its kind's [`Creation`] rule says.
     /// Returns `None` if nothing is to be created.
     pub fn object(&self, object: &Object, mut manifest: Value) -> Result<Option<Value>> {
         let Some(kind) = object.kind else {
@@ -305,7 +306,7 @@ fn refusal(object: &Object, why: &str) -> Error {
 }
 
 /// Returns a Service that has only the object's selector, which is all that scheduling reads. Other
-/// fields could claim addresses or a load balancer.
+/// fields could allocate addresses or a load balancer.
 fn headless_service(object: &Object) -> Result<Value> {
     let name = if object.is(&kinds::SERVICE) {
         object.key.name.clone()

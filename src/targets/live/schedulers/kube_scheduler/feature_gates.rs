@@ -16,12 +16,12 @@ pub(super) async fn settable_gates(
 ) -> Vec<(String, bool)> {
     let mut gates = Vec::new();
     for (name, is_on) in wanted {
-        let mut trial = tokio::process::Command::new(program);
-        trial
+        let mut version_command = tokio::process::Command::new(program);
+        version_command
             .args([&format!("--feature-gates={name}={is_on}"), "--version"])
             .stdin(Stdio::null())
             .kill_on_drop(true);
-        let output = tokio::time::timeout(START_TIMEOUT, trial.output())
+        let output = tokio::time::timeout(START_TIMEOUT, version_command.output())
             .await
             .ok()
             .and_then(Result::ok);

@@ -77,7 +77,8 @@ impl MetricsSource for KubeSchedulerMetrics {
         }
     }
 
-    /// Binding is left out, because it runs beside the scheduling cycle.
+    /// Returns the time in each phase. Binding is left out, because it runs concurrently with the
+    /// scheduling cycle.
     fn time_spent(&self, growth: &Scrape) -> Vec<TimeShare> {
         let share = |phase: &str| {
             let seconds = growth.sum(
@@ -102,7 +103,8 @@ fn binds(scrape: &Scrape) -> u64 {
     scrape.count(ATTEMPTS, &[("result", "scheduled")])
 }
 
-/// The counts that the simulator estimates have no metric, and stay zero.
+/// Returns the scheduler's work from the growth of its metrics between two scrapes. The counts that
+/// only the simulator estimates have no metric, and stay zero.
 fn work_counts(growth: &Scrape) -> WorkCounts {
     let attempts = growth.count(ATTEMPTS, &[]);
     WorkCounts {

@@ -29,6 +29,7 @@ struct KubeScheduler {
     wanted_gates: BTreeMap<String, bool>,
 }
 
+/// Returns how to start and measure kube-scheduler for this plan. It starts nothing.
 pub(super) fn describe(plan: &Plan, options: &LiveOptions) -> Result<SchedulerUnderTest> {
     let parallelism = if options.lockstep {
         Parallelism::Serial
