@@ -1,5 +1,8 @@
 //! Groups runs into cases. A case is the runs that differ only in their repeat, and is the unit
 //! that reports show and comparisons judge.
+//!
+//! A figure is one number in a run's results. A sweep runs a scenario at several values of its
+//! params, and a variant is one of the schedulers that an A/B run compares.
 
 use indexmap::IndexMap;
 
@@ -45,7 +48,8 @@ struct CaseKey<'a> {
     workload_hash: &'a str,
     config_hash: &'a str,
     scheduler_version: &'a str,
-    /// The cost model's prices as text, since floating-point numbers cannot be part of a key.
+    /// The cost model's seconds per unit of work, as text, since floating-point numbers cannot be
+    /// part of a key.
     prices: Option<String>,
 }
 
@@ -91,6 +95,7 @@ pub(crate) fn workload_label(run: &RunRecord) -> String {
     label
 }
 
+/// Returns the run's failed gates, which are the checks in its scenario's `expect` list.
 pub(crate) fn failed_gates(run: &RunRecord) -> impl Iterator<Item = &GateVerdict> {
     run.gates
         .iter()
@@ -125,8 +130,9 @@ impl<'a> Case<'a> {
         Spread::of(runs.iter().filter_map(|run| figure(run)))
     }
 
-    /// The run most worth a look: one that went wrong, or else the one with the median throughput.
-    pub fn exemplar(&self) -> &'a RunRecord {
+    /// Returns the run to show in detail: one that did not complete or failed an `expect` check, or
+    /// else the one with the median throughput.
+    pub fn representative_run(&self) -> &'a RunRecord {
         let mut runs = self.runs.clone();
         let speed = |run: &RunRecord| run.figures.measured.throughput.overall.unwrap_or(0.0);
         runs.sort_by(|a, b| speed(a).total_cmp(&speed(b)));

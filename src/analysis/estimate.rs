@@ -7,7 +7,8 @@ use super::cases::Spread;
 use super::metrics::Direction;
 use super::statistics::{Confidence, Difference, mean};
 
-/// The most repeats that a comparison advises, and the most that the stopping rule asks for.
+/// The most repeats that a comparison advises, and the most that `run` makes while it repeats until
+/// the verdict is conclusive.
 pub(crate) const MAX_REPEATS: usize = 200;
 /// The repeats that are advised when there are too few runs to tell how noisy they are.
 const REPEATS_TO_GAUGE_NOISE: usize = 5;
@@ -19,7 +20,7 @@ const ROUNDING: f64 = 1e-12;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Method {
-    /// Each side has one repeatable run, with the same seed. The change is exact for that seed.
+    /// Each side has one deterministic run, with the same seed. The change is exact for that seed.
     Exact,
     /// Each run has a partner on the other side, and the differences within pairs are tested.
     Paired,
@@ -81,7 +82,7 @@ impl Change {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum HostSlowdown {
     Unknown,
-    /// The slowdown within each pair of runs that took turns.
+    /// The slowdown within each pair of interleaved runs.
     ByPair(Vec<f64>),
     /// The slowdown between two sets of runs that were made at different times.
     Overall(f64),
@@ -124,7 +125,7 @@ impl Scale {
 #[derive(Clone, Copy)]
 pub(super) struct Estimator<'a> {
     pub method: Method,
-    /// The relative change that does not matter.
+    /// The largest relative change that counts as unchanged.
     pub tolerance: f64,
     pub better: Direction,
     pub confidence: Confidence,
@@ -136,8 +137,9 @@ pub(super) struct Estimator<'a> {
 impl Estimator<'_> {
     /// Estimates the change from `baseline` to `candidate`, neither of which may be empty.
     ///
-    /// A value that is not finite is the worst there can be. So how often each side has one is
-    /// judged apart from the finite values, and the worse of the two verdicts stands.
+    /// A value that is not finite is the worst there can be. So two things are judged separately:
+    /// how often each side has such a value, and the finite values. The worse of the two results is
+    /// returned.
     pub fn change(self, baseline: &[f64], candidate: &[f64]) -> Change {
         let mut all_values = baseline.iter().chain(candidate);
         if all_values.all(|value| value.is_finite()) {
@@ -222,7 +224,7 @@ impl Estimator<'_> {
                     .iter()
                     .map(|slowdown| slowdown * self.sign_of_worse())
                     .collect();
-                host_corrected = Difference::paired_without(&before, &after, &disturbance);
+                host_corrected = Difference::paired_adjusted(&before, &after, &disturbance);
             }
             (HostSlowdown::Overall(slowdown), Scale::Ratio) => {
                 drift = slowdown * self.sign_of_worse();
@@ -297,7 +299,7 @@ impl Estimator<'_> {
 ///
 /// This is the kind of mean that the change is estimated between: geometric if all values of both
 /// sides are positive, and otherwise arithmetic. If some value is not finite, it is the median.
-pub(super) fn centres(sides: [&[f64]; 2]) -> [Option<f64>; 2] {
+pub(super) fn central_values(sides: [&[f64]; 2]) -> [Option<f64>; 2] {
     let all_finite = sides.into_iter().flatten().all(|value| value.is_finite());
     let all_positive = sides.into_iter().flatten().all(|value| *value > 0.0);
     sides.map(|side| {
@@ -327,7 +329,7 @@ mod tests {
             method,
             tolerance: 0.05,
             better: Direction::Lower,
-            confidence: Confidence::USUAL,
+            confidence: Confidence::DEFAULT,
             host,
         }
     }
@@ -366,7 +368,7 @@ mod tests {
             [&[1.0, 2.0, 9.0][..], &[1.0, 3.0, 3.0]],
             [&[0.0, 1.0, 8.0], &[2.0, 2.0, 2.0]],
         ] {
-            let [before, after] = centres(sides).map(Option::unwrap);
+            let [before, after] = central_values(sides).map(Option::unwrap);
             let change = latency(Method::Welch, sides[0], sides[1]);
             assert!((change.estimate - (after / before - 1.0)).abs() < 1e-12);
         }

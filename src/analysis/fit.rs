@@ -1,5 +1,6 @@
 //! Finds what each kind of work costs, from how long known mixtures of work took. `calibrate` uses
-//! this to fit a cost model.
+//! this to fit a cost model. A *term* is one kind of work, and its *price* is the seconds that one
+//! unit of it takes.
 
 /// Some work, and how long it took.
 #[derive(Clone, Copy)]
@@ -23,7 +24,8 @@ fn dot(one: &[f64], other: &[f64]) -> f64 {
 /// Returns the prices, none below zero, that minimise the squares of the relative errors.
 pub(crate) fn fit_prices<const TERMS: usize>(samples: &[Sample<TERMS>]) -> [f64; TERMS] {
     const REFITS: usize = 4;
-    /// In a sample's scale, its predicted time counts as at least this share of the measured one.
+    /// When a sample's error is scaled, its predicted time counts as at least this share of the
+    /// measured one.
     const MIN_PREDICTED_SHARE: f64 = 0.25;
 
     let mut prices = least_squares(samples, |sample| sample.seconds);

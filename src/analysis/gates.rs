@@ -40,7 +40,8 @@ fn check(gate: &Gate, run: &RunRecord, figures: &RunFigures) -> GateVerdict {
     }
 }
 
-/// Judges what was `found` for the gate's metric. Returns the verdict and its message.
+/// Judges `found`, the result of looking up the gate's metric in the run. Returns the verdict and
+/// its message.
 fn judge_in_run(
     gate: &Gate,
     metric: &Metric,
@@ -121,8 +122,8 @@ fn saw_calls(metric: &Metric, run: &RunRecord) -> bool {
     })
 }
 
-/// Whether the gate limits the pods without a node, in a run that has lost pods without counting
-/// them.
+/// Whether the gate limits the pods without a node, in a run where a drain removed pods that were
+/// not scheduled again. No figure counts those pods.
 fn misses_lost_pods(gate: &Gate, metric: &Metric, run: &RunRecord) -> bool {
     let counts_unplaced = matches!(metric.topic(), Topic::UnscheduledPods | Topic::PendingPods);
     let has_lost_pods = run
@@ -141,7 +142,7 @@ fn reason_to_skip(gate: &Gate, run: &RunRecord) -> Option<String> {
     Some(format!("its gate is for {}", targets.join(", ")))
 }
 
-/// Holds a value to the gate's bounds. Returns the verdict and its message.
+/// Checks a value against the gate's bounds. Returns the verdict and its message.
 fn judge(gate: &Gate, metric: &Metric, value: f64) -> (Verdict, String) {
     if let Some(min) = gate.min
         && (value < min || min.is_nan())
@@ -173,6 +174,7 @@ fn judge(gate: &Gate, metric: &Metric, value: f64) -> (Verdict, String) {
     (Verdict::Passed, message)
 }
 
+/// Returns the message for a value that lies outside a gate's bound.
 fn describe_miss(metric: &Metric, value: f64, relation: &str, bound: f64) -> String {
     let mut shown_value = metric.unit().show(value);
     let mut shown_bound = metric.unit().show(bound);

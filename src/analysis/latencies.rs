@@ -18,6 +18,7 @@ pub(crate) struct Latencies {
     censored: u64,
 }
 
+/// One step of the cumulative distribution, made from one histogram bucket.
 #[derive(Clone, Copy, Debug)]
 struct Step {
     seconds: f64,

@@ -1,5 +1,6 @@
-//! Judges stored results, and runs nothing: it looks figures up by name, checks gates, compares one
-//! set of runs with another, and fits the prices of a cost model.
+//! Judges stored results, and runs nothing: it looks up figures (the numbers in a run's results) by
+//! name, checks gates (a scenario's `expect` entries), compares one set of runs with another, and
+//! fits a cost model to measured times.
 
 mod cases;
 mod compare;

@@ -1,5 +1,5 @@
-//! Checks a metric against a run's plan, so that a gate that can never have a value fails at once
-//! and not after a long run.
+//! Checks a metric against a run's plan, so that a gate (one of a scenario's `expect` checks) that
+//! can never have a value fails at once and not after a long run.
 
 use super::metrics::{Availability, List, Metric, Period, Topic, usual_items};
 use crate::base::Verb;
@@ -20,7 +20,7 @@ impl PlannedRun<'_> {
     /// Fails if `metric` can never have a value in this run. The error names the fix.
     pub fn check_metric(&self, metric: &Metric) -> Result<(), String> {
         if let Some(reason) = self.why_target_lacks(metric) {
-            // Another target is no fix for a name that no target has.
+            // A misspelt item is reported first, because changing the target would not fix it.
             if metric.topic() == Topic::Live {
                 self.check_items(metric, TargetKind::ControlPlane)?;
             }
@@ -69,7 +69,8 @@ impl PlannedRun<'_> {
     /// Fails if the metric names an item, such as a group, that a run on `target` will not have.
     fn check_items(&self, metric: &Metric, target: TargetKind) -> Result<(), String> {
         for (list, name) in metric.items() {
-            // Companions are numbered as they are started, which the plan does not know of.
+            // A companion is a command that `--companion` runs beside the scheduler. The plan does
+            // not know how many there are, so any number is accepted.
             let is_companion = list == List::Processes && name.starts_with(COMPANION_PREFIX);
             if let Some(known) = self.items_of(list, target)
                 && !known.iter().any(|item| item == name)
@@ -130,7 +131,8 @@ impl PlannedRun<'_> {
     }
 }
 
-/// Returns the processes whose use of the host is recorded on `target`, apart from companions.
+/// Returns the processes whose CPU and memory use is recorded on `target`, apart from `--companion`
+/// commands.
 fn processes(target: TargetKind) -> Vec<&'static str> {
     match target {
         TargetKind::Sim | TargetKind::Cluster => vec!["schedbench"],

@@ -1,4 +1,5 @@
-//! Shares out a real scheduler's time among its plugins.
+//! Attributes a real scheduler's time to its plugins. A phase is one extension point of the
+//! scheduling cycle, such as Filter.
 //!
 //! The scheduler's total for each phase is exact. Its plugins are timed in only some cycles, and
 //! when it is busy it drops most of those timings, more of later phases than of earlier ones. So
@@ -15,8 +16,8 @@ const MIN_SAMPLES: u64 = 30;
 /// A plugin's samples must also be as many as this number of cycles would give. Filter and Score
 /// are timed once for each node, so a single slow cycle can give hundreds of slow samples.
 const MIN_CYCLES: u64 = 10;
-/// A phase is not shared out if one sample could make up more than this share of its sampled time,
-/// since that sample may have caught a pause of the process.
+/// A phase is not divided among its plugins if one sample could make up more than this share of its
+/// sampled time, since that sample may have caught a pause of the process.
 const MAX_SHARE_OF_ONE_SAMPLE: f64 = 0.2;
 
 /// The time of the scheduling cycles, without binding. Its parts add up to the total of the cycle's
@@ -24,7 +25,7 @@ const MAX_SHARE_OF_ONE_SAMPLE: f64 = 0.2;
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct PluginTime {
     pub plugins: IndexMap<String, SampledTime>,
-    /// For each phase, the time that its samples cannot share out.
+    /// For each phase, the time that cannot be attributed to a plugin.
     pub unattributed: IndexMap<&'static str, SampledTime>,
 }
 
@@ -76,6 +77,7 @@ pub(crate) fn time_by_plugin(metrics: &SchedulerMetrics, work: &WorkFigures) -> 
     time
 }
 
+/// Returns how many samples a plugin needs in a phase to get a share of that phase.
 fn samples_needed(timing: &Timing, work: &WorkFigures) -> u64 {
     let nodes = match timing.name.rsplit_once('/') {
         Some((_, "Filter")) => work.nodes_filtered,
@@ -93,6 +95,7 @@ fn plugin_in<'a>(phase: &str, timing: &'a Timing) -> Option<&'a str> {
     (point == phase || is_part_of_score).then_some(plugin)
 }
 
+/// Whether a single sample of `timing` could dominate the phase's sampled time.
 fn may_hold_outlier(timing: &Timing, sampled_in_phase: f64) -> bool {
     match timing.max {
         Some(longest) => longest.min(timing.total) > sampled_in_phase * MAX_SHARE_OF_ONE_SAMPLE,

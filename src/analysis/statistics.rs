@@ -9,13 +9,14 @@ pub(super) struct Confidence(f64);
 
 impl Confidence {
     /// The confidence of every interval that is shown.
-    pub const USUAL: Self = Self(0.95);
-    /// The confidence for a question that is asked again after each round of runs, and so has many
-    /// chances to be answered wrongly.
+    pub const DEFAULT: Self = Self(0.95);
+    /// The confidence for a test that is repeated after each round of runs, and so has many chances
+    /// of a false positive.
     pub const STRICT: Self = Self(0.99);
 }
 
-/// With fewer pairs, fitting a slope costs more certainty than it gains.
+/// The fewest pairs for a regression adjustment. With fewer, fitting the slope adds more
+/// uncertainty than it removes.
 const MIN_PAIRS_FOR_SLOPE: usize = 5;
 
 /// An estimated difference of means.
@@ -79,14 +80,14 @@ impl Difference {
         })
     }
 
-    /// Like [`Self::paired`], without the part of each pair's difference that follows its
-    /// `disturbance`. This is the intercept of a least-squares line: the difference to expect where
-    /// there is no disturbance.
+    /// Like [`Self::paired`], but adjusted by linear regression for `disturbance`, a covariate with
+    /// one value for each pair. This is the intercept of a least-squares line: the difference to
+    /// expect where there is no disturbance.
     ///
     /// Returns `None` if there are too few pairs, if the disturbance explains nothing, or if it
     /// favours one side by more than chance, since it may then be an effect of that side and not
     /// noise.
-    pub fn paired_without(before: &[f64], after: &[f64], disturbance: &[f64]) -> Option<Self> {
+    pub fn paired_adjusted(before: &[f64], after: &[f64], disturbance: &[f64]) -> Option<Self> {
         let runs = disturbance.len();
         if runs < MIN_PAIRS_FOR_SLOPE {
             return None;
@@ -132,12 +133,12 @@ impl Difference {
         self.margin_with(self.runs, confidence)
     }
 
-    /// Returns the fewest runs on each side, up to `max_runs`, that would bring the margin at the
-    /// usual confidence under `wanted` if the noise stayed the same.
+    /// Returns the fewest runs on each side, up to `max_runs`, that would bring the margin at 95%
+    /// confidence under `wanted` if the noise stayed the same.
     pub fn runs_for_margin(&self, wanted: f64, max_runs: usize) -> Option<usize> {
         let counts: Vec<usize> = (self.runs + 1..=max_runs).collect();
         let too_few =
-            counts.partition_point(|&runs| self.margin_with(runs, Confidence::USUAL) >= wanted);
+            counts.partition_point(|&runs| self.margin_with(runs, Confidence::DEFAULT) >= wanted);
         counts.get(too_few).copied()
     }
 
@@ -190,7 +191,7 @@ mod tests {
             (1000.0, 1.962),
         ] {
             assert!(
-                (critical_t(freedom, Confidence::USUAL) - wanted).abs() < 0.002,
+                (critical_t(freedom, Confidence::DEFAULT) - wanted).abs() < 0.002,
                 "{freedom}"
             );
         }
@@ -211,7 +212,7 @@ mod tests {
     fn a_disturbance_is_taken_out_unless_it_follows_one_side() {
         let after = [-0.9, 0.2, 0.9, 3.2, 4.9];
         let fitted =
-            Difference::paired_without(&[0.0; 5], &after, &[-2.0, -1.0, 0.0, 2.0, 4.0]).unwrap();
+            Difference::paired_adjusted(&[0.0; 5], &after, &[-2.0, -1.0, 0.0, 2.0, 4.0]).unwrap();
         // These are the intercept and its standard error by SciPy's `linregress`.
         assert!((fitted.mean - 1.075000).abs() < 1e-6, "{fitted:?}");
         assert!(
@@ -219,15 +220,15 @@ mod tests {
             "{fitted:?}"
         );
         assert_eq!(
-            Difference::paired_without(&[0.0; 5], &after, &[18.0, 19.0, 20.0, 22.0, 24.0]),
+            Difference::paired_adjusted(&[0.0; 5], &after, &[18.0, 19.0, 20.0, 22.0, 24.0]),
             None
         );
         assert_eq!(
-            Difference::paired_without(&[0.0; 5], &after, &[2.0, 1.0, 0.0, -2.0, -4.0]),
+            Difference::paired_adjusted(&[0.0; 5], &after, &[2.0, 1.0, 0.0, -2.0, -4.0]),
             None
         );
         assert_eq!(
-            Difference::paired_without(&[0.0; 5], &after, &[0.0; 5]),
+            Difference::paired_adjusted(&[0.0; 5], &after, &[0.0; 5]),
             None
         );
     }
@@ -235,7 +236,7 @@ mod tests {
     #[test]
     fn pairing_removes_what_the_sides_share() {
         let difference = Difference::paired(&[10.0, 500.0, 90.0], &[11.0, 502.0, 93.0]).unwrap();
-        assert!((difference.margin(Confidence::USUAL) - 4.303 / 3f64.sqrt()).abs() < 0.002);
+        assert!((difference.margin(Confidence::DEFAULT) - 4.303 / 3f64.sqrt()).abs() < 0.002);
         assert_eq!(difference.runs_for_margin(1.0, 100), Some(7));
     }
 }

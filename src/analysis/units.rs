@@ -1,4 +1,5 @@
-//! The units of figures, and how their values are written for people to read.
+//! The units of the numbers in a run's results, and how their values are written for people to
+//! read.
 
 use crate::base::Span;
 

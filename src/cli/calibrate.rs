@@ -1,5 +1,6 @@
 //! `schedbench calibrate`: measures a real scheduler on this host, and writes the cost model that
-//! fits the measurements.
+//! fits the measurements. The measurements come from *probes*, which are short bursts of one kind
+//! of pod.
 
 use std::path::PathBuf;
 

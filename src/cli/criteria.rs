@@ -47,7 +47,7 @@ fn parse_metric(name: &str) -> Result<Metric> {
 }
 
 impl CriteriaFlags {
-    /// Returns the criteria, whose metrics have the names that they have in stored results.
+    /// Returns the criteria. Metric names are redacted as stored results are, so that they match.
     pub fn criteria(&self) -> Result<Criteria> {
         let names = self.metrics.iter().map(|name| stored_metric_name(name));
         Ok(Criteria {
@@ -60,7 +60,8 @@ impl CriteriaFlags {
         })
     }
 
-    /// Returns the metrics as the user wrote them, which is how a plan names its extenders.
+    /// Returns the metrics as the user wrote them, without redaction, because a scenario's plan has
+    /// its extenders' names unredacted too.
     pub fn metrics_as_written(&self) -> Result<Vec<Metric>> {
         self.metrics.iter().map(|name| parse_metric(name)).collect()
     }

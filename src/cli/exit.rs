@@ -8,10 +8,9 @@ use crate::base::{ErrorKind, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Exit {
     Success,
-    /// A comparison lacks the evidence to pass. A failure that is certain says more, so it comes
-    /// later.
+    /// A comparison lacks the evidence to pass. A definite failure takes precedence over this.
     Inconclusive,
-    /// A gate, a comparison or a check against the real scheduler failed.
+    /// A gate (a scenario's `expect` check), a comparison or `verify` failed.
     GateFailed,
     /// The work could not be finished.
     Unfinished,
@@ -41,8 +40,8 @@ impl Exit {
         })
     }
 
-    /// Like [`Self::or_print_error`], for a step that has no status of its own. The command can
-    /// then go on after the step has failed.
+    /// Like [`Self::or_print_error`], for an operation that has no status of its own. The command
+    /// can then go on after the operation has failed.
     pub fn success_or_print_error(outcome: Result<()>) -> Self {
         Self::or_print_error(outcome.map(|()| Self::Success))
     }

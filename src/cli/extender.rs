@@ -1,5 +1,5 @@
 //! `schedbench extender`: serves a scenario's mock extenders over HTTP, for a scheduler that the
-//! user runs, and prints the config that reaches them.
+//! user runs, and prints the scheduler config that points to them.
 
 use std::fmt::Write;
 use std::net::SocketAddr;
@@ -17,7 +17,7 @@ use crate::extender::MockServer;
 use crate::k8s::parse_duration;
 use crate::scenario::Plan;
 
-/// How often the server's log of calls is emptied into the counts, which keeps it from growing.
+/// How often the server's log of calls is drained and counted, which keeps it from growing.
 const COUNT_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]

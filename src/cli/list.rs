@@ -36,7 +36,8 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// A built-in scenario is listed as `builtin:NAME`, which is how `run` takes it.
+/// Returns the name to print. A built-in scenario is listed as `builtin:NAME`, which is how `run`
+/// takes it.
 fn listed_name(entry: &Entry) -> &str {
     if entry.source.starts_with(BUILTIN_PREFIX) {
         &entry.source

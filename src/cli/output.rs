@@ -1,5 +1,5 @@
-//! Writes text to the terminal. Results go to standard output, and labelled notes such as warnings
-//! go to standard error.
+//! Writes text to the terminal. Results go to standard output, and labelled messages such as
+//! warnings go to standard error.
 
 use std::io::{ErrorKind, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -65,7 +65,7 @@ pub(super) fn warn_if_quiet<'a>(warnings: impl IntoIterator<Item = &'a Warning>)
     }
 }
 
-/// Prints each of the error's faults as a note of its own.
+/// Prints each problem that the error holds as its own `error:` message.
 pub(super) fn print_error(error: &Error) {
     for fault in error.faults() {
         note("error", &fault.to_string());

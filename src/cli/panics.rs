@@ -10,12 +10,12 @@ static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
 
 /// Runs the command, and turns any panic into an error message and a status. The panic unwinds, so
 /// the command's temporary files are removed and its child processes are ended.
-pub(super) fn contain(command: impl FnOnce() -> Exit) -> Exit {
+pub(super) fn catch_panics(command: impl FnOnce() -> Exit) -> Exit {
     let print_panic = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
         print_panic(panic);
         HAS_PANICKED.store(true, Ordering::Relaxed);
-        // Tokio keeps the panic of a task to itself, and the run would go on without that task.
+        // Tokio catches a task's panic, so the run would otherwise go on without that task.
         signals::interrupt();
     }));
     match panic::catch_unwind(AssertUnwindSafe(command)) {
@@ -39,7 +39,7 @@ mod tests {
     fn a_panic_leaves_no_temporary_file_and_fails_the_command_even_from_another_thread() {
         let folder = tempfile::tempdir().unwrap();
         let kubeconfig = folder.path().join("kubeconfig");
-        let exit = contain(|| {
+        let exit = catch_panics(|| {
             let note = Note::new();
             let _copy = note.private_file(&kubeconfig, b"token").unwrap();
             panic!("on purpose")
@@ -48,7 +48,7 @@ mod tests {
         assert!(!kubeconfig.exists());
 
         HAS_PANICKED.store(false, Ordering::Relaxed);
-        let exit = contain(|| {
+        let exit = catch_panics(|| {
             _ = std::thread::spawn(|| panic!("on purpose")).join();
             Exit::Success
         });

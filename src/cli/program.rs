@@ -81,7 +81,8 @@ fn dispatch(command: Command) -> Result<Exit> {
 pub fn main() -> ExitCode {
     let Arguments { command, quiet } = Arguments::parse();
     output::set_quiet(quiet);
+    // An earlier command that was killed may have left temporary files behind.
     temporary::sweep();
-    let exit = panics::contain(|| Exit::or_print_error(dispatch(command)));
+    let exit = panics::catch_panics(|| Exit::or_print_error(dispatch(command)));
     ExitCode::from(exit.code())
 }

@@ -31,8 +31,8 @@ impl Bar {
         Self(bar)
     }
 
-    /// Shows how many runs have finished. This is for runs that go side by side, whose binds cannot
-    /// be told apart.
+    /// Shows how many runs have finished. This is for runs in parallel, whose binds cannot be told
+    /// apart.
     pub fn of_runs(title: &str, finished: usize, runs: usize) -> Self {
         let template = "{wide_bar} {pos}/{len} runs, now {msg:40!}";
         let bar = new_bar(runs as u64, template, title).with_position(finished as u64);

@@ -48,14 +48,14 @@ impl ValueEnum for Format {
     }
 }
 
-/// Whether a report will compare runs, and so needs room for the comparison's own file.
+/// Whether a report will compare runs, and so also writes `comparison.json`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ReportKind {
     ResultsOnly,
     WithComparison,
 }
 
-/// Writes a report into a folder that has been checked for it.
+/// Writes a report into a folder that has been locked and found writable.
 pub(super) struct Publisher<'a> {
     flags: &'a OutputFlags,
     pub folder: OutputFolder,
@@ -95,8 +95,8 @@ impl OutputFlags {
             .is_some_and(|out| is_same_file(&out.join(RESULTS_FILE), &results::file_at(stored)))
     }
 
-    /// Reads the history and opens the output folder, so that a fault in either shows before any
-    /// long work. Without `--out`, a new folder is named after `name`.
+    /// Reads the history and opens the output folder, so that an error in either is reported before
+    /// any long work. Without `--out`, a new folder is named after `name`.
     pub fn prepare(&self, name: &str, kind: ReportKind) -> Result<Publisher<'_>> {
         let history = self.read_history()?;
         let mut derived = vec![HTML_REPORT];
@@ -134,7 +134,8 @@ impl OutputFlags {
 
 /// What happens to a folder's results when a report is written into it.
 pub(super) enum FolderResults {
-    /// The folder's results stay, because the report is drawn from them, or it has none.
+    /// No results are written, because the report is made from the folder's own or the folder has
+    /// none.
     Keep,
     /// These files, the report's own results and their logs, replace those in the folder.
     ReplaceWith(Vec<NewFile>),
@@ -149,10 +150,10 @@ impl Publisher<'_> {
 
     /// Refuses to replace another shard of the same batch, whose runs would be lost.
     pub fn check_shard(&self, shard: Shard) -> Result<()> {
-        let Ok(Results(held)) = Results::read(self.folder.file(RESULTS_FILE)) else {
+        let Ok(Results(existing)) = Results::read(self.folder.file(RESULTS_FILE)) else {
             return Ok(());
         };
-        if let Some(stored) = held.shard
+        if let Some(stored) = existing.shard
             && stored.count == shard.count
             && stored != shard
             && !self.flags.replace
@@ -183,7 +184,8 @@ impl Publisher<'_> {
             return Ok(FolderResults::Keep);
         }
         let file = self.folder.file(RESULTS_FILE);
-        let has_every_run = |Results(held)| held.runs.iter().all(|run| results.runs.contains(run));
+        let has_every_run =
+            |Results(existing)| existing.runs.iter().all(|run| results.runs.contains(run));
         if self.flags.replace || !file.exists() || Results::read(&file).is_ok_and(has_every_run) {
             return Ok(FolderResults::ReplaceWith(
                 self.folder.files_of(results, sources)?,
@@ -205,7 +207,7 @@ impl Publisher<'_> {
     ) -> Result<()> {
         // If the results stay, their earlier exports are written again and not just removed. They
         // cannot stay as they are, since their verdicts may have changed.
-        let redraws = matches!(folder_results, FolderResults::Keep)
+        let regenerates_exports = matches!(folder_results, FolderResults::Keep)
             && self.folder.file(RESULTS_FILE).exists();
         let (mut files, outdated) = match folder_results {
             FolderResults::Keep => (Vec::new(), Outdated::Drawn),
@@ -228,7 +230,7 @@ impl Publisher<'_> {
                 .export
                 .iter()
                 .any(|asked| asked.name == format.name);
-            if is_asked_for || (redraws && self.folder.has_ours(format.output)) {
+            if is_asked_for || (regenerates_exports && self.folder.has_ours(format.output)) {
                 files.extend((format.render)(&report)?);
             }
         }
@@ -246,8 +248,8 @@ impl Publisher<'_> {
     }
 }
 
-/// Picks a new folder under `reports/`. Creating the folder claims its name, so commands that start
-/// together get one each. Any other failure to create it shows when the folder is opened.
+/// Picks a new folder under `reports/`. Creating the folder reserves its name, so commands that
+/// start together get one each. Any other failure to create it shows when the folder is opened.
 fn new_report_folder(name: &str) -> PathBuf {
     const MAX_SLUG_LENGTH: usize = 60;
     let slug: String = name

@@ -1,5 +1,5 @@
-//! Stops a command in good order on Ctrl-C, on the SIGTERM that cancels a CI job, and on the SIGHUP
-//! of a terminal that closes.
+//! Stops a command gracefully on Ctrl-C, on the SIGTERM that cancels a CI job, and on the SIGHUP of
+//! a terminal that closes.
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -35,7 +35,7 @@ pub(super) fn on_stop(mut handle: impl FnMut() + Send + 'static) -> Result<()> {
 }
 
 /// From now on, calls `handle` on a thread of its own for each Ctrl-C. Only on Unix can a thread
-/// wait for a signal, so this one looks for it at intervals.
+/// wait for a signal, so this version polls for it.
 #[cfg(not(unix))]
 pub(super) fn on_stop(mut handle: impl FnMut() + Send + 'static) -> Result<()> {
     use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,5 +1,5 @@
 //! `schedbench verify`: runs scenarios on the real kube-scheduler, and checks each of its decisions
-//! against the simulated core.
+//! against schedbench's simulated scheduler.
 
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -94,13 +94,13 @@ fn share(agreed: u64, decisions: u64) -> String {
 fn describe(name: &str, agreement: &Agreement) -> String {
     let mut text = format!("{name}: {}", share(agreement.agreed, agreement.decisions));
     if let Some(real) = &agreement.real {
-        let core = &agreement.simulated;
+        let simulated = &agreement.simulated;
         _ = write!(
             text,
             "\n  attempts: {} simulated, {} real",
-            core.attempts, real.attempts
+            simulated.attempts, real.attempts
         );
-        if real.attempts > core.attempts {
+        if real.attempts > simulated.attempts {
             text.push_str(
                 " (a retry that ends as the last one did shows nothing in the API, and is not \
                  compared)",
@@ -109,7 +109,7 @@ fn describe(name: &str, agreement: &Agreement) -> String {
         _ = write!(
             text,
             "\n  nodes scored: {} simulated, {} real",
-            core.nodes_scored, real.nodes_scored
+            simulated.nodes_scored, real.nodes_scored
         );
     }
     if let Some(difference) = &agreement.first_difference {

@@ -1,4 +1,4 @@
-//! The public [`Distribution`], with which Rust code fills in what a scenario file would write.
+//! The public [`Distribution`], the Rust equivalent of a distribution in a scenario file.
 
 use std::time::Duration;
 
@@ -37,7 +37,7 @@ impl Distribution {
         })
     }
 
-    /// A bell curve, cut off at zero.
+    /// A normal distribution, in which a negative draw becomes zero.
     pub fn normal(mean: &str, standard_deviation: &str) -> Self {
         Self::of(Shape {
             normal: Some(texts([mean, standard_deviation])),
@@ -45,7 +45,7 @@ impl Distribution {
         })
     }
 
-    /// The gaps between events that come at random.
+    /// An exponential distribution, as of the gaps between events that come at random.
     pub fn exponential(mean: &str) -> Self {
         Self::of(Shape {
             exponential: Some(Argument::text(mean)),
@@ -53,7 +53,7 @@ impl Distribution {
         })
     }
 
-    /// A long tail, as latencies and job lengths have.
+    /// A log-normal distribution, which has a long tail as latencies and job lengths do.
     pub fn log_normal(median: &str, p99: &str) -> Self {
         Self::of(Shape {
             log_normal: Some(texts([median, p99])),
@@ -130,8 +130,8 @@ enum Argument {
     Duration(Duration),
 }
 
-// An argument of the wrong kind is parsed as a file would spell it, to get the message that the
-// file would get.
+// An argument of the wrong kind is parsed from the text that a scenario file would have, to get the
+// message that the file would get.
 impl Argument {
     fn text(text: &str) -> Self {
         Self::Text(text.to_owned())

@@ -1,5 +1,7 @@
-//! The mathematical form of a distribution, checked from its [`Shape`]. All values are
-//! whole numbers of the smallest unit: thousandths for a quantity, nanoseconds for a duration.
+//! The mathematical form of a distribution, built by validating its [`Shape`]. All values are whole
+//! numbers of the smallest unit: thousandths for a quantity, nanoseconds for a duration.
+//!
+//! Draws are rounded to a grid, and the *step* is the spacing of that grid.
 
 use super::spec::Shape;
 use crate::base::Span;
@@ -155,8 +157,8 @@ impl Curve {
     }
 
     /// Chooses the step for a distribution that states none. `steps` are the candidates, coarsest
-    /// first. The step is adjusted so that it lands on both ends of a range, or resolves a narrow
-    /// tail.
+    /// first. The step is adjusted so that it lands on both ends of a range, or is fine enough for
+    /// a narrow log-normal tail.
     pub fn default_step(&self, steps: &[u128]) -> u128 {
         let usual = step_for(self.spread(), steps);
         match *self {

@@ -19,15 +19,17 @@ const NO_MAXIMUM: u128 = u128::MAX;
 #[derive(Clone, Debug)]
 pub(crate) struct Sampler {
     curve: Curve,
+    /// The spacing of the grid that draws are rounded to.
     step: u128,
     min: u128,
     max: u128,
 }
 
 impl Sampler {
-    /// Checks a distribution of the amounts of a resource. By default CPU comes in steps of 100m,
-    /// bytes in 64Mi and the rest in whole units, so that many pods are alike, as in real clusters.
-    /// Small amounts of CPU and bytes get finer steps.
+    /// Validates a distribution of the amounts of a resource. By default CPU comes in steps of
+    /// 100m, bytes in 64Mi and the rest in whole units, so that many pods are alike, as in real
+    /// clusters. Small amounts of CPU and bytes get finer steps. If the distribution is invalid,
+    /// this records the error at `place` in `faults` and returns `None`.
     pub fn for_resource(
         spec: &DistributionSpec<Quantity>,
         resource: &str,
@@ -42,6 +44,7 @@ impl Sampler {
         faults.at(place, Self::new(spec, steps))
     }
 
+    /// Like [`Self::for_resource`], for durations. The default step is one nanosecond.
     pub fn for_duration(
         spec: &DistributionSpec<Span>,
         place: &Place,

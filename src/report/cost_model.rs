@@ -1,4 +1,7 @@
 //! Describes the cost model behind modelled figures, and how far it can be trusted.
+//!
+//! A cost model gives a *price* in seconds to each *term*, which is one kind of the scheduler's
+//! work. `calibrate` fits it to *probes*, short bursts of pods on a real scheduler.
 
 use super::table::{Cell, Table};
 use super::text;
@@ -15,7 +18,7 @@ fn percent(share: f64) -> String {
 
 /// Returns the label for a run's times: the clock, and the fit error if the cost model was
 /// calibrated.
-pub(super) fn clock_and_error(run: &RunRecord) -> String {
+pub(super) fn clock_and_fit_error(run: &RunRecord) -> String {
     let clock = text::clock(run.clock);
     match calibration(run) {
         Some(calibration) => format!("{clock}, fit error {}", percent(calibration.error.median)),

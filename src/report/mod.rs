@@ -5,7 +5,8 @@
 //! give, so that no name is run as markup, a formula or a terminal command.
 //!
 //! Only the parts that need other crates depend on the `report` feature. Every build has the
-//! formats, because whoever replaces results has to recognise the exports of the old ones.
+//! formats, because code that replaces results has to recognise the files exported from the old
+//! ones.
 
 mod comparison;
 mod contents;

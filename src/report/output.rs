@@ -10,8 +10,9 @@ pub(crate) enum Output {
     File {
         name: &'static str,
         is_ours: fn(text: &str) -> bool,
-        /// The file's whole text when there are no runs, if that does not show who wrote it. Such a
-        /// file is replaced when this output is asked for, but never removed.
+        /// The file's whole text when there are no runs, for a format in which `is_ours` cannot
+        /// recognise that text. Such a file is replaced when this output is asked for, but never
+        /// removed.
         blank: Option<&'static str>,
     },
     Folder {

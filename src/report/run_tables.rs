@@ -1,5 +1,8 @@
 //! Builds the tables about runs, for the terminal, Markdown and HTML to draw. A table with nothing
 //! to say has no rows, and is then not drawn.
+//!
+//! A case is a set of runs that differ only in their repeat, and a window is a measured period of a
+//! run. A gate is one of a scenario's `expect` checks.
 
 use super::table::{Cell, Table, Tone};
 use super::{summary, text};

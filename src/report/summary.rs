@@ -1,4 +1,5 @@
-//! Gathers what a reader must see first: the verdict, what failed and what is in doubt.
+//! Gathers what a reader must see first: the verdict, what failed and which regressions are not
+//! ruled out. A gate is one of a scenario's `expect` checks.
 
 use indexmap::IndexMap;
 
@@ -20,7 +21,7 @@ pub(super) struct Summary {
     pub failures: Vec<String>,
     /// What has to be ruled out before a comparison can pass.
     pub doubts: Vec<String>,
-    /// Why some figures of a comparison decide nothing.
+    /// Why some metrics of a comparison do not count towards its verdict.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
 }

@@ -1,4 +1,7 @@
 //! Renders runs, comparisons and cost models as plain text, for a terminal or a log.
+//!
+//! A case is a set of runs that differ only in their repeat. A gate is one of a scenario's `expect`
+//! checks.
 
 use comfy_table::{CellAlignment, presets};
 
@@ -68,7 +71,8 @@ pub(crate) fn terminal_comparison(compared: &Comparison) -> String {
     paragraphs([table, method, remarks, conclusion(compared)])
 }
 
-/// Renders what `calibrate` prints: the probes, and how well the model fits them.
+/// Renders what `calibrate` prints: the probes (the short workloads that it measured), and how well
+/// the model fits them.
 pub(crate) fn terminal_cost_model(model: &CostModel) -> String {
     let Some(calibration) = &model.calibration else {
         return model.origin.clone();
@@ -154,7 +158,7 @@ fn throughput(run: &RunRecord) -> String {
     let throughput = run.figures.measured.throughput;
     let overall = text::or_no_value(throughput.overall, show_number);
     let backlogged = text::or_no_value(throughput.while_backlogged, show_number);
-    let clock = cost_model::clock_and_error(run);
+    let clock = cost_model::clock_and_fit_error(run);
     let limit = text::rate_limit([run]);
     format!("{overall} pods/s overall, {backlogged} while backlogged ({clock}; {limit})")
 }
@@ -175,7 +179,8 @@ fn work(work: &WorkFigures) -> String {
     parts.join(", ")
 }
 
-/// Lists the allocated share of each resource in use, with the stranded share if there is one.
+/// Lists the allocated share of each resource in use, with the stranded share (free but unusable)
+/// if there is one.
 fn allocation(placement: &PlacementRecord) -> String {
     let mut parts = Vec::new();
     for (resource, &allocated) in &placement.allocation {
@@ -215,7 +220,7 @@ fn list<'a>(label: &str, messages: impl IntoIterator<Item = &'a String>) -> Stri
         .into_iter()
         .map(|message| format!("{label}: {}\n", text::one_line(message)))
         .collect();
-    // Cutting a single line would save nothing, since the note takes its place.
+    // Cutting a single line would save nothing, since the "and N more" line takes its place.
     if lines.len() > MAX_LINES + 1 {
         let left_out = lines.drain(MAX_LINES..).count();
         lines.push(format!(

@@ -80,7 +80,7 @@ pub(super) fn common_clock<'a>(runs: impl IntoIterator<Item = &'a RunRecord>) ->
 }
 
 /// Describes the limit on the scheduler's API requests in `runs`. Reports show it beside every
-/// throughput, because the limit can be what sets the pace.
+/// throughput, because the limit can be the bottleneck.
 pub(super) fn rate_limit<'a>(runs: impl IntoIterator<Item = &'a RunRecord>) -> String {
     let describe = |run: &RunRecord| match run.provenance.client_rate_limit.map(|limit| limit.qps) {
         Some(Some(qps)) => format!("rate limit {} requests/s", show_number(qps)),

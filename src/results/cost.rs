@@ -1,5 +1,8 @@
 //! The cost model, which gives the time that each unit of the scheduler's work takes in a
 //! simulation. These types are the content of its file, which `docs/calibration.md` explains.
+//!
+//! A *term* is one kind of work, and its *price* is the seconds that one unit of it takes.
+//! `calibrate` fits the prices to *probes*, short bursts of pods on a real scheduler.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +15,7 @@ use crate::base::WorkCounts;
 pub(crate) struct CostModel {
     pub api_version: String,
     pub kind: String,
-    /// Where the figures come from.
+    /// A description of where the prices come from.
     #[serde(default)]
     pub origin: String,
     pub seconds: Terms,
@@ -35,7 +38,7 @@ impl Terms {
     pub const IN_EXTENDERS: &str = "waiting for extenders";
 }
 
-/// A kind of work that takes time in the serial cycle.
+/// A kind of work that takes time in the scheduling cycle, which handles one pod at a time.
 pub(crate) struct Term {
     pub title: &'static str,
     /// Picks the count that this term prices.
@@ -55,14 +58,14 @@ macro_rules! terms {
             pub api_call: f64,
         }
 
-        /// The number of terms that take time in the serial cycle, which is all but `api_call`.
+        /// The number of terms that take time in the scheduling cycle, which is all but `api_call`.
         pub(crate) const CYCLE_TERMS: usize = [$($title),*].len();
 
         impl Terms {
             pub const OF_CYCLE: [Term; CYCLE_TERMS] =
                 [$(Term { title: $title, count: |work| work.$count }),*];
 
-            /// Takes the prices in the order of `OF_CYCLE`.
+            /// Builds the terms from their prices, which are in the order of `OF_CYCLE`.
             pub fn new([$($term),*]: [f64; CYCLE_TERMS], api_call: f64) -> Self {
                 Self { $($term,)* api_call }
             }

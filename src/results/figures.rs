@@ -1,5 +1,5 @@
 //! The figures of speed in a run: throughput, latency, calls to extenders and where time went.
-//! Times are in seconds.
+//! Times are in seconds. A window is a period of the run in which pods are measured.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -13,8 +13,10 @@ pub(crate) struct PodFigures {
     pub pods: PodCounts,
     pub throughput: Throughput,
     pub latency: Latency,
+    /// The time that pods waited in the scheduling queue. `sim` only.
     #[serde(default)]
     pub queue_wait: Summary,
+    /// The time of each scheduling attempt. `sim` only.
     #[serde(default)]
     pub attempt_latency: Summary,
 }
@@ -124,7 +126,8 @@ pub(crate) struct VerbRecord {
     pub bytes_sent: u64,
     pub bytes_received: u64,
     pub latency: Summary,
-    /// The share of the serial cycle that was spent waiting for these calls, from 0 to 1.
+    /// The share of the scheduling cycles' time that was spent waiting for these calls, from 0 to
+    /// 1.
     pub share_of_scheduling_time: Option<f64>,
     /// The further share that the cost model charges for making the calls. `sim` only.
     #[serde(default)]
@@ -156,8 +159,8 @@ pub(crate) struct Timeline {
     pub latency_max: Vec<Option<f64>>,
 }
 
-/// Time that the scheduler spent on one thing in the measured windows, on the run's clock. Shares
-/// of one kind do not overlap; a plugin's or an extender's time may also be part of some phase.
+/// Time that the scheduler spent on one thing in the measured windows, on the run's clock. Entries
+/// of one `kind` do not overlap; a plugin's or an extender's time may also be part of some phase.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TimeShare {
     pub kind: TimeKind,

@@ -1,4 +1,4 @@
-//! The top level of `results.json`: the runs, and a note of whatever was not run.
+//! The top level of `results.json`: the runs, and a list of whatever was not run.
 
 use std::str::FromStr;
 
@@ -24,7 +24,8 @@ pub(crate) struct ResultsFile {
     pub shard: Option<Shard>,
 }
 
-/// One of `count` parts of a batch, written `index/count`. The index counts from 1.
+/// One of `count` parts of a batch (all the runs of one command), written `index/count`. The index
+/// counts from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Shard {

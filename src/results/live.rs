@@ -3,8 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The extension points that a scheduling cycle runs one after another. Binding runs beside later
-/// cycles.
+/// The extension points that a scheduling cycle runs one after another. Binding runs concurrently
+/// with later cycles.
 pub(crate) const SERIAL_PHASES: [&str; 7] = [
     "PreFilter",
     "Filter",
@@ -16,7 +16,8 @@ pub(crate) const SERIAL_PHASES: [&str; 7] = [
 ];
 /// The scheduler's name among a run's processes.
 pub(crate) const SCHEDULER_PROCESS: &str = "kube-scheduler";
-/// The start of a companion's name among a run's processes. The companion's number follows it.
+/// The start of the process name of a companion, which is a command that `--companion` runs beside
+/// the scheduler. The companion's number follows it.
 pub(crate) const COMPANION_PREFIX: &str = "companion-";
 
 /// The figures that only a run against a real scheduler has.
@@ -26,13 +27,13 @@ pub(crate) struct LiveRecord {
     /// The time from the start of the run to the first bind of any pod. It includes the start-up of
     /// the programs.
     pub first_bind: Option<f64>,
-    /// The scheduler's own metrics over the measured windows, or null if its `/metrics` is out of
-    /// reach.
+    /// The scheduler's own metrics over the measured windows, or null if its `/metrics` cannot be
+    /// reached.
     pub scheduler: Option<SchedulerMetrics>,
     /// The CPU time and memory of each process. It is empty if the operating system does not report
     /// them.
     pub processes: Vec<ProcessRecord>,
-    /// What the in-memory endpoint served over HTTP in the whole run.
+    /// What the in-memory API server served over HTTP in the whole run.
     pub requests: Vec<RequestRecord>,
     pub client: ClientRecord,
     /// The host's speed. It is null if no window was long enough to measure it, and in a cluster,
@@ -47,7 +48,8 @@ pub(crate) struct LiveRecord {
     pub log: Option<String>,
 }
 
-/// The calls that schedbench itself made to one verb of a real extender, after the run's last step.
+/// The test calls that schedbench itself made to one verb of a real extender, after the scenario's
+/// last step. They reveal failures that the scheduler ignores silently.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct ExtenderTrial {

@@ -1,8 +1,9 @@
 //! The results of runs as plain data, in the form that `results.json` stores them.
-//! `docs/metrics.md` defines every figure.
+//! `docs/metrics.md` defines every figure, which is any one number in the results.
 //!
 //! Stored results must stay readable, so a field that is added here needs a default. A new figure
-//! is also declared in `analysis/metrics/declarations.rs`, which makes it a metric.
+//! is also declared in `analysis/metrics/declarations.rs`, so that `expect` checks and comparisons
+//! can name it.
 
 pub(crate) mod cost;
 mod figures;

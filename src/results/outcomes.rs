@@ -22,7 +22,7 @@ pub(crate) struct PendingCause {
 }
 
 impl PendingCause {
-    /// The reason of pods that were merely still in the queue.
+    /// The reason that is recorded for pods that were merely still in the queue.
     pub const NOT_YET_TRIED: &str = "not yet tried when the run ended";
 }
 

@@ -27,7 +27,7 @@ pub(crate) struct PlacementRecord {
     /// The pods that those preemptions removed, or null if the target cannot tell.
     pub victims: Option<u64>,
     pub pending_pods: u64,
-    /// What pending pods request, in cores, bytes or pieces.
+    /// What pending pods request, in cores, bytes or whole units.
     pub pending_demand: ByResource,
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::cost::CostModel;
 use super::target::Host;
 
-/// What a run was made from and where it ran, which tells whether two runs can be compared.
+/// A run's inputs and its host, which tell whether two runs can be compared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Provenance {

@@ -20,13 +20,14 @@ pub(crate) struct RunRecord {
     /// Which scheduler config or binary of an A/B run this is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variant: Option<Variant>,
-    /// The values that a sweep gave to its params.
+    /// The values that `--sweep` gave to the scenario's params in this run.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub sweep: IndexMap<String, String>,
     #[serde(default)]
     pub description: String,
     pub target: TargetKind,
     pub seed: u64,
+    /// Which repetition of the scenario this is, counting from 0.
     pub repeat: u32,
     /// False if real time affected the run, so that the same seed may give other figures.
     #[serde(default)]
@@ -70,12 +71,13 @@ pub(crate) struct RunRecord {
     pub group_outcomes: Option<Vec<GroupOutcome>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub preempted_workloads: Vec<WorkloadPods>,
-    /// What only a real scheduler can tell.
+    /// The figures that only a run against a real scheduler has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub live: Option<LiveRecord>,
     /// A hash of every decision to bind a pod to a node.
     #[serde(default)]
     pub placement_digest: String,
+    /// The results of the scenario's `expect` checks.
     #[serde(default)]
     pub gates: Vec<GateVerdict>,
     #[serde(default)]

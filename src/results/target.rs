@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-// What a scenario runs against. This is no doc comment, which would become part of the JSON Schema.
+// What a scenario runs against. This is not a doc comment, because that would become part of the
+// JSON Schema.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]

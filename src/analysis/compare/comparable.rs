@@ -1,6 +1,9 @@
-//! Decides which times and rates of two sides can be compared. A figure cannot be if another
-//! workload, or a limit of the cost model, could explain its change. It is then set aside: it is
-//! shown, but decides nothing.
+//! Decides which times and rates can be compared between the two sides, baseline and candidate. If
+//! a different workload or a limitation of the cost model could explain a metric's change, the
+//! metric is *set aside*: it is shown, but does not count towards the verdict.
+//!
+//! The cost model turns a simulation's work counts into times. A config setting is *unpriced* if
+//! the model does not account for its effect on time.
 
 use indexmap::IndexMap;
 
@@ -13,12 +16,13 @@ use crate::analysis::metrics::{List, Metric, Topic};
 use crate::base::WarningCode;
 use crate::results::{Clock, RunRecord};
 
-/// A scheduler that had pods waiting for this share of the time set the pace itself, as in a burst.
+/// A scheduler counts as saturated if pods were waiting for at least this share of the time. Its
+/// throughput is then limited by its own speed, and not by the arrival rate.
 const SATURATED_UTILISATION: f64 = 0.9;
 /// Two rates of arrival count as alike up to this ratio.
 const MAX_RATE_RATIO: f64 = 1.1;
-/// Two numbers of pods count as one size up to this ratio, as steps that run for a set time vary a
-/// little.
+/// Two numbers of pods count as one size up to this ratio, because a scenario step that runs for a
+/// set time creates a slightly varying number.
 const MAX_SIZE_RATIO: f64 = 1.01;
 
 /// What the two sides of one case have in common, and where they differ.
@@ -35,12 +39,13 @@ pub(super) struct Comparability {
     model_error: Option<f64>,
 }
 
-/// How hard one side's workload pressed the scheduler. Each figure is the median of the side's
+/// The load that one side's workload put on the scheduler. Each figure is the median of the side's
 /// runs.
 struct Load {
     pods: f64,
     nodes: f64,
     overall_rate: f64,
+    /// Binds per second during the time in which some pod was waiting.
     backlogged_rate: f64,
     latency_p99: f64,
 }
@@ -96,9 +101,9 @@ impl Comparability {
         self.unpriced.changes_parallelism || !self.unpriced.turned_on.is_empty()
     }
 
-    /// Checks that a time or a rate of the scheduler can be compared. If it cannot, this withdraws
-    /// the verdict of `change` and returns the reason. It may also weaken a verdict to
-    /// inconclusive, to allow for the cost model's error.
+    /// Returns the reason to set aside a time or a rate of the scheduler, if there is one, and then
+    /// marks `change` as not judged. It may instead weaken a verdict to inconclusive, to allow for
+    /// the cost model's error.
     pub fn review(
         &self,
         metric: &Metric,
@@ -150,7 +155,7 @@ impl Comparability {
     }
 
     /// Widens `tolerance`, so that a modelled change counts only if it would still lie beyond the
-    /// tolerance were the model to err by as much as it usually does.
+    /// tolerance if the model were off by its median error.
     pub fn tolerance_with_model_error(&self, metric: &Metric, tolerance: f64) -> f64 {
         let Some(error) = self.model_error else {
             return tolerance;
@@ -178,7 +183,7 @@ impl Comparability {
         if !has_same_size && change.verdict != Outcome::Unchanged {
             return false;
         }
-        let arrive_alike = !old.is_saturated()
+        let have_similar_arrivals = !old.is_saturated()
             && !new.is_saturated()
             && are_alike(old.overall_rate, new.overall_rate, MAX_RATE_RATIO);
         match metric.topic() {
@@ -194,12 +199,12 @@ impl Comparability {
                 } else {
                     new
                 };
-                arrive_alike || slower.is_saturated()
+                have_similar_arrivals || slower.is_saturated()
             }
             Topic::OverallThroughput => old.is_saturated() && new.is_saturated(),
             Topic::TimeSpent => self.has_same_pods(),
             Topic::Duration => false,
-            _ => arrive_alike,
+            _ => have_similar_arrivals,
         }
     }
 
@@ -218,10 +223,11 @@ impl Comparability {
         }
     }
 
-    /// Returns a sentence for each reason why figures that should decide were set aside.
+    /// Returns a sentence for each reason why metrics that should count towards the verdict were
+    /// set aside.
     pub fn notes(&self, metrics: &[MetricComparison], samples: &Samples) -> Vec<String> {
         let mut names_by_reason = IndexMap::<SetAside, Vec<&str>>::new();
-        for metric in metrics.iter().filter(|metric| metric.is_wanted) {
+        for metric in metrics.iter().filter(|metric| metric.should_decide) {
             if let Some(reason) = metric.set_aside {
                 names_by_reason
                     .entry(reason)
@@ -259,8 +265,9 @@ impl Comparability {
     }
 }
 
-/// Whether both runs are known to have had the same scheduler. Only repeatable runs can be, since a
-/// real binary or a real extender may have changed without any sign of it in the results.
+/// Whether both runs are known to have had the same scheduler. This is known only for deterministic
+/// (`repeatable`) runs, since a real binary or a real extender may have changed without any sign of
+/// it in the results.
 fn is_same_scheduler(old: &RunRecord, new: &RunRecord) -> bool {
     let before = &old.provenance;
     let after = &new.provenance;
@@ -275,21 +282,22 @@ fn is_same_scheduler(old: &RunRecord, new: &RunRecord) -> bool {
         && before.scheduler_version == after.scheduler_version
 }
 
-/// Whether both sides were held up by their client's rate limit, and those limits differ. Such a
-/// limit sets the pace exactly, whatever the cost model's error.
+/// Whether both sides were throttled by the scheduler's API rate limit, and those limits differ.
+/// Such a limit determines the throughput exactly, whatever the cost model's error.
 fn is_paced_by_different_rate_limits(samples: &Samples) -> bool {
     let old = samples.baseline[0];
     let new = samples.candidate[0];
-    let was_held_up = |run: &RunRecord| {
+    let was_throttled = |run: &RunRecord| {
         run.warnings
             .iter()
             .any(|warning| warning.code == WarningCode::RateLimited)
     };
     old.provenance.client_rate_limit != new.provenance.client_rate_limit
-        && was_held_up(old)
-        && was_held_up(new)
+        && was_throttled(old)
+        && was_throttled(new)
 }
 
+/// Whether neither number exceeds the other by more than the factor `ratio`.
 fn are_alike(one: f64, other: f64, ratio: f64) -> bool {
     one <= other * ratio && other <= one * ratio
 }

@@ -1,5 +1,8 @@
 //! Matches each of the candidate's cases with one of the baseline's, checks that the two may be
 //! compared, and takes them through each stage of the comparison.
+//!
+//! A case is a set of runs that differ only in their repeat. A variant is one of the schedulers
+//! that an A/B run compares, and a side is the baseline or the candidate.
 
 use super::comparable::Comparability;
 use super::criteria::Criteria;
@@ -25,6 +28,7 @@ pub(super) struct Comparer<'a, 'c> {
     criteria: &'c Criteria,
     confidence: Confidence,
     pub cases: Vec<CaseComparison<'a>>,
+    /// Problems that fail the comparison whatever the metrics say, such as a missing run.
     faults: Vec<String>,
     warnings: Warnings,
 }
@@ -63,7 +67,7 @@ impl<'a, 'c> Comparer<'a, 'c> {
                 name: "candidate",
                 case: &new,
             };
-            self.add_case(name, baseline, candidate, RunOrder::Apart)?;
+            self.add_case(name, baseline, candidate, RunOrder::Separate)?;
         }
         for name in unmatched.iter().map(Case::label) {
             let message = format!("{name} is not in the baseline, so it is not compared");
@@ -72,7 +76,8 @@ impl<'a, 'c> Comparer<'a, 'c> {
         Ok(())
     }
 
-    /// Compares each later variant's case with the first variant's case that it took turns with.
+    /// Compares each later variant's case with the first variant's case whose runs were interleaved
+    /// with it.
     pub fn add_variants(&mut self, runs: &'a [RunRecord]) -> Result<()> {
         let cases = cases(runs);
         for case in &cases {
@@ -93,7 +98,7 @@ impl<'a, 'c> Comparer<'a, 'c> {
                 name: &variant.name,
                 case,
             };
-            self.add_case(case.label(), baseline, candidate, RunOrder::InTurns)?;
+            self.add_case(case.label(), baseline, candidate, RunOrder::Interleaved)?;
         }
         Ok(())
     }
@@ -150,13 +155,13 @@ impl<'a, 'c> Comparer<'a, 'c> {
         }
 
         let mut findings = Findings::default();
-        // Results that were cut down to a few figures have no digest, and do not say what became of
-        // each group or extender.
-        let is_baseline_whole = samples
+        // A baseline file may have been trimmed to a few metrics. Its runs then have no placement
+        // digest, and do not say what became of each group or extender.
+        let is_baseline_complete = samples
             .baseline
             .iter()
             .all(|run| !run.placement_digest.is_empty());
-        if is_baseline_whole {
+        if is_baseline_complete {
             outcomes::compare(&samples, &mut findings);
             extenders::compare(&samples, &mut findings);
         }
@@ -186,13 +191,13 @@ impl<'a, 'c> Comparer<'a, 'c> {
     }
 
     /// Refuses runs whose times come from different clocks or cost models, unless the comparison is
-    /// forced. Another target on the same clock is only warned of.
+    /// forced. A different target on the same clock only raises a warning.
     fn check_same_clock(&mut self, name: &str, old: &RunRecord, new: &RunRecord) -> Result<()> {
         if old.clock != new.clock {
             let reason = "one side is on the simulated clock and the other on the real one";
             return self.refuse_unless_forced(name, reason, "run both on the same target");
         }
-        // A run that was killed names no model.
+        // A run that was killed records no cost model, so it cannot be checked.
         if let Some(old_model) = &old.provenance.cost_model
             && let Some(new_model) = &new.provenance.cost_model
             && old_model.seconds != new_model.seconds
@@ -223,7 +228,8 @@ impl<'a, 'c> Comparer<'a, 'c> {
         Ok(())
     }
 
-    /// Warns if the two runs differ in workload or host, or if a change of config cannot be told.
+    /// Warns if the two runs differ in workload or host, or if their configs differ but the results
+    /// do not record how.
     fn warn_of_differences(&mut self, name: &str, old: &RunRecord, new: &RunRecord) {
         let before = &old.provenance;
         let after = &new.provenance;
@@ -283,13 +289,14 @@ fn best_match(baseline: &Case, candidates: &[Case]) -> Option<usize> {
         .max_by_key(likeness)
 }
 
-/// Returns the first variant's case that `run` took turns with. `cases` are those of `runs`.
+/// Returns the first variant's case whose runs were interleaved with `run`. `cases` are those of
+/// `runs`.
 fn first_variant_case<'a, 'c>(
     runs: &[RunRecord],
     cases: &'c [Case<'a>],
     run: &RunRecord,
 ) -> Option<NamedCase<'a, 'c>> {
-    let partner = first_variant_beside(runs, run)?;
+    let partner = first_variant_partner(runs, run)?;
     cases.iter().find_map(|case| {
         let variant = case.first().variant.as_ref()?;
         let holds_partner = case.runs.iter().any(|other| std::ptr::eq(*other, partner));
@@ -302,7 +309,7 @@ fn first_variant_case<'a, 'c>(
 
 /// Returns the first variant's run of the same round as `run`, which is one of `runs`. It takes the
 /// nearest, since merged results may hold several A/B runs of one workload.
-fn first_variant_beside<'a>(runs: &'a [RunRecord], run: &RunRecord) -> Option<&'a RunRecord> {
+fn first_variant_partner<'a>(runs: &'a [RunRecord], run: &RunRecord) -> Option<&'a RunRecord> {
     let is_partner = |other: &&RunRecord| {
         other
             .variant
@@ -315,7 +322,7 @@ fn first_variant_beside<'a>(runs: &'a [RunRecord], run: &RunRecord) -> Option<&'
     let position = runs.iter().position(|other| std::ptr::eq(other, run))?;
     let earlier = runs[..position].iter().rev().find(is_partner);
     let later = runs[position..].iter().find(is_partner);
-    // Variants take turns, so in odd repeats the first comes last.
+    // The order of the variants is reversed in odd repeats, so there the first variant runs last.
     if run.repeat.is_multiple_of(2) {
         earlier.or(later)
     } else {

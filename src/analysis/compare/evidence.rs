@@ -1,5 +1,8 @@
-//! Finds the doubts that a comparison's figures leave. A candidate passes only on evidence that it
-//! is not much worse, so a doubt keeps it from passing even though nothing has regressed.
+//! Finds a comparison's *doubts*: regressions that its metrics neither show nor rule out. A
+//! candidate passes only on evidence that it is not much worse, so a doubt keeps it from passing
+//! even though nothing has regressed.
+//!
+//! A metric that is *set aside* could not be compared, and does not count towards the verdict.
 
 use super::comparable::Comparability;
 use super::criteria::Criteria;
@@ -7,8 +10,9 @@ use super::row::{MetricComparison, SetAside};
 use crate::analysis::estimate::Outcome;
 use crate::analysis::metrics::Topic;
 
-/// A comparison cannot pass while an interval still admits a change for the worse of this size.
-const SERIOUS_HARM: f64 = 0.25;
+/// A comparison cannot pass while a confidence interval still includes a change for the worse of
+/// this size.
+const SERIOUS_REGRESSION: f64 = 0.25;
 const MORE_RUNS: &str = "give it more runs with --repeat or --time-limit";
 
 /// Returns each reason why the candidate cannot pass yet, with what would settle it.
@@ -18,7 +22,7 @@ pub(super) fn doubts(
     criteria: &Criteria,
 ) -> Vec<String> {
     let mut doubts = Vec::new();
-    for metric in metrics.iter().filter(|metric| metric.is_wanted) {
+    for metric in metrics.iter().filter(|metric| metric.should_decide) {
         let doubt = match metric.set_aside {
             None => doubt_of_noise(metric, criteria),
             Some(SetAside::Unpriced) => doubt_of_cost_model(metric, comparability, criteria),
@@ -46,8 +50,8 @@ fn doubt_of_noise(metric: &MetricComparison, criteria: &Criteria) -> Option<Stri
         let doubt = "a side has only one run, so nothing tells a change from noise; run each side \
                      with --repeat 5 or more";
         Some(doubt.to_owned())
-    } else if admits_serious_harm(metric, criteria) {
-        let percent = SERIOUS_HARM * 100.0;
+    } else if may_be_serious_regression(metric, criteria) {
+        let percent = SERIOUS_REGRESSION * 100.0;
         Some(format!(
             "{name} may be worse by {percent:.0}% or more; {MORE_RUNS}"
         ))
@@ -61,16 +65,18 @@ fn doubt_of_noise(metric: &MetricComparison, criteria: &Criteria) -> Option<Stri
 }
 
 /// Returns the doubt, if any, that is left by a figure which was set aside because the configs
-/// differ in something that has no price.
+/// differ in a setting that the cost model does not account for.
 fn doubt_of_cost_model(
     metric: &MetricComparison,
     comparability: &Comparability,
     criteria: &Criteria,
 ) -> Option<String> {
-    // The priced part of a change can be a slowdown by itself, and the rest would have to make up
-    // for it.
+    // The modelled part of the change may be a slowdown by itself. Nothing shows that the part
+    // which is not modelled makes up for that.
     let tolerance = comparability.tolerance_with_model_error(&metric.metric, criteria.tolerance);
-    let is_modelled_regression = metric.greatest_harm().is_none_or(|harm| harm > tolerance);
+    let is_modelled_regression = metric
+        .worst_case_change()
+        .is_none_or(|harm| harm > tolerance);
     if !comparability.may_hide_slowdown() && !is_modelled_regression {
         return None;
     }
@@ -96,19 +102,21 @@ fn doubt_of_workloads(
     // suspect.
     if metric.metric.topic() == Topic::BackloggedThroughput
         && !comparability.has_same_scheduler()
-        && admits_serious_harm(metric, criteria)
+        && may_be_serious_regression(metric, criteria)
     {
         return Some(format!(
             "{name} may have fallen by {:.0}% or more, and either the workload or the scheduler \
              could be the cause; run the same workload on both sides",
-            SERIOUS_HARM * 100.0
+            SERIOUS_REGRESSION * 100.0
         ));
     }
     None
 }
 
 /// Whether the figure has no interval, or one that reaches a serious change for the worse.
-fn admits_serious_harm(metric: &MetricComparison, criteria: &Criteria) -> bool {
-    let serious = SERIOUS_HARM.max(criteria.tolerance);
-    metric.greatest_harm().is_none_or(|harm| harm >= serious)
+fn may_be_serious_regression(metric: &MetricComparison, criteria: &Criteria) -> bool {
+    let serious = SERIOUS_REGRESSION.max(criteria.tolerance);
+    metric
+        .worst_case_change()
+        .is_none_or(|harm| harm >= serious)
 }

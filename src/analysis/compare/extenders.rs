@@ -1,4 +1,7 @@
 //! Finds the extenders that fail more of their calls than they did in the baseline.
+//!
+//! A certain rise is a *loss*, which makes the comparison a regression. A rise that may be chance
+//! is a *doubt*, which keeps it from passing.
 
 use indexmap::IndexSet;
 
@@ -9,9 +12,9 @@ use crate::results::RunRecord;
 
 /// The least rise in the share of failed calls that counts.
 const MIN_RISE: f64 = 0.01;
-/// A rise so large that it needs no test against chance.
+/// A rise so large that it needs no significance test.
 const OBVIOUS_RISE: f64 = 0.5;
-/// A rise of over this many standard errors is not put down to chance.
+/// A rise of over this many standard errors is statistically significant.
 const SURE_STANDARD_ERRORS: f64 = 3.0;
 /// A rise of this many standard errors keeps the candidate from passing until there are more calls
 /// to judge by.
@@ -91,8 +94,8 @@ struct VerbCalls<'a> {
     last_error: Option<&'a str>,
 }
 
-/// Lists the calls in these runs: the scheduler's own where they were seen, and otherwise
-/// schedbench's trial calls.
+/// Lists the calls in these runs: the scheduler's own where they were seen, and otherwise the test
+/// calls that schedbench made to each real extender after the run.
 fn verb_calls<'a>(runs: &[&'a RunRecord]) -> Vec<VerbCalls<'a>> {
     let mut all = Vec::new();
     for extender in runs.iter().flat_map(|run| &run.extenders) {
@@ -125,9 +128,10 @@ fn verb_calls<'a>(runs: &[&'a RunRecord]) -> Vec<VerbCalls<'a>> {
     all
 }
 
-fn total(records: &[VerbCalls], is_wanted: impl Fn(&VerbCalls) -> bool) -> Calls {
+/// Sums the calls of the records that `is_selected` accepts.
+fn total(records: &[VerbCalls], is_selected: impl Fn(&VerbCalls) -> bool) -> Calls {
     let mut sum = Calls::default();
-    for record in records.iter().filter(|record| is_wanted(record)) {
+    for record in records.iter().filter(|record| is_selected(record)) {
         sum.all += record.calls.all;
         sum.failed += record.calls.failed;
     }
@@ -145,8 +149,8 @@ pub(super) fn compare(samples: &Samples, findings: &mut Findings) {
         .collect();
     for &(extender, verb) in &called {
         let is_own = |record: &VerbCalls| record.extender == extender && record.verb == verb;
-        // A real extender is named by its URL, so one that is gone may be this one at another
-        // address.
+        // A real extender is named by its URL, so an extender that only the baseline has may be
+        // this one at another address.
         let is_predecessor =
             |record: &VerbCalls| record.verb == verb && !called.contains(&(record.extender, verb));
         let before = if old.iter().any(is_own) {

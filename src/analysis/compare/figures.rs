@@ -1,5 +1,8 @@
 //! Builds the rows of a comparison: estimates each metric's change, and settles whether the metric
 //! is shown and whether it decides the verdict.
+//!
+//! A metric is the name of a figure, which is one number in a run's results. A metric that is *set
+//! aside* is shown, but cannot be compared and so does not count towards the verdict.
 
 use indexmap::IndexSet;
 
@@ -9,12 +12,12 @@ use super::host_speed::host_slowdown;
 use super::row::{MetricComparison, SetAside, Subject};
 use super::samples::Samples;
 use super::usual_figures::{DECIDING_SPEED, usual_figures};
-use crate::analysis::estimate::{Estimator, HostSlowdown, Method, Outcome, centres};
+use crate::analysis::estimate::{Estimator, HostSlowdown, Method, Outcome, central_values};
 use crate::analysis::metrics::{List, Metric, RunFigures, Topic};
 use crate::analysis::statistics::Confidence;
 use crate::results::{Clock, RunRecord};
 
-/// Compares the metrics that `criteria` names, and then the usual ones. An error means that a run
+/// Compares the metrics that `criteria` names, and then the default ones. An error means that a run
 /// lacks an item, such as a pod group, that a named metric asks for.
 pub(super) fn compare(
     samples: &Samples,
@@ -45,7 +48,7 @@ pub(super) fn compare(
     Ok(rows)
 }
 
-/// What all the rows of one case are made from.
+/// The inputs that all the rows of one case, the repeats of one scenario, share.
 struct RowBuilder<'a> {
     samples: &'a Samples<'a>,
     comparability: &'a Comparability,
@@ -64,16 +67,16 @@ impl RowBuilder<'_> {
         let is_named = self.is_named(metric);
         let decides_by_default = DECIDING_SPEED.contains(&metric.name())
             || matches!(subject, Subject::Pods | Subject::Window);
-        let is_wanted = is_named || (self.criteria.metrics.is_empty() && decides_by_default);
+        let should_decide = is_named || (self.criteria.metrics.is_empty() && decides_by_default);
 
         let before = self.values(&self.baseline, metric, subject)?;
         let after = self.values(&self.candidate, metric, subject)?;
-        let [baseline, candidate] = centres([&before, &after]);
+        let [baseline, candidate] = central_values([&before, &after]);
         let has_enough_values = match (baseline, candidate) {
             (Some(_), Some(_)) => true,
-            (Some(_), None) => is_wanted,
-            // The caller makes a fault of a named metric that has no row.
-            (None, Some(_)) => is_wanted && !is_named,
+            (Some(_), None) => should_decide,
+            // If a metric that the user named has no row, the caller fails the comparison.
+            (None, Some(_)) => should_decide && !is_named,
             (None, None) => false,
         };
         if !has_enough_values {
@@ -99,10 +102,11 @@ impl RowBuilder<'_> {
         };
 
         let is_worth_showing = match subject {
-            // The terms of a cost model are many, and say nothing new unless they moved.
+            // A simulated run has a phase for each of the cost model's many terms, so only those
+            // that changed are shown.
             Subject::Phase => has_moved || self.samples.baseline[0].clock != Clock::Simulated,
-            // A short window on a real clock is too noisy to be asked for evidence, so a window
-            // counts only if it surely regressed.
+            // A short window on a real clock is too noisy to rule out a regression, so a window
+            // counts only if it regressed significantly.
             Subject::Window => change.verdict == Outcome::Regressed,
             _ => true,
         };
@@ -112,8 +116,8 @@ impl RowBuilder<'_> {
         Ok(Some(MetricComparison {
             metric: metric.clone(),
             subject,
-            is_wanted,
-            decides: is_wanted && set_aside.is_none(),
+            should_decide,
+            decides: should_decide && set_aside.is_none(),
             set_aside,
             has_moved,
             baseline,
@@ -145,7 +149,8 @@ impl RowBuilder<'_> {
     }
 
     fn estimator(&self, metric: &Metric) -> Estimator<'_> {
-        // The simulator's own speed is wall time, which no seed repeats.
+        // The simulator's own speed is wall time, which varies even with the same seed, so runs are
+        // not paired.
         let method = if metric.topic() == Topic::SimulatorSpeed {
             Method::Welch
         } else {

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-/// Something that worked in the baseline and no longer does. Any loss makes its case a regression.
+/// Something that worked in the baseline and no longer does. One example is a pod group that is no
+/// longer placed. Any loss makes the verdict a regression.
 #[derive(Debug, Serialize)]
 pub(crate) struct Loss {
     /// A few words that name the loss, for the headline.
@@ -10,16 +11,16 @@ pub(crate) struct Loss {
     pub detail: String,
 }
 
-/// What the checks of groups, workloads and extenders found in one case.
+/// What the checks of groups, workloads and extenders found in the runs of one scenario.
 #[derive(Default)]
 pub(super) struct Findings {
     pub losses: Vec<Loss>,
-    /// Losses that may be luck.
+    /// Apparent losses that may be due to chance. They make the verdict inconclusive.
     pub doubts: Vec<String>,
 }
 
 impl Findings {
-    /// Records a loss that may be luck.
+    /// Records an apparent loss that may be due to chance.
     pub fn add_doubt(&mut self, detail: &str) {
         self.doubts.push(format!(
             "{detail}; more runs would tell whether that is luck"

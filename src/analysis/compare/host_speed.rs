@@ -8,8 +8,9 @@ use crate::results::RunRecord;
 use crate::results::live::HostSpeed;
 
 /// How strongly a scheduler's time follows the host's speed, as measured on a shared virtual
-/// machine. It rose by about 1.3% for each 1% that the reference computation's time rose, and by
-/// about 3.5% for each 1% of the cores' time that was stolen.
+/// machine. It rose by about 1.3% for each 1% that the time of the reference computation (a small,
+/// fixed CPU task) rose, and by about 3.5% for each 1% of the cores' time that the hypervisor gave
+/// to other machines (steal time).
 const REFERENCE_WEIGHT: f64 = 1.3;
 const STOLEN_WEIGHT: f64 = 3.5;
 

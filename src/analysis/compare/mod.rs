@@ -1,10 +1,11 @@
-//! Compares a candidate's runs with a baseline's, and gives a verdict on each case.
+//! Compares a candidate's runs with a baseline's, and gives a verdict on each case. A case is a set
+//! of runs that differ only in their repeat. The baseline and the candidate are the two *sides*.
 //!
 //! Each whole run is one sample, because the pods of one run are not independent of each other.
 //! `comparer` matches the two sides' cases, and `samples` pairs their runs. Then `outcomes` and
 //! `extenders` look for what no longer works, `figures` estimates each metric's change,
-//! `comparable` sets aside the figures that cannot be compared, and `evidence` lists what is still
-//! in doubt. `verdict` holds the result.
+//! `comparable` leaves out of the verdict the metrics that cannot be compared, and `evidence` lists
+//! the regressions that cannot be ruled out. `verdict` holds the result.
 
 mod comparable;
 mod comparer;
@@ -35,8 +36,8 @@ use super::statistics::Confidence;
 use crate::base::{Error, Result, Warning, WarningCode};
 use crate::results::{ResultsFile, RunRecord};
 
-/// Compares two results files. The comparison also fails if the candidate is known to lack runs
-/// that the baseline does not lack.
+/// Compares two results files. The comparison also fails if the candidate is known to be incomplete
+/// where the baseline is not: it is a single shard, or it lacks a shard or the rest of its batch.
 pub(crate) fn compare_results<'a>(
     baseline: &'a ResultsFile,
     candidate: &'a ResultsFile,
@@ -61,7 +62,7 @@ pub(crate) fn compare_results<'a>(
         if refusal.is_gap() {
             comparison.faults.push(message);
         } else {
-            // If the baseline has this workload, its absence is a fault already.
+            // If the baseline has this workload, its absence has already failed the comparison.
             comparison.warnings.push(Warning {
                 code: WarningCode::NotRun,
                 message,
@@ -81,7 +82,7 @@ fn compare<'a>(
             "the baseline holds no run, so nothing could fail; give results that have runs",
         ));
     }
-    let mut comparer = Comparer::new(criteria, Confidence::USUAL);
+    let mut comparer = Comparer::new(criteria, Confidence::DEFAULT);
     comparer.add_by_name(&cases(baseline), cases(candidate))?;
     Ok(comparer.finish())
 }
@@ -91,7 +92,7 @@ pub(crate) fn compare_variants<'a>(
     runs: &'a [RunRecord],
     criteria: &Criteria,
 ) -> Result<Option<Comparison<'a>>> {
-    let mut comparer = Comparer::new(criteria, Confidence::USUAL);
+    let mut comparer = Comparer::new(criteria, Confidence::DEFAULT);
     comparer.add_variants(runs)?;
     let has_variants = runs.iter().any(|run| run.variant.is_some());
     Ok(has_variants.then(|| comparer.finish()))

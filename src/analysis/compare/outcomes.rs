@@ -1,5 +1,8 @@
 //! Finds the pod groups and workloads that were placed in the baseline and no longer are. Such a
-//! loss decides before speed, however few pods it concerns.
+//! *loss* makes the verdict a regression, whatever the speed and however few pods it concerns. One
+//! that may be due to chance is a *doubt*, which keeps the candidate from passing.
+//!
+//! A workload here is an owner of pods, such as a ReplicaSet. A victim is a preempted pod.
 
 use indexmap::IndexSet;
 
@@ -8,14 +11,14 @@ use super::samples::Samples;
 use crate::analysis::units::show_number;
 use crate::results::{GroupOutcome, PendingCause, RunRecord, WorkloadPods};
 
-/// A pod can end without a node and yet not be unschedulable: it may have been deleted, or still be
-/// in the queue. A baseline's group is fully placed if it has up to this share of such pods.
+/// A baseline's group counts as fully placed with up to this share of unbound pods. A pod can end
+/// unbound without being unschedulable: it may have been deleted, or still be in the queue.
 const FEW_UNBOUND: f64 = 0.01;
-/// A candidate's group is not fully placed if it has over this share of such pods. The gap between
-/// the two shares keeps a small change from counting as a loss.
+/// A candidate's group is not fully placed if it has over this share of unbound pods. The gap
+/// between the two shares keeps a small change from counting as a loss.
 const MANY_UNBOUND: f64 = 0.05;
-/// The greatest chance of blaming the candidate for what is luck, where runs vary.
-const MAX_FALSE_ALARM_CHANCE: f64 = 0.01;
+/// The greatest p-value at which a difference between runs that vary counts as a loss.
+const SIGNIFICANCE_LEVEL: f64 = 0.01;
 const MAX_WORKLOADS_NAMED: usize = 5;
 /// What became of pods that count as lost.
 #[derive(Clone, Copy)]
@@ -162,7 +165,7 @@ fn compare_victims(samples: &Samples, group: &str, findings: &mut Findings) {
         }
         return;
     }
-    // If there are no more victims than before, it is only luck that has picked other workloads.
+    // If there are no more victims than before, different workloads were hit only by chance.
     let has_more_victims = samples
         .candidate
         .iter()
@@ -223,10 +226,11 @@ fn compare_workloads(samples: &Samples, group: &str, fate: Fate, findings: &mut 
             own.map_or(0, |workload| workload.pods)
         });
         let detail = format!("{name}, of the group {group}, {affected}");
-        // In a full cluster, luck picks the workloads that are left over. Each of them is a chance
-        // for a false alarm, so the allowed chance is divided among them.
-        let allowed_chance = MAX_FALSE_ALARM_CHANCE / after.len() as f64;
-        if samples.are_repeatable() || affected.chance_of_luck(samples) <= allowed_chance {
+        // In a full cluster, chance decides which workloads are left over. Each of them could be a
+        // false positive, so the significance level is divided among them (Bonferroni's
+        // correction).
+        let corrected_level = SIGNIFICANCE_LEVEL / after.len() as f64;
+        if samples.are_repeatable() || affected.p_value(samples) <= corrected_level {
             findings.losses.push(Loss {
                 summary: format!("{name} is no longer fully placed"),
                 detail,
@@ -271,11 +275,11 @@ impl<'a> AffectedPods<'a> {
         affected
     }
 
-    /// Records a group's loss, or only a doubt if the loss may be luck.
+    /// Records a group's loss, or only a doubt if the loss may be due to chance.
     fn judge_group(&self, samples: &Samples, loss: Loss, findings: &mut Findings) {
         if samples.are_repeatable()
             || self.is_in_every_run()
-            || self.chance_of_luck(samples) <= MAX_FALSE_ALARM_CHANCE
+            || self.p_value(samples) <= SIGNIFICANCE_LEVEL
         {
             findings.losses.push(loss);
         } else {
@@ -289,7 +293,7 @@ impl<'a> AffectedPods<'a> {
 
     /// Returns the chance that all affected runs would be the candidate's if the two sides were
     /// equal. This is Fisher's exact test.
-    fn chance_of_luck(&self, samples: &Samples) -> f64 {
+    fn p_value(&self, samples: &Samples) -> f64 {
         let all_runs = self.runs + samples.baseline.len();
         (0..self.runs_affected)
             .map(|drawn| (self.runs - drawn) as f64 / (all_runs - drawn) as f64)

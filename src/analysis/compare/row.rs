@@ -5,33 +5,34 @@ use serde::Serialize;
 use crate::analysis::estimate::Change;
 use crate::analysis::metrics::{Direction, Metric};
 
-/// What a figure is about.
+/// The category of a row's metric.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Subject {
     /// Throughput and latency of all measured pods.
     Speed,
-    /// The throughput of one of several windows. It is shown, and decides, only if it regressed.
+    /// The throughput of one of several windows. It is shown, and counts towards the verdict, only
+    /// if it regressed.
     Window,
     /// How many pods were bound.
     Pods,
     Placement,
     /// The total time of one phase of the scheduling cycle, or of one extender's calls.
     Phase,
-    /// What the scheduler's process used.
+    /// The scheduler's CPU time, memory and API requests.
     Cost,
     Other,
 }
 
-/// Why a figure decides nothing.
+/// Why a metric is set aside: it is shown, but does not count towards the verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum SetAside {
     /// The figure follows from the workload, and the sides ran different ones.
     DifferentWorkloads,
-    /// The configs differ in something that the cost model has no price for.
+    /// The configs differ in a setting whose effect on time the cost model does not account for.
     Unpriced,
-    /// The configs differ, and the modelled change is too small to be sure of.
+    /// The configs differ, and the modelled change could be explained by the cost model's error.
     WithinModelError,
 }
 
@@ -41,17 +42,17 @@ pub(crate) enum SetAside {
 pub(crate) struct MetricComparison {
     pub metric: Metric,
     pub subject: Subject,
-    /// Whether the metric is among those that should decide the verdict.
+    /// Whether the user, or else the default list, chose this metric to decide the verdict.
     #[serde(skip)]
-    pub is_wanted: bool,
-    /// Whether the metric does decide the verdict: it is wanted, and was not set aside.
+    pub should_decide: bool,
+    /// Whether the metric does decide the verdict: it was chosen, and was not set aside.
     pub decides: bool,
     pub set_aside: Option<SetAside>,
-    /// Whether the metric surely changed, and most likely by more than the tolerance.
+    /// Whether the metric changed significantly, with an estimate beyond the tolerance.
     pub has_moved: bool,
-    /// The figure that stands for the baseline's runs, which is usually their geometric mean.
+    /// The central value of the baseline's runs, which is usually their geometric mean.
     pub baseline: Option<f64>,
-    /// The same figure for the candidate's runs.
+    /// The same value for the candidate's runs.
     pub candidate: Option<f64>,
     #[serde(flatten)]
     pub change: Change,
@@ -68,9 +69,9 @@ impl MetricComparison {
             .is_some_and(|reason| reason != SetAside::WithinModelError)
     }
 
-    /// The end of the interval that is worse for the candidate, as a positive share if it is worse
-    /// than no change.
-    pub(super) fn greatest_harm(&self) -> Option<f64> {
+    /// Returns the end of the confidence interval that is worse for the candidate. It is a relative
+    /// change, and is positive if it is worse than no change.
+    pub(super) fn worst_case_change(&self) -> Option<f64> {
         self.change
             .interval
             .map(|(low, high)| self.harm(low).max(self.harm(high)))

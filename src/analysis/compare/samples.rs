@@ -1,4 +1,5 @@
-//! Chooses the runs of one case that are compared, and pairs them where it can.
+//! Chooses the runs of one case (the repeats of one scenario) that are compared, and pairs those of
+//! the two sides, baseline and candidate, where it can.
 
 use indexmap::IndexSet;
 
@@ -11,9 +12,9 @@ use crate::results::{Clock, RunRecord};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum RunOrder {
     /// The sides of each repeat ran back to back.
-    InTurns,
+    Interleaved,
     /// Each side ran in a command of its own.
-    Apart,
+    Separate,
 }
 
 /// The completed runs of the two sides. Unless the method is Welch's, the runs at one index are a
@@ -26,7 +27,7 @@ pub(super) struct Samples<'a> {
 
 impl<'a> Samples<'a> {
     /// Pairs the runs where that removes noise. Simulated runs that share a seed share a workload,
-    /// and real runs that took turns share the state of the host. `name` is that of the case.
+    /// and real runs that were interleaved share the state of the host. `name` is that of the case.
     pub fn pair_up(
         name: &str,
         mut baseline: Vec<&'a RunRecord>,
@@ -39,7 +40,7 @@ impl<'a> Samples<'a> {
             .iter()
             .chain(&candidate)
             .any(|run| run.clock == Clock::Real);
-        if run_order == RunOrder::Apart && has_real_runs {
+        if run_order == RunOrder::Separate && has_real_runs {
             return Self::unpaired(baseline, candidate);
         }
         if !criteria.judges_simulator_speed() {
@@ -102,7 +103,7 @@ impl<'a> Samples<'a> {
     }
 }
 
-/// Keeps only the first of identical repeatable runs, since doing one again gives no new sample.
+/// Keeps only the first of identical deterministic runs, since doing one again gives no new sample.
 fn remove_reruns(runs: &mut Vec<&RunRecord>) {
     let mut seen = IndexSet::new();
     runs.retain(|run| {

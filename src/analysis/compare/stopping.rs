@@ -1,9 +1,10 @@
-//! Decides when a comparison has been repeated often enough. A round is one run of every side.
+//! Decides when a comparison has been repeated often enough. A round is one run of each scheduler
+//! that is compared.
 //!
-//! Each look at the runs so far is one more chance for noise to pass for a change. So the runs stop
-//! early only on a verdict that holds for 99% intervals. Such a verdict also holds for the 95%
-//! intervals that are shown, which is why stored results give the same verdict again without
-//! knowing how they were stopped.
+//! Each test of the runs so far is one more chance of a false positive. So the runs stop early only
+//! on a verdict that holds for 99% intervals. Such a verdict also holds for the 95% intervals that
+//! are shown, which is why stored results give the same verdict again without knowing how they were
+//! stopped.
 
 use std::time::Duration;
 
@@ -15,10 +16,11 @@ use crate::analysis::estimate::{MAX_REPEATS, Method, Outcome};
 use crate::analysis::statistics::Confidence;
 use crate::results::{Clock, ResultsFile, RunRecord, RunStatus};
 
-/// Unless a comparison is exact, no verdict stops it before this many rounds.
+/// Unless a comparison is exact (deterministic runs with one seed), no verdict stops it before this
+/// many rounds.
 const MIN_ROUNDS: usize = 4;
-/// Beyond this many runs for each of a stored baseline's, nearly all of the doubt that is left is
-/// the baseline's own.
+/// The most new runs for each run of a stored baseline. Beyond this, nearly all of the remaining
+/// uncertainty comes from the baseline.
 const MAX_RUNS_PER_STORED_RUN: usize = 3;
 
 /// Asks for more rounds of a workload until its verdict is settled or its time is up.
@@ -42,20 +44,22 @@ impl StoppingRule<'_> {
         if is_out_of_time || rounds >= MAX_REPEATS || has_unfinished_run {
             return false;
         }
-        self.is_open_between_variants(runs, rounds)
-            || self.is_open_against_baseline(runs, last, rounds)
+        self.is_undecided_between_variants(runs, rounds)
+            || self.is_undecided_against_baseline(runs, last, rounds)
     }
 
-    fn is_open_between_variants(&self, runs: &[RunRecord], rounds: usize) -> bool {
+    /// Whether more runs could change a verdict between the variants of an A/B run.
+    fn is_undecided_between_variants(&self, runs: &[RunRecord], rounds: usize) -> bool {
         let mut comparer = Comparer::new(&self.criteria, Confidence::STRICT);
         // A comparison that is refused now will be refused at the end too, where its error is
         // reported.
         comparer.add_variants(runs).is_ok()
-            && comparer.cases.iter().any(|case| is_open(case, rounds))
+            && comparer.cases.iter().any(|case| is_undecided(case, rounds))
     }
 
-    /// `last` is the latest of `runs`.
-    fn is_open_against_baseline(
+    /// Whether more runs could change a verdict against the stored baseline. `last` is the latest
+    /// of `runs`.
+    fn is_undecided_against_baseline(
         &self,
         runs: &[RunRecord],
         last: &RunRecord,
@@ -82,20 +86,21 @@ impl StoppingRule<'_> {
         }
         let mut comparer = Comparer::new(&self.criteria, Confidence::STRICT);
         comparer.add_by_name(&stored, cases(runs)).is_ok()
-            && comparer.cases.iter().any(|case| is_open(case, rounds))
+            && comparer.cases.iter().any(|case| is_undecided(case, rounds))
     }
 }
 
 /// Whether more runs could still change the verdict.
-fn is_open(case: &CaseComparison, rounds: usize) -> bool {
-    let has_open_figure = case
+fn is_undecided(case: &CaseComparison, rounds: usize) -> bool {
+    let has_inconclusive_metric = case
         .deciding()
         .any(|metric| metric.change.verdict == Outcome::Inconclusive);
     if case.method == Method::Exact {
-        return has_open_figure;
+        return has_inconclusive_metric;
     }
-    // A note says that figures were set aside, and more runs would not bring those back.
+    // `notes` is not empty if some metrics could not be compared, which more runs would not change.
     let has_doubt_to_settle = !case.doubts.is_empty() && case.notes.is_empty();
     rounds < MIN_ROUNDS
-        || (case.verdict != CaseVerdict::Regressed && (has_open_figure || has_doubt_to_settle))
+        || (case.verdict != CaseVerdict::Regressed
+            && (has_inconclusive_metric || has_doubt_to_settle))
 }

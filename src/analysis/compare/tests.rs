@@ -10,7 +10,7 @@ use crate::analysis::metrics::Metric;
 use crate::base::{Seed, WarningCode};
 use crate::results::{Clock, RunStatus, Variant};
 
-const USUAL: Criteria = Criteria {
+const DEFAULT: Criteria = Criteria {
     tolerance: 0.05,
     metrics: Vec::new(),
     force: false,
@@ -74,7 +74,7 @@ fn failures(slowdown: f64, kind: Noise) -> usize {
     };
     (0..1000)
         .filter(|_| {
-            compare(&side(1.0), &side(slowdown), &USUAL)
+            compare(&side(1.0), &side(slowdown), &DEFAULT)
                 .unwrap()
                 .failed()
         })
@@ -110,7 +110,7 @@ struct Endings {
 fn endings(tries: usize, slowdown: f64, deviation: f64) -> Endings {
     const ROUND: Duration = Duration::from_secs(5);
     let rule = StoppingRule {
-        criteria: USUAL,
+        criteria: DEFAULT,
         baseline: None,
         time_limit: ROUND * 30,
     };
@@ -139,7 +139,7 @@ fn endings(tries: usize, slowdown: f64, deviation: f64) -> Endings {
             repeat += 1;
         }
         endings.rounds += repeat as usize;
-        let comparison = compare_variants(&runs, &USUAL).unwrap().unwrap();
+        let comparison = compare_variants(&runs, &DEFAULT).unwrap().unwrap();
         if comparison.failed() {
             endings.regressed += 1;
         } else if comparison.lacks_evidence() {
@@ -182,7 +182,7 @@ fn simulated_runs_pair_by_seed() {
         simulated(3, 900.0),
     ];
     let candidate = [simulated(3, 810.0), simulated(1, 90.0), simulated(2, 360.0)];
-    let comparison = compare(&baseline, &candidate, &USUAL).unwrap();
+    let comparison = compare(&baseline, &candidate, &DEFAULT).unwrap();
     let case = &comparison.cases[0];
     assert_eq!(
         (case.method, case.verdict),
@@ -200,9 +200,9 @@ fn only_the_deciding_metrics_fail() {
         |criteria| compare(&runs[..1], &runs[1..], &criteria).map(|comparison| comparison.failed());
     let named = |metric: &str| Criteria {
         metrics: vec![Metric::parse(metric).unwrap()],
-        ..USUAL
+        ..DEFAULT
     };
-    assert_eq!(failed(USUAL), Ok(false));
+    assert_eq!(failed(DEFAULT), Ok(false));
     assert_eq!(failed(named("work.attempts")), Ok(true));
     assert_eq!(
         failed(named("work.victims")),
@@ -224,7 +224,7 @@ fn a_missing_or_unfinished_run_fails() {
         ..simulated(1, 100.0)
     };
     for candidate in [renamed, unfinished] {
-        assert!(compare(&baseline, &[candidate], &USUAL).unwrap().failed());
+        assert!(compare(&baseline, &[candidate], &DEFAULT).unwrap().failed());
     }
 }
 
@@ -240,7 +240,7 @@ fn other_clocks_and_cost_models_are_refused_unless_forced() {
     let baseline = [priced(0.01)];
     for candidate in [[priced(0.02)], [run(Clock::Real, 1, 100.0, 1.0)]] {
         assert!(
-            compare(&baseline, &candidate, &USUAL)
+            compare(&baseline, &candidate, &DEFAULT)
                 .unwrap_err()
                 .to_string()
                 .contains("--force")
@@ -250,7 +250,7 @@ fn other_clocks_and_cost_models_are_refused_unless_forced() {
             &candidate,
             &Criteria {
                 force: true,
-                ..USUAL
+                ..DEFAULT
             },
         )
         .unwrap();
@@ -264,7 +264,7 @@ fn another_host_or_workload_is_warned_of() {
     runs[0].provenance.host.cores = 2;
     runs[1].provenance.host.cores = 64;
     runs[1].provenance.workload_hash = "other".into();
-    let comparison = compare(&runs[..1], &runs[1..], &USUAL).unwrap();
+    let comparison = compare(&runs[..1], &runs[1..], &DEFAULT).unwrap();
     let codes: Vec<WarningCode> = comparison
         .warnings
         .iter()

@@ -1,5 +1,6 @@
-//! Finds and words the differences between two scheduler configs that the cost model has no price
-//! for. The simulated clock cannot show what such a difference costs.
+//! Finds and describes the *unpriced* differences between two scheduler configs: those whose effect
+//! on time the cost model does not account for. The simulated clock cannot show what such a
+//! difference costs.
 
 use indexmap::IndexSet;
 
@@ -26,8 +27,8 @@ impl UnpricedChange {
         }
     }
 
-    /// Returns the names of the plugins that run somewhere under `from` where they do not under
-    /// `to`.
+    /// Returns the names of the plugins that run at some extension point under `from`, but not
+    /// under `to`.
     fn plugins_turned_off(from: &UnpricedSettings, to: &UnpricedSettings) -> Vec<String> {
         let newly_disabled = to.disabled_plugins.difference(&from.disabled_plugins);
         let no_longer_added = from.added_plugins.difference(&to.added_plugins);

@@ -1,4 +1,4 @@
-//! Chooses the metrics that a comparison looks at without being asked.
+//! Chooses the metrics that a comparison shows by default.
 
 use indexmap::IndexMap;
 
@@ -7,7 +7,7 @@ use super::row::Subject;
 use super::samples::Samples;
 use crate::results::{Clock, RunRecord, TimeKind};
 
-/// The figures of speed that decide unless the user names others.
+/// The speed metrics that decide the verdict unless the user names others.
 pub(super) const DECIDING_SPEED: [&str; 3] = [
     "throughput.whileBacklogged",
     "throughput.overall",
@@ -19,7 +19,8 @@ const COSTS: [&str; 3] = [
     "live.processes.kube-scheduler.peakMemoryBytes",
     "live.requestsPerPod",
 ];
-/// The phases of binding. They run beside later cycles, so they are no part of a run's `timeSpent`.
+/// The phases of binding. They run concurrently with later scheduling cycles, so they are no part
+/// of a run's `timeSpent`.
 const BINDING: [&str; 2] = [
     "live.scheduler.extensionPoints.PreBind.total",
     "live.scheduler.extensionPoints.Bind.total",
@@ -49,8 +50,8 @@ pub(super) fn usual_figures(
         add(Subject::Phase, &[&name]);
     }
     add(Subject::Other, &BINDING);
-    // A small window that is far slower hardly moves the figures of the whole run, so each window
-    // is compared by itself too.
+    // A short measured window that is far slower hardly moves the figures of the whole run, so each
+    // window is compared by itself too.
     let windows = &samples.baseline[0].windows;
     if comparability.has_same_steps() && windows.len() > 1 {
         for window in windows {
@@ -68,7 +69,8 @@ pub(super) fn usual_figures(
 /// Returns the metric for the time of each phase and extender. A name appears once for each run
 /// that has it.
 fn phase_metrics(samples: &Samples) -> Vec<String> {
-    // A baseline may have been cut down to a few figures, and a modelled phase is not a real one.
+    // Phases cannot be compared if a side's results were trimmed and have none, or if one side's
+    // are modelled and the other's are real.
     let has_phases = |runs: &[&RunRecord]| runs.iter().any(|run| !run.time_spent.is_empty());
     let has_one_clock = samples.baseline[0].clock == samples.candidate[0].clock;
     if !has_phases(&samples.baseline) || !has_phases(&samples.candidate) || !has_one_clock {

@@ -1,5 +1,8 @@
 //! The result of a comparison, as reports show it and `comparison.json` stores it, and the rule
 //! that gives each case its verdict.
+//!
+//! A case is a set of runs that differ only in their repeat. A metric is *set aside* if it is shown
+//! but cannot be compared, and so does not count towards the verdict.
 
 use serde::Serialize;
 
@@ -40,7 +43,7 @@ pub(crate) struct CaseComparison<'a> {
     pub candidate: Case<'a>,
     /// What worked in the baseline and no longer does.
     pub losses: Vec<Loss>,
-    /// What the runs leave open that must be ruled out for the candidate to pass.
+    /// Possible regressions that the runs do not rule out. They keep the candidate from passing.
     pub doubts: Vec<String>,
     /// Why figures that should decide were set aside.
     pub notes: Vec<String>,
@@ -53,7 +56,7 @@ pub(crate) struct CaseComparison<'a> {
 pub(crate) enum CaseVerdict {
     Unchanged,
     Improved,
-    /// Nothing that decides got worse, but some figure of placement did.
+    /// No metric that decides the verdict got worse, but some placement metric did.
     Changed,
     Inconclusive,
     Regressed,
@@ -119,7 +122,7 @@ impl CaseComparison<'_> {
         let speed: Vec<&MetricComparison> = self
             .metrics
             .iter()
-            .filter(|metric| metric.subject == Subject::Speed && metric.is_wanted)
+            .filter(|metric| metric.subject == Subject::Speed && metric.should_decide)
             .collect();
         !speed.is_empty() && speed.iter().all(|metric| metric.is_unknown())
     }

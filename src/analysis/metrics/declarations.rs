@@ -1,8 +1,10 @@
-//! Declares every figure of a run: its name, its unit, its good direction and its value. A new
-//! figure needs one line here, and a test fails if a number in the results has none.
+//! Declares every figure (one number in a run's results): its name, its unit, whether higher or
+//! lower is better, and its value. A new figure needs one line here, and a test fails if a number
+//! in the results has none.
 //!
-//! Unless a figure or a part around it says otherwise, the figure covers the measured windows and
-//! every target has it.
+//! A `part` is a JSON object with fixed keys, and a `list` has items that the run names. Unless a
+//! figure or an enclosing entry says otherwise, the figure covers the measured windows and every
+//! target has it.
 
 use super::properties::Availability::{OwnRealScheduler, OwnScheduler, RealScheduler, Simulation};
 use super::properties::Direction::{Higher, Lower};

@@ -1,4 +1,5 @@
-//! [`Metric`], the name of a figure together with what is declared about that figure.
+//! [`Metric`], the name of a figure together with what is declared about that figure. A figure is
+//! one number in a run's results.
 
 use std::fmt;
 
@@ -13,14 +14,15 @@ use crate::input::choices;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Metric {
     pub(super) name: String,
-    /// The way from a run to the figure.
+    /// The path from the root of a run's results to the figure.
     pub(super) path: Vec<Segment>,
     pub(super) unit: Unit,
     pub(super) better: Direction,
     pub(super) properties: Inherited,
 }
 
-/// The name of one part, item or figure within a metric. An item's name may hold dots.
+/// One component of a metric's path: a field's name, or the name of a list's item. An item's name
+/// may hold dots.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Segment {
     pub name: String,
@@ -68,13 +70,15 @@ impl Metric {
         Some(name)
     }
 
-    /// Words the fault that the metric names `unknown`, where only the `known` names exist.
+    /// Returns the error message for a metric that names `unknown`, where only the `known` names
+    /// exist.
     pub fn no_such<'a>(&self, unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
         no_such(&self.name, unknown, known)
     }
 }
 
-/// Words the fault that `metric` names `unknown`, where only the `known` names exist.
+/// Returns the error message for a `metric` that names `unknown`, where only the `known` names
+/// exist.
 pub(super) fn no_such<'a>(
     metric: &str,
     unknown: &str,

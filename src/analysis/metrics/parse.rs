@@ -1,5 +1,5 @@
-//! Parses a metric's name against the declarations of figures. It needs no run, so a name can be
-//! refused before anything runs.
+//! Parses a metric's name (such as `groups.web.latency.p99`) against the tree of declared figures,
+//! the numbers in a run's results. It needs no run, so a name can be refused before anything runs.
 
 use super::declarations::declare;
 use super::metric::{Metric, Segment, no_such};
@@ -25,7 +25,7 @@ struct Parser<'a> {
 
 struct Fault {
     message: String,
-    /// Whether the name would be right with only this mended.
+    /// Whether the name would be valid once this one error is corrected.
     is_only_fault: bool,
 }
 
@@ -47,8 +47,8 @@ impl Parser<'_> {
                 },
                 Some(rest),
             ) => self.item(*list, blank_item, rest)?,
-            (Content::Figure { .. }, Some(_)) => return Err(self.goes_on_after(entry)),
-            (_, None) => return Err(self.ends_at(entry)),
+            (Content::Figure { .. }, Some(_)) => return Err(self.trailing_text_error(entry)),
+            (_, None) => return Err(self.incomplete_name_error(entry)),
         };
         metric.properties = metric.properties.or(entry.properties);
         Ok(metric)
@@ -90,7 +90,7 @@ impl Parser<'_> {
                 Err(fault) => faults.push(fault),
             }
         }
-        // The user most likely meant the reading that is closest to being right.
+        // The user most likely meant the split of the name that is closest to being valid.
         let likeliest = faults.into_iter().min_by_key(|fault| !fault.is_only_fault);
         Err(likeliest.unwrap_or(whole_fault))
     }
@@ -108,7 +108,8 @@ impl Parser<'_> {
         Ok(metric)
     }
 
-    fn goes_on_after(&self, figure: &Entry) -> Fault {
+    /// Returns the error for a name that continues after it has reached a figure.
+    fn trailing_text_error(&self, figure: &Entry) -> Fault {
         Fault {
             message: format!(
                 "`{}` is not a metric: end it at `{}`",
@@ -118,7 +119,8 @@ impl Parser<'_> {
         }
     }
 
-    fn ends_at(&self, entry: &Entry) -> Fault {
+    /// Returns the error for a name that ends before it reaches a figure.
+    fn incomplete_name_error(&self, entry: &Entry) -> Fault {
         let fix = match &entry.content {
             Content::Part(entries) => {
                 format!("add one of: {}", Vec::from_iter(names(entries)).join(", "))

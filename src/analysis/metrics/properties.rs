@@ -1,4 +1,5 @@
-//! The properties that a figure is declared with, apart from its unit.
+//! The properties that a figure (one number in a run's results) is declared with, apart from its
+//! unit.
 
 use crate::base::Verb;
 
@@ -12,7 +13,7 @@ pub(crate) enum Direction {
 /// The part of a run that a figure covers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Period {
-    /// The figure says nothing about a run in which no pod was measured.
+    /// The figure covers only the measured windows, so it says nothing if no pod was measured.
     #[default]
     MeasuredWindows,
     WholeRun,
@@ -33,7 +34,8 @@ pub(crate) enum Availability {
     OwnRealScheduler,
 }
 
-/// What a figure is about, as far as a gate or a comparison has a rule for that.
+/// The category of a figure. A category exists only if an `expect` check or a comparison treats it
+/// specially.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Topic {
     /// The length of the whole run.
@@ -48,11 +50,11 @@ pub(crate) enum Topic {
     AttemptLatency,
     /// The counts of the scheduler's work.
     Work,
-    /// The speed of schedbench itself in wall time, which no seed repeats.
+    /// The speed of schedbench itself in wall time, which varies even with the same seed.
     SimulatorSpeed,
     /// The number of calls to one verb of an extender.
     ExtenderCalls(Verb),
-    /// How the calls to one verb of an extender went.
+    /// The errors, sizes and times of the calls to one verb of an extender.
     Extender(Verb),
     /// The total time of one phase, plugin or extender.
     TimeSpent,
@@ -82,7 +84,7 @@ pub(crate) enum List {
     TimeSpent,
     /// The allocated share, by resource.
     Allocation,
-    /// The stranded share, by resource.
+    /// The share that is free but unusable because its node lacks another resource, by resource.
     Stranded,
     /// What pending pods request, by resource.
     PendingDemand,
@@ -101,7 +103,8 @@ pub(crate) enum List {
     Processes,
 }
 
-/// The properties that a figure takes from the parts around it, unless it declares its own.
+/// The properties that a figure inherits from the entries that enclose it, unless it declares its
+/// own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Inherited {
     pub topic: Option<Topic>,

@@ -1,4 +1,5 @@
-//! Looks up the value that a metric has in one run.
+//! Looks up the value that a metric has in one run. A metric is the name of a figure, which is one
+//! number in the run's results.
 
 use super::declarations::declare;
 use super::metric::Metric;

@@ -1,5 +1,5 @@
 //! The tree that the declarations of figures build. It has the shape of a run's JSON: its leaves
-//! are figures, and its branches are parts and lists.
+//! are figures (single numbers), and its branches are parts (objects with fixed keys) and lists.
 
 use super::properties::{Availability, Direction, Inherited, List, Period, Topic};
 use crate::analysis::units::Unit;
@@ -35,7 +35,7 @@ pub(super) enum Presence {
     Present,
     /// The run stores null for it, so each figure within it is null.
     Null,
-    /// The run leaves it out, so it is a fault to ask for a figure within it.
+    /// The run leaves it out, so it is an error to ask for a figure within it.
     Omitted,
 }
 
@@ -52,7 +52,8 @@ impl Stored for u64 {
 
 impl Stored for f64 {
     fn to_figure(self) -> Option<f64> {
-        // JSON stores any other number as null, and a run must read the same once it is stored.
+        // JSON stores a number that is not finite as null, and a run must give the same figures
+        // after it is saved and loaded.
         self.is_finite().then_some(self)
     }
 }
@@ -128,16 +129,19 @@ impl Entry {
         }
     }
 
+    /// Sets the category of the figures in this entry, unless they set their own.
     pub fn about(mut self, topic: Topic) -> Self {
         self.properties.topic = Some(topic);
         self
     }
 
+    /// Sets the period that the figures in this entry cover, unless they set their own.
     pub fn over(mut self, period: Period) -> Self {
         self.properties.period = Some(period);
         self
     }
 
+    /// Sets which targets have the figures in this entry, unless they set that themselves.
     pub fn only_with(mut self, availability: Availability) -> Self {
         self.properties.availability = Some(availability);
         self

@@ -1,5 +1,6 @@
-//! The items that a list can be expected to have. A run lists only the phases that took time and
-//! the results that some attempt had, but a gate may name any of them, and must then find zero.
+//! The item names that are always valid in some lists of a run's results. A run lists only the
+//! phases that took time and the results that some attempt had, but a scenario's `expect` check may
+//! name any of them, and must then find zero.
 
 use crate::results::TargetKind;
 use crate::results::cost::Terms;

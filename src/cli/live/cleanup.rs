@@ -1,5 +1,5 @@
 //! `schedbench cleanup`: removes the objects that dead runs with `--target cluster` left in a
-//! cluster.
+//! cluster. A run is dead once it has stopped renewing its registration there.
 
 use std::path::PathBuf;
 

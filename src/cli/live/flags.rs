@@ -129,7 +129,7 @@ impl Flags {
     }
 
     /// Refuses a flag that the target would ignore, since another target was most likely meant. The
-    /// flags that locate the binaries are let through, so that one command line can serve every
+    /// flags that locate the binaries are always accepted, so that one command line can serve every
     /// target.
     fn refuse_flags_of_other_targets(&self) -> Result<()> {
         let for_local_scheduler = [

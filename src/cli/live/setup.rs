@@ -1,5 +1,5 @@
-//! `schedbench setup`: installs the Kubernetes programs that live targets run, and prints their
-//! folder.
+//! `schedbench setup`: installs the Kubernetes programs that targets with a real scheduler run, and
+//! prints their folder.
 
 use crate::base::Result;
 use crate::cli::{Exit, output};

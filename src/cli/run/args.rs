@@ -1,5 +1,8 @@
 //! The flags of `schedbench run`, and how they become a runner and a batch. What can be checked
 //! without running is checked here, so that a mistake does not cost a long run.
+//!
+//! A batch is all the runs of one command. A side is one scheduler that every scenario runs
+//! against, and an A/B run has several.
 
 use std::path::PathBuf;
 
@@ -18,10 +21,10 @@ use crate::runner::files::OutputFile;
 use crate::runner::sweep::Sweep;
 use crate::runner::{Results, Run, Runner, check_metric, results};
 
-/// The most runs that go side by side without `--jobs`. Each needs memory of its own.
+/// The most runs that run in parallel without `--jobs`. Each needs memory of its own.
 const MAX_DEFAULT_THREADS: usize = 8;
-/// A generous guess at the memory for each pod. Without `--jobs`, runs go side by side only if all
-/// of them fit at this rate.
+/// A generous guess at the memory for each pod. Without `--jobs`, runs are parallel only if all of
+/// them fit at this rate.
 const MEMORY_PER_POD: Bytes = Bytes(1000);
 /// With this limit, a comparison of one scenario and its report take under three minutes.
 const DEFAULT_TIME_LIMIT: Span = Span::from_secs(170);
@@ -175,7 +178,7 @@ impl Args {
     ) -> Option<StoppingRule<'a>> {
         let has_fixed_runs =
             self.repeat.is_some() || self.shard.is_some() || self.placements.is_some();
-        if has_fixed_runs || !is_timed(batch, criteria) {
+        if has_fixed_runs || !uses_wall_clock(batch, criteria) {
             return None;
         }
         let time_limit = self.time_limit.unwrap_or(DEFAULT_TIME_LIMIT).into();
@@ -186,9 +189,9 @@ impl Args {
         })
     }
 
-    /// Returns how many runs go at once.
+    /// Returns how many runs to do in parallel.
     fn threads(&self, batch: &Batch, criteria: &Criteria) -> Result<usize> {
-        let can_share = !is_timed(batch, criteria);
+        let can_share = !uses_wall_clock(batch, criteria);
         match self.jobs {
             Some(2..) if !can_share => Err(Error::input(
                 "--jobs: real schedulers, real extenders and checks of `simulator` figures need \
@@ -240,6 +243,6 @@ fn default_threads(batch: &Batch) -> usize {
 
 /// Whether a figure that matters is read from a real clock, and so needs a quiet host and varies
 /// from run to run.
-fn is_timed(batch: &Batch, criteria: &Criteria) -> bool {
+fn uses_wall_clock(batch: &Batch, criteria: &Criteria) -> bool {
     !batch.can_share_cores() || criteria.judges_simulator_speed()
 }

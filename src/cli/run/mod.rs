@@ -22,8 +22,8 @@ use crate::runner::log_file::LOGS;
 use crate::runner::redaction::Redactor;
 use crate::runner::takeover::{Saved, Takeover};
 
-/// Runs the batch. `program` describes the whole command line, from which each run gets the command
-/// that repeats it.
+/// Runs the batch, which is all the runs that the flags select. `program` describes the whole
+/// command line, from which each run gets the command that repeats it.
 pub(super) fn run(args: Args, program: clap::Command) -> Result<Exit> {
     let runner = args.runner()?;
     let baseline = args.baseline(&runner)?;
@@ -83,7 +83,7 @@ pub(super) fn run(args: Args, program: clap::Command) -> Result<Exit> {
     } = batch.run(takeover, &command, &mut progress);
 
     let mut exit = progress.finish();
-    match place_report(&results, saved, &mut publisher, name) {
+    match choose_report_folder(&results, saved, &mut publisher, name) {
         Ok(Some(folder_results)) => {
             // A single run has already shown its summary.
             if !is_one_run {
@@ -92,7 +92,7 @@ pub(super) fn run(args: Args, program: clap::Command) -> Result<Exit> {
             }
             let compared =
                 outcome.and_then(|()| args.criteria.compare(baseline.as_ref(), &results));
-            exit = exit.max(conclude(
+            exit = exit.max(print_and_publish(
                 &results,
                 compared,
                 &criteria,
@@ -116,8 +116,8 @@ pub(super) fn run(args: Args, program: clap::Command) -> Result<Exit> {
 }
 
 /// Tells the user what became of the folder's earlier results, and moves `publisher` to a new
-/// folder if they are still in the way. Returns `None` if there are no results to report.
-fn place_report(
+/// folder if the folder still holds them. Returns `None` if there are no results to report.
+fn choose_report_folder(
     results: &ResultsFile,
     saved: Saved,
     publisher: &mut Publisher,
@@ -153,7 +153,7 @@ fn place_report(
 
 /// Prints the verdicts and writes the report. What was measured gets its report even if the batch
 /// was cut short or could not be compared. The report then gives that error as its verdict.
-fn conclude(
+fn print_and_publish(
     results: &ResultsFile,
     compared: Result<Vec<Comparison>>,
     criteria: &Criteria,

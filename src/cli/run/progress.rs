@@ -15,8 +15,8 @@ pub(super) struct ProgressReporter<'a> {
     placements: Option<OutputFile<'a>>,
     /// How many runs the batch has, or `None` if it repeats until its comparison is conclusive.
     runs: Option<usize>,
-    /// Whether several runs go at once.
-    is_side_by_side: bool,
+    /// Whether several runs are done in parallel.
+    is_parallel: bool,
     /// The number of the run that is awaited, counting from 1.
     started: usize,
     bar: Option<Bar>,
@@ -26,12 +26,12 @@ pub(super) struct ProgressReporter<'a> {
 impl<'a> ProgressReporter<'a> {
     pub fn new(batch: &Batch, placements: Option<OutputFile<'a>>) -> Self {
         let runs = batch.jobs().count();
-        let is_side_by_side = batch.threads.min(runs) > 1;
+        let is_parallel = batch.threads.min(runs) > 1;
         let runs = batch.stopping_rule.is_none().then_some(runs);
         Self {
             placements,
             runs,
-            is_side_by_side,
+            is_parallel,
             started: 0,
             bar: None,
             exit: Exit::Success,
@@ -54,7 +54,7 @@ impl Progress for ProgressReporter<'_> {
             None => format!("[run {}, until conclusive] {name}", self.started),
         };
         self.bar = Some(match self.runs {
-            Some(runs) if self.is_side_by_side => Bar::of_runs(name, self.started - 1, runs),
+            Some(runs) if self.is_parallel => Bar::of_runs(name, self.started - 1, runs),
             _ => Bar::of_binds(
                 &title,
                 job.plan.workload.expected_pods,
@@ -110,7 +110,8 @@ fn write_placements(file: &OutputFile, run: &Run) -> Result<()> {
     file.write(&run.placements_csv()?)
 }
 
-/// Prints a run's failed gates and warnings, which `--quiet` would hide along with its summary.
+/// Prints a run's failed gates (`expect` checks) and warnings, which `--quiet` would hide along
+/// with its summary.
 fn note_failures_and_warnings(run: &Run) {
     let note =
         |label, message: &str| output::note(label, &format!("{}: {message}", run.record.name));

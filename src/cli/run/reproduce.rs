@@ -9,8 +9,8 @@ use crate::runner::batch::Job;
 use crate::runner::redaction::shell_line;
 use crate::scenario::format::BUILTIN_PREFIX;
 
-/// The flags that are about the batch or its output. Every other flag shapes each run, and is
-/// repeated.
+/// The flags that are about the batch or its output. Every other flag affects each run, and is
+/// copied into its command.
 const BATCH_FLAGS: &[&str] = &[
     "filter",
     "labels",
@@ -43,7 +43,7 @@ struct GivenFlag {
     values: Vec<String>,
 }
 
-/// The flags of this process's `schedbench run` that shape each run.
+/// The flags of this process's `schedbench run` that affect each run.
 pub(super) struct Invocation {
     flags: Vec<GivenFlag>,
 }
@@ -62,8 +62,9 @@ impl Invocation {
         Self { flags }
     }
 
-    /// Returns the command for one job, or `None` if its scenario has no source to name. The flags
-    /// of the job's `side` take the place of the given flags with the same names.
+    /// Returns the command for one job, or `None` if its scenario has no source to name. `side`
+    /// holds the flags that choose the job's scheduler in an A/B run, and they take the place of
+    /// the given flags with the same names.
     pub fn command(&self, job: &Job, side: &SideFlags) -> Option<String> {
         let source = job.plan.source.clone()?;
         let is_builtin = source.starts_with(BUILTIN_PREFIX);

@@ -46,8 +46,8 @@ fn side_and_argument(text: &str) -> Result<(usize, String), &'static str> {
 }
 
 impl VariantFlags {
-    /// Returns a side for each scheduler binary with each config and, in the same order, the flags
-    /// that choose each side.
+    /// Returns a side for each combination of scheduler binary and config. The second list has the
+    /// flags that choose each side, in the same order.
     pub fn sides(&self, runner: &Runner) -> Result<(Vec<Side>, Vec<SideFlags>)> {
         let mut sides = Vec::new();
         let mut side_flags = Vec::new();
@@ -92,7 +92,7 @@ impl VariantFlags {
         Ok((sides, side_flags))
     }
 
-    /// Adds a copy of the first side for each number of `--side-arg` that follows the last side.
+    /// Adds a copy of the first side whenever `--side-arg` names the side just after the last one.
     fn add_sides_for_arguments(
         &self,
         sides: &mut Vec<Side>,
@@ -226,7 +226,7 @@ fn names_by(side_flags: &[SideFlags], shorten: fn(&Path) -> Option<&OsStr>) -> V
     names
 }
 
-/// Returns a file's name, without its ending if it is a config.
+/// Returns a file's name, without its extension if it is a config.
 fn file_label(path: &Path) -> Option<&OsStr> {
     match path.extension().and_then(OsStr::to_str) {
         Some("yaml" | "yml" | "json") => path.file_stem(),

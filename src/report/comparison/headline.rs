@@ -1,5 +1,9 @@
 //! Writes the one sentence that says what a comparison found, such as "Speed unchanged; 30% fewer
-//! nodes; 20% more stranded CPU". Every clause of it stands for a loss or for a row of the table.
+//! nodes; 20% more stranded CPU". Every clause of it stands for a row of the table or for a *loss*:
+//! something that worked in the baseline and no longer does.
+//!
+//! A case is a set of runs that differ only in their repeat. A metric *decides* if it counts
+//! towards the verdict, and is *set aside* if it cannot be compared.
 
 use super::verdicts::{interval, worst_first};
 use crate::analysis::{
@@ -45,7 +49,7 @@ pub(crate) fn case_headline(case: &CaseComparison) -> String {
     let wanted = case
         .metrics
         .iter()
-        .filter(|metric| metric.is_wanted && metric.subject != Subject::Speed);
+        .filter(|metric| metric.should_decide && metric.subject != Subject::Speed);
     for metric in wanted.clone() {
         // With too few runs even an equal count of pods is inconclusive, which is not worth saying.
         let is_same_pod_count = metric.subject == Subject::Pods && metric.change.estimate == 0.0;
@@ -64,8 +68,8 @@ pub(crate) fn case_headline(case: &CaseComparison) -> String {
     capitalised(&clauses.join("; "))
 }
 
-/// Capitalises a sentence that starts with our own words. One that starts with the name of a group
-/// or a metric keeps its case.
+/// Capitalises a sentence that starts with fixed text from this file. One that starts with the name
+/// of a group or a metric keeps its case.
 fn capitalised(sentence: &str) -> String {
     let own_words = [
         "speed ",
@@ -97,7 +101,7 @@ fn loss_clauses(case: &CaseComparison) -> Vec<String> {
 fn other_metric_clauses(case: &CaseComparison) -> Vec<String> {
     let moved = case.metrics.iter().filter(|metric| {
         metric.has_moved
-            && !metric.is_wanted
+            && !metric.should_decide
             && matches!(metric.subject, Subject::Placement | Subject::Cost)
     });
     let mut clauses: Vec<String> = moved
@@ -146,7 +150,7 @@ fn wanted_speed_metrics<'a>(
 ) -> impl Iterator<Item = &'a MetricComparison> {
     case.metrics
         .iter()
-        .filter(|metric| metric.subject == Subject::Speed && metric.is_wanted)
+        .filter(|metric| metric.subject == Subject::Speed && metric.should_decide)
 }
 
 /// Describes the speed of a case in which no deciding metric of speed changed. That may be because
@@ -209,8 +213,8 @@ fn throughput_clause(metric: &MetricComparison) -> String {
     }
 }
 
-/// Words a change in throughput. A large one is given as a factor, because "95% slower" would read
-/// as far milder than "20 times as slow".
+/// Describes a change in throughput. A large one is given as a factor, because "95% slower" would
+/// read as far milder than "20 times as slow".
 fn faster_or_slower(metric: &MetricComparison) -> String {
     let estimate = metric.change.estimate;
     let factor = factor(metric);

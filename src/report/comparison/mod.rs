@@ -1,5 +1,5 @@
-//! Words a comparison that `analysis` has made: its table, its headline and the notes beside them.
-//! Every format shares these.
+//! Presents a comparison that `analysis` has made: its table, its headline and the notes beside
+//! them. Every format shares these.
 
 mod headline;
 mod notes;

@@ -1,5 +1,5 @@
-//! The sentences that go with a comparison's table: how to read it, what failed and what is in
-//! doubt.
+//! The sentences that go with a comparison's table: how to read it, what failed and which
+//! regressions are not ruled out. A case is a set of runs that differ only in their repeat.
 
 use indexmap::IndexSet;
 
@@ -111,7 +111,7 @@ pub(crate) fn doubts(comparison: &Comparison) -> Vec<String> {
     })
 }
 
-/// Lists why metrics that would usually decide the comparison do not.
+/// Lists why metrics that would usually count towards the verdict were left out of it.
 pub(crate) fn reasons_set_aside(comparison: &Comparison) -> Vec<String> {
     by_case(comparison, |case| case.notes.clone())
 }

@@ -1,4 +1,5 @@
-//! The table of a comparison, with a row for each metric of each case.
+//! The table of a comparison, with a row for each metric of each case. A case is a set of runs that
+//! differ only in their repeat.
 
 use std::cmp::Reverse;
 
@@ -74,13 +75,13 @@ pub(crate) fn table(comparison: &Comparison) -> Table {
 fn shown_metrics<'a>(case: &'a CaseComparison, case_count: usize) -> Vec<&'a MetricComparison> {
     let is_shown = |metric: &&MetricComparison| {
         case_count <= FEW_CASES
-            || metric.is_wanted
+            || metric.should_decide
             || (metric.has_moved && metric.subject != Subject::Other)
     };
     let mut metrics: Vec<&MetricComparison> = case.metrics.iter().filter(is_shown).collect();
     metrics.sort_by_key(|metric| {
         let is_placement = metric.subject == Subject::Placement;
-        Reverse((metric.has_moved, metric.is_wanted, is_placement))
+        Reverse((metric.has_moved, metric.should_decide, is_placement))
     });
     metrics
 }
@@ -109,7 +110,7 @@ fn change_cells(metric: &MetricComparison, scale: &IntervalScale) -> [Cell; 4] {
         interval: scale.mark(metric, tone),
         ..Cell::text(interval(metric))
     };
-    // A change from nothing has no percentage.
+    // A change from zero has no percentage.
     if metric.baseline == Some(0.0) && estimate.is_infinite() {
         change.text = format!("{arrow}from 0");
         interval = Cell::text(text::NO_VALUE);
@@ -131,7 +132,8 @@ struct IntervalScale {
 }
 
 impl IntervalScale {
-    /// Fits the intervals of the deciding metrics, from ±1% up to ±100%, and twice the tolerance.
+    /// Returns a scale that holds twice the tolerance and the intervals of the metrics that decide
+    /// the verdict. The intervals count as at least ±1% and at most ±100%.
     fn fitting(cases: &[&CaseComparison], tolerance: f64) -> Self {
         const SMALLEST_CHANGE: f64 = 0.01;
         const LARGEST_CHANGE: f64 = 1.0;

@@ -1,5 +1,5 @@
 //! The words and tones for the verdicts of a comparison, and the order in which its cases are
-//! shown.
+//! shown. A case is a set of runs that differ only in their repeat.
 
 use std::cmp::Reverse;
 
@@ -22,8 +22,9 @@ pub(crate) const fn case_verdict(verdict: CaseVerdict) -> (&'static str, Tone) {
     }
 }
 
-/// Sorts cases by their verdict, the worst first. Among equal verdicts, cases with losses come
-/// first, and then those with doubts.
+/// Sorts cases by their verdict, the worst first. Among equal verdicts, cases with losses
+/// (something no longer works) come first, and then those with doubts (a regression is not ruled
+/// out).
 pub(crate) fn worst_first<'a, 'r>(
     cases: impl IntoIterator<Item = &'a CaseComparison<'r>>,
 ) -> Vec<&'a CaseComparison<'r>> {
@@ -69,7 +70,7 @@ pub(crate) fn metric_verdict(metric: &MetricComparison) -> (String, Tone) {
     }
 }
 
-/// Words an inconclusive verdict, with what it would take to settle it.
+/// Describes an inconclusive verdict, with what it would take to settle it.
 fn inconclusive(metric: &MetricComparison) -> String {
     if let Some(repeats) = metric.change.repeats_needed {
         format!("inconclusive: try {repeats} repeats")

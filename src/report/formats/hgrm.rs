@@ -1,4 +1,5 @@
-//! Writes creation-to-bind latency as HdrHistogram's listing of percentiles, in milliseconds.
+//! Writes creation-to-bind latency as HdrHistogram's percentile distribution table, in
+//! milliseconds.
 
 use super::format::Format;
 use crate::analysis::{Latencies, cases};
@@ -20,8 +21,8 @@ const LINES_PER_HALVING: f64 = 5.0;
 const MAX_NAME_CHARS: usize = 100;
 const MILLIS_PER_SECOND: f64 = 1e3;
 
-/// Our files have numbered names and end with the line on the maximum, where HdrHistogram's own end
-/// with a line on buckets.
+/// Whether schedbench wrote this file. Its files have numbered names and end with the line on the
+/// maximum, where HdrHistogram's own end with a line on buckets.
 fn is_ours(file_name: &str, text: &str) -> bool {
     let is_numbered = file_name
         .split_once('-')
@@ -30,7 +31,8 @@ fn is_ours(file_name: &str, text: &str) -> bool {
     is_numbered && file_name.ends_with(".hgrm") && last_line.starts_with("#[Max ")
 }
 
-/// Returns a file for each case that has samples, with its completed repeats merged.
+/// Returns a file for each case (the repeats of one scenario) that has samples, with its completed
+/// runs merged.
 fn files(runs: &[RunRecord]) -> Vec<NewFile> {
     let mut files = Vec::new();
     for (index, case) in cases(runs).iter().enumerate() {
@@ -42,7 +44,11 @@ fn files(runs: &[RunRecord]) -> Vec<NewFile> {
             && latencies.samples() > 0
         {
             let name = format!("{}-{}.hgrm", index + 1, file_name(&case.label()));
-            files.push(NewFile::within(FORMAT.output, &name, listing(&latencies)));
+            files.push(NewFile::within(
+                FORMAT.output,
+                &name,
+                percentile_table(&latencies),
+            ));
         }
     }
     files
@@ -55,7 +61,7 @@ fn file_name(label: &str) -> String {
     name.trim_matches('-').to_owned()
 }
 
-fn listing(latencies: &Latencies) -> String {
+fn percentile_table(latencies: &Latencies) -> String {
     let total = latencies.samples();
     let mut text = format!(
         "{:>12} {:>14} {:>10} {:>14}\n\n",

@@ -54,7 +54,8 @@ struct DataItem {
     data: Vec<(&'static str, f64)>,
 }
 
-/// Returns the items of some of the windows of `run`. `pods` holds the figures of those windows.
+/// Returns the data items for the given measured `windows` of `run`. `pods` holds the figures of
+/// those windows.
 fn items(run: &RunRecord, pods: &PodFigures, windows: &[WindowRecord]) -> Vec<DataItem> {
     let mut items = vec![
         throughput_item(run, pods, windows),

@@ -9,7 +9,8 @@ use plotters::coord::types::RangedCoordf64;
 
 use super::unit::{MEDIAN_IN_NINES, Unit};
 
-/// The ratio from which values are hard to tell apart on a linear scale.
+/// The ratio of largest to smallest value at which values become hard to tell apart on a linear
+/// scale.
 pub(super) const WIDE_RANGE: f64 = 40.0;
 
 // plotters panics or never returns if a range is NaN or overflows, and gives no useful ticks for a
@@ -144,7 +145,7 @@ fn linear_scale(data: Range<f64>) -> (Scale, Vec<f64>) {
     let mut ticks = RangedCoordf64::from(data.clone()).key_points(MAX_LINEAR_TICKS);
     let step = ticks[1] - ticks[0];
 
-    // Its ticks lie within the data, so an end may need another one to enclose the data.
+    // plotters' ticks lie within the data, so each end may need another tick to enclose it.
     let slack = step * 1e-9;
     while ticks[0] > data.start + slack {
         ticks.insert(0, ticks[0] - step);

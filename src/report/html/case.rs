@@ -1,5 +1,6 @@
-//! The body of one case's section, which shows one of the case's runs in detail: a run that went
-//! wrong, or else the one with the median throughput.
+//! The body of the page's section for one case, a set of runs that differ only in their repeat. It
+//! shows one of those runs in detail: a run that went wrong, or else the one with the median
+//! throughput.
 
 use super::detail::Detail;
 use super::view::{Block, Body};
@@ -12,7 +13,7 @@ use crate::results::{Clock, Host, RunRecord, TimeKind};
 /// Returns the text under the section's title: the scenario's description, and how to read the
 /// figures.
 pub(super) fn note(case: &Case) -> String {
-    let run = case.exemplar();
+    let run = case.representative_run();
     let mut sentences = vec![run.description.trim().to_owned()];
     let repeats = case.completed().len();
     if repeats > 1 {
@@ -29,7 +30,7 @@ pub(super) fn note(case: &Case) -> String {
 
 /// Returns the section's charts and tables in order, without those that would be empty.
 pub(super) fn blocks(case: &Case, detail: Detail) -> Result<Vec<Block>> {
-    let run = case.exemplar();
+    let run = case.representative_run();
     let extender_note = "Time share is the part of the scheduler's serial cycle spent waiting for \
                          the verb. In a simulation, overhead is the further part that is modelled \
                          for making the calls, encoding and decoding.";
@@ -62,7 +63,7 @@ pub(super) fn blocks(case: &Case, detail: Detail) -> Result<Vec<Block>> {
     Ok(blocks)
 }
 
-/// Returns bars for the run's shares of time of one kind.
+/// Returns a bar chart of where the run's time went, by phase, plugin or extender as `kind` says.
 fn time_spent(run: &RunRecord, kind: TimeKind) -> Block {
     let mut bars = Vec::new();
     for share in &run.time_spent {

@@ -1,5 +1,5 @@
-//! Turns series of points into a chart: it picks the axes, has the marks drawn, and lists the
-//! values to show on hovering.
+//! Turns series of points into a chart: it picks the axes, draws the marks (lines, dots, areas and
+//! columns), and lists the values to show on hovering.
 //!
 //! Only the marks are SVG. The labels are the page's own text, so that they follow its theme and
 //! keep their size on a phone.

@@ -1,5 +1,5 @@
-//! How finely charts are drawn. A report with many cases is drawn more coarsely, to keep its file
-//! small.
+//! How finely charts are drawn. A report with many cases (sets of repeated runs) is drawn more
+//! coarsely, to keep its file small.
 
 /// A report with more cases than this is drawn coarsely.
 const MAX_CASES_IN_FULL: usize = 12;

@@ -25,9 +25,9 @@ pub(super) struct HeatZone {
     pub name: String,
     pub nodes: String,
     pub rows: usize,
-    /// Each level in use, with the SVG path through its cells.
+    /// Each colour level in use, with the SVG path through its cells.
     pub paths: Vec<(usize, String)>,
-    /// Every cell's percentage, separated by commas, for the script to show on hovering.
+    /// Every cell's percentage, separated by commas, for the page's JavaScript to show on hovering.
     pub cells: String,
 }
 
@@ -55,7 +55,7 @@ impl HeatMap {
         let columns = ((drawn_cells as f64 * ASPECT_RATIO).sqrt() as usize).max(MIN_COLUMNS);
         Self {
             resource: utilisation.resource.clone(),
-            // Cells are whole percents, so a decimal would claim more than is known.
+            // Cells are whole percents, so a decimal would suggest more precision than there is.
             mean: format!("{:.0}%", sum_of_percents / nodes.max(1) as f64),
             columns,
             zones: zones
@@ -100,6 +100,7 @@ fn paths_by_level(cells: &[u8], columns: usize) -> Vec<(usize, String)> {
     paths.filter(|(_, path)| !path.is_empty()).collect()
 }
 
+/// Returns the index of the colour for a node that is `percent` full.
 fn level(percent: u8) -> usize {
     usize::from(percent).div_ceil(10).min(LEVELS - 1)
 }

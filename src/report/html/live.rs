@@ -1,5 +1,5 @@
-//! The blocks that only a run against a real scheduler has: the scheduler's own metrics, what each
-//! process used, and the API requests.
+//! The blocks (cards on the HTML page) that only a run against a real scheduler has: the
+//! scheduler's own metrics, what each process used, and the API requests.
 
 use super::view::Block;
 use crate::analysis::{show_number, time_by_plugin};

@@ -1,4 +1,4 @@
-//! The HTML report: one file that needs no network, and uses its script only for conveniences such
+//! The HTML report: one file that needs no network, and uses JavaScript only for conveniences such
 //! as hovering and sorting.
 //!
 //! `page` puts the report together from sections and blocks, whose types are in `view`. The askama

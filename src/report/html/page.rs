@@ -1,4 +1,6 @@
 //! Puts the HTML page together: the comparisons, the sweeps, an index, and a section for each case.
+//! A case is a set of runs that differ only in their repeat, and a sweep runs a scenario at several
+//! values of its params.
 
 use askama::Template;
 use indexmap::IndexSet;
@@ -14,8 +16,8 @@ use crate::report::summary::{self, Summary};
 use crate::report::table::{Cell, Table};
 use crate::report::{comparison, run_tables, text};
 
-/// A comparison with more cases than this does not show the charts that overlay its two sides. Each
-/// case's own section shows them instead.
+/// A comparison with more cases than this does not show the charts that overlay baseline and
+/// candidate. Each case's own section shows them instead.
 const MAX_CASES_WITH_OVERLAYS: usize = 2;
 
 impl Report<'_> {

@@ -1,4 +1,5 @@
-//! The blocks of a case's section that show where pods went, and how well they fill the cluster.
+//! The blocks (cards on the HTML page) that show where a run's pods went, and how well they fill
+//! the cluster.
 
 use indexmap::IndexSet;
 
@@ -33,7 +34,8 @@ pub(super) fn blocks(run: &RunRecord, detail: Detail) -> [Block; 3] {
     ]
 }
 
-/// Returns a row for each resource, with how much of it is allocated, stranded and pending.
+/// Returns a row for each resource, with how much of it is allocated, stranded and pending. A
+/// resource is stranded if it is free but its node has run out of another.
 fn resources(placement: &PlacementRecord) -> Table {
     let resources: IndexSet<&String> = placement
         .allocation

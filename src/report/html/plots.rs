@@ -1,5 +1,5 @@
-//! Chooses the data for the charts of a run, and for the charts that overlay the two sides of a
-//! comparison. `chart` draws them.
+//! Chooses the data for the charts of a run, and for the charts that overlay the baseline and the
+//! candidate of a comparison. `chart` draws them.
 
 use super::chart::Plot;
 use super::detail::Detail;
@@ -101,7 +101,8 @@ pub(super) fn extender_calls(run: &RunRecord, detail: Detail) -> Result<Block> {
     percentile_plot("Extender call latency", text::clock(run.clock), curves).draw()
 }
 
-/// Returns the charts that show the candidate and the baseline of one case together.
+/// Returns the charts that show the candidate and the baseline of one case (the repeats of one
+/// scenario) together.
 pub(super) fn overlays(compared: &CaseComparison, detail: Detail) -> Result<Vec<Block>> {
     let sides = [
         (&compared.candidate_name, &compared.candidate),
@@ -118,7 +119,7 @@ pub(super) fn overlays(compared: &CaseComparison, detail: Detail) -> Result<Vec<
             .map(|run| &run.figures.measured.latency.samples);
         curves.push(percentile_curve(name, samples, detail));
         speeds.push(speed_of_each_run(name, &case.runs));
-        let run = case.exemplar();
+        let run = case.representative_run();
         let timeline = timeline_of(run, detail);
         let binds = per_second(run, &timeline, &timeline.binds);
         rates.push(over_time(name, Mark::Line, &timeline, binds));
@@ -182,8 +183,9 @@ fn percentile_curve<'a>(
     summaries: impl IntoIterator<Item = &'a Summary>,
     detail: Detail,
 ) -> Series {
-    /// The step nearest to this is moved onto the median, so that hovering shows an exact p50. It
-    /// lies just below the median, so that it is never halfway between two steps.
+    /// The point of the curve nearest to this number of nines is moved onto the median, so that
+    /// hovering shows an exact p50. It lies just below the median, so that it is never halfway
+    /// between two points.
     const NEAR_MEDIAN: f64 = 0.29;
 
     let latencies = Latencies::of(summaries).unwrap_or_default();
@@ -222,7 +224,7 @@ fn histogram(times: &Summary, clock: &str, detail: Detail) -> Plot {
     let [min, median, max] = [0.0, 0.5, 1.0].map(|share| latencies.quantile(share).unwrap_or(0.0));
     let columns = (detail.points / 4).max(MIN_COLUMNS);
     let has_long_tail = min > 0.0 && max > median * 10.0 && max > min * 100.0;
-    // A whole number is the left edge of that column.
+    // This maps a column position to a time. Position `n` is the left edge of column `n`.
     let seconds_at = |column: f64| {
         let share = column / columns as f64;
         if has_long_tail {

@@ -1,4 +1,5 @@
-//! The six large figures at the top of a case's section. Each is the median of the case's repeats.
+//! The six large figures at the top of a case's section. A case is a set of runs that differ only
+//! in their repeat, and each figure is the median of those runs.
 
 use super::view::Tile;
 use crate::analysis::{Case, Spread, show_number};
@@ -8,7 +9,7 @@ use crate::results::{RunRecord, Summary};
 
 pub(super) fn of_case(case: &Case) -> Vec<Tile> {
     let first = case.first();
-    let clock = cost_model::clock_and_error(first);
+    let clock = cost_model::clock_and_fit_error(first);
     let clock_and_limit = format!("{clock}; {}", text::rate_limit([first]));
     let rate = |label, note: &str, figure: fn(&RunRecord) -> Option<f64>| {
         tile(label, case.spread(figure), show_number, "pods/s", note)

@@ -1,5 +1,8 @@
 //! The charts whose points are whole cases: a figure over the values of a swept param, and a figure
 //! over past results.
+//!
+//! A case is a set of runs that differ only in their repeat. A figure is one number in a run's
+//! results, and a swept param is one that `--sweep` gives several values.
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -270,7 +273,7 @@ impl<'a> History<'a> {
     }
 }
 
-/// Names the inputs that differ between `cases`, since they may explain a step in the trend.
+/// Names the inputs that differ between `cases`, since they may explain a jump in the trend.
 fn what_changed(cases: &[&Case]) -> String {
     let mut changed = Vec::new();
     let mut check = |input: &'static str, differs: fn(&Provenance, &Provenance) -> bool| {

@@ -31,7 +31,8 @@ impl Page {
 pub(super) struct Section {
     pub id: String,
     pub title: String,
-    /// The status of a case that is one of many. A section that has a status starts folded.
+    /// The status of the section's runs, if the page has several such sections. A section that has
+    /// a status starts folded.
     pub status: Option<(&'static str, Tone)>,
     pub note: String,
     pub tiles: Vec<Tile>,
@@ -71,6 +72,7 @@ pub(super) enum Body {
     Table(Table),
     Bars(Vec<Bar>),
     Heat(Vec<HeatMap>),
+    /// A shell command, if there is one, and a list of labelled values.
     Facts {
         command: Option<String>,
         facts: Vec<(&'static str, String)>,
@@ -88,8 +90,8 @@ pub(super) struct Chart {
     pub bands: Vec<(f64, f64)>,
     /// The name of each series.
     pub legend: Vec<String>,
-    /// The values that the script shows on hovering. There is a line for each x, with its position
-    /// in percent, its label and each series' value, separated by tabs.
+    /// The values that the page's JavaScript shows on hovering. There is a line for each x, with
+    /// its position in percent, its label and each series' value, separated by tabs.
     pub hover: String,
 }
 

@@ -1,5 +1,5 @@
-//! The JUnit format. Writing it takes a crate of the `report` feature, but every build has to
-//! recognise the file, so as to remove one that is out of date.
+//! The JUnit format. Writing it needs a dependency that only the `report` feature enables, but
+//! every build has to recognise the file, so as to remove one that is out of date.
 
 #[cfg(feature = "report")]
 mod suites;

@@ -1,5 +1,8 @@
 //! Writes JUnit XML, with a suite for each case and each comparison, so that CI systems show runs,
 //! gates and regressions as tests.
+//!
+//! A case is a set of runs that differ only in their repeat, and not a JUnit test case. A gate is
+//! one of a scenario's `expect` checks.
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
@@ -67,7 +70,9 @@ fn gate_name(gate: &Gate) -> String {
     name
 }
 
-/// Returns a test for each fault, each loss, each case in doubt and each metric that should decide.
+/// Returns a test for each fault (such as a missing run), each loss (something that no longer
+/// works), each case in which a regression is not ruled out, and each metric that should decide the
+/// verdict.
 fn comparison_suite(comparison: &Comparison) -> TestSuite {
     let mut tests = Vec::new();
     for fault in &comparison.faults {
@@ -87,7 +92,7 @@ fn comparison_suite(comparison: &Comparison) -> TestSuite {
             let name = format!("enough evidence against {}", case.baseline_name);
             tests.push(test(&case.name, &name, status));
         }
-        for metric in case.metrics.iter().filter(|metric| metric.is_wanted) {
+        for metric in case.metrics.iter().filter(|metric| metric.should_decide) {
             let status = match metric.change.verdict {
                 Outcome::Regressed => failure(&regression(metric)),
                 Outcome::Inconclusive => skipped("inconclusive"),
