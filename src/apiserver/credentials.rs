@@ -1,5 +1,6 @@
 //! The self-signed certificate that clients trust and the bearer token that they send. Both are
-//! generated afresh for each endpoint, and reach clients through its kubeconfig.
+//! generated afresh for each endpoint (a running API server), and reach clients through its
+//! kubeconfig.
 
 use std::fmt::Display;
 use std::net::SocketAddr;
@@ -64,8 +65,7 @@ impl Credentials {
         })
     }
 
-    /// Checks an `Authorization` header, in a time that does not tell how much of the token was
-    /// right.
+    /// Checks an `Authorization` header, in constant time so that timing does not leak the token.
     pub fn accept(&self, authorization: &[u8]) -> bool {
         authorization
             .strip_prefix(b"Bearer ")

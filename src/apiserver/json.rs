@@ -33,7 +33,7 @@ pub(super) fn fields(value: &mut Value) -> &mut Map<String, Value> {
 }
 
 /// Returns `owner[field]`, which is added as null if it is missing.
-pub(super) fn child<'a>(owner: &'a mut Value, field: &str) -> &'a mut Value {
+pub(super) fn get_or_insert<'a>(owner: &'a mut Value, field: &str) -> &'a mut Value {
     fields(owner).entry(field).or_insert(Value::Null)
 }
 
@@ -41,12 +41,12 @@ pub(super) fn child<'a>(owner: &'a mut Value, field: &str) -> &'a mut Value {
 pub(super) fn set(owner: &mut Value, field: &str, value: impl Into<Value>) {
     match value.into() {
         Value::Null => _ = fields(owner).shift_remove(field),
-        value => *child(owner, field) = value,
+        value => *get_or_insert(owner, field) = value,
     }
 }
 
 /// Sets the field if it is missing or an empty string.
-pub(super) fn fill(owner: &mut Value, field: &str, value: impl Into<Value>) {
+pub(super) fn set_default(owner: &mut Value, field: &str, value: impl Into<Value>) {
     if owner[field].is_null() || owner[field] == "" {
         set(owner, field, value);
     }

@@ -1,12 +1,12 @@
-//! Changes the endpoint's objects from inside this process. A live run creates its nodes and pods
-//! this way, so that they cost no HTTP requests.
+//! Changes the API server's objects from inside this process. A run against a real scheduler
+//! creates its nodes and pods this way, so that they cost no HTTP requests.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::json::{child, fill, set, text};
+use super::json::{get_or_insert, set, set_default, text};
 use super::refusal::ApiResult;
 use super::resource::Resource;
 use super::state::EndpointState;
@@ -14,8 +14,8 @@ use super::store::{CollectionId, DeleteOptions, ObjectKey, ObjectPart, PodChange
 use crate::k8s::PodInstance;
 
 /// The API without HTTP, latency or request counts. It also stands in for kubelets and controllers,
-/// so it may write any field: a stated status or UID is kept, and a patch reaches status and spec
-/// alike.
+/// so it may write any field: a manifest's own status or UID is kept, and a patch may change both
+/// status and spec.
 #[derive(Clone)]
 pub(crate) struct Local(Arc<EndpointState>);
 
@@ -83,7 +83,7 @@ impl Local {
             .map(drop)
     }
 
-    /// Like `create`, but checks and admits each template only once.
+    /// Like `create`, but validation and admission run only once for all pods of a template.
     pub fn create_pod(&self, pod: &PodInstance) -> ApiResult<()> {
         self.0.store().create_instance(pod).map(drop)
     }
@@ -100,9 +100,9 @@ impl Local {
         }
         let replace = |old: &Value| {
             for field in ["uid", "resourceVersion"] {
-                set(child(&mut manifest, "metadata"), field, Value::Null);
+                set(get_or_insert(&mut manifest, "metadata"), field, Value::Null);
             }
-            fill(&mut manifest, "status", old["status"].clone());
+            set_default(&mut manifest, "status", old["status"].clone());
             Ok(manifest)
         };
         store.update(id, &key, ObjectPart::Whole, replace).map(drop)
@@ -115,7 +115,8 @@ impl Local {
         store.merge(id, &key, patch)
     }
 
-    /// With `at_once`, a pod's grace period is 0. Finalizers hold the object either way.
+    /// Deletes an object. With `at_once`, a pod's grace period is 0. Finalizers delay the removal
+    /// either way.
     pub fn delete(&self, object: ObjectRef<'_>, at_once: bool) -> ApiResult<()> {
         let mut store = self.0.store();
         let (id, key) = object.locate(&mut store)?;

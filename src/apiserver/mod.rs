@@ -1,5 +1,5 @@
 //! An in-memory Kubernetes API server, complete enough for an unmodified kube-scheduler and for
-//! kubectl.
+//! kubectl. A running instance is called an *endpoint*.
 //!
 //! `store` holds the objects and the API server's rules for changing them. `http` serves it on
 //! loopback, and [`Local`] changes it from inside this process.

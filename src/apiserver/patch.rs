@@ -3,7 +3,7 @@
 
 use serde_json::{Map, Value};
 
-use super::json::{child, fields, items, text};
+use super::json::{fields, get_or_insert, items, text};
 
 /// How a list in a built-in kind is patched.
 enum ListRule {
@@ -15,8 +15,9 @@ enum ListRule {
     MergeBy(&'static str),
 }
 
-/// Upstream reads the rule from the field's Go type. For the built-in kinds the field's name tells
-/// as much, except for `ports`, whose key shows in the items of the patch.
+/// Returns how the list in `field` is patched. Upstream reads the rule from the field's Go type.
+/// For the built-in kinds the field's name is enough, except for `ports`, whose merge key shows in
+/// the items of the patch.
 fn list_rule(field: &str, patch: &[Value]) -> ListRule {
     let merge_key = match field {
         "finalizers" | "podCIDRs" => return ListRule::Union,
@@ -62,9 +63,9 @@ pub(super) fn strategic_merge(target: &mut Value, patch: &Value) -> Result<(), S
         if change.is_null() || change["$patch"] == "delete" {
             fields(target).shift_remove(field);
         } else if let Value::Array(change) = change {
-            merge_list(field, child(target, field), change)?;
+            merge_list(field, get_or_insert(target, field), change)?;
         } else {
-            strategic_merge(child(target, field), change)?;
+            strategic_merge(get_or_insert(target, field), change)?;
         }
     }
     follow_list_directives(fields(target), changes);

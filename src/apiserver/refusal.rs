@@ -11,7 +11,8 @@ use crate::base::Error;
 
 pub(super) type ApiResult<T> = Result<T, Refusal>;
 
-/// Why a request changed nothing. Over HTTP it becomes a `Status` object.
+/// An API error: why a request was refused and changed nothing. Over HTTP it becomes a `Status`
+/// object.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct Refusal {
@@ -21,7 +22,7 @@ pub(crate) struct Refusal {
     message: String,
     details: Option<Box<Value>>,
     /// Whether a real API server might have served the request. Such refusals are reported to the
-    /// user, since the fault may be this endpoint's.
+    /// user, since the cause may be a feature that this server lacks.
     pub(super) is_unserved: bool,
 }
 
@@ -117,8 +118,8 @@ impl Refusal {
         Self::new(StatusCode::GONE, "Expired", message)
     }
 
-    /// The client asked for a resource version that the store has not reached. client-go recognises
-    /// this error by its cause, and lists again without a version.
+    /// Returns the error for a resource version that the store has not reached. client-go
+    /// recognises this error by its cause, and lists again without a version.
     pub(super) fn version_too_large(asked: impl Display, current: impl Display) -> Self {
         let cause =
             json!({"reason": "ResourceVersionTooLarge", "message": "Too large resource version"});

@@ -1,5 +1,5 @@
-//! Counts the HTTP requests that clients make, and remembers those that the endpoint could not
-//! serve. A run reports both in its results.
+//! Counts the HTTP requests that clients make, and remembers those that a real API server might
+//! have served but this one could not. A run reports both in its results.
 
 use std::collections::BTreeSet;
 
@@ -18,6 +18,7 @@ pub(crate) struct RequestCount {
 
 /// Clients can make up resource names, so beyond this many counters new names count as `other`.
 const MAX_COUNTERS: usize = 1000;
+/// The most unserved requests that are remembered. Later ones are dropped.
 const MAX_UNSERVED: usize = 100;
 
 #[derive(Default)]
@@ -37,7 +38,7 @@ impl RequestLog {
         *self.counts.entry(key).or_default() += 1;
     }
 
-    pub fn note_unserved(&mut self, request: String) {
+    pub fn record_unserved(&mut self, request: String) {
         if self.unserved.len() < MAX_UNSERVED {
             self.unserved.insert(request);
         }

@@ -1,5 +1,6 @@
-//! Describes each kind that the endpoint serves, with its names in URLs. Built-in kinds come from
-//! the registry in `k8s::kinds`, and custom ones from their definitions or their first object.
+//! Describes each kind that the API server serves, with its names in URLs. Built-in kinds come from
+//! the registry in `k8s::kinds`, and custom ones from their CustomResourceDefinitions or their
+//! first object.
 
 use std::fmt;
 

@@ -1,4 +1,5 @@
-//! The state that an endpoint shares with its HTTP connections and its in-process clients.
+//! The state that an endpoint (a running API server) shares with its HTTP connections and its
+//! in-process clients.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;

@@ -1,4 +1,5 @@
-//! The crate's one error type, which can hold several faults so that a user sees them all at once.
+//! The crate's one error type, which can hold several faults (separate problems) so that a user
+//! sees them all at once.
 
 use std::fmt;
 
@@ -7,7 +8,7 @@ use super::fault::Fault;
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why something could not be done. Its text has a line for each fault, which names the file, the
-/// place and the fix.
+/// field and the fix.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
@@ -61,7 +62,7 @@ impl Error {
     }
 
     /// Combines the faults of both errors, without repeats. The result has the kind of `self`,
-    /// except that `Unsupported` gives way to the kind of `other`.
+    /// except that `Unsupported` is replaced by the kind of `other`.
     pub(crate) fn and(mut self, other: Self) -> Self {
         if self.kind == ErrorKind::Unsupported {
             self.kind = other.kind;

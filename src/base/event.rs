@@ -1,5 +1,8 @@
-//! The events that every target reports during a run. The script reacts to them, and the recorder
-//! turns them into figures.
+//! The events that every target (the simulator, or a real scheduler or cluster) reports during a
+//! run. The `Script`, which executes the scenario's steps, reacts to them, and the recorder turns
+//! them into measurements.
+//!
+//! A *window* is a period of a run for which results are reported.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,29 +33,19 @@ pub(crate) enum Event {
         gated: bool,
     },
     /// A pod was created with its `nodeName` set, so it bypassed the scheduler.
-    Placed {
-        pod: PodId,
-        node: NodeId,
-    },
-    /// A pending pod that was not measured counts in this window from now on.
-    Measured {
-        pod: PodId,
-        window: WindowId,
-    },
+    Placed { pod: PodId, node: NodeId },
+    /// A pending pod that was not measured is measured in this window from now on.
+    Measured { pod: PodId, window: WindowId },
     /// A pod's last scheduling gate was removed.
-    Ungated {
-        pod: PodId,
-    },
+    Ungated { pod: PodId },
     /// A scheduling attempt failed.
     Rejected {
         pod: PodId,
         failure: Arc<Failure>,
         timing: Option<AttemptTiming>,
     },
-    /// A rejected pod is due another attempt.
-    Requeued {
-        pod: PodId,
-    },
+    /// A rejected pod is back in the queue for another attempt.
+    Requeued { pod: PodId },
     /// The scheduler bound a pod to a node.
     Bound {
         pod: PodId,
@@ -60,22 +53,13 @@ pub(crate) enum Event {
         timing: Option<AttemptTiming>,
     },
     /// A bound pod was deleted, and keeps its node until a kubelet confirms.
-    Terminating {
-        pod: PodId,
-        grace: Span,
-    },
+    Terminating { pod: PodId, grace: Span },
     /// A pending pod was deleted, but a finalizer keeps its object.
-    Withdrawn {
-        pod: PodId,
-    },
+    Withdrawn { pod: PodId },
     /// A pod's object is gone.
-    Deleted {
-        pod: PodId,
-    },
+    Deleted { pod: PodId },
     /// A measured window began.
-    WindowOpened {
-        window: WindowId,
-    },
+    WindowOpened { window: WindowId },
     /// A measured window ended.
     WindowClosed {
         window: WindowId,
@@ -87,6 +71,7 @@ pub(crate) enum Event {
     },
     /// The scheduler's serial cycle was busy for this long, in a run with extenders.
     CycleTime(Span),
+    /// A call to an extender ended.
     ExtenderCalled(Box<ExtenderCall>),
 }
 
@@ -128,8 +113,8 @@ pub(crate) struct ExtenderCall {
     pub extender: Arc<str>,
     pub verb: Verb,
     pub elapsed: Span,
-    /// The part of `elapsed` that held up the serial cycle. It is zero for a bind. Prioritize calls
-    /// run in parallel, so only the slowest of them has any.
+    /// The part of `elapsed` that blocked the serial scheduling cycle. It is zero for a bind.
+    /// Prioritize calls run in parallel, so only the slowest of them has a blocking time.
     pub blocking: Span,
     /// The further time that the cost model charges the cycle for making the call and for its
     /// payload.
@@ -140,7 +125,7 @@ pub(crate) struct ExtenderCall {
     pub outcome: CallOutcome,
 }
 
-/// How many nodes a filter or prioritize call and its reply held, as names and as whole Node
+/// How many nodes a filter or prioritize call and its reply contained, as names and as whole Node
 /// objects. Only the simulation counts them.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Carried {

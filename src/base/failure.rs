@@ -84,7 +84,7 @@ pub(crate) struct Failure {
 pub(crate) enum FailureKind {
     /// The cluster has no nodes.
     NoNodes,
-    /// A plugin turned the pod down before any node was tried.
+    /// A plugin rejected the pod before any node was tried.
     PreFilter {
         nodes: usize,
         reason: Reason,

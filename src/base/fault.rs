@@ -6,13 +6,14 @@ use std::fmt;
 /// the parts that it lacks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Fault {
-    /// A fault that is not about a part of the input, such as a failed request, has no location.
+    /// Where the problem is. It is `None` if the problem is not in the input, as with a failed
+    /// request.
     pub location: Option<Location>,
-    /// What is wrong, and how to mend it.
+    /// What is wrong, and how to fix it.
     pub message: String,
 }
 
-/// A part of the input, as a user is told of it.
+/// The file, position and field that an error message points to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Location {
     /// The name of the file, or a description of input that has no file.

@@ -34,7 +34,7 @@ impl Fingerprint {
         Self(mix(self.0, next.0), mix(self.1, next.1))
     }
 
-    /// Returns 64 of the bits, for uses that can bear a collision.
+    /// Returns 64 of the bits, for uses that can tolerate a collision.
     pub fn low_bits(self) -> u64 {
         self.0
     }

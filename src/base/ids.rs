@@ -1,4 +1,5 @@
-//! The ids by which a run refers to its pods, nodes, pod groups and measured windows.
+//! The ids by which a run refers to its pods, nodes, pod groups and measured windows (the periods
+//! for which results are reported).
 
 /// A pod of one run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

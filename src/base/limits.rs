@@ -32,7 +32,7 @@ pub(crate) const LONGEST_TEMPLATE_RANGE: usize = 10_000;
 pub(crate) const MAX_NODES: u64 = 2_000_000;
 /// The pods in one run.
 pub(crate) const MAX_PODS: u64 = 200_000_000;
-/// The pods that a snapshot may be scaled to, or a trace inflated to. This is lower than
+/// The pods that a snapshot may be scaled to, or a trace multiplied to. This is lower than
 /// [`MAX_PODS`] because all of these pods are in memory from the start.
 pub(crate) const MAX_LISTED_PODS: u64 = 20_000_000;
 /// The Deployments in one pod group.
@@ -57,13 +57,13 @@ pub(crate) const LONGEST_RUN: Span = Span::from_secs(100 * 365 * 86_400);
 /// The nodes that one churn step may replace. Each of them keeps some memory until the run ends.
 pub(crate) const MAX_CHURNED_NODES: u64 = 20_000_000;
 /// How often the simulated clock may advance without a bind. A whole day of failed attempts, one
-/// after another, takes far fewer steps.
+/// after another, advances it far fewer times.
 pub(crate) const MAX_IDLE_EVENTS: u64 = 500_000_000;
 
 // HTTP bodies.
 
-/// The size of a request to a served extender. It is large because a filter call carries every Node
-/// object, unless the extender caches nodes.
+/// The size of a request to a mock extender that is served over HTTP. It is large because a filter
+/// call carries every Node object, unless the extender caches nodes.
 pub(crate) const MAX_EXTENDER_REQUEST_BYTES: usize = 1 << 30;
 /// An extender's reply may be this large, plus [`EXTENDER_REPLY_GROWTH`] times the size of the
 /// request.

@@ -1,13 +1,14 @@
-//! The phases of a pod's life. The script, the targets and the scheduler's queue all use these words
-//! with these meanings, and an `Event` reports the move from one phase to another.
+//! The phases of a pod's life. The `Script` (which executes a scenario's steps), the targets
+//! (simulated or real) and the scheduler's queue all share them, and an `Event` reports the move
+//! from one phase to another.
 
 /// How far a pod has come. All phases before `Bound` are `Pending` to Kubernetes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PodPhase {
-    /// A real API server has been asked to create the pod, and has not shown it yet.
+    /// A real API server has been asked to create the pod, and has not reported it yet.
     #[cfg(feature = "live")]
     Creating,
-    /// The pod names a real scheduler that does not run. The script counts such a pod as `Gated`.
+    /// The pod names a real scheduler that does not run. `Script` counts such a pod as `Gated`.
     #[cfg(feature = "live")]
     NoScheduler,
     /// A scheduling gate keeps the pod from being tried.
@@ -20,7 +21,7 @@ pub(crate) enum PodPhase {
     /// The pod was rejected, and waits for the cluster to change.
     Unschedulable,
     Bound,
-    /// The pod was deleted while pending, and a real API server still has its object. The script
+    /// The pod was deleted while pending, and a real API server still has its object. `Script`
     /// counts such a pod as `Terminating`.
     #[cfg(feature = "live")]
     Withdrawn,

@@ -3,9 +3,9 @@
 use super::ids::PodId;
 use super::prefetch::prefetch;
 
-/// The table grows by this many slots at a time, so its entries are never copied.
+/// The table grows by this many slots (array indices) at a time, so its entries are never copied.
 const CHUNK_SLOTS: usize = 1024;
-/// How many slots past a pod's own [`PodTable::look_ahead`] prefetches.
+/// How far past a pod's own slot [`PodTable::look_ahead`] prefetches.
 const LOOK_AHEAD_SLOTS: usize = 4;
 
 /// One value for each pod that exists. A look-up with the id of a pod that is gone finds nothing,

@@ -10,7 +10,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 pub(crate) struct Seed(pub u64);
 
 impl Seed {
-    /// The bound on recorded seeds. JSON readers keep integers exact only below it.
+    /// The exclusive upper bound on seeds that are stored in results. JSON readers keep integers
+    /// exact only below it.
     pub const LIMIT: u64 = 1 << 53;
 
     /// Derives the seed for the purpose called `name`.
@@ -23,8 +24,9 @@ impl Seed {
         Self(xxh3_64_with_seed(&ordinal.to_le_bytes(), self.0))
     }
 
-    /// Derives the seed of a repeat. Repeat 0 keeps the seed unchanged, so running once with the
-    /// seed that was recorded for any repeat reproduces that repeat.
+    /// Derives the seed of a repeat, which is one of several runs of the same scenario. Repeat 0
+    /// keeps the seed unchanged, so running once with the seed that was recorded for any repeat
+    /// reproduces that repeat.
     pub fn for_repeat(self, repeat: u32) -> Self {
         if repeat == 0 {
             self

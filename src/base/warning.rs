@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::warning_code::WarningCode;
 
-/// A reason to doubt a figure, or something in the input that had no effect.
+/// A reason to doubt a measurement, or something in the input that had no effect.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Warning {
     pub code: WarningCode,

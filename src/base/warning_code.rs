@@ -46,7 +46,7 @@ pub(crate) enum WarningCode {
     OpWithoutEffect,
     ThresholdNotChecked,
 
-    // Something happened in the run that changes what its figures mean.
+    // Something happened in the run that changes what its measurements mean.
     BackgroundOrderFailed,
     BacklogBeforeWindow,
     ChurnCreationFailed,
@@ -62,7 +62,7 @@ pub(crate) enum WarningCode {
     OutsideCalibratedRange,
     PluginWithoutCost,
 
-    // Something other than the real scheduler set the pace.
+    // Something other than the real scheduler limited the throughput.
     PacedByArrivals,
     PacedByGenerator,
     PacedByLimiter,

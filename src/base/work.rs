@@ -5,7 +5,7 @@ use std::ops::{AddAssign, Sub};
 
 use serde::{Deserialize, Serialize};
 
-/// Declares [`WorkCounts`] and [`WorkFigures`] from the counts that a real scheduler can tell too,
+/// Declares [`WorkCounts`] and [`WorkFigures`] from the counts that a real scheduler reports too,
 /// and those that only the simulation estimates.
 macro_rules! work_counts {
     (
@@ -28,7 +28,8 @@ macro_rules! work_counts {
             $($(#[$doc])* pub $field: u64,)*
         }
 
-        /// [`WorkCounts`] as the results store them. A count is null if the target cannot tell it.
+        /// [`WorkCounts`] as the results store them. A count is null if the target cannot measure
+        /// it.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
         #[serde(default, rename_all = "camelCase")]
         pub(crate) struct WorkFigures {
@@ -71,7 +72,8 @@ work_counts! {
         attempts,
         /// Attempts that ended without a node to bind to.
         failed_attempts,
-        /// Nodes that were filtered, including the one feasible node too many that ends a scan.
+        /// Nodes that were filtered, including the feasible node beyond the wanted number that ends
+        /// a scan.
         nodes_filtered,
         /// Feasible nodes, in the attempts that found more than one.
         nodes_scored,
@@ -97,7 +99,7 @@ work_counts! {
         estimated_pods_compared,
         /// Matches of an affinity term with a pod, the incoming one or one on a node.
         estimated_terms_matched,
-        /// Domains that spread constraints keep a count for.
+        /// Topology domains that spread constraints keep a count for.
         estimated_domains,
         /// Scored nodes, counted once for each of node affinity, spreading and pod affinity that
         /// scored them.

@@ -1,5 +1,5 @@
-//! Reads Kubernetes objects from files, for every step and command that takes them. Lists are
-//! replaced by their items, and the faults of all objects are reported together.
+//! Reads Kubernetes objects from files, for every scenario step and CLI command that takes them.
+//! Lists are replaced by their items, and the errors in all objects are reported together.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,10 +14,10 @@ use crate::host::memory::MemoryGuard;
 use crate::input::{Document, Faults, Links, Source, manifest_files};
 use crate::k8s::manifests_in;
 
-/// Up to this size a file is parsed whole, so that anchors work across objects and every field has
-/// a line.
+/// Up to this size a file is parsed whole, so that anchors work across objects and errors can give
+/// any field's line.
 const MAX_UNSPLIT_BYTES: usize = 8 << 20;
-/// How many items a thread parses before they are handed on.
+/// How many items a thread parses in one batch.
 const ITEMS_PER_THREAD: usize = 512;
 const MAX_THREADS: usize = 8;
 
@@ -31,19 +31,19 @@ pub(crate) enum Manifests<'a> {
     Inline(Document),
 }
 
-/// How much of what is read is handed on.
+/// Which objects and fields the caller receives.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Keep {
     /// Every object, just as it is written.
     Everything,
-    /// Only the objects that bear on scheduling, cut down to the fields that do.
+    /// Only the objects that affect scheduling, pruned to the fields that do.
     WhatSchedulingReads,
 }
 
 struct Reader<F> {
     keep: Keep,
     /// The function that receives each object that is kept.
-    take: F,
+    on_object: F,
     omissions: Omissions,
     faults: Faults,
     memory: MemoryGuard,
@@ -70,14 +70,14 @@ pub(crate) fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Gives `take` each object that is kept, in the order in which they are written. Returns what was
-/// passed over.
+/// Calls `on_object` with each object that is kept, in the order in which they are written. Returns
+/// counts of what was skipped.
 pub(crate) fn read_objects(
     manifests: Manifests<'_>,
     keep: Keep,
-    take: impl FnMut(Document) -> Result<()>,
+    on_object: impl FnMut(Document) -> Result<()>,
 ) -> Result<Omissions> {
-    let mut reader = Reader::new(keep, take);
+    let mut reader = Reader::new(keep, on_object);
     let outcome = match manifests {
         Manifests::Paths(paths) => reader.read_paths(paths),
         Manifests::File(source) => reader.read_file(&source),
@@ -89,10 +89,10 @@ pub(crate) fn read_objects(
 }
 
 impl<F: FnMut(Document) -> Result<()>> Reader<F> {
-    fn new(keep: Keep, take: F) -> Self {
+    fn new(keep: Keep, on_object: F) -> Self {
         Self {
             keep,
-            take,
+            on_object,
             omissions: Omissions::default(),
             faults: Faults::default(),
             memory: MemoryGuard::new(),
@@ -131,12 +131,12 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
             Keep::Everything => manifests_in(vec![document]).into_iter().map(Ok).collect(),
             Keep::WhatSchedulingReads => prune_all(document, &mut self.omissions),
         };
-        self.hand_on(objects)
+        self.emit(objects)
     }
 
-    /// Passes objects to `take`. This fails only if memory is running out. The faults of objects
-    /// are kept, to be reported together.
-    fn hand_on(&mut self, objects: Vec<Result<Document>>) -> Result<()> {
+    /// Passes objects to `on_object`. This fails only if memory is running out. Errors in objects
+    /// are collected, to be reported together.
+    fn emit(&mut self, objects: Vec<Result<Document>>) -> Result<()> {
         for document in objects {
             if self.faults.is_full() {
                 break;
@@ -152,7 +152,7 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
                 )));
             }
             self.objects_read += 1;
-            self.faults.keep((self.take)(document));
+            self.faults.keep((self.on_object)(document));
         }
         Ok(())
     }
@@ -189,7 +189,7 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
             }
             for pruned in prune_in_parallel(batch, item_kind.as_deref(), file) {
                 self.omissions.absorb(pruned.omissions);
-                self.hand_on(pruned.objects)?;
+                self.emit(pruned.objects)?;
             }
         }
         Ok(())
@@ -204,19 +204,19 @@ fn prune_all(document: Document, omissions: &mut Omissions) -> Vec<Result<Docume
         .collect()
 }
 
-/// What one thread made of its items.
+/// The result of one thread's parsing and pruning.
 #[derive(Default)]
 struct PrunedItems {
     objects: Vec<Result<Document>>,
     omissions: Omissions,
 }
 
-/// Shares `items` out among threads, and returns their results in the order of the items.
+/// Divides `items` among threads, and returns their results in the order of the items.
 fn prune_in_parallel(items: &[Piece<'_>], item_kind: Option<&str>, file: &str) -> Vec<PrunedItems> {
     std::thread::scope(|scope| {
         let mut workers = Vec::new();
-        for share in items.chunks(ITEMS_PER_THREAD) {
-            workers.push(scope.spawn(move || prune_items(share, item_kind, file)));
+        for chunk in items.chunks(ITEMS_PER_THREAD) {
+            workers.push(scope.spawn(move || prune_items(chunk, item_kind, file)));
         }
         let results = workers.into_iter().map(|worker| worker.join());
         results
@@ -264,17 +264,17 @@ mod tests {
     }
 
     fn read(text: &str, parsing: Parsing) -> Result<Vec<Value>> {
-        read_noting(text, parsing).map(|(values, _)| values)
+        read_with_warnings(text, parsing).map(|(values, _)| values)
     }
 
-    fn read_noting(text: &str, parsing: Parsing) -> Result<(Vec<Value>, Vec<String>)> {
+    fn read_with_warnings(text: &str, parsing: Parsing) -> Result<(Vec<Value>, Vec<String>)> {
         let source = Source::new("dump", text);
         let mut values = Vec::new();
-        let take = |document: Document| {
+        let on_object = |document: Document| {
             values.push(document.value);
             Ok(())
         };
-        let mut reader = Reader::new(Keep::WhatSchedulingReads, take);
+        let mut reader = Reader::new(Keep::WhatSchedulingReads, on_object);
         let outcome = match parsing {
             Parsing::Whole => reader.read_whole(&source),
             Parsing::Split => reader.read_split(&source),
@@ -324,7 +324,7 @@ mod tests {
     #[test]
     fn the_last_of_two_keys_counts_in_a_split_file_with_a_warning() {
         let text = "[\n{\"kind\": \"Node\", \"metadata\": {\"name\": \"a\", \"name\": \"b\"}}]";
-        let (values, messages) = read_noting(text, Parsing::Split).unwrap();
+        let (values, messages) = read_with_warnings(text, Parsing::Split).unwrap();
         assert_eq!(values[0]["metadata"]["name"], "b");
         assert_eq!(
             messages,
@@ -338,7 +338,10 @@ mod tests {
                     namepsace: b, generation: 1}}";
         let expected = "passed over unknown fields: namepsace (1; did you mean `namespace`?), \
                         vaule (1; did you mean `value`?)";
-        assert_eq!(read_noting(text, Parsing::Whole).unwrap().1, [expected]);
+        assert_eq!(
+            read_with_warnings(text, Parsing::Whole).unwrap().1,
+            [expected]
+        );
     }
 
     #[test]

@@ -1,5 +1,6 @@
-//! Decodes the objects of a dump into a [`Dump`]. Pods that differ only in their name, node and
-//! start time share one template, so that a large cluster takes little memory.
+//! Decodes the objects of a cluster dump, such as `kubectl get -o json` prints, into a [`Dump`].
+//! Pods that differ only in their name, node and start time share one template, so that a large
+//! cluster takes little memory.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -36,8 +37,8 @@ pub(crate) struct Dump {
     pub digest: u64,
 }
 
-/// Pods that share a template, and differ only in what a [`Listing`] holds. Either all of them have
-/// a node, or none has.
+/// Pods that share a template, and differ only in their name, node and start time. Either all of
+/// them have a node, or none has.
 pub(crate) struct LikePods {
     pub template: Arc<PodTemplate>,
     pub members: Vec<Listing>,
@@ -58,14 +59,14 @@ impl Dump {
         Self::read_showing(paths, |_| {})
     }
 
-    /// Reads a dump, and calls `show` with each object that is kept, already pruned.
-    pub fn read_showing(paths: &[PathBuf], mut show: impl FnMut(&Value)) -> Result<Self> {
+    /// Reads a dump, and calls `on_object` with each object that is kept, already pruned.
+    pub fn read_showing(paths: &[PathBuf], mut on_object: impl FnMut(&Value)) -> Result<Self> {
         let mut loader = Loader::default();
         let omissions = read_objects(
             Manifests::Paths(paths),
             Keep::WhatSchedulingReads,
             |document| {
-                show(&document.value);
+                on_object(&document.value);
                 loader.add(document)
             },
         )?;
@@ -112,7 +113,8 @@ impl Loader {
         Ok(())
     }
 
-    /// Only the first pod of each template is decoded in full.
+    /// Adds a pod to the group that shares its template. Only the first pod of each template is
+    /// decoded in full.
     fn add_pod(&mut self, name: String, mut document: Document) -> Result<()> {
         let Document { value, place } = &document;
         let node_place = place.key("spec").key("nodeName");
@@ -179,7 +181,7 @@ fn reduce_to_template(pod: &mut Value) {
         .as_str()
         .is_some_and(|node| !node.is_empty());
     set_placeholder(pod, "/metadata/name");
-    // The claim of an ephemeral volume names its pod by UID.
+    // The PersistentVolumeClaim of an ephemeral volume names its pod by UID.
     if !has_ephemeral_volume {
         set_placeholder(pod, "/metadata/uid");
     }

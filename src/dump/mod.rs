@@ -2,8 +2,8 @@
 //! snapshot is a dump that has been pruned to what scheduling reads.
 //!
 //! `files` reads the objects, with `split` for large files. `prune` cuts each one down. They then
-//! go either to `load`, to be simulated, or to `write`, to be stored. The `create` step reads its
-//! objects through `files` too, and keeps them whole.
+//! go either to `load`, to be simulated, or to `write`, to be stored. A scenario's `create` step
+//! reads its objects through `files` too, and keeps them whole.
 
 #[cfg(feature = "cli")]
 mod anonymize;

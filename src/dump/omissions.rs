@@ -1,4 +1,4 @@
-//! Counts what was passed over in a dump, and words the warnings about it.
+//! Counts what was skipped while reading a cluster dump, and formats the warnings about it.
 
 use crate::base::WarningCode;
 use std::collections::BTreeMap;
@@ -10,12 +10,13 @@ const MAX_NAMED: usize = 12;
 
 type Counts = BTreeMap<String, u64>;
 
-/// How often each unread kind, each unknown field and each repeated key was passed over.
+/// How often each kind that the scheduler does not read, each unknown field and each duplicate key
+/// was skipped.
 #[derive(Debug, Default)]
 pub(crate) struct Omissions {
     kinds: Counts,
     fields: Counts,
-    /// The objects that have a key twice, by their place.
+    /// The objects that have a key twice, by their file and line.
     repeated_keys: Counts,
     /// The likely meaning of each kind or field that looks misspelt.
     suggestions: FxHashMap<String, &'static str>,
@@ -38,7 +39,7 @@ impl Omissions {
         *self.repeated_keys.entry(place).or_default() += 1;
     }
 
-    /// Notes what a kind or a field was probably meant to be.
+    /// Records what a kind or a field was probably meant to be.
     pub(super) fn suggest(&mut self, written: String, meant: &'static str) {
         self.suggestions.insert(written, meant);
     }

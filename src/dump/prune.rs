@@ -1,5 +1,5 @@
-//! Cuts an object down to the fields that scheduling reads, as its kind lists them, and counts what
-//! is passed over.
+//! Cuts an object down to the fields that scheduling reads, which `k8s::kinds` lists for each kind,
+//! and counts what is skipped.
 
 use serde_json::Value;
 
@@ -80,7 +80,8 @@ impl Omissions {
         self.count_kind(name.to_owned());
     }
 
-    /// Counts a field that may well be valid only if it is one keystroke from a kept field.
+    /// Counts the field as unknown if it is one keystroke from a kept field. Any other field may
+    /// well be valid, and is dropped without a warning.
     fn count_if_misspelt(&mut self, field: String, kept: &KeptFields) {
         if let Some(meant) = slip_for(&field, kept.names()) {
             self.suggest(field.clone(), meant);

@@ -1,4 +1,5 @@
-//! The stored form of a snapshot: a Kubernetes list in JSON, with a version and one object a line.
+//! The stored form of a snapshot (a pruned cluster dump): a Kubernetes list in JSON, with a version
+//! and one object a line.
 
 use std::collections::BTreeMap;
 
@@ -10,10 +11,11 @@ use crate::base::{Error, Result};
 
 /// A snapshot that is being collected.
 pub(crate) struct Snapshot {
-    /// Objects are held as text, which takes far less memory.
+    /// The JSON of each object, which takes far less memory than a parsed value.
     lines: Vec<String>,
-    /// This is set if the snapshot is to be anonymized. Anonymizing waits for the last object,
-    /// because a selector in it may compare a label of the first.
+    /// The numbers that selectors compare, which are collected only if the snapshot is to be
+    /// anonymized. Anonymizing waits for the last object, because a selector in it may compare a
+    /// label of the first.
     numbers: Option<ComparedNumbers>,
     /// How many objects of each kind the snapshot has.
     pub counts: BTreeMap<String, u64>,

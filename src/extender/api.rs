@@ -46,7 +46,7 @@ pub trait Extender: Send {
         Ok(vec![Verdict::Keep; nodes.len()])
     }
 
-    /// Accepts the pod on the node. The target then creates the binding.
+    /// Accepts the pod on the node. schedbench then creates the binding.
     fn bind(&mut self, _call: &mut Call, _pod: &Pod<'_>, _node: &Node<'_>) -> Result<(), Failure> {
         Ok(())
     }
@@ -200,7 +200,8 @@ impl Node<'_> {
     }
 }
 
-/// Hashes a node's name. Mocks key their random draws and their pools by this hash.
+/// Hashes a node's name. Mocks key their random draws and their per-node resource counts by this
+/// hash.
 pub(super) fn node_key(name: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(name.as_bytes())
 }

@@ -12,14 +12,14 @@ use crate::base::Result;
 
 pub(crate) struct Decoded<T> {
     pub value: T,
-    /// The paths of the fields that lenient decoding passed over.
+    /// The paths of the fields that lenient decoding skipped.
     pub unknown: Vec<FieldPath>,
     /// The fields in the wrong letter case, parents first.
     miscased: Vec<MiscasedField>,
 }
 
 impl<T> Decoded<T> {
-    /// Gives the fields of `value`, which this was decoded from, their proper letter case.
+    /// Corrects the letter case of the field names in `value`, which this was decoded from.
     pub fn mend_case(&self, value: &mut Value) {
         // Children are renamed first, while their paths still lead to them.
         for MiscasedField { path, proper_name } in self.miscased.iter().rev() {
@@ -41,7 +41,8 @@ impl<T> Decoded<T> {
     }
 }
 
-/// Decodes strictly the value that stands at `place`.
+/// Decodes `value`, and refuses unknown fields. `place` is the value's location in the input, for
+/// error messages.
 pub(crate) fn decode<T: DeserializeOwned>(value: &Value, place: &Place) -> Result<T> {
     decode_with(value, place, Decoding::Strict).map(|decoded| decoded.value)
 }
@@ -54,8 +55,9 @@ pub(crate) fn decode_with<T: DeserializeOwned>(
     read(value, place, mode, None)
 }
 
-/// Notes the fields that cannot be read in `faults`, and returns the value without them, so that it
-/// can be checked further. This fails only if the value cannot be read even without those fields.
+/// Adds an error to `faults` for each field that cannot be read, and returns the value without
+/// them, so that it can be checked further. This fails only if the value cannot be read even
+/// without those fields.
 pub(crate) fn decode_past_faults<T: DeserializeOwned>(
     value: &Value,
     place: &Place,
@@ -76,7 +78,7 @@ fn read<T: DeserializeOwned>(
     let typed = loop {
         match deserialize(value, &session) {
             Ok(typed) => break typed,
-            Err(error) => session.leave_out(place, error)?,
+            Err(error) => session.skip_faulty_field(place, error)?,
         }
     };
     if let Err(error) = session.finish(place) {

@@ -1,4 +1,4 @@
-//! The deserializer's error type. It words serde's complaints for the person who wrote the file.
+//! The deserializer's error type. It rewords serde's errors for the person who wrote the file.
 
 use std::fmt;
 
@@ -10,7 +10,8 @@ use super::spelling::{choices, suggestion};
 /// A float is read as a whole number only if its size is below this.
 pub(super) const WHOLE_NUMBER_LIMIT: f64 = 1e18;
 
-/// The details are boxed so that the result of reading each field stays small.
+/// Why a field could not be read. The details are boxed so that the result of reading each field
+/// stays small.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.message)]
 pub(super) struct DecodeError(pub Box<Details>);

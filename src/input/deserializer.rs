@@ -1,5 +1,8 @@
 //! A serde deserializer over parsed JSON values. It knows the path of every field, leaves out the
 //! fields that an earlier attempt failed on, and treats null as absent, as Kubernetes does.
+//!
+//! serde stops at the first error, so `decode` makes repeated attempts in order to find them all.
+//! The [`Session`] carries what was found from one attempt to the next.
 
 use std::sync::LazyLock;
 
@@ -32,24 +35,24 @@ pub(super) fn deserialize<T: DeserializeOwned>(
 
 /// A [`Segment`] that borrows its key.
 #[derive(Clone, Copy)]
-enum Step<'a> {
+enum BorrowedSegment<'a> {
     Key(&'a str),
     Index(usize),
 }
 
-/// A path as a linked list on the stack, so that reading a sound field allocates nothing for it.
+/// A path as a linked list on the stack, so that reading a valid field allocates nothing for it.
 struct BorrowedPath<'a> {
     parent: Option<&'a BorrowedPath<'a>>,
-    step: Step<'a>,
+    segment: BorrowedSegment<'a>,
 }
 
-/// Returns the path that leads one `step` down from `parent`.
-fn owned_path(parent: Option<&BorrowedPath<'_>>, step: Step<'_>) -> FieldPath {
-    let last = BorrowedPath { parent, step };
+/// Returns the path that leads one `segment` down from `parent`.
+fn owned_path(parent: Option<&BorrowedPath<'_>>, segment: BorrowedSegment<'_>) -> FieldPath {
+    let last = BorrowedPath { parent, segment };
     let mut path: FieldPath = std::iter::successors(Some(&last), |link| link.parent)
-        .map(|link| match link.step {
-            Step::Key(key) => Segment::Key(key.to_owned().into()),
-            Step::Index(index) => Segment::Index(index),
+        .map(|link| match link.segment {
+            BorrowedSegment::Key(key) => Segment::Key(key.to_owned().into()),
+            BorrowedSegment::Index(index) => Segment::Index(index),
         })
         .collect();
     path.reverse();
@@ -62,9 +65,12 @@ fn owned_path(parent: Option<&BorrowedPath<'_>>, step: Step<'_>) -> FieldPath {
 fn with_path(
     mut error: DecodeError,
     parent: Option<&BorrowedPath<'_>>,
-    step: Step<'_>,
+    segment: BorrowedSegment<'_>,
 ) -> DecodeError {
-    error.0.path.get_or_insert_with(|| owned_path(parent, step));
+    error
+        .0
+        .path
+        .get_or_insert_with(|| owned_path(parent, segment));
     error
 }
 
@@ -81,13 +87,13 @@ impl<'de, 'a> Field<'de, 'a> {
     #[inline(never)]
     fn read_child<S: DeserializeSeed<'de>>(
         self,
-        step: Step<'_>,
+        segment: BorrowedSegment<'_>,
         value: &'de Value,
         seed: S,
     ) -> Result<S::Value, DecodeError> {
         let path = BorrowedPath {
             parent: self.path,
-            step,
+            segment,
         };
         let child = Field {
             value,
@@ -95,7 +101,7 @@ impl<'de, 'a> Field<'de, 'a> {
             session: self.session,
         };
         seed.deserialize(child)
-            .map_err(|error| with_path(error, self.path, step))
+            .map_err(|error| with_path(error, self.path, segment))
     }
 
     fn wrong_type(self, expected: &dyn de::Expected) -> DecodeError {
@@ -136,19 +142,19 @@ impl<'de, 'a> Field<'de, 'a> {
         })
     }
 
-    /// Whether an earlier attempt failed on the child at `step`.
-    fn is_faulty(self, step: Step<'_>) -> bool {
+    /// Whether an earlier attempt failed on the child at `segment`.
+    fn is_faulty(self, segment: BorrowedSegment<'_>) -> bool {
         let faulty = &self.session.faulty;
-        !faulty.is_empty() && faulty.contains(&owned_path(self.path, step))
+        !faulty.is_empty() && faulty.contains(&owned_path(self.path, segment))
     }
 
     /// Returns the name under which a struct knows `key`. A key that is unknown or in the wrong
-    /// letter case is noted in the session.
+    /// letter case is recorded in the session.
     fn resolve(self, key: &str, fields: FieldNames) -> Option<&'static str> {
         if let Some(field) = fields.iter().find(|field| **field == key) {
             return Some(field);
         }
-        let path = || owned_path(self.path, Step::Key(key));
+        let path = || owned_path(self.path, BorrowedSegment::Key(key));
         if self.session.mode == Decoding::AnyCase
             && let Some(proper_name) = fields.iter().find(|field| field.eq_ignore_ascii_case(key))
         {
@@ -159,7 +165,7 @@ impl<'de, 'a> Field<'de, 'a> {
             return Some(proper_name);
         }
         if !fields.contains(&ANY_OTHER_FIELD) {
-            // Lenient decoding never shows the message, so it is spared the search for a fix.
+            // Lenient decoding never shows the message, so it skips the search for a suggestion.
             let fix = if self.session.mode == Decoding::Lenient {
                 String::new()
             } else {
@@ -309,7 +315,7 @@ impl<'de> Items<'de, '_> {
     #[inline(never)]
     fn advance(&mut self) -> Option<(usize, &'de Value)> {
         self.items
-            .find(|(index, _)| !self.list.is_faulty(Step::Index(*index)))
+            .find(|(index, _)| !self.list.is_faulty(BorrowedSegment::Index(*index)))
     }
 }
 
@@ -324,7 +330,7 @@ impl<'de> de::SeqAccess<'de> for Items<'de, '_> {
             return Ok(None);
         };
         self.list
-            .read_child(Step::Index(index), item, seed)
+            .read_child(BorrowedSegment::Index(index), item, seed)
             .map(Some)
     }
 
@@ -349,7 +355,7 @@ impl<'de> Entries<'de, '_> {
     fn advance(&mut self) -> Option<&'de str> {
         for (key, value) in &mut self.entries {
             self.current = (key, value);
-            if self.map.is_faulty(Step::Key(key)) {
+            if self.map.is_faulty(BorrowedSegment::Key(key)) {
                 continue;
             }
             let Some(fields) = self.struct_fields else {
@@ -377,7 +383,7 @@ impl<'de> de::MapAccess<'de> for Entries<'de, '_> {
         };
         match seed.deserialize(BorrowedStrDeserializer::<DecodeError>::new(name)) {
             Ok(key) => Ok(Some(key)),
-            Err(error) => Err(with_path(error, self.map.path, Step::Key(name))),
+            Err(error) => Err(with_path(error, self.map.path, BorrowedSegment::Key(name))),
         }
     }
 
@@ -386,6 +392,6 @@ impl<'de> de::MapAccess<'de> for Entries<'de, '_> {
         seed: S,
     ) -> Result<S::Value, DecodeError> {
         let (key, value) = self.current;
-        self.map.read_child(Step::Key(key), value, seed)
+        self.map.read_child(BorrowedSegment::Key(key), value, seed)
     }
 }

@@ -1,4 +1,5 @@
-//! Parses the text of a file, as JSON or as YAML, into documents whose fields have places.
+//! Parses the text of a file, as JSON or as YAML, into documents whose fields can be traced to
+//! their lines for error messages.
 
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use crate::host::memory::{self, Bytes};
 
 /// The memory that one field of a Kubernetes object takes once it is parsed, with its share of the
 /// map that holds it.
-const PARSED_FIELD: Bytes = Bytes(350);
+const MEMORY_PER_FIELD: Bytes = Bytes(350);
 
 /// A parsed YAML or JSON value and where it came from.
 #[derive(Clone, Debug)]
@@ -41,7 +42,7 @@ impl Document {
 }
 
 impl Source {
-    /// Returns the place of the file as a whole.
+    /// Returns the location of the file as a whole.
     pub fn place(&self) -> Place {
         Place::described(&self.name)
     }
@@ -75,7 +76,7 @@ impl Source {
     /// half way, so the size is estimated from the number of fields.
     fn check_room(&self) -> Result<()> {
         let fields = self.text.bytes().filter(|byte| *byte == b':').count();
-        let needed = PARSED_FIELD.times(fields as u64);
+        let needed = MEMORY_PER_FIELD.times(fields as u64);
         memory::check_room(needed).map_err(|bound| {
             let fix = "use a smaller file, or give schedbench more memory";
             self.place().error(format!(
@@ -101,7 +102,7 @@ impl Source {
             }
         }
         // YAML's flow style opens like JSON, and takes comments and trailing commas too. If neither
-        // parser can read the text, the file's ending decides whose error is shown.
+        // parser can read the text, the file's extension decides whose error is shown.
         yaml::parse(&self.text).map_err(|yaml_error| match json_error {
             Some(json_error) if is_named_json => self.invalid_json(&json_error, &yaml_error),
             _ => yaml_error.explain(self),

@@ -1,11 +1,13 @@
-//! Gathers the faults of an input, so that a user sees them together and not one at a time.
+//! Gathers the faults (separate problems) of an input, so that a user sees them together and not
+//! one at a time.
 
 use std::fmt;
 
 use super::place::Place;
 use crate::base::{Error, Fault, Location, Result};
 
-/// Finding a fault's line reads the file again, so a flood of faults is cut short.
+/// The number of faults at which the search for more stops. Finding a fault's line parses the file
+/// again, so each one is costly.
 const MAX_FAULTS: usize = 25;
 
 /// The faults that have been found so far.
@@ -35,9 +37,9 @@ impl Faults {
         }
     }
 
-    /// Adds the fault unless the condition `holds`.
-    pub fn require(&mut self, holds: bool, place: &Place, message: impl fmt::Display) {
-        if !holds {
+    /// Adds the fault at `place` unless `condition` is true.
+    pub fn require(&mut self, condition: bool, place: &Place, message: impl fmt::Display) {
+        if !condition {
             self.add(place, message);
         }
     }
@@ -61,7 +63,7 @@ impl Faults {
     /// Adds each fault of `error`.
     pub fn push(&mut self, error: Error) {
         for fault in error.faults() {
-            if self.is_echo(fault) {
+            if self.is_follow_on_fault(fault) {
                 continue;
             }
             let added = Error::of(error.kind(), fault.clone());
@@ -72,7 +74,7 @@ impl Faults {
         }
     }
 
-    fn is_echo(&self, fault: &Fault) -> bool {
+    fn is_follow_on_fault(&self, fault: &Fault) -> bool {
         let Some(location) = &fault.location else {
             return false;
         };

@@ -1,5 +1,5 @@
 //! Parses JSON and notices a key that is given twice. serde_json's `Value` alone would keep the
-//! last value in silence.
+//! last value silently.
 
 use serde::Deserialize;
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
@@ -24,7 +24,7 @@ pub(super) fn parse_stream(text: &str) -> serde_json::Result<Vec<Value>> {
         .collect()
 }
 
-/// Words an error of [`parse_stream`]. serde_json's message always ends with the line and column,
+/// Formats an error of [`parse_stream`]. serde_json's message always ends with the line and column,
 /// so it is shown whole and no position goes before it.
 pub(super) fn explain(error: &serde_json::Error) -> String {
     let fix = match error.classify() {

@@ -1,5 +1,5 @@
 //! The lines of a text. A line ends with a line feed, a carriage return or both, as it does for the
-//! parsers of YAML and CSV. The standard library does not know the carriage return alone, which
+//! parsers of YAML and CSV. The standard library does not split at a lone carriage return, which
 //! Excel for Mac writes.
 
 const LINE_ENDS: [char; 2] = ['\n', '\r'];

@@ -1,5 +1,5 @@
-//! Finds a field's line by reading the text again. Only faults need lines, so parsing itself keeps
-//! none.
+//! Finds a field's line by reading the text again. Only error messages need line numbers, so
+//! parsing itself keeps none.
 
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
@@ -17,8 +17,8 @@ enum Token {
     End,
 }
 
-/// Finds `path` in the `document`-th document that is not empty. The text may not spell a field
-/// out, because it is missing or comes through an alias. The position is then that of its nearest
+/// Finds `path` in the `document`-th document that is not empty. The text may not contain a field,
+/// because it is missing or comes through an alias. The position is then that of its nearest
 /// ancestor.
 pub(super) fn locate(text: &str, document: usize, path: &[&Segment]) -> Option<Position> {
     let mut tokens = tokens_of(text);

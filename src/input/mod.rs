@@ -1,8 +1,8 @@
 //! From a file's bytes to typed values, with errors that name the file, the line and the field.
 //!
 //! A file is read into a [`Source`], parsed into [`Document`]s, and decoded by [`decode()`] into
-//! any type that serde can read. Each field has a [`Place`], and [`Faults`] gathers what is wrong
-//! so that all of it is reported at once.
+//! any type that serde can read. Each field has a [`Place`], which is its location in the input,
+//! and [`Faults`] gathers what is wrong so that all of it is reported at once.
 
 mod decode;
 mod decode_error;

@@ -12,7 +12,7 @@ pub(crate) enum Segment {
 pub(super) type FieldPath = Vec<Segment>;
 
 /// Writes a path as messages show it.
-pub(super) fn spell(path: &[&Segment]) -> String {
+pub(super) fn format_path(path: &[&Segment]) -> String {
     let mut text = String::new();
     for (depth, segment) in path.iter().enumerate() {
         match segment {

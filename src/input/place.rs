@@ -1,12 +1,12 @@
 //! Where a field is in the input. A place is cheap to make, because its line is looked up only when
-//! it is printed or has a fault.
+//! it is printed or used in an error.
 
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
 use super::locate::locate;
-use super::path::{Segment, spell};
+use super::path::{Segment, format_path};
 use super::source::Source;
 use crate::base::{Error, ErrorKind, Fault, Location, Position};
 
@@ -106,7 +106,7 @@ impl Place {
             Link::Generated(parent) | Link::Child(parent, _) => parent.location(),
         };
         if !path.is_empty() {
-            location.paths.push(spell(&path));
+            location.paths.push(format_path(&path));
         }
         location
     }

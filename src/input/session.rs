@@ -1,5 +1,6 @@
 //! The state of decoding one value: how strict to be, and which fields were faulty, unknown or in
-//! the wrong letter case. It lasts over all the attempts that `decode` makes.
+//! the wrong letter case. It lasts over all the attempts that `decode` makes: serde stops at the
+//! first error, so `decode` tries again without each faulty field.
 
 use std::cell::RefCell;
 
@@ -16,7 +17,7 @@ pub(crate) enum Decoding {
     Strict,
     /// As `Strict`, but field names match in any letter case, as they do in scheduler_perf.
     AnyCase,
-    /// Unknown fields are passed over and listed. This suits dumps of clusters of any version.
+    /// Unknown fields are skipped and listed. This suits dumps of clusters of any version.
     Lenient,
 }
 
@@ -61,12 +62,12 @@ impl Session {
 
     /// Records the error of an attempt, so that the next attempt leaves its field out. Returns all
     /// faults so far if another attempt would be of no use.
-    pub fn leave_out(&mut self, root: &Place, error: DecodeError) -> Result<()> {
+    pub fn skip_faulty_field(&mut self, root: &Place, error: DecodeError) -> Result<()> {
         self.report_unknown_fields(root);
         self.miscased.get_mut().clear();
         let Details { message, path } = *error.0;
         let path = path.unwrap_or_default();
-        // A parent may fail only for want of a field that was left out.
+        // A parent may fail only because a faulty field was left out, so its error is not reported.
         if !self.faulty.iter().any(|faulty| faulty.starts_with(&path)) {
             self.faults.add(&place_at(root, &path), message);
         }

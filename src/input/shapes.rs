@@ -1,5 +1,5 @@
 //! Types for fields that can be written in two ways, and for fields whose value is ignored. Unlike
-//! serde's untagged enums, these keep the inner error and its place.
+//! serde's untagged enums, these keep the inner error and its location.
 
 use std::fmt;
 use std::marker::PhantomData;

@@ -46,7 +46,7 @@ impl Source {
 }
 
 /// Reads a file of limited size. The size is checked both before and after reading, because a pipe
-/// or a device tells none beforehand.
+/// or a device reports no size beforehand.
 fn read_bytes(path: &Path) -> Result<Vec<u8>, String> {
     let unreadable = |error: std::io::Error| format!("cannot be read: {error}; check the path");
     let too_large = || {

@@ -24,7 +24,7 @@ pub(crate) fn slip_for<'a>(
 ) -> Option<&'a str> {
     let first_letter = |word: &str| word.as_bytes().first().map(u8::to_ascii_lowercase);
     let last_letter = |word: &str| word.as_bytes().last().map(u8::to_ascii_lowercase);
-    // This cheap test spares most words the edit distance.
+    // This cheap test rules out most words before the edit distance is computed.
     let could_be_meant = |word: &&str| {
         let shares_an_end =
             first_letter(word) == first_letter(given) || last_letter(word) == last_letter(given);
@@ -39,7 +39,7 @@ pub(crate) fn slip_for<'a>(
         .find(is_one_keystroke_away)
 }
 
-/// Words the fix for a word that is not among `known`: the likely meaning, or else all choices.
+/// Returns the hint for a word that is not among `known`: the likely meaning, or else all choices.
 pub(crate) fn choices<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
     match suggestion(given, known.iter().copied()) {

@@ -7,10 +7,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A type whose values are written as one word or number.
 pub(crate) trait Scalar: Copy {
-    /// What a message asks for when it finds something else, such as a list.
+    /// What an error message says was expected, when the input has something else, such as a list.
     const EXPECTED: &str;
 
-    /// Parses a value. The error says what is wrong and how to mend it.
+    /// Parses a value. The error says what is wrong and how to fix it.
     fn parse(text: &str) -> Result<Self, String>;
 
     /// Returns the type's name and definition in the JSON Schema of scenario files.
@@ -23,13 +23,13 @@ pub(crate) trait Scalar: Copy {
 
 /// A typed value that a user gave, in a file or to a builder.
 ///
-/// A builder cannot fail, so a faulty value is kept as its problem. Planning reports that at the
-/// value's place, together with all other faults.
+/// A builder cannot fail, so a faulty value is kept as its error message. That is reported with the
+/// value's location when the scenario is checked, together with all other errors.
 #[derive(Clone, Debug)]
 pub(crate) struct Written<T> {
     value: Result<T, String>,
-    /// This is what the value serializes to. Stored results know their workload by a hash over the
-    /// serialized steps, so the spelling of a value must never change.
+    /// The value as text, which is what it serializes to. Stored results identify their workload by
+    /// a hash over the serialized steps, so the spelling of a value must never change.
     spelling: String,
 }
 
@@ -42,7 +42,8 @@ impl<T: Scalar> Written<T> {
         }
     }
 
-    /// Takes a value that came typed and has been checked, with the way a file would spell it.
+    /// Wraps a value that was given as a Rust type and has been checked. `spelling` is how a file
+    /// would write it.
     pub fn spelt(value: Result<T, String>, spelling: String) -> Self {
         Self { value, spelling }
     }

@@ -1,4 +1,4 @@
-//! Parses YAML within limits, and words the parser's errors for the person who wrote the file.
+//! Parses YAML within limits, and rewords the parser's errors for the person who wrote the file.
 
 use std::borrow::Cow;
 
@@ -15,7 +15,7 @@ use crate::base::{Error, Position};
 
 /// Parses every document of a text.
 pub(super) fn parse(text: &str) -> Result<Vec<Value>, YamlError> {
-    // Limits grow with the text, so that an honest file of any size passes and an alias bomb does
+    // Limits grow with the text, so that an ordinary file of any size passes and an alias bomb does
     // not.
     let items = text.len() * 2 + 2 * MAX_ALIASED_VALUES;
     let mut options = serde_saphyr::options! {

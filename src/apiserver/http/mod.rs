@@ -1,5 +1,5 @@
 //! Serves the store over HTTPS. This file accepts connections, authenticates and counts each
-//! request, and hands it to `read`, `watch`, `write` or `discovery`.
+//! request, and hands it to the module `read`, `watch`, `write` or `discovery`.
 
 mod discovery;
 mod read;
@@ -47,7 +47,7 @@ pub(super) async fn serve(listener: TcpListener, state: Arc<EndpointState>) {
             Err(error) => {
                 state
                     .request_log()
-                    .note_unserved(format!("a connection had to wait: {error}"));
+                    .record_unserved(format!("a connection had to wait: {error}"));
                 tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
             }
         }
@@ -128,7 +128,7 @@ fn handle_resource(
         && refusal.is_unserved
     {
         let api_version = request.api_version;
-        request_log.note_unserved(format!("{verb} {resource} of {api_version}: {refusal}"));
+        request_log.record_unserved(format!("{verb} {resource} of {api_version}: {refusal}"));
     }
     request_log.count(verb, resource);
     response
@@ -140,7 +140,7 @@ fn handle_discovery(state: &EndpointState, head: &Parts) -> ApiResult<Response> 
     if let Err(refusal) = &response
         && refusal.is_unserved
     {
-        request_log.note_unserved(format!("{} {}: {refusal}", head.method, head.uri.path()));
+        request_log.record_unserved(format!("{} {}: {refusal}", head.method, head.uri.path()));
     }
     request_log.count("get", "discovery".to_owned());
     response
@@ -165,7 +165,7 @@ fn dispatch(
     request: &ResourceRequest<'_>,
     body: Bytes,
 ) -> ApiResult<Response> {
-    request.check_servable(&body)?;
+    request.check_supported(&body)?;
     // New events wait unparsed until a request needs them.
     if request.plural == "events" && request.verb != Verb::Create {
         state.store().parse_events();

@@ -58,6 +58,7 @@ pub(super) fn list(state: &EndpointState, request: &ResourceRequest<'_>) -> ApiR
     })
 }
 
+/// Returns the most objects to put in one page, which is `usize::MAX` if the list is not paged.
 fn page_size(request: &ResourceRequest<'_>) -> ApiResult<usize> {
     // kube-apiserver answers `resourceVersion=0` from its watch cache, which ignores the limit.
     let is_paged = request.parameter("resourceVersion") != "0";
@@ -83,6 +84,8 @@ impl PageStart {
         }
     }
 
+    /// Reads the start from the request's `continue` token or, for a first page, its
+    /// `resourceVersion`.
     fn requested_by(request: &ResourceRequest<'_>, current: ResourceVersion) -> ApiResult<Self> {
         let token = request.parameter("continue");
         let asked = request.number::<ResourceVersion>("resourceVersion")?;

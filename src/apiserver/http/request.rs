@@ -162,8 +162,9 @@ impl<'a> ResourceRequest<'a> {
         text.parse().map(Some).map_err(invalid)
     }
 
-    /// Refuses what only a real API server can do.
-    pub fn check_servable(&self, body: &[u8]) -> ApiResult<()> {
+    /// Refuses the features that this server lacks: encodings other than JSON or YAML, and dry
+    /// runs.
+    pub fn check_supported(&self, body: &[u8]) -> ApiResult<()> {
         const FIX: &str =
             "this endpoint speaks JSON; set the client's content type to application/json";
         let accepted = self.header(ACCEPT);

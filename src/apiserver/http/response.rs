@@ -35,7 +35,8 @@ pub(super) fn respond_with_value(status: StatusCode, value: &Value) -> Response 
     respond_with_bytes(status, value.to_string())
 }
 
-/// Shares the bytes that the store holds, so the object is neither copied nor serialized again.
+/// Responds with one object. The body shares the store's bytes, so the object is neither copied nor
+/// serialized again.
 pub(super) fn respond_with_object(status: StatusCode, object: &Revision) -> Response {
     respond_with_bytes(status, object.json.clone())
 }

@@ -81,6 +81,7 @@ impl Table {
         self.of(&metadata, [object])
     }
 
+    /// Builds a `meta.k8s.io/v1` Table with a row for each object.
     pub fn of<'a>(
         &self,
         metadata: &Value,

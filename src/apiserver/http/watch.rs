@@ -1,5 +1,5 @@
 //! Serves the `watch` verb. A watch is a response body that reads its collection's history as fast
-//! as the client takes it, so it needs no queue of its own.
+//! as the client receives it, so it needs no queue of its own.
 
 use std::convert::Infallible;
 use std::pin::Pin;
@@ -45,6 +45,7 @@ enum Bookmark {
     InitialEventsEnd,
 }
 
+/// One open watch, which is also the streaming body of its response.
 pub(super) struct Watch {
     state: Arc<EndpointState>,
     collection: CollectionId,
@@ -60,7 +61,7 @@ pub(super) struct Watch {
     /// When the watch times out.
     end: Instant,
     /// Fires when the next bookmark is due or the watch times out, whichever is first.
-    alarm: Pin<Box<Sleep>>,
+    timer: Pin<Box<Sleep>>,
 }
 
 /// Appends one watch event as a line of JSON.
@@ -113,7 +114,7 @@ impl Watch {
         } else {
             (WatchPhase::Following, asked.unwrap_or(current))
         };
-        let first_alarm = end.min(Instant::now() + BOOKMARK_INTERVAL);
+        let first_wakeup = end.min(Instant::now() + BOOKMARK_INTERVAL);
         Ok(Self {
             state: state.clone(),
             collection,
@@ -125,7 +126,7 @@ impl Watch {
             sends_bookmarks: request.flag("allowWatchBookmarks"),
             marks_initial_end,
             end,
-            alarm: Box::pin(tokio::time::sleep_until(first_alarm)),
+            timer: Box::pin(tokio::time::sleep_until(first_wakeup)),
         })
     }
 
@@ -191,7 +192,7 @@ impl Watch {
         for change in &changes {
             self.push_change(frame, change);
         }
-        if self.alarm.as_mut().poll(context).is_pending() {
+        if self.timer.as_mut().poll(context).is_pending() {
             return if changes.is_empty() {
                 Poll::Pending
             } else {
@@ -206,8 +207,8 @@ impl Watch {
         if now >= self.end {
             self.phase = WatchPhase::Ended;
         } else {
-            let next_alarm = self.end.min(now + BOOKMARK_INTERVAL);
-            self.alarm.as_mut().reset(next_alarm);
+            let next_wakeup = self.end.min(now + BOOKMARK_INTERVAL);
+            self.timer.as_mut().reset(next_wakeup);
         }
         Poll::Ready(())
     }

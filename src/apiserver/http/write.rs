@@ -179,11 +179,11 @@ pub(super) fn patch(
     Ok(respond_with_object(StatusCode::OK, &revision))
 }
 
-/// Applies a JSON patch step by step. One step can double the object's size or depth, so after each
-/// the object must still be one that a client could have sent whole.
+/// Applies a JSON patch one operation at a time. One operation can double the object's size or
+/// depth, so after each the object must still be one that a client could have sent whole.
 fn apply_json_patch(object: &mut Value, patch: &json_patch::Patch) -> Result<(), String> {
-    for step in patch.chunks(1) {
-        json_patch::patch(object, step).map_err(|error| error.to_string())?;
+    for operation in patch.chunks(1) {
+        json_patch::patch(object, operation).map_err(|error| error.to_string())?;
         let text = object.to_string();
         if text.len() > MAX_API_REQUEST_BYTES || serde_json::from_str::<Value>(&text).is_err() {
             return Err("the patch makes the object too large or too deep".to_owned());
@@ -193,7 +193,7 @@ fn apply_json_patch(object: &mut Value, patch: &json_patch::Patch) -> Result<(),
 }
 
 /// Serves a server-side apply, which creates the object if it is missing.
-fn apply(store: &mut Store, request: &ResourceRequest<'_>, stated: Value) -> ApiResult<Response> {
+fn apply(store: &mut Store, request: &ResourceRequest<'_>, manifest: Value) -> ApiResult<Response> {
     let manager = request.parameter("fieldManager");
     if manager.is_empty() {
         return Err(Refusal::new(
@@ -202,7 +202,7 @@ fn apply(store: &mut Store, request: &ResourceRequest<'_>, stated: Value) -> Api
             "an apply patch needs a fieldManager",
         ));
     }
-    let id = collection_for(store, request, &stated)?;
+    let id = collection_for(store, request, &manifest)?;
     let key = request.key();
     let status = if store.get(id, &key).is_ok() {
         StatusCode::OK
@@ -210,7 +210,7 @@ fn apply(store: &mut Store, request: &ResourceRequest<'_>, stated: Value) -> Api
         StatusCode::CREATED
     };
     let part = request.part(store.resource(id))?;
-    let revision = store.apply(id, &key, part, &manager, stated)?;
+    let revision = store.apply(id, &key, part, &manager, manifest)?;
     Ok(respond_with_object(status, &revision))
 }
 

@@ -1,4 +1,5 @@
-//! Validates objects before they are stored, and admits them by the same rules as the script.
+//! Validates objects before they are stored, and applies the same admission rules as a simulated
+//! run.
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use crate::k8s::{Admission, Manifest, ObjectChange, PodTemplate, TemplateId};
 /// The set of checked templates is cleared when it reaches this size.
 const MAX_CHECKED_TEMPLATES: usize = 8192;
 
+/// Runs admission, and remembers which pod templates have passed the type check.
 #[derive(Default)]
 pub(super) struct Admitter {
     pub admission: Admission,
@@ -24,7 +26,7 @@ pub(super) struct Admitter {
     checked: FxHashSet<TemplateId>,
 }
 
-/// What error messages call the object, which comes from no file.
+/// Returns the location that error messages give for the object, which comes from no file.
 fn place() -> Place {
     Place::described("the object")
 }
@@ -65,7 +67,7 @@ impl Admitter {
         }
     }
 
-    /// Admits a template, and checks its types unless that has been done.
+    /// Returns the template as admission changes it. Its field types are checked the first time.
     pub fn admit_template(&mut self, template: &Arc<PodTemplate>) -> Result<Arc<PodTemplate>> {
         let admitted = self.admission.admit_pod(template)?;
         if !self.checked.contains(&admitted.id) {

@@ -1,6 +1,6 @@
 //! Holds the objects of one resource, their recent changes, and how far each watch has read.
 //!
-//! The history holds every change after the version `forgotten`, oldest first. Watches read it
+//! The history holds every change after `compacted_version`, oldest first. Watches read it
 //! forwards, and a list at an earlier version undoes it backwards.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -64,8 +64,8 @@ pub(crate) struct Collection {
     pub(super) applied: FxHashMap<ObjectKey, serde_json::Map<String, Value>>,
     objects: BTreeMap<ObjectKey, Arc<Revision>>,
     history: VecDeque<Change>,
-    /// The latest change that `history` has dropped.
-    forgotten: ResourceVersion,
+    /// The version of the latest change that `history` has dropped.
+    compacted_version: ResourceVersion,
     cursors: IndexMap<WatchId, WatchCursor>,
     last_watch: WatchId,
 }
@@ -78,7 +78,7 @@ impl Collection {
             applied: FxHashMap::default(),
             objects: BTreeMap::new(),
             history: VecDeque::new(),
-            forgotten: ResourceVersion::default(),
+            compacted_version: ResourceVersion::default(),
             cursors: IndexMap::new(),
             last_watch: WatchId::default(),
         }
@@ -112,7 +112,7 @@ impl Collection {
             new,
             kind: change_kind,
         });
-        self.forget_old_changes();
+        self.compact_history();
         for cursor in self.cursors.values_mut() {
             if let Some(waker) = cursor.waker.take() {
                 waker.wake();
@@ -121,7 +121,7 @@ impl Collection {
         is_new
     }
 
-    fn forget_old_changes(&mut self) {
+    fn compact_history(&mut self) {
         while self.history.len() > CHANGES_KEPT {
             let oldest = self.history[0].new.version;
             if self.history.len() <= MAX_CHANGES_UNREAD
@@ -130,19 +130,19 @@ impl Collection {
                 break;
             }
             self.history.pop_front();
-            self.forgotten = oldest;
+            self.compacted_version = oldest;
         }
     }
 
-    /// Returns the changes after `version`, or an `Expired` error if some have been forgotten.
+    /// Returns the changes after `version`, or an `Expired` error if some have been dropped.
     fn changes_after(
         &self,
         version: ResourceVersion,
     ) -> ApiResult<impl DoubleEndedIterator<Item = &Change>> {
-        if version < self.forgotten {
+        if version < self.compacted_version {
             return Err(Refusal::expired(format!(
                 "too old resource version: {version} ({})",
-                self.forgotten
+                self.compacted_version
             )));
         }
         let start = self
@@ -227,8 +227,8 @@ impl Collection {
         Ok(changes)
     }
 
-    /// Says for each watch with `agent` in its User-Agent whether it has been sent all changes up
-    /// to `version`.
+    /// Yields, for each watch with `agent` in its User-Agent, whether it has been sent all changes
+    /// up to `version`.
     pub(super) fn watches_sent(
         &self,
         agent: &str,

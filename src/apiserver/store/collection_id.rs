@@ -1,4 +1,4 @@
-//! Identifies the store's collections.
+//! Identifies the store's collections, each of which holds the objects of one resource.
 
 use crate::k8s::kinds::{self, Kind};
 
@@ -6,8 +6,8 @@ use crate::k8s::kinds::{self, Kind};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct CollectionId(pub(super) usize);
 
-/// These kinds are stored first, so that their collections have the fixed ids below.
-pub(super) const LEADING_KINDS: [&Kind; 4] =
+/// The collections of these kinds are created first, so that they have the fixed ids below.
+pub(super) const FIXED_ID_KINDS: [&Kind; 4] =
     [&kinds::POD, &kinds::NODE, &kinds::NAMESPACE, &kinds::EVENT];
 pub(super) const PODS: CollectionId = CollectionId(0);
 pub(super) const NODES: CollectionId = CollectionId(1);

@@ -1,4 +1,5 @@
-//! The last step of every change to the store, and whatever else in the store follows from it.
+//! Commits a change to the store and applies its side effects: it notifies subscribers, updates
+//! admission, mirrors and evicts Events, and starts to serve custom resources.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -6,7 +7,7 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::collection_id::{CORE_EVENTS, CollectionId, PODS};
-use super::events::{MAX_STORED, core_copy};
+use super::events::{MAX_STORED, to_core_event};
 use super::{ChangeKind, ObjectKey, PodChange, Revision, Store};
 use crate::apiserver::resource::Resource;
 
@@ -59,7 +60,7 @@ impl Store {
         revision
     }
 
-    /// Notes a newly stored event, so that it can be removed once it is the oldest.
+    /// Records a newly stored event, so that it can be removed once it is the oldest.
     fn track_new_event(&mut self, id: CollectionId, event: &Value) {
         self.events.stored.push_back((id, ObjectKey::of(event)));
     }
@@ -74,7 +75,7 @@ impl Store {
         {
             return;
         }
-        self.commit(CORE_EVENTS, core_copy(event), change_kind);
+        self.commit(CORE_EVENTS, to_core_event(event), change_kind);
     }
 
     fn remove_oldest_events(&mut self) {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::collection_id::{NAMESPACES, PODS};
 use super::{ChangeKind, CollectionId, ObjectKey, Revision, Store, admission, defaults, pods};
-use crate::apiserver::json::{child, drop_nulls, fill, format_time, now, set, text};
+use crate::apiserver::json::{drop_nulls, format_time, get_or_insert, now, set, set_default, text};
 use crate::apiserver::refusal::{ApiResult, Refusal};
 use crate::apiserver::resource::Resource;
 use crate::k8s::PodInstance;
@@ -20,7 +20,7 @@ const MAX_NAME_LENGTH: usize = 253;
 pub(crate) enum Writer {
     /// An HTTP client, which may set only what kube-apiserver would let it.
     Client,
-    /// This process, which may state a status, a UID and a deletion time, as a dump of a cluster
+    /// This process, which may set a status, a UID and a deletion time, as a dump of a cluster
     /// does.
     Local,
 }
@@ -37,20 +37,20 @@ pub(super) fn normalize(resource: &Resource, namespace: &str, object: &mut Value
         drop_nulls(object);
     }
 
-    fill_or_check(object, "apiVersion", &resource.api_version)?;
-    fill_or_check(object, "kind", &resource.kind)?;
-    let metadata = child(object, "metadata");
+    set_default_or_check(object, "apiVersion", &resource.api_version)?;
+    set_default_or_check(object, "kind", &resource.kind)?;
+    let metadata = get_or_insert(object, "metadata");
     set(metadata, "managedFields", Value::Null);
     if resource.is_namespaced {
-        return fill_or_check(metadata, "namespace", namespace);
+        return set_default_or_check(metadata, "namespace", namespace);
     }
     set(metadata, "namespace", Value::Null);
     Ok(())
 }
 
 /// Sets a missing field to `expected`, and refuses a field that has another value.
-fn fill_or_check(owner: &mut Value, field: &str, expected: &str) -> ApiResult<()> {
-    fill(owner, field, expected);
+fn set_default_or_check(owner: &mut Value, field: &str, expected: &str) -> ApiResult<()> {
+    set_default(owner, field, expected);
     let actual = &owner[field];
     if actual != expected {
         return Err(Refusal::bad_request(format!(
@@ -90,7 +90,7 @@ impl Store {
         let resource = self.resource(id).clone();
         normalize(&resource, namespace, &mut object)?;
         if writer == Writer::Client {
-            let metadata = child(&mut object, "metadata");
+            let metadata = get_or_insert(&mut object, "metadata");
             for field in ["uid", "deletionTimestamp", "deletionGracePeriodSeconds"] {
                 set(metadata, field, Value::Null);
             }
@@ -108,8 +108,8 @@ impl Store {
         self.insert(id, object)
     }
 
-    /// Creates a pod from a template. This is the fast path, since each template is checked and
-    /// admitted only once.
+    /// Creates a pod from a template that many pods share. This is the fast path, since validation
+    /// and admission run only once for each template.
     pub fn create_instance(&mut self, pod: &PodInstance) -> ApiResult<Arc<Revision>> {
         let template = self
             .admitter
@@ -140,7 +140,7 @@ impl Store {
         while key.name.is_empty() || self.collection(id).get(&key).is_some() {
             key.name = self.identities.name(prefix);
         }
-        set(child(object, "metadata"), "name", key.name);
+        set(get_or_insert(object, "metadata"), "name", key.name);
     }
 
     /// Stores an admitted object, if its name is valid and free and its namespace exists.
@@ -156,7 +156,7 @@ impl Store {
         }
         let has_generation =
             id == PODS || (!resource.group().is_empty() && object.get("spec").is_some());
-        let metadata = child(&mut object, "metadata");
+        let metadata = get_or_insert(&mut object, "metadata");
         let uid = self.identities.uid(text(&metadata["uid"]));
         set(metadata, "uid", uid);
         set(metadata, "creationTimestamp", format_time(now()));
@@ -164,7 +164,7 @@ impl Store {
         defaults::apply(&resource, &mut object);
         match resource.built_in_kind() {
             "Pod" => pods::set_initial_status(&mut object),
-            "PersistentVolumeClaim" => self.give_default_class(&mut object),
+            "PersistentVolumeClaim" => self.set_default_storage_class(&mut object),
             _ => {}
         }
         Ok(self.commit(id, object, ChangeKind::Stored))

@@ -3,52 +3,52 @@
 
 use serde_json::{Value, json};
 
-use crate::apiserver::json::{child, fill, items_mut, set, text};
+use crate::apiserver::json::{get_or_insert, items_mut, set, set_default, text};
 use crate::apiserver::resource::Resource;
 
 /// Fills in the defaults of a built-in kind. A custom resource has none.
 pub(super) fn apply(resource: &Resource, object: &mut Value) {
     match resource.built_in_kind() {
         "Pod" => {
-            default_pod_spec(child(object, "spec"));
-            fill(child(object, "status"), "phase", "Pending");
+            default_pod_spec(get_or_insert(object, "spec"));
+            set_default(get_or_insert(object, "status"), "phase", "Pending");
         }
         "Node" => {
             let capacity = object["status"]["capacity"].clone();
-            fill(child(object, "status"), "allocatable", capacity);
-            fill(object, "spec", json!({}));
+            set_default(get_or_insert(object, "status"), "allocatable", capacity);
+            set_default(object, "spec", json!({}));
         }
         "Namespace" => {
             let name = object["metadata"]["name"].clone();
-            let labels = child(child(object, "metadata"), "labels");
+            let labels = get_or_insert(get_or_insert(object, "metadata"), "labels");
             set(labels, "kubernetes.io/metadata.name", name);
-            fill(child(object, "status"), "phase", "Active");
+            set_default(get_or_insert(object, "status"), "phase", "Active");
         }
         "PersistentVolume" => {
-            let spec = child(object, "spec");
-            fill(spec, "persistentVolumeReclaimPolicy", "Retain");
-            fill(spec, "volumeMode", "Filesystem");
+            let spec = get_or_insert(object, "spec");
+            set_default(spec, "persistentVolumeReclaimPolicy", "Retain");
+            set_default(spec, "volumeMode", "Filesystem");
             // Upstream, a volume is Pending until the volume controller has seen it.
-            fill(child(object, "status"), "phase", "Available");
+            set_default(get_or_insert(object, "status"), "phase", "Available");
         }
         "PersistentVolumeClaim" => {
-            fill(child(object, "spec"), "volumeMode", "Filesystem");
-            fill(child(object, "status"), "phase", "Pending");
+            set_default(get_or_insert(object, "spec"), "volumeMode", "Filesystem");
+            set_default(get_or_insert(object, "status"), "phase", "Pending");
         }
         "StorageClass" => {
-            fill(object, "reclaimPolicy", "Delete");
-            fill(object, "volumeBindingMode", "Immediate");
+            set_default(object, "reclaimPolicy", "Delete");
+            set_default(object, "volumeBindingMode", "Immediate");
         }
-        "PriorityClass" => fill(object, "preemptionPolicy", "PreemptLowerPriority"),
+        "PriorityClass" => set_default(object, "preemptionPolicy", "PreemptLowerPriority"),
         "ReplicationController" => {
             let labels = object["spec"]["template"]["metadata"]["labels"].clone();
-            fill(child(object, "spec"), "selector", labels);
+            set_default(get_or_insert(object, "spec"), "selector", labels);
         }
         "ResourceClaim" => default_device_requests(object, resource.version()),
         "CustomResourceDefinition" => {
             let conditions = ["NamesAccepted", "Established"]
                 .map(|kind| json!({"type": kind, "status": "True"}));
-            fill(child(object, "status"), "conditions", conditions);
+            set_default(get_or_insert(object, "status"), "conditions", conditions);
         }
         _ => {}
     }
@@ -62,35 +62,35 @@ fn default_pod_spec(spec: &mut Value) {
     }
     for volume in items_mut(spec, "volumes") {
         if let Some(rbd) = volume.get_mut("rbd") {
-            fill(rbd, "pool", "rbd");
+            set_default(rbd, "pool", "rbd");
         }
     }
-    fill(spec, "schedulerName", "default-scheduler");
-    fill(spec, "terminationGracePeriodSeconds", 30);
-    fill(spec, "restartPolicy", "Always");
-    fill(spec, "dnsPolicy", "ClusterFirst");
-    fill(spec, "enableServiceLinks", true);
-    fill(spec, "securityContext", json!({}));
+    set_default(spec, "schedulerName", "default-scheduler");
+    set_default(spec, "terminationGracePeriodSeconds", 30);
+    set_default(spec, "restartPolicy", "Always");
+    set_default(spec, "dnsPolicy", "ClusterFirst");
+    set_default(spec, "enableServiceLinks", true);
+    set_default(spec, "securityContext", json!({}));
 }
 
 fn default_container(container: &mut Value) {
     let image = text(&container["image"]).rsplit('/').next().unwrap_or("");
     let is_pinned = image.contains([':', '@']) && !image.ends_with(":latest");
     let pull_policy = if is_pinned { "IfNotPresent" } else { "Always" };
-    fill(container, "imagePullPolicy", pull_policy);
-    fill(container, "terminationMessagePath", "/dev/termination-log");
-    fill(container, "terminationMessagePolicy", "File");
+    set_default(container, "imagePullPolicy", pull_policy);
+    set_default(container, "terminationMessagePath", "/dev/termination-log");
+    set_default(container, "terminationMessagePolicy", "File");
     for port in items_mut(container, "ports") {
-        fill(port, "protocol", "TCP");
+        set_default(port, "protocol", "TCP");
     }
     // A resource with a limit and no request requests its limit.
     if let Value::Object(limits) = container["resources"]["limits"].clone() {
-        let resources = child(container, "resources");
+        let resources = get_or_insert(container, "resources");
         for (name, amount) in limits {
-            fill(child(resources, "requests"), &name, amount);
+            set_default(get_or_insert(resources, "requests"), &name, amount);
         }
     }
-    fill(container, "resources", json!({}));
+    set_default(container, "resources", json!({}));
 }
 
 fn default_device_requests(claim: &mut Value, version: &str) {
@@ -112,8 +112,8 @@ fn default_device_requests(claim: &mut Value, version: &str) {
 }
 
 fn default_to_one_device(request: &mut Value) {
-    fill(request, "allocationMode", "ExactCount");
+    set_default(request, "allocationMode", "ExactCount");
     if request["allocationMode"] == "ExactCount" {
-        fill(request, "count", 1);
+        set_default(request, "count", 1);
     }
 }

@@ -10,7 +10,7 @@ use super::collection_id::PODS;
 use super::preconditions::check_preconditions;
 use super::update::is_due_for_removal;
 use super::{ChangeKind, CollectionId, ObjectKey, Revision, Store};
-use crate::apiserver::json::{child, format_time, items, now, parse_time, set, text};
+use crate::apiserver::json::{format_time, get_or_insert, items, now, parse_time, set, text};
 use crate::apiserver::refusal::ApiResult;
 
 /// The options of a delete request. The store has no garbage collector, so it ignores
@@ -26,7 +26,7 @@ pub(crate) struct DeleteOptions {
 /// What a deletion did, with the object's latest state.
 pub(crate) enum DeleteOutcome {
     Removed(Arc<Revision>),
-    /// A grace period or a finalizer still holds the object.
+    /// A grace period or a finalizer delays the object's removal.
     Terminating(Arc<Revision>),
 }
 
@@ -39,7 +39,7 @@ fn grace_seconds(pod: &Value, asked: Option<i64>) -> i64 {
     }
     let in_spec = pod["spec"]["terminationGracePeriodSeconds"].as_i64();
     let seconds = asked.or(in_spec).unwrap_or(0);
-    // Upstream takes a negative grace period for one second.
+    // Upstream treats a negative grace period as one second.
     if seconds < 0 {
         1
     } else {
@@ -90,7 +90,7 @@ impl Store {
         } else {
             0
         };
-        let metadata = child(&mut object, "metadata");
+        let metadata = get_or_insert(&mut object, "metadata");
         if let Some(start) = grace_start(metadata, grace, options) {
             mark_terminating(metadata, start, grace);
             // As upstream, watchers see a pod terminate before it goes, even with no grace period.

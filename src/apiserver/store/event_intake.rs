@@ -1,5 +1,5 @@
-//! Takes in new Event objects. A scheduler writes one for each pod and hardly any client reads
-//! them, so they wait unparsed until a client does.
+//! Queues new Event objects. A scheduler writes one for each pod and hardly any client reads them,
+//! so they wait unparsed until a client does.
 
 use bytes::Bytes;
 

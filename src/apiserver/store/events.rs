@@ -1,5 +1,5 @@
-//! What the store holds of Event objects. It keeps only the latest, and has a copy of each in the
-//! core group.
+//! The store's bookkeeping for Event objects. It keeps only the most recent events, and copies each
+//! one of `events.k8s.io` to the core API group.
 
 use std::collections::VecDeque;
 
@@ -27,6 +27,7 @@ const CORE_NAMES: [(&str, &str); 7] = [
     ("deprecatedLastTimestamp", "lastTimestamp"),
 ];
 
+/// A request to create an event, which waits in a queue until a client reads events.
 pub(super) struct Unparsed {
     pub id: CollectionId,
     pub namespace: String,
@@ -41,7 +42,7 @@ pub(super) struct Events {
 }
 
 /// Converts an event of `events.k8s.io` to the core group.
-pub(super) fn core_copy(mut event: Value) -> Value {
+pub(super) fn to_core_event(mut event: Value) -> Value {
     for (name, core_name) in CORE_NAMES {
         let value = fields(&mut event).shift_remove(name);
         set(&mut event, core_name, value);

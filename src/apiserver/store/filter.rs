@@ -29,7 +29,8 @@ enum Operator {
     NotEquals,
 }
 
-/// `=` comes last, because the other two spellings contain it.
+/// The spellings of the operators, in the order in which they are tried. `=` comes last, because
+/// the other two spellings contain it.
 const OPERATORS: [(&str, Operator); 3] = [
     ("!=", Operator::NotEquals),
     ("==", Operator::Equals),
@@ -142,7 +143,8 @@ impl FieldRequirement {
         }
     }
 
-    /// The common fields are kept beside the object's JSON, so only the others need it parsed.
+    /// Whether the object's field equals `self.value`. The common fields are cached beside the
+    /// object's JSON, so it is parsed only for the others.
     fn field_equals_value(&self, object: &Revision) -> bool {
         match (self.path.as_str(), &object.pod) {
             ("metadata.name", _) => object.key.name == self.value,
@@ -153,7 +155,8 @@ impl FieldRequirement {
         }
     }
 
-    /// A missing field counts as `false` if it is a boolean, and otherwise as the empty string.
+    /// Looks the field up in the parsed object and compares it. A missing field counts as `false`
+    /// if it is a boolean, and otherwise as the empty string.
     fn parsed_field_equals_value(&self, object: &Value) -> bool {
         let mut field = object;
         for name in self.path.split('.') {

@@ -1,6 +1,6 @@
-//! Holds the endpoint's objects, in a collection for each resource, and applies the API server's
-//! rules for changing them. `create`, `update` and `delete` have the rules of those verbs, and
-//! every change ends in [`Store::commit`].
+//! Holds the API server's objects, in a collection for each resource, and applies its rules for
+//! changing them. `create`, `update` and `delete` have the rules of those verbs, and every change
+//! ends in [`Store::commit`].
 
 mod admission;
 mod collection;
@@ -143,8 +143,8 @@ impl Store {
         receiver
     }
 
-    /// Whether `agent` watches `plural`, and all those watches have been sent the changes up to
-    /// `version`.
+    /// Whether a client with `agent` in its User-Agent watches the resource `plural`, and all those
+    /// watches have been sent the changes up to `version`.
     pub fn has_sent(&self, plural: &str, agent: &str, version: ResourceVersion) -> bool {
         let collections = self
             .collections
@@ -156,8 +156,8 @@ impl Store {
         watches.peek().is_some() && watches.all(|is_sent| is_sent)
     }
 
-    /// Warns of each resource that was written in one API version and read in another. The store
-    /// does not convert between versions, so the reader missed those objects.
+    /// Returns a warning for each resource that was written in one API version and read in another.
+    /// The store does not convert between versions, so the reader missed those objects.
     pub fn unconverted_versions(&self) -> Vec<String> {
         let mut warnings = Vec::new();
         for read in self

@@ -4,7 +4,7 @@
 use serde_json::json;
 
 use super::admission::Admitter;
-use super::collection_id::{LEADING_KINDS, NAMESPACES};
+use super::collection_id::{FIXED_ID_KINDS, NAMESPACES};
 use super::events::Events;
 use super::identities::Identities;
 use super::{Collection, ResourceVersion, Store, Writer};
@@ -22,8 +22,8 @@ impl Store {
     /// Returns a store with the objects of a new cluster. `salt` keeps its UIDs apart from those of
     /// other stores.
     pub fn new(salt: u64) -> ApiResult<Self> {
-        let other_kinds = kinds::all().filter(|kind| !LEADING_KINDS.contains(kind));
-        let resources = LEADING_KINDS
+        let other_kinds = kinds::all().filter(|kind| !FIXED_ID_KINDS.contains(kind));
+        let resources = FIXED_ID_KINDS
             .into_iter()
             .chain(other_kinds)
             .flat_map(Resource::built_in);

@@ -1,4 +1,4 @@
-//! The few fields of a pod that a benchmark follows. They are read once when the pod is stored, so
+//! The few fields of a pod that a benchmark tracks. They are read once when the pod is stored, so
 //! that subscribers and field selectors need not parse its JSON.
 
 use std::sync::Arc;

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 use super::collection_id::PODS;
 use super::preconditions::check_preconditions;
 use super::{ChangeKind, ObjectKey, Store};
-use crate::apiserver::json::{child, fill, format_time, items, items_mut, now, set, text};
+use crate::apiserver::json::{
+    format_time, get_or_insert, items, items_mut, now, set, set_default, text,
+};
 use crate::apiserver::refusal::{ApiResult, Refusal};
 use crate::k8s::api::PodSpec;
 
@@ -14,7 +16,7 @@ use crate::k8s::api::PodSpec;
 fn set_scheduled_condition(pod: &mut Value, mut condition: Value) {
     set(&mut condition, "type", "PodScheduled");
     set(&mut condition, "lastTransitionTime", format_time(now()));
-    let conditions = child(child(pod, "status"), "conditions");
+    let conditions = get_or_insert(get_or_insert(pod, "status"), "conditions");
     let Value::Array(list) = conditions else {
         *conditions = Value::Array(vec![condition]);
         return;
@@ -61,7 +63,7 @@ fn qos_class(spec: &Value) -> &'static str {
 /// Gives a new pod its QoS class and, if it has scheduling gates, the condition that says so.
 pub(super) fn set_initial_status(pod: &mut Value) {
     let class = qos_class(&pod["spec"]);
-    fill(child(pod, "status"), "qosClass", class);
+    set_default(get_or_insert(pod, "status"), "qosClass", class);
     if is_gated(pod) {
         let message = "Scheduling is blocked due to non-empty scheduling gates";
         let condition = json!({"status": "False", "reason": "SchedulingGated", "message": message});
@@ -73,7 +75,7 @@ pub(super) fn set_initial_status(pod: &mut Value) {
 pub(super) fn resized(old: &Value, new: &Value) -> Value {
     let mut pod = old.clone();
     for list in ["containers", "initContainers"] {
-        for container in items_mut(child(&mut pod, "spec"), list) {
+        for container in items_mut(get_or_insert(&mut pod, "spec"), list) {
             let new_containers = items(&new["spec"][list]);
             let same_name = |other: &&Value| other["name"] == container["name"];
             if let Some(wanted) = new_containers.iter().find(same_name) {
@@ -121,7 +123,7 @@ pub(super) fn check_spec_change(old: &PodSpec, new: &PodSpec) -> Result<(), &'st
     if allowed == *new { Ok(()) } else { Err(rule) }
 }
 
-/// Says why the pod cannot be bound, in kube-apiserver's words.
+/// Checks that the pod can be bound. The error has kube-apiserver's wording.
 fn check_bindable(pod: &Value, name: &str) -> Result<(), String> {
     let node = text(&pod["spec"]["nodeName"]);
     if !pod["metadata"]["deletionTimestamp"].is_null() {
@@ -156,11 +158,12 @@ impl Store {
         check_bindable(&pod, name).map_err(|why| Refusal::conflict(resource, name, why))?;
         if let Some(annotations) = binding["metadata"]["annotations"].as_object() {
             for (key, value) in annotations {
-                let pod_annotations = child(child(&mut pod, "metadata"), "annotations");
+                let pod_annotations =
+                    get_or_insert(get_or_insert(&mut pod, "metadata"), "annotations");
                 set(pod_annotations, key, text(value));
             }
         }
-        set(child(&mut pod, "spec"), "nodeName", node);
+        set(get_or_insert(&mut pod, "spec"), "nodeName", node);
         set_scheduled_condition(&mut pod, json!({"status": "True"}));
         self.commit(PODS, pod, ChangeKind::Stored);
         Ok(())

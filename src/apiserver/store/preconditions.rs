@@ -1,4 +1,5 @@
-//! Checks that a request to update, bind or delete an object is about its present state.
+//! Checks that a request to update, bind or delete an object meets its UID and resource version
+//! preconditions.
 
 use serde_json::Value;
 
@@ -6,7 +7,8 @@ use crate::apiserver::json::text;
 use crate::apiserver::refusal::{ApiResult, Refusal};
 use crate::apiserver::resource::Resource;
 
-/// Refuses with a conflict if `stated` has a `uid` or a `resourceVersion` that is not the object's.
+/// Refuses with a conflict if `stated`, the request's metadata or preconditions, has a `uid` or a
+/// `resourceVersion` that is not the object's.
 pub(super) fn check_preconditions(
     resource: &Resource,
     object: &Value,

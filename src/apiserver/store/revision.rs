@@ -8,7 +8,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::pod_state::PodState;
-use crate::apiserver::json::{child, set, text};
+use crate::apiserver::json::{get_or_insert, set, text};
 use crate::apiserver::refusal::Refusal;
 use crate::apiserver::resource::Resource;
 use crate::k8s::Labels;
@@ -82,13 +82,13 @@ impl ObjectKey {
 }
 
 /// An object as it was at one resource version. It is serialized once, and all responses use those
-/// bytes. The other fields spare selectors from parsing them.
+/// bytes. The other fields let selectors match without parsing the JSON.
 #[derive(Debug)]
 pub(crate) struct Revision {
     pub key: ObjectKey,
     pub version: ResourceVersion,
     pub labels: Labels,
-    /// The fields that a benchmark follows, if the object is a stored pod.
+    /// The fields that a benchmark tracks, if the object is a stored pod.
     pub pod: Option<Arc<PodState>>,
     pub json: Bytes,
 }
@@ -97,7 +97,7 @@ impl Revision {
     /// Sets the object's `resourceVersion`, and serializes it.
     pub fn new(object: &mut Value, version: ResourceVersion) -> Self {
         const USUAL_SIZE: usize = 2048;
-        let metadata = child(object, "metadata");
+        let metadata = get_or_insert(object, "metadata");
         set(metadata, "resourceVersion", version.to_string());
         let mut buffer = Vec::with_capacity(USUAL_SIZE);
         serde_json::to_writer(&mut buffer, object).expect("a Value always serializes");
@@ -117,7 +117,7 @@ impl Revision {
         }
     }
 
-    /// Like [`Self::new`], but also reads the fields that a benchmark follows.
+    /// Like [`Self::new`], but also reads the fields that a benchmark tracks.
     pub(super) fn of_pod(pod: &mut Value, version: ResourceVersion) -> Self {
         let mut revision = Self::new(pod, version);
         revision.pod = Some(Arc::new(PodState::of(pod, revision.json.clone())));

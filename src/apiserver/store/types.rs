@@ -1,5 +1,5 @@
-//! Checks the type of every field of an object against k8s-openapi. One number or boolean where
-//! text belongs would keep a scheduler from listing any object of that kind.
+//! Checks the type of every field of an object against k8s-openapi. One number or boolean where a
+//! string belongs would keep a scheduler from listing any object of that kind.
 
 use k8s_openapi::api::{apps::v1 as apps, core::v1 as core, storage::v1 as storage};
 use serde::de::DeserializeOwned;
@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::base::Result;
 use crate::input::{Decoding, Place, decode_with};
 
-/// Checks the kinds that a scheduler watches and that have text fields beyond those that `Manifest`
-/// decodes. Other kinds always pass.
+/// Checks the kinds that a scheduler watches and that have string fields beyond those that
+/// `Manifest` decodes. Other kinds always pass.
 pub(super) fn check_types(kind: &str, object: &Value, place: &Place) -> Result<()> {
     match kind {
         "Pod" => check_as::<core::Pod>(object, place),

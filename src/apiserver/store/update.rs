@@ -11,7 +11,7 @@ use super::preconditions::check_preconditions;
 use super::{
     ChangeKind, CollectionId, ObjectKey, Revision, Store, Writer, admission, defaults, pods,
 };
-use crate::apiserver::json::{child, items, set, text};
+use crate::apiserver::json::{get_or_insert, items, set, text};
 use crate::apiserver::patch::{retract, strategic_merge};
 use crate::apiserver::refusal::{ApiResult, Refusal};
 use crate::apiserver::resource::Resource;
@@ -39,14 +39,14 @@ const SERVER_FIELDS: [&str; 6] = [
 ];
 
 /// Undoes the changes in `new` that the update is not allowed to make.
-fn confine(resource: &Resource, part: ObjectPart, old: &Value, new: &mut Value) {
+fn revert_forbidden_changes(resource: &Resource, part: ObjectPart, old: &Value, new: &mut Value) {
     match part {
         ObjectPart::Main if resource.has_status => set(new, "status", old["status"].clone()),
         ObjectPart::Status => set(new, "spec", old["spec"].clone()),
         ObjectPart::Resize => *new = pods::resized(old, new),
         ObjectPart::Main | ObjectPart::Whole => {}
     }
-    let metadata = child(new, "metadata");
+    let metadata = get_or_insert(new, "metadata");
     for field in SERVER_FIELDS {
         set(metadata, field, old["metadata"][field].clone());
     }
@@ -85,7 +85,7 @@ fn check_change(resource: &Resource, part: ObjectPart, old: &Value, new: &Value)
     Ok(())
 }
 
-/// Whether the object is terminating with a grace period of 0, and no finalizer holds it.
+/// Whether the object is terminating with a grace period of 0, and has no finalizer.
 pub(super) fn is_due_for_removal(object: &Value) -> bool {
     let metadata = &object["metadata"];
     !metadata["deletionTimestamp"].is_null()
@@ -94,7 +94,8 @@ pub(super) fn is_due_for_removal(object: &Value) -> bool {
 }
 
 impl Store {
-    /// Stores what `change` makes of the object. If nothing differs, the object keeps its version.
+    /// Replaces the object with the result of calling `change` on it. If nothing differs, the
+    /// object keeps its version.
     pub fn update(
         &mut self,
         id: CollectionId,
@@ -114,14 +115,18 @@ impl Store {
             )));
         }
         check_preconditions(&resource, &old, &new["metadata"])?;
-        confine(&resource, part, &old, &mut new);
+        revert_forbidden_changes(&resource, part, &old, &mut new);
         defaults::apply(&resource, &mut new);
         if new != old {
             check_change(&resource, part, &old, &new)?;
             if let Some(generation) = old["metadata"]["generation"].as_u64()
                 && new["spec"] != old["spec"]
             {
-                set(child(&mut new, "metadata"), "generation", generation + 1);
+                set(
+                    get_or_insert(&mut new, "metadata"),
+                    "generation",
+                    generation + 1,
+                );
             }
             let change_kind = if is_due_for_removal(&new) {
                 ChangeKind::Removed
@@ -153,10 +158,10 @@ impl Store {
         key: &ObjectKey,
         part: ObjectPart,
         manager: &str,
-        stated: Value,
+        manifest: Value,
     ) -> ApiResult<Arc<Revision>> {
         let is_built_in = self.resource(id).is_built_in;
-        // What a manager applies to one subresource does not retract what it applied to another.
+        // What a manager applies to one subresource does not remove what it applied to another.
         let manager = format!("{manager}/{part:?}");
         let applied = self
             .collection(id)
@@ -166,19 +171,19 @@ impl Store {
         let before = applied.cloned().unwrap_or_default();
         let merge = |old: &Value| {
             let mut new = old.clone();
-            retract(&mut new, &before, &stated);
+            retract(&mut new, &before, &manifest);
             if is_built_in {
-                strategic_merge(&mut new, &stated).map_err(Refusal::bad_request)?;
+                strategic_merge(&mut new, &manifest).map_err(Refusal::bad_request)?;
             } else {
-                json_patch::merge(&mut new, &stated);
+                json_patch::merge(&mut new, &manifest);
             }
             Ok(new)
         };
         let is_new = part == ObjectPart::Main
             && self.get(id, key).is_err()
-            && stated["metadata"]["name"] == key.name;
+            && manifest["metadata"]["name"] == key.name;
         let revision = if is_new {
-            self.create(id, &key.namespace, stated.clone(), Writer::Client)?
+            self.create(id, &key.namespace, manifest.clone(), Writer::Client)?
         } else {
             self.update(id, key, part, merge)?
         };
@@ -188,7 +193,7 @@ impl Store {
                 .applied
                 .entry(key.clone())
                 .or_default()
-                .insert(manager, stated);
+                .insert(manager, manifest);
         }
         Ok(revision)
     }

@@ -1,11 +1,11 @@
 //! Stands in for the volume controller and for a provisioner, as far as a scheduler waits for them
-//! in PreBind. It also gives claims the default StorageClass.
+//! in PreBind. It also gives PersistentVolumeClaims the default StorageClass.
 
 use serde_json::{Value, json};
 
 use super::collection_id::NODES;
 use super::{CollectionId, ObjectKey, Revision, Store, Writer};
-use crate::apiserver::json::{child, set, text};
+use crate::apiserver::json::{get_or_insert, set, text};
 use crate::apiserver::refusal::ApiResult;
 use crate::apiserver::resource::Resource;
 use crate::k8s::api::{BIND_COMPLETED, SELECTED_NODE};
@@ -23,10 +23,10 @@ impl Store {
     }
 
     /// Gives the default StorageClass, if there is one, to a claim that names no class.
-    pub(super) fn give_default_class(&self, claim: &mut Value) {
+    pub(super) fn set_default_storage_class(&self, claim: &mut Value) {
         if stated_class(claim).is_none() {
             let class = self.admitter.admission.default_storage_class();
-            set(child(claim, "spec"), "storageClassName", class);
+            set(get_or_insert(claim, "spec"), "storageClassName", class);
         }
     }
 

@@ -1,5 +1,5 @@
-//! Tells by its name and content whether a field is a map of labels or a map of amounts. The keys
-//! of such maps are a user's own words, so they are replaced too.
+//! Tells by its name and content whether a field is a map of labels or a map of resource
+//! quantities. The keys of such maps are chosen by users, so they are replaced too.
 
 use serde_json::{Map, Value};
 
@@ -21,8 +21,9 @@ const RESOURCE_LISTS: [&str; 12] = [
     "maxLimitRequestRatio",
 ];
 
-/// A `selector` is a map of labels in a Service, but has `matchLabels` in a ReplicaSet.
-pub(super) fn holds_labels(field: &str, map: &Map<String, Value>) -> bool {
+/// Whether the field is a map of labels. A `selector` is a map of labels in a Service, but has
+/// `matchLabels` in a ReplicaSet.
+pub(super) fn is_label_map(field: &str, map: &Map<String, Value>) -> bool {
     match field {
         "labels" | "matchLabels" | "nodeSelector" => true,
         "selector" => !map.contains_key("matchLabels") && !map.contains_key("matchExpressions"),
@@ -30,11 +31,12 @@ pub(super) fn holds_labels(field: &str, map: &Map<String, Value>) -> bool {
     }
 }
 
-/// An `overhead` is a map of amounts in a pod, but has `podFixed` in a RuntimeClass.
-pub(super) fn holds_amounts(field: &str, map: &Map<String, Value>) -> bool {
+/// Whether the field maps resource names to quantities. An `overhead` does in a pod, but has
+/// `podFixed` in a RuntimeClass.
+pub(super) fn is_resource_list(field: &str, map: &Map<String, Value>) -> bool {
     RESOURCE_LISTS.contains(&field) && !map.values().any(Value::is_object)
 }
 
-pub(super) fn is_amount(text: &str) -> bool {
+pub(super) fn is_quantity(text: &str) -> bool {
     text.parse::<Quantity>().is_ok()
 }

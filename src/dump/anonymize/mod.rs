@@ -1,8 +1,9 @@
-//! Anonymizes a snapshot. Every word of a user's own is replaced with a made-up one, the same
-//! wherever it stands, so that selectors and references still match.
+//! Anonymizes a snapshot. Every word that a user chose is replaced with a pseudonym, the same
+//! wherever it appears, so that selectors and references still match.
 //!
-//! Pseudonyms are given out in the order in which words are met, so they tell nothing of a word but
-//! that it is short. A text is kept only if it is an amount, a time, or in the `vocabulary`.
+//! Pseudonyms are given out in the order in which words are met, so they reveal nothing about a
+//! word except whether it is short. A string is kept only if it is a quantity, a timestamp, or
+//! listed in the `vocabulary` module.
 
 mod fields;
 mod numbers;
@@ -14,7 +15,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use self::fields::{holds_amounts, holds_labels, is_amount};
+use self::fields::{is_label_map, is_quantity, is_resource_list};
 pub(super) use self::numbers::ComparedNumbers;
 
 /// Made-up ports start here. No cluster has so many different ones that they would pass 65535.
@@ -22,7 +23,7 @@ const FIRST_PORT: usize = 1024;
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 0, 0, 1);
 
 const LETTERS: u64 = 26;
-/// The length of a longer word's pseudonym, until those of this length run out.
+/// The length of the pseudonym of any word at least this long, until such pseudonyms run out.
 const USUAL_LENGTH: usize = 5;
 const MAX_LENGTH: usize = 12;
 
@@ -68,15 +69,15 @@ impl Pseudonyms {
     /// Anonymizes the value of a field, whose name tells what the value means.
     fn apply_to_field(&mut self, field: &str, value: &mut Value) {
         match value {
-            Value::Object(labels) if holds_labels(field, labels) => {
+            Value::Object(labels) if is_label_map(field, labels) => {
                 for (key, mut value) in std::mem::take(labels) {
                     self.apply(&mut value);
                     labels.insert(self.replace_text(&key), value);
                 }
             }
-            Value::Object(amounts) if holds_amounts(field, amounts) => {
+            Value::Object(amounts) if is_resource_list(field, amounts) => {
                 for (resource, mut amount) in std::mem::take(amounts) {
-                    if !amount.as_str().is_some_and(is_amount) {
+                    if !amount.as_str().is_some_and(is_quantity) {
                         self.apply(&mut amount);
                     }
                     amounts.insert(self.replace_resource_name(&resource), amount);
@@ -112,7 +113,7 @@ impl Pseudonyms {
                 text.to_owned()
             }
             "capacity" | "maximumVolumeSize" | "minAvailable" | "maxUnavailable"
-                if is_amount(text.trim_end_matches('%')) =>
+                if is_quantity(text.trim_end_matches('%')) =>
             {
                 text.to_owned()
             }
@@ -151,7 +152,8 @@ impl Pseudonyms {
         if vocabulary::is_known_name(text) {
             return text.to_owned();
         }
-        // A number with a sign is more than a word, and has a pseudonym as a whole.
+        // The whole string is looked up first, because splitting it into words would separate a
+        // compared number, such as `-5`, from its sign.
         match self.words.get(text) {
             Some(pseudonym) => pseudonym.clone(),
             None => self.replace_words(text),
@@ -159,7 +161,7 @@ impl Pseudonyms {
     }
 
     /// Replaces each word and keeps the punctuation. A name that is joined from others, as that of
-    /// an ephemeral volume's claim is, then still matches its parts.
+    /// an ephemeral volume's PersistentVolumeClaim is, then still matches its parts.
     fn replace_words(&mut self, text: &str) -> String {
         let is_separator = |c: char| c.is_ascii() && !c.is_ascii_alphanumeric();
         let mut replaced = String::new();
@@ -184,13 +186,13 @@ impl Pseudonyms {
             let length = (shortest..MAX_LENGTH).find(has_room).unwrap_or(MAX_LENGTH);
             let nth = self.used[length - 1];
             self.used[length - 1] += 1;
-            in_letters(nth, length)
+            to_base26(nth, length)
         })
     }
 }
 
 /// Writes a number in base 26 with `length` letters, from `aaa` for zero.
-fn in_letters(number: u64, length: usize) -> String {
+fn to_base26(number: u64, length: usize) -> String {
     let digit = |position| (number / LETTERS.pow(position) % LETTERS) as u8;
     (0..length as u32)
         .rev()

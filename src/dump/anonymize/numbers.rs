@@ -6,12 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
-use super::fields::holds_labels;
+use super::fields::is_label_map;
 
 /// Pseudonyms count up from here. Counting from 1 would often give a small number itself as its
 /// pseudonym.
 const FIRST_PSEUDONYM: usize = 7001;
 
+/// The numeric values seen in a snapshot, and the keys under which they are compared.
 #[derive(Default)]
 pub(crate) struct ComparedNumbers {
     /// For the key of each label, taint or requirement, those of its values that are numbers.
@@ -40,7 +41,7 @@ impl ComparedNumbers {
                 }
                 for (field, inner) in fields {
                     match inner {
-                        Value::Object(labels) if holds_labels(field, labels) => {
+                        Value::Object(labels) if is_label_map(field, labels) => {
                             for (key, value) in labels {
                                 self.add(key, value);
                             }

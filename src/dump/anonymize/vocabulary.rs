@@ -1,7 +1,7 @@
 //! The words that anonymizing keeps. They are Kubernetes' own or a well-known device's, and so tell
 //! nothing of a cluster's owner.
 
-use super::fields::is_amount;
+use super::fields::is_quantity;
 use crate::k8s::api::MIGRATIONS;
 use crate::k8s::kinds;
 use crate::k8s::names::{
@@ -9,7 +9,7 @@ use crate::k8s::names::{
     TEMPLATE_HASH, ZONE,
 };
 
-/// What the scheduler or the API server knows by name.
+/// The labels, taints and other names that have a meaning to the scheduler or the API server.
 const KNOWN_NAMES: [&str; 15] = [
     HOSTNAME,
     ZONE,
@@ -71,7 +71,7 @@ pub(super) fn is_known_word(word: &str) -> bool {
 
 pub(super) fn is_public_resource(name: &str) -> bool {
     PUBLIC_RESOURCES.contains(&name)
-        || name.strip_prefix("hugepages-").is_some_and(is_amount)
+        || name.strip_prefix("hugepages-").is_some_and(is_quantity)
         || name
             .strip_prefix("nvidia.com/mig-")
             .is_some_and(is_mig_profile)
@@ -87,7 +87,8 @@ fn is_mig_profile(text: &str) -> bool {
     })
 }
 
-/// Whether Kubernetes defines this value for the field, or a snapshot puts it there as a stand-in.
+/// Whether Kubernetes defines this value for the field, or a snapshot puts it there as a
+/// placeholder.
 pub(super) fn is_value_of(field: &str, text: &str) -> bool {
     let values = match field {
         "apiVersion" => return kinds::all().any(|kind| kind.api_version == text),

@@ -10,7 +10,7 @@ use crate::input::{Source, count_line_ends};
 
 pub(super) fn split<'a>(
     source: &'a Source,
-    mut take: impl FnMut(SplitDocument<'a>) -> Result<()>,
+    mut on_document: impl FnMut(SplitDocument<'a>) -> Result<()>,
 ) -> Result<()> {
     let invalid = |error: serde_json::Error| {
         let fix = if error.is_eof() {
@@ -43,7 +43,7 @@ pub(super) fn split<'a>(
             line: lines.line_of(item.get()),
             syntax: Syntax::Json,
         });
-        take(SplitDocument {
+        on_document(SplitDocument {
             head,
             omissions,
             items: items.collect(),
@@ -74,8 +74,8 @@ fn offset_in(whole: &str, part: &str) -> usize {
     part.as_ptr().addr() - whole.as_ptr().addr()
 }
 
-/// Finds the lines of slices of a text. The slices must come in order, so that each byte is counted
-/// only once.
+/// Finds the line numbers of slices of a text. The slices must come in order, so that each byte is
+/// counted only once.
 struct LineCounter<'a> {
     text: &'a str,
     /// How far the text has been counted.

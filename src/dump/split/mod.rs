@@ -8,14 +8,14 @@ pub(super) use self::piece::{Piece, SplitDocument};
 use crate::base::Result;
 use crate::input::Source;
 
-/// Calls `take` with each document of a file, in order.
+/// Calls `on_document` with each document of a file, in order.
 pub(super) fn split<'a>(
     source: &'a Source,
-    take: impl FnMut(SplitDocument<'a>) -> Result<()>,
+    on_document: impl FnMut(SplitDocument<'a>) -> Result<()>,
 ) -> Result<()> {
     if source.text.trim_start().starts_with(['{', '[']) {
-        json::split(source, take)
+        json::split(source, on_document)
     } else {
-        yaml::split(source, take)
+        yaml::split(source, on_document)
     }
 }

@@ -24,7 +24,7 @@ pub(super) enum Syntax {
 pub(in crate::dump) struct SplitDocument<'a> {
     /// The document without its items.
     pub head: Document,
-    /// What was passed over in parsing the head.
+    /// The duplicate keys that were skipped in parsing `head`.
     pub omissions: Omissions,
     pub items: Vec<Piece<'a>>,
 }
@@ -47,8 +47,8 @@ impl Piece<'_> {
         };
         let value = match parsed {
             Some(value) => value,
-            // The text is parsed again below blank lines, so that the error has its line in the
-            // file.
+            // The text is parsed again with blank lines in front, so that the error's line number
+            // is that of the whole file.
             None => parse_text(file, "\n".repeat(self.line - 1) + self.text)?,
         };
         Ok(Document { value, place })

@@ -10,13 +10,13 @@ use crate::input::{Source, lines_with_ends};
 
 pub(super) fn split<'a>(
     source: &'a Source,
-    mut take: impl FnMut(SplitDocument<'a>) -> Result<()>,
+    mut on_document: impl FnMut(SplitDocument<'a>) -> Result<()>,
 ) -> Result<()> {
     let mut document = PartialDocument::starting_at(1);
     let mut offset = 0;
     for (number, line) in (1..).zip(lines_with_ends(&source.text)) {
         if let Some(rest) = after_document_marker(line) {
-            take(document.finish(source)?)?;
+            on_document(document.finish(source)?)?;
             document = PartialDocument::starting_at(number);
             document.head.push_str(rest);
         } else if line.starts_with('%') && document.head.trim().is_empty() {
@@ -27,7 +27,7 @@ pub(super) fn split<'a>(
         }
         offset += line.len();
     }
-    take(document.finish(source)?)
+    on_document(document.finish(source)?)
 }
 
 /// If the line starts or ends a document, returns what follows its `---` or `...`.

@@ -52,7 +52,7 @@ impl Endpoints {
     }
 }
 
-/// Parses a URL that can be called. The error tells the user how to mend it.
+/// Parses a URL that can be called. The error tells the user how to fix it.
 fn parse(url: &str) -> Result<Uri, String> {
     let invalid = |why: &dyn std::fmt::Display| {
         format!(
@@ -77,8 +77,8 @@ fn parse(url: &str) -> Result<Uri, String> {
     Ok(uri)
 }
 
-/// Judges from the URL's text alone, because what a name other than `localhost` resolves to can
-/// change between the check and a call.
+/// Whether the URL's host is a loopback address. No DNS look-up is made, because what a name other
+/// than `localhost` resolves to can change between the check and a call.
 fn is_loopback(uri: &Uri) -> bool {
     let host = uri.host().unwrap_or_default();
     let address = host

@@ -27,7 +27,7 @@ impl BackgroundRuntime {
 }
 
 impl Drop for BackgroundRuntime {
-    // A plain drop would wait for a name look-up, and would panic inside a caller's own runtime.
+    // A plain drop would wait for a DNS look-up, and would panic inside a caller's own runtime.
     fn drop(&mut self) {
         if let Some(runtime) = self.0.take() {
             runtime.shutdown_background();

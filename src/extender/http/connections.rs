@@ -23,8 +23,8 @@ use crate::extender::wire::{BYTES_PER_MIB, status_text, timeout_text};
 use crate::scheduler::config::ExtenderConfig;
 use crate::scheduler::extenders::{CallError, Reply};
 
-/// Further binds wait their turn, so that an extender that hangs cannot use up the process's file
-/// descriptors.
+/// The most concurrent bind calls. Further ones wait their turn, so that an extender that hangs
+/// cannot use up the process's file descriptors.
 const MAX_BINDS_AT_ONCE: usize = 512;
 
 const HTTP_PORT: u16 = 80;

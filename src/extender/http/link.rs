@@ -12,6 +12,8 @@ use crate::scheduler::extenders::{
 };
 use crate::scheduler::{Candidate, CycleContext};
 
+/// The [`ExtenderLink`] to a real extender. It is given nodes as [`Slot`]s, which are their indices
+/// in the simulated cluster.
 pub(super) struct HttpLink {
     config: ExtenderConfig,
     endpoints: Endpoints,
@@ -59,10 +61,10 @@ impl HttpLink {
 /// Decodes the body of a reply. A body that cannot be decoded fails the call.
 fn decoded<T>(raw: Reply<Vec<u8>>, decode: impl FnOnce(&str) -> Result<T, String>) -> Reply<T> {
     let answer = raw.answer.and_then(|body| {
-        // Go takes invalid UTF-8 inside a string for U+FFFD.
+        // Go replaces invalid UTF-8 inside a string with U+FFFD.
         let text = String::from_utf8_lossy(&body);
         decode(&text).map_err(|message| CallError {
-            message: read_reply::shortened(&message),
+            message: read_reply::truncate_message(&message),
             timed_out: false,
         })
     });

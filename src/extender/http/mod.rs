@@ -1,5 +1,6 @@
-//! The HTTP client for real extenders. A simulated run calls them through `link`, and `trial` calls
-//! them after a run with a real scheduler, to find out whether they work.
+//! The HTTP client for real extenders. A simulated run calls them through the `link` module. The
+//! `trial` module sends them test calls after a run with a real scheduler, to find out whether they
+//! work.
 
 mod address;
 mod client;

@@ -13,14 +13,15 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
 
 use super::address::Endpoints;
-use super::verifier::{Authorities, Verifier};
+use super::verifier::{CertificateAuthorities, Verifier};
 use crate::base::Result;
 use crate::input::Place;
 use crate::scheduler::config::ExtenderConfig;
 
 const MAX_PEM_FILE_BYTES: u64 = 16 << 20;
 
-/// Checks the whole `tlsConfig`, even if the extender's URL is plain HTTP.
+/// Builds the TLS client configuration. It checks the whole `tlsConfig`, even if the extender's URL
+/// is plain HTTP.
 pub(super) fn client_config(
     config: &ExtenderConfig,
     endpoints: &Endpoints,
@@ -130,19 +131,19 @@ impl Pem {
             .map_err(|_| self.place.error("found no key; give one in PEM form"))
     }
 
-    fn authorities(&self, provider: &Arc<CryptoProvider>) -> Result<Authorities> {
+    fn authorities(&self, provider: &Arc<CryptoProvider>) -> Result<CertificateAuthorities> {
         let certificates = self.certificates()?;
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates.iter().cloned());
-        let chains =
+        let chain_verifier =
             WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider.clone()).build();
-        let chains = chains.map_err(|_| {
+        let chain_verifier = chain_verifier.map_err(|_| {
             self.place
                 .error("found no valid certificate; give the CA's, in PEM form")
         })?;
-        Ok(Authorities {
+        Ok(CertificateAuthorities {
             certificates,
-            chains,
+            chain_verifier,
         })
     }
 }

@@ -1,4 +1,5 @@
-//! Calls a real extender directly after a run with a real scheduler, to learn whether it works.
+//! Calls a real extender directly after a run with a real scheduler, to learn whether it works. The
+//! test calls of one verb are a *trial*, which is unrelated to a preemption dry run.
 //!
 //! A real scheduler goes on without a prioritizer or an ignorable filter that fails, and counts
 //! that nowhere. Passing its calls through schedbench would show the failures, but would also add
@@ -21,7 +22,8 @@ use crate::scheduler::config::ExtenderConfig;
 const MAX_CALLS: usize = 100;
 /// The most nodes in one call. A scheduler looks for at least this many nodes that fit.
 const MAX_NODES: usize = 100;
-/// No further call is begun after this long, so that a slow extender does not hold up a batch.
+/// No further call is begun after this long, so that a slow extender does not delay the runs that
+/// follow.
 const TIME_LIMIT: Duration = Duration::from_secs(1);
 
 /// Tries each verb whose failures the scheduler would ignore. Without a node, or a pod that the
@@ -79,7 +81,7 @@ async fn try_verb(
         trial.calls += 1;
         if let Err(message) = outcome {
             trial.errors += 1;
-            trial.last_error = Some(read_reply::shortened(&message));
+            trial.last_error = Some(read_reply::truncate_message(&message));
         }
         if started.elapsed() > TIME_LIMIT {
             break;

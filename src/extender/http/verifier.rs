@@ -11,16 +11,16 @@ use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
 
 /// The certificate authorities that a `tlsConfig` names.
 #[derive(Debug)]
-pub(super) struct Authorities {
+pub(super) struct CertificateAuthorities {
     pub certificates: Vec<CertificateDer<'static>>,
     /// Verifies chains that lead to one of `certificates`.
-    pub chains: Arc<WebPkiServerVerifier>,
+    pub chain_verifier: Arc<WebPkiServerVerifier>,
 }
 
 #[derive(Debug)]
 pub(super) struct Verifier {
     /// The authorities to trust. With `None`, any certificate is accepted.
-    pub authorities: Option<Authorities>,
+    pub authorities: Option<CertificateAuthorities>,
     pub provider: Arc<CryptoProvider>,
 }
 
@@ -33,16 +33,17 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let Some(Authorities {
+        let Some(CertificateAuthorities {
             certificates,
-            chains,
+            chain_verifier,
         }) = &self.authorities
         else {
             return Ok(ServerCertVerified::assertion());
         };
-        match chains.verify_server_cert(certificate, intermediates, name, ocsp, now) {
+        match chain_verifier.verify_server_cert(certificate, intermediates, name, ocsp, now) {
             // Go lets a server present the CA's own certificate, which is what `openssl req -x509`
-            // makes. rustls objects to that only once it has found the dates valid.
+            // makes. rustls returns this error only after it has checked the validity period, so
+            // only the name is left to check.
             Err(rustls::Error::InvalidCertificate(CertificateError::Other(_)))
                 if certificates.contains(certificate) =>
             {

@@ -1,5 +1,5 @@
-//! Decides what a mock answers, by its rules and on top of a user's own extender if it has one. The
-//! answers are the same whether the mock is called in process or over HTTP.
+//! Decides what a mock extender answers, by its rules and on top of a user's own extender if it has
+//! one. The answers are the same whether the mock is called in process or over HTTP.
 
 use std::time::Duration;
 
@@ -16,16 +16,17 @@ use crate::extender::wire::status;
 /// The highest score that an extender is meant to give.
 const MAX_SCORE: i64 = 10;
 
-/// What a pod requests from each pool, in the order of the pools.
-type Needs = SmallVec<[i64; 2]>;
+/// What a pod requests from each [`Pool`] (a limited resource that the mock hands out), in the
+/// order of the pools.
+type PoolRequests = SmallVec<[i64; 2]>;
 
 /// What a bound pod has taken from the pools.
 struct Allocation {
     node_key: u64,
-    amounts: Needs,
+    amounts: PoolRequests,
 }
 
-/// A mock in the course of one run.
+/// The state of a mock during one run.
 pub(super) struct Behaviour {
     rules: Rules,
     custom: Option<Box<dyn Extender>>,
@@ -36,7 +37,7 @@ pub(super) struct Behaviour {
     allocations: FxHashMap<(String, String), Allocation>,
 }
 
-/// Turns a draw into a number from 0 up to, but not including, 1.
+/// Turns a seed into a uniform random number from 0 up to, but not including, 1.
 fn fraction(draw: Seed) -> f64 {
     const BITS: u32 = f64::MANTISSA_DIGITS;
     (draw.0 >> (u64::BITS - BITS)) as f64 / (1u64 << BITS) as f64
@@ -105,8 +106,8 @@ impl Behaviour {
         per_call + self.rules.delay_per_node.times(nodes as u64)
     }
 
-    /// Returns the seed of a pod's draws. It depends only on names, so that a retry, another
-    /// scheduler config and another target all get the same answer.
+    /// Returns the seed of the random choices about a pod. It depends only on names, so that a
+    /// retry, another scheduler config and another target all get the same answer.
     fn draws(&self, purpose: &str, pod: &Pod<'_>) -> Seed {
         self.seed
             .named(purpose)
@@ -114,7 +115,7 @@ impl Behaviour {
             .named(pod.name)
     }
 
-    fn needs(&self, pod: &Pod<'_>) -> Needs {
+    fn needs(&self, pod: &Pod<'_>) -> PoolRequests {
         self.rules
             .pools
             .iter()
@@ -123,7 +124,7 @@ impl Behaviour {
     }
 
     /// Returns the first pool that has too little left for the pod on this node.
-    fn short_pool(&self, needs: &Needs, node: &Node<'_>) -> Option<&Pool> {
+    fn exhausted_pool(&self, needs: &PoolRequests, node: &Node<'_>) -> Option<&Pool> {
         self.rules
             .pools
             .iter()
@@ -194,8 +195,8 @@ impl Extender for Behaviour {
             }
             // Preemption sees only what the scheduler's own plugins count, so it cannot make room
             // in a pool.
-            if let Some(pool) = self.short_pool(&needs, node) {
-                *verdict = Verdict::RejectUnresolvable(pool.shortage.clone());
+            if let Some(pool) = self.exhausted_pool(&needs, node) {
+                *verdict = Verdict::RejectUnresolvable(pool.rejection_reason.clone());
             }
         }
         Ok(verdicts)
@@ -235,12 +236,13 @@ impl Extender for Behaviour {
     }
 
     fn bind(&mut self, call: &mut Call, pod: &Pod<'_>, node: &Node<'_>) -> Result<(), Failure> {
-        // A pod is bound again when its first binding was lost, and must not hold two shares.
+        // A pod is bound again when its first binding was lost, and must not take from the pools
+        // twice.
         self.release(pod.namespace(), pod.name);
         self.begin_call(Verb::Bind, call, 1)?;
         let needs = self.needs(pod);
-        if let Some(pool) = self.short_pool(&needs, node) {
-            return Err((*pool.shortage).into());
+        if let Some(pool) = self.exhausted_pool(&needs, node) {
+            return Err((*pool.rejection_reason).into());
         }
         if let Some(custom) = &mut self.custom {
             custom.bind(call, pod, node)?;
@@ -258,7 +260,8 @@ impl Extender for Behaviour {
     }
 
     fn release(&mut self, namespace: &str, name: &str) {
-        // This spares a mock without the bind verb from making a key for each deleted pod.
+        // A mock without the bind verb has no allocations, and need not build a key for each
+        // deleted pod.
         if self.allocations.is_empty() {
             return;
         }

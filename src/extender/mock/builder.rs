@@ -22,8 +22,8 @@ impl fmt::Debug for Factory {
     }
 }
 
-/// A scheduler extender that schedbench plays itself: in process, and on the simulation's virtual
-/// clock. Settings are checked with the scenario that it is added to.
+/// A scheduler extender that schedbench simulates itself: in process, and on the simulation's
+/// virtual clock. Settings are checked with the scenario that it is added to.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct MockExtender {

@@ -1,5 +1,5 @@
-//! Checks a mock's settings, and turns them into a [`Mock`] that can run. Every fault is reported,
-//! each with the field that it is in.
+//! Checks a mock extender's settings, and turns them into a [`Mock`] that can run. Every fault is
+//! reported, each with the field that it is in.
 
 use super::pool::Pool;
 use super::rules::{Failures, Outage, Rejection, Rules, Scores};
@@ -20,7 +20,7 @@ impl MockExtender {
     /// Returns the checked mock, or adds to `faults`. The rules that concern several extenders
     /// together are left to `check_extenders`.
     pub(crate) fn resolve(&self, place: &Place, faults: &mut Faults) -> Option<Mock> {
-        let mut check = Check {
+        let mut check = SpecChecker {
             spec: self.spec(),
             place,
             faults: Faults::default(),
@@ -60,22 +60,22 @@ fn idle_settings(spec: &MockSpec) -> Vec<(&'static str, &'static str)> {
     idle
 }
 
-/// Converts the parts of one spec. A method that meets a fault records it and carries on with a
-/// stand-in value, so that later faults are found too.
-struct Check<'a> {
+/// Converts the parts of one spec. A method that finds a fault records it and carries on with a
+/// placeholder value, so that later faults are found too.
+struct SpecChecker<'a> {
     spec: &'a MockSpec,
     place: &'a Place,
     faults: Faults,
 }
 
-impl Check<'_> {
+impl SpecChecker<'_> {
     fn has(&self, verb: VerbName) -> bool {
         self.spec.verbs.contains(&verb)
     }
 
-    /// Records `fix` against the field `key` unless the condition holds.
-    fn require(&mut self, holds: bool, key: &'static str, fix: &str) {
-        self.faults.require(holds, &self.place.key(key), fix);
+    /// Reports the error message `fix` at the field `key` unless `condition` is true.
+    fn require(&mut self, condition: bool, key: &'static str, fix: &str) {
+        self.faults.require(condition, &self.place.key(key), fix);
     }
 
     fn duration(&mut self, key: &'static str, written: &Option<Written<Span>>) -> Option<Span> {

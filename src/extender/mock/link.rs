@@ -1,5 +1,5 @@
-//! Connects the simulated scheduler to a mock in the same process. Nothing is sent, but each call
-//! counts the bytes that its request and reply would have had over HTTP.
+//! Connects the simulated scheduler to a mock extender in the same process. Nothing is sent, but
+//! each call counts the bytes that its request and reply would have had over HTTP.
 
 use super::Mock;
 use crate::base::{Moment, Reason, Seed, Span, Verb};
@@ -29,7 +29,7 @@ struct MockLink {
     delay_per_mebibyte: Span,
 }
 
-/// A request that has been written, as far as its size.
+/// The verb, size and time of a request. Its text is counted but never built.
 #[derive(Clone, Copy)]
 struct SentRequest {
     verb: Verb,
@@ -68,7 +68,7 @@ impl MockLink {
     }
 
     /// Calls one of the mock's verbs, through `call_verb`, with views of the pod and the nodes. The
-    /// nodes must have been written to `request`, which is what caches their keys.
+    /// nodes must have been written to `request`, because writing caches the hashes of their names.
     fn ask<'a, T>(
         &mut self,
         request: SentRequest,
@@ -149,8 +149,9 @@ impl MockLink {
     }
 }
 
-/// Sorts the nodes of a filter call by their verdicts.
-fn sort_by_verdict(slots: &[Slot], verdicts: Vec<Verdict>, format: NodeFormat) -> Filtered {
+/// Divides the nodes of a filter call into kept and rejected ones. Each [`Slot`] is a node's index
+/// in the simulated cluster.
+fn partition_by_verdict(slots: &[Slot], verdicts: Vec<Verdict>, format: NodeFormat) -> Filtered {
     let mut filtered = Filtered {
         without_pods: format == NodeFormat::Objects,
         ..Filtered::default()
@@ -191,7 +192,7 @@ impl ExtenderLink for MockLink {
         self.reply(answered, |received, verdicts| {
             let texts = nodes.map(|node| self.requests.sent(node).text());
             write_reply::filter(received, self.node_format, texts.zip(&verdicts));
-            sort_by_verdict(slots, verdicts, self.node_format)
+            partition_by_verdict(slots, verdicts, self.node_format)
         })
     }
 

@@ -1,6 +1,6 @@
-//! Mock extenders. A scenario file or `builder` fills in a `spec`, and `check` turns it into a
-//! `checked` mock with its `rules`. `behaviour` answers calls by those rules, and `link` lets the
-//! simulated scheduler make the calls.
+//! Mock extenders. A scenario file or a [`MockExtender`] fills in a [`MockSpec`], and the `check`
+//! module validates that and turns it into a [`Mock`] with its rules. `behaviour` answers calls by
+//! those rules, and `link` lets the simulated scheduler make the calls.
 
 mod behaviour;
 mod builder;

@@ -1,5 +1,5 @@
-//! Keeps count of a resource that a mock hands out, such as licences. Binds take from it, and it
-//! may be limited for the whole cluster, for each node, or both.
+//! Keeps count of a resource that a mock extender hands out, such as licences. Binds take from it,
+//! and it may be limited for the whole cluster, for each node, or both.
 
 use std::sync::Arc;
 
@@ -8,12 +8,12 @@ use rustc_hash::FxHashMap;
 #[derive(Clone, Debug)]
 pub(super) struct Pool {
     pub resource: String,
-    /// Why a node is rejected when the pool is short.
-    pub shortage: Arc<str>,
+    /// The reason given for a node when the pool has too little left.
+    pub rejection_reason: Arc<str>,
     cluster_limit: Option<i64>,
     node_limit: Option<i64>,
     taken: i64,
-    /// What is taken on each node, by the node's key.
+    /// What is taken on each node, by the hash of the node's name.
     taken_by_node: FxHashMap<u64, i64>,
 }
 
@@ -21,7 +21,7 @@ impl Pool {
     pub fn new(resource: &str, cluster_limit: Option<u32>, node_limit: Option<u32>) -> Self {
         Self {
             resource: resource.to_owned(),
-            shortage: format!("Insufficient {resource}").into(),
+            rejection_reason: format!("Insufficient {resource}").into(),
             cluster_limit: cluster_limit.map(i64::from),
             node_limit: node_limit.map(i64::from),
             taken: 0,

@@ -1,5 +1,5 @@
-//! A mock's settings after they have been checked. `check` makes them from a `MockSpec`, and
-//! `behaviour` follows them.
+//! A mock extender's settings after they have been checked. The `check` module makes them from a
+//! `MockSpec`, and the `behaviour` module answers calls by them.
 
 use std::ops::Range;
 
@@ -16,7 +16,8 @@ pub(super) struct Rules {
     pub delay_per_node: Span,
     pub rejection: Option<Rejection>,
     pub scores: Scores,
-    /// The pools with nothing taken. Each run takes from a copy of its own.
+    /// The limited resources that binds take from, with nothing taken yet. Each run takes from a
+    /// copy of its own.
     pub pools: Vec<Pool>,
     pub failures: Failures,
 }

@@ -1,5 +1,5 @@
-//! Serves one HTTP call to a mock: routes it, sleeps for the mock's delay, has the Binding created
-//! if the call is a bind, and records the call.
+//! Serves one HTTP call to a mock extender: routes it, sleeps for the mock's delay, has the Binding
+//! created if the call is a bind, and records the call.
 
 use std::time::{Duration, Instant};
 
@@ -29,8 +29,8 @@ struct SentReply {
     error: Option<String>,
 }
 
-/// A call that is being served. It is logged when it is dropped, so a call on which the scheduler
-/// hangs up is logged too.
+/// A call that is being served. It is logged when it is dropped, so it is logged even if the
+/// scheduler closes the connection.
 struct ActiveCall<'a> {
     shared: &'a ServerState,
     mock: &'a HostedMock,
@@ -141,12 +141,12 @@ impl ActiveCall<'_> {
             self.unconfirmed = answer.binding.clone();
         }
         if call.delay > self.mock.config.timeout {
-            self.withdraw();
+            self.release_unconfirmed();
             tokio::time::sleep(Duration::from(self.mock.config.timeout) + HANG_MARGIN).await;
             return json_response(status::GATEWAY_TIMEOUT, "");
         }
         sleep_until(Instant::now() + Duration::from(call.delay)).await;
-        match self.confirm(result).await {
+        match self.create_binding(result).await {
             Ok(body) => self.reply(status::OK, body, None),
             Err(failure) => {
                 let mut body = String::new();
@@ -157,7 +157,8 @@ impl ActiveCall<'_> {
         }
     }
 
-    /// Ends the call. `error` is what the scheduler will make of a reply that reports a failure.
+    /// Ends the call. `error` is the message that the scheduler will give for a reply that reports
+    /// a failure.
     fn reply(mut self, status: u16, body: String, error: Option<String>) -> Response<Full<Bytes>> {
         self.replied = Some(SentReply {
             bytes: body.len(),
@@ -183,7 +184,7 @@ impl ActiveCall<'_> {
     }
 
     /// Has the Binding created if the answer has one, and returns the body of the reply.
-    async fn confirm(&mut self, result: MockResult) -> Result<String, Failure> {
+    async fn create_binding(&mut self, result: MockResult) -> Result<String, Failure> {
         let Answer { body, binding } = result?;
         let binder = lock(&self.shared.binder).clone();
         if let Some(binder) = binder
@@ -196,7 +197,7 @@ impl ActiveCall<'_> {
     }
 
     /// Makes the mock release a pod that it accepted but that got no Binding.
-    fn withdraw(&mut self) {
+    fn release_unconfirmed(&mut self) {
         if let Some(binding) = self.unconfirmed.take() {
             self.mock.release(&binding.namespace, &binding.name);
         }
@@ -205,7 +206,7 @@ impl ActiveCall<'_> {
 
 impl Drop for ActiveCall<'_> {
     fn drop(&mut self) {
-        self.withdraw();
+        self.release_unconfirmed();
         let config = &self.mock.config;
         let timed_out = self.replied.is_none();
         let reply = self.replied.take().unwrap_or_else(|| SentReply {

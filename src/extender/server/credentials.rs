@@ -27,7 +27,7 @@ impl Credentials {
         url.replacen("://", &format!("://{}@", self.user_and_password), 1)
     }
 
-    /// Checks a request's credentials, in a time that does not tell how much of them was right.
+    /// Checks a request's credentials, in constant time so that timing does not leak the password.
     pub fn accept(&self, headers: &HeaderMap) -> bool {
         headers
             .get(AUTHORIZATION)

@@ -1,5 +1,5 @@
-//! One mock as the server hosts it. It parses the body of a request, asks the mock, and writes the
-//! body of the reply.
+//! One mock extender as the server hosts it. It parses the body of a request, asks the mock, and
+//! writes the body of the reply.
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
@@ -9,7 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::lock::lock;
-use super::read_request::{self, NodeFacts, NodeObject};
+use super::read_request::{self, NodeDetails, NodeObject};
 use crate::base::{Seed, Verb};
 use crate::extender::Mock;
 use crate::extender::api::{Call, Extender, Failure, Node, Pod, Verdict, node_key};
@@ -19,7 +19,7 @@ use crate::k8s::api;
 use crate::scheduler::config::ExtenderConfig;
 
 /// The nodes that the server has been told of, by name.
-pub(super) type KnownNodes = FxHashMap<String, NodeFacts>;
+pub(super) type KnownNodes = FxHashMap<String, NodeDetails>;
 
 /// The Binding that is to be created for a pod that a mock's bind verb has accepted.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,14 +66,14 @@ impl Answer {
     }
 }
 
-/// Reads the name and the facts of a Node object in a request.
-fn read_node(object: &RawValue) -> Result<(Text<'_>, NodeFacts), String> {
+/// Reads the name, labels and allocatable resources of a Node object in a request.
+fn read_node(object: &RawValue) -> Result<(Text<'_>, NodeDetails), String> {
     let NodeObject { metadata, status } = first_value(object.get())?;
-    let facts = NodeFacts {
+    let details = NodeDetails {
         labels: metadata.labels,
         allocatable: status.allocatable.unwrap_or_default(),
     };
-    Ok((metadata.name, facts))
+    Ok((metadata.name, details))
 }
 
 /// Stands in for a pod that the mock first hears of in a bind request.
@@ -97,13 +97,13 @@ fn pod_view(object: &api::Pod) -> Pod<'_> {
     }
 }
 
-fn node_view<'a>(name: &'a str, facts: Option<&'a NodeFacts>) -> Node<'a> {
-    let facts = facts.unwrap_or(NodeFacts::UNKNOWN);
+fn node_view<'a>(name: &'a str, details: Option<&'a NodeDetails>) -> Node<'a> {
+    let details = details.unwrap_or(NodeDetails::UNKNOWN);
     Node {
         name,
         key: node_key(name),
-        labels: &facts.labels,
-        allocatable: &facts.allocatable,
+        labels: &details.labels,
+        allocatable: &details.allocatable,
     }
 }
 
@@ -120,7 +120,7 @@ impl HostedMock {
         }
     }
 
-    /// Forgets a pod, and gives back what it took from the mock's pools.
+    /// Forgets a pod, and gives back the resources that the mock allocated to it.
     pub fn release(&self, namespace: &str, name: &str) {
         let mut state = lock(&self.state);
         state
@@ -165,7 +165,7 @@ impl HostedMock {
                 .collect(),
             None => sent_nodes
                 .iter()
-                .map(|(name, facts)| node_view(name, Some(facts)))
+                .map(|(name, details)| node_view(name, Some(details)))
                 .collect(),
         };
         let quoted_names: Vec<String> = nodes

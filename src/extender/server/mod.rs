@@ -1,5 +1,6 @@
 //! Serves mock extenders over loopback HTTP, which is how a real scheduler reaches them. This file
-//! listens for connections, and has the methods with which a run keeps the mocks informed.
+//! listens for connections, and has the methods with which a run tells the mocks about nodes and
+//! deleted pods.
 
 mod call_log;
 mod calls;
@@ -24,7 +25,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use self::credentials::Credentials;
 use self::hosted::{Binding, HostedMock};
 use self::lock::lock;
-use self::read_request::NodeFacts;
+use self::read_request::NodeDetails;
 use self::state::ServerState;
 use super::Mock;
 use crate::base::{Error, ExtenderCall, Result, Seed};
@@ -41,8 +42,8 @@ pub(crate) struct MockServer {
 }
 
 impl MockServer {
-    /// Starts to serve on a loopback address, where port 0 picks a free one. Outages count from
-    /// now.
+    /// Starts to serve on a loopback address, where port 0 picks a free one. The times of the
+    /// mocks' configured outages count from now.
     pub async fn start(mocks: &[Mock], seed: Seed, address: SocketAddr) -> Result<Self> {
         if !address.ip().is_loopback() {
             let fix =
@@ -112,11 +113,11 @@ impl MockServer {
 
     /// Tells the mocks of a new or changed node, for the calls that only name it.
     pub fn note_node(&self, node: &NodeInstance) {
-        let facts = NodeFacts {
+        let details = NodeDetails {
             labels: node.labels.clone(),
             allocatable: node.template.node.allocatable().clone(),
         };
-        lock(&self.shared.nodes).insert(node.name.clone(), facts);
+        lock(&self.shared.nodes).insert(node.name.clone(), details);
     }
 
     /// Tells the mocks that a pod is gone.

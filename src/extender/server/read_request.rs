@@ -55,13 +55,13 @@ pub(super) struct NodeStatus {
 }
 
 /// What a mock can know of a node beside its name.
-pub(super) struct NodeFacts {
+pub(super) struct NodeDetails {
     pub labels: Labels,
     pub allocatable: ResourceList,
 }
 
-impl NodeFacts {
-    /// The facts of a node that a call names but that the server has not been told of.
+impl NodeDetails {
+    /// The details of a node that a call names but that the server has not been told of.
     pub const UNKNOWN: &Self = &Self {
         labels: Labels::new(),
         allocatable: ResourceList::new(),

@@ -15,12 +15,13 @@ pub(super) type Binder =
 
 pub(super) struct ServerState {
     pub mocks: Vec<HostedMock>,
-    /// The time from which outages count.
+    /// The time from which the mocks' configured outages count.
     pub epoch: Mutex<Instant>,
     /// The cluster's nodes, for calls that carry only their names.
     pub nodes: Mutex<KnownNodes>,
     pub binder: Mutex<Option<Binder>>,
-    /// Set when the mocks serve a run, whose figures and bindings another caller would change.
+    /// The credentials that callers must send. They are set when the mocks serve a run, because
+    /// another caller would change its measurements and bindings.
     pub credentials: OnceLock<Credentials>,
     pub log: Mutex<CallLog>,
 }

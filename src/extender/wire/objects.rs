@@ -14,7 +14,7 @@ use crate::extender::api::node_key;
 use crate::k8s::{NodeInstance, RequestOverrides, TemplateId};
 use crate::scheduler::cluster::{NodeState, Pod};
 
-/// A cache of the texts that objects share is cleared when it reaches this size.
+/// Each cache of the JSON that a template's objects share is cleared when it reaches this size.
 const MAX_SHARED_TEXTS: usize = 4096;
 
 /// Returns the UID under which extenders know a simulated pod.
@@ -48,8 +48,8 @@ fn shared_text(mut object: Map<String, Value>, own: &[&str]) -> String {
     format!("{rest_of_metadata}}}{rest_of_object}")
 }
 
-/// Renders all of a pod but its name, UID and node. The spec comes last and stays open, so that a
-/// victim's node can follow.
+/// Renders all of a pod but its name, UID and node. The spec comes last and stays open, so that the
+/// `nodeName` of a preemption victim can follow.
 fn shared_pod_text(pod: &Pod) -> String {
     let mut object = members_of(Some(pod.instance().to_manifest()));
     let mut spec = members_of(object.shift_remove("spec"));
@@ -86,7 +86,7 @@ impl PodTexts {
 }
 
 /// The JSON of one node.
-pub(in crate::extender) struct SentNode {
+pub(in crate::extender) struct RenderedNode {
     /// The version of the node that was rendered.
     source: Arc<NodeInstance>,
     /// The [`node_key`] of the name.
@@ -99,7 +99,7 @@ pub(in crate::extender) struct SentNode {
     shared: Rc<str>,
 }
 
-impl SentNode {
+impl RenderedNode {
     pub fn text(&self) -> NodeText<'_> {
         NodeText {
             quoted_name: &self.quoted_name,
@@ -109,15 +109,15 @@ impl SentNode {
 }
 
 /// The JSON of each node that has been in a request. An entry is current for as long as its
-/// `source` is the very `Arc` that the node has, because any change gives the node a new one.
+/// `source` is the same `Arc` that the node has, because any change gives the node a new one.
 #[derive(Default)]
 pub(super) struct NodeTexts {
-    by_id: Vec<Option<SentNode>>,
+    by_id: Vec<Option<RenderedNode>>,
     by_template: FxHashMap<TemplateId, Rc<str>>,
 }
 
 impl NodeTexts {
-    pub fn get(&self, node: &NodeState) -> Option<&SentNode> {
+    pub fn get(&self, node: &NodeState) -> Option<&RenderedNode> {
         self.by_id.get(node.id.index())?.as_ref()
     }
 
@@ -147,7 +147,7 @@ impl NodeTexts {
         if index >= self.by_id.len() {
             self.by_id.resize_with(index + 1, || None);
         }
-        self.by_id[index] = Some(SentNode {
+        self.by_id[index] = Some(RenderedNode {
             source: info.clone(),
             key: node_key(&info.name),
             quoted_name: name.into(),

@@ -36,8 +36,8 @@ lenient_structs! {
     }
 }
 
-/// Cuts an extender's message short, because a copy may be kept for every pod that it is about.
-pub(in crate::extender) fn shortened(text: &str) -> String {
+/// Truncates an extender's message, because a copy may be kept for every pod that it is about.
+pub(in crate::extender) fn truncate_message(text: &str) -> String {
     const MAX_BYTES: usize = 1000;
     if text.len() > MAX_BYTES {
         format!("{}…", &text[..text.floor_char_boundary(MAX_BYTES)])
@@ -47,7 +47,7 @@ pub(in crate::extender) fn shortened(text: &str) -> String {
 }
 
 /// Fails the call if the reply's `Error` field is not empty.
-fn no_error(error: &str) -> Result<(), String> {
+fn check_no_error(error: &str) -> Result<(), String> {
     if error.is_empty() {
         Ok(())
     } else {
@@ -55,7 +55,7 @@ fn no_error(error: &str) -> Result<(), String> {
     }
 }
 
-/// A set of the cluster's nodes.
+/// A set of nodes, indexed by [`Slot`], which is a node's position in the simulated cluster.
 struct SlotSet(Vec<bool>);
 
 impl SlotSet {
@@ -81,7 +81,7 @@ pub(in crate::extender) fn filter(
     offered: &[Slot],
 ) -> Result<Filtered, String> {
     let reply: FilterReply<'_> = first_value(body)?;
-    no_error(&reply.error)?;
+    check_no_error(&reply.error)?;
     let find = |name: &str| cluster.find_node(name).map(|node| node.slot);
     let not_offered = |name: &str| {
         format!(
@@ -120,11 +120,11 @@ pub(in crate::extender) fn filter(
     })
 }
 
-/// Checks that the scheduler would take `body` for a filter's answer, whichever nodes it names.
+/// Checks that the scheduler would accept `body` as a filter's answer, whichever nodes it names.
 #[cfg(feature = "live")]
 pub(in crate::extender) fn check_filter(body: &str) -> Result<(), String> {
     let reply: FilterReply<'_> = first_value(body)?;
-    no_error(&reply.error)
+    check_no_error(&reply.error)
 }
 
 /// Returns one refusal for each known node that the reply rejects. A node that is in both of the
@@ -143,7 +143,7 @@ fn refusals(reply: &FilterReply<'_>, cluster: &Cluster) -> Vec<Refused> {
             // Most nodes are rejected for the same reason, and can share one string.
             let reason = match refusals.last() {
                 Some(previous) if *previous.reason == **text => previous.reason.clone(),
-                _ => Reason::from(shortened(text)),
+                _ => Reason::from(truncate_message(text)),
             };
             refusals.push(Refused {
                 node: node.slot,
@@ -155,7 +155,7 @@ fn refusals(reply: &FilterReply<'_>, cluster: &Cluster) -> Vec<Refused> {
     refusals
 }
 
-/// Returns the scores other than 0, which would add nothing to a node's total.
+/// Returns the nodes' scores. Scores of 0 are left out, because they add nothing to a total.
 pub(in crate::extender) fn prioritize(body: &str) -> Result<HostScores, String> {
     let scores: Vec<HostScore<'_>> = first_value(body)?;
     Ok(scores
@@ -212,7 +212,7 @@ fn candidate(
 }
 
 pub(in crate::extender) fn bind(body: &str) -> Result<(), String> {
-    no_error(&first_value::<BindReply<'_>>(body)?.error)
+    check_no_error(&first_value::<BindReply<'_>>(body)?.error)
 }
 
 #[cfg(test)]
@@ -262,6 +262,6 @@ mod tests {
 
     #[test]
     fn long_messages_are_cut_between_characters() {
-        assert_eq!(shortened(&"€".repeat(400)), "€".repeat(333) + "…");
+        assert_eq!(truncate_message(&"€".repeat(400)), "€".repeat(333) + "…");
     }
 }

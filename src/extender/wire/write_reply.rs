@@ -1,4 +1,4 @@
-//! Writes a mock's replies as JSON, with a function for each verb and one for failures.
+//! Writes a mock extender's replies as JSON, with a function for each verb and one for failures.
 
 use super::node_list::{NodeFormat, NodeText, put_nodes};
 use super::sink::Sink;

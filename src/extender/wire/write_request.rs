@@ -2,12 +2,12 @@
 //! kube-scheduler would send.
 
 use super::node_list::{NodeFormat, put_nodes};
-use super::objects::{NodeTexts, PodTexts, SentNode, uid};
+use super::objects::{NodeTexts, PodTexts, RenderedNode, uid};
 use super::sink::Sink;
 use crate::scheduler::cluster::{Cluster, NodeState, Pod};
 use crate::scheduler::{Candidate, CycleContext};
 
-/// A node's victims, known only by their UIDs.
+/// A node's preemption victims, known only by their UIDs.
 pub(in crate::extender) struct MetaVictims<'a> {
     pub node: &'a str,
     pub uids: Vec<String>,
@@ -66,7 +66,7 @@ impl Requests {
     }
 
     /// Returns the JSON of a node, which must have been in the latest request.
-    pub fn sent(&self, node: &NodeState) -> &SentNode {
+    pub fn sent(&self, node: &NodeState) -> &RenderedNode {
         self.nodes
             .get(node)
             .expect("writing a request renders its nodes")
