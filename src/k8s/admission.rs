@@ -1,6 +1,6 @@
 //! What the API server does to an object before the scheduler sees it. It fills in a pod's defaults
-//! and applies the cluster's LimitRanges, PriorityClasses and RuntimeClasses, and it gives a claim
-//! the default StorageClass.
+//! and applies the cluster's LimitRanges, PriorityClasses and RuntimeClasses, and it gives a
+//! PersistentVolumeClaim the default StorageClass.
 //!
 //! Only a new pod is admitted. One that exists keeps what it was given when it was created.
 
@@ -46,7 +46,8 @@ pub(crate) struct Admission {
 }
 
 impl Admission {
-    /// Stores or forgets an object. Returns whether objects of its kind bear on pods.
+    /// Stores or forgets an object. Returns whether objects of its kind affect the admission of
+    /// pods.
     pub fn observe(&mut self, object: &Object, change: ObjectChange) -> bool {
         let key = &object.key;
         match &object.body {
@@ -112,7 +113,8 @@ impl Admission {
         Ok(admitted)
     }
 
-    /// Returns the template of an existing pod after a JSON merge patch, which stands at `place`.
+    /// Returns the template of an existing pod after a JSON merge patch. `place` is where the patch
+    /// is written in the input, for error messages.
     pub fn patch_pod(
         &self,
         stored: &Arc<PodTemplate>,
@@ -148,8 +150,9 @@ impl Admission {
         Ok(draft)
     }
 
-    /// Completes a pod of a dump that was written by hand, with what the pod's own fields call for.
-    /// A LimitRange may be younger than the pod, and its RuntimeClass may be missing from the dump.
+    /// Fills in the defaults of a pod from a hand-written cluster dump. LimitRanges are not
+    /// applied, since one may be newer than the pod, and a RuntimeClass that the dump lacks is no
+    /// error.
     fn draft_of_dumped(&self, template: &PodTemplate) -> Result<Draft> {
         let spec = &template.pod.spec;
         let mut draft = Draft::with_defaults(template, &api::Resources::default());
@@ -183,8 +186,8 @@ impl Admission {
         defaults
     }
 
-    /// Sets the pod's priority and preemption policy from its class. A stated `priority` stands
-    /// without a class, as in scheduler_perf, which turns this admission plugin off.
+    /// Sets the pod's priority and preemption policy from its class. An explicit `priority` is
+    /// accepted without a class, as in scheduler_perf, which turns this admission plugin off.
     fn resolve_priority(&self, draft: &mut Draft, template: &PodTemplate) -> Result<()> {
         let spec = &template.pod.spec;
         let name = spec.priority_class_name.as_str();
@@ -214,7 +217,7 @@ impl Admission {
         Ok(())
     }
 
-    /// If several classes are the global default, the lowest one counts.
+    /// Returns the `globalDefault` PriorityClass. Of several, it is the one with the lowest value.
     fn default_priority_class(&self) -> Option<&api::PriorityClass> {
         self.priority_classes
             .values()
@@ -257,7 +260,8 @@ impl Admission {
     }
 }
 
-/// Adds the last defaults to the draft of `template`, and decodes it.
+/// Adds the default tolerations, scheduler name and grace period to the draft of `template`, and
+/// decodes it into the admitted template.
 fn finish(
     mut draft: Draft,
     template: &PodTemplate,

@@ -19,8 +19,8 @@ const DEFAULT_TOLERATION_SECONDS: u64 = 300;
 
 /// A pod whose defaults are being filled in.
 pub(super) struct Draft {
-    /// The typed pod. It is kept up to date only in the containers' resources, which later steps
-    /// read.
+    /// The typed pod. It is kept up to date only in the containers' resources, from which later
+    /// defaults are computed.
     pub pod: api::Pod,
     /// The `spec` of the manifest, which gets every change.
     pub spec: Value,
@@ -44,7 +44,7 @@ impl Draft {
         json_patch::merge(&mut self.spec, patch);
     }
 
-    /// Calls `change` with both forms of each container and init container.
+    /// Calls `change` with the typed and the JSON form of each container and init container.
     fn change_containers(&mut self, mut change: impl FnMut(&mut api::Container, &mut Value)) {
         let spec = &mut self.pod.spec;
         for (typed, pointer) in [
@@ -111,7 +111,8 @@ impl Draft {
         });
     }
 
-    /// Merges the label keys of every affinity term and spread constraint into its selector.
+    /// Merges the `matchLabelKeys` and `mismatchLabelKeys` of every affinity term and spread
+    /// constraint into its selector.
     pub fn merge_label_keys(&mut self) {
         let labels = &self.pod.metadata.labels;
         for kind in ["podAffinity", "podAntiAffinity"] {

@@ -57,7 +57,7 @@ fn check_length(span: Span, text: &str) -> Result<Span, String> {
     Ok(span)
 }
 
-/// Writes a duration in seconds, such as `0.25s`.
+/// Formats a duration in seconds, such as `0.25s`.
 pub(crate) fn spell_duration(duration: Duration) -> String {
     format!("{}s", duration.as_secs_f64())
 }

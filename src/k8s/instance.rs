@@ -1,5 +1,5 @@
-//! One pod or node: its template, and the little that sets it apart from the template's others. A
-//! whole manifest is made only to cross a wire or to be printed.
+//! One pod or node: a template that it shares with others, and the few fields of its own. A full
+//! manifest is built only to be sent over the network or printed.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use super::quantity::Quantity;
 use super::selector::Labels;
 use super::template::{Listing, Naming, NodeTemplate, PodTemplate};
 
-/// Requests of the first container that were drawn for one pod.
+/// Requests that replace those of the template's first container, sampled at random for one pod.
 pub(crate) type RequestOverrides = SmallVec<[(Arc<str>, Quantity); 2]>;
 
 #[derive(Clone, Debug)]
@@ -40,6 +40,7 @@ impl PodInstance {
         self.template.pod.metadata.namespace()
     }
 
+    /// Returns the pod's own name, node and start time, if its template lists them for each pod.
     fn listing(&self) -> Option<&Listing> {
         match &self.template.naming {
             Naming::Listed(listings) => listings.get(self.ordinal as usize),
@@ -90,9 +91,9 @@ impl PodInstance {
         manifest
     }
 
-    /// Returns a merge patch that sets one request of a container. Kubernetes wants an equal limit
-    /// beside a request for a scalar resource. The limit of any other resource is removed, because
-    /// it might lie below the request.
+    /// Returns a merge patch that sets one request of a container. Kubernetes requires an equal
+    /// limit for a scalar resource, such as an extended resource or huge pages. The limit of any
+    /// other resource is removed, because it might lie below the request.
     pub fn request_patch(resource: &str, amount: Quantity) -> Value {
         let limit = is_scalar_resource(resource).then_some(amount);
         json!({"resources": {"requests": {resource: amount}, "limits": {resource: limit}}})

@@ -25,7 +25,7 @@ const POD_FIELDS: [&str; 14] = [
     "topologySpreadConstraints",
     "volumes",
 ];
-/// Fields of a spec that would be missed in silence if they were misspelt.
+/// Fields of a spec that schedbench reads, and that would be silently ignored if misspelt.
 const READ_SPEC_FIELDS: [&str; 3] = ["selector", "replicas", "parallelism"];
 const RESTART_POLICIES: [&str; 3] = ["Always", "Never", "OnFailure"];
 const LIMIT_TYPES: [&str; 3] = ["Container", "Pod", "PersistentVolumeClaim"];

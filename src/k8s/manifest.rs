@@ -27,8 +27,7 @@ impl Manifest {
         Self::decode_noting(document, mode, &mut BTreeSet::new())
     }
 
-    /// Decodes a manifest, and adds the fields that lenient decoding passes over to
-    /// `unknown_fields`.
+    /// Decodes a manifest, and adds the fields that lenient decoding ignores to `unknown_fields`.
     pub fn decode_noting(
         document: Document,
         mode: Decoding,

@@ -1,5 +1,5 @@
-//! Well-known label keys, and Kubernetes' rules for names. Each `check_` function returns a message
-//! with the fix.
+//! Well-known label keys, and Kubernetes' rules for names. The error of each `check_` function is a
+//! message that says how to fix the name.
 
 use crate::input::suggestion;
 

@@ -1,5 +1,5 @@
-//! Plays a storage provisioner for the live targets: it makes the PersistentVolume for a claim once
-//! a scheduler has chosen the node.
+//! Emulates a storage provisioner in runs against a real scheduler: it makes the PersistentVolume
+//! for a PersistentVolumeClaim once a scheduler has chosen the node.
 
 use serde_json::{Value, json};
 

@@ -58,7 +58,8 @@ impl Quantity {
     pub fn doubt(self, resource: &str) -> Option<String> {
         const MEBIBYTE: u128 = MILLIS_PER_UNIT << 20;
         const MILLION_CORES: u128 = 1_000_000_000;
-        /// A fraction of bytes below this is taken for mebibytes that were written with `m`.
+        /// A fractional byte count below this many thousandths is assumed to have `m` in place of
+        /// `Mi`.
         const MAX_MISTYPED_MILLIS: u128 = 1_024_000;
         let millis = self.0;
         let units = millis as f64 / 1e3;

@@ -1,4 +1,4 @@
-//! Reads one manifest as one or more API types, and gathers its faults and unknown fields.
+//! Reads one manifest as one or more API types, and collects its errors and unknown fields.
 
 use std::collections::BTreeSet;
 
@@ -10,14 +10,14 @@ use crate::input::{Decoding, Document, Faults, Segment, decode_past_faults};
 pub(crate) struct Reader<'a> {
     pub document: Document,
     pub mode: Decoding,
-    /// The fields that lenient decoding has passed over, each as a path such as `Pod.spec.foo`.
+    /// The fields that lenient decoding has ignored, each as a path such as `Pod.spec.foo`.
     pub unknown_fields: &'a mut BTreeSet<String>,
     pub faults: &'a mut Faults,
 }
 
 impl Reader<'_> {
-    /// Decodes the manifest as a `T`. A faulty field is noted in `faults` and left out, so this
-    /// fails only if nothing can be read.
+    /// Decodes the manifest as a `T`. An invalid field is recorded in `faults` and left out, so
+    /// this fails only if nothing can be read.
     pub fn read<T: DeserializeOwned>(&mut self) -> Result<T> {
         let decoded = decode_past_faults::<T>(
             &self.document.value,

@@ -94,7 +94,8 @@ impl LabelSelector {
     }
 
     /// Returns each key for which a matching object must have one of some listed values, with those
-    /// values. An index can file the selector under any one of these keys.
+    /// values. Such a pair is called an *anchor*, and an index can store the selector under any one
+    /// of them.
     pub fn anchors(&self) -> impl Iterator<Item = (&str, &[String])> {
         let of_labels = self
             .match_labels

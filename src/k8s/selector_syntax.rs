@@ -5,7 +5,8 @@ use std::str::FromStr;
 use super::names::{check_label_key, check_label_value};
 use super::selector::{LabelSelector, Operator, Requirement};
 
-/// A sign that contains another comes before it.
+/// The comparison operators, in the order in which they are tried. `!=` and `==` come before `=`,
+/// which they contain.
 const COMPARISONS: [(&str, Operator); 5] = [
     ("!=", Operator::NotIn),
     ("==", Operator::In),

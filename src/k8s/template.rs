@@ -1,5 +1,6 @@
 //! Templates: the decoded manifests that many pods or nodes share, so that each is parsed, admitted
-//! and compiled only once. `instance` has the single pods and nodes.
+//! and compiled only once. The module `instance` has the individual pods and nodes, each with an
+//! *ordinal*: its number among those of its template.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -20,7 +21,7 @@ pub(crate) enum Naming {
     Listed(Arc<[Listing]>),
 }
 
-/// What one pod has of its own, in place of what its template says.
+/// One pod's own name, node and start time, which override those in its template.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Listing {
     pub name: String,
@@ -58,7 +59,7 @@ impl TemplateId {
     }
 }
 
-/// What a pod's manifest has been through, which decides what admission does with it.
+/// Where a pod's manifest comes from, which decides what admission does with it.
 #[derive(Clone, Debug)]
 pub(crate) enum PodOrigin {
     /// The manifest is as its author wrote it.
@@ -119,8 +120,8 @@ impl PodTemplate {
         })
     }
 
-    /// Returns the template as it was before admission. A pod that replaces one of its pods is made
-    /// from that.
+    /// Returns the template as it was before admission. A replacement for one of its pods is
+    /// created from that form.
     pub fn as_submitted(self: &Arc<Self>) -> &Arc<Self> {
         match &self.origin {
             PodOrigin::Admitted { submitted } => submitted,

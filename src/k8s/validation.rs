@@ -9,6 +9,7 @@ use super::quantity::Quantity;
 use super::selector::{LabelSelector, Labels, NodeSelectorTerm, Operator, Requirement};
 use crate::input::{Faults, Place};
 
+/// The names of the fields that hold an affinity's required and preferred terms.
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 const WEIGHTS: RangeInclusive<i32> = 1..=100;

@@ -1,4 +1,5 @@
-//! The macro that declares API types, and the trait through which snapshots learn their fields.
+//! The macro that declares API types, and the trait that lists their fields, from which a cluster
+//! snapshot knows which ones to keep.
 
 use serde::de::DeserializeOwned;
 use serde_aux::serde_introspection::serde_introspect;

@@ -1,4 +1,4 @@
-//! What a pod asks of a node, summed over its containers.
+//! A pod's resource requests, summed over its containers.
 
 use std::ops::Add;
 
@@ -55,10 +55,11 @@ impl<'a> Totals<'a> {
     }
 }
 
-/// The scheduler sums a pod's requests differently for different purposes.
+/// Options for summing a pod's requests, which the scheduler does differently for different
+/// purposes.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct RequestRules {
-    /// Count what a container holds during an in-place resize.
+    /// Also count the resources in a container's status, which differ during an in-place resize.
     pub status: bool,
     /// Let `spec.resources` replace the containers' sum.
     pub pod_level: bool,
@@ -68,7 +69,7 @@ pub(crate) struct RequestRules {
 
 /// How long a container runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Runs {
+pub(crate) enum ContainerLifetime {
     /// It is an init container that ends before the next container starts.
     DuringInit,
     /// It is an ordinary container or a sidecar.
@@ -79,22 +80,28 @@ pub(crate) enum Runs {
 /// container if that is higher.
 pub(crate) fn container_totals<'a>(
     pod: &'a Pod,
-    amounts: impl Fn(&'a Container, Runs) -> Totals<'a>,
+    amounts: impl Fn(&'a Container, ContainerLifetime) -> Totals<'a>,
 ) -> Totals<'a> {
     let mut running = Totals::default();
     let mut init_peak = Totals::default();
     for container in &pod.spec.init_containers {
         if container.is_sidecar() {
-            running.merge(amounts(container, Runs::Throughout).0, Quantity::add);
+            running.merge(
+                amounts(container, ContainerLifetime::Throughout).0,
+                Quantity::add,
+            );
         } else {
             // An init container runs beside the sidecars that were started before it.
-            let mut during_init = amounts(container, Runs::DuringInit);
+            let mut during_init = amounts(container, ContainerLifetime::DuringInit);
             during_init.merge(running.iter(), Quantity::add);
             init_peak.merge(during_init.0, Quantity::max);
         }
     }
     for container in &pod.spec.containers {
-        running.merge(amounts(container, Runs::Throughout).0, Quantity::add);
+        running.merge(
+            amounts(container, ContainerLifetime::Throughout).0,
+            Quantity::add,
+        );
     }
     running.merge(init_peak.0, Quantity::max);
     running
@@ -107,8 +114,8 @@ pub(crate) fn pod_requests<'a>(
     overrides: &[(&'a str, Quantity)],
     rules: RequestRules,
 ) -> Totals<'a> {
-    // Beside pod-level requests, only a resource that the pod does not mention at all gets a
-    // default.
+    // If the pod has pod-level requests, only a resource that the pod does not mention at all gets
+    // a default.
     let mentioned = if rules.non_zero && pod_level_requests(pod, rules).next().is_some() {
         let without_defaults = RequestRules {
             non_zero: false,
@@ -119,12 +126,12 @@ pub(crate) fn pod_requests<'a>(
         Totals::default()
     };
     let first_container = pod.spec.containers.first();
-    let mut totals = container_totals(pod, |container, runs| {
+    let mut totals = container_totals(pod, |container, lifetime| {
         let mut requests = Totals::from(&container.resources.requests);
         if first_container.is_some_and(|first| std::ptr::eq(first, container)) {
-            requests.merge(overrides.iter().copied(), |_, drawn| drawn);
+            requests.merge(overrides.iter().copied(), |_, new| new);
         }
-        if rules.status && runs == Runs::Throughout {
+        if rules.status && lifetime == ContainerLifetime::Throughout {
             requests = held_during_resize(pod, container, requests);
         }
         if rules.non_zero {
@@ -149,8 +156,8 @@ fn pod_level_requests(pod: &Pod, rules: RequestRules) -> impl Iterator<Item = (&
         .filter(move |(name, _)| rules.pod_level && is_supported(name))
 }
 
-/// Returns the most of what a container requests, has been allocated and actually has. The request
-/// does not count if the kubelet has found the resize infeasible.
+/// Returns the maximum of what a container requests, has been allocated and actually has. The
+/// request does not count if the kubelet has found the resize infeasible.
 fn held_during_resize<'a>(
     pod: &'a Pod,
     container: &Container,

@@ -36,10 +36,10 @@ pub(super) fn retain_items(object: &mut Value, pointer: &str, is_wanted: fn(&Val
     }
 }
 
-/// Merges `stand_in` into the object's spec, for fields that an API server insists on although
+/// Merges `placeholder` into the object's spec, for fields that an API server requires although
 /// scheduling does not read them.
-pub(super) fn add_to_spec(object: &mut Value, stand_in: &Value) {
+pub(super) fn add_to_spec(object: &mut Value, placeholder: &Value) {
     if let Some(spec @ Value::Object(_)) = object.get_mut("spec") {
-        json_patch::merge(spec, stand_in);
+        json_patch::merge(spec, placeholder);
     }
 }

@@ -1,4 +1,4 @@
-//! The fields of an object that a snapshot keeps. Any other field is left out.
+//! The fields of an object that a cluster snapshot keeps. Any other field is left out.
 
 use std::sync::OnceLock;
 

@@ -1,4 +1,7 @@
 //! What schedbench knows of one kind of Kubernetes object.
+//!
+//! A *snapshot* is a saved copy of a cluster's objects, cut down to the fields that affect
+//! scheduling. A *shared cluster* is a real cluster that other people use too.
 
 use serde_json::Value;
 
@@ -41,8 +44,8 @@ pub(crate) enum Scope {
 pub(crate) struct SchedulerInput {
     pub decoder: Decoder,
     pub kept_fields: &'static KeptFields,
-    /// Finishes an object that has only its kept fields left. It drops the items of lists that have
-    /// no bearing, and adds stand-ins for what an API server insists on.
+    /// Post-processes an object that has only its kept fields left. It drops the list items that do
+    /// not affect scheduling, and adds placeholders for fields that an API server requires.
     pub trim: fn(&mut Value) -> Relevance,
 }
 

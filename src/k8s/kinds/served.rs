@@ -10,8 +10,8 @@ const RESOURCE_BETAS: &[&str] = &["resource.k8s.io/v1beta2", "resource.k8s.io/v1
 
 pub(crate) static EVENT: Kind = Kind::namespaced("v1", "Event", "events").short_name("ev");
 
-// A clean-up lists neither ConfigMaps nor Secrets, because the right to list them is the right to
-// read everybody's.
+// The clean-up after a run lists neither ConfigMaps nor Secrets, because permission to list them
+// would also allow reading everybody else's.
 pub(crate) static CONFIG_MAP: Kind = Kind::namespaced("v1", "ConfigMap", "configmaps")
     .short_name("cm")
     .in_shared_cluster(Creation::Isolated, Removal::NotListed);

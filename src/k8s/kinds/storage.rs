@@ -64,11 +64,11 @@ static VOLUME_SPEC: KeptFields = KeptFields::listed(&[
 ]);
 
 static CLAIM_REFERENCE: KeptFields = KeptFields::listed(&["namespace", "name", "uid"]);
-/// Nothing of a real host path is kept. `trim_volume` puts a stand-in in its place.
+/// Nothing of a real host path is kept. `trim_volume` puts a placeholder in its place.
 static HOST_PATH: KeptFields = KeptFields::listed(&[]);
 
-/// An API server insists that a volume has a source, so one whose source was left out gets a host
-/// path.
+/// Gives a placeholder `hostPath` to a volume whose source was left out, because an API server
+/// requires a source.
 fn trim_volume(volume: &mut Value) -> Relevance {
     let sources = [
         "csi",

@@ -43,8 +43,8 @@ fn decode_service(reader: &mut Reader<'_>) -> Result<Body> {
     Ok(Body::Service(service.spec.selector))
 }
 
-/// A Service without a selector selects no pods. The others are made headless, so that they need no
-/// IP address when they are created again.
+/// Drops a Service without a selector, since it selects no pods. The others are made headless, so
+/// that they need no IP address when they are created again.
 fn trim_service(service: &mut Value) -> Relevance {
     if service["spec"]["selector"].is_null() {
         return Relevance::Irrelevant;
@@ -104,7 +104,7 @@ static TEMPLATE: KeptFields =
 
 static TEMPLATE_METADATA: KeptFields = KeptFields::listed(&["labels"]);
 
-/// Adds the pod template that an API server insists on, with zero replicas so that no controller
+/// Adds the pod template that an API server requires, with zero replicas so that no controller
 /// creates pods from it.
 fn trim_owner(owner: &mut Value) -> Relevance {
     let pod_spec = json!({"containers": [{"name": "unused", "image": "unused"}]});

@@ -1,4 +1,4 @@
-//! What is known of one release.
+//! The version and the default feature gates of one Kubernetes release.
 
 /// A release of Kubernetes. Code whose rules differ between releases is handed one of these and
 /// asks it, in place of assuming a version.

@@ -5,5 +5,5 @@ mod v1_34;
 
 pub(crate) use facts::Release;
 
-/// The release that a plan follows.
+/// The release whose rules a run follows.
 pub(crate) const DEFAULT_RELEASE: &Release = &v1_34::RELEASE;
