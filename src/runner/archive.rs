@@ -1,5 +1,8 @@
 //! Reads several stored results at once: to merge them into one, or to follow a trend through past
 //! ones.
+//!
+//! A *shard* is the part of a batch of runs that one command ran, when several commands share the
+//! batch. A *round* is one repeat of one workload on every scheduler that is compared.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -72,9 +75,9 @@ fn missing_shards(files: &[ResultsFile]) -> Result<Vec<Shard>> {
     Ok(all.filter(|shard| !shards.contains(shard)).collect())
 }
 
-/// Returns the runs in the order that one batch would have run them in. Shards were given the
-/// rounds in turn, so taking one round from each shard in turn restores the order. Runs that are
-/// not from shards come first.
+/// Returns the runs in the order that one batch would have run them in. Rounds were dealt to the
+/// shards round-robin, so taking one round from each shard in turn restores the order. Runs that
+/// are not from shards come first.
 fn in_run_order(files: &[ResultsFile]) -> Vec<&RunRecord> {
     let same_round = |a: &RunRecord, b: &RunRecord| {
         (&a.name, &a.sweep, a.repeat) == (&b.name, &b.sweep, b.repeat)

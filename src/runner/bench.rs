@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Runner;
+use super::{FIRST_REPEAT, Runner};
 use crate::base::{Error, Result};
 use crate::scenario::{Plan, Scenario};
 
@@ -59,7 +59,7 @@ impl Bench {
     }
 
     fn run_once(&self) -> Result<Measurement> {
-        let run = self.runner.run_plan(&self.plan, 0)?;
+        let run = self.runner.run_plan(&self.plan, FIRST_REPEAT)?;
         if let Some(error) = run.failure {
             return Err(error);
         }

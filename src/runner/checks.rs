@@ -1,4 +1,7 @@
 //! Checks of a plan that depend on how it will be run. They are made before any run starts.
+//!
+//! A *plan* is a checked scenario, a *target* is the simulated or real scheduler that it runs
+//! against, and a *gate* is a pass/fail bound on a metric.
 
 use crate::analysis::{Metric, PlannedRun, Unit};
 use crate::base::{Error, ErrorKind, Result, Verb};

@@ -1,5 +1,8 @@
 //! Writes single files so that nothing is lost: a file of the user's is not replaced unasked, and a
 //! kill or a full disk never leaves a file half written.
+//!
+//! New content goes into a *draft*, a temporary file in the same folder, which is then renamed over
+//! the real file.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -10,9 +13,9 @@ use tempfile::TempPath;
 use crate::base::{Error, Result};
 use crate::host::temporary::Note;
 
-/// The content of a trial write. It is more than a file system keeps in an inode, so that a full
-/// disk shows.
-const TRIAL_CONTENT: [u8; 4096] = [b'\n'; 4096];
+/// The content that is written to test whether a folder is writable. It is more than a file system
+/// keeps in an inode, so that the write fails on a full disk.
+const TEST_WRITE_CONTENT: [u8; 4096] = [b'\n'; 4096];
 /// The prefix of a single file's draft. It differs from that of an output folder's drafts, which
 /// any command that opens the folder removes.
 const DRAFT_PREFIX: &str = ".schedbench-part-";
@@ -99,8 +102,8 @@ impl OutputFile<'_> {
     }
 }
 
-/// The next content of a file, written out beside it. Putting it in place is one step that needs no
-/// room on the disk.
+/// The next content of a file, written out beside it. Putting it in place is an atomic rename,
+/// which needs no disk space.
 pub(super) struct Draft {
     draft: TempPath,
     path: PathBuf,
@@ -109,10 +112,11 @@ pub(super) struct Draft {
 impl Draft {
     /// Writes `content` into a new file beside `path`, with a name that begins with `prefix`. If
     /// `path` is a link, the draft will replace the link's target. It gets the permissions of the
-    /// file that it will replace, so that a private file stays private.
-    pub fn write(note: &Note, prefix: &str, path: &Path, content: &[u8]) -> io::Result<Self> {
+    /// file that it will replace, so that a private file stays private. `cleanup` records the
+    /// draft, so that it can be removed even if this process is killed.
+    pub fn write(cleanup: &Note, prefix: &str, path: &Path, content: &[u8]) -> io::Result<Self> {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let mut draft = note.draft(folder_of(&path), prefix)?;
+        let mut draft = cleanup.draft(folder_of(&path), prefix)?;
         if let Ok(earlier) = path.metadata() {
             // Some file systems have no permissions to set.
             _ = draft.as_file().set_permissions(earlier.permissions());
@@ -129,13 +133,13 @@ impl Draft {
     }
 }
 
-/// Replaces the file in one step, so that a kill or a full disk leaves the earlier one whole.
+/// Replaces the file atomically, so that a kill or a full disk leaves the earlier one whole.
 pub(crate) fn write_whole(path: &Path, content: &[u8]) -> Result<()> {
     let written = if is_stream(path) {
         write_to_stream(path, content)
     } else {
-        let note = Note::new();
-        Draft::write(&note, DRAFT_PREFIX, path, content).and_then(Draft::put_in_place)
+        let cleanup = Note::new();
+        Draft::write(&cleanup, DRAFT_PREFIX, path, content).and_then(Draft::put_in_place)
     };
     match written {
         Ok(()) => Ok(()),
@@ -179,9 +183,9 @@ fn resolve(path: &Path) -> Option<PathBuf> {
     Some(folder.join(path.file_name()?))
 }
 
-/// Checks that a file can be written in `folder`, by writing one that has no name.
+/// Checks that a file can be written in `folder`, by writing an anonymous temporary file.
 pub(super) fn check_writable(folder: &Path) -> io::Result<()> {
-    tempfile::tempfile_in(folder)?.write_all(&TRIAL_CONTENT)
+    tempfile::tempfile_in(folder)?.write_all(&TEST_WRITE_CONTENT)
 }
 
 /// Whether the path is a device, a pipe, a name for an open descriptor or a link to nothing. Such a

@@ -42,19 +42,22 @@ pub(crate) struct BatchEnd {
     pub outcome: Result<()>,
 }
 
-/// The results of a batch so far.
+/// The results of a batch so far, and what is needed to save them.
 pub(super) struct Journal<'a> {
+    /// Writes the results, once they may replace earlier ones in the output folder.
     takeover: Takeover<'a>,
     results: ResultsFile,
     /// The position in the batch of each run in `results`, in ascending order.
     positions: Vec<usize>,
     planned_runs: usize,
+    /// How far the batch has got.
     reached: Milestone,
 }
 
 impl<'a> Journal<'a> {
     pub fn new(takeover: Takeover<'a>, empty_results: ResultsFile, planned_runs: usize) -> Self {
-        // A shard may get no run at all, and its results are still needed for the merge.
+        // A shard (one command's part of a shared batch) may get no run at all, and its results are
+        // still needed for the merge.
         let reached = if planned_runs == 0 {
             Milestone::RunCompleted
         } else {
@@ -152,8 +155,8 @@ impl<'a> Journal<'a> {
         }
     }
 
-    /// Adds an entry for the planned runs that have no record, so that partial results cannot pass
-    /// for whole ones.
+    /// Adds an entry to `results.refused` for the planned runs that have no record, so that partial
+    /// results cannot pass for whole ones.
     fn list_missing_runs(&mut self, reason: &str) {
         let missing = self.planned_runs - self.positions.len();
         if missing > 0 {

@@ -7,7 +7,8 @@ use serde_json::ser::{Formatter, PrettyFormatter};
 
 use crate::base::{Error, Result};
 
-/// Indents objects but keeps lists on a line, as timelines and heat maps hold thousands of numbers.
+/// A JSON formatter that indents objects but keeps lists on a line, as timelines and heat maps hold
+/// thousands of numbers.
 #[derive(Default)]
 struct Layout(PrettyFormatter<'static>);
 

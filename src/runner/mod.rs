@@ -2,7 +2,10 @@
 //!
 //! [`Runner`] checks a scenario and runs it once, and `batch` does so for many. `explain`, `verify`
 //! and `calibrate` are the work behind the commands of those names. `folder`, `files` and
-//! `redaction` see to it that saving loses nothing of the user's and stores no secret.
+//! `redaction` ensure that saving overwrites none of the user's files and stores no secret.
+//!
+//! A *plan* is a checked scenario, a *target* is the simulated or real scheduler that it runs
+//! against, and a *gate* is a pass/fail bound on a metric.
 
 #[cfg(feature = "cli")]
 pub(crate) mod archive;
@@ -50,7 +53,10 @@ use crate::scheduler::{Caches, PluginFactory};
 use crate::targets::{Control, Ending, Outcome};
 use crate::{analysis, extender, measure};
 
-/// Runs scenarios on the simulated core.
+/// The repeat number of a scenario that is run only once.
+const FIRST_REPEAT: u32 = 0;
+
+/// Runs scenarios on the simulated scheduler.
 #[derive(Clone, Debug)]
 pub struct Runner {
     pub(crate) seed: u64,
@@ -97,7 +103,8 @@ impl Runner {
         self
     }
 
-    /// Prices the simulated clock by the cost model in a file.
+    /// Loads a cost model from a file. The model sets how much simulated time the scheduler's work
+    /// takes.
     pub fn cost_model(mut self, path: impl AsRef<Path>) -> Result<Self> {
         self.costs = CostModel::read(&results::file_at(path.as_ref()))?;
         Ok(self)
@@ -118,7 +125,7 @@ impl Runner {
     /// Checks the scenario and runs it. A run that starts but cannot finish is no error: see
     /// [`Run::completed`].
     pub fn run(&self, scenario: &Scenario) -> Result<Run> {
-        let run = self.run_plan(&self.plan(scenario)?, 0)?;
+        let run = self.run_plan(&self.plan(scenario)?, FIRST_REPEAT)?;
         match run.bad_input() {
             Some(error) => Err(error.clone()),
             None => Ok(run),
@@ -194,6 +201,7 @@ impl Runner {
             provenance,
             ..RunRecord::default()
         };
+        // The script has played the scenario's steps, and holds the final pods and nodes.
         let script = &sinks.script;
         let pods_without_node = script
             .pods()
@@ -233,7 +241,8 @@ impl Runner {
         })
     }
 
-    /// Returns the plan's gates. None of them is waived if thresholds are enforced on this target.
+    /// Returns the plan's gates. A waived gate is shown but not checked, so waivers are removed if
+    /// thresholds are enforced on this target.
     fn gates_in_force(&self, plan: &Plan) -> Vec<Gate> {
         let mut gates: Vec<Gate> = plan.gates.iter().map(|(gate, _)| gate.clone()).collect();
         if self.enforces_thresholds && self.target.kind() != TargetKind::Sim {

@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use super::{Placement, Run, Runner};
+use super::{FIRST_REPEAT, Placement, Run, Runner};
 use crate::base::{Error, Result};
 use crate::scenario::Scenario;
 use crate::scheduler::Caches;
@@ -23,9 +23,9 @@ impl Runner {
         self
     }
 
-    /// Tests the plugins' [claims of reuse](crate::plugin::Reuse): runs the scenario with caches
-    /// and without, and fails if any decision or reason differs. The second run is slow, so keep
-    /// the scenario small.
+    /// Tests the plugins' [cache keys](crate::plugin::Reuse): runs the scenario with caches and
+    /// without, and fails if any decision or reason differs. The second run is slow, so keep the
+    /// scenario small.
     pub fn check_plugin_caching(&self, scenario: &Scenario) -> Result<()> {
         let plan = self.plan(scenario)?;
         if plan.config.user_plugin().is_none() {
@@ -44,7 +44,7 @@ impl Runner {
                 keeps_placements: true,
                 ..self.clone()
             };
-            let run = runner.run_plan(&plan, 0)?;
+            let run = runner.run_plan(&plan, FIRST_REPEAT)?;
             match run.failure {
                 Some(error) => Err(error),
                 None => Ok(run),

@@ -43,7 +43,7 @@ pub(super) fn add_scheduler_settings(
     plan: &Plan,
     target: TargetKind,
 ) -> Result<()> {
-    // A cluster's scheduler does not run with the plan's config.
+    // An existing cluster's scheduler has its own config, so the plan's rate limit does not apply.
     if target != TargetKind::Cluster {
         let qps = plan.config.rate_limit.map(|limit| limit.per_second);
         provenance.client_rate_limit = Some(ClientRateLimit { qps });

@@ -32,7 +32,8 @@ pub struct Placement {
 }
 
 impl Placement {
-    /// Returns the placement of every pod that exists in the script, oldest first.
+    /// Returns the placement of every pod that exists at the end of the run that `script` played,
+    /// oldest first.
     pub(super) fn all_of(script: &Script<'_>) -> Vec<Self> {
         let mut pods: Vec<_> = script.pods().collect();
         pods.sort_by_key(|(id, ..)| *id);
@@ -50,7 +51,8 @@ impl Placement {
 impl Run {
     /// A figure by its path in `results.json`, such as `latency.p99` or
     /// `groups.web.pods.scheduled`. Times are in seconds. `None` if there is no such figure, or it
-    /// is null. As for gates, pods that never bound rank as infinitely late.
+    /// is null. As for gates (a scenario's pass/fail bounds on metrics), pods that never bound rank
+    /// as infinitely late.
     pub fn metric(&self, path: &str) -> Option<f64> {
         let metric = Metric::parse(&stored_metric_name(path)).ok()?;
         RunFigures::of(&self.record).get(&metric).ok()?
@@ -78,7 +80,7 @@ impl Run {
         &self.placements
     }
 
-    /// The run as it stands in `results.json`.
+    /// The run as it is stored in `results.json`.
     pub fn to_json(&self) -> String {
         serde_json::to_value(&self.record)
             .unwrap_or_default()

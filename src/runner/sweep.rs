@@ -13,7 +13,7 @@ use crate::scenario::format::{Entry, Overrides};
 const PERCENTAGE: &str = "percentageOfNodesToScore";
 const MAX_POINTS: usize = 10_000;
 
-/// A value for each swept param, as the user wrote it.
+/// One point of the sweep: a value for each swept param, as the user wrote it.
 pub(crate) type Point = IndexMap<String, String>;
 
 /// The values of each param. An empty sweep has one point, which sets nothing.

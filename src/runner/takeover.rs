@@ -1,8 +1,8 @@
 //! Decides when a batch's results replace those that an earlier command left in the output folder.
 //!
-//! Without `--replace`, completed results are given up only for completed ones. They stay where
-//! they are until a run of the batch has completed, and from then on a copy of them is kept until
-//! all of its runs have.
+//! Without `--replace`, earlier results with a completed run are protected. They stay in place
+//! until one run of the new batch has completed. From then on a copy of them is kept until all of
+//! the batch's runs have completed.
 
 use std::path::PathBuf;
 
@@ -30,7 +30,7 @@ pub(crate) enum Saved {
     /// No run completed, so the folder still holds the earlier results. `logs` are the batch's
     /// scheduler logs, which have not been saved.
     Nowhere { logs: Vec<NewFile> },
-    /// No run ended, or the results could not be written. There is nothing to draw a report beside.
+    /// No run ended, or the results could not be written. No report is written then.
     Not,
 }
 
@@ -38,9 +38,9 @@ pub(crate) enum Saved {
 pub(crate) struct Takeover<'a> {
     folder: &'a OutputFolder,
     /// How far the batch must get before it may write into the folder.
-    due_at: Milestone,
+    may_write_at: Milestone,
     /// Whether the folder holds this batch's results yet.
-    has_happened: bool,
+    has_written: bool,
     /// The folder into which the earlier results were copied before they were replaced.
     copy_of_earlier: Option<PathBuf>,
     unsaved_logs: Vec<NewFile>,
@@ -48,7 +48,7 @@ pub(crate) struct Takeover<'a> {
 
 impl<'a> Takeover<'a> {
     pub fn new(folder: &'a OutputFolder, overwrite: Overwrite) -> Self {
-        let due_at = if !folder.file(RESULTS_FILE).exists() {
+        let may_write_at = if !folder.file(RESULTS_FILE).exists() {
             Milestone::Begun
         } else if overwrite == Overwrite::Refuse && folder.has_completed_run() {
             Milestone::RunCompleted
@@ -57,8 +57,8 @@ impl<'a> Takeover<'a> {
         };
         Self {
             folder,
-            due_at,
-            has_happened: false,
+            may_write_at,
+            has_written: false,
             copy_of_earlier: None,
             unsaved_logs: Vec::new(),
         }
@@ -71,22 +71,23 @@ impl<'a> Takeover<'a> {
 
     /// Writes the results and any new logs. It does nothing while the earlier results must stay.
     pub(super) fn save(&mut self, results: &ResultsFile, reached: Milestone) -> Result<()> {
-        if reached < self.due_at {
+        if reached < self.may_write_at {
             return Ok(());
         }
-        let needs_copy =
-            !self.has_happened && self.due_at == Milestone::RunCompleted && !is_complete(results);
+        let needs_copy = !self.has_written
+            && self.may_write_at == Milestone::RunCompleted
+            && !is_complete(results);
         if needs_copy && self.copy_of_earlier.is_none() {
             self.copy_of_earlier = Some(self.folder.copy_results_aside()?);
         }
-        let outdated = if self.has_happened {
+        let outdated = if self.has_written {
             Outdated::Nothing
         } else {
             Outdated::DrawnAndLogs
         };
         self.folder.commit(&[results_file(results)?], outdated)?;
-        self.has_happened = true;
-        // Logs are saved apart, so that a disk too full for them still takes the results.
+        self.has_written = true;
+        // Logs are saved separately, so that a disk too full for them still takes the results.
         if !self.unsaved_logs.is_empty() {
             self.folder.commit(&self.unsaved_logs, Outdated::Nothing)?;
             self.unsaved_logs.clear();
@@ -102,15 +103,16 @@ impl<'a> Takeover<'a> {
         reached: Milestone,
     ) -> (Saved, Result<()>) {
         let outcome = self.save(results, reached);
-        // The copy is spare if the originals are still in place, or complete results replaced them.
-        let is_copy_spare = !self.has_happened || (outcome.is_ok() && is_complete(results));
-        if is_copy_spare && let Some(copy) = self.copy_of_earlier.take() {
+        // The copy is redundant if the originals are still in place, or complete results replaced
+        // them.
+        let is_copy_redundant = !self.has_written || (outcome.is_ok() && is_complete(results));
+        if is_copy_redundant && let Some(copy) = self.copy_of_earlier.take() {
             _ = std::fs::remove_dir_all(copy);
         }
-        let has_nothing_to_show = !self.has_happened && reached == Milestone::Begun;
+        let has_nothing_to_show = !self.has_written && reached == Milestone::Begun;
         let saved = if outcome.is_err() || has_nothing_to_show {
             Saved::Not
-        } else if self.has_happened {
+        } else if self.has_written {
             Saved::InFolder {
                 earlier: self.copy_of_earlier,
             }

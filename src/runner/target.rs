@@ -1,5 +1,5 @@
 //! Chooses between the simulation and a real scheduler, so that the rest of the runner need not
-//! know which of them a plan runs against.
+//! know which of them a plan (a checked scenario) runs against.
 
 use crate::base::{Result, Seed};
 use crate::results::TargetKind;

@@ -1,5 +1,5 @@
 //! Runs one job of a batch: labels and redacts its record, turns a panic into a failed run, and
-//! tells the journal.
+//! reports to the journal, the thread that saves the results.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::Sender;
@@ -14,7 +14,7 @@ use crate::runner::sweep::Point;
 use crate::runner::{Run, Runner, provenance};
 use crate::scenario::Plan;
 
-/// One of the schedulers that every workload runs against.
+/// One side of an A/B comparison: a scheduler, with its config, that every workload runs against.
 #[derive(Clone)]
 pub(crate) struct Side {
     /// The side's name and position in an A/B run. It is `None` if the batch has only this side.
@@ -49,7 +49,7 @@ impl Job<'_> {
         }
     }
 
-    /// Returns the record that stands for this run in the results until the run ends.
+    /// Returns the placeholder record that the results hold until the run ends.
     fn unfinished(&self) -> RunRecord {
         let target = self.side.runner.target.kind();
         RunRecord {
@@ -68,11 +68,11 @@ impl Job<'_> {
     }
 }
 
-/// Returns the command line that repeats one job alone.
+/// A function that returns the command line that repeats one job alone.
 pub(crate) type Reproducer<'a> = &'a (dyn Fn(&Job) -> Option<String> + Sync);
 
-/// Runs one job, and tells the journal of its start and its end. The journal is told from here,
-/// because a finished run may wait long behind earlier ones before `Progress` hears of it.
+/// Runs one job, and tells the journal of its start and its end. That is not left to `Progress`,
+/// which gets runs in order and so may get a finished one much later.
 pub(super) fn run_job(
     job: &Job,
     position: usize,

@@ -1,5 +1,8 @@
 //! A batch is all the runs of one `run` command: every scenario, at every point of the sweep, on
 //! every variant, for every repeat. This module plans them, runs them in order and has them saved.
+//!
+//! A *point* is one combination of the `--sweep` values. A *side*, or variant, is one of the
+//! schedulers that are compared. The *journal* is the thread that saves results as runs end.
 
 mod job;
 mod selection;
@@ -40,16 +43,16 @@ pub(crate) struct Batch<'a> {
     /// Workloads that use something unsupported. They do not keep the others from running.
     pub refused: Vec<Refusal>,
     pub repeats: u32,
-    /// With a stopping rule, each workload is repeated for as long as the rule asks, and `repeats`
-    /// is 1.
+    /// Decides after each round whether a workload needs another repeat. If it is set, `repeats` is
+    /// 1.
     pub stopping_rule: Option<StoppingRule<'a>>,
     /// The part of the batch that this command runs, if several commands share the batch.
     pub shard: Option<Shard>,
-    /// How many runs go at once.
+    /// How many runs execute in parallel.
     pub threads: usize,
 }
 
-/// Is told of each run of a batch, in the batch's order.
+/// An observer that is notified of each run of a batch, in the batch's order.
 pub(crate) trait Progress {
     /// The batch is now waiting for this job, which may have started already on another thread.
     fn awaiting(&mut self, job: &Job);
@@ -104,7 +107,8 @@ impl<'a> Batch<'a> {
             .workloads
             .iter()
             .flat_map(|workload| (0..self.repeats).map(move |repeat| (workload, repeat)));
-        // Shards take whole rounds in turn, so the runs that are compared stay on one host.
+        // Whole rounds are dealt to the shards round-robin, so the runs that are compared stay on
+        // one host.
         let Shard { index, count } = self.shard.unwrap_or(Shard { index: 1, count: 1 });
         rounds
             .skip(index - 1)
@@ -131,8 +135,8 @@ impl<'a> Batch<'a> {
         })
     }
 
-    /// Whether runs may go side by side, because no figure that matters depends on what else the
-    /// host is doing.
+    /// Whether runs may execute in parallel, because no figure that matters depends on what else
+    /// the host is doing.
     pub fn can_share_cores(&self) -> bool {
         let is_simulated = |side: &Side| side.runner.target.kind() == TargetKind::Sim;
         let depends_on_wall_time = |plan: &Plan| {
@@ -203,8 +207,8 @@ impl<'a> Batch<'a> {
         end
     }
 
-    /// Runs rounds of each workload until the rule has seen enough. `run_unless_stopped` returns
-    /// `None` once the batch is to stop.
+    /// Runs rounds of each workload until the stopping rule asks for no more. `run_unless_stopped`
+    /// returns `None` once the batch is to stop.
     fn run_until_stopped(
         &self,
         rule: &StoppingRule,

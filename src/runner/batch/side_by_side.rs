@@ -21,7 +21,7 @@ pub(super) fn in_order<J: Sync, T: Send>(
     mut consume: impl FnMut(&J, &mut dyn FnMut() -> Option<T>) -> Result<()>,
 ) -> Result<()> {
     let next_job = AtomicUsize::new(0);
-    let claim_job = || {
+    let take_job = || {
         let index = next_job.fetch_add(1, Ordering::Relaxed);
         (index < jobs.len()).then_some(index)
     };
@@ -31,10 +31,10 @@ pub(super) fn in_order<J: Sync, T: Send>(
         if threads > 1 {
             for _ in 0..threads {
                 let sender = sender.clone();
-                let claim_job = &claim_job;
+                let take_job = &take_job;
                 let work = &work;
                 let worker = move || {
-                    while let Some(index) = claim_job() {
+                    while let Some(index) = take_job() {
                         // The receiver is gone once `consume` has failed.
                         if sender.send((index, work(&jobs[index]))).is_err() {
                             break;

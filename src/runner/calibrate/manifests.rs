@@ -1,4 +1,5 @@
-//! The parts of the probes' manifests that the builders do not cover.
+//! Manifest fragments for the probes, the small workloads that calibration times. They cover what
+//! the scenario builders, such as [`Pods`], cannot express.
 
 use serde_json::{Value, json};
 
@@ -52,7 +53,7 @@ pub(super) fn spread(skews: &[(&str, u32)], when_unsatisfiable: &str, role: &str
     json!({"topologySpreadConstraints": constraints})
 }
 
-/// Returns a pod spec that mounts the claim made by [`storage`].
+/// Returns a pod spec that mounts the PersistentVolumeClaim made by [`storage`].
 pub(super) fn mounting_claim() -> Value {
     json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]})
 }

@@ -1,6 +1,9 @@
 //! The `calibrate` command, which fits a cost model to a real scheduler. It times small workloads,
 //! called probes, on that scheduler, counts the same probes' work in the simulation, and finds the
 //! price of each kind of work that best explains the times.
+//!
+//! A probe's *window* is the span of a run in which its pods are measured. A *probe set* is one run
+//! with several probes, and a *pass* runs every set once.
 
 mod manifests;
 mod model;
@@ -27,15 +30,15 @@ const PASSES: u32 = 2;
 /// The share of the time that is meant for the probes' windows. The rest goes on starting programs
 /// and making objects.
 const SHARE_IN_WINDOWS: f64 = 0.67;
-/// The time that is kept back for stopping the programs and for the fit.
+/// The time that is reserved for stopping the programs and for the fit.
 const TIME_TO_FINISH: Duration = Duration::from_secs(5);
 /// A set with fewer nodes and pods than this spends its set-up mostly on starting programs, so it
 /// does not show what one object costs.
 const MIN_OBJECTS_TO_TIME_SET_UP: f64 = 4000.0;
 /// The throughput that is assumed when first guessing how many pods fill a window.
 const GUESSED_PODS_PER_SECOND: f64 = 200.0;
-/// How often that guess is corrected by a trial run in the simulation.
-const SIZING_TRIALS: usize = 2;
+/// How often that guess is corrected by a simulated run.
+const SIZING_RUNS: usize = 2;
 
 /// Runs the probes within a time limit, and gathers what they measure.
 pub(crate) struct Calibrator<'a> {
@@ -143,12 +146,12 @@ impl<'a> Calibrator<'a> {
             .map(|probe| probe.clamp_count(first_guess, set))
             .collect();
         // Pods slow down those that follow them, so one correction is not enough.
-        for _ in 0..SIZING_TRIALS {
-            let trial = self.sim.run(&set.scenario(&counts))?;
-            let probes_and_windows = set.probes.iter().zip(&trial.record.windows);
+        for _ in 0..SIZING_RUNS {
+            let sizing_run = self.sim.run(&set.scenario(&counts))?;
+            let probes_and_windows = set.probes.iter().zip(&sizing_run.record.windows);
             for (count, (probe, window)) in counts.iter_mut().zip(probes_and_windows) {
-                let trial_seconds = window.closed_at - window.opened_at;
-                let scaled = f64::from(*count) * wanted_seconds / trial_seconds;
+                let simulated_seconds = window.closed_at - window.opened_at;
+                let scaled = f64::from(*count) * wanted_seconds / simulated_seconds;
                 *count = probe.clamp_count(scaled, set);
             }
         }
@@ -170,7 +173,7 @@ impl<'a> Calibrator<'a> {
 
         let mut modelled_seconds = 0.0;
         let mut real_seconds = 0.0;
-        let windows = simulated.record.windows.iter().zip(whole_windows(&real));
+        let windows = simulated.record.windows.iter().zip(finished_windows(&real));
         for (probe, (simulated_window, real_window)) in set.probes.iter().zip(windows) {
             let Some(seconds) = backlogged_seconds(real_window) else {
                 continue;
@@ -252,7 +255,7 @@ impl<'a> Calibrator<'a> {
 }
 
 /// Returns the run's windows, without the last one if the run was cut short.
-fn whole_windows(run: &Run) -> &[WindowRecord] {
+fn finished_windows(run: &Run) -> &[WindowRecord] {
     let windows = &run.record.windows;
     if run.completed() {
         windows

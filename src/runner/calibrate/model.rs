@@ -1,5 +1,8 @@
 //! Turns what the probes measured into the prices of a cost model, and says how well those prices
 //! fit.
+//!
+//! A *probe* is a small workload that is timed on a real scheduler. A *price* is the time in
+//! seconds that one unit of some kind of work takes.
 
 use indexmap::IndexMap;
 
@@ -49,7 +52,7 @@ fn cycle_prices(readings: &[Reading]) -> [f64; CYCLE_TERMS] {
     fit_prices(&samples)
 }
 
-/// Returns 0 if there are no values.
+/// Returns the median, or 0 if there are no values.
 fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     Spread::of(values).map_or(0.0, |spread| spread.median)
 }
@@ -62,7 +65,7 @@ fn three_digits(number: f64) -> f64 {
 /// Fits all the prices of a cost model to the readings.
 pub(super) fn fit_terms(readings: &[Reading]) -> Terms {
     let prices = cycle_prices(readings);
-    // When a pod waits for no other, what its cycle leaves of its latency is the bind's API call.
+    // When a pod waits for no other, its latency minus its scheduling cycle is the bind's API call.
     let api_call_seconds = |reading: &Reading| {
         let latency = reading.unqueued_latency?;
         let cycle = reading.sample().predicted(&prices) / reading.binds as f64;
@@ -75,7 +78,7 @@ pub(super) fn fit_terms(readings: &[Reading]) -> Terms {
     terms
 }
 
-/// Returns the title of a kind of work that no reading has any of.
+/// Returns the title of a kind of work that occurs in no reading, if there is one.
 pub(super) fn unmeasured_work(readings: &[Reading]) -> Option<&'static str> {
     for term in Terms::OF_CYCLE {
         if readings

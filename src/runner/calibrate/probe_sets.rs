@@ -1,4 +1,4 @@
-//! The clusters that calibration sets up, and the probes that it measures on each.
+//! The clusters that calibration sets up, and the probes (small workloads) that it times on each.
 
 use super::probes::ExistingPods::{AntiAffine, Matching, Unrelated};
 use super::probes::Probe::{
@@ -9,8 +9,8 @@ use super::probes::Probe::{
 };
 use super::probes::ProbeSet;
 
-/// The first sets cover every kind of work between them, so that a slow host can leave out the
-/// last.
+/// The sets in the order in which they run. The first ones cover every kind of work between them,
+/// so that a slow host can leave out the last.
 pub(super) const PROBE_SETS: [ProbeSet; 9] = [
     ProbeSet {
         nodes: 1,

@@ -1,5 +1,5 @@
-//! The workloads that calibration times. A probe is one kind of pod, measured in a window of its
-//! own. A probe set is one run, which measures several probes on one cluster.
+//! The workloads that calibration times. A probe is one kind of pod, measured in its own window, or
+//! span of the run. A probe set is one run, which measures several probes on one cluster.
 
 use std::time::Duration;
 
@@ -34,7 +34,7 @@ pub(super) enum Probe {
     FewNodesFit,
     /// Pods of which half ask for more CPU than any node has.
     HalfFitNowhere,
-    /// Pods that mount a bound claim.
+    /// Pods that mount a bound PersistentVolumeClaim.
     Volumes,
     /// Pods that mount an in-tree volume, on nodes that have volume limits.
     InTreeVolumes,
@@ -63,7 +63,7 @@ pub(super) enum Probe {
 /// The kind and number of the pods that are on nodes before the probes start.
 #[derive(Clone, Copy)]
 pub(super) enum ExistingPods {
-    /// Pods in another namespace, which the probes' rules pass over.
+    /// Pods in another namespace, which the probes' affinity and spread rules ignore.
     Unrelated(u32),
     /// Pods that the probes' rules select.
     Matching(u32),
@@ -95,7 +95,7 @@ const WARM_UP_PODS: u32 = 100;
 /// Existing pods are spread over at most this many nodes, because each such node takes a step of
 /// the scenario.
 const MAX_NODES_WITH_EXISTING_PODS: u32 = 1200;
-/// The role of matching existing pods, which the probes' pods then share.
+/// The `role` label of matching existing pods, which the probes' pods then share.
 const EXISTING_ROLE: &str = "peer";
 const UNHURRIED_PER_SECOND: f64 = 25.0;
 
@@ -116,8 +116,8 @@ impl Probe {
         matches!(self, QuickPreemption | ThoroughPreemption)
     }
 
-    /// Returns the number of pods nearest to `wanted` that is enough to measure and that all find
-    /// room.
+    /// Clamps a pod count, so that there are enough pods to measure and the cluster has room for
+    /// all.
     pub fn clamp_count(self, wanted: f64, set: &ProbeSet) -> u32 {
         let most = if self.preempts() || self == AntiAffinity {
             set.nodes / 3
@@ -285,7 +285,7 @@ impl ProbeSet {
         nodes
     }
 
-    /// Returns one step for each node that has existing pods.
+    /// Returns one scenario step for each node that has existing pods.
     fn existing_pod_steps(&self) -> Vec<Pods> {
         let total = self.existing.count();
         let used_nodes = total.min(self.nodes / 2).min(MAX_NODES_WITH_EXISTING_PODS);

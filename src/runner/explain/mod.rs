@@ -1,4 +1,4 @@
-//! The `explain` command: loads a cluster's dump into the simulated core, makes one scheduling
+//! The `explain` command: loads a cluster's dump into the simulated scheduler, makes one scheduling
 //! attempt for one pod, and keeps every reason and score.
 
 mod explanation;
@@ -27,9 +27,11 @@ pub(crate) struct Question<'a> {
     pub visits_all: bool,
 }
 
-/// No time passes while a pod is explained.
+/// The simulated time, which does not advance while a pod is explained.
 const NOW: Moment = Moment::START;
 const SEED: Seed = Seed(1);
+/// The number, within its template, of a pod or node that is the template's only one.
+const FIRST_ORDINAL: u32 = 0;
 /// The id of the explained pod. The cluster's own pods are numbered from 1.
 const EXPLAINED_POD: PodId = PodId { serial: 0, slot: 0 };
 
@@ -38,7 +40,7 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
     let config = &question.config;
     let mut warnings = Warnings::default();
     let (template, owner) = read_pod(question.pod, &mut warnings)?;
-    let mut pod = PodInstance::of(template.clone(), 0);
+    let mut pod = PodInstance::of(template.clone(), FIRST_ORDINAL);
 
     config.check_simulated()?;
     let extenders = extender::connect(&[], &config.extenders, SEED)?;
@@ -190,7 +192,7 @@ fn load_cluster(
         scheduler.put_object(&object, NOW);
     }
     for (index, template) in dump.nodes.into_iter().enumerate() {
-        let node = Arc::new(NodeInstance::verbatim(template, 0));
+        let node = Arc::new(NodeInstance::verbatim(template, FIRST_ORDINAL));
         scheduler.put_node(NodeId::new(index), &node, NOW);
     }
     let mut pods: Vec<PodInstance> = dump

@@ -1,6 +1,6 @@
 //! The output folder, which holds results, the report, exports and logs.
 //!
-//! It keeps three promises. Only one command at a time writes into it. Only files that schedbench
+//! It gives three guarantees. Only one command at a time writes into it. Only files that schedbench
 //! wrote, called "ours" here, are replaced or removed. And all of our files in it belong to one set
 //! of results, however a command ends.
 
@@ -24,15 +24,15 @@ use crate::host::temporary::Note;
 use crate::report::{NewFile, Output};
 use crate::results::{Refusal, ResultsFile, RunStatus};
 
-/// The prefix of a file that is written out but not yet renamed into place.
+/// The prefix of a *draft*: a file that is written out but not yet renamed into place.
 const DRAFT_PREFIX: &str = ".schedbench-draft-";
 
-/// Which of our files a commit makes out of date. They are removed, or they would seem to belong to
-/// the new files.
+/// Which of our files [`OutputFolder::commit`] makes out of date. They are removed, or they would
+/// seem to belong to the new files.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Outdated {
     Nothing,
-    /// The report and the exports.
+    /// The files that are generated from the results: the report and the exports.
     Drawn,
     /// The report, the exports and the schedulers' logs.
     DrawnAndLogs,
@@ -100,7 +100,7 @@ impl OutputFolder {
     /// as it was. Outdated files are removed before any draft is renamed into place, so not even a
     /// kill leaves old files beside new ones.
     pub fn commit(&self, files: &[NewFile], outdated: Outdated) -> Result<()> {
-        let note = Note::new();
+        let cleanup = Note::new();
         let mut drafts = Vec::new();
         for file in files {
             let path = self.file(&file.name);
@@ -112,7 +112,7 @@ impl OutputFolder {
             if let Some(parent) = path.parent() {
                 fs::create_dir_all(parent).map_err(|error| cannot_write(&path, &error))?;
             }
-            let draft = Draft::write(&note, DRAFT_PREFIX, &path, &file.content)
+            let draft = Draft::write(&cleanup, DRAFT_PREFIX, &path, &file.content)
                 .map_err(|error| cannot_write(&path, &error))?;
             drafts.push((draft, path));
         }

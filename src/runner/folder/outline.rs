@@ -25,6 +25,7 @@ struct RunOutline {
     placement_digest: Option<IgnoredAny>,
 }
 
+/// Whether the text is a results file that this or an earlier version of schedbench wrote.
 pub(super) fn holds_our_runs(text: &str) -> bool {
     serde_json::from_str::<Outline>(text).is_ok_and(|file| {
         file.schema_version <= SCHEMA_VERSION

@@ -1,5 +1,5 @@
 //! What schedbench writes into an output folder, apart from the logs and the formats of `--export`,
-//! which declare themselves.
+//! which are declared in their own modules.
 
 use std::path::{Path, PathBuf};
 

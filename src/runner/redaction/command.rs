@@ -50,7 +50,7 @@ impl Redactor {
         let mut scheduler_arguments = Vec::new();
         for Argument { flag, value, .. } in arguments(line) {
             match flag.as_str() {
-                "--companion" => self.learn_script(&value),
+                "--companion" => self.learn_shell_command(&value),
                 "--scheduler-arg" => scheduler_arguments.push(value),
                 "--set" | "--sweep" => self.learn_words(&[value]),
                 _ => self.paths.learn(&value),
@@ -59,18 +59,18 @@ impl Redactor {
         self.learn_words(&scheduler_arguments);
     }
 
-    /// Learns the secrets in a companion's shell script, since the companion may print any part of
-    /// its script into a log.
-    fn learn_script(&mut self, script: &str) {
-        let words = shlex::split(script)
-            .unwrap_or_else(|| script.split_whitespace().map(str::to_owned).collect());
+    /// Learns the secrets in the value of `--companion`, a shell command that runs beside the
+    /// scheduler and may print any part of its own text into a log.
+    fn learn_shell_command(&mut self, command: &str) {
+        let words = shlex::split(command)
+            .unwrap_or_else(|| command.split_whitespace().map(str::to_owned).collect());
         let words: Vec<String> = words
             .iter()
             .map(|word| word.trim_end_matches([';', '&']).to_owned())
             .collect();
         self.learn_words(&words);
-        self.learn_setting("", script);
-        // Variables are how a script is usually given a secret, whatever they are called.
+        self.learn_setting("", command);
+        // A shell command usually gets its secrets through variables, which can have any name.
         for (_, value) in words.iter().filter_map(|word| word.split_once('=')) {
             let is_one_word = value
                 .chars()
@@ -119,7 +119,8 @@ impl Redactor {
                 follows_secret_flag =
                     value.starts_with('-') && !value.contains('=') && is_secret_name(&value);
             }
-            // A secret can stand anywhere in a companion's shell command, so none of it is kept.
+            // A secret can stand anywhere in the shell command of `--companion`, so none of it is
+            // kept.
             let public = if flag == "--companion" || is_secret_value {
                 REDACTED.to_owned()
             } else if let Some((name, assigned)) = value.split_once('=')

@@ -4,8 +4,8 @@
 
 use crate::results::live::COMPANION_PREFIX;
 
-/// A message on a companion's failure begins with the companion's name and ends in
-/// [`BEFORE_OUTPUT`]. The companion's output follows on indented lines.
+/// The end of the line that reports a companion's failure. That line begins with the companion's
+/// name, and the companion's output follows on indented lines.
 const BEFORE_OUTPUT: &str = "its log ends:";
 const OUTPUT_INDENT: &str = "  ";
 

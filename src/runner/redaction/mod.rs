@@ -5,7 +5,7 @@
 //!
 //! Every record passes through [`Redactor::record`] when it is made and when it is read, so
 //! reports, exports and comparisons never see the original. That method visits every text of a
-//! record, so a new field needs no care. A second pass changes nothing.
+//! record, so a new field is covered automatically. A second pass changes nothing.
 
 mod command;
 mod companions;
@@ -29,11 +29,14 @@ use crate::base::Error;
 use crate::results::RunRecord;
 use crate::scheduler::config::ExtenderConfig;
 
-/// A shorter secret could be part of any word, so it is replaced only where it stands alone.
-const SHORTEST_UNMISTAKABLE: usize = 8;
-/// A shorter secret is not learnt at all, since replacing it everywhere would spoil words.
+/// The length from which a secret is replaced even inside a longer word. A shorter one could be
+/// part of any word, so it is replaced only where it stands alone.
+const MIN_DISTINCTIVE_LENGTH: usize = 8;
+/// A shorter secret is not learnt at all, since replacing it everywhere would corrupt ordinary
+/// words.
 const MIN_SECRET_LENGTH: usize = 3;
-/// A shorter number is not learnt as a secret, since replacing it everywhere would spoil counts.
+/// A shorter number is not learnt as a secret, since replacing it everywhere would corrupt ordinary
+/// counts.
 const MIN_SECRET_NUMBER_LENGTH: usize = 6;
 
 /// Takes secrets and absolute paths out of text.
@@ -59,7 +62,7 @@ impl Redactor {
         };
         for (name, value) in std::env::vars_os() {
             let value = value.to_string_lossy().into_owned();
-            if !is_secret_name(&name.to_string_lossy()) || value.len() < SHORTEST_UNMISTAKABLE {
+            if !is_secret_name(&name.to_string_lossy()) || value.len() < MIN_DISTINCTIVE_LENGTH {
                 continue;
             }
             // A key in base64 can begin with a slash too, so only an existing path counts as one.
@@ -135,12 +138,12 @@ impl Redactor {
         let mut public_urls: Vec<String> = Vec::new();
         for url in urls {
             let public = self.learn_url(url);
-            let namesakes = public_urls.iter().filter(|other| **other == public).count();
+            let duplicates = public_urls.iter().filter(|other| **other == public).count();
             if public != url {
-                let name = if namesakes == 0 {
+                let name = if duplicates == 0 {
                     public.clone()
                 } else {
-                    format!("{public} ({})", namesakes + 1)
+                    format!("{public} ({})", duplicates + 1)
                 };
                 self.add_replacement(url, name);
             }
@@ -192,8 +195,8 @@ impl Redactor {
         }
     }
 
-    /// Returns the text as it may be stored: without a companion's output, secrets or absolute
-    /// paths.
+    /// Returns the text as it may be stored: without secrets, absolute paths or the output of
+    /// `--companion` commands.
     pub fn text(&self, text: &str) -> String {
         let text = companions::without_output(text);
         let text = self.without_secrets(&text);
@@ -225,7 +228,7 @@ impl Redactor {
         text
     }
 
-    /// Replaces the learnt secrets, then the users in URLs, and then any value that follows a
+    /// Replaces the learnt secrets, then the credentials in URLs, and then any value that follows a
     /// secret's name.
     fn without_secrets(&self, text: &str) -> String {
         let mut text = text.to_owned();
@@ -234,7 +237,7 @@ impl Redactor {
                 text = replace_known(&text, known, replacement);
             }
         }
-        let text = urls::without_users(&text);
+        let text = urls::without_credentials(&text);
         let mut redacted = String::with_capacity(text.len());
         let mut copied = 0;
         for range in secrets_in(&text) {
@@ -257,7 +260,7 @@ impl Redactor {
 
 /// Replaces `known` in `text`. A short one is replaced only where it is not part of a longer word.
 fn replace_known(text: &str, known: &str, replacement: &str) -> String {
-    if known.len() >= SHORTEST_UNMISTAKABLE {
+    if known.len() >= MIN_DISTINCTIVE_LENGTH {
         return text.replace(known, replacement);
     }
     let mut replaced = String::with_capacity(text.len());

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-/// A path whose first name is one of these is that of an API, a field or a device, and stays whole.
+/// A path whose first component is one of these is that of an API, a field or a device, and stays
+/// whole.
 const NOT_FILES: &[&str] = &[
     "api", "apis", "openapi", "debug", "metrics", "healthz", "readyz", "livez", "spec", "status",
     "metadata", "dev", "proc",
@@ -16,14 +17,15 @@ const BEFORE_PATH: &str = "\"'`=,:([<>@";
 pub(super) struct Paths {
     working_folder: Option<String>,
     home: Option<String>,
-    /// The two folders above, and those of the files that the user named. A path goes on past a
+    /// The two folders above, and those of the files that the user named. A path may contain a
     /// space only within one of these.
     folders: Vec<String>,
 }
 
 impl Paths {
     pub fn of_this_process() -> Self {
-        // The root is of no use as a base: every path lies below it, and would keep all its names.
+        // The root is of no use as a base: every path lies below it, and would keep all its
+        // components.
         let below_root = |path: &Path| path.parent().map(|_| path.to_string_lossy().into_owned());
         let working_folder = std::env::current_dir().ok().as_deref().and_then(below_root);
         let home = std::env::home_dir().as_deref().and_then(below_root);
@@ -49,7 +51,7 @@ impl Paths {
     }
 
     /// Shortens every absolute path in the text. A path in the working folder becomes relative, and
-    /// any other keeps only its last name, as in `.../app.yaml`.
+    /// any other keeps only its last component, as in `.../app.yaml`.
     pub fn shorten(&self, text: &str) -> String {
         let mut shortened = String::with_capacity(text.len());
         let mut copied = 0;
@@ -97,7 +99,7 @@ impl Paths {
         {
             return Some("~".to_owned());
         }
-        // The first part is the root. A path with only one name after it has nothing to cut.
+        // The first component is the root. A path with only one more has nothing to cut.
         let mut names = path.iter().skip(1);
         let first = names.next()?;
         let last = names.last()?;

@@ -11,7 +11,7 @@ use crate::input::{Decoding, Place, decode_with};
 use crate::results::{ResultsFile, RunRecord};
 
 /// The fields of a record that hold only schedbench's own words and numbers. They are not redacted,
-/// so that a secret such as `completed` cannot spoil them.
+/// so that a secret such as `completed` cannot corrupt them.
 const OWN_FIELDS: &[&str] = &[
     "target",
     "targets",
@@ -37,8 +37,8 @@ const USER_KEYED_MAPS: &[&str] = &["binds", "allocation", "stranded", "skew", "p
 impl Redactor {
     /// Redacts every text of a run's record.
     pub fn record(&self, record: &mut RunRecord) -> Result<()> {
-        // Comparisons tell sides and the points of a sweep apart by these names, so they must stay
-        // distinct.
+        // Comparisons tell A/B variants and `--sweep` values apart by these names, so they must
+        // stay distinct.
         if let Some(variant) = &mut record.variant {
             let public = self.text(&variant.name);
             if public != variant.name {

@@ -1,10 +1,10 @@
-//! Recognises a secret, either by the name that it is given or by its own look.
+//! Recognises a secret, either by the name that it is given or because it looks random.
 
 use std::ops::Range;
 
 /// What stands in place of a secret.
 pub(super) const REDACTED: &str = "REDACTED";
-/// A word that ends in one of these makes a name a secret's, as in `PGPASSWORD`.
+/// A name denotes a secret if one of its words ends in one of these, as in `PGPASSWORD`.
 const SECRET_ENDINGS: [&str; 8] = [
     "token",
     "secret",
@@ -15,8 +15,8 @@ const SECRET_ENDINGS: [&str; 8] = [
     "credential",
     "credentials",
 ];
-/// These make a name a secret's only as whole words, since they also end harmless ones, as in
-/// `bypass`.
+/// These denote a secret only as whole words, since harmless words such as `bypass` end in them
+/// too.
 const SECRET_WORDS: [&str; 11] = [
     "auth",
     "authorization",
@@ -30,7 +30,7 @@ const SECRET_WORDS: [&str; 11] = [
     "signature",
     "sshpass",
 ];
-/// A name that ends in one of these tells of a secret without holding it, as `secretName` does.
+/// A name that ends in one of these describes a secret without containing it, as `secretName` does.
 const DESCRIBING_WORDS: &[&str] = &[
     "name",
     "names",
@@ -65,9 +65,9 @@ const LABEL_WORDS: &[&str] = &[
     "pod",
     "node",
 ];
-/// From this length on, a stretch that mixes letters and digits is taken to be random.
+/// From this length on, a substring that mixes letters and digits is taken to be random.
 const MIN_LENGTH_WITH_DIGITS: usize = 12;
-/// From this length on, a stretch that mixes upper and lower case is taken to be random.
+/// From this length on, a substring that mixes upper and lower case is taken to be random.
 const MIN_LENGTH_WITH_MIXED_CASE: usize = 20;
 
 /// Splits a name into lower-case words: `apiKey`, `API_KEY` and `--api-key` all give `api` and
@@ -118,7 +118,7 @@ pub(super) fn mentions_secret(text: &str) -> bool {
     SECRET_ENDINGS.iter().any(|word| text.contains(word))
 }
 
-/// Whether the text is one word with a long stretch that only a machine would write.
+/// Whether the text is one word with a long, random-looking substring, like an API token.
 pub(super) fn is_token(text: &str) -> bool {
     let is_path = text.starts_with(['/', '.', '~']);
     if is_path || text.contains(char::is_whitespace) {
@@ -128,14 +128,14 @@ pub(super) fn is_token(text: &str) -> bool {
         .any(looks_random)
 }
 
-fn looks_random(stretch: &str) -> bool {
-    let count = |is_kind: fn(&u8) -> bool| stretch.bytes().filter(is_kind).count();
+fn looks_random(substring: &str) -> bool {
+    let count = |is_kind: fn(&u8) -> bool| substring.bytes().filter(is_kind).count();
     let mixes_digits = count(u8::is_ascii_digit) > 0 && count(u8::is_ascii_alphabetic) > 0;
     // Each case must make up over a quarter, which a name in camel case seldom reaches.
     let rarer_case = count(u8::is_ascii_uppercase).min(count(u8::is_ascii_lowercase));
-    let mixes_cases = rarer_case * 4 > stretch.len();
-    (stretch.len() >= MIN_LENGTH_WITH_DIGITS && mixes_digits)
-        || (stretch.len() >= MIN_LENGTH_WITH_MIXED_CASE && mixes_cases)
+    let mixes_cases = rarer_case * 4 > substring.len();
+    (substring.len() >= MIN_LENGTH_WITH_DIGITS && mixes_digits)
+        || (substring.len() >= MIN_LENGTH_WITH_MIXED_CASE && mixes_cases)
 }
 
 /// Whether the value is no secret, whatever it is called.

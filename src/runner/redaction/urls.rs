@@ -42,7 +42,7 @@ pub(super) fn split(url: &str) -> SplitUrl<'_> {
     let mut previous = "";
     for segment in segments {
         public.push('/');
-        if segment.starts_with(REDACTED) || (is_plain(segment) && !announces_secret(previous)) {
+        if segment.starts_with(REDACTED) || (is_plain(segment) && !precedes_secret(previous)) {
             public.push_str(segment);
         } else {
             public.push_str(REDACTED);
@@ -70,7 +70,7 @@ pub(super) fn split(url: &str) -> SplitUrl<'_> {
 }
 
 /// Whether the segment says that the next one is a secret, as `token` does in `/token/abc`.
-fn announces_secret(segment: &str) -> bool {
+fn precedes_secret(segment: &str) -> bool {
     segment == "key" || is_secret_name(segment)
 }
 
@@ -108,7 +108,7 @@ fn is_abbreviation(text: &str) -> bool {
 }
 
 /// Takes the user and password out of every URL in the text.
-pub(super) fn without_users(text: &str) -> String {
+pub(super) fn without_credentials(text: &str) -> String {
     let mut parts = text.split("://");
     let mut public = parts.next().unwrap_or_default().to_owned();
     for part in parts {
