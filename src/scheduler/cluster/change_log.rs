@@ -2,7 +2,8 @@
 //! again.
 //!
 //! A cache remembers the log's position when it was last brought up to date. The entries since then
-//! name every node that changed, as long as the cluster's node generation is the same.
+//! name every node that changed, as long as the cluster's node generation is the same, which means
+//! that no node was added, updated or removed.
 
 use super::Slot;
 
@@ -17,7 +18,7 @@ impl ChangeLog {
     /// The log always holds at least this many of the latest entries.
     const KEPT: usize = 8192;
 
-    pub(super) fn note(&mut self, slot: Slot) {
+    pub(super) fn record(&mut self, slot: Slot) {
         if self.recent.len() == 2 * Self::KEPT {
             self.recent.drain(..Self::KEPT);
             self.dropped += Self::KEPT as u64;

@@ -28,7 +28,7 @@ impl HostPort {
 pub(crate) struct TopologySpreadConstraint {
     pub key: TopologyKey,
     pub max_skew: i32,
-    /// The constraint is `DoNotSchedule`, so it filters nodes where others score them.
+    /// The constraint is `DoNotSchedule`, so it filters nodes instead of scoring them.
     pub is_hard: bool,
     pub min_domains: usize,
     /// Only the nodes that match the pod's node selector and affinity are counted.
@@ -67,9 +67,10 @@ pub(crate) enum TermRole {
 pub(crate) struct AffinityTerm {
     pub role: TermRole,
     pub key: TopologyKey,
-    /// The term as it is read once its pod is on a node.
+    /// The selector that is matched against incoming pods once the term's own pod is on a node.
     pub term: PodTerm,
-    /// The term as it is read while its pod is being scheduled.
+    /// The query for the existing pods that match, used while the term's own pod is being
+    /// scheduled.
     pub peers: Rc<PodQuery>,
     pub fingerprint: Fingerprint,
 }

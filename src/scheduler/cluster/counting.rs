@@ -14,8 +14,8 @@ use crate::base::Fingerprint;
 /// The rough size of a cached node set, apart from its bits.
 const NODE_SET_OVERHEAD_BYTES: usize = 64;
 
-/// The nodes on which pods are to be counted. `includes` is asked only when the fingerprint is new,
-/// so the fingerprint must cover all that `includes` reads of the pod.
+/// The nodes on which pods are to be counted. `fingerprint` is the cache key of the set, so it must
+/// cover everything about the pod that `includes` reads.
 pub(crate) struct EligibleNodes<'a> {
     pub fingerprint: Fingerprint,
     pub includes: &'a dyn Fn(&NodeState) -> bool,
@@ -95,6 +95,8 @@ impl Cluster {
                 pod_index.update_label_group(pod, node, PodDelta::Added, &self.namespaces);
             }
         }
+        // An anchor is a set of labels of which every matching pod has one. The least used
+        // anchor gives the fewest groups to check.
         let anchors = query.anchors().min_by_key(|labels| {
             pod_index.label_group_index.key_count(labels)
                 + pod_index.derived.count_index.key_count(labels)

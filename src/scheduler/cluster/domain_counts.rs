@@ -3,6 +3,9 @@
 //!
 //! Invariant: `occupied`, `total`, `domains_by_count` and `lowest` always agree with `counts`,
 //! because [`DomainCounts::add`] is the only way to change any of them.
+//!
+//! A *block* is 64 consecutive nodes, its *word* is its index, and a *lane* is a node's position in
+//! it. See [`Block`].
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -13,7 +16,8 @@ use super::{BLOCK, Block, NodeSet, Slot, Topology};
 /// Up to this many nodes, or domains, are quicker to handle one by one than as a whole block.
 const FEW: usize = 8;
 
-/// The counts are in cells because the pod index updates them while plugins share them.
+/// The number of matching pods in each domain. The counts are in cells because the pod index
+/// updates them while plugins share them.
 #[derive(Debug)]
 pub(crate) struct DomainCounts {
     pub topology: Rc<Topology>,
@@ -21,7 +25,7 @@ pub(crate) struct DomainCounts {
     eligible: Option<Rc<NodeSet>>,
     /// The count of each domain.
     counts: Box<[Cell<i32>]>,
-    /// The nodes of every domain whose count is above zero.
+    /// A bitset of the nodes of every domain whose count is above zero.
     occupied: Box<[Cell<u64>]>,
     total: Cell<i64>,
     /// How many domains have each count, indexed by the count.
@@ -122,7 +126,8 @@ impl DomainCounts {
             .map_or(0, Cell::get)
     }
 
-    /// Returns [`Self::at`] for each node of a block, by lane. Other lanes hold no meaning.
+    /// Returns [`Self::at`] for each node of a block, by lane. The values in other lanes are
+    /// unspecified.
     #[inline(always)]
     pub fn of_block(&self, block: Block) -> [i32; BLOCK] {
         let mut counts = [0; BLOCK];
@@ -173,7 +178,7 @@ impl DomainCounts {
     }
 
     /// Returns the mask of the block's nodes whose domain holds at most `limit` pods. Bits outside
-    /// the block's own mask hold no meaning.
+    /// the block's own mask are unspecified.
     pub fn at_most(&self, limit: i32, block: Block) -> u64 {
         if limit < 0 {
             return 0;

@@ -1,5 +1,5 @@
-//! What kube-scheduler would have done in one attempt to learn what the simulation keeps in its
-//! indices. Plugins note it here, and the cost model prices it.
+//! Estimates of the work that kube-scheduler does in one attempt and that the simulation avoids
+//! through its indices. Plugins record it here, and the cost model converts it into simulated time.
 
 use crate::base::WorkCounts;
 
@@ -14,14 +14,15 @@ pub(crate) struct EstimatedWork {
     pub terms_matched: i64,
     /// How many of NodeAffinity, PodTopologySpread and InterPodAffinity score each node.
     pub score_rules: u32,
-    /// The pod's claims, which are looked up for each node that is filtered.
+    /// The number of the pod's PersistentVolumeClaims, which are looked up for each node that is
+    /// filtered.
     pub claims: u32,
     /// The mean number of in-tree volumes that are translated to CSI for each filtered node.
     pub translations: f32,
 }
 
 impl EstimatedWork {
-    /// Notes that upstream iterates over this many nodes and pods.
+    /// Records that kube-scheduler iterates over this many nodes and pods.
     pub fn walk(&mut self, nodes: usize, pods: usize) {
         self.nodes_walked += nodes;
         self.pods_walked += pods;

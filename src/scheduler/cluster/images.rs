@@ -13,8 +13,8 @@ pub(crate) struct ImageState {
     pub nodes: usize,
 }
 
-/// A node's copy of the states of its images. As upstream, the copy is renewed only when that node
-/// or its pods change, so its node counts can be out of date.
+/// A node's copy of the states of its images. As in kube-scheduler, the copy is updated only when
+/// that node or its pods change, so its node counts can be out of date.
 #[derive(Debug)]
 pub(crate) struct NodeImages {
     by_id: FxHashMap<usize, ImageState>,

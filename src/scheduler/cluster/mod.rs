@@ -1,6 +1,7 @@
 //! What the scheduler knows of the cluster: the nodes, the pods on them, and the objects around
-//! them. It stands for both upstream's cache and its snapshot. What only some plugins read, such as
-//! volumes, is kept by those plugins, in a [`ClusterObserver`].
+//! them. It combines the cache and the snapshot of kube-scheduler, which comments call *upstream*.
+//! What only some plugins read, such as volumes, is kept by those plugins, in a
+//! [`ClusterObserver`].
 //!
 //! Nodes are stored in the order in which a scan visits them, and a node's position in that order
 //! is its [`Slot`]. Each 64 consecutive slots form a *block*, so that one `u64` can say which nodes
@@ -83,7 +84,7 @@ pub(crate) struct Cluster {
     /// A number that rises whenever a node is added, changed or removed.
     node_generation: u64,
     summary: Option<NodeSummary>,
-    /// The nodes whose copy of their images' states is due for renewal.
+    /// The nodes whose copy of the image states has to be updated at the next refresh.
     image_renewals: Vec<NodeId>,
     /// Each bound pod's node, and its index among that node's pods.
     placements: PodTable<(NodeId, u32)>,
@@ -91,7 +92,7 @@ pub(crate) struct Cluster {
     nominated_pods: FxHashMap<NodeId, Vec<Pod>>,
     pod_index: RefCell<pod_index::PodIndex>,
     uses_caches: bool,
-    /// The estimates of the current attempt.
+    /// The work that kube-scheduler would have done in the current attempt.
     estimated_work: RefCell<EstimatedWork>,
     pub totals: totals::PodTotals,
     pub changes: change_log::ChangeLog,
@@ -155,7 +156,7 @@ impl Cluster {
         self.summary.as_ref().unwrap_or_else(|| &NO_NODES)
     }
 
-    /// Returns the triggers that the cluster sets for every pod.
+    /// Returns the cluster-wide [`Triggers`]: the conditions that decide which plugins have to run.
     #[inline]
     pub fn triggers(&self) -> Triggers {
         self.summary().triggers
@@ -176,7 +177,7 @@ impl Cluster {
         Some((node, &node.pods[index as usize]))
     }
 
-    /// Returns the current attempt's estimates, where plugins note what upstream would have done.
+    /// Returns the current attempt's estimates, where plugins record what upstream would have done.
     #[inline]
     pub fn estimated_work(&self) -> RefMut<'_, EstimatedWork> {
         self.estimated_work.borrow_mut()
@@ -244,7 +245,7 @@ impl Cluster {
         }
     }
 
-    /// Starts a new node generation.
+    /// Starts a new node generation, which invalidates everything that is cached by slot.
     fn invalidate_slots(&mut self) {
         self.node_generation += 1;
         self.summary = None;
@@ -368,7 +369,7 @@ impl Cluster {
     /// Updates every count and index for a pod that is about to join a node, or has just left it.
     fn record_pod_delta(&mut self, pod: &Pod, slot: Slot, delta: PodDelta) {
         let node = &self.nodes[slot.index()];
-        self.changes.note(slot);
+        self.changes.record(slot);
         self.totals.apply(&pod.spec, delta);
         if let Some(view) = &node.images
             && view.version != self.images.version
@@ -423,7 +424,7 @@ impl Cluster {
 
     fn record_nomination_change(&mut self, node: NodeId) {
         if let (Some(slot), Some(summary)) = (self.slot_of(node), &mut self.summary) {
-            self.changes.note(slot);
+            self.changes.record(slot);
             if self.nominated_pods.contains_key(&node) {
                 summary.nominated.insert(slot)
             } else {

@@ -1,4 +1,4 @@
-//! Sets of nodes as bits, in scan order.
+//! Bitsets of nodes, in scan order: the order in which the scheduler visits nodes to filter them.
 //!
 //! A set is a list of `u64` *words*, one for each block of 64 nodes. A node's *word* is the index
 //! of its block, and its *lane* is its position within the block.

@@ -7,10 +7,10 @@ use super::{NodeState, Pod, PodDelta, ResourceTable, Triggers};
 use crate::base::NodeId;
 use crate::k8s::{Object, ObjectChange};
 
-/// State that belongs to plugins, and that follows the cluster. Each method has a default that
+/// Plugin state that is notified of each change in the cluster. Each method has a default that
 /// ignores the change.
 pub(crate) trait ClusterObserver: Any {
-    /// Returns the triggers of the pods that the observer has to be told of.
+    /// Returns which pods the observer is notified of: those with any of these [`Triggers`].
     fn pod_triggers(&self) -> Triggers {
         Triggers::ALWAYS
     }
@@ -31,7 +31,8 @@ pub(crate) trait ClusterObserver: Any {
     ) {
     }
 
-    /// A pod that stays on its node has changed. `node` has neither form of the pod.
+    /// A pod that stays on its node has changed. During the call, `node.pods` contains neither
+    /// `old` nor `new`.
     fn pod_updated(&self, old: &Pod, new: &Pod, node: &NodeState, resources: &ResourceTable) {
         self.pod_changed(old, node, PodDelta::Removed, resources);
         self.pod_changed(new, node, PodDelta::Added, resources);

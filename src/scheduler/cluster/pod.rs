@@ -18,6 +18,7 @@ pub(crate) struct Pod {
     /// The pod's number among those of its template, from which its name is made.
     pub ordinal: u32,
     pub spec: Rc<PodSpec>,
+    /// The pod's summed resource requests.
     pub demand: Rc<Demand>,
     pub started: Option<Timestamp>,
     /// Why the pod is terminating, if it is.
@@ -62,6 +63,7 @@ pub(crate) struct PodSpec {
     pub identity: Fingerprint,
     pub namespace_hash: u64,
     pub label_hashes: Vec<u64>,
+    /// The features of the pod that decide which plugins have to run for it.
     pub triggers: Triggers,
     pub classes: PodClasses,
     pub host_ports: Vec<HostPort>,
@@ -76,8 +78,8 @@ pub(crate) struct PodSpec {
     pub(super) default_peers: RefCell<Option<(u64, Option<Rc<PodQuery>>)>>,
 }
 
-/// A fingerprint of each part of a pod that one plugin reads. Pods that share a fingerprint form a
-/// class, and get the same answers from that plugin.
+/// The plugins' cache keys: a fingerprint (hash) of each part of a pod that one plugin reads. Pods
+/// that share a fingerprint form a class, and get the same answers from that plugin.
 #[derive(Debug)]
 pub(crate) struct PodClasses {
     pub tolerations: Fingerprint,

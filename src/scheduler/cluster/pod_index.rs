@@ -115,7 +115,9 @@ impl PodIndex {
         }
         for term in &pod.spec.affinity_terms {
             let (_, group) = self.term_groups.entry(term.fingerprint).or_insert_with(|| {
-                // Any anchor would do. The least used one gives the fewest false candidates.
+                // An anchor is a set of labels of which every matching pod has one. The term can be
+                // indexed under any anchor, and the least used one gives the fewest false
+                // candidates.
                 let anchor = term
                     .term
                     .anchors()

@@ -157,11 +157,11 @@ pub(crate) struct Demand {
     pub to_fit: SmallVec<[(ResourceId, i64); 4]>,
     /// What NodeResourcesFit scores.
     pub to_score: Amounts,
-    /// What the pod takes of its node.
+    /// What the pod adds to its node's requested total.
     pub held: Amounts,
     /// CPU and memory as scoring counts them once the pod is on its node.
     pub held_non_zero: [i64; 2],
-    /// A fingerprint that is equal for pods that the resource plugins cannot tell apart.
+    /// A cache key that is equal for pods that the resource plugins cannot tell apart.
     pub class: Fingerprint,
     /// The requests in which the pod differs from its template.
     pub overrides: Option<Arc<RequestOverrides>>,

@@ -96,7 +96,7 @@ impl Topology {
         if self.is_one_to_one() {
             return blocks.iter().map(|block| block.len()).sum();
         }
-        // A node set serves as a bitset of domains here.
+        // A `NodeSet` serves as a bitset of domains here.
         let mut domains = NodeSet::none(self.members.len());
         for block in blocks {
             for slot in block.slots() {

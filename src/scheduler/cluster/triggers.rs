@@ -1,10 +1,11 @@
 //! Coarse facts about a pod and its cluster, by which a cycle skips the plugins that have nothing
-//! to do. Each plugin names its triggers, and is asked only if one of them holds.
+//! to do. Each plugin declares the facts that concern it, its *triggers*, and is called only if one
+//! of them is true.
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub(crate) struct Triggers: u16 {
-        /// This holds in every attempt.
+        /// This is set in every attempt.
         const ALWAYS = 1;
         /// The pod has volumes.
         const VOLUMES = 1 << 1;
@@ -28,8 +29,8 @@ bitflags::bitflags! {
 }
 
 impl Triggers {
-    /// Returns these triggers if the condition holds, and none otherwise.
-    pub const fn when(self, holds: bool) -> Self {
-        if holds { self } else { Self::empty() }
+    /// Returns these triggers if `condition` is true, and none otherwise.
+    pub const fn when(self, condition: bool) -> Self {
+        if condition { self } else { Self::empty() }
     }
 }

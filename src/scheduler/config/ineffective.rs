@@ -16,7 +16,9 @@ impl SchedulerConfig {
     ) {
         for profile in &self.profiles {
             for ConfiguredPlugin { plugin, args } in &profile.configured {
-                // Reading the arguments of a user's plugin would build it once more than promised.
+                // A user's plugin is skipped, because reading its arguments calls the user's
+                // `build` function. `Runner::plugin` guarantees that for each profile this is
+                // called only once to check the config and once for each run.
                 if plugin.origin == PluginOrigin::InTree {
                     plugin.warn_of_args(args, nodes, warnings);
                 }

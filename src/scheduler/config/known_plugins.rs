@@ -16,8 +16,8 @@ const MAX_USER_PLUGINS: usize = 12;
 pub(super) struct KnownPlugins {
     /// The default plugins in their order, and then the user's.
     pub all: Vec<PluginFactory>,
-    /// An error for each other name. These are kept apart from the config's faults, since a
-    /// scheduler of the user's own build may know the name.
+    /// An error for each name that is not in `all`. These are kept apart from the config's other
+    /// errors, since a custom build of kube-scheduler may have such a plugin.
     pub unknown: RefCell<Vec<Error>>,
 }
 

@@ -45,7 +45,7 @@ pub(crate) struct SchedulerConfig {
     pub rate_limit: Option<RateLimit>,
     /// The config as written.
     pub manifest: Value,
-    /// An error that names the plugins that only a scheduler of the user's own build could run.
+    /// An error that names the plugins that only a custom build of kube-scheduler could run.
     unknown_plugins: Option<Error>,
 }
 

@@ -43,7 +43,7 @@ struct PluginEntry {
     weight: i32,
 }
 
-/// A plugin that runs at some point.
+/// A plugin that is enabled at an extension point.
 #[derive(Clone, Debug)]
 pub(crate) struct EnabledPlugin {
     pub plugin: PluginFactory,
@@ -132,8 +132,8 @@ impl Plugins {
         steps.map(|(_, point)| point).collect()
     }
 
-    /// Makes the user's plugins that run at `point` run at `preparation` too, since their state
-    /// comes from there.
+    /// Enables at `preparation` (PreFilter or PreScore) each of the user's plugins that runs at
+    /// `point` (Filter or Score), since that is where its state is computed.
     fn add_implied(&mut self, preparation: ExtensionPoint, point: ExtensionPoint) {
         let mut unprepared = self.at(point).to_vec();
         unprepared.retain(|EnabledPlugin { plugin, .. }| {

@@ -35,7 +35,7 @@ pub(super) struct PluginConfig {
     args: Value,
 }
 
-/// Checks a profile's `pluginConfig`, which stands at `place`. Returns each plugin that is
+/// Checks a profile's `pluginConfig`, which is at `place` in the file. Returns each plugin that is
 /// `enabled`, with its arguments.
 pub(super) fn configure_plugins(
     entries: &[PluginConfig],

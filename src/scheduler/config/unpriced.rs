@@ -1,5 +1,6 @@
-//! The settings of a config that change a real scheduler's speed, but that the cost model has no
-//! price for.
+//! The settings of a config that change a real scheduler's speed, but whose effect the cost model,
+//! which turns counted work into simulated time, cannot predict. Such a setting is called
+//! *unpriced*.
 
 use std::collections::BTreeSet;
 
@@ -45,7 +46,8 @@ impl SchedulerConfig {
     }
 }
 
-/// Returns `Plugin/Point` for each step that the profile runs, apart from the priced plugins'.
+/// Returns `Plugin/Point` for each plugin and extension point that the profile enables, except for
+/// the plugins whose cost the model covers.
 fn unpriced_plugins(profile: &Profile) -> BTreeSet<String> {
     let unpriced = profile
         .plugins

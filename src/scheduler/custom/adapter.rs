@@ -1,5 +1,9 @@
 //! Adapts a user's plugin, which is written against the public contract, to the framework's own
 //! [`Plugin`] trait.
+//!
+//! A *trial* runs the filters on a copy of one node with pods added or removed, for a preemption
+//! dry run or to account for nominated pods. A *reservation* is the share of a node's plugin state
+//! that one pod uses, such as its devices.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -13,23 +17,27 @@ use crate::scheduler::framework::{
     MAX_NODE_SCORE, Plugin, PluginArgs, PreFilter, PreScore, Rejection, Reuse, Scores,
 };
 
-/// A rejection has one bit for each of a plugin's reasons.
+/// The most reasons that a plugin may give, since a rejection has one bit of a `u64` for each.
 const MAX_REASONS: usize = 64;
 
-/// A user's plugin, which the user's own function has built from its arguments and so checked them.
+/// A user's plugin, already built. It serves as the adapter's arguments, and needs no check because
+/// the user's `build` function has validated the real ones.
 pub(super) struct BuiltPlugin<P>(pub P);
 
 impl<P> PluginArgs for BuiltPlugin<P> {}
 
+/// Implements the framework's [`Plugin`] by calling the user's plugin `P`.
 pub(super) struct Adapter<P: public::Plugin> {
     plugin: Rc<P>,
     plugin_state: Rc<PluginState<P>>,
+    /// The run's first error for a plugin that broke its contract.
     violation: ContractViolation,
-    /// The profile calls `pre_filter`. If it does not, `pre_score` has to begin the attempt.
+    /// Whether the profile calls `pre_filter`. If it does not, `pre_score` has to begin the
+    /// attempt.
     is_pre_filtered: bool,
     /// The attempt's state, as `pre_filter` left it.
     cycle: RefCell<P::CycleState>,
-    /// The plugin's promises for the current pod. They are asked for when the attempt begins,
+    /// The plugin's cache keys for the current pod. They are computed when the attempt begins,
     /// because the framework asks later without the cluster that a [`Pod`] view needs.
     filter_reuse: Cell<Reuse>,
     score_reuse: Cell<Reuse>,
@@ -214,12 +222,12 @@ impl<P: public::Plugin> Plugin for Adapter<P> {
         });
         let resources = &context.cluster.resources;
         let view = Pod::new(other, resources);
-        let held = self.plugin_state.reservation(other.id);
+        let existing = self.plugin_state.reservation(other.id);
         let primary = &self.plugin_state.primary;
         let shift = match delta {
             PodDelta::Added => {
                 // A nominated pod is on no node yet, so it holds no reservation.
-                let reservation = held.unwrap_or_else(|| {
+                let reservation = existing.unwrap_or_else(|| {
                     let node = Node::new(&trial.node, resources, &trial.state);
                     let chosen = self.plugin_state.reserver_for(other).reserve(view, node);
                     trial.nominated_pods.push((other.id, chosen.clone()));
@@ -231,7 +239,7 @@ impl<P: public::Plugin> Plugin for Adapter<P> {
             }
             PodDelta::Removed => {
                 let index = trial.node.pods.iter().rposition(|pod| pod.id == other.id);
-                let reservation = held.or_else(|| trial.take_reservation(other.id));
+                let reservation = existing.or_else(|| trial.take_reservation(other.id));
                 let (Some(reservation), Some(index)) = (reservation, index) else {
                     return;
                 };

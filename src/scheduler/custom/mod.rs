@@ -1,4 +1,4 @@
-//! Plugins that a library user wrote: their public contract, and what fits them into the framework.
+//! Plugins that a library user wrote: their public contract, and the adapter to the framework.
 
 mod adapter;
 mod factory;

@@ -1,4 +1,4 @@
-//! Scheduler plugins in Rust, for the simulated core.
+//! Scheduler plugins in Rust, for the simulated scheduler.
 //!
 //! Implement [`Plugin`], add it with [`Runner::plugin`](crate::Runner::plugin), and enable it by
 //! name in the scenario's scheduler config. It then runs beside the default plugins, in preemption
@@ -38,12 +38,12 @@ pub use super::views::{Node, Pod};
 use crate::base::Fingerprint;
 use crate::scheduler::framework;
 
-/// A plugin, written for one pod and one node at a time. Every step has a default that does
+/// A plugin, written for one pod and one node at a time. Every method has a default that does
 /// nothing.
 ///
-/// The framework holds all state that changes, so that it can copy it to try a node without some of
-/// its pods. It skips and repeats calls as it sees fit: an answer must follow from the arguments
-/// and from `self` alone.
+/// The framework holds all state that changes, so that it can copy it for a *dry run*, which
+/// filters a node with nominated pods added or with preemption victims removed. It skips and
+/// repeats calls as it sees fit: an answer must follow from the arguments and from `self` alone.
 pub trait Plugin: 'static {
     /// The plugin's name in scheduler configs.
     const NAME: &'static str;
@@ -52,14 +52,14 @@ pub trait Plugin: 'static {
     /// frequent, so by default it is not.
     const WATCHES_BINDS: bool = false;
 
-    /// What is worked out once for an attempt. It starts as the default, and passes through
-    /// [`pre_filter`](Self::pre_filter) and then [`pre_score`](Self::pre_score).
+    /// State that is computed once for each scheduling attempt. It starts as the default, and
+    /// passes through [`pre_filter`](Self::pre_filter) and then [`pre_score`](Self::pre_score).
     type CycleState: Clone + Default;
 
     /// What is kept for each node, such as the free share of each device.
     type NodeState: Clone + Default;
 
-    /// What one pod holds of its node's state, such as the devices that it was given.
+    /// The share of its node's state that one pod uses, such as the devices that it was given.
     type Reservation: Clone + Default;
 
     /// The state of a node without pods. When a node's manifest changes this is called again, and
@@ -109,14 +109,15 @@ pub trait Plugin: 'static {
         0
     }
 
-    /// Rescales the scores of the feasible nodes, which come in the order of the scan.
+    /// Rescales the scores of the feasible nodes, which come in the order in which they were
+    /// filtered.
     fn normalize(&self, _scores: &mut [i32]) {}
 
-    /// Chooses what the pod gets of a node that does not have it yet.
+    /// Chooses the pod's reservation on a node. The node's state does not include the pod yet.
     ///
-    /// This is also asked for pods that never passed [`filter`](Self::filter) there, and that may
-    /// not fit: those that came with a node or from another profile, and those nominated to a node
-    /// that is still being cleared.
+    /// This is also called for pods that never passed [`filter`](Self::filter) there, and that may
+    /// not fit: those that were created with `spec.nodeName` set, those that another profile
+    /// scheduled, and those nominated to a node whose preemption victims have not left yet.
     fn reserve(&self, _pod: Pod<'_>, _node: Node<'_, Self::NodeState>) -> Self::Reservation {
         Default::default()
     }
@@ -155,12 +156,12 @@ pub trait Plugin: 'static {
         true
     }
 
-    /// How long the answers of [`filter`](Self::filter) hold.
+    /// How long the results of [`filter`](Self::filter) may be cached, and under which key.
     fn filter_reuse(&self, _pod: Pod<'_>) -> Reuse {
         Reuse::NEVER
     }
 
-    /// How long the answers of [`score`](Self::score) hold.
+    /// How long the results of [`score`](Self::score) may be cached, and under which key.
     fn score_reuse(&self, _pod: Pod<'_>) -> Reuse {
         Reuse::NEVER
     }
@@ -240,25 +241,25 @@ pub enum Change<'a> {
     NodeRemoved(&'a str),
 }
 
-/// A claim that an answer for a node also holds for later pods of the same class, which lets the
-/// framework keep it.
+/// The cache key and lifetime of a plugin's result for a node. The framework reuses the result for
+/// later pods with the same key.
 ///
-/// A `class` is any value that holds all that the answer reads of the pod and of the cycle's state.
-/// A false claim gives wrong decisions: test it with
-/// [`Runner::check_plugin_caching`](crate::Runner::check_plugin_caching).
+/// The key, `class`, is any value that includes everything that the result depends on in the pod
+/// and in the cycle's state. An incomplete key, or too long a lifetime, gives wrong decisions: test
+/// it with [`Runner::check_plugin_caching`](crate::Runner::check_plugin_caching).
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Reuse(pub(super) framework::Reuse);
 
 impl Reuse {
-    /// The plugin is asked afresh in each attempt.
+    /// Nothing is cached, so the plugin is called in each attempt.
     pub const NEVER: Self = Self(framework::Reuse::Never);
 
-    /// The answer reads only the node's manifest.
+    /// Caches a result that depends on nothing of the node but its manifest.
     pub fn until_node_changes(class: impl Hash) -> Self {
         Self(framework::Reuse::UntilNodeChanges(Fingerprint::of(&class)))
     }
 
-    /// The answer also reads the node's state, or its own pods.
+    /// Caches a result that also depends on the node's state, or on the pods on that node.
     pub fn until_pods_change(class: impl Hash) -> Self {
         Self(framework::Reuse::UntilPodsChange(Fingerprint::of(&class)))
     }

@@ -1,5 +1,5 @@
 //! What the framework keeps for a user's plugin: its state for each node and its reservation for
-//! each pod. All profiles share them.
+//! each pod, which is the share of the node's state that the pod uses. All profiles share them.
 //!
 //! Invariant: a node's state is the plugin's `node_state` with `add_pod` applied for each pod that
 //! is on the node.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::scheduler::cluster::{self, Amounts, ResourceId, ResourceTable};
 
-/// A pod. Amounts are millicores for `cpu`, and bytes or pieces for other resources.
+/// A pod. Amounts are millicores for `cpu`, and bytes or whole units for other resources.
 #[derive(Clone, Copy)]
 pub struct Pod<'a> {
     pod: &'a cluster::Pod,

@@ -1,8 +1,8 @@
 //! One scheduling cycle, which decides where a pod goes and changes no pod or node.
 //!
-//! [`Cycle::run`] runs the PreFilter steps, and then `search` looks for enough feasible nodes with
-//! the help of `scan`. If it finds some, `select` has them scored by `scoring` and draws one of the
-//! best. If it finds none, `post_filter` may try preemption.
+//! [`Cycle::run`] runs the PreFilter plugins, and then `search` looks for enough feasible nodes
+//! with the help of `scan`. If it finds some, `select` has them scored by `scoring` and picks one
+//! of the best at random. If it finds none, `post_filter` may try preemption.
 
 mod post_filter;
 mod scan;
@@ -112,7 +112,7 @@ impl Cycle<'_> {
         })
     }
 
-    /// Ends a cycle in which a PreFilter step rejected the pod.
+    /// Ends a cycle in which a PreFilter plugin rejected the pod.
     fn fail_pre_filter(
         &mut self,
         plugin: usize,

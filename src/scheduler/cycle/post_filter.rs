@@ -1,4 +1,4 @@
-//! The PostFilter steps, which run when no node is feasible.
+//! The PostFilter plugins, which run when no node is feasible.
 
 use super::Cycle;
 use crate::base::{PostFilterNote, Reason};
@@ -6,9 +6,9 @@ use crate::scheduler::framework::{Diagnosis, EnoughCandidates, Filters, PostFilt
 use crate::scheduler::preemption::{Nomination, PreemptionEvaluator, PreemptionResult};
 
 impl Cycle<'_> {
-    /// Runs the PostFilter steps until one finds a node to preempt on. Returns what they add to the
-    /// pod's message, and what becomes of its nomination. There is no `diagnosis` after a PreFilter
-    /// rejection.
+    /// Runs the PostFilter plugins until one finds a node to preempt on. Returns the notes that
+    /// they add to the pod's failure message, and what becomes of its nomination. There is no
+    /// `diagnosis` after a PreFilter rejection.
     pub(super) fn post_filter(
         &mut self,
         filters: &mut Filters<'_>,

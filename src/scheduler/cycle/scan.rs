@@ -1,5 +1,7 @@
 //! The scan, which filters nodes in order until enough have passed, and the random draw among the
 //! best nodes.
+//!
+//! A [`Block`] is a bit mask over 64 consecutive nodes, and its *word* is its index.
 
 use multiversion::multiversion;
 use rand::RngExt;

@@ -1,4 +1,4 @@
-//! Runs a profile's PreScore and Score steps on the feasible nodes, and adds up the weighted
+//! Runs a profile's PreScore and Score plugins on the feasible nodes, and adds up the weighted
 //! scores.
 
 use rustc_hash::FxHashMap;
@@ -15,7 +15,8 @@ use crate::scheduler::framework::{
 #[derive(Clone, Copy)]
 pub(super) struct FeasibleNodes<'a> {
     pub blocks: &'a [Block],
-    /// An extender returned the nodes as objects, so they are scored as if they had no pods.
+    /// An extender returned whole Node objects. As in kube-scheduler, those are scored as if they
+    /// had no pods.
     pub without_pods: bool,
 }
 
@@ -32,7 +33,7 @@ pub(super) fn run_plugins<'p>(
 ) -> Result<Option<&'p mut ScoreSums>, Reason> {
     let mut cacheable = SmallVec::<[Scorer; 4]>::new();
     let mut others = SmallVec::<[Scorer; 4]>::new();
-    // The class of the cached sum combines the pod's class for each cacheable scorer.
+    // The cache key (`class`) of the sum combines the keys of all cacheable plugins.
     let mut class = Fingerprint::default();
     let triggers = context.triggers();
     for scorer in &profile.steps.score {
@@ -124,14 +125,14 @@ fn check_runs_without_pre_score(plugin: &dyn DynPlugin) -> Result<(), Reason> {
 
 /// Writes the best nodes to `best`, once the extenders' scores are added to the totals. Those
 /// scores have no bounds, so the sums are made in 64 bits.
-pub(super) fn best_with_additions(
+pub(super) fn best_with_extender_scores(
     totals: &Scores,
-    additions: &[(Slot, i64)],
+    extender_scores: &[(Slot, i64)],
     best: &mut Vec<Block>,
     trace: Option<&mut Trace>,
 ) {
     let mut added: FxHashMap<Slot, i64> = totals.iter().map(|(slot, _)| (slot, 0)).collect();
-    for (slot, score) in additions {
+    for (slot, score) in extender_scores {
         if let Some(sum) = added.get_mut(slot) {
             *sum = sum.wrapping_add(*score);
         }

@@ -12,11 +12,13 @@ use crate::scheduler::framework::{Diagnosis, Filters, Refused};
 pub(super) struct Search {
     /// How many nodes are feasible.
     pub feasible: usize,
-    /// An extender returned the nodes as objects, so they are scored as if they had no pods.
+    /// An extender returned whole Node objects. As in kube-scheduler, those are scored as if they
+    /// had no pods.
     pub without_pods: bool,
+    /// The nodes that extenders rejected, with their reasons.
     refusals: Vec<Refused>,
     pub extender_dropped_a_node: bool,
-    /// This is filled in only if no node is feasible, or for a trace.
+    /// Why each node failed. It is filled in only if no node is feasible, or for a trace.
     pub diagnosis: Diagnosis,
 }
 
@@ -61,26 +63,26 @@ impl Cycle<'_> {
             percentage.map_or(1, |percentage| scan::nodes_to_find(candidates, percentage))
         };
         let start = wrap(self.shared.next_start, nodes);
-        let mut listed = filters
+        let mut allowed = filters
             .allowed_nodes
             .as_ref()
             .map(|(_, slots)| slots.clone());
-        let scan = match &mut listed {
+        let scan = match &mut allowed {
             None => scan::scan_all(filters, start, to_find(nodes), &mut self.shared.feasible),
-            Some(listed) => {
+            Some(allowed) => {
                 // Upstream iterates over a Go map of these nodes, so their order is random.
-                listed.shuffle(&mut self.shared.random);
+                allowed.shuffle(&mut self.shared.random);
                 scan::scan_listed(
                     filters,
-                    listed,
-                    to_find(listed.len()),
+                    allowed,
+                    to_find(allowed.len()),
                     &mut self.shared.feasible,
                 )
             }
         };
-        let visited = || match &listed {
+        let visited = || match &allowed {
             None => scan::wrapped_range(nodes, start, scan.visited),
-            Some(listed) => NodeSet::of(nodes, listed[..scan.visited].iter().copied()),
+            Some(allowed) => NodeSet::of(nodes, allowed[..scan.visited].iter().copied()),
         };
         // Upstream moves the next start on by the number of nodes that it has a result for, which
         // can include the nominated node.

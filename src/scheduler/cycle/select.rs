@@ -68,8 +68,13 @@ impl Cycle<'_> {
             totals.copy_table(feasible, &sums.by_block);
         }
         if let Some(slots) = for_extenders {
-            let additions = self.extenders.prioritize(self.context, &slots, self.now);
-            scoring::best_with_additions(totals, &additions, best, self.trace.as_deref_mut());
+            let extender_scores = self.extenders.prioritize(self.context, &slots, self.now);
+            scoring::best_with_extender_scores(
+                totals,
+                &extender_scores,
+                best,
+                self.trace.as_deref_mut(),
+            );
         } else {
             totals.best(best);
         }

@@ -1,4 +1,4 @@
-//! What a scheduling cycle works with.
+//! The inputs of a scheduling cycle, and the state that is carried from one cycle to the next.
 
 use rand::rngs::Xoshiro256PlusPlus;
 

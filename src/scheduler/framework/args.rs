@@ -19,7 +19,8 @@ pub(crate) trait PluginArgs {
     fn warn(&self, _nodes: &[Arc<NodeTemplate>], _warnings: &mut Warnings) {}
 }
 
-/// The arguments of a plugin that takes none. It holds whatever a config gives all the same.
+/// The arguments of a plugin that takes none. It stores whatever a config gives anyway, so that
+/// `check` can report it.
 #[derive(Default, Deserialize)]
 pub(crate) struct NoArgs(Value);
 

@@ -1,4 +1,5 @@
-//! The cache of per-node answers for classes of pods.
+//! The cache of plugins' per-node answers. Its key is a *class*: a fingerprint shared by all pods
+//! that get the same answers.
 //!
 //! Invariant: after [`ClassCache::open`], the answer for a node is valid unless the class's
 //! [`StaleNodes`] has that node. Whoever takes a node out of `StaleNodes` must store a new answer
@@ -15,12 +16,14 @@ use crate::scheduler::cluster::{Block, Cluster, NodeSet};
 const BUDGET_BYTES: usize = 48 << 20;
 /// The rough size of a class's entry, apart from its per-node answers.
 const CLASS_OVERHEAD_BYTES: usize = 256;
+/// The number of entries in `ClassCache::recently_seen`.
 const RECENTLY_SEEN_LEN: usize = 4096;
 
 /// The nodes whose answers for one class have to be computed again before use.
 pub(crate) struct StaleNodes {
     stale: NodeSet,
-    /// The cluster's node generation when the answers were created.
+    /// The cluster's node generation when the answers were created. It rises when any node is
+    /// added, updated or removed, which invalidates them all.
     node_generation: u64,
     /// How far the cluster's change log has been read into `stale`.
     log_position: u64,

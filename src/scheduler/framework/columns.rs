@@ -1,5 +1,6 @@
 //! A cache of numbers read from nodes, laid out so that vector instructions can work on them. A
-//! *column* holds one number, such as the free CPU, for each node of a block.
+//! *column* holds one number, such as the free CPU, for each node of a block (64 consecutive
+//! nodes).
 //!
 //! It serves the resource plugins when no two pods are alike. Their answers cannot be cached then,
 //! but what they read of the nodes can.
@@ -48,7 +49,7 @@ impl Default for Columns {
 
 /// Which numbers to read from each node.
 pub(crate) struct ColumnSpec<F: Fn(&NodeState, usize) -> i64> {
-    /// Specs with the same key must read the same numbers.
+    /// The cache key. Specs with the same key must read the same numbers.
     pub key: Fingerprint,
     /// The number of columns.
     pub width: usize,

@@ -1,4 +1,4 @@
-//! What a plugin is given to look at.
+//! The read-only context that each call to a plugin gets.
 
 use crate::scheduler::cluster::{Cluster, NodeState, Pod, Slot, Triggers};
 
@@ -15,8 +15,8 @@ impl<'a> CycleContext<'a> {
         self.cluster.node(slot)
     }
 
-    /// Returns the triggers that hold in this cycle. With caches off all do, so no plugin is
-    /// skipped.
+    /// Returns this cycle's [`Triggers`], the conditions that decide which plugins have to run.
+    /// With caches off all are set, so no plugin is skipped.
     #[inline]
     pub fn triggers(self) -> Triggers {
         if self.cluster.uses_caches() {

@@ -30,8 +30,8 @@ pub(crate) struct Diagnosis {
 }
 
 impl Diagnosis {
-    /// Diagnoses the nodes that a scan visited, and those that a PreFilter step excluded. Each node
-    /// is put down to the first plugin that rejects it.
+    /// Diagnoses the nodes that a scan visited, and those that a PreFilter plugin excluded. Each
+    /// node is attributed to the first plugin that rejects it.
     pub fn of(filters: &mut Filters<'_>, mut visited: NodeSet) -> Self {
         let cluster = filters.context.cluster;
         let nodes = cluster.nodes().len();

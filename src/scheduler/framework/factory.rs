@@ -19,6 +19,7 @@ pub(crate) struct PluginFactory {
     pub origin: PluginOrigin,
     pub points: &'static [ExtensionPoint],
     pub default_weight: i32,
+    /// Whether the cost model covers this plugin's work. See [`Plugin::IS_PRICED`].
     pub is_priced: bool,
     builder: Arc<dyn DynBuilder>,
 }

@@ -2,6 +2,9 @@
 
 use crate::scheduler::cluster::{Block, NodeSet, Slot};
 
+/// The rough size of [`FilterResults`] for each node, for a cache's memory budget.
+pub(super) const RESULT_BYTES_PER_NODE: usize = 1;
+
 /// The nodes that failed for each cause.
 pub(crate) struct RejectedNodes<Cause>(pub Vec<(Cause, NodeSet)>);
 
@@ -21,8 +24,8 @@ impl<Cause: PartialEq> RejectedNodes<Cause> {
     }
 }
 
-/// The cached filter results of one class. A node that has a result is either in `passed` or in
-/// exactly one set of `rejected`.
+/// The cached filter results of one class, a set of pods that get the same results. A node that has
+/// a result is either in `passed` or in exactly one set of `rejected`.
 pub(crate) struct FilterResults<Cause> {
     nodes: usize,
     passed: NodeSet,

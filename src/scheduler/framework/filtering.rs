@@ -1,5 +1,9 @@
-//! Runs a profile's PreFilter, Filter and PostFilter steps for one pod. Filters run either over
-//! blocks of nodes or in a trial of one node.
+//! Runs a profile's PreFilter, Filter and PostFilter steps for one pod. A *step* is one plugin at
+//! one extension point.
+//!
+//! Filters run either over blocks of 64 nodes or in a *trial*: on a copy of one node with pods
+//! added or removed, for a preemption dry run or to account for nominated pods. The outcomes of
+//! trials are cached by *class*, a key shared by the pods that get the same outcomes.
 
 use smallvec::SmallVec;
 
@@ -18,11 +22,11 @@ pub(crate) struct Filters<'a> {
     pub context: CycleContext<'a>,
     pub plugins: &'a mut [Box<dyn DynPlugin>],
     pub steps: &'a Steps,
-    /// The plugins that have work to do for this pod, in order.
+    /// The indices of the plugins that have work to do for this pod, in order.
     pub active: SmallVec<[usize; 8]>,
     caches: &'a mut TrialCaches,
-    /// The node that the pod is nominated to. The pod does not count against itself there, as it
-    /// does against the rest of its class, so trials of that node are not cached.
+    /// The node that the pod is nominated to. Trials of that node are not cached, because this pod
+    /// ignores its own nomination, whereas other pods of its class have to count it.
     nominated: Option<Slot>,
     /// The plugin that limited the search to some nodes, and those nodes.
     pub allowed_nodes: Option<(usize, Vec<Slot>)>,
@@ -30,8 +34,8 @@ pub(crate) struct Filters<'a> {
     pub pre_filter_rejection: Option<(usize, Reason)>,
 }
 
-/// Returns the class of the pods whose trials come out as this pod's do, or `None` if the results
-/// of an active filter cannot be cached.
+/// Returns the cache key for this pod's trials, or `None` if the results of an active filter cannot
+/// be cached.
 fn trial_class(
     context: CycleContext<'_>,
     active: &[usize],

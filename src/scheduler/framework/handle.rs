@@ -9,7 +9,7 @@ use crate::k8s::Release;
 use crate::scheduler::cluster::{Cluster, ClusterObserver, ResourceTable};
 use crate::scheduler::config::ExtenderConfig;
 
-/// Holds an error for the first time in a run that a plugin broke its contract.
+/// The error for the first breach of a plugin's contract in a run, such as a score out of range.
 pub(crate) type ContractViolation = Rc<OnceCell<Error>>;
 
 pub(crate) struct Handle<'a> {

@@ -1,15 +1,16 @@
 //! The plugin contract, and the machinery that runs plugins over many nodes and caches their
 //! answers.
 //!
-//! A [`Plugin`] is written for one pod and one node. A [`PluginFactory`] builds it from a
-//! config, a [`PluginRunner`] runs it over blocks of nodes, and a [`Profile`] holds the runners with
-//! the [`Steps`] that put them in the configured order. Nothing here knows any plugin by name.
+//! A [`Plugin`] is written for one pod and one node. A [`PluginFactory`] builds it from a config, a
+//! [`PluginRunner`] runs it over blocks of nodes, and a [`Profile`] holds the runners with the
+//! [`Steps`] that put them in the configured order. A *step* is one plugin at one extension point.
+//! Nothing here knows any plugin by name.
 //!
 //! A *class* is a set of pods that a plugin cannot tell apart, such as the pods with the same
-//! tolerations. A plugin names a pod's class by a fingerprint in a [`Reuse`], and thereby promises
-//! that its answer for a node holds for the whole class until that node changes.
+//! tolerations. A plugin returns the class's fingerprint in a [`Reuse`]. That is the cache key: the
+//! plugin's answer for a node is reused for the whole class until that node changes.
 //!
-//! A *trial* filters a copy of one node that has other pods than the real one: with the pods that
+//! A *trial* runs the filters on a copy of one node with pods added or removed: with the pods that
 //! are nominated to it, or without the pods that preemption might evict.
 //!
 //! Every cache here is a [`ClassCache`]:

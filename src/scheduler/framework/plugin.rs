@@ -1,5 +1,9 @@
 //! The contract between the framework and a plugin. Users' plugins have a public contract of their
 //! own, in `custom`, which is adapted to this one.
+//!
+//! A *trial* runs the filters on a copy of one node with pods added or removed, for a preemption
+//! dry run or to account for nominated pods. A *block* is 64 consecutive nodes. *Upstream* is
+//! kube-scheduler.
 
 use super::{
     ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, Permit, PluginArgs,
@@ -50,7 +54,7 @@ pub(crate) trait Plugin: 'static {
     /// Builds the plugin for one profile.
     fn new(args: Self::Args, handle: &mut Handle<'_>) -> Self;
 
-    /// Returns the conditions under which the plugin has to be asked. If none holds, every node
+    /// Returns the conditions under which the plugin has to be called. If none is true, every node
     /// must pass and all must score the same.
     fn triggers(&self) -> Triggers {
         Triggers::ALWAYS
@@ -168,8 +172,8 @@ pub(crate) trait Plugin: 'static {
     /// Brings raw scores into the range from 0 to 100.
     fn normalize(&self, _scores: &mut Scores) {}
 
-    /// Sets aside what the pod needs on the node that it has won, so that later pods cannot take it.
-    /// There is a `state` if `pre_filter` made one in this attempt.
+    /// Sets aside what the pod needs on the node that was chosen for it, so that later pods cannot
+    /// take it. There is a `state` if `pre_filter` made one in this attempt.
     fn reserve(
         &self,
         _state: Option<&Self::PreFilterState>,
@@ -185,7 +189,7 @@ pub(crate) trait Plugin: 'static {
     }
 
     /// Does what has to precede the bind of a pod with a reservation. Returns how long that takes,
-    /// which holds up this pod only.
+    /// which delays this pod only.
     fn pre_bind(&self, _reservation: &mut Self::Reservation) -> Span {
         Span::ZERO
     }

@@ -2,14 +2,19 @@
 //! caches, and a profile calls it through [`DynPlugin`].
 //!
 //! The caches hold what `filter` and `score` would return now, for as long as the plugin's
-//! [`Reuse`] promises. Scores are cached raw, because normalising depends on which other nodes are
+//! [`Reuse`] allows. Their key is the pod's *class*, which it shares with all pods that get the
+//! same results. Scores are cached raw, because normalising depends on which other nodes are
 //! feasible.
 //!
 //! A runner holds a PreFilter state only if the current attempt made it. What outlasts an attempt
-//! is the pod's reservation.
+//! is the pod's reservation: the value that the plugin's `reserve` returned.
+//!
+//! A *trial* runs the filters on a copy of one node with pods added or removed, for a preemption
+//! dry run or to account for nominated pods.
 
 use rustc_hash::FxHashMap;
 
+use super::filter_results::RESULT_BYTES_PER_NODE;
 use super::score_block::ScoreBlock;
 use super::{
     ClassCache, ClusterEvent, CycleContext, ExtensionPoint, FilterResult, FilterResults, Permit,
@@ -85,6 +90,7 @@ pub(crate) struct PluginRunner<P: Plugin> {
     plugin: P,
     /// The state for the current pod, or `None` if the filter skips it.
     pre_filter_state: Option<P::PreFilterState>,
+    /// The current trial's copy of `pre_filter_state`.
     trial_state: Option<P::PreFilterState>,
     pre_score_state: Option<P::PreScoreState>,
     /// The reservation of each pod that is between its Reserve step and the end of its bind.
@@ -105,7 +111,7 @@ impl<P: Plugin> PluginRunner<P> {
             trial_state: None,
             pre_score_state: None,
             reservations: FxHashMap::default(),
-            filter_results: ClassCache::new(1),
+            filter_results: ClassCache::new(RESULT_BYTES_PER_NODE),
             filter_results_handle: None,
             raw_scores: ClassCache::new(size_of::<i32>()),
             scratch: Scores::default(),

@@ -1,5 +1,8 @@
 //! The arithmetic on whole blocks of scores, written without branches so that it can be vectorised.
 //! Whether to use AVX2 is decided at run time.
+//!
+//! A *block* is 64 consecutive nodes, and a *lane* is a node's position in it. A block's *members*
+//! are the nodes whose bits are set in its mask.
 
 use multiversion::multiversion;
 
@@ -75,7 +78,7 @@ pub(super) fn range(lanes: &[ScoreBlock], blocks: &[Block], floor: i32) -> (i32,
 pub(super) fn keep_best(lanes: &[ScoreBlock], blocks: &mut [Block]) {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
-        // SAFETY: the function's only demand is AVX2, which the processor has just shown.
+        // SAFETY: the function requires only AVX2, which has just been detected.
         #[expect(unsafe_code)]
         return unsafe { avx2::keep_best(lanes, blocks) };
     }

@@ -4,6 +4,9 @@
 //! Invariant: the sum of a node that is not stale is what the plugins would give now. A block's
 //! maximum is either unknown or the true maximum of the sums stored for that block, stale ones
 //! included.
+//!
+//! Sums are cached by *class*, a key shared by the pods that get the same scores, and are stored in
+//! *blocks* of 64 consecutive nodes.
 
 use super::score_block::{ScoreBlock, keep_best};
 use super::{ClassCache, CycleContext, DynPlugin, Reuse};
@@ -15,7 +18,7 @@ use crate::scheduler::cluster::{BLOCK, Block, Triggers};
 pub(crate) struct Scorer {
     /// The plugin's index in its profile.
     pub plugin: usize,
-    /// The plugin is skipped unless one of these holds.
+    /// The plugin is skipped unless one of these conditions is true.
     pub triggers: Triggers,
     pub weight: i32,
     /// The plugin's PreScore step is enabled, or the plugin has none.

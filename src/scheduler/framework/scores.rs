@@ -1,5 +1,7 @@
 //! Scores of the feasible nodes, laid out in whole blocks so that vector instructions can work on
 //! them.
+//!
+//! A *block* is 64 consecutive nodes, and a *lane* is a node's position in it.
 
 use super::score_block::{ScoreBlock, add_weighted, floor_to_i32, keep_best, range, rescale};
 use crate::scheduler::cluster::{BLOCK, Block, Slot};
@@ -14,7 +16,7 @@ pub(crate) enum Prefer {
     Lower,
 }
 
-/// A score for each node of some blocks. Lanes outside a block's mask hold no meaning.
+/// A score for each node of some blocks. Lanes outside a block's mask have unspecified values.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scores {
     blocks: Vec<Block>,

@@ -20,7 +20,8 @@ pub(crate) enum PostFilter {
     Preempt(EnoughCandidates),
 }
 
-/// When preemption stops looking for nodes. The larger of the two numbers counts.
+/// How many candidate nodes preemption finds before it stops looking. The larger of the two numbers
+/// counts.
 #[derive(Clone, Copy)]
 pub(crate) struct EnoughCandidates {
     /// A percentage of the nodes on which evictions might help.
@@ -30,7 +31,7 @@ pub(crate) struct EnoughCandidates {
 
 /// What a plugin's PreScore step decided.
 pub(crate) enum PreScore<S> {
-    /// The plugin stays out of the sum.
+    /// The plugin adds nothing to the nodes' total scores.
     Skip,
     /// Every node gets this final score.
     Same(i32),
@@ -86,8 +87,8 @@ pub(crate) struct PluginRejection {
     pub rejection: Rejection,
 }
 
-/// A plugin's promise of how long its answer for a node holds. The fingerprint names the class of
-/// pods for which it holds.
+/// How long a plugin's answer for a node may be cached. The fingerprint is the cache key, and the
+/// pods that share it are called a *class*.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reuse {
     Never,

@@ -9,10 +9,11 @@ use crate::scheduler::config::Plugins;
 pub(crate) struct Step {
     /// The plugin's index in its profile.
     pub plugin: usize,
-    /// The step is skipped unless one of these holds.
+    /// The step is skipped unless one of these conditions is true.
     pub triggers: Triggers,
 }
 
+/// A profile's steps at each extension point, in the order in which they run.
 pub(crate) struct Steps {
     pub pre_enqueue: Vec<Step>,
     /// The PreFilter steps that the config enables, and then the filters that work without one. The
@@ -32,7 +33,7 @@ pub(crate) struct Steps {
 }
 
 impl Steps {
-    /// `plugins` has each plugin that `enabled` names.
+    /// Orders the steps as `enabled` says. `plugins` must have each plugin that `enabled` names.
     pub fn new(enabled: &Plugins, plugins: &[Box<dyn DynPlugin>]) -> Self {
         let step_of = |name: &str| {
             let plugin = plugins.iter().position(|plugin| plugin.name() == name)?;

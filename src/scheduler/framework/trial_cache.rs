@@ -1,9 +1,12 @@
-//! Caches of the outcomes of trials, which are costly because each copies a node.
+//! Caches of the outcomes of trials. A *trial* runs the filters on a copy of one node with pods
+//! added or removed, for a preemption dry run or to account for nominated pods. The copy makes it
+//! costly.
 //!
-//! Invariant: an outcome holds for its class until the node's pods or nominated pods change. The
-//! class covers all else that a trial reads: the pod's priority, its class for each active filter,
-//! and the version of the disruption budgets.
+//! Invariant: an outcome is valid until the node's pods or nominated pods change. The cache key,
+//! called the *class*, covers all else that a trial reads: the pod's priority, its cache key for
+//! each active filter, and the version of the disruption budgets.
 
+use super::filter_results::RESULT_BYTES_PER_NODE;
 use super::{ClassCache, DryRun, FilterResults, PluginRejection, Reuse, StaleNodes};
 use crate::base::Fingerprint;
 use crate::scheduler::cluster::Cluster;
@@ -22,7 +25,7 @@ impl Default for TrialCaches {
     fn default() -> Self {
         let untried = |nodes| vec![DryRun::NoLowerPriority; nodes];
         Self {
-            with_nominated_pods: TrialCache::new(1, FilterResults::blank),
+            with_nominated_pods: TrialCache::new(RESULT_BYTES_PER_NODE, FilterResults::blank),
             dry_runs: TrialCache::new(size_of::<DryRun>() + CANDIDATE_BYTES, untried),
         }
     }
