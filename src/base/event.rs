@@ -121,14 +121,14 @@ pub(crate) struct ExtenderCall {
     pub overhead: Span,
     pub bytes_sent: u64,
     pub bytes_received: u64,
-    pub carried: Carried,
+    pub carried: NodeCounts,
     pub outcome: CallOutcome,
 }
 
 /// How many nodes a filter or prioritize call and its reply contained, as names and as whole Node
 /// objects. Only the simulation counts them.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Carried {
+pub(crate) struct NodeCounts {
     pub names: usize,
     pub objects: usize,
 }

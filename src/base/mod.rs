@@ -21,7 +21,7 @@ mod work;
 
 pub(crate) use error::Result;
 pub use error::{Error, ErrorKind};
-pub(crate) use event::{AttemptTiming, CallOutcome, Carried, Event, ExtenderCall, Verb};
+pub(crate) use event::{AttemptTiming, CallOutcome, Event, ExtenderCall, NodeCounts, Verb};
 pub(crate) use failure::{Failure, FailureKind, PostFilterNote, Reason, ReasonCounts};
 pub(crate) use fault::{Fault, Location, Position};
 pub(crate) use fingerprint::Fingerprint;

@@ -33,14 +33,14 @@ pub(super) fn catch_panics(command: impl FnOnce() -> Exit) -> Exit {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::temporary::Note;
+    use crate::host::temporary::CleanupList;
 
     #[test]
     fn a_panic_leaves_no_temporary_file_and_fails_the_command_even_from_another_thread() {
         let folder = tempfile::tempdir().unwrap();
         let kubeconfig = folder.path().join("kubeconfig");
         let exit = catch_panics(|| {
-            let note = Note::new();
+            let note = CleanupList::new();
             let _copy = note.private_file(&kubeconfig, b"token").unwrap();
             panic!("on purpose")
         });

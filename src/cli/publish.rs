@@ -210,8 +210,8 @@ impl Publisher<'_> {
         let regenerates_exports = matches!(folder_results, FolderResults::Keep)
             && self.folder.file(RESULTS_FILE).exists();
         let (mut files, outdated) = match folder_results {
-            FolderResults::Keep => (Vec::new(), Outdated::Drawn),
-            FolderResults::ReplaceWith(files) => (files, Outdated::DrawnAndLogs),
+            FolderResults::Keep => (Vec::new(), Outdated::Reports),
+            FolderResults::ReplaceWith(files) => (files, Outdated::ReportsAndLogs),
         };
         let report = Report {
             results,

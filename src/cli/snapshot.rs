@@ -74,7 +74,9 @@ pub(super) fn run(args: Args) -> Result<Exit> {
             }
             listed.omissions
         }
-        None => Dump::read_showing(&args.from, |object| snapshot.add(object.clone()))?.omissions,
+        None => {
+            Dump::read_with_callback(&args.from, |object| snapshot.add(object.clone()))?.omissions
+        }
     };
     for (_, message) in omissions.messages() {
         output::note("warning", &message);

@@ -30,7 +30,7 @@ impl<T: Scalar> DistributionSpec<T> {
     /// Returns the valid values that show how large the draws will be: the ends of a range, the
     /// choices, the mean, the median, the 99th percentile and `max`. A constant is not drawn, and
     /// has none.
-    pub fn landmarks(&self) -> Vec<T> {
+    pub fn characteristic_values(&self) -> Vec<T> {
         let ShortOrLong::Long(shape) = &self.0 else {
             return Vec::new();
         };

@@ -18,7 +18,7 @@ use crate::base::Result;
 use crate::input::{Decoding, Document, decode};
 use crate::k8s::names::DEFAULT_NAMESPACE;
 use crate::k8s::{
-    Listing, Manifest, Naming, NodeTemplate, Object, PodInstance, PodOrigin, PodTemplate, kinds,
+    Manifest, Naming, NodeTemplate, Object, PodIdentity, PodInstance, PodOrigin, PodTemplate, kinds,
 };
 
 /// What a shared template has in place of each pod's own name, UID and node.
@@ -31,7 +31,7 @@ pub(crate) struct Dump {
     /// before what refers to them.
     pub objects: Vec<Arc<Object>>,
     pub nodes: Vec<Arc<NodeTemplate>>,
-    pub pods: Vec<LikePods>,
+    pub pods: Vec<PodsOfTemplate>,
     pub omissions: Omissions,
     /// A hash of all that was kept. The order of objects and fields does not change it.
     pub digest: u64,
@@ -39,16 +39,16 @@ pub(crate) struct Dump {
 
 /// Pods that share a template, and differ only in their name, node and start time. Either all of
 /// them have a node, or none has.
-pub(crate) struct LikePods {
+pub(crate) struct PodsOfTemplate {
     pub template: Arc<PodTemplate>,
-    pub members: Vec<Listing>,
+    pub members: Vec<PodIdentity>,
 }
 
-impl LikePods {
+impl PodsOfTemplate {
     #[cfg(feature = "cli")]
     pub fn into_instances(self) -> impl Iterator<Item = PodInstance> {
         let count = self.members.len() as u32;
-        let template = PodTemplate::renamed(self.template, Naming::Listed(self.members.into()));
+        let template = PodTemplate::renamed(self.template, Naming::Explicit(self.members.into()));
         (0..count).map(move |ordinal| PodInstance::of(template.clone(), ordinal))
     }
 }
@@ -56,11 +56,14 @@ impl LikePods {
 impl Dump {
     /// Reads a dump. Each path is a file, or a folder of manifests.
     pub fn read(paths: &[PathBuf]) -> Result<Self> {
-        Self::read_showing(paths, |_| {})
+        Self::read_with_callback(paths, |_| {})
     }
 
     /// Reads a dump, and calls `on_object` with each object that is kept, already pruned.
-    pub fn read_showing(paths: &[PathBuf], mut on_object: impl FnMut(&Value)) -> Result<Self> {
+    pub fn read_with_callback(
+        paths: &[PathBuf],
+        mut on_object: impl FnMut(&Value),
+    ) -> Result<Self> {
         let mut loader = Loader::default();
         let omissions = read_objects(
             Manifests::Paths(paths),
@@ -80,7 +83,7 @@ struct Loader {
     objects: Vec<Arc<Object>>,
     nodes: Vec<Arc<NodeTemplate>>,
     /// The pods, by the content hash of their template.
-    pods: IndexMap<u128, LikePods>,
+    pods: IndexMap<u128, PodsOfTemplate>,
     unknown_fields: BTreeSet<String>,
     /// A hash of the kind, namespace and name of each object so far.
     seen: FxHashSet<u128>,
@@ -105,7 +108,11 @@ impl Loader {
         if kind == "Pod" {
             return self.add_pod(name, document);
         }
-        match Manifest::decode_noting(document, Decoding::Lenient, &mut self.unknown_fields)? {
+        match Manifest::decode_with_unknown_fields(
+            document,
+            Decoding::Lenient,
+            &mut self.unknown_fields,
+        )? {
             Manifest::Node(node) => self.nodes.push(node),
             Manifest::Other(object) => self.objects.push(object),
             Manifest::Pod(_) => {}
@@ -119,21 +126,24 @@ impl Loader {
         let Document { value, place } = &document;
         let node_place = place.key("spec").key("nodeName");
         let started_place = place.key("status").key("startTime");
-        let listing = Listing {
+        let identity = PodIdentity {
             name,
             node: decode(&value["spec"]["nodeName"], &node_place)?,
             started: decode(&value["status"]["startTime"], &started_place)?,
         };
         reduce_to_template(&mut document.value);
         match self.pods.entry(content_hash(&document.value)) {
-            Entry::Occupied(entry) => entry.into_mut().members.push(listing),
+            Entry::Occupied(entry) => entry.into_mut().members.push(identity),
             Entry::Vacant(entry) => {
-                let manifest =
-                    Manifest::decode_noting(document, Decoding::Lenient, &mut self.unknown_fields)?;
+                let manifest = Manifest::decode_with_unknown_fields(
+                    document,
+                    Decoding::Lenient,
+                    &mut self.unknown_fields,
+                )?;
                 if let Manifest::Pod(template) = manifest {
-                    entry.insert(LikePods {
+                    entry.insert(PodsOfTemplate {
                         template: PodTemplate::with_origin(template, PodOrigin::Dumped),
-                        members: vec![listing],
+                        members: vec![identity],
                     });
                 }
             }
@@ -150,7 +160,7 @@ impl Loader {
             .sort_by_cached_key(|object| (creation_order(object), object.key.clone()));
         self.nodes
             .sort_by(|a, b| a.node.metadata.name.cmp(&b.node.metadata.name));
-        let mut pods: Vec<LikePods> = self.pods.into_values().collect();
+        let mut pods: Vec<PodsOfTemplate> = self.pods.into_values().collect();
         for group in &mut pods {
             group.members.sort_by(|a, b| a.name.cmp(&b.name));
         }

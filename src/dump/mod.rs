@@ -17,7 +17,7 @@ mod version;
 mod write;
 
 pub(crate) use files::{Keep, Manifests, files_of, read_objects};
-pub(crate) use load::{Dump, LikePods};
+pub(crate) use load::{Dump, PodsOfTemplate};
 pub(crate) use omissions::Omissions;
 #[cfg(feature = "cli")]
 pub(crate) use write::Snapshot;

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::omissions::Omissions;
 use crate::base::{Error, Result};
-use crate::input::{Document, slip_for, suggestion};
+use crate::input::{Document, suggestion, typo_of};
 use crate::k8s::kinds::{self, KeptFields, Kind, Relevance, Rule};
 
 impl Omissions {
@@ -20,14 +20,14 @@ impl Omissions {
             self.count_unread_kind(kind_name);
             return Ok(None);
         };
-        match self.sift_as(kind, &mut document.value) {
+        match self.prune_as(kind, &mut document.value) {
             Relevance::Relevant => Ok(Some(document)),
             Relevance::Irrelevant => Ok(None),
         }
     }
 
     /// Prunes an object of a known kind, and says whether a snapshot needs it.
-    pub(crate) fn sift_as(&mut self, kind: &Kind, object: &mut Value) -> Relevance {
+    pub(crate) fn prune_as(&mut self, kind: &Kind, object: &mut Value) -> Relevance {
         let Some(input) = kind.scheduler_input else {
             return Relevance::Irrelevant;
         };
@@ -83,7 +83,7 @@ impl Omissions {
     /// Counts the field as unknown if it is one keystroke from a kept field. Any other field may
     /// well be valid, and is dropped without a warning.
     fn count_if_misspelt(&mut self, field: String, kept: &KeptFields) {
-        if let Some(meant) = slip_for(&field, kept.names()) {
+        if let Some(meant) = typo_of(&field, kept.names()) {
             self.suggest(field.clone(), meant);
             self.count_field(field);
         }

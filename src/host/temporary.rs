@@ -1,7 +1,7 @@
 //! Files and folders that must not outlast the command that made them, even if it is killed.
 //!
 //! Before a command puts anything in one, it writes the path into a cleanup list, which is a file
-//! in the system's temporary folder (see [`Note`]). The command holds a lock on that file, which
+//! in the system's temporary folder (see [`CleanupList`]). The command holds a lock on that file, which
 //! the kernel releases however the command ends. So a list that can be locked belongs to a dead
 //! command, and [`sweep`] removes the paths in it.
 
@@ -50,9 +50,9 @@ impl Entry {
 ///
 /// If the list's own file cannot be made or locked, they are made all the same, and only a kill
 /// leaves them behind.
-pub(crate) struct Note(Option<NamedTempFile>);
+pub(crate) struct CleanupList(Option<NamedTempFile>);
 
-impl Note {
+impl CleanupList {
     pub fn new() -> Self {
         Self::in_folder(&std::env::temp_dir())
     }
@@ -175,7 +175,7 @@ mod tests {
     use super::*;
 
     /// Leaves the cleanup list as a kill does: in place, and without its lock.
-    fn abandon(note: Note) {
+    fn abandon(note: CleanupList) {
         let (file, _) = note.0.unwrap().keep().unwrap();
         file.unlock().unwrap();
     }
@@ -183,7 +183,7 @@ mod tests {
     #[test]
     fn only_what_a_dead_command_made_is_swept() {
         let home = tempfile::tempdir().unwrap();
-        let note = Note::in_folder(home.path());
+        let note = CleanupList::in_folder(home.path());
         let folder = note.private_folder().unwrap();
         let draft = note.draft(home.path(), "draft-").unwrap();
         let copy = note
@@ -201,7 +201,7 @@ mod tests {
     #[test]
     fn a_file_that_the_user_has_put_in_the_place_of_ours_stays() {
         let home = tempfile::tempdir().unwrap();
-        let note = Note::in_folder(home.path());
+        let note = CleanupList::in_folder(home.path());
         let copy = note
             .private_file(&home.path().join("kubeconfig"), b"token")
             .unwrap();

@@ -20,7 +20,7 @@ pub(crate) struct Decoded<T> {
 
 impl<T> Decoded<T> {
     /// Corrects the letter case of the field names in `value`, which this was decoded from.
-    pub fn mend_case(&self, value: &mut Value) {
+    pub fn fix_field_case(&self, value: &mut Value) {
         // Children are renamed first, while their paths still lead to them.
         for MiscasedField { path, proper_name } in self.miscased.iter().rev() {
             let Some((Segment::Key(written), parents)) = path.split_last() else {
@@ -86,7 +86,7 @@ fn read<T: DeserializeOwned>(
             return Err(error);
         };
         faults.push(error);
-        faults.pass_over_echoes();
+        faults.suppress_follow_on_faults();
     }
     let unknown = session.unknown.into_inner();
     Ok(Decoded {

@@ -55,7 +55,7 @@ impl Faults {
     }
 
     /// From now on, drops any further fault at a field that already has one.
-    pub fn pass_over_echoes(&mut self) {
+    pub fn suppress_follow_on_faults(&mut self) {
         let faults = self.error.iter().flat_map(Error::faults);
         self.unreadable_fields = faults.filter_map(|fault| fault.location.clone()).collect();
     }
@@ -108,7 +108,7 @@ mod tests {
         let mut faults = Faults::default();
         faults.add(&root, "first");
         faults.add(&root.key("a"), "first");
-        faults.pass_over_echoes();
+        faults.suppress_follow_on_faults();
         faults.add(&root.key("a"), "echo");
         faults.add(&root.key("a").generated().key("spec"), "echo");
         faults.add(&root.key("a").index(0), "second");

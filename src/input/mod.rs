@@ -33,5 +33,5 @@ pub(crate) use place::Place;
 pub(crate) use session::Decoding;
 pub(crate) use shapes::{Ignored, OneOrMany, ShortOrLong};
 pub(crate) use source::Source;
-pub(crate) use spelling::{choices, slip_for, suggestion};
+pub(crate) use spelling::{choices, suggestion, typo_of};
 pub(crate) use written::{NumberOrText, Scalar, Written};

@@ -18,7 +18,7 @@ pub(crate) fn suggestion<'a>(
 
 /// Returns the known word that is one keystroke from `given`, or differs only in letter case. This
 /// is strict and quick enough to try on words that may be valid.
-pub(crate) fn slip_for<'a>(
+pub(crate) fn typo_of<'a>(
     given: &str,
     known: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {

@@ -10,7 +10,7 @@ use super::api;
 use super::names::{self, is_scalar_resource};
 use super::quantity::Quantity;
 use super::selector::Labels;
-use super::template::{Listing, Naming, NodeTemplate, PodTemplate};
+use super::template::{Naming, NodeTemplate, PodIdentity, PodTemplate};
 
 /// Requests that replace those of the template's first container, sampled at random for one pod.
 pub(crate) type RequestOverrides = SmallVec<[(Arc<str>, Quantity); 2]>;
@@ -41,22 +41,22 @@ impl PodInstance {
     }
 
     /// Returns the pod's own name, node and start time, if its template lists them for each pod.
-    fn listing(&self) -> Option<&Listing> {
+    fn identity(&self) -> Option<&PodIdentity> {
         match &self.template.naming {
-            Naming::Listed(listings) => listings.get(self.ordinal as usize),
+            Naming::Explicit(identities) => identities.get(self.ordinal as usize),
             _ => None,
         }
     }
 
     /// Returns the node that the pod is created on. It is empty for a pod that needs scheduling.
     pub fn node_name(&self) -> &str {
-        self.listing()
-            .map_or(&self.template.pod.spec.node_name, |listing| &listing.node)
+        self.identity()
+            .map_or(&self.template.pod.spec.node_name, |identity| &identity.node)
     }
 
     pub fn start_time(&self) -> Option<api::Timestamp> {
-        match self.listing() {
-            Some(listing) => listing.started,
+        match self.identity() {
+            Some(identity) => identity.started,
             None => self.template.pod.status.start_time,
         }
     }
@@ -74,7 +74,7 @@ impl PodInstance {
         let mut manifest = self.template.manifest.clone();
         let identity = json!({"metadata": {"name": self.name(), "namespace": self.namespace()}});
         json_patch::merge(&mut manifest, &identity);
-        if let Some(Listing { node, started, .. }) = self.listing()
+        if let Some(PodIdentity { node, started, .. }) = self.identity()
             && !node.is_empty()
         {
             let started = started

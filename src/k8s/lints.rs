@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::names::{check_resource_name, is_extended_resource, is_huge_pages};
 use super::template::{NodeTemplate, PodTemplate};
 use crate::base::{WarningCode, Warnings};
-use crate::input::{Document, Place, choices, slip_for};
+use crate::input::{Document, Place, choices, typo_of};
 
 /// Fields of a pod's spec that no workload's own spec has.
 const POD_FIELDS: [&str; 14] = [
@@ -72,7 +72,7 @@ fn keys(object: &Value) -> impl Iterator<Item = &String> {
 
 fn warn_of_misspelt_fields(spec: &Value, place: &Place, warnings: &mut Warnings) {
     for key in keys(spec) {
-        if let Some(meant) = slip_for(key, READ_SPEC_FIELDS) {
+        if let Some(meant) = typo_of(key, READ_SPEC_FIELDS) {
             let message = format!("this field is passed over; did you mean `{meant}`?");
             warn(warnings, &place.key(key.clone()), message);
         }

@@ -24,11 +24,11 @@ pub(crate) enum Manifest {
 
 impl Manifest {
     pub fn decode(document: Document, mode: Decoding) -> Result<Self> {
-        Self::decode_noting(document, mode, &mut BTreeSet::new())
+        Self::decode_with_unknown_fields(document, mode, &mut BTreeSet::new())
     }
 
     /// Decodes a manifest, and adds the fields that lenient decoding ignores to `unknown_fields`.
-    pub fn decode_noting(
+    pub fn decode_with_unknown_fields(
         document: Document,
         mode: Decoding,
         unknown_fields: &mut BTreeSet<String>,

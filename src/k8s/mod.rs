@@ -36,4 +36,4 @@ pub(crate) use release::{DEFAULT_RELEASE, Release};
 pub(crate) use selector::{
     LabelSelector, Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, has_labels,
 };
-pub(crate) use template::{Listing, Naming, NodeTemplate, PodOrigin, PodTemplate, TemplateId};
+pub(crate) use template::{Naming, NodeTemplate, PodIdentity, PodOrigin, PodTemplate, TemplateId};

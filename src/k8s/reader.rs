@@ -25,7 +25,7 @@ impl Reader<'_> {
             self.mode,
             self.faults,
         )?;
-        decoded.mend_case(&mut self.document.value);
+        decoded.fix_field_case(&mut self.document.value);
         for path in &decoded.unknown {
             let mut names = vec![self.document.value["kind"].as_str().unwrap_or("")];
             for segment in path {

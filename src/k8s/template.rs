@@ -18,12 +18,12 @@ pub(crate) enum Naming {
     Numbered(String),
     /// The ordinal is an index into this list. That lets the pods of a snapshot share a template
     /// and keep their own names and nodes.
-    Listed(Arc<[Listing]>),
+    Explicit(Arc<[PodIdentity]>),
 }
 
 /// One pod's own name, node and start time, which override those in its template.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Listing {
+pub(crate) struct PodIdentity {
     pub name: String,
     /// The node that the pod is bound to. It is empty while the pod is pending.
     pub node: String,
@@ -43,7 +43,7 @@ impl Naming {
         match self {
             Self::Fixed(name) => name.clone(),
             Self::Numbered(prefix) => format!("{prefix}{ordinal}"),
-            Self::Listed(listings) => listings[ordinal as usize].name.clone(),
+            Self::Explicit(identities) => identities[ordinal as usize].name.clone(),
         }
     }
 }
@@ -83,7 +83,7 @@ pub(crate) struct PodTemplate {
 
 impl PodTemplate {
     /// Whether the pod belongs to a DaemonSet, or is the mirror of a static pod.
-    pub fn comes_with_its_node(&self) -> bool {
+    pub fn is_daemon_or_static(&self) -> bool {
         self.pod
             .metadata
             .owner_references

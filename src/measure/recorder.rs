@@ -133,7 +133,7 @@ impl Recorder {
     }
 
     /// Records a pod that was created with `spec.nodeName` set.
-    pub fn note_placed(&mut self, group: GroupId) {
+    pub fn record_created_on_node(&mut self, group: GroupId) {
         self.outcomes.note_bound(group);
     }
 

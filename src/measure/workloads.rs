@@ -39,7 +39,7 @@ pub(super) fn workload_name(template: &PodTemplate) -> Option<String> {
     match &template.naming {
         Naming::Numbered(_) => None,
         Naming::Fixed(name) => Some(format!("Pod {namespace}/{name}")),
-        Naming::Listed(_) => {
+        Naming::Explicit(_) => {
             let labels: Vec<String> = metadata
                 .labels
                 .iter()

@@ -29,7 +29,7 @@ impl CostModel {
     pub const KIND: &str = "CostModel";
     /// The lowest price of an attempt, in seconds. If attempts took no time, a scenario that runs
     /// for a set time would never end.
-    pub const LEAST_ATTEMPT: f64 = 1e-9;
+    pub const MIN_ATTEMPT_SECONDS: f64 = 1e-9;
 }
 
 impl Terms {

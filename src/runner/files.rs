@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use crate::base::{Error, Result};
-use crate::host::temporary::Note;
+use crate::host::temporary::CleanupList;
 
 /// The content that is written to test whether a folder is writable. It is more than a file system
 /// keeps in an inode, so that the write fails on a full disk.
@@ -114,7 +114,12 @@ impl Draft {
     /// `path` is a link, the draft will replace the link's target. It gets the permissions of the
     /// file that it will replace, so that a private file stays private. `cleanup` records the
     /// draft, so that it can be removed even if this process is killed.
-    pub fn write(cleanup: &Note, prefix: &str, path: &Path, content: &[u8]) -> io::Result<Self> {
+    pub fn write(
+        cleanup: &CleanupList,
+        prefix: &str,
+        path: &Path,
+        content: &[u8],
+    ) -> io::Result<Self> {
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let mut draft = cleanup.draft(folder_of(&path), prefix)?;
         if let Ok(earlier) = path.metadata() {
@@ -138,7 +143,7 @@ pub(crate) fn write_whole(path: &Path, content: &[u8]) -> Result<()> {
     let written = if is_stream(path) {
         write_to_stream(path, content)
     } else {
-        let cleanup = Note::new();
+        let cleanup = CleanupList::new();
         Draft::write(&cleanup, DRAFT_PREFIX, path, content).and_then(Draft::put_in_place)
     };
     match written {

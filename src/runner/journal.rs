@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use super::takeover::{Milestone, Saved, Takeover};
+use super::results_writer::{Milestone, ResultsWriter, Saved};
 use crate::base::{Error, Result};
 use crate::report::NewFile;
 use crate::results::{Refusal, ResultsFile, RunRecord, RunStatus};
@@ -45,7 +45,7 @@ pub(crate) struct BatchEnd {
 /// The results of a batch so far, and what is needed to save them.
 pub(super) struct Journal<'a> {
     /// Writes the results, once they may replace earlier ones in the output folder.
-    takeover: Takeover<'a>,
+    results_writer: ResultsWriter<'a>,
     results: ResultsFile,
     /// The position in the batch of each run in `results`, in ascending order.
     positions: Vec<usize>,
@@ -55,7 +55,11 @@ pub(super) struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(takeover: Takeover<'a>, empty_results: ResultsFile, planned_runs: usize) -> Self {
+    pub fn new(
+        results_writer: ResultsWriter<'a>,
+        empty_results: ResultsFile,
+        planned_runs: usize,
+    ) -> Self {
         // A shard (one command's part of a shared batch) may get no run at all, and its results are
         // still needed for the merge.
         let reached = if planned_runs == 0 {
@@ -64,7 +68,7 @@ impl<'a> Journal<'a> {
             Milestone::Begun
         };
         Self {
-            takeover,
+            results_writer,
             results: empty_results,
             positions: Vec::new(),
             planned_runs,
@@ -102,7 +106,7 @@ impl<'a> Journal<'a> {
     /// outcome is that of this save alone.
     pub fn close(mut self, reason: &str) -> BatchEnd {
         self.list_missing_runs(reason);
-        let (saved, outcome) = self.takeover.finish(&self.results, self.reached);
+        let (saved, outcome) = self.results_writer.finish(&self.results, self.reached);
         BatchEnd {
             results: self.results,
             saved,
@@ -128,7 +132,7 @@ impl<'a> Journal<'a> {
                 };
                 self.reached = self.reached.max(milestone);
                 if let Some(log) = log {
-                    self.takeover.add_log(log);
+                    self.results_writer.add_log(log);
                 }
                 self.put_run(position, record);
             }
@@ -170,7 +174,7 @@ impl<'a> Journal<'a> {
     fn save(&mut self, reason: &str) -> Result<()> {
         let lasting_refusals = self.results.refused.len();
         self.list_missing_runs(reason);
-        let saved = self.takeover.save(&self.results, self.reached);
+        let saved = self.results_writer.save(&self.results, self.reached);
         self.results.refused.truncate(lasting_refusals);
         saved
     }

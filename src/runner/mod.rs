@@ -27,11 +27,11 @@ mod plugins;
 mod provenance;
 pub(crate) mod redaction;
 pub(crate) mod results;
+#[cfg(feature = "cli")]
+pub(crate) mod results_writer;
 mod run;
 #[cfg(feature = "cli")]
 pub(crate) mod sweep;
-#[cfg(feature = "cli")]
-pub(crate) mod takeover;
 pub(crate) mod target;
 #[cfg(feature = "cli")]
 pub(crate) mod verify;

@@ -76,7 +76,7 @@ impl Results {
         if !is_complete(&self.0) && folder.has_completed_run() {
             folder.copy_results_aside()?;
         }
-        folder.commit(&files, Outdated::DrawnAndLogs)
+        folder.commit(&files, Outdated::ReportsAndLogs)
     }
 
     fn report_file(&self) -> Result<Option<NewFile>> {

@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 
 use super::cluster::{Cluster, NodeState, Pod, Slot};
 use super::config::ExtenderConfig;
-pub(crate) use super::framework::Refused;
+pub(crate) use super::framework::ExtenderRejection;
 use super::framework::{Candidate, CycleContext, no_victims_error};
-use crate::base::{CallOutcome, Carried, ExtenderCall, Moment, PodId, Reason, Span, Verb};
+use crate::base::{CallOutcome, ExtenderCall, Moment, NodeCounts, PodId, Reason, Span, Verb};
 
 /// Extenders score from 0 to 10 and plugins from 0 to 100, so an extender's score is scaled up.
 const SCORE_SCALE: i64 = 10;
@@ -35,7 +35,7 @@ pub(crate) struct Filtered {
     /// The kept nodes came back as whole Node objects. Upstream rebuilds its nodes from those, and
     /// so scores them as if they had no pods.
     pub without_pods: bool,
-    pub failed: Vec<Refused>,
+    pub failed: Vec<ExtenderRejection>,
 }
 
 /// A call that may still be under way.
@@ -170,7 +170,7 @@ impl Extenders {
             overhead: Span::ZERO,
             bytes_sent: reply.bytes_sent,
             bytes_received: reply.bytes_received,
-            carried: Carried::default(),
+            carried: NodeCounts::default(),
             outcome,
         });
         answer
@@ -185,7 +185,7 @@ impl Extenders {
             nodes
         };
         if let Some(call) = self.calls.last_mut() {
-            call.carried = Carried {
+            call.carried = NodeCounts {
                 names: names + nodes - objects,
                 objects,
             };

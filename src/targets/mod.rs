@@ -86,7 +86,7 @@ impl<'a> EventSinks<'a> {
             }
             Event::Placed { pod, .. } => {
                 if let Some((group, _)) = self.script.running_pod(pod) {
-                    self.recorder.note_placed(group);
+                    self.recorder.record_created_on_node(group);
                 }
             }
             _ => {}

@@ -20,7 +20,7 @@ use crate::runner::batch::{BatchEnd, Job};
 use crate::runner::folder::{RESULTS_FILE, results_file};
 use crate::runner::log_file::LOGS;
 use crate::runner::redaction::Redactor;
-use crate::runner::takeover::{Saved, Takeover};
+use crate::runner::results_writer::{ResultsWriter, Saved};
 
 /// Runs the batch, which is all the runs that the flags select. `program` describes the whole
 /// command line, from which each run gets the command that repeats it.
@@ -75,12 +75,12 @@ pub(super) fn run(args: Args, program: clap::Command) -> Result<Exit> {
     };
     let is_one_run = runs == 1 && batch.stopping_rule.is_none();
     let mut progress = ProgressReporter::new(&batch, args.placements_file());
-    let takeover = Takeover::new(&publisher.folder, args.output.overwrite());
+    let results_writer = ResultsWriter::new(&publisher.folder, args.output.overwrite());
     let BatchEnd {
         results,
         saved,
         outcome,
-    } = batch.run(takeover, &command, &mut progress);
+    } = batch.run(results_writer, &command, &mut progress);
 
     let mut exit = progress.finish();
     match choose_report_folder(&results, saved, &mut publisher, name) {
@@ -124,7 +124,7 @@ fn choose_report_folder(
     name: &str,
 ) -> Result<Option<FolderResults>> {
     match saved {
-        Saved::Not => Ok(None),
+        Saved::Nothing => Ok(None),
         Saved::InFolder { earlier } => {
             if let Some(copy) = earlier {
                 let copy = copy.display();
@@ -134,7 +134,7 @@ fn choose_report_folder(
             }
             Ok(Some(FolderResults::Keep))
         }
-        Saved::Nowhere { logs } => {
+        Saved::EarlierKept { logs } => {
             let old_folder = publisher.folder.path().display();
             let message = format!("no run completed, so {old_folder} keeps its earlier results");
             output::note("note", &message);

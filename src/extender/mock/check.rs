@@ -35,7 +35,7 @@ impl MockExtender {
             config: check.config(),
             rules: check.rules(default_scores),
             delay_per_mebibyte: check.duration("delayPerMiB", &self.spec().delay_per_mebibyte),
-            idle_settings: idle_settings(self.spec()),
+            ineffective_settings: ineffective_settings(self.spec()),
             custom: self.custom.clone(),
         };
         faults.keep(check.faults.finish_with(Ok(mock)))
@@ -43,7 +43,7 @@ impl MockExtender {
 }
 
 /// Returns the fields that are valid but can have no effect, each with the reason.
-fn idle_settings(spec: &MockSpec) -> Vec<(&'static str, &'static str)> {
+fn ineffective_settings(spec: &MockSpec) -> Vec<(&'static str, &'static str)> {
     let mut idle = Vec::new();
     if let Some(reject) = &spec.reject
         && reject.share == 0.0

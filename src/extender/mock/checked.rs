@@ -15,14 +15,14 @@ pub(crate) struct Mock {
     pub(super) rules: Rules,
     pub(super) delay_per_mebibyte: Option<Span>,
     /// The fields that can have no effect, each with the reason.
-    pub idle_settings: Vec<(&'static str, &'static str)>,
+    pub ineffective_settings: Vec<(&'static str, &'static str)>,
     pub(super) custom: Option<Factory>,
 }
 
 impl Mock {
     /// Whether the mock's own delay covers the bytes of its calls, so that a cost model must not
     /// charge for them again.
-    pub fn prices_bytes(&self) -> bool {
+    pub fn has_payload_delay(&self) -> bool {
         self.delay_per_mebibyte.is_some()
     }
 

@@ -7,7 +7,7 @@ use crate::extender::api::{self, Call, Extender, Failure, Verdict};
 use crate::extender::wire::{self, BYTES_PER_MIB, ByteCount, NodeFormat, Requests, write_reply};
 use crate::scheduler::cluster::{NodeState, Pod, Slot};
 use crate::scheduler::extenders::{
-    self, CallError, ExtenderLink, Filtered, HostScores, PendingReply, Refused, Reply,
+    self, CallError, ExtenderLink, ExtenderRejection, Filtered, HostScores, PendingReply, Reply,
 };
 use crate::scheduler::{Candidate, CycleContext};
 
@@ -161,7 +161,7 @@ fn partition_by_verdict(slots: &[Slot], verdicts: Vec<Verdict>, format: NodeForm
         match verdict {
             Verdict::Keep => filtered.kept.push(node),
             Verdict::Reject(reason) | Verdict::RejectUnresolvable(reason) => {
-                filtered.failed.push(Refused {
+                filtered.failed.push(ExtenderRejection {
                     node,
                     reason: Reason::Shared(reason),
                     is_resolvable,

@@ -7,7 +7,7 @@ use crate::base::Reason;
 use crate::scheduler::Candidate;
 use crate::scheduler::cluster::{Cluster, Slot};
 use crate::scheduler::config::ExtenderConfig;
-use crate::scheduler::extenders::{Filtered, HostScores, Refused};
+use crate::scheduler::extenders::{ExtenderRejection, Filtered, HostScores};
 
 lenient_structs! {
     struct FilterReply<'a> {
@@ -129,8 +129,8 @@ pub(in crate::extender) fn check_filter(body: &str) -> Result<(), String> {
 
 /// Returns one refusal for each known node that the reply rejects. A node that is in both of the
 /// reply's lists counts as unresolvable.
-fn refusals(reply: &FilterReply<'_>, cluster: &Cluster) -> Vec<Refused> {
-    let mut refusals: Vec<Refused> = Vec::new();
+fn refusals(reply: &FilterReply<'_>, cluster: &Cluster) -> Vec<ExtenderRejection> {
+    let mut refusals: Vec<ExtenderRejection> = Vec::new();
     let mut seen = SlotSet::empty(cluster);
     for (entries, is_resolvable) in [(&reply.unresolvable, false), (&reply.failed, true)] {
         for (name, text) in &entries.0 {
@@ -145,7 +145,7 @@ fn refusals(reply: &FilterReply<'_>, cluster: &Cluster) -> Vec<Refused> {
                 Some(previous) if *previous.reason == **text => previous.reason.clone(),
                 _ => Reason::from(truncate_message(text)),
             };
-            refusals.push(Refused {
+            refusals.push(ExtenderRejection {
                 node: node.slot,
                 reason,
                 is_resolvable,

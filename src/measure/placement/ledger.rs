@@ -178,7 +178,7 @@ impl<'a> Ledger<'a> {
             }
         }
         // A pod that only ever runs on its own node cannot use what is free on another.
-        if !pod.template.comes_with_its_node() {
+        if !pod.template.is_daemon_or_static() {
             for &(resource, _) in &requests {
                 self.resources[resource].smallest_requests.add(&requests);
             }
@@ -230,7 +230,7 @@ fn indices_by_id(ids: &[NodeId]) -> Vec<Option<u32>> {
 /// by their owner; without an owner, by the prefix of their numbered names; and otherwise by their
 /// labels. DaemonSets' pods and static pods belong to no workload.
 fn workload_key(template: &PodTemplate) -> Option<Fingerprint> {
-    if template.comes_with_its_node() {
+    if template.is_daemon_or_static() {
         return None;
     }
     let metadata = &template.pod.metadata;
@@ -240,6 +240,6 @@ fn workload_key(template: &PodTemplate) -> Option<Fingerprint> {
     }
     Some(match &template.naming {
         Naming::Numbered(prefix) => Fingerprint::of(&(namespace, prefix)),
-        Naming::Fixed(_) | Naming::Listed(_) => Fingerprint::of(&(namespace, &metadata.labels)),
+        Naming::Fixed(_) | Naming::Explicit(_) => Fingerprint::of(&(namespace, &metadata.labels)),
     })
 }

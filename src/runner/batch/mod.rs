@@ -20,8 +20,8 @@ use super::Run;
 pub(crate) use super::journal::BatchEnd;
 use super::journal::{Journal, Update};
 use super::redaction::Redactor;
+use super::results_writer::ResultsWriter;
 use super::sweep::{self, Point, Sweep};
-use super::takeover::Takeover;
 use crate::analysis::{Metric, StoppingRule, Topic};
 use crate::base::{ErrorKind, Result};
 use crate::input::Faults;
@@ -156,7 +156,7 @@ impl<'a> Batch<'a> {
     /// returned even if a later run cannot start.
     pub fn run(
         &self,
-        takeover: Takeover,
+        results_writer: ResultsWriter,
         command: Reproducer,
         progress: &mut dyn Progress,
     ) -> BatchEnd {
@@ -167,7 +167,7 @@ impl<'a> Batch<'a> {
             ..ResultsFile::default()
         };
         let jobs: Vec<(usize, Job)> = self.jobs().enumerate().collect();
-        let journal = Journal::new(takeover, empty_results, jobs.len());
+        let journal = Journal::new(results_writer, empty_results, jobs.len());
         let threads = self.threads.min(jobs.len());
         let save_error = &OnceLock::new();
 
@@ -325,8 +325,11 @@ mod tests {
             .into();
         let out = tempfile::tempdir().unwrap();
         let folder = OutputFolder::open(out.path(), Vec::new()).unwrap();
-        let takeover = Takeover::new(&folder, Overwrite::Refuse);
-        batch.run(takeover, &|_| None, &mut Silent).outcome.unwrap();
+        let results_writer = ResultsWriter::new(&folder, Overwrite::Refuse);
+        batch
+            .run(results_writer, &|_| None, &mut Silent)
+            .outcome
+            .unwrap();
         let Results(stored) = Results::read(out.path()).unwrap();
         let endings: Vec<_> = stored
             .runs

@@ -74,7 +74,7 @@ pub(super) fn fit_terms(readings: &[Reading]) -> Terms {
     let api_call = median(readings.iter().filter_map(api_call_seconds));
     let mut terms = Terms::new(prices.map(three_digits), three_digits(api_call.max(0.0)));
     terms.node_contested = terms.dry_run;
-    terms.attempt = terms.attempt.max(CostModel::LEAST_ATTEMPT);
+    terms.attempt = terms.attempt.max(CostModel::MIN_ATTEMPT_SECONDS);
     terms
 }
 

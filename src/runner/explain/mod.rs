@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 pub(crate) use self::explanation::Explanation;
 use crate::base::{CallOutcome, Error, Moment, NodeId, PodId, Result, Seed, WarningCode, Warnings};
-use crate::dump::{Dump, LikePods};
+use crate::dump::{Dump, PodsOfTemplate};
 use crate::extender;
 use crate::input::{Decoding, Source, choices};
 use crate::k8s::{Admission, NodeInstance, Object, ObjectChange, PodInstance, PodTemplate, lints};
@@ -198,7 +198,7 @@ fn load_cluster(
     let mut pods: Vec<PodInstance> = dump
         .pods
         .into_iter()
-        .flat_map(LikePods::into_instances)
+        .flat_map(PodsOfTemplate::into_instances)
         .collect();
     pods.retain(|pod| pod.namespace() != explained.namespace() || pod.name() != explained.name());
     pods.sort_by_cached_key(|pod| format!("{}/{}", pod.namespace(), pod.name()));

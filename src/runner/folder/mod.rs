@@ -20,7 +20,7 @@ use super::files::{Draft, cannot_write, check_writable};
 use super::json::to_json;
 use super::log_file::LOGS;
 use crate::base::{Error, Result};
-use crate::host::temporary::Note;
+use crate::host::temporary::CleanupList;
 use crate::report::{NewFile, Output};
 use crate::results::{Refusal, ResultsFile, RunStatus};
 
@@ -33,9 +33,9 @@ const DRAFT_PREFIX: &str = ".schedbench-draft-";
 pub(crate) enum Outdated {
     Nothing,
     /// The files that are generated from the results: the report and the exports.
-    Drawn,
+    Reports,
     /// The report, the exports and the schedulers' logs.
-    DrawnAndLogs,
+    ReportsAndLogs,
 }
 
 /// An output folder that this command has locked and found writable.
@@ -100,7 +100,7 @@ impl OutputFolder {
     /// as it was. Outdated files are removed before any draft is renamed into place, so not even a
     /// kill leaves old files beside new ones.
     pub fn commit(&self, files: &[NewFile], outdated: Outdated) -> Result<()> {
-        let cleanup = Note::new();
+        let cleanup = CleanupList::new();
         let mut drafts = Vec::new();
         for file in files {
             let path = self.file(&file.name);
@@ -121,7 +121,7 @@ impl OutputFolder {
                 self.remove_ours(output)?;
             }
         }
-        if outdated == Outdated::DrawnAndLogs {
+        if outdated == Outdated::ReportsAndLogs {
             self.remove_ours(LOGS)?;
         }
         for (draft, path) in drafts {

@@ -86,7 +86,7 @@ pub(super) fn scenario(document: &Document, params: &Params, folder: &Path) -> R
     if substitution.is_over_limit() {
         value = Value::Null;
     }
-    faults.pass_over_echoes();
+    faults.suppress_follow_on_faults();
     let steps = take_steps(&mut value, place, &mut faults);
     let spec = match decode_past_faults(&value, place, Decoding::Strict, &mut faults) {
         Ok(decoded) => ScenarioSpec {

@@ -60,7 +60,7 @@ fn resource_lists(template: &PodTemplate) -> impl Iterator<Item = &ResourceList>
 pub(super) fn warn_of_distributions(spec: &PodsSpec, place: &Place, warnings: &mut Warnings) {
     let requests_of_kinds = spec.mix.iter().flat_map(|kind| &kind.requests);
     for (resource, request) in requests_of_kinds.chain(&spec.requests) {
-        let amounts = request.landmarks().into_iter();
+        let amounts = request.characteristic_values().into_iter();
         warn_of(
             amounts.map(|amount| (place, resource.as_str(), amount)),
             warnings,

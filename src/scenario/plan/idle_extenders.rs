@@ -21,7 +21,7 @@ pub(super) fn warn_of(extenders: &[ExtenderConfig], mocks: &[Mock], warnings: &m
         }
     }
     for mock in mocks {
-        for (field, problem) in &mock.idle_settings {
+        for (field, problem) in &mock.ineffective_settings {
             let place = mock.config.place.key(*field);
             warnings.raise(WarningCode::NoEffect, format!("{place}: {problem}"));
         }

@@ -2,17 +2,17 @@
 //! dropped or copied.
 //!
 //! A dump is the saved objects of a real cluster, such as the output of `kubectl get -o json`. A
-//! listing is what one pod does not share with its template: its name, node and start time.
+//! identity is what one pod does not share with its template: its name, node and start time.
 
 use std::sync::Arc;
 
 use super::caveats::{Caveat, Caveats};
 use super::nodes::ScaledNodes;
-use super::rescheduling::{KeptClaims, can_reschedule, pending_listing, pending_template};
+use super::rescheduling::{KeptClaims, can_reschedule, pending_identity, pending_template};
 use super::scale::{Scale, copy_name};
 use crate::base::{Result, Warnings};
-use crate::dump::LikePods;
-use crate::k8s::{Listing, Naming, Object, PodInstance, PodTemplate};
+use crate::dump::PodsOfTemplate;
+use crate::k8s::{Naming, Object, PodIdentity, PodInstance, PodTemplate};
 use crate::scenario::footprint::MemoryWatch;
 use crate::scenario::spec::Placements;
 
@@ -49,15 +49,15 @@ pub(crate) struct SnapshotPods {
 /// The pods of one template, grouped by what becomes of them.
 #[derive(Default)]
 struct PartitionedPods {
-    placed: Vec<Listing>,
-    pending: Vec<Listing>,
+    placed: Vec<PodIdentity>,
+    pending: Vec<PodIdentity>,
     /// The pods that scaling adds. They are pending too, but cannot share their original's
     /// PersistentVolumeClaims.
-    copies: Vec<Listing>,
+    copies: Vec<PodIdentity>,
 }
 
 impl SnapshotPods {
-    pub fn of(pods: Vec<LikePods>, settings: &Settings<'_>) -> Result<Self> {
+    pub fn of(pods: Vec<PodsOfTemplate>, settings: &Settings<'_>) -> Result<Self> {
         let dump_has_claims = settings.has_object_of_kind("PersistentVolumeClaim");
         let dump_has_owners =
             settings.has_object_of_kind("ReplicaSet") || settings.has_object_of_kind("StatefulSet");
@@ -69,7 +69,7 @@ impl SnapshotPods {
         let mut snapshot = Self::default();
         let mut scale = Scale::by(settings.factor);
         let mut memory_watch = MemoryWatch::for_items(pods.len(), "kinds of pod");
-        for LikePods { template, members } in pods {
+        for PodsOfTemplate { template, members } in pods {
             memory_watch
                 .add_one()
                 .map_err(|problem| template.place.error(problem))?;
@@ -115,11 +115,11 @@ impl SnapshotPods {
     fn add_pending(
         &mut self,
         template: &PodTemplate,
-        listings: Vec<Listing>,
+        identities: Vec<PodIdentity>,
         claims: KeptClaims,
     ) -> Result<()> {
-        if !listings.is_empty() {
-            let instances = self.instantiate(pending_template(template, claims)?, listings);
+        if !identities.is_empty() {
+            let instances = self.instantiate(pending_template(template, claims)?, identities);
             self.pending.extend(instances);
         }
         Ok(())
@@ -129,10 +129,10 @@ impl SnapshotPods {
     fn instantiate(
         &mut self,
         template: Arc<PodTemplate>,
-        listings: Vec<Listing>,
+        identities: Vec<PodIdentity>,
     ) -> impl Iterator<Item = PodInstance> + use<> {
-        let count = listings.len() as u32;
-        let template = PodTemplate::renamed(template, Naming::Listed(listings.into()));
+        let count = identities.len() as u32;
+        let template = PodTemplate::renamed(template, Naming::Explicit(identities.into()));
         self.templates.push(template.clone());
         (0..count).map(move |ordinal| PodInstance::of(template.clone(), ordinal))
     }
@@ -141,14 +141,14 @@ impl SnapshotPods {
 /// Sorts the pods of one template into placed, pending and copied ones, and drops the rest.
 fn partition_pods(
     template: &PodTemplate,
-    members: Vec<Listing>,
+    members: Vec<PodIdentity>,
     settings: &Settings<'_>,
     scale: &mut Scale,
     caveats: &mut Caveats,
 ) -> PartitionedPods {
     let is_movable = can_reschedule(template, settings.schedulers);
     let is_terminating = template.pod.metadata.deletion_timestamp.is_some();
-    let is_daemon = template.comes_with_its_node();
+    let is_daemon = template.is_daemon_or_static();
     let keeps_placements = settings.placements == Placements::Keep;
     let step_changes_pods = !keeps_placements || settings.factor != 1.0;
     let mut partitioned = PartitionedPods::default();
@@ -171,7 +171,7 @@ fn partition_pods(
             }
         } else if is_daemon && is_bound {
             for nth in 1..node_count {
-                partitioned.placed.push(Listing {
+                partitioned.placed.push(PodIdentity {
                     name: copy_name(&member.name, nth),
                     node: copy_name(&member.node, nth),
                     started: member.started,
@@ -199,12 +199,12 @@ fn partition_pods(
             for nth in 1..count {
                 partitioned
                     .copies
-                    .push(pending_listing(copy_name(&member.name, nth)));
+                    .push(pending_identity(copy_name(&member.name, nth)));
             }
             if has_node && keeps_placements {
                 partitioned.placed.push(member);
             } else {
-                partitioned.pending.push(pending_listing(member.name));
+                partitioned.pending.push(pending_identity(member.name));
             }
         }
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::base::Result;
 use crate::input::Decoding;
-use crate::k8s::{Listing, PodTemplate};
+use crate::k8s::{PodIdentity, PodTemplate};
 
 /// Which of its volumes that are backed by PersistentVolumeClaims a pod keeps when it is recreated.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,8 +56,8 @@ pub(crate) fn pending_template(
 
 /// Returns the per-pod fields (name, node and start time) of a pod that has no node and has not
 /// started.
-pub(crate) fn pending_listing(name: String) -> Listing {
-    Listing {
+pub(crate) fn pending_identity(name: String) -> PodIdentity {
+    PodIdentity {
         name,
         node: String::new(),
         started: None,

@@ -5,7 +5,7 @@ use super::GPU;
 use super::column::{Column, ColumnsByKey};
 use super::table::Table;
 use crate::base::{Error, Result, WarningCode, Warnings};
-use crate::input::{Place, ShortOrLong, choices, slip_for, suggestion};
+use crate::input::{Place, ShortOrLong, choices, suggestion, typo_of};
 use crate::k8s::names::{check_label_key, check_resource_name};
 use crate::scenario::spec::ColumnSpec;
 
@@ -163,7 +163,7 @@ impl<'a> Layout<'a> {
             .filter(|known| !resources.contains_key(known.resource))
             .map(|known| known.name);
         for (_, name) in self.free_columns() {
-            if let Some(meant) = slip_for(name, lacking.clone()) {
+            if let Some(meant) = typo_of(name, lacking.clone()) {
                 return Err(Error::input(format!(
                     "{}: the column `{name}` is not read; did you mean `{meant}`? Rename it to \
                      that, or to something quite different if it is no resource",

@@ -5,7 +5,7 @@ use rand::seq::SliceRandom;
 use super::{Cycle, scan};
 use crate::base::{Reason, Verb};
 use crate::scheduler::cluster::{Block, NodeSet};
-use crate::scheduler::framework::{Diagnosis, Filters, Refused};
+use crate::scheduler::framework::{Diagnosis, ExtenderRejection, Filters};
 
 /// What the search for feasible nodes learned, beside the nodes themselves.
 #[derive(Default)]
@@ -16,7 +16,7 @@ pub(super) struct Search {
     /// had no pods.
     pub without_pods: bool,
     /// The nodes that extenders rejected, with their reasons.
-    refusals: Vec<Refused>,
+    refusals: Vec<ExtenderRejection>,
     pub extender_dropped_a_node: bool,
     /// Why each node failed. It is filled in only if no node is feasible, or for a trace.
     pub diagnosis: Diagnosis,

@@ -9,7 +9,7 @@ use crate::base::{Reason, ReasonCounts};
 use crate::scheduler::cluster::{NodeSet, Slot};
 
 /// A node that an extender's filter rejected.
-pub(crate) struct Refused {
+pub(crate) struct ExtenderRejection {
     pub node: Slot,
     pub reason: Reason,
     pub is_resolvable: bool,
@@ -80,7 +80,7 @@ impl Diagnosis {
 
     /// Adds the nodes that extenders rejected. The last reason given for a node replaces any
     /// earlier one.
-    pub fn add_refusals(&mut self, refusals: &[Refused], nodes: usize) {
+    pub fn add_refusals(&mut self, refusals: &[ExtenderRejection], nodes: usize) {
         let mut not_refused = NodeSet::all(nodes);
         let mut groups = IndexMap::<(&str, bool), FailedNodes>::new();
         for refused in refusals.iter().rev() {

@@ -50,7 +50,7 @@ pub(crate) use cache::{ClassCache, StaleNodes};
 pub(crate) use cluster_event::ClusterEvent;
 pub(crate) use columns::{ColumnSpec, Columns, exact_f64};
 pub(crate) use context::CycleContext;
-pub(crate) use diagnosis::{Diagnosis, Refused};
+pub(crate) use diagnosis::{Diagnosis, ExtenderRejection};
 pub(crate) use dry_run::{Candidate, DryRun, no_victims_error};
 pub(crate) use extension_point::ExtensionPoint;
 pub(crate) use factory::{PluginFactory, PluginOrigin};

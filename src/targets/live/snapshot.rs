@@ -36,7 +36,7 @@ pub(crate) fn list_cluster(
             let objects = client.all(kind);
             let outcome = objects.for_each(EVERYTHING, |mut object| {
                 has_listed_any = true;
-                if gaps.omissions.sift_as(kind, &mut object) == Relevance::Relevant {
+                if gaps.omissions.prune_as(kind, &mut object) == Relevance::Relevant {
                     take(object);
                 }
             });

@@ -64,7 +64,7 @@ impl CostModel {
         }
         if let Ok(model) = &decoded {
             faults.require(
-                model.seconds.attempt >= Self::LEAST_ATTEMPT,
+                model.seconds.attempt >= Self::MIN_ATTEMPT_SECONDS,
                 &place.key("attempt"),
                 "an attempt must cost at least 1e-9 seconds",
             );

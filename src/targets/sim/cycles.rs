@@ -115,7 +115,7 @@ impl Sim<'_> {
             .plan
             .mocks
             .iter()
-            .any(|mock| mock.prices_bytes() && mock.config.name == *call.extender);
+            .any(|mock| mock.has_payload_delay() && mock.config.name == *call.extender);
         if !mock_prices_payload {
             work.estimated_extender_names = call.carried.names as u64;
             work.estimated_extender_nodes = call.carried.objects as u64;

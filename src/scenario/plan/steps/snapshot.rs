@@ -197,7 +197,7 @@ fn check_memory(dump: &Dump, factors: Factors) -> Result<(), String> {
     let mut pods = 0.0;
     for similar_pods in &dump.pods {
         // DaemonSet pods and static pods are copied with their nodes.
-        let factor = if similar_pods.template.comes_with_its_node() {
+        let factor = if similar_pods.template.is_daemon_or_static() {
             factors.nodes
         } else {
             factors.pods

@@ -14,7 +14,7 @@ use crate::k8s::{Naming, NodeInstance, PodInstance, PodTemplate, TemplateId};
 use crate::scenario::plan::{Drain, NewPod};
 use crate::scenario::script::action::Wake;
 use crate::scenario::script::world::{Creation, Deletion, KnownPod, World};
-use crate::scenario::snapshot::{KeptClaims, can_reschedule, pending_listing, pending_template};
+use crate::scenario::snapshot::{KeptClaims, can_reschedule, pending_identity, pending_template};
 
 /// New pods, by the group and the template of the pods that they replace.
 type Replacements = IndexMap<(GroupId, TemplateId), Vec<NewPod>>;
@@ -142,7 +142,7 @@ fn pods_to_evict(nodes: &[NodeId], world: &World) -> Vec<PodId> {
     for (pod, known) in world.pods.active_by_group() {
         let template = &known.instance.template;
         if known.node.is_some_and(|node| nodes.contains(&node))
-            && !template.comes_with_its_node()
+            && !template.is_daemon_or_static()
             && template.pod.metadata.deletion_timestamp.is_none()
         {
             evicted.push(pod);
@@ -164,10 +164,10 @@ fn rename(pods: &mut [NewPod], group: GroupId, world: &mut World) -> Result<()> 
         return Ok(());
     }
     // These pods have names or a node of their own, so they need a new template.
-    let listings = pods
+    let identities = pods
         .iter()
-        .map(|pod| pending_listing(format!("{}-moved", pod.instance.name())));
-    let naming = Naming::Listed(listings.collect());
+        .map(|pod| pending_identity(format!("{}-moved", pod.instance.name())));
+    let naming = Naming::Explicit(identities.collect());
     let template = PodTemplate::renamed(pending_template(&old, KeptClaims::Persistent)?, naming);
     for (ordinal, pod) in (0..).zip(pods) {
         pod.instance = PodInstance {

@@ -373,7 +373,7 @@ impl PodStore {
 fn fixed_name(instance: &PodInstance) -> Option<(String, String)> {
     match instance.template.naming {
         Naming::Numbered(_) => None,
-        Naming::Fixed(_) | Naming::Listed(_) => {
+        Naming::Fixed(_) | Naming::Explicit(_) => {
             Some((instance.namespace().to_owned(), instance.name()))
         }
     }

@@ -23,7 +23,7 @@ use tokio::time::timeout;
 pub(crate) use usage::ResourceUsage;
 
 use crate::base::{Error, Result};
-use crate::host::temporary::Note;
+use crate::host::temporary::CleanupList;
 use crate::results::live::COMPANION_PREFIX;
 use crate::scheduler::config::ExtenderConfig;
 use authority::CertificateAuthority;
@@ -42,7 +42,7 @@ pub(crate) struct Programs {
     folder: TempDir,
     // This names the folder and the kubeconfig's copy for removal if schedbench is killed, so it
     // must outlive both.
-    cleanup_list: Note,
+    cleanup_list: CleanupList,
     certificate_authority: CertificateAuthority,
 }
 
@@ -58,7 +58,7 @@ impl Programs {
     pub const OWN_NAME: &str = "schedbench";
 
     pub fn new() -> Result<Self> {
-        let cleanup_list = Note::new();
+        let cleanup_list = CleanupList::new();
         let folder = cleanup_list.private_folder();
         let folder = folder
             .map_err(|error| Error::run(format!("cannot make a temporary folder: {error}")))?;

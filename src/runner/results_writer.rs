@@ -29,13 +29,13 @@ pub(crate) enum Saved {
     InFolder { earlier: Option<PathBuf> },
     /// No run completed, so the folder still holds the earlier results. `logs` are the batch's
     /// scheduler logs, which have not been saved.
-    Nowhere { logs: Vec<NewFile> },
+    EarlierKept { logs: Vec<NewFile> },
     /// No run ended, or the results could not be written. No report is written then.
-    Not,
+    Nothing,
 }
 
 /// Saves a batch's results into an output folder, as soon as they may replace what is there.
-pub(crate) struct Takeover<'a> {
+pub(crate) struct ResultsWriter<'a> {
     folder: &'a OutputFolder,
     /// How far the batch must get before it may write into the folder.
     may_write_at: Milestone,
@@ -46,7 +46,7 @@ pub(crate) struct Takeover<'a> {
     unsaved_logs: Vec<NewFile>,
 }
 
-impl<'a> Takeover<'a> {
+impl<'a> ResultsWriter<'a> {
     pub fn new(folder: &'a OutputFolder, overwrite: Overwrite) -> Self {
         let may_write_at = if !folder.file(RESULTS_FILE).exists() {
             Milestone::Begun
@@ -83,7 +83,7 @@ impl<'a> Takeover<'a> {
         let outdated = if self.has_written {
             Outdated::Nothing
         } else {
-            Outdated::DrawnAndLogs
+            Outdated::ReportsAndLogs
         };
         self.folder.commit(&[results_file(results)?], outdated)?;
         self.has_written = true;
@@ -111,13 +111,13 @@ impl<'a> Takeover<'a> {
         }
         let has_nothing_to_show = !self.has_written && reached == Milestone::Begun;
         let saved = if outcome.is_err() || has_nothing_to_show {
-            Saved::Not
+            Saved::Nothing
         } else if self.has_written {
             Saved::InFolder {
                 earlier: self.copy_of_earlier,
             }
         } else {
-            Saved::Nowhere {
+            Saved::EarlierKept {
                 logs: self.unsaved_logs,
             }
         };
