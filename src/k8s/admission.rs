@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::api::{self, PreemptionPolicy};
 use super::body::Body;
-use super::defaulting::{Draft, add_missing};
+use super::defaulting::{Draft, add_missing, merge_label_keys};
 use super::merge::append;
 use super::object::{Object, ObjectChange, ObjectKey};
 use super::template::{PodOrigin, PodTemplate, TemplateId};
@@ -121,13 +121,18 @@ impl Admission {
         patch: &Value,
         place: &Place,
     ) -> Result<Arc<PodTemplate>> {
-        let patched = |template: &PodTemplate| {
+        let patched = |template: &PodTemplate, patch| {
             let mut manifest = template.manifest.clone();
             json_patch::merge(&mut manifest, patch);
             template.revised(manifest, place.clone(), Decoding::Strict)
         };
-        let submitted = patched(stored.as_submitted())?;
-        let template = patched(stored)?;
+        let submitted = patched(stored.as_submitted(), patch)?;
+        // The terms that the pod keeps have their label keys merged already.
+        let mut admitted_patch = patch.clone();
+        if let Some(spec) = admitted_patch.get_mut("spec") {
+            merge_label_keys(spec, &submitted.pod.metadata.labels);
+        }
+        let template = patched(stored, &admitted_patch)?;
         // Of all changes to a pod, LimitRanges apply only to a resize.
         let is_resize = ["containers", "initContainers"]
             .iter()
@@ -144,7 +149,7 @@ impl Admission {
     fn draft_of_new(&self, template: &PodTemplate) -> Result<Draft> {
         let namespace = template.pod.metadata.namespace();
         let mut draft = Draft::with_defaults(template, &self.container_defaults(namespace));
-        draft.merge_label_keys();
+        merge_label_keys(&mut draft.spec, &template.pod.metadata.labels);
         self.resolve_priority(&mut draft, template)?;
         self.apply_runtime_class(&mut draft, template)?;
         Ok(draft)
@@ -156,9 +161,13 @@ impl Admission {
     fn draft_of_dumped(&self, template: &PodTemplate) -> Result<Draft> {
         let spec = &template.pod.spec;
         let mut draft = Draft::with_defaults(template, &api::Resources::default());
-        draft.merge_label_keys();
+        merge_label_keys(&mut draft.spec, &template.pod.metadata.labels);
         if spec.priority.is_none() {
             self.resolve_priority(&mut draft, template)?;
+        } else if spec.preemption_policy.is_none()
+            && let Some(class) = self.priority_classes.get(&spec.priority_class_name)
+        {
+            draft.patch(&json!({"preemptionPolicy": class.preemption_policy}));
         }
         if spec.overhead.is_empty() && self.runtime_classes.contains_key(&spec.runtime_class_name) {
             self.apply_runtime_class(&mut draft, template)?;

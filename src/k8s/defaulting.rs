@@ -111,28 +111,6 @@ impl Draft {
         });
     }
 
-    /// Merges the `matchLabelKeys` and `mismatchLabelKeys` of every affinity term and spread
-    /// constraint into its selector.
-    pub fn merge_label_keys(&mut self) {
-        let labels = &self.pod.metadata.labels;
-        for kind in ["podAffinity", "podAntiAffinity"] {
-            let pointer = |strength| {
-                format!("/affinity/{kind}/{strength}DuringSchedulingIgnoredDuringExecution")
-            };
-            for term in items_at(&mut self.spec, &pointer("required")) {
-                merge_label_keys_of_term(term, labels);
-            }
-            for weighted in items_at(&mut self.spec, &pointer("preferred")) {
-                if let Some(term) = weighted.get_mut("podAffinityTerm") {
-                    merge_label_keys_of_term(term, labels);
-                }
-            }
-        }
-        for constraint in items_at(&mut self.spec, "/topologySpreadConstraints") {
-            merge_label_keys_of_term(constraint, labels);
-        }
-    }
-
     /// Adds the tolerations of the admission plugin DefaultTolerationSeconds.
     pub fn tolerate_node_problems(&mut self) {
         for key in NODE_PROBLEM_TAINTS {
@@ -181,6 +159,27 @@ fn write_resources(owner: &mut Value, resources: &api::Resources) {
         if !list.is_empty() {
             json_patch::merge(owner, &json!({"resources": {field: list}}));
         }
+    }
+}
+
+/// Merges the `matchLabelKeys` and `mismatchLabelKeys` of every affinity term and spread
+/// constraint into its selector.
+/// `labels` are those of the pod that `spec` belongs to.
+pub(super) fn merge_label_keys(spec: &mut Value, labels: &Labels) {
+    for kind in ["podAffinity", "podAntiAffinity"] {
+        let pointer =
+            |strength| format!("/affinity/{kind}/{strength}DuringSchedulingIgnoredDuringExecution");
+        for term in items_at(spec, &pointer("required")) {
+            merge_label_keys_of_term(term, labels);
+        }
+        for weighted in items_at(spec, &pointer("preferred")) {
+            if let Some(term) = weighted.get_mut("podAffinityTerm") {
+                merge_label_keys_of_term(term, labels);
+            }
+        }
+    }
+    for constraint in items_at(spec, "/topologySpreadConstraints") {
+        merge_label_keys_of_term(constraint, labels);
     }
 }
 

@@ -3,6 +3,10 @@
 
 use crate::base::{Moment, Span};
 
+/// How many periods are kept while no pod waits. A real cluster can show a pod late, and that pod's
+/// wait then reaches back into them.
+const RECENT_PERIODS: usize = 256;
+
 /// How a pod's wait ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum WaitEnd {
@@ -46,8 +50,9 @@ impl Backlog {
         while let Some((start, _)) = self.periods.pop_if(|(_, end)| *end >= since) {
             since = since.min(start);
         }
-        if self.waiting_pods == 0 {
-            for (start, end) in self.periods.drain(..) {
+        if self.waiting_pods == 0 && self.periods.len() >= 2 * RECENT_PERIODS {
+            let old_periods = self.periods.len() - RECENT_PERIODS;
+            for (start, end) in self.periods.drain(..old_periods) {
                 self.earlier_time += end - start;
             }
         }
@@ -66,4 +71,20 @@ impl Backlog {
 /// Returns the rate of binds, or `None` if there was no bind or no time passed.
 pub(super) fn per_second(binds: u64, time: Span) -> Option<f64> {
     (binds > 0 && time > Span::ZERO).then(|| binds as f64 / time.seconds())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_that_is_reported_late_counts_no_time_twice() {
+        let at = |seconds| Moment::START + Span::from_secs(seconds);
+        let mut backlog = Backlog::default();
+        for (since, until) in [(0, 2), (4, 6), (1, 12)] {
+            backlog.join();
+            backlog.leave(at(since), at(until), WaitEnd::Bound);
+        }
+        assert_eq!(backlog.binds_per_second(), Some(3.0 / 12.0));
+    }
 }

@@ -18,7 +18,7 @@ pub(super) fn visit_each(
             continue;
         };
         let group = source.group.0;
-        let seed = run_seed.named("nodes").named(&workload.node_groups[group]);
+        let seed = workload.node_group_seed(source.group, run_seed);
         for index in 0..task.count.unwrap_or(0) {
             let ordinal = next_ordinals[group];
             let node = (source.make)(Draw {

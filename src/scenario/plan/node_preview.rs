@@ -27,7 +27,7 @@ impl Workload {
     pub fn preview_nodes(&self, seed: Seed) -> Result<Vec<Value>> {
         let mut preview = Preview::default();
         for task in self.ops.iter().filter_map(|op| op.task()) {
-            preview.apply(task, seed)?;
+            preview.apply(self, task, seed)?;
         }
         let final_forms = preview.groups.into_values().flatten();
         Ok(final_forms.chain(preview.other_forms).collect())
@@ -35,21 +35,22 @@ impl Workload {
 }
 
 impl Preview {
-    fn apply(&mut self, task: &Task, seed: Seed) -> Result<()> {
+    fn apply(&mut self, workload: &Workload, task: &Task, seed: Seed) -> Result<()> {
+        let seed_of = |source: &NodeSource| workload.node_group_seed(source.group, seed);
         match &task.work {
             Work::Create(Source::Nodes(source)) => {
-                self.create(source, task.count.unwrap_or(1), seed)?;
+                self.create(source, task.count.unwrap_or(1), seed_of(source))?;
             }
             Work::Replace {
                 source: Source::Nodes(source),
                 count,
-            } => self.create(source, (*count).into(), seed)?,
+            } => self.create(source, (*count).into(), seed_of(source))?,
             Work::Cycle { sources, .. } => {
                 for source in sources {
                     if let AnySource::Member(Source::Nodes(source)) = source {
                         // Churn only warns of a node that it cannot make, so that is no reason to
                         // refuse the run.
-                        let _ = self.create(source, 1, seed);
+                        let _ = self.create(source, 1, seed_of(source));
                     }
                 }
             }

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::op::Op;
 use super::source::NodeGroupId;
 use crate::base::limits::MAX_INCLUDED_BYTES;
-use crate::base::{GroupId, Result, Warnings, WindowId};
+use crate::base::{GroupId, Result, Seed, Warnings, WindowId};
 use crate::input::{self, Document, Place};
 use crate::k8s::{NodeTemplate, PodTemplate};
 
@@ -59,6 +59,11 @@ impl Workload {
     pub fn add_node_group(&mut self, name: String) -> NodeGroupId {
         self.node_groups.push(name);
         NodeGroupId(self.node_groups.len() - 1)
+    }
+
+    /// Returns the seed from which a group's nodes are drawn in the run with `run_seed`.
+    pub fn node_group_seed(&self, group: NodeGroupId, run_seed: Seed) -> Seed {
+        run_seed.named("nodes").named(&self.node_groups[group.0])
     }
 
     /// Adds a window and the op that opens it. If the name is taken, a number is added to it.

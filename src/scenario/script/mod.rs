@@ -19,6 +19,9 @@ mod tests;
 mod wait;
 mod world;
 
+#[cfg(feature = "live")]
+use std::sync::Arc;
+
 pub(crate) use action::{Action, Order, Origin, Wake};
 
 use self::controllers::{Context, Controller};
@@ -31,6 +34,8 @@ use crate::base::{
     Error, Event, GroupId, Moment, NodeId, PodId, Result, Seed, Span, WarningCode, Warnings,
 };
 use crate::host::memory::{Bound, MemoryGuard};
+#[cfg(feature = "live")]
+use crate::k8s::PodTemplate;
 use crate::k8s::{NodeInstance, PodInstance};
 
 /// One run of a plan, with one seed.
@@ -125,6 +130,12 @@ impl<'a> Script<'a> {
     pub fn running_pod(&self, pod: PodId) -> Option<(GroupId, &PodInstance)> {
         let known = self.world.pods.active(pod)?;
         known.node.map(|_| (known.group, &known.instance))
+    }
+
+    /// Returns a pod's template as admission would store it now.
+    #[cfg(feature = "live")]
+    pub fn admit_pod(&mut self, template: &Arc<PodTemplate>) -> Result<Arc<PodTemplate>> {
+        self.world.admission.admit_pod(template)
     }
 
     pub fn warnings(&self) -> &Warnings {

@@ -11,4 +11,4 @@ mod scale;
 
 pub(super) use nodes::{NamedNode, ScaledNodes};
 pub(super) use pods::{Settings, SnapshotPods};
-pub(super) use rescheduling::{KeptClaims, can_reschedule, pending_identity, pending_template};
+pub(super) use rescheduling::{KeptClaims, can_reschedule, new_pod_template, pending_identity};

@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use super::caveats::{Caveat, Caveats};
 use super::nodes::ScaledNodes;
-use super::rescheduling::{KeptClaims, can_reschedule, pending_identity, pending_template};
+use super::rescheduling::{
+    KeptClaims, can_reschedule, new_pod_template, pending_identity, pending_template,
+};
 use super::scale::{Scale, copy_name};
 use crate::base::{Result, Warnings};
 use crate::dump::PodsOfTemplate;
@@ -97,8 +99,12 @@ impl SnapshotPods {
                 if lacks_owner { scheduled } else { 0 },
             );
 
-            snapshot.add_pending(&template, pending, kept_claims)?;
-            snapshot.add_pending(&template, copies, KeptClaims::None)?;
+            if !pending.is_empty() {
+                snapshot.add_pending(pending_template(&template, kept_claims)?, pending);
+            }
+            if !copies.is_empty() {
+                snapshot.add_pending(new_pod_template(&template, KeptClaims::None)?, copies);
+            }
             if !placed.is_empty() {
                 let instances = snapshot.instantiate(template, placed);
                 snapshot.placed.extend(instances);
@@ -112,17 +118,9 @@ impl SnapshotPods {
         self.caveats.warn(warnings);
     }
 
-    fn add_pending(
-        &mut self,
-        template: &PodTemplate,
-        identities: Vec<PodIdentity>,
-        claims: KeptClaims,
-    ) -> Result<()> {
-        if !identities.is_empty() {
-            let instances = self.instantiate(pending_template(template, claims)?, identities);
-            self.pending.extend(instances);
-        }
-        Ok(())
+    fn add_pending(&mut self, template: Arc<PodTemplate>, identities: Vec<PodIdentity>) {
+        let instances = self.instantiate(template, identities);
+        self.pending.extend(instances);
     }
 
     /// Adds a template that lists these pods, and returns the pods.

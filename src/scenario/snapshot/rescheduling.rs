@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::base::Result;
 use crate::input::Decoding;
-use crate::k8s::{PodIdentity, PodTemplate};
+use crate::k8s::{PodIdentity, PodOrigin, PodTemplate};
 
 /// Which of its volumes that are backed by PersistentVolumeClaims a pod keeps when it is recreated.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,6 +52,16 @@ pub(crate) fn pending_template(
         volumes.retain(|volume| claims.keeps(volume));
     }
     template.revised(value, template.place.clone(), Decoding::Lenient)
+}
+
+/// Returns the template for a replacement or a copy of one of this template's pods. Unlike the
+/// original, such a pod is new to the cluster, so admission applies to it.
+pub(crate) fn new_pod_template(
+    template: &PodTemplate,
+    claims: KeptClaims,
+) -> Result<Arc<PodTemplate>> {
+    let pending = pending_template(template, claims)?;
+    Ok(PodTemplate::with_origin(pending, PodOrigin::New))
 }
 
 /// Returns the per-pod fields (name, node and start time) of a pod that has no node and has not

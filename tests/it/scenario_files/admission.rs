@@ -66,3 +66,12 @@ fn the_replacement_of_a_drained_pod_is_admitted_as_a_new_one() {
     // Two pods of 3 cores each need the one node that is left.
     assert_eq!(run["pods"]["unscheduled"], 1);
 }
+
+#[test]
+fn the_replacement_of_a_dumped_pod_gets_the_limit_range_s_defaults() {
+    let small = "{kind: Node, metadata: {name: b}, status: {allocatable: {cpu: 2, pods: 9}}}";
+    let running = "{kind: Pod, metadata: {name: old}, spec: {nodeName: a, containers: [name: c]}}";
+    let drain = "- drain: {nodes: cluster, node: a}";
+    let run = after_dump(&[NODE, small, LIMIT_RANGE, running], drain);
+    assert_eq!(run["pods"]["unscheduled"], 1);
+}

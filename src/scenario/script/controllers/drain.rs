@@ -14,7 +14,7 @@ use crate::k8s::{Naming, NodeInstance, PodInstance, PodTemplate, TemplateId};
 use crate::scenario::plan::{Drain, NewPod};
 use crate::scenario::script::action::Wake;
 use crate::scenario::script::world::{Creation, Deletion, KnownPod, World};
-use crate::scenario::snapshot::{KeptClaims, can_reschedule, pending_identity, pending_template};
+use crate::scenario::snapshot::{KeptClaims, can_reschedule, new_pod_template, pending_identity};
 
 /// New pods, by the group and the template of the pods that they replace.
 type Replacements = IndexMap<(GroupId, TemplateId), Vec<NewPod>>;
@@ -168,7 +168,7 @@ fn rename(pods: &mut [NewPod], group: GroupId, world: &mut World) -> Result<()> 
         .iter()
         .map(|pod| pending_identity(format!("{}-moved", pod.instance.name())));
     let naming = Naming::Explicit(identities.collect());
-    let template = PodTemplate::renamed(pending_template(&old, KeptClaims::Persistent)?, naming);
+    let template = PodTemplate::renamed(new_pod_template(&old, KeptClaims::Persistent)?, naming);
     for (ordinal, pod) in (0..).zip(pods) {
         pod.instance = PodInstance {
             template: template.clone(),

@@ -31,7 +31,6 @@ impl<'a> UpdateController<'a> {
     }
 
     fn update_pod(&mut self, template: Arc<PodTemplate>, context: &mut Context<'_>) -> Result<()> {
-        let template = context.world.admission.admit_pod(&template)?;
         let pods = &context.world.pods;
         let pods_by_name = self.pods_by_name.get_or_insert_with(|| {
             pods.iter()
@@ -44,10 +43,20 @@ impl<'a> UpdateController<'a> {
             .get(&namespace_and_name(&new))
             .ok_or_else(missing)?;
         let old = &pods.active(pod).ok_or_else(missing)?.instance;
-        let patch = Arc::new(difference(&old.to_manifest(), &new.to_manifest()));
+        // Both manifests are taken as written, so the patch leaves alone what admission added.
+        let as_written = PodInstance {
+            template: old.template.as_submitted().clone(),
+            ..old.clone()
+        };
+        let patch = Arc::new(difference(&as_written.to_manifest(), &new.to_manifest()));
+        let admission = &context.world.admission;
+        let patched = PodInstance {
+            template: admission.patch_pod(&old.template, &patch, &new.template.place)?,
+            ..old.clone()
+        };
         context
             .world
-            .patch_pod(pod, new, patch, &mut context.outbox);
+            .patch_pod(pod, patched, patch, &mut context.outbox);
         Ok(())
     }
 }

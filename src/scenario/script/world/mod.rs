@@ -76,7 +76,7 @@ impl World {
     pub fn new(workload: &Workload, seed: Seed) -> Self {
         Self {
             pods: PodStore::new(&workload.pod_groups, seed),
-            nodes: NodeStore::new(&workload.node_groups, seed),
+            nodes: NodeStore::new(workload, seed),
             seed,
             admission: Admission::default(),
             warnings: workload.warnings.clone(),

@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::group::Group;
 use crate::base::{NodeId, Result, Seed};
 use crate::k8s::{Labels, NodeInstance, Quantity, has_labels};
-use crate::scenario::plan::{Draw, NodeGroupId};
+use crate::scenario::plan::{Draw, NodeGroupId, Workload};
 
 /// A set of nodes that keeps their order.
 pub(crate) type NodeIds = IndexSet<NodeId, FxBuildHasher>;
@@ -24,14 +24,12 @@ pub(crate) struct NodeStore {
 }
 
 impl NodeStore {
-    pub(super) fn new(group_names: &[String], run_seed: Seed) -> Self {
-        let seed = run_seed.named("nodes");
+    pub(super) fn new(workload: &Workload, run_seed: Seed) -> Self {
         Self {
             by_id: BTreeMap::new(),
             by_name: FxHashMap::default(),
-            groups: group_names
-                .iter()
-                .map(|name| Group::new(seed.named(name)))
+            groups: (0..workload.node_groups.len())
+                .map(|group| Group::new(workload.node_group_seed(NodeGroupId(group), run_seed)))
                 .collect(),
             created: 0,
         }

@@ -122,6 +122,14 @@ impl Collection {
         }
     }
 
+    /// Creates an object, and fails on any conflict. Unlike [`Self::create`], this never reads the
+    /// object, so it needs no right to do so.
+    pub async fn create_without_reading(&self, manifest: &Value) -> ApiResult<()> {
+        let object = AsResource::encode(manifest)?;
+        self.api.create(&PostParams::default(), &object).await?;
+        Ok(())
+    }
+
     pub async fn create_subresource(
         &self,
         subresource: &str,

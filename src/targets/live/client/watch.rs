@@ -26,6 +26,9 @@ const QUIET_IDLE_TIMEOUT: Duration = Duration::from_secs(90);
 const RECOVERY_TIME: Duration = Duration::from_secs(1);
 /// This turns off kube's own time limit, which would also have the server end a busy watch.
 const NO_TIMEOUT: u32 = 0;
+/// A watch gives up after this many events in a row that cannot be decoded. Each one costs a list,
+/// and changes would otherwise be timed by those lists.
+const MAX_UNREADABLE_EVENTS: u32 = 5;
 
 #[derive(Debug)]
 pub(crate) enum WatchEvent<T> {
@@ -82,15 +85,25 @@ pub(super) async fn follow<T: Versioned>(
     let mut events = start_watcher();
     let mut list_buffer = ListBuffer::new();
     let mut outage = Outage::default();
+    let mut unreadable_in_a_row = 0;
     while let Some(event) = events.next().await {
         match event.map_err(WatchFault::from) {
             Ok(event) => {
+                if matches!(event, Event::Apply(_) | Event::Delete(_)) {
+                    unreadable_in_a_row = 0;
+                }
                 if let Some(event) = list_buffer.gather(event) {
                     outage = Outage::default();
                     report(event);
                 }
             }
-            Err(WatchFault::EventsLost) => {
+            Err(WatchFault::Unreadable(error)) if unreadable_in_a_row == MAX_UNREADABLE_EVENTS => {
+                return error;
+            }
+            Err(fault @ (WatchFault::EventsLost | WatchFault::Unreadable(_))) => {
+                if matches!(fault, WatchFault::Unreadable(_)) {
+                    unreadable_in_a_row += 1;
+                }
                 transport.update_record(|record| record.relists += 1);
                 // The watcher lists again by itself only after a 410 inside a stream.
                 events = start_watcher();
@@ -172,6 +185,8 @@ enum WatchFault {
     /// The watch cannot resume where it was, usually because its resource version has expired. The
     /// objects must be listed again.
     EventsLost,
+    /// An event could not be decoded. The objects must be listed again.
+    Unreadable(ApiError),
     Temporary(ApiError),
     Permanent(ApiError),
 }
@@ -196,8 +211,10 @@ impl From<watcher::Error> for WatchFault {
             }
             // The watcher would go on without an event that it cannot decode. A new list shows what
             // the event would have, or fails with the reason.
-            watcher::Error::WatchFailed(kube::Error::Api(_) | kube::Error::SerdeError(_)) => {
-                return Self::EventsLost;
+            watcher::Error::WatchFailed(
+                error @ (kube::Error::Api(_) | kube::Error::SerdeError(_)),
+            ) => {
+                return Self::Unreadable(error.into());
             }
             watcher::Error::WatchStartFailed(error) | watcher::Error::WatchFailed(error) => {
                 error.into()

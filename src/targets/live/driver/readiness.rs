@@ -75,11 +75,14 @@ impl Driver<'_, '_> {
     }
 
     /// Returns one of the plan's pods that has no `spec.nodeName`, and so goes to the scheduler.
-    fn sample_pending_pod(&self) -> Option<PodInstance> {
+    fn sample_pending_pod(&mut self) -> Option<PodInstance> {
         let mut templates = self.plan.workload.sample_pods.iter();
         let template = templates.find(|template| template.pod.spec.node_name.is_empty())?;
         let ordinal = 0;
-        Some(PodInstance::of(template.clone(), ordinal))
+        // Admission fails if a later step creates the pod's class. The pod then goes without it.
+        let admitted = self.sinks.script.admit_pod(template);
+        let template = admitted.unwrap_or_else(|_| template.clone());
+        Some(PodInstance::of(template, ordinal))
     }
 
     /// Waits until the scheduler has seen every node. Nodes and pods reach it over separate

@@ -98,7 +98,7 @@ impl Heartbeats<'_> {
             "spec": {"leaseDurationSeconds": LEASE_SECONDS, "renewTime": timestamp()},
         });
         self.nodes.run.mark(&mut lease);
-        ignore_conflict(leases.create(&lease).await)
+        ignore_conflict(leases.create_without_reading(&lease).await)
     }
 
     /// Writes a new time into the node's conditions, which the node controller also takes as a
