@@ -30,7 +30,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     for location in selection.locations {
         match check_other_kind(Path::new(&location)) {
             Some((kind, checked)) => {
-                if faults.keep(checked).is_some() {
+                if faults.ok_or_record(checked).is_some() {
                     lines.push(format!("ok: {location} ({kind})"));
                 }
             }

@@ -104,7 +104,7 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
     fn read_paths(&mut self, paths: &[PathBuf]) -> Result<()> {
         for file in files_of(paths)? {
             let outcome = Source::read(&file).and_then(|source| self.read_file(&source));
-            self.faults.keep(outcome);
+            self.faults.ok_or_record(outcome);
         }
         Ok(())
     }
@@ -141,7 +141,7 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
             if self.faults.is_full() {
                 break;
             }
-            let Some(document) = self.faults.keep(document) else {
+            let Some(document) = self.faults.ok_or_record(document) else {
                 continue;
             };
             if let Err(bound) = self.memory.count(1) {
@@ -152,7 +152,7 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
                 )));
             }
             self.objects_read += 1;
-            self.faults.keep((self.on_object)(document));
+            self.faults.ok_or_record((self.on_object)(document));
         }
         Ok(())
     }

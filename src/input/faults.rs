@@ -50,7 +50,7 @@ impl Faults {
     }
 
     /// Returns the value of `result`, or adds its error to the faults.
-    pub fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
+    pub fn ok_or_record<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.push(error)).ok()
     }
 

@@ -1,4 +1,7 @@
 //! How well a run placed its pods. `docs/placement.md` defines every figure.
+//!
+//! A *window* is a period of the run for which results are reported. A pod is *measured* if it
+//! counts towards the results of a window.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};

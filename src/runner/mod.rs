@@ -146,12 +146,12 @@ impl Runner {
         if !self.allows_remote_extenders {
             checks::refuse_binds_of_snapshot_pods(&plan, &mut faults);
         }
-        faults.keep(extender::check_urls(
+        faults.ok_or_record(extender::check_urls(
             &plan.config.extenders,
             self.allows_remote_extenders,
         ));
-        faults.keep(checks::refuse_user_plugins(&plan, self.target.kind()));
-        faults.keep(self.target.check(&plan));
+        faults.ok_or_record(checks::refuse_user_plugins(&plan, self.target.kind()));
+        faults.ok_or_record(self.target.check(&plan));
         faults.finish_with(Ok(plan))
     }
 

@@ -26,7 +26,7 @@ use crate::scheduler::extenders::Extender;
 pub(super) fn check(configs: &[ExtenderConfig], allow_remote: bool) -> Result<()> {
     let mut faults = Faults::default();
     for config in configs {
-        let Some(endpoints) = faults.keep(Endpoints::of(config)) else {
+        let Some(endpoints) = faults.ok_or_record(Endpoints::of(config)) else {
             continue;
         };
         let fix = format_args!(
@@ -39,7 +39,7 @@ pub(super) fn check(configs: &[ExtenderConfig], allow_remote: bool) -> Result<()
             &config.place.key("urlPrefix"),
             fix,
         );
-        faults.keep(tls::client_config(config, &endpoints));
+        faults.ok_or_record(tls::client_config(config, &endpoints));
     }
     faults.finish()
 }

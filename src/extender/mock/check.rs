@@ -38,7 +38,7 @@ impl MockExtender {
             ineffective_settings: ineffective_settings(self.spec()),
             custom: self.custom.clone(),
         };
-        faults.keep(check.faults.finish_with(Ok(mock)))
+        faults.ok_or_record(check.faults.finish_with(Ok(mock)))
     }
 }
 

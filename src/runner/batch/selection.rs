@@ -28,7 +28,7 @@ impl Selection {
         let mut faults = Faults::default();
         let mut entries = Vec::new();
         for location in &self.locations {
-            if let Some(found) = faults.keep(entries_at(location)) {
+            if let Some(found) = faults.ok_or_record(entries_at(location)) {
                 entries.extend(found);
             }
         }

@@ -36,9 +36,9 @@ pub(crate) fn entries_at(location: &str) -> Result<Vec<Entry>> {
     let mut faults = Faults::default();
     for file in manifest_files(path, Links::PassOver)? {
         let folder = file.parent().unwrap_or(path);
-        if let Some(source) = faults.keep(Source::read(&file))
+        if let Some(source) = faults.ok_or_record(Source::read(&file))
             && is_scenario_file(&source)
-            && let Some(found) = faults.keep(entries_in(&source, folder))
+            && let Some(found) = faults.ok_or_record(entries_in(&source, folder))
         {
             entries.extend(found);
         }
@@ -93,7 +93,7 @@ pub(crate) fn entries_in(source: &Arc<Source>, folder: &Path) -> Result<Vec<Entr
         } else {
             Entry::native(document, &source.name, folder).map(|entry| vec![entry])
         };
-        for entry in faults.keep(found).into_iter().flatten() {
+        for entry in faults.ok_or_record(found).into_iter().flatten() {
             let is_unique = entries.iter().all(|earlier| earlier.name != entry.name);
             faults.require(
                 is_unique,

@@ -108,7 +108,7 @@ pub(super) fn scenario(document: &Document, params: &Params, folder: &Path) -> R
     // set yet.
     if !faults.is_empty() && !substitution.is_over_limit() {
         scenario.spec.name = KIND.to_owned();
-        faults.keep(Plan::of(&scenario));
+        faults.ok_or_record(Plan::of(&scenario));
     }
     faults.finish_with(Ok(scenario))
 }
@@ -123,7 +123,7 @@ fn take_steps(scenario: &mut Value, place: &Place, faults: &mut Faults) -> Vec<S
     let mut steps = Vec::new();
     for (place, step) in place.key("steps").each(&written) {
         let decoded = decode_past_faults(step, &place, Decoding::Strict, faults);
-        steps.push(match faults.keep(decoded) {
+        steps.push(match faults.ok_or_record(decoded) {
             Some(decoded) => decoded.value,
             None => StepSpec::Sleep(Duration::ZERO.into()),
         });

@@ -42,7 +42,7 @@ pub(super) fn entries(document: &Document, source: &str, folder: &Path) -> Resul
     for (place, case) in document.place.each(cases) {
         let mut case_faults = Faults::default();
         let decoded = decode_past_faults(case, &place, Decoding::AnyCase, &mut case_faults);
-        let Some(decoded) = faults.keep(decoded) else {
+        let Some(decoded) = faults.ok_or_record(decoded) else {
             continue;
         };
         let found = entries_of_case(&decoded.value, &place, source, folder, &mut faults);
@@ -52,9 +52,9 @@ pub(super) fn entries(document: &Document, source: &str, folder: &Path) -> Resul
             && let Some(entry) = found.first()
         {
             let scenario = entry.instantiate(&Overrides::default());
-            case_faults.keep(scenario.and_then(|scenario| Plan::of(&scenario)));
+            case_faults.ok_or_record(scenario.and_then(|scenario| Plan::of(&scenario)));
         }
-        faults.keep(case_faults.finish());
+        faults.ok_or_record(case_faults.finish());
         entries.extend(found);
     }
     faults.finish_with(Ok(entries))

@@ -19,7 +19,7 @@ pub(super) fn check(workload: &Workload, faults: &mut Faults) {
     }
     let mut admission = admission_after_all_steps(workload);
     for sample in samples {
-        faults.keep(admission.admit_pod(sample));
+        faults.ok_or_record(admission.admit_pod(sample));
     }
 }
 

@@ -89,7 +89,7 @@ impl Plan {
         );
         if let Some(perf) = &scenario.perf {
             gates = faults
-                .keep(scheduler_perf::lower(perf, &mut workload, &scenario.folder))
+                .ok_or_record(scheduler_perf::lower(perf, &mut workload, &scenario.folder))
                 .unwrap_or_default();
         }
 

@@ -61,7 +61,7 @@ pub(super) fn plan_nodes(
             value,
             place: place.generated(),
         };
-        templates.push(faults.keep(NodeTemplate::decode(document, Decoding::Strict))?);
+        templates.push(faults.ok_or_record(NodeTemplate::decode(document, Decoding::Strict))?);
     }
     let weights: Vec<_> = spec.mix.iter().map(|kind| kind.weight).collect();
     let shares = Shares::new(&weights, count, &place.key("mix"), faults);
@@ -93,7 +93,7 @@ fn common_manifest(
 ) -> Option<Value> {
     let mut node = match template {
         Some(document) => {
-            let template = faults.keep(NodeTemplate::decode(document, Decoding::Strict))?;
+            let template = faults.ok_or_record(NodeTemplate::decode(document, Decoding::Strict))?;
             template.manifest.clone()
         }
         None => json!({"apiVersion": "v1", "kind": "Node", "status": {

@@ -216,13 +216,13 @@ impl Revision {
         let mut owner_object = None;
         if let Some(owner) = self.owner(own_labels, &template_hash) {
             let owner_name = format!("{name}-{deployment}-{template_hash}");
-            owner_object = faults.keep(owner.adopt(&mut manifest, &owner_name, place))?;
+            owner_object = faults.ok_or_record(owner.adopt(&mut manifest, &owner_name, place))?;
         }
         let document = Document {
             value: manifest,
             place: place.generated(),
         };
-        let template = faults.keep(PodTemplate::decode(document, Decoding::Strict))?;
+        let template = faults.ok_or_record(PodTemplate::decode(document, Decoding::Strict))?;
         let naming = Naming::Numbered(format!("{name}-"));
         Some((PodTemplate::renamed(template, naming), owner_object))
     }

@@ -35,7 +35,7 @@ pub(crate) fn read_nodes(
         memory_watch
             .add_one()
             .map_err(|problem| Error::input(format!("{}: {problem}", table.name)))?;
-        if let Some(node) = faults.keep(columns.node(row, index, spec)) {
+        if let Some(node) = faults.ok_or_record(columns.node(row, index, spec)) {
             let name = &node.node.metadata.name;
             if !names.insert(name.clone()) {
                 faults.add(
@@ -96,13 +96,16 @@ impl<'a> NodeColumns<'a> {
         self.table.check(row)?;
         let mut faults = Faults::default();
         let name = faults
-            .keep(read_optional(&self.name, row, cells::label_value))
+            .ok_or_record(read_optional(&self.name, row, cells::label_value))
             .flatten()
             .unwrap_or_else(|| format!("{}-{index}", spec.name));
         let capacity = self.capacity(row, spec, &mut faults);
         let mut labels = Labels::from([(HOSTNAME.to_owned(), name.clone())]);
         for (key, column) in &self.labels {
-            if let Some(value) = faults.keep(column.read(row, cells::label_value)).flatten() {
+            if let Some(value) = faults
+                .ok_or_record(column.read(row, cells::label_value))
+                .flatten()
+            {
                 labels.insert(key.clone(), value);
             }
         }

@@ -98,7 +98,7 @@ impl<'a> PodColumns<'a> {
             &mut faults,
         );
         let mut take = |field: &'static str, spec: &Option<ColumnSpec>| {
-            faults.keep(layout.take_mapped(spec.as_ref()?, &place.key(field)))
+            faults.ok_or_record(layout.take_mapped(spec.as_ref()?, &place.key(field)))
         };
         let columns = Self {
             requests,
@@ -260,7 +260,7 @@ fn take_by_key<'a>(
         let place = place.key(key.clone());
         if let Err(message) = check_key(key) {
             faults.add(&place, message);
-        } else if let Some(column) = faults.keep(layout.take_mapped(spec, &place)) {
+        } else if let Some(column) = faults.ok_or_record(layout.take_mapped(spec, &place)) {
             columns.insert(key.clone(), column);
         }
     }

@@ -71,7 +71,7 @@ pub(crate) fn read_pods(
             .map_err(|problem| place.error(problem))?;
         if let Err(fault) = table.check(row) {
             faults.push(fault);
-        } else if let Some(pod) = faults.keep(reader.pod(row, ordinal)) {
+        } else if let Some(pod) = faults.ok_or_record(reader.pod(row, ordinal)) {
             pods.push(pod);
         } else {
             for fault in columns.faults(row, first_arrival) {

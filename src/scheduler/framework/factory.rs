@@ -116,7 +116,7 @@ where
     F: Fn(&Document) -> Result<P::Args> + Send + Sync,
 {
     fn check_args(&self, args: &Document, release: &Release, faults: &mut Faults) {
-        if let Some(decoded) = faults.keep((self.read_args)(args)) {
+        if let Some(decoded) = faults.ok_or_record((self.read_args)(args)) {
             decoded.check(release, &args.place, faults);
         }
     }

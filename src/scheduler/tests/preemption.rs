@@ -80,7 +80,8 @@ fn victims_on_one_node() {
             .given([node("a"), half("first"), half("second")])
             .pod(preemptor(5))
             .want_victims("a", &["second"]),
-        // kube-scheduler reads the clock for each missing start time, which reverses the order.
+        // In each comparison, kube-scheduler takes the present time for a missing start time. That
+        // makes the pod that is listed first seem to have started later, so it is the one to go.
         case("of pods that have not started, the first on the node goes")
             .given([
                 node("a"),

@@ -12,9 +12,9 @@ pub(super) const ASYNC_PREEMPTION: &str = "SchedulerAsyncPreemption";
 /// Refuses a plan whose scheduler config or pods need something that is not simulated.
 pub(crate) fn check(plan: &Plan) -> Result<()> {
     let mut faults = Faults::default();
-    faults.keep(plan.config.check_simulated());
+    faults.ok_or_record(plan.config.check_simulated());
     for sample in &plan.workload.sample_pods {
-        faults.keep(check_simulated(sample));
+        faults.ok_or_record(check_simulated(sample));
     }
     faults.finish()
 }

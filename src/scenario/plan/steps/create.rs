@@ -20,7 +20,7 @@ impl Lowering<'_> {
         let manifests = match manifests {
             Value::String(path) => {
                 let file = self.workload.include(self.folder, path, &place);
-                Manifests::File(self.faults.keep(file)?)
+                Manifests::File(self.faults.ok_or_record(file)?)
             }
             inline => Manifests::Inline(Document {
                 value: inline.clone(),
@@ -31,7 +31,7 @@ impl Lowering<'_> {
         let outcome = read_objects(manifests, Keep::Everything, |document| {
             self.create_one(document, &mut pod_group)
         });
-        self.faults.keep(outcome)?;
+        self.faults.ok_or_record(outcome)?;
         Some(())
     }
 

@@ -16,13 +16,14 @@ impl Lowering<'_> {
             let document =
                 self.workload
                     .inline_or_file(self.folder, value, place.key("template"), "a Node");
-            template = Some(self.faults.keep(document)?);
+            template = Some(self.faults.ok_or_record(document)?);
         }
         // An invalid count or arrival causes a return only after the nodes have been checked too,
         // so that all errors are reported together.
         let count = self.count(spec.count, MAX_NODES, place);
         let pace = self.arrival_pace(spec.arrival.as_ref(), place);
         let nodes = plan_nodes(spec, template, count.unwrap_or(0), place, self.faults)?;
+        // One example node of each kind is kept, for the checks that are made before the run.
         self.workload.sample_nodes.extend(nodes.samples);
         let source = self.define_node_group(&spec.name, nodes.make);
         let task = Task {

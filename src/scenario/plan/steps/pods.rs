@@ -22,7 +22,7 @@ impl Lowering<'_> {
     pub(super) fn pods(&mut self, spec: &PodsSpec, place: &Place) -> Option<()> {
         let group = self.add_pod_group(&spec.name, GroupPods::Unknown, place)?;
         let base = self.read_pod_base(spec, place);
-        let base = self.faults.keep(base)?;
+        let base = self.faults.ok_or_record(base)?;
         self.check_pods_reach_scheduler(spec, &base, place);
         self.warn_of_replaced_group_label(spec, place);
 
@@ -107,7 +107,7 @@ impl Lowering<'_> {
         let count = match (spec.count, &base.replicas) {
             (Some(count), _) => Some(count),
             (None, _) if spec.until_full => Some(DEFAULT_FILL_LIMIT),
-            (None, Some(replicas)) => Some(self.faults.keep(replicas.clone())?),
+            (None, Some(replicas)) => Some(self.faults.ok_or_record(replicas.clone())?),
             (None, None) => None,
         };
         self.count(count, MAX_PODS, step)

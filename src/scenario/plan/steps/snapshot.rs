@@ -67,7 +67,9 @@ impl Lowering<'_> {
             nodes: &nodes,
             objects: &objects,
         };
-        let pods = self.faults.keep(SnapshotPods::of(dump.pods, &settings))?;
+        let pods = self
+            .faults
+            .ok_or_record(SnapshotPods::of(dump.pods, &settings))?;
         pods.warn(&mut self.workload.warnings);
         self.faults.require(
             !nodes.nodes.is_empty(),
@@ -109,7 +111,7 @@ impl Lowering<'_> {
             );
             return None;
         }
-        let dump = self.faults.keep(Dump::read(&paths))?;
+        let dump = self.faults.ok_or_record(Dump::read(&paths))?;
         let files = files_of(&paths).unwrap_or_default();
         self.workload.files.extend(files);
         if dump.nodes.is_empty() {

@@ -36,7 +36,7 @@ impl Lowering<'_> {
         let table = self.read_table(table, &[], &step.key("nodes"))?;
         let templates = read_nodes(&table, spec, &mut self.workload.warnings);
         let mut nodes = Vec::new();
-        for template in self.faults.keep(templates)? {
+        for template in self.faults.ok_or_record(templates)? {
             let name = template.node.metadata.name.clone();
             nodes.push(NamedNode { template, name });
         }
@@ -67,14 +67,14 @@ impl Lowering<'_> {
         let source = match spec {
             ShortOrLong::Short(path) => {
                 self.faults
-                    .keep(self.workload.include(self.folder, path, place))?
+                    .ok_or_record(self.workload.include(self.folder, path, place))?
             }
             ShortOrLong::Long(inline) => {
                 input::Source::new(format!("{place}.text"), inline.text.as_str())
             }
         };
         let table = Table::parse(&source, request_columns, &mut self.workload.warnings);
-        self.faults.keep(table)
+        self.faults.ok_or_record(table)
     }
 
     /// Reads the table of pods, and returns them either at their recorded times or inflated:
@@ -89,7 +89,7 @@ impl Lowering<'_> {
         let request_columns: Vec<&str> = requests.map(|column| name_and_unit(column).0).collect();
         let table = self.read_table(table, &request_columns, &step.key("pods"))?;
         let traced = read_pods(&table, spec, step, &mut self.workload.warnings);
-        let traced = self.faults.keep(traced)?;
+        let traced = self.faults.ok_or_record(traced)?;
         self.workload.sample_pods.extend(traced.templates);
         self.workload.expected_pods += traced.pods.len() as u64;
 

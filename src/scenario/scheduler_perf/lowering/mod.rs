@@ -59,7 +59,7 @@ pub(crate) fn lower(
     let ops_place = perf.case_place.key("workloadTemplate");
     let mut faults = Faults::default();
     for (place, op) in ops_place.each(&perf.ops) {
-        faults.keep(lowering.lower_op(op, &place));
+        faults.ok_or_record(lowering.lower_op(op, &place));
     }
     // Return early after an invalid op, or the final checks would report follow-on errors.
     faults.finish()?;
