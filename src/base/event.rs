@@ -46,6 +46,8 @@ pub(crate) enum Event {
     },
     /// A rejected pod is back in the queue for another attempt.
     Requeued { pod: PodId },
+    /// A rejected pod has lost its nomination to a preemptor, and that has not requeued it.
+    Displaced { pod: PodId },
     /// The scheduler bound a pod to a node.
     Bound {
         pod: PodId,

@@ -74,9 +74,6 @@ pub(crate) struct Failure {
     pub kind: FailureKind,
     /// Whether preemption has nominated a node for the pod.
     pub nominated: bool,
-    /// Whether an extender rejected a node. An extender may answer differently later, even if
-    /// nothing changes in the cluster.
-    pub by_extender: bool,
 }
 
 /// The point at which an attempt failed. `nodes` is the number of nodes in the cluster.
@@ -112,7 +109,6 @@ impl Failure {
         Self {
             kind: FailureKind::Error(message.into()),
             nominated: false,
-            by_extender: false,
         }
     }
 

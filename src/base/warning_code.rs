@@ -18,6 +18,8 @@ pub(crate) enum WarningCode {
     NoVolumeController,
     NothingMeasured,
     ObjectWithoutEffect,
+    /// The run followed another release of Kubernetes than its scenario or snapshot names.
+    OtherRelease,
     PodHasNode,
     UnknownResource,
 

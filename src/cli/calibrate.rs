@@ -80,7 +80,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     };
     let options = LiveOptions {
         scheduler: args.scheduler_bin.clone(),
-        ..LiveOptions::new(api_server, args.binaries.binaries())
+        ..LiveOptions::new(api_server, args.binaries.binaries()?)
     };
     options.check()?;
     let runner = Runner {

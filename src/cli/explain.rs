@@ -10,9 +10,8 @@ use indexmap::IndexMap;
 
 use super::{Exit, output};
 use crate::base::{Error, Result};
-use crate::k8s::DEFAULT_RELEASE;
+use crate::k8s::Release;
 use crate::runner::explain::{Explanation, Question, explain};
-use crate::scheduler::config::SchedulerConfig;
 
 /// How many of the nodes that tie for the best score are named.
 const TIES_SHOWN: usize = 5;
@@ -32,6 +31,9 @@ pub(super) struct Args {
     /// A KubeSchedulerConfiguration
     #[arg(long, value_name = "FILE")]
     scheduler_config: Option<PathBuf>,
+    /// The release whose rules to follow: 1.34, 1.35 or 1.36 [default: the cluster's, or else 1.34]
+    #[arg(long, value_name = "VERSION", value_parser = Release::named)]
+    kube_version: Option<Release>,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     /// Look at every node, where the scheduler would stop once it has enough
@@ -52,15 +54,12 @@ enum Format {
 }
 
 pub(super) fn run(args: &Args) -> Result<Exit> {
-    let config = match &args.scheduler_config {
-        Some(path) => SchedulerConfig::read(path, DEFAULT_RELEASE)?,
-        None => SchedulerConfig::defaults(DEFAULT_RELEASE, &[])?,
-    };
-    crate::extender::check_urls(&config.extenders, args.allow_remote_extenders)?;
     let explanation = explain(&Question {
         cluster: &args.cluster,
         pod: &args.pod,
-        config,
+        config: args.scheduler_config.as_deref(),
+        release: args.kube_version,
+        allows_remote_extenders: args.allow_remote_extenders,
         visits_all: args.all_nodes,
     })?;
     for warning in explanation.warnings.as_slice() {

@@ -54,7 +54,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         out.check(&inputs)?;
     }
     let mut snapshot = Snapshot::new(args.anonymize);
-    let omissions = match args.context {
+    let (omissions, cluster_version) = match args.context {
         Some(context) => {
             let access = ClusterAccess {
                 context,
@@ -72,10 +72,11 @@ pub(super) fn run(args: Args) -> Result<Exit> {
             for reason in listed.forbidden.iter().chain(&listed.not_served) {
                 output::note("warning", &format!("{reason}; the snapshot lacks them"));
             }
-            listed.omissions
+            (listed.omissions, listed.cluster_version)
         }
         None => {
-            Dump::read_with_callback(&args.from, |object| snapshot.add(object.clone()))?.omissions
+            let dump = Dump::read_with_callback(&args.from, |object| snapshot.add(object.clone()))?;
+            (dump.omissions, dump.cluster_version)
         }
     };
     for (_, message) in omissions.messages() {
@@ -91,7 +92,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         .iter()
         .map(|(kind, count)| format!("{kind} ({count})"))
         .collect();
-    let json = snapshot.into_json()?;
+    let json = snapshot.into_json(cluster_version)?;
     match &out {
         Some(out) => out.write(json.as_bytes())?,
         None => output::print(&json)?,

@@ -7,10 +7,11 @@ use super::selection::Scenarios;
 use super::{Exit, output};
 use crate::base::Result;
 use crate::input::{Faults, Source};
-use crate::k8s::DEFAULT_RELEASE;
+use crate::k8s::{DEFAULT_RELEASE, Release};
 use crate::results::cost::CostModel;
 use crate::runner::batch::{Batch, Side};
 use crate::runner::sweep::Sweep;
+use crate::scenario::ReleaseChoice;
 use crate::scheduler::config::{self, SchedulerConfig};
 
 #[derive(clap::Args)]
@@ -20,6 +21,9 @@ pub(super) struct Args {
     /// A KubeSchedulerConfiguration to check the scenarios with
     #[arg(long, value_name = "FILE")]
     scheduler_config: Option<PathBuf>,
+    /// The release to check against: 1.34, 1.35 or 1.36 [default: the scenario's, or else 1.34]
+    #[arg(long, value_name = "VERSION", value_parser = Release::named)]
+    kube_version: Option<Release>,
 }
 
 pub(super) fn run(args: &Args) -> Result<Exit> {
@@ -28,7 +32,10 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     let mut lines = Vec::new();
     let mut scenario_locations = Vec::new();
     for location in selection.locations {
-        match check_other_kind(Path::new(&location)) {
+        match check_other_kind(
+            Path::new(&location),
+            args.kube_version.unwrap_or(DEFAULT_RELEASE),
+        ) {
             Some((kind, checked)) => {
                 if faults.ok_or_record(checked).is_some() {
                     lines.push(format!("ok: {location} ({kind})"));
@@ -38,7 +45,10 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
         }
     }
     selection.locations = scenario_locations;
-    let runner = args.scenarios.runner();
+    let mut runner = args.scenarios.runner();
+    if let Some(release) = args.kube_version {
+        runner.release = ReleaseChoice::Named(release);
+    }
     let sides = [Side {
         variant: None,
         runner,
@@ -69,12 +79,12 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
 
 /// Checks a file that is a scheduler config or a cost model, and says which of the two it is.
 /// Returns `None` for anything else, which is then taken for a scenario.
-fn check_other_kind(path: &Path) -> Option<(&'static str, Result<()>)> {
+fn check_other_kind(path: &Path, release: Release) -> Option<(&'static str, Result<()>)> {
     let document = Source::read(path).ok()?.document("").ok()?;
     match document.value["kind"].as_str()? {
         config::KIND => Some((
             "scheduler config",
-            SchedulerConfig::decode(&document, DEFAULT_RELEASE, &[])
+            SchedulerConfig::decode(&document, release, &[])
                 .and_then(|config| config.check_simulated()),
         )),
         CostModel::KIND => Some(("cost model", CostModel::read(path).map(drop))),

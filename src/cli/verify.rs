@@ -43,7 +43,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     };
     let options = LiveOptions {
         scheduler: args.scheduler_bin.clone(),
-        ..LiveOptions::new(api_server, args.binaries.binaries())
+        ..LiveOptions::new(api_server, args.binaries.binaries()?)
     };
     signals::interrupt_on_stop(runner.control.clone())?;
     let mut exit = Exit::Success;

@@ -127,6 +127,7 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
 
     fn read_document(&mut self, document: Document) -> Result<()> {
         document.check_version(VERSION_FIELD, VERSION)?;
+        self.omissions.version_clues.observe(&document.value);
         let objects = match self.keep {
             Keep::Everything => manifests_in(vec![document]).into_iter().map(Ok).collect(),
             Keep::WhatSchedulingReads => prune_all(document, &mut self.omissions),

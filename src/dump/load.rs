@@ -18,7 +18,8 @@ use crate::base::Result;
 use crate::input::{Decoding, Document, decode};
 use crate::k8s::names::DEFAULT_NAMESPACE;
 use crate::k8s::{
-    Manifest, Naming, NodeTemplate, Object, PodIdentity, PodInstance, PodOrigin, PodTemplate, kinds,
+    Manifest, MinorVersion, Naming, NodeTemplate, Object, PodIdentity, PodInstance, PodOrigin,
+    PodTemplate, kinds,
 };
 
 /// What a shared template has in place of each pod's own name, UID and node.
@@ -33,6 +34,8 @@ pub(crate) struct Dump {
     pub nodes: Vec<Arc<NodeTemplate>>,
     pub pods: Vec<PodsOfTemplate>,
     pub omissions: Omissions,
+    /// The cluster's version of Kubernetes, if the dump tells it.
+    pub cluster_version: Option<MinorVersion>,
     /// A hash of all that was kept. The order of objects and fields does not change it.
     pub digest: u64,
 }
@@ -91,7 +94,7 @@ struct Loader {
 }
 
 impl Loader {
-    fn add(&mut self, document: Document) -> Result<()> {
+    fn add(&mut self, mut document: Document) -> Result<()> {
         let Document { value, place } = &document;
         let metadata = &value["metadata"];
         let kind = value["kind"].as_str().unwrap_or("");
@@ -107,6 +110,10 @@ impl Loader {
         self.digest = self.digest.wrapping_add(content_hash(value) as u64);
         if kind == "Pod" {
             return self.add_pod(name, document);
+        }
+        if kind == "StorageClass" && metadata["creationTimestamp"].is_null() {
+            // The order in which a dump's classes are loaded must not make one of them the newest.
+            document.value["metadata"]["creationTimestamp"] = "1970-01-01T00:00:00Z".into();
         }
         match Manifest::decode_with_unknown_fields(
             document,
@@ -172,6 +179,7 @@ impl Loader {
             objects: self.objects,
             nodes: self.nodes,
             pods,
+            cluster_version: omissions.version_clues.best_guess(),
             omissions,
             digest: self.digest,
         }

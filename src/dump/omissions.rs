@@ -1,9 +1,11 @@
 //! Counts what was skipped while reading a cluster dump, and formats the warnings about it.
 
-use crate::base::WarningCode;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+
+use super::version::VersionClues;
+use crate::base::WarningCode;
 
 /// A warning names this many kinds, fields or places, and sums up the rest.
 const MAX_NAMED: usize = 12;
@@ -20,6 +22,8 @@ pub(crate) struct Omissions {
     repeated_keys: Counts,
     /// The likely meaning of each kind or field that looks misspelt.
     suggestions: FxHashMap<String, &'static str>,
+    /// What the skipped fields said of the cluster's version.
+    pub(super) version_clues: VersionClues,
 }
 
 impl Omissions {
@@ -46,6 +50,7 @@ impl Omissions {
 
     /// Adds the counts of `other` to these.
     pub(super) fn absorb(&mut self, other: Self) {
+        self.version_clues.absorb(other.version_clues);
         self.suggestions.extend(other.suggestions);
         add_counts(&mut self.kinds, other.kinds);
         add_counts(&mut self.fields, other.fields);

@@ -20,6 +20,9 @@ impl Omissions {
             self.count_unread_kind(kind_name);
             return Ok(None);
         };
+        if kind == &kinds::NODE {
+            self.version_clues.observe(&document.value);
+        }
         match self.prune_as(kind, &mut document.value) {
             Relevance::Relevant => Ok(Some(document)),
             Relevance::Irrelevant => Ok(None),

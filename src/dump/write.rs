@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::anonymize::{ComparedNumbers, Pseudonyms};
-use super::version::{VERSION, VERSION_FIELD};
+use super::version::{KUBE_VERSION_FIELD, VERSION, VERSION_FIELD};
 use crate::base::{Error, Result};
+use crate::k8s::MinorVersion;
 
 /// A snapshot that is being collected.
 pub(crate) struct Snapshot {
@@ -45,7 +46,7 @@ impl Snapshot {
         format!(r#"{{"apiVersion":"v1","kind":"List","{VERSION_FIELD}":"#)
     }
 
-    pub fn into_json(mut self) -> Result<String> {
+    pub fn into_json(mut self, cluster_version: Option<MinorVersion>) -> Result<String> {
         if let Some(numbers) = &self.numbers {
             let mut pseudonyms = Pseudonyms::new(numbers);
             for line in &mut self.lines {
@@ -55,8 +56,12 @@ impl Snapshot {
                 *line = object.to_string();
             }
         }
+        let kube_version = match cluster_version {
+            Some(version) => format!(",\"{KUBE_VERSION_FIELD}\":\"{version}\""),
+            None => String::new(),
+        };
         Ok(format!(
-            "{}{VERSION},\"items\":[\n{}\n]}}\n",
+            "{}{VERSION}{kube_version},\"items\":[\n{}\n]}}\n",
             Self::opening(),
             self.lines.join(",\n")
         ))

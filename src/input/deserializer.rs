@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 use super::decode_error::{DecodeError, WHOLE_NUMBER_LIMIT};
 use super::path::{FieldPath, Segment};
 use super::session::{Decoding, MiscasedField, Session, UnknownField};
-use super::spelling::choices;
+use super::spelling::{choices, suggestion};
 
 /// A struct that has a field of this name accepts any field that it does not know.
 const ANY_OTHER_FIELD: &str = "*";
@@ -155,7 +155,7 @@ impl<'de, 'a> Field<'de, 'a> {
             return Some(field);
         }
         let path = || owned_path(self.path, BorrowedSegment::Key(key));
-        if self.session.mode == Decoding::AnyCase
+        if matches!(self.session.mode, Decoding::AnyCase | Decoding::PassOn)
             && let Some(proper_name) = fields.iter().find(|field| field.eq_ignore_ascii_case(key))
         {
             self.session.miscased.borrow_mut().push(MiscasedField {
@@ -165,15 +165,16 @@ impl<'de, 'a> Field<'de, 'a> {
             return Some(proper_name);
         }
         if !fields.contains(&ANY_OTHER_FIELD) {
-            // Lenient decoding never shows the message, so it skips the search for a suggestion.
-            let fix = if self.session.mode == Decoding::Lenient {
-                String::new()
-            } else {
-                choices(key, fields.iter().copied())
+            let known = fields.iter().copied();
+            let is_fault = match self.session.mode {
+                Decoding::Strict | Decoding::AnyCase => true,
+                Decoding::PassOn => suggestion(key, known.clone()).is_some(),
+                Decoding::Lenient => false,
             };
             self.session.unknown.borrow_mut().push(UnknownField {
                 path: path(),
-                message: format!("unknown field `{key}`; {fix}"),
+                message: is_fault
+                    .then(|| format!("unknown field `{key}`; {}", choices(key, known))),
             });
         }
         None

@@ -17,13 +17,17 @@ pub(crate) enum Decoding {
     Strict,
     /// As `Strict`, but field names match in any letter case, as they do in scheduler_perf.
     AnyCase,
+    /// As `AnyCase`, but an unknown field that does not look misspelt is skipped and listed. This
+    /// suits a manifest for a real scheduler, which may be newer than schedbench.
+    PassOn,
     /// Unknown fields are skipped and listed. This suits dumps of clusters of any version.
     Lenient,
 }
 
 pub(super) struct UnknownField {
     pub path: FieldPath,
-    pub message: String,
+    /// The error to report, or `None` if the field is only listed.
+    pub message: Option<String>,
 }
 
 /// A field whose name is written in the wrong letter case.
@@ -79,12 +83,13 @@ impl Session {
     }
 
     fn report_unknown_fields(&mut self, root: &Place) {
-        if self.mode == Decoding::Lenient {
-            return;
+        let unknown = self.unknown.get_mut();
+        for field in unknown.iter() {
+            if let Some(message) = &field.message {
+                self.faults.add(&place_at(root, &field.path), message);
+            }
         }
-        for field in self.unknown.take() {
-            self.faults.add(&place_at(root, &field.path), field.message);
-        }
+        unknown.retain(|field| field.message.is_none());
     }
 }
 

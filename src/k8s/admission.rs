@@ -4,7 +4,6 @@
 //!
 //! Only a new pod is admitted. One that exists keeps what it was given when it was created.
 
-use std::collections::BTreeSet;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -14,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::api::{self, PreemptionPolicy};
 use super::body::Body;
+use super::default_class::DefaultStorageClasses;
 use super::defaulting::{Draft, add_missing, merge_label_keys};
 use super::merge::append;
 use super::object::{Object, ObjectChange, ObjectKey};
@@ -27,8 +27,6 @@ const BUILT_IN_PRIORITIES: [(&str, i32); 2] = [
     ("system-node-critical", 2_000_001_000),
 ];
 
-const DEFAULT_CLASS_ANNOTATION: &str = "storageclass.kubernetes.io/is-default-class";
-
 /// The cache of admitted templates is emptied when it holds this many.
 const MAX_CACHED_TEMPLATES: usize = 8192;
 
@@ -39,7 +37,7 @@ pub(crate) struct Admission {
     priority_classes: IndexMap<String, api::PriorityClass>,
     runtime_classes: IndexMap<String, api::RuntimeClass>,
     limit_ranges: IndexMap<ObjectKey, api::LimitRange>,
-    default_storage_classes: BTreeSet<String>,
+    default_storage_classes: DefaultStorageClasses,
     /// The admitted form of each template, by the id of the submitted one. An entry is what
     /// admission would give now, because a change to an object that it reads empties the cache.
     admitted: FxHashMap<TemplateId, Arc<PodTemplate>>,
@@ -59,11 +57,7 @@ impl Admission {
             }
             Body::LimitRange(range) => update(&mut self.limit_ranges, key, range, change),
             Body::StorageClass(_) => {
-                self.default_storage_classes.remove(&key.name);
-                let annotation = object.metadata.annotation(DEFAULT_CLASS_ANNOTATION);
-                if change == ObjectChange::Put && annotation == Some("true") {
-                    self.default_storage_classes.insert(key.name.clone());
-                }
+                self.default_storage_classes.observe(object, change);
                 return false;
             }
             _ => return false,
@@ -74,7 +68,7 @@ impl Admission {
 
     /// Returns the StorageClass of a new claim that names none.
     pub fn default_storage_class(&self) -> Option<&str> {
-        self.default_storage_classes.first().map(String::as_str)
+        self.default_storage_classes.newest()
     }
 
     /// Returns an object that is neither a pod nor a node as the API server would store it.

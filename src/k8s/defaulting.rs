@@ -33,8 +33,10 @@ impl Draft {
             pod: template.pod.clone(),
             spec: template.manifest["spec"].clone(),
         };
-        draft.default_container_resources(container_defaults);
+        draft.default_container_requests();
         draft.default_pod_resources();
+        // The API server has filled in its own defaults by the time that it applies LimitRanges.
+        draft.apply_limit_ranges(container_defaults);
         draft.default_host_ports();
         draft
     }
@@ -57,12 +59,19 @@ impl Draft {
         }
     }
 
-    /// A missing request defaults to the container's own limit. What is still missing then comes
-    /// from `defaults`, which are those of the namespace's LimitRanges.
-    fn default_container_resources(&mut self, defaults: &api::Resources) {
-        self.change_containers(|container, value| {
+    /// A container's missing request defaults to its own limit.
+    fn default_container_requests(&mut self) {
+        self.change_containers(|container, _| {
             let resources = &mut container.resources;
             add_missing(&mut resources.requests, &resources.limits);
+        });
+    }
+
+    /// Fills in what containers still lack from `defaults`, which are those of the namespace's
+    /// LimitRanges, and writes the containers' resources into the manifest.
+    fn apply_limit_ranges(&mut self, defaults: &api::Resources) {
+        self.change_containers(|container, value| {
+            let resources = &mut container.resources;
             add_missing(&mut resources.limits, &defaults.limits);
             add_missing(&mut resources.requests, &defaults.requests);
             write_resources(value, resources);

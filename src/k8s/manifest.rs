@@ -10,7 +10,7 @@ use super::body::Body;
 use super::kinds::{self, Decoder};
 use super::object::{Object, group_of_manifest};
 use super::reader::Reader;
-use super::template::{Naming, NodeTemplate, PodTemplate};
+use super::template::{NodeTemplate, PodTemplate};
 use super::validation;
 use crate::base::Result;
 use crate::input::{Decoding, Document, Faults, Place, suggestion};
@@ -52,8 +52,11 @@ impl Manifest {
             Some(Decoder::Pod) => {
                 let pod: api::Pod = reader.read()?;
                 validation::check_pod(&pod, &place, reader.faults);
-                let naming = Naming::of(&pod.metadata);
-                let template = PodTemplate::new(reader.document.value, pod, naming, place);
+                let unknown_fields = match reader.mode {
+                    Decoding::PassOn => reader.unknown_fields.clone(),
+                    _ => BTreeSet::new(),
+                };
+                let template = PodTemplate::new(reader.document.value, pod, unknown_fields, place);
                 Ok(Self::Pod(template))
             }
             Some(Decoder::Node) => {
@@ -93,6 +96,12 @@ impl PodTemplate {
         let document = Document {
             value: manifest,
             place,
+        };
+        // Fields that were passed on stay in the manifest, and must not be refused now.
+        let mode = if self.unknown_fields.is_empty() {
+            mode
+        } else {
+            Decoding::PassOn
         };
         let template = Self::decode(document, mode)?;
         let template = Self::renamed(template, self.naming.clone());

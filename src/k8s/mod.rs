@@ -4,6 +4,7 @@
 mod admission;
 pub(crate) mod api;
 mod body;
+mod default_class;
 mod defaulting;
 mod duration;
 mod instance;
@@ -32,7 +33,9 @@ pub(crate) use list::manifests_in;
 pub(crate) use manifest::Manifest;
 pub(crate) use object::{Object, ObjectChange, ObjectKey};
 pub(crate) use quantity::{Quantity, ResourceList};
-pub(crate) use release::{DEFAULT_RELEASE, Release};
+pub(crate) use release::{
+    Change, DEFAULT_RELEASE, FeatureGate, GateDefault, MinorVersion, Release,
+};
 pub(crate) use selector::{
     LabelSelector, Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, has_labels,
 };

@@ -13,6 +13,10 @@ pub(crate) const TEMPLATE_HASH: &str = "pod-template-hash";
 pub(crate) const DEFAULT_NAMESPACE: &str = "default";
 pub(crate) const DEFAULT_SCHEDULER: &str = "default-scheduler";
 
+/// The features that a node can declare in its status, and that a pod can need.
+pub(crate) const RESTART_ALL_CONTAINERS: &str = "RestartAllContainersOnContainerExits";
+pub(crate) const USER_NAMESPACES_ON_HOST_NETWORK: &str = "UserNamespacesHostNetworkSupport";
+
 /// The longest namespace, label value, or name part of a label key.
 const MAX_LABEL_LENGTH: usize = 63;
 const MAX_SUBDOMAIN_LENGTH: usize = 253;

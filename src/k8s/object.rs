@@ -108,6 +108,21 @@ impl Object {
         })
     }
 
+    /// Makes an object of a built-in kind that exists only within the simulated scheduler.
+    pub fn without_manifest(kind: &'static Kind, metadata: ObjectMeta, body: Body) -> Self {
+        let namespace = match kind.scope {
+            Scope::Cluster => "",
+            Scope::Namespaced => metadata.namespace(),
+        };
+        Self {
+            key: ObjectKey::built_in(kind.name, namespace, &metadata.name),
+            kind: Some(kind),
+            metadata,
+            body,
+            manifest: Value::Null,
+        }
+    }
+
     pub fn is(&self, kind: &Kind) -> bool {
         self.kind == Some(kind)
     }

@@ -2,12 +2,15 @@
 //! and compiled only once. The module `instance` has the individual pods and nodes, each with an
 //! *ordinal*: its number among those of its template.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::Value;
 
 use super::api::{self, ObjectMeta};
+use super::release::Release;
+use crate::base::Result;
 use crate::input::Place;
 
 /// How the pods or nodes of a template get their names.
@@ -78,6 +81,8 @@ pub(crate) struct PodTemplate {
     pub pod: api::Pod,
     pub naming: Naming,
     pub origin: PodOrigin,
+    /// The fields that no simulated release has, and that are passed on to a real scheduler.
+    pub unknown_fields: BTreeSet<String>,
     pub place: Place,
 }
 
@@ -91,13 +96,33 @@ impl PodTemplate {
             .any(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
     }
 
-    pub(super) fn new(manifest: Value, pod: api::Pod, naming: Naming, place: Place) -> Arc<Self> {
+    /// Refuses a field of the pod's spec that only other releases have.
+    pub fn check_fields_exist_in(&self, release: Release) -> Result<()> {
+        for (field, value) in self.manifest["spec"].as_object().into_iter().flatten() {
+            if !value.is_null() && !release.has_pod_field(field) {
+                let version = release.minor_version();
+                return Err(self.place.key("spec").key(field.clone()).error(format!(
+                    "a pod has no such field in Kubernetes {version}; remove it, or choose its \
+                     release with `kubeVersion` or --kube-version"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn new(
+        manifest: Value,
+        pod: api::Pod,
+        unknown_fields: BTreeSet<String>,
+        place: Place,
+    ) -> Arc<Self> {
         Arc::new(Self {
             id: TemplateId::next(),
             manifest,
+            naming: Naming::of(&pod.metadata),
             pod,
-            naming,
             origin: PodOrigin::New,
+            unknown_fields,
             place,
         })
     }

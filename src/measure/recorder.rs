@@ -128,7 +128,10 @@ impl Recorder {
                 }
             }
             Event::ExtenderCalled(ref call) => self.extenders.note_call(call, self.open_window),
-            Event::Placed { .. } | Event::Requeued { .. } | Event::Terminating { .. } => {}
+            Event::Placed { .. }
+            | Event::Requeued { .. }
+            | Event::Displaced { .. }
+            | Event::Terminating { .. } => {}
         }
     }
 

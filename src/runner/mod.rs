@@ -48,7 +48,7 @@ use crate::base::{Error, Result, Seed, WarningCode};
 use crate::input::Faults;
 use crate::results::cost::CostModel;
 use crate::results::{Gate, RunRecord, RunStatus, TargetKind};
-use crate::scenario::{Plan, Scenario};
+use crate::scenario::{Plan, PlanSettings, ReleaseChoice, Scenario};
 use crate::scheduler::{Caches, PluginFactory};
 use crate::targets::{Control, Ending, Outcome};
 use crate::{analysis, extender, measure};
@@ -61,6 +61,7 @@ const FIRST_REPEAT: u32 = 0;
 pub struct Runner {
     pub(crate) seed: u64,
     pub(crate) target: target::Target,
+    pub(crate) release: ReleaseChoice,
     pub(crate) costs: CostModel,
     pub(crate) allows_remote_extenders: bool,
     /// Whether scheduler_perf's thresholds are checked on real targets.
@@ -86,6 +87,7 @@ impl Runner {
         Self {
             seed: 1,
             target: target::Target::Sim,
+            release: ReleaseChoice::default(),
             costs: CostModel::default(),
             allows_remote_extenders: false,
             enforces_thresholds: false,
@@ -140,7 +142,12 @@ impl Runner {
                 self.seed
             )));
         }
-        let plan = Plan::with_plugins(scenario, &self.plugins)?;
+        let settings = PlanSettings {
+            user_plugins: &self.plugins,
+            release: self.release,
+            passes_on_unknown_fields: self.target.kind() != TargetKind::Sim,
+        };
+        let plan = Plan::with(scenario, settings)?;
         let mut faults = Faults::default();
         checks::check_gates(&plan, self.target.kind(), &mut faults);
         if !self.allows_remote_extenders {

@@ -1,10 +1,16 @@
 //! Chooses between the simulation and a real scheduler, so that the rest of the runner need not
 //! know which of them a plan (a checked scenario) runs against.
 
+#[cfg(feature = "cli")]
+use crate::base::Error;
 use crate::base::{Result, Seed};
+#[cfg(feature = "cli")]
+use crate::k8s::{MinorVersion, Release};
 use crate::results::TargetKind;
 use crate::results::cost::CostModel;
 use crate::scenario::Plan;
+#[cfg(feature = "cli")]
+use crate::scenario::ReleaseChoice;
 use crate::scheduler::Caches;
 #[cfg(feature = "live")]
 use crate::targets::live;
@@ -25,6 +31,38 @@ impl Target {
             #[cfg(feature = "live")]
             Self::Live(options) => options.kind(),
         }
+    }
+
+    /// Returns this target set to the version of Kubernetes that the user has named, if any, and
+    /// the release by which to plan for it.
+    #[cfg(feature = "cli")]
+    pub fn at_version(&self, version: Option<&str>) -> Result<(Self, ReleaseChoice)> {
+        let refuse = |problem: String| Error::input(format!("--kube-version: {problem}"));
+        let mut options = match (self, version) {
+            (Self::Sim, None) => return Ok((Self::Sim, ReleaseChoice::OfScenario)),
+            (Self::Sim, Some(version)) => {
+                let release = Release::named(version).map_err(refuse)?;
+                return Ok((Self::Sim, ReleaseChoice::Named(release)));
+            }
+            (Self::Live(options), _) => options.clone(),
+        };
+        options.binaries.version = version.map(str::to_owned);
+        options.check()?;
+        let named = version.and_then(MinorVersion::parse);
+        let actual = options.scheduler_version()?;
+        if let (Some(named), Some(actual), None) = (named, actual, &options.scheduler)
+            && named != actual
+        {
+            return Err(refuse(format!(
+                "the scheduler that was found is {actual}, not {named}; name its folder with \
+                 --bin-dir, or leave one of the two flags out"
+            )));
+        }
+        let release = match actual.or(named) {
+            Some(version) => ReleaseChoice::OfBinary(Release::nearest(version)),
+            None => ReleaseChoice::OfScenario,
+        };
+        Ok((Self::Live(options), release))
     }
 
     /// Refuses what this target cannot run.

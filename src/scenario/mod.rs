@@ -17,10 +17,10 @@ pub use builders::{
     Affinity, Arrival, Barrier, Churn, Column, Delete, Drain, Expect, Nodes, Patch, Pods,
     RollingUpdate, Scenario, Snapshot, Spread, Step, Trace, Window,
 };
-pub(crate) use plan::Plan;
 #[cfg(feature = "cli")]
 pub(crate) use plan::amounts::warn_of_templates;
 #[cfg(feature = "cli")]
 pub(crate) use plan::pod_base::pod_of_workload;
+pub(crate) use plan::{Plan, PlanSettings, ReleaseChoice};
 pub(crate) use script::{Action, Order, Origin, Script, Wake};
 pub use spec::Wait;

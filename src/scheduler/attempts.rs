@@ -4,7 +4,7 @@
 use super::Scheduler;
 use super::binding::Placement;
 use super::cluster::Pod;
-use super::cycle::{Cycle, CycleFailure, Trace};
+use super::cycle::{BatchAge, Cycle, CycleFailure, Trace};
 use super::framework::{ClusterEvent, CycleContext};
 use super::preemption::Nomination;
 use super::queue::PendingPod;
@@ -34,6 +34,7 @@ impl From<&PendingPod> for PoppedPod {
 pub(crate) struct AttemptOptions<'a> {
     /// A node that wins if it ties for the highest score, or for the best preemption.
     pub favoured: Option<NodeId>,
+    pub batch_age: BatchAge,
     /// Where to record how the decision came about.
     pub trace: Option<&'a mut Trace>,
 }
@@ -53,6 +54,8 @@ pub(crate) struct FailedAttempt(Box<CycleFailure>);
 pub(crate) struct Rejected {
     pub failure: Failure,
     pub preemption: Option<Preemption>,
+    /// Whether the pod's message or nomination has changed, so that its status has to be patched.
+    pub patches_status: bool,
 }
 
 /// The pods to evict from a node. The caller calls [`Scheduler::finish_preemption`] and deletes
@@ -60,6 +63,17 @@ pub(crate) struct Rejected {
 pub(crate) struct Preemption {
     pub node: NodeId,
     pub victims: Vec<Pod>,
+    /// The pods of a lower priority that have lost their nomination to the node.
+    pub displaced: Vec<PodId>,
+}
+
+impl Preemption {
+    /// Yields the victims that are not on their way out already.
+    pub fn victims_to_delete(&self) -> impl Iterator<Item = &Pod> {
+        self.victims
+            .iter()
+            .filter(|victim| !victim.is_terminating())
+    }
 }
 
 impl Scheduler {
@@ -94,8 +108,10 @@ impl Scheduler {
                 pod: &pod,
                 cluster: &self.cluster,
             },
-            nominated: nominated.and_then(|node| self.cluster.slot_of(node)),
+            nominated,
             now,
+            rules: self.rules,
+            batch_age: options.batch_age,
             favoured: options.favoured.and_then(|node| self.cluster.slot_of(node)),
             shared: &mut self.shared,
             extenders: &mut self.extenders,
@@ -149,31 +165,63 @@ impl Scheduler {
             unschedulable_plugins,
             nomination,
         } = *failed.0;
-        let preemption = match nomination {
-            Nomination::Keep => None,
-            Nomination::Clear => {
-                self.renominate(pod, None, now);
-                None
+        let was_nominated_to = self.nomination(pod);
+        let (nominated, victims) = match nomination {
+            Nomination::Keep => (was_nominated_to, None),
+            Nomination::Clear
+                if unschedulable_plugins.is_empty() && !self.rules.error_clears_nomination =>
+            {
+                (was_nominated_to, None)
             }
+            Nomination::Clear => (None, None),
             Nomination::Set(candidate) => {
                 let node = self.cluster.node(candidate.node).id;
-                self.renominate(pod, Some(node), now);
-                self.clear_lower_priority_nominations(pod, node, now);
-                Some(Preemption {
-                    node,
-                    victims: candidate.victims,
-                })
+                (Some(node), Some(candidate.victims))
             }
         };
-        if let Some(pending) = self.queue.get_mut(pod) {
-            pending.is_preempting = preemption.is_some();
-            failure.nominated = pending.nominated.is_some();
-        }
+        failure.nominated = nominated.is_some();
         self.queue.fail(pod, unschedulable_plugins, ended);
+        let preemption = nominated
+            .zip(victims)
+            .map(|(node, victims)| self.begin_preemption(pod, node, victims, now));
+
+        // The scheduler sees its own patch like any other update, once the pod is back in the queue.
+        self.renominate(pod, nominated, ended);
+        let has_new_message = self.messages.replace(pod, &failure);
+        let patches_status = has_new_message || nominated != was_nominated_to;
+        if patches_status {
+            self.queue.note_status_update(pod, ended);
+        }
         Rejected {
             failure,
             preemption,
+            patches_status,
         }
+    }
+
+    /// Holds the preemptor back if upstream would, and clears the node of lower nominations.
+    fn begin_preemption(
+        &mut self,
+        pod: PodId,
+        node: NodeId,
+        victims: Vec<Pod>,
+        now: Moment,
+    ) -> Preemption {
+        let mut preemption = Preemption {
+            node,
+            victims,
+            displaced: Vec::new(),
+        };
+        let to_delete = preemption.victims_to_delete().count();
+        let in_background = self.rules.preempts_in_background;
+        if let Some(pending) = self.queue.get_mut(pod) {
+            pending.is_preempting = in_background && to_delete > self.rules.victims_after_release();
+        }
+        // The background task that clears the nominations is started only to delete a victim.
+        if to_delete > 0 || !in_background {
+            preemption.displaced = self.clear_lower_priority_nominations(pod, node, now);
+        }
+        preemption
     }
 
     /// The node that a pending pod is nominated to.
@@ -200,26 +248,39 @@ impl Scheduler {
         }
     }
 
-    /// Takes the node away from the pods of lower priority than `pod` that are nominated to it.
-    fn clear_lower_priority_nominations(&mut self, pod: PodId, node: NodeId, now: Moment) {
+    /// Takes the node away from the pods of lower priority than `pod` that are nominated to it, and
+    /// returns those pods.
+    fn clear_lower_priority_nominations(
+        &mut self,
+        pod: PodId,
+        node: NodeId,
+        now: Moment,
+    ) -> Vec<PodId> {
         let priority = self.queue.get(pod).map(|pending| pending.pod.spec.priority);
         let nominated = self.cluster.nominated_pods(node).iter();
         let displaced: Vec<PodId> = nominated
             .filter(|other| Some(other.spec.priority) < priority)
             .map(|other| other.id)
             .collect();
-        for other in displaced {
+        for &other in &displaced {
             self.renominate(other, None, now);
+            self.queue.note_status_update(other, now);
         }
+        displaced
     }
 
-    /// Lets events requeue a preempting pod again. Call it just before the victims are deleted. If
-    /// no victim is left, no deletion will requeue the pod, so it becomes active at once.
-    pub fn finish_preemption(&mut self, pod: PodId, any_victim_left: bool) {
+    /// Lets events requeue a preempting pod again. Call it just before the victims are deleted.
+    pub fn finish_preemption(&mut self, pod: PodId) {
         if let Some(pending) = self.queue.get_mut(pod) {
             pending.is_preempting = false;
         }
-        if !any_victim_left {
+    }
+
+    /// Ends a preemption whose victims all turned out to be gone. No deletion will requeue the pod
+    /// then, so a release that cares makes it active.
+    pub fn finish_preemption_without_victims(&mut self, pod: PodId) {
+        self.finish_preemption(pod);
+        if self.rules.preempts_in_background && !self.rules.holds_preemptor_to_the_end {
             self.queue.activate(pod);
         }
     }

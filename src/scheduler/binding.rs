@@ -5,7 +5,7 @@ use super::Scheduler;
 use super::binding_cycles::{BindingCycle, PermitWait};
 use super::cluster::{Pod, Slot};
 use super::extenders::{ExtenderBind, Reply};
-use super::framework::{ClusterEvent, CycleContext, Permit, PluginSet};
+use super::framework::{ClusterEvent, CycleContext, ObjectWrite, Permit, PluginSet};
 use crate::base::{Failure, FailureKind, Moment, NodeId, PodId, Reason, ReasonCounts, Span};
 
 /// A successful attempt. The pod is now assumed on the node, and awaits [`Scheduler::confirm_bind`]
@@ -16,8 +16,10 @@ pub(crate) struct Placement {
 }
 
 pub(crate) enum NextStep {
-    /// The bind may begin once the PreBind steps are over, which take this long.
-    Bind { pre_bind_time: Span },
+    /// The bind may begin.
+    Bind,
+    /// The caller calls [`Scheduler::pre_bind`] when the cycle is over.
+    PreBind,
     /// The bind has to wait until [`Scheduler::drain_permitted`] yields the pod. At each deadline
     /// the caller calls [`Scheduler::time_out_permit`].
     AwaitPermit { deadlines: Vec<Moment> },
@@ -40,9 +42,7 @@ impl Scheduler {
         let cycle = self.reserve_and_permit(&pod, slot, now);
         self.cluster.add_pod(pod, slot);
         let next = if cycle.waits.is_empty() && cycle.reserved.is_empty() {
-            NextStep::Bind {
-                pre_bind_time: Span::ZERO,
-            }
+            NextStep::Bind
         } else {
             self.begin_binding_cycle(id, cycle)
         };
@@ -96,11 +96,9 @@ impl Scheduler {
 
     fn begin_binding_cycle(&mut self, pod: PodId, cycle: BindingCycle) -> NextStep {
         let deadlines: Vec<Moment> = cycle.waits.iter().map(|wait| wait.deadline).collect();
-        let profile = cycle.profile;
         self.binding_cycles.insert(pod, cycle);
         if deadlines.is_empty() {
-            let pre_bind_time = self.pre_bind(pod, profile);
-            NextStep::Bind { pre_bind_time }
+            NextStep::PreBind
         } else {
             NextStep::AwaitPermit { deadlines }
         }
@@ -116,24 +114,33 @@ impl Scheduler {
         }
         cycle.waits.retain(|wait| wait.plugin != plugin);
         if cycle.waits.is_empty() {
-            let pre_bind_time = self.pre_bind(pod, profile);
-            self.permitted.push((pod, pre_bind_time));
+            self.permitted.push(pod);
         }
     }
 
-    /// Runs the PreBind steps one after another, and returns how long they take.
-    fn pre_bind(&mut self, pod: PodId, profile: usize) -> Span {
-        let profile = &mut self.profiles[profile];
+    /// Runs an assumed pod's PreBind steps one after another, and returns how long they take.
+    pub fn pre_bind(&mut self, pod: PodId, now: Moment) -> Span {
+        let Some(cycle) = self.binding_cycles.get(&pod) else {
+            return Span::ZERO;
+        };
+        let profile = &mut self.profiles[cycle.profile];
         let mut time = Span::ZERO;
+        let mut writes = Vec::new();
         for step in &profile.steps.pre_bind {
-            time += profile.plugins[step.plugin].pre_bind(pod);
+            let done = profile.plugins[step.plugin].pre_bind(pod);
+            time += done.time;
+            writes.extend(done.writes);
+        }
+        for ObjectWrite { old, new } in &writes {
+            let old = old.as_ref();
+            self.handle_event(ClusterEvent::ObjectPut { old, new }, now);
         }
         time
     }
 
-    /// Yields the pods whose wait at Permit has ended since the last call, each with the time that
-    /// its PreBind steps take.
-    pub fn drain_permitted(&mut self) -> impl Iterator<Item = (PodId, Span)> {
+    /// Yields the pods whose wait at Permit has ended since the last call. Their PreBind steps come
+    /// next.
+    pub fn drain_permitted(&mut self) -> impl Iterator<Item = PodId> {
         self.permitted.drain(..)
     }
 
@@ -155,7 +162,6 @@ impl Scheduler {
         Some(Failure {
             kind,
             nominated: false,
-            by_extender: false,
         })
     }
 
@@ -188,7 +194,8 @@ impl Scheduler {
                 self.profiles[cycle.profile].plugins[plugin].forget_reservation(pod);
             }
         }
-        if pending.nominated.is_some() {
+        self.messages.forget(pod);
+        if pending.nominated.is_some() && self.rules.bind_drops_nomination {
             self.handle_event(ClusterEvent::NominationDropped(&pending.pod), now);
         }
         self.handle_event(ClusterEvent::PodAssigned(&pending.pod), now);
@@ -211,7 +218,8 @@ impl Scheduler {
         if let Some(pending) = self.queue.get_mut(pod) {
             pending.nominated = None;
         }
-        if let Some(assumed) = self.cluster.remove_pod(pod) {
+        self.messages.forget(pod);
+        if let Some(assumed) = self.remove_assigned_pod(pod) {
             self.handle_event(ClusterEvent::PodRemoved(&assumed), now);
         }
         self.queue.fail(pod, unschedulable_plugins, now);

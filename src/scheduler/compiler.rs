@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::cluster::{Demand, Pod, PodSpec, ResourceTable, Termination};
 use crate::base::{Fingerprint, PodId, Result};
-use crate::k8s::{PodInstance, TemplateId, api};
+use crate::k8s::api::{self, RequestRules};
+use crate::k8s::{FeatureGate, PodInstance, Release, TemplateId};
 
 /// A cache that reaches this many entries is emptied. Live pods keep the entries that they use.
 const MAX_CACHED: usize = 8192;
@@ -17,6 +18,8 @@ const MAX_RESOURCES: usize = 63;
 
 #[derive(Default)]
 pub(super) struct PodCompiler {
+    /// The rules for summing requests that the release's feature gates allow.
+    request_rules: RequestRules,
     profile_names: Vec<String>,
     templates: FxHashMap<TemplateId, (Rc<PodSpec>, Rc<Demand>)>,
     /// The demands of pods that override their template's requests, by template and overrides.
@@ -24,8 +27,16 @@ pub(super) struct PodCompiler {
 }
 
 impl PodCompiler {
-    pub fn new(profile_names: Vec<String>) -> Self {
+    pub fn new(profile_names: Vec<String>, release: Release) -> Self {
+        let status = release.enables(FeatureGate::InPlacePodVerticalScaling);
         Self {
+            request_rules: RequestRules {
+                status,
+                pod_level: release.enables(FeatureGate::PodLevelResources),
+                pod_level_status: status
+                    && release.enables(FeatureGate::InPlacePodLevelResourcesVerticalScaling),
+                non_zero: false,
+            },
             profile_names,
             ..Self::default()
         }
@@ -51,7 +62,7 @@ impl PodCompiler {
             demand = match self.varied_demands.get(&key) {
                 Some(demand) => demand.clone(),
                 None => {
-                    let demand = demand_of(instance, resources)?;
+                    let demand = demand_of(instance, self.request_rules, resources)?;
                     insert_bounded(&mut self.varied_demands, key, demand.clone());
                     demand
                 }
@@ -75,6 +86,7 @@ impl PodCompiler {
         let template = instance.template.clone();
         let demand = demand_of(
             &PodInstance::of(template.clone(), instance.ordinal),
+            self.request_rules,
             resources,
         )?;
         let profile = self
@@ -102,8 +114,12 @@ fn termination_of(pod: &api::Pod) -> Option<Termination> {
     }
 }
 
-fn demand_of(instance: &PodInstance, resources: &mut ResourceTable) -> Result<Rc<Demand>> {
-    let demand = Demand::of(instance, resources);
+fn demand_of(
+    instance: &PodInstance,
+    rules: RequestRules,
+    resources: &mut ResourceTable,
+) -> Result<Rc<Demand>> {
+    let demand = Demand::of(instance, rules, resources);
     if demand.to_fit.len() > MAX_RESOURCES {
         return Err(instance.template.place.error(format!(
             "a pod may request at most {MAX_RESOURCES} resources; remove some"

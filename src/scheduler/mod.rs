@@ -1,5 +1,5 @@
-//! The simulated scheduler, which takes the decisions of kube-scheduler 1.34 ("upstream" in these
-//! comments). It does no I/O and reads no clock: callers tell it what happened and when.
+//! The simulated scheduler, which takes the decisions of a release of kube-scheduler ("upstream" in
+//! these comments). It does no I/O and reads no clock: callers tell it what happened and when.
 //!
 //! # One pod's path
 //!
@@ -29,18 +29,24 @@ pub(crate) mod custom;
 mod cycle;
 pub(crate) mod extenders;
 mod framework;
+mod messages;
 mod plugins;
 mod preemption;
 mod queue;
+mod requeueing;
+mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::rc::Rc;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 pub(crate) use attempts::{AttemptOptions, Preemption, Rejected};
 pub(crate) use binding::{NextStep, Placement};
 pub(crate) use cluster::Caches;
+#[cfg(feature = "cli")]
+pub(crate) use cycle::BatchAge;
 pub(crate) use cycle::Trace;
 pub(crate) use framework::{Candidate, CycleContext, PluginFactory};
 pub(crate) use plugins::check_simulated;
@@ -51,24 +57,31 @@ use self::compiler::PodCompiler;
 use self::config::{ConfiguredPlugin, SchedulerConfig};
 use self::cycle::SharedCycleState;
 use self::extenders::{Extender, Extenders};
-use self::framework::{ClusterEvent, ContractViolation, Handle, PluginSet, Profile};
+use self::framework::{ClusterEvent, ContractViolation, Handle, Profile};
+use self::messages::Messages;
 use self::queue::{Queue, QueueState};
-use crate::base::{Error, ExtenderCall, Moment, NodeId, PodId, Reason, Result, Seed, Span};
+use self::rules::Rules;
+use crate::base::{Error, ExtenderCall, Moment, NodeId, PodId, Reason, Result, Seed};
 use crate::k8s::api::Timestamp;
 use crate::k8s::{NodeInstance, Object, ObjectChange, PodInstance};
 
 /// A simulated kube-scheduler. This file has the methods that tell it of changes in the cluster,
 /// `attempts` has those that find a pod a node, and `binding` those that bind it there.
 pub(crate) struct Scheduler {
+    pub rules: Rules,
     cluster: Cluster,
+    /// The pods whose node has been deleted, each with that node's name. They count nowhere, but
+    /// their deletion is still an event.
+    orphans: FxHashMap<PodId, (String, Pod)>,
     queue: Queue,
+    messages: Messages,
     profiles: Vec<Profile>,
     extenders: Extenders,
     compiler: PodCompiler,
     shared: SharedCycleState,
     binding_cycles: BindingCycles,
-    /// The pods whose wait at Permit has ended, each with the time of its PreBind steps.
-    permitted: Vec<(PodId, Span)>,
+    /// The pods whose wait at Permit has ended.
+    permitted: Vec<PodId>,
     violation: ContractViolation,
 }
 
@@ -103,13 +116,22 @@ impl Scheduler {
             profiles.push(Profile::new(profile, plugins));
         }
         let profile_names = config.profiles.iter().map(|profile| profile.name.clone());
+        let rules = Rules::of(config.release);
+        let messages = if extenders.is_empty() && config.rate_limit.is_none() {
+            Messages::Ignored
+        } else {
+            Messages::Kept(FxHashMap::default())
+        };
         Ok(Self {
+            rules,
+            shared: SharedCycleState::new(seed.named("scheduler").generator(), profiles.len()),
             profiles,
             cluster,
-            queue: Queue::new(config.initial_backoff, config.max_backoff),
+            orphans: FxHashMap::default(),
+            queue: Queue::new(config.initial_backoff, config.max_backoff, rules),
+            messages,
             extenders: Extenders::new(extenders),
-            compiler: PodCompiler::new(profile_names.collect()),
-            shared: SharedCycleState::new(seed.named("scheduler").generator()),
+            compiler: PodCompiler::new(profile_names.collect(), config.release),
             binding_cycles: BindingCycles::default(),
             permitted: Vec::new(),
             violation,
@@ -137,7 +159,10 @@ impl Scheduler {
         if let Some(pending) = self.queue.get(id) {
             return Some(&pending.pod);
         }
-        self.cluster.bound_pod(id).map(|(_, pod)| pod)
+        match self.cluster.bound_pod(id) {
+            Some((_, pod)) => Some(pod),
+            None => self.orphans.get(&id).map(|(_, pod)| pod),
+        }
     }
 
     /// Whether the pod is in the queue. An assumed pod stays there until its bind is confirmed.
@@ -158,11 +183,22 @@ impl Scheduler {
         pod.spec.profile.is_none() || self.reason_for_holding(pod).is_some()
     }
 
-    /// Adds a pod that needs a node. Returns whether it is held back, as by a scheduling gate.
+    /// Adds a pod that needs a node, with any nomination that its status holds. Returns whether it
+    /// is held back, as by a scheduling gate.
     #[inline]
     pub fn add_pending(&mut self, pod: Pod, now: Moment) -> bool {
+        let id = pod.id;
         let is_held = self.is_held(&pod);
+        let name = &pod.spec.template.pod.status.nominated_node_name;
+        let nominated = if name.is_empty() || is_held {
+            None
+        } else {
+            self.cluster.find_node(name)
+        };
         self.queue.add(pod, is_held, now);
+        if let Some(node) = nominated {
+            self.renominate(id, Some(node.id), now);
+        }
         is_held
     }
 
@@ -178,6 +214,10 @@ impl Scheduler {
     /// whether the update lifted the pod's last scheduling gate.
     pub fn update_pod(&mut self, new: Pod, now: Moment) -> bool {
         let id = new.id;
+        // The API server stores nothing, and so tells no one, if an update changes nothing.
+        if self.pod(id).is_some_and(|old| old.has_manifest_of(&new)) {
+            return false;
+        }
         let is_held = self.is_held(&new);
         self.update_bound_pod(id, now, |pod| {
             pod.spec = new.spec.clone();
@@ -214,41 +254,81 @@ impl Scheduler {
         self.update_bound_pod(pod, now, |pod| pod.termination = Some(cause));
     }
 
+    /// Takes note of a change to the status of a pod on a node, in fields that no plugin reads.
+    #[cfg(feature = "cli")]
+    pub fn mark_updated(&mut self, pod: PodId, now: Moment) {
+        self.update_bound_pod(pod, now, |_| {});
+    }
+
     fn update_bound_pod(&mut self, id: PodId, now: Moment, update: impl FnOnce(&mut Pod)) {
-        if let Some((old, new)) = &self.cluster.update_pod(id, update) {
+        let updated = match self.orphans.get_mut(&id) {
+            Some((_, orphan)) => {
+                let old = orphan.clone();
+                update(orphan);
+                Some((old, orphan.clone()))
+            }
+            None => self.cluster.update_pod(id, update),
+        };
+        if let Some((old, new)) = &updated {
             self.handle_event(ClusterEvent::AssignedPodUpdated { old, new }, now);
         }
     }
 
     pub fn remove_pod(&mut self, id: PodId, now: Moment) {
-        self.renominate(id, None, now);
-        self.queue.remove(id);
+        if let Some(pending) = self.queue.remove(id)
+            && let Some(node) = pending.nominated
+        {
+            self.cluster.withdraw_nomination(id, node);
+            self.handle_event(ClusterEvent::NominationDropped(&pending.pod), now);
+        }
+        self.messages.forget(id);
         self.unreserve(id);
-        if let Some(pod) = self.cluster.remove_pod(id) {
+        if let Some(pod) = self.remove_assigned_pod(id) {
             self.extenders.release(&pod);
             self.handle_event(ClusterEvent::PodRemoved(&pod), now);
         }
     }
 
+    /// Takes a bound or assumed pod off its node, which may have been deleted.
+    fn remove_assigned_pod(&mut self, id: PodId) -> Option<Pod> {
+        let on_node = self.cluster.remove_pod(id);
+        on_node.or_else(|| self.orphans.remove(&id).map(|(_, pod)| pod))
+    }
+
     /// Adds a node, or replaces its manifest.
     pub fn put_node(&mut self, id: NodeId, node: &Arc<NodeInstance>, now: Moment) {
-        match self.cluster.put_node(id, node.clone()) {
-            Some(old) if old.labels == node.labels && old.template.node == node.template.node => {}
-            Some(old) => self.handle_event(
-                ClusterEvent::NodeUpdated {
-                    old: &old,
-                    new: node,
-                },
-                now,
-            ),
-            None => self.handle_event(ClusterEvent::NodeAdded(node), now),
+        let Some(old) = self.cluster.put_node(id, node.clone()) else {
+            self.restore_orphans(id, &node.name);
+            self.handle_event(ClusterEvent::NodeAdded(node), now);
+            return;
+        };
+        if let Some(event) = ClusterEvent::of_node_update(&old, node) {
+            self.handle_event(event, now);
         }
     }
 
+    /// Puts the pods that outlived an earlier node of this name on the new one.
+    fn restore_orphans(&mut self, node: NodeId, name: &str) {
+        let Some(slot) = self.cluster.slot_of(node) else {
+            return;
+        };
+        let orphans = self
+            .orphans
+            .extract_if(|_, (node_name, _)| node_name == name);
+        let mut pods: Vec<Pod> = orphans.map(|(_, (_, pod))| pod).collect();
+        pods.sort_by_key(|pod| pod.id);
+        for pod in pods {
+            self.cluster.add_pod(pod, slot);
+        }
+    }
+
+    /// Removes a node. Its pods stay until the caller removes them too.
     pub fn remove_node(&mut self, id: NodeId, now: Moment) {
         if let Some(slot) = self.cluster.slot_of(id) {
-            for pod in &self.cluster.node(slot).pods {
-                self.extenders.release(pod);
+            let node = self.cluster.node(slot);
+            for pod in &node.pods {
+                self.orphans
+                    .insert(pod.id, (node.info.name.clone(), pod.clone()));
             }
         }
         if let Some(node) = self.cluster.remove_node(id) {
@@ -259,64 +339,15 @@ impl Scheduler {
     /// Adds or replaces an object that is neither a pod nor a node, such as a claim or a Service.
     pub fn put_object(&mut self, object: &Arc<Object>, now: Moment) {
         let old = self.cluster.observe(object, ObjectChange::Put);
-        self.handle_event(
-            ClusterEvent::ObjectPut {
-                old: old.as_deref(),
-                new: object,
-            },
-            now,
-        );
+        let old = old.as_deref();
+        if old.is_none_or(|old| old.manifest != object.manifest) {
+            self.handle_event(ClusterEvent::ObjectPut { old, new: object }, now);
+        }
     }
 
     pub fn remove_object(&mut self, object: &Arc<Object>, now: Moment) {
         self.cluster.observe(object, ObjectChange::Removed);
         self.handle_event(ClusterEvent::ObjectRemoved(object), now);
-    }
-
-    /// Requeues the unschedulable pods that an event may help.
-    fn handle_event(&mut self, event: ClusterEvent<'_>, now: Moment) {
-        self.queue.note_cluster_event();
-        if !self.queue.has_unschedulable() {
-            return;
-        }
-        match event {
-            ClusterEvent::NominationDropped(nominated_pod) => {
-                // A nomination only ever stood in the way of pods of the same or a lower priority.
-                self.requeue_helped_pods(event, now, |pod| {
-                    pod.spec.priority <= nominated_pod.spec.priority && pod.id != nominated_pod.id
-                });
-            }
-            _ => self.requeue_helped_pods(event, now, |_| true),
-        }
-    }
-
-    /// Requeues each unschedulable pod that `is_concerned` accepts, if a plugin that rejected it
-    /// says that the event may help.
-    fn requeue_helped_pods(
-        &mut self,
-        event: ClusterEvent<'_>,
-        now: Moment,
-        is_concerned: impl Fn(&Pod) -> bool,
-    ) {
-        let profiles = &self.profiles;
-        let cluster = &self.cluster;
-        // A pod that only starts or begins to terminate is of no interest to any plugin.
-        let is_status_update = match event {
-            ClusterEvent::AssignedPodUpdated { old, new } => Rc::ptr_eq(&old.spec, &new.spec),
-            _ => false,
-        };
-        let may_care = |profile: usize, unschedulable_plugins: PluginSet| match event {
-            ClusterEvent::PodAssigned(_) => {
-                unschedulable_plugins.intersects(profiles[profile].bind_watchers)
-            }
-            _ => !is_status_update || unschedulable_plugins.intersects(PluginSet::EXTENDERS),
-        };
-        self.queue
-            .requeue_unschedulable(now, may_care, |pending, plugins| {
-                let pod = &pending.pod;
-                let profile = &profiles[pod.spec.profile_index()];
-                is_concerned(pod) && profile.requeues(plugins, CycleContext { pod, cluster }, event)
-            });
     }
 
     /// Returns when [`Self::tick`] next has something to do.
@@ -336,6 +367,14 @@ impl Scheduler {
         self.queue
             .get(pod)
             .is_some_and(|pending| pending.state == QueueState::Unschedulable)
+    }
+
+    /// Whether the periodic flush would requeue the pod now.
+    #[cfg(feature = "cli")]
+    pub fn is_due_for_flush(&self, pod: PodId, now: Moment) -> bool {
+        self.queue
+            .get(pod)
+            .is_some_and(|pending| pending.is_due_for_flush(now))
     }
 
     /// Yields the pods that a cluster event has given another chance since the last call.

@@ -79,6 +79,8 @@ impl Comparability {
                 comparability.model_error = calibration.map(|calibration| calibration.error.median);
             }
         }
+        comparability.unpriced.changes_release =
+            is_modelled && old.scheduler_version != new.scheduler_version;
         comparability
     }
 

@@ -16,6 +16,8 @@ pub(super) struct UnpricedChange {
     /// The plugins that only the candidate runs.
     pub turned_on: Vec<String>,
     pub changes_parallelism: bool,
+    /// The sides simulate different releases, whose code may differ in speed.
+    pub changes_release: bool,
 }
 
 impl UnpricedChange {
@@ -24,6 +26,7 @@ impl UnpricedChange {
             turned_off: Self::plugins_turned_off(old, new),
             turned_on: Self::plugins_turned_off(new, old),
             changes_parallelism: old.parallelism != new.parallelism,
+            changes_release: false,
         }
     }
 
@@ -40,12 +43,18 @@ impl UnpricedChange {
     }
 
     pub fn exists(&self) -> bool {
-        self.changes_parallelism || !self.turned_off.is_empty() || !self.turned_on.is_empty()
+        self.changes_release
+            || self.changes_parallelism
+            || !self.turned_off.is_empty()
+            || !self.turned_on.is_empty()
     }
 
     /// Lists the changes, in words that continue "the cost model has no price for ...".
     pub fn describe(&self) -> String {
         let mut changes = Vec::new();
+        if self.changes_release {
+            changes.push("the speed of another release's code".to_owned());
+        }
         if self.changes_parallelism {
             changes.push("`parallelism`".to_owned());
         }
@@ -69,6 +78,9 @@ impl UnpricedChange {
 pub(super) fn real_command(old: &RunRecord, new: &RunRecord) -> String {
     const CONFIG_FLAG: &str = " --scheduler-config ";
     const REAL: &str = "--target kube-scheduler";
+    if old.provenance.scheduler_version != new.provenance.scheduler_version {
+        return format!("run both binaries with `{REAL} --scheduler-bin OLD --candidate-bin NEW`");
+    }
     let (Some(old), Some(new)) = (&old.provenance.command, &new.provenance.command) else {
         return format!("run both sides with {REAL}");
     };

@@ -31,16 +31,27 @@ pub(in crate::cli) struct BinaryFlags {
     /// `setup` fills]
     #[arg(long, value_name = "DIR")]
     bin_dir: Option<PathBuf>,
-    /// Use the release that `setup --version` installed
-    #[arg(long, value_name = "VERSION", conflicts_with = "bin_dir")]
-    kube_version: Option<String>,
+    /// The release to simulate (1.34, 1.35 or 1.36), or the one to run that `setup --version`
+    /// installed. `run` compares several with the first
+    #[arg(long, value_name = "VERSION", value_delimiter = ',')]
+    pub kube_version: Vec<String>,
 }
 
 impl BinaryFlags {
-    pub fn binaries(&self) -> Binaries {
+    /// Returns where the programs are, for a command that runs only one release.
+    pub fn binaries(&self) -> Result<Binaries> {
+        if self.kube_version.len() > 1 {
+            return Err(Error::input(
+                "--kube-version: this command takes only one version",
+            ));
+        }
+        Ok(self.binaries_of_first_version())
+    }
+
+    fn binaries_of_first_version(&self) -> Binaries {
         Binaries {
             bin_dir: self.bin_dir.clone(),
-            version: self.kube_version.clone(),
+            version: self.kube_version.first().cloned(),
         }
     }
 }
@@ -52,7 +63,7 @@ pub(in crate::cli) struct Flags {
     #[arg(long, value_enum, default_value = "sim")]
     target: TargetChoice,
     #[command(flatten)]
-    binaries: BinaryFlags,
+    pub binaries: BinaryFlags,
     /// Your own build of the scheduler
     #[arg(long, value_name = "FILE")]
     scheduler_bin: Option<PathBuf>,
@@ -104,7 +115,7 @@ impl Flags {
             companions: self.companion.clone(),
             kubeconfig_copy: self.write_kubeconfig.clone(),
             profile_folder: self.cpu_profile.clone(),
-            ..LiveOptions::new(api_server, self.binaries.binaries())
+            ..LiveOptions::new(api_server, self.binaries.binaries_of_first_version())
         };
         options.check()?;
         Ok(Target::Live(Box::new(options)))

@@ -7,7 +7,7 @@ use crate::targets::live;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Args {
-    /// The Kubernetes release, from 1.32 to 1.34
+    /// The Kubernetes release: 1.32, or any later one that conda-forge has
     #[arg(long, default_value = live::DEFAULT_VERSION)]
     version: String,
 }

@@ -67,7 +67,7 @@ pub(in crate::cli) struct Args {
     #[arg(conflicts_with_all = ["repeat", "shard", "placements"])]
     time_limit: Option<Span>,
     #[command(flatten)]
-    target: live::Flags,
+    pub(super) target: live::Flags,
     #[command(flatten)]
     pub(super) criteria: CriteriaFlags,
     #[command(flatten)]

@@ -27,7 +27,9 @@ use crate::runner::results_writer::{ResultsWriter, Saved};
 pub(super) fn run(args: Args, program: clap::Command) -> Result<Exit> {
     let runner = args.runner()?;
     let baseline = args.baseline(&runner)?;
-    let (sides, side_flags) = args.variants.sides(&runner)?;
+    let (sides, side_flags) = args
+        .variants
+        .sides(&runner, &args.target.binaries.kube_version)?;
     let criteria = args.criteria.criteria()?;
     let batch = args.batch(&sides, &criteria, baseline.as_ref())?;
     for refusal in &batch.refused {

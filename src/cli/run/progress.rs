@@ -1,8 +1,10 @@
 //! Shows the progress and the outcome of each run in a batch, writes `--placements`, and keeps the
 //! worst exit status of the runs.
 
+use rustc_hash::FxHashSet;
+
 use crate::analysis::failed_gates;
-use crate::base::Result;
+use crate::base::{Result, WarningCode};
 use crate::cli::Exit;
 use crate::cli::output;
 use crate::cli::progress_bar::Bar;
@@ -21,6 +23,9 @@ pub(super) struct ProgressReporter<'a> {
     started: usize,
     bar: Option<Bar>,
     exit: Exit,
+    /// The warnings about feature gates that have been shown. Whole suites set the same gates, so
+    /// each is shown for its first run only.
+    gate_warnings: FxHashSet<String>,
 }
 
 impl<'a> ProgressReporter<'a> {
@@ -35,6 +40,7 @@ impl<'a> ProgressReporter<'a> {
             started: 0,
             bar: None,
             exit: Exit::Success,
+            gate_warnings: FxHashSet::default(),
         }
     }
 
@@ -66,7 +72,7 @@ impl Progress for ProgressReporter<'_> {
     fn finished(&mut self, run: &Run) {
         self.bar = None;
         if output::is_quiet() {
-            note_failures_and_warnings(run);
+            note_failures_and_warnings(run, &mut self.gate_warnings);
         }
         let shown = if self.runs == Some(1) {
             output::print_unless_quiet(&run.summary())
@@ -112,13 +118,19 @@ fn write_placements(file: &OutputFile, run: &Run) -> Result<()> {
 
 /// Prints a run's failed gates (`expect` checks) and warnings, which `--quiet` would hide along
 /// with its summary.
-fn note_failures_and_warnings(run: &Run) {
+fn note_failures_and_warnings(run: &Run, gate_warnings: &mut FxHashSet<String>) {
     let note =
         |label, message: &str| output::note(label, &format!("{}: {message}", run.record.name));
     for gate in failed_gates(&run.record) {
         note("failed", &gate.message);
     }
     for warning in &run.record.warnings {
-        note("warning", &warning.message);
+        let is_about_gate = matches!(
+            warning.code,
+            WarningCode::FeatureGateNotSet | WarningCode::FeatureGateNotSimulated
+        );
+        if !is_about_gate || gate_warnings.insert(warning.message.clone()) {
+            note("warning", &warning.message);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Turns `--scheduler-config`, `--candidate-bin` and `--side-arg` into the sides of an A/B run. A
+//! Turns `--scheduler-config`, `--kube-version`, `--candidate-bin` and `--side-arg` into the sides of an A/B run. A
 //! side is one scheduler that every workload runs against, and results call it a variant.
 
 use std::collections::BTreeSet;
@@ -48,16 +48,17 @@ fn side_and_argument(text: &str) -> Result<(usize, String), &'static str> {
 impl VariantFlags {
     /// Returns a side for each combination of scheduler binary and config. The second list has the
     /// flags that choose each side, in the same order.
-    pub fn sides(&self, runner: &Runner) -> Result<(Vec<Side>, Vec<SideFlags>)> {
+    pub fn sides(
+        &self,
+        runner: &Runner,
+        versions: &[String],
+    ) -> Result<(Vec<Side>, Vec<SideFlags>)> {
         let mut sides = Vec::new();
         let mut side_flags = Vec::new();
         let configs = self.configs()?;
-        for (target_flags, target) in self.targets(&runner.target)? {
+        for (target_flags, runner) in self.runners(runner, versions)? {
             for (config_flags, scheduler_config) in configs.iter().cloned() {
-                let runner = Runner {
-                    target: target.clone(),
-                    ..runner.clone()
-                };
+                let runner = runner.clone();
                 sides.push(Side {
                     variant: None,
                     runner,
@@ -146,6 +147,47 @@ impl VariantFlags {
             configs.push((flags, Some(read_scheduler_config(path)?)));
         }
         Ok(configs)
+    }
+
+    /// Returns a runner for each `--kube-version`, or else for each scheduler binary.
+    fn runners(&self, runner: &Runner, versions: &[String]) -> Result<Vec<(SideFlags, Runner)>> {
+        let runner_at = |target: &Target, version: Option<&String>| -> Result<Runner> {
+            let (target, release) = target.at_version(version.map(String::as_str))?;
+            Ok(Runner {
+                target,
+                release,
+                ..runner.clone()
+            })
+        };
+        let mut runners = Vec::new();
+        if versions.len() > 1 {
+            self.check_versions_can_differ(&runner.target)?;
+            for version in versions {
+                let flags = vec![("kube-version", version.into())];
+                runners.push((flags, runner_at(&runner.target, Some(version))?));
+            }
+        } else {
+            for (flags, target) in self.targets(&runner.target)? {
+                runners.push((flags, runner_at(&target, versions.first())?));
+            }
+        }
+        Ok(runners)
+    }
+
+    fn check_versions_can_differ(&self, target: &Target) -> Result<()> {
+        let is_scheduler_fixed = match target {
+            Target::Sim => false,
+            Target::Live(options) => {
+                options.kind() == TargetKind::Cluster || options.scheduler.is_some()
+            }
+        };
+        if is_scheduler_fixed || !self.candidate_bin.is_empty() {
+            return Err(Error::input(
+                "--kube-version: several versions cannot be combined with --scheduler-bin, \
+                 --candidate-bin or --target cluster, which fix the scheduler; give only one",
+            ));
+        }
+        Ok(())
     }
 
     /// Returns the target itself, and then a copy of it for each `--candidate-bin`.

@@ -109,7 +109,9 @@ impl Pseudonyms {
     fn replace_text_of_field(&mut self, field: &str, text: &str) -> String {
         match field {
             _ if vocabulary::is_value_of(field, text) => text.to_owned(),
-            "startTime" | "deletionTimestamp" if text.parse::<jiff::Timestamp>().is_ok() => {
+            "startTime" | "creationTimestamp" | "deletionTimestamp"
+                if text.parse::<jiff::Timestamp>().is_ok() =>
+            {
                 text.to_owned()
             }
             "capacity" | "maximumVolumeSize" | "minAvailable" | "maxUnavailable"

@@ -6,7 +6,7 @@ use crate::k8s::api::MIGRATIONS;
 use crate::k8s::kinds;
 use crate::k8s::names::{
     BETA_REGION, BETA_ZONE, DEFAULT_NAMESPACE, DEFAULT_SCHEDULER, HOSTNAME, NAMESPACE_NAME, REGION,
-    TEMPLATE_HASH, ZONE,
+    RESTART_ALL_CONTAINERS, TEMPLATE_HASH, USER_NAMESPACES_ON_HOST_NETWORK, ZONE,
 };
 
 /// The labels, taints and other names that have a meaning to the scheduler or the API server.
@@ -109,6 +109,11 @@ pub(super) fn is_value_of(field: &str, text: &str) -> bool {
              DeletionByTaintManager DeletionByPodGC Infeasible Deferred KubeletReady \
              KubeletNotReady NodeStatusUnknown NodeStatusNeverUpdated"
         }
+        "action" => "Restart RestartAllContainers",
+        "declaredFeatures" => {
+            return [RESTART_ALL_CONTAINERS, USER_NAMESPACES_ON_HOST_NETWORK].contains(&text);
+        }
+        "pullPolicy" => "Always Never IfNotPresent",
         "restartPolicy" => "Always OnFailure Never",
         "preemptionPolicy" => "PreemptLowerPriority Never",
         "whenUnsatisfiable" => "DoNotSchedule ScheduleAnyway",
@@ -120,7 +125,8 @@ pub(super) fn is_value_of(field: &str, text: &str) -> bool {
         "clusterIP" => "None",
         "hostIP" => "0.0.0.0",
         "path" => "/unused",
-        "storageclass.kubernetes.io/is-default-class" => "true false",
+        "storageclass.kubernetes.io/is-default-class"
+        | "storageclass.beta.kubernetes.io/is-default-class" => "true false",
         "pv.kubernetes.io/bind-completed" => "yes",
         _ => return false,
     };

@@ -29,6 +29,7 @@ api_types! {
         capacity: ResourceList,
         allocatable: ResourceList,
         images: Vec<ContainerImage>,
+        declared_features: Vec<String>,
     }
     ignoring {
         phase,

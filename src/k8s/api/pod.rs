@@ -35,6 +35,7 @@ api_types! {
         scheduling_gates: Vec<NamedEntry>,
         resource_claims: Vec<NamedEntry>,
         host_network: bool,
+        host_users: Option<bool>,
         volumes: Vec<Volume>,
         termination_grace_period_seconds: Option<u64>,
     }
@@ -48,19 +49,20 @@ api_types! {
         host_aliases,
         #[serde(rename = "hostIPC")] host_ipc,
         #[serde(rename = "hostPID")] host_pid,
-        host_users,
         hostname,
         hostname_override,
         image_pull_secrets,
         os,
         readiness_gates,
         restart_policy,
+        scheduling_group,
         security_context,
         service_account,
         service_account_name,
         #[serde(rename = "setHostnameAsFQDN")] set_hostname_as_fqdn,
         share_process_namespace,
         subdomain,
+        workload_ref,
     }
 
     /// A scheduling gate or a resource claim, of which only the name matters.
@@ -75,6 +77,7 @@ api_types! {
         resources: Resources,
         ports: Vec<ContainerPort>,
         restart_policy: String,
+        restart_policy_rules: Vec<RestartRule>,
     }
     ignoring {
         args,
@@ -86,7 +89,6 @@ api_types! {
         liveness_probe,
         readiness_probe,
         resize_policy,
-        restart_policy_rules,
         security_context,
         startup_probe,
         stdin,
@@ -98,6 +100,11 @@ api_types! {
         volume_mounts,
         working_dir,
     }
+
+    struct RestartRule {
+        action: String,
+    }
+    ignoring { exit_codes }
 
     struct ContainerPort {
         container_port: u16,
@@ -165,6 +172,8 @@ api_types! {
         conditions: Vec<PodCondition>,
         container_statuses: Vec<ContainerStatus>,
         init_container_statuses: Vec<ContainerStatus>,
+        resources: Option<Resources>,
+        allocated_resources: ResourceList,
     }
     ignoring all other_fields;
 

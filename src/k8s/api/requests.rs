@@ -63,6 +63,8 @@ pub(crate) struct RequestRules {
     pub status: bool,
     /// Let `spec.resources` replace the containers' sum.
     pub pod_level: bool,
+    /// Count what the pod holds during an in-place resize of `spec.resources`.
+    pub pod_level_status: bool,
     /// Assume a small CPU and memory request for containers without one.
     pub non_zero: bool,
 }
@@ -150,14 +152,20 @@ pub(crate) fn pod_requests<'a>(
 /// Returns the requests in `spec.resources` that replace the containers' sum under `rules`.
 fn pod_level_requests(pod: &Pod, rules: RequestRules) -> impl Iterator<Item = (&str, Quantity)> {
     let is_supported = |name: &str| matches!(name, "cpu" | "memory") || is_huge_pages(name);
-    let requests = pod.spec.resources.requests.iter();
-    requests
-        .map(|(name, amount)| (name.as_str(), *amount))
+    let requested = &pod.spec.resources.requests;
+    let mut held = Totals::from(requested);
+    if rules.pod_level_status
+        && let Some(actual) = &pod.status.resources
+    {
+        held = most_held(pod, held, &actual.requests, &pod.status.allocated_resources);
+    }
+    requested
+        .keys()
+        .map(move |name| (name.as_str(), held.get(name).unwrap_or_default()))
         .filter(move |(name, _)| rules.pod_level && is_supported(name))
 }
 
-/// Returns the maximum of what a container requests, has been allocated and actually has. The
-/// request does not count if the kubelet has found the resize infeasible.
+/// Returns the most of what a container requests, has been allocated and actually has.
 fn held_during_resize<'a>(
     pod: &'a Pod,
     container: &Container,
@@ -174,6 +182,22 @@ fn held_during_resize<'a>(
     let Some(actual) = &status.resources else {
         return requested;
     };
+    most_held(
+        pod,
+        requested,
+        &actual.requests,
+        &status.allocated_resources,
+    )
+}
+
+/// Returns the most of three amounts. The request does not count if the kubelet has found the
+/// resize infeasible.
+fn most_held<'a>(
+    pod: &Pod,
+    requested: Totals<'a>,
+    actual: &'a ResourceList,
+    allocated: &'a ResourceList,
+) -> Totals<'a> {
     let is_infeasible = pod
         .status
         .condition("PodResizePending")
@@ -183,7 +207,7 @@ fn held_during_resize<'a>(
     } else {
         requested
     };
-    held.merge(Totals::from(&actual.requests).0, Quantity::max);
-    held.merge(Totals::from(&status.allocated_resources).0, Quantity::max);
+    held.merge(Totals::from(actual).0, Quantity::max);
+    held.merge(Totals::from(allocated).0, Quantity::max);
     held
 }

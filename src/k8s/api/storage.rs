@@ -55,6 +55,7 @@ with_disks! {
         iscsi: Option<Box<IscsiDisk>>,
         rbd: Option<Box<RbdDisk>>,
         csi: Option<Box<CsiSource>>,
+        image: Option<ImageSource>,
     }
     ignoring {
         azure_file,
@@ -68,7 +69,6 @@ with_disks! {
         git_repo,
         glusterfs,
         host_path,
-        image,
         nfs,
         photon_persistent_disk,
         projected,
@@ -114,6 +114,11 @@ with_disks! {
 }
 
 api_types! {
+    struct ImageSource {
+        reference: String,
+    }
+    ignoring { pull_policy }
+
     struct ClaimSource {
         claim_name: String,
     }

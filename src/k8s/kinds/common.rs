@@ -13,6 +13,19 @@ pub(super) static METADATA: KeptFields =
         ],
     );
 
+/// The metadata of a StorageClass, whose age decides between two default classes.
+pub(super) static METADATA_WITH_AGE: KeptFields = KeptFields::listed(&[
+    "name",
+    "uid",
+    "labels",
+    "creationTimestamp",
+    "deletionTimestamp",
+])
+.and_parts_of(&[
+    ("annotations", &ANNOTATIONS),
+    ("ownerReferences", &OWNER_REFERENCE),
+]);
+
 pub(super) static NAME_AND_NAMESPACE: KeptFields = KeptFields::listed(&["name", "namespace"]);
 
 pub(super) static CONDITION: KeptFields = KeptFields::listed(&["type", "status", "reason"]);
@@ -20,6 +33,7 @@ pub(super) static CONDITION: KeptFields = KeptFields::listed(&["type", "status",
 /// The only annotations that bear on scheduling.
 static ANNOTATIONS: KeptFields = KeptFields::listed(&[
     "storageclass.kubernetes.io/is-default-class",
+    "storageclass.beta.kubernetes.io/is-default-class",
     "volume.beta.kubernetes.io/storage-class",
     "pv.kubernetes.io/bind-completed",
     "volume.kubernetes.io/selected-node",

@@ -36,12 +36,18 @@ static RESOURCES: KeptFields = KeptFields::read_by::<api::Resources>();
 
 static PORT: KeptFields = KeptFields::read_by::<api::ContainerPort>();
 
-static STATUS: KeptFields = KeptFields::listed(&["phase", "startTime", "nominatedNodeName"])
-    .and_parts_of(&[
-        ("conditions", &CONDITION),
-        ("containerStatuses", &CONTAINER_STATUS),
-        ("initContainerStatuses", &CONTAINER_STATUS),
-    ]);
+static STATUS: KeptFields = KeptFields::listed(&[
+    "phase",
+    "startTime",
+    "nominatedNodeName",
+    "allocatedResources",
+])
+.and_parts_of(&[
+    ("conditions", &CONDITION),
+    ("resources", &RESOURCES),
+    ("containerStatuses", &CONTAINER_STATUS),
+    ("initContainerStatuses", &CONTAINER_STATUS),
+]);
 
 static CONTAINER_STATUS: KeptFields =
     KeptFields::listed(&["name", "allocatedResources"]).and_parts_of(&[("resources", &RESOURCES)]);

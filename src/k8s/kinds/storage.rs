@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::common::{METADATA, NAME_AND_NAMESPACE, add_to_spec};
+use super::common::{METADATA, METADATA_WITH_AGE, NAME_AND_NAMESPACE, add_to_spec};
 use super::kept_fields::KeptFields;
 use super::kind::{Decoder, Kind, Relevance};
 use crate::k8s::api;
@@ -117,7 +117,7 @@ pub(crate) static STORAGE_CLASS: Kind =
 
 static CLASS_FIELDS: KeptFields =
     KeptFields::listed(&["provisioner", "volumeBindingMode", "allowedTopologies"])
-        .and_parts_of(&[("metadata", &METADATA)]);
+        .and_parts_of(&[("metadata", &METADATA_WITH_AGE)]);
 
 pub(crate) static CSI_NODE: Kind = Kind::cluster_scoped(STORAGE_V1, "CSINode", "csinodes")
     .read_by_scheduler(

@@ -1,24 +1,27 @@
-//! The version and the default feature gates of one Kubernetes release.
+//! The form in which each release is described: by how it differs from the one before.
 
-/// A release of Kubernetes. Code whose rules differ between releases is handed one of these and
-/// asks it, in place of assuming a version.
+use super::change::Change;
+use super::feature_gate::{FeatureGate, GateDefault};
+
 #[derive(Debug)]
-pub(crate) struct Release {
+pub(super) struct ReleaseFacts {
+    /// The `34` of 1.34.
+    pub minor: u32,
     /// The patch release against which the rules were checked, without a leading `v`.
     pub version: &'static str,
-    /// The feature gates that bear on scheduling and that are on by default.
-    pub(super) gates_on: &'static [&'static str],
+    pub previous: Option<&'static ReleaseFacts>,
+    pub changes: &'static [Change],
+    /// The feature gates that are new, or whose default is.
+    pub gates: &'static [(FeatureGate, GateDefault)],
+    /// The fields that a pod's spec gains.
+    pub new_pod_fields: &'static [&'static str],
+    /// The fields that a pod's spec loses.
+    pub removed_pod_fields: &'static [&'static str],
 }
 
-impl Release {
-    /// Whether a feature gate is on by default.
-    pub fn enables(&self, gate: &str) -> bool {
-        self.gates_on.contains(&gate)
-    }
-
-    /// Returns the version without its patch number, such as `1.34`.
-    pub fn minor_version(&self) -> &'static str {
-        let (minor_version, _) = self.version.rsplit_once('.').unwrap_or_default();
-        minor_version
+impl ReleaseFacts {
+    /// Yields this release and then each earlier one.
+    pub fn history(&'static self) -> impl Iterator<Item = &'static Self> {
+        std::iter::successors(Some(self), |facts| facts.previous)
     }
 }

@@ -164,6 +164,7 @@ impl<'a> Ledger<'a> {
         let rules = RequestRules {
             status: true,
             pod_level: true,
+            pod_level_status: true,
             non_zero: false,
         };
         let totals = pod_requests(&pod.template.pod, &pod.overrides(), rules);

@@ -11,7 +11,10 @@ use crate::base::{CallOutcome, Error, Moment, NodeId, PodId, Result, Seed, Warni
 use crate::dump::{Dump, PodsOfTemplate};
 use crate::extender;
 use crate::input::{Decoding, Source, choices};
-use crate::k8s::{Admission, NodeInstance, Object, ObjectChange, PodInstance, PodTemplate, lints};
+use crate::k8s::{
+    Admission, DEFAULT_RELEASE, NodeInstance, Object, ObjectChange, PodInstance, PodTemplate,
+    Release, lints,
+};
 use crate::scenario::{pod_of_workload, warn_of_templates};
 use crate::scheduler::config::SchedulerConfig;
 use crate::scheduler::{AttemptOptions, Caches, Scheduler, Trace, check_simulated};
@@ -22,7 +25,11 @@ pub(crate) struct Question<'a> {
     pub cluster: &'a Path,
     /// The file that holds the pod, or a workload such as a Deployment.
     pub pod: &'a Path,
-    pub config: SchedulerConfig,
+    /// The KubeSchedulerConfiguration's file. Without one, the defaults apply.
+    pub config: Option<&'a Path>,
+    /// The release to follow, in place of that of the dump's cluster.
+    pub release: Option<Release>,
+    pub allows_remote_extenders: bool,
     /// Whether to look at every node, where the scheduler would stop once enough are feasible.
     pub visits_all: bool,
 }
@@ -37,15 +44,25 @@ const EXPLAINED_POD: PodId = PodId { serial: 0, slot: 0 };
 
 /// Explains the pod's first scheduling attempt.
 pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
-    let config = &question.config;
     let mut warnings = Warnings::default();
     let (template, owner) = read_pod(question.pod, &mut warnings)?;
     let mut pod = PodInstance::of(template.clone(), FIRST_ORDINAL);
 
+    let dump = read_cluster(question.cluster, &mut warnings)?;
+    let release = match (question.release, dump.cluster_version) {
+        (Some(release), _) => release,
+        (None, Some(version)) => Release::of_cluster(version, &mut warnings),
+        (None, None) => DEFAULT_RELEASE,
+    };
+    template.check_fields_exist_in(release)?;
+    let config = &match question.config {
+        Some(path) => SchedulerConfig::read(path, release)?,
+        None => SchedulerConfig::defaults(release, &[])?,
+    };
+    extender::check_urls(&config.extenders, question.allows_remote_extenders)?;
     config.check_simulated()?;
     let extenders = extender::connect(&[], &config.extenders, SEED)?;
     let mut scheduler = Scheduler::new(config, extenders, SEED, Caches::On)?;
-    let dump = read_cluster(question.cluster, &mut warnings)?;
     warn_of_likely_mistakes(config, &template, &dump, &mut warnings);
     let mut admission = Admission::default();
     load_cluster(&mut scheduler, &mut admission, dump, &pod, &mut warnings)?;
@@ -74,7 +91,6 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
         return Ok(explanation);
     }
     scheduler.add_pending(compiled, NOW);
-    restore_nomination(&mut scheduler, EXPLAINED_POD, &template);
     let trace = Trace {
         visits_all: question.visits_all,
         ..Trace::default()
@@ -88,8 +104,8 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
 fn explain_attempt(scheduler: &mut Scheduler, mut trace: Trace, explanation: &mut Explanation) {
     if let Some(popped) = scheduler.take(EXPLAINED_POD) {
         let options = AttemptOptions {
-            favoured: None,
             trace: Some(&mut trace),
+            ..AttemptOptions::default()
         };
         let attempt = scheduler.attempt(popped, NOW, options);
         if let Err(failed_attempt) = attempt.decision {
@@ -214,7 +230,6 @@ fn load_cluster(
             Some(node) => scheduler.add_bound(compiled, node, NOW),
             None if node_name.is_empty() => {
                 scheduler.add_pending(compiled, NOW);
-                restore_nomination(scheduler, id, &pod.template);
             }
             None => warnings.raise(
                 WarningCode::PodOnUnknownNode,
@@ -225,13 +240,4 @@ fn load_cluster(
         }
     }
     Ok(())
-}
-
-/// Nominates a pending pod to the node in its `status.nominatedNodeName`, if that node exists.
-fn restore_nomination(scheduler: &mut Scheduler, pod: PodId, template: &PodTemplate) {
-    let name = &template.pod.status.nominated_node_name;
-    let nominated = scheduler.cluster().find_node(name).map(|node| node.id);
-    if let Some(node) = nominated {
-        scheduler.renominate(pod, Some(node), NOW);
-    }
 }

@@ -195,6 +195,7 @@ impl Shadow {
             // The real scheduler breaks ties at random, so its choice wins any tie in the core.
             favoured: real.bound_node().or(real_nomination),
             trace: Some(&mut trace),
+            ..AttemptOptions::default()
         };
         let attempt = self.core.attempt(popped, now, options);
         self.agreement.simulated += attempt.work;

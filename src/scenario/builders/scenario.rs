@@ -75,6 +75,18 @@ impl Scenario {
         self
     }
 
+    /// Sets the release of Kubernetes to simulate: `1.34`, which is the default, `1.35` or `1.36`.
+    pub fn kube_version(mut self, version: &str) -> Self {
+        self.spec.kube_version = Some(version.into());
+        self
+    }
+
+    /// Turns one of Kubernetes' feature gates on or off.
+    pub fn feature_gate(mut self, name: &str, is_on: bool) -> Self {
+        self.spec.feature_gates.insert(name.to_owned(), is_on);
+        self
+    }
+
     /// Adds an extender that runs in this process.
     pub fn extender(mut self, extender: MockExtender) -> Self {
         self.spec.extenders.push(extender.spec().clone());

@@ -18,6 +18,7 @@ mod op;
 pub(super) mod pod_base;
 mod pod_rules;
 mod pods;
+mod release;
 mod scheduler_config;
 mod shares;
 mod shorthand;
@@ -25,6 +26,8 @@ mod size;
 mod source;
 mod steps;
 mod workload;
+
+use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -34,17 +37,18 @@ pub(crate) use op::{
 };
 pub(super) use pod_base::PodBase;
 pub(super) use pod_rules::GROUP_LABEL;
+pub(crate) use release::ReleaseChoice;
 pub(crate) use source::{
     AnySource, Draw, FIRST_ORDINAL, Maker, NewNode, NewPod, NodeGroupId, NodeSource, PodSource,
     Source, Timetable,
 };
 pub(crate) use workload::Workload;
 
+use self::scheduler_config::WrittenConfig;
 use super::{Scenario, scheduler_perf};
-use crate::base::Result;
+use crate::base::{Result, WarningCode};
 use crate::extender::Mock;
 use crate::input::{Faults, Place};
-use crate::k8s::DEFAULT_RELEASE;
 use crate::results::Gate;
 use crate::scheduler::PluginFactory;
 use crate::scheduler::config::{ExtenderConfig, SchedulerConfig, check_extenders};
@@ -64,22 +68,37 @@ pub(crate) struct Plan {
     /// A hash of the mock extenders alone.
     pub extenders_hash: String,
     pub config: SchedulerConfig,
+    /// The scenario's `featureGates`, which count as part of the scheduler's config. Those of a
+    /// scheduler_perf workload are in `workload_hash`.
+    own_feature_gates: BTreeMap<String, bool>,
     pub mocks: Vec<Mock>,
     /// The bounds on the results, each with the place where it was written.
     pub gates: Vec<(Gate, Place)>,
     pub workload: Workload,
 }
 
+/// What planning has to know beside the scenario.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct PlanSettings<'a> {
+    /// The plugins that the scheduler config may enable beside the built-in ones.
+    pub user_plugins: &'a [PluginFactory],
+    pub release: ReleaseChoice,
+    /// Whether pods may have fields that schedbench does not know, as on a real scheduler.
+    pub passes_on_unknown_fields: bool,
+}
+
 impl Plan {
-    /// Plans a scenario whose scheduler config may enable only the built-in plugins.
+    /// Plans a scenario for the simulation, with only the built-in plugins.
     pub fn of(scenario: &Scenario) -> Result<Self> {
-        Self::with_plugins(scenario, &[])
+        Self::with(scenario, PlanSettings::default())
     }
 
-    /// Plans a scenario whose scheduler config may also enable `user_plugins`.
-    pub fn with_plugins(scenario: &Scenario, user_plugins: &[PluginFactory]) -> Result<Self> {
+    pub fn with(scenario: &Scenario, settings: PlanSettings<'_>) -> Result<Self> {
         let Scenario { spec, place, .. } = scenario;
-        let mut workload = Workload::default();
+        let mut workload = Workload {
+            passes_on_unknown_fields: settings.passes_on_unknown_fields,
+            ..Workload::default()
+        };
         let mut faults = Faults::default();
         let mut gates = Vec::new();
         faults.require(
@@ -94,14 +113,22 @@ impl Plan {
         }
 
         // Planning goes on after a fault in the config, so that the other faults are found too.
-        let config =
-            scheduler_config::load(scenario, DEFAULT_RELEASE, user_plugins, &mut workload.files);
+        let written_config = WrittenConfig::find(scenario, &mut workload.files);
         if scenario.perf.is_none() || !spec.steps.is_empty() {
             workload.has_kubelets = true;
-            let profiles = config.iter().flat_map(|config| &config.profiles);
-            let profile_names = profiles.map(|profile| profile.name.clone()).collect();
-            steps::lower(scenario, profile_names, &mut workload, &mut faults);
+            let profile_names = written_config.as_ref().map(WrittenConfig::profile_names);
+            steps::lower(
+                scenario,
+                profile_names.unwrap_or_default(),
+                &mut workload,
+                &mut faults,
+            );
         }
+        workload.feature_gates.extend(spec.feature_gates.clone());
+        // The steps come first, because a snapshot may decide by which release the config is read.
+        let release = release::choose(scenario, settings.release, &mut workload, &mut faults);
+        let config =
+            written_config.and_then(|written| written.decode(release, settings.user_plugins));
 
         let mocks = resolve_mocks(scenario, &mut faults);
         let mut extenders = match &config {
@@ -119,6 +146,7 @@ impl Plan {
             &workload.sample_nodes,
             &mut workload.warnings,
         );
+        warn_of_unknown_fields(&mut workload);
         for (gate_place, expect) in place.key("expect").each(&spec.expect) {
             if let Some(gate) = gates::lower(expect, &gate_place, &mut faults) {
                 gates.push((gate, gate_place));
@@ -137,6 +165,7 @@ impl Plan {
             steps_hash: steps_hash(scenario, &workload),
             extenders_hash: content_hash(&spec.extenders),
             config,
+            own_feature_gates: spec.feature_gates.clone(),
             mocks,
             gates,
             workload,
@@ -150,7 +179,11 @@ impl Plan {
     }
 
     pub fn config_hash(&self) -> String {
-        content_hash(&self.config.manifest)
+        if self.own_feature_gates.is_empty() {
+            content_hash(&self.config.manifest)
+        } else {
+            content_hash(&(&self.config.manifest, &self.own_feature_gates))
+        }
     }
 
     /// Visits each node that a step creates, without running the plan. Churn and patches are left
@@ -162,6 +195,18 @@ impl Plan {
         visit: impl FnMut(&crate::k8s::NodeInstance),
     ) -> Result<()> {
         created_nodes::visit_each(&self.workload, seed, visit)
+    }
+}
+
+fn warn_of_unknown_fields(workload: &mut Workload) {
+    for field in workload
+        .sample_pods
+        .iter()
+        .flat_map(|pod| &pod.unknown_fields)
+    {
+        let message =
+            format!("schedbench does not know the field {field}, and passes it on as it is");
+        workload.warnings.raise(WarningCode::UnknownField, message);
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct PodBase {
     pub replicas: Option<Result<u64>>,
     /// The pods' owner, if it is of a kind that the scheduler reads.
     pub owner: Option<Owner>,
+    /// How the manifest was decoded, and how those that are made from it are to be.
+    pub decoding: Decoding,
 }
 
 /// A ReplicaSet or a StatefulSet that is yet to be named.
@@ -39,11 +41,12 @@ impl PodBase {
             manifest: json!({"apiVersion": "v1", "kind": "Pod", "metadata": {}, "spec": spec}),
             replicas: None,
             owner: None,
+            decoding: Decoding::Strict,
         }
     }
 
     /// Reads a Pod, or a workload that holds a pod template.
-    pub fn of(document: &Document) -> Result<Self> {
+    pub fn of(document: &Document, decoding: Decoding) -> Result<Self> {
         let Document { value, place } = document;
         let spec = &value["spec"];
         let spec_place = place.key("spec");
@@ -70,7 +73,7 @@ impl PodBase {
 
         let pod = pod_at(document, path_to_pod)?;
         let mut manifest = pod.value.clone();
-        let template = PodTemplate::decode(pod, Decoding::Strict)?;
+        let template = PodTemplate::decode(pod, decoding)?;
         let labels = &template.pod.metadata.labels;
         let without_identity = json!({
             "metadata": {
@@ -102,6 +105,7 @@ impl PodBase {
             manifest,
             replicas: count_field.map(|field| decode(&spec[field], &spec_place.key(field))),
             owner: owner_kind.map(|kind| Owner { kind, selector }),
+            decoding,
         })
     }
 }
@@ -166,7 +170,7 @@ impl Owner {
 pub(crate) fn pod_of_workload(
     document: &Document,
 ) -> Result<(Arc<PodTemplate>, Option<Arc<Object>>)> {
-    let base = PodBase::of(document)?;
+    let base = PodBase::of(document, Decoding::Strict)?;
     let workload_name = document.value["metadata"]["name"].as_str().unwrap_or("pod");
     let name = format!("{workload_name}-new");
     let mut value = base.manifest;

@@ -17,7 +17,7 @@ use super::source::{Draw, Maker, NewPod};
 use crate::base::limits::{MAX_DEPLOYMENTS, MAX_POD_VARIANTS};
 use crate::base::{Seed, Span};
 use crate::distribution::Sampler;
-use crate::input::{Decoding, Document, Faults, Place, Written};
+use crate::input::{Document, Faults, Place, Written};
 use crate::k8s::names::{self, DEFAULT_NAMESPACE, TEMPLATE_HASH};
 use crate::k8s::{LabelSelector, Labels, Naming, Object, PodInstance, PodTemplate};
 use crate::scenario::footprint::MemoryWatch;
@@ -222,7 +222,7 @@ impl Revision {
             value: manifest,
             place: place.generated(),
         };
-        let template = faults.ok_or_record(PodTemplate::decode(document, Decoding::Strict))?;
+        let template = faults.ok_or_record(PodTemplate::decode(document, self.base.decoding))?;
         let naming = Naming::Numbered(format!("{name}-"));
         Some((PodTemplate::renamed(template, naming), owner_object))
     }

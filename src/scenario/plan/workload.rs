@@ -15,8 +15,8 @@ use super::op::Op;
 use super::source::NodeGroupId;
 use crate::base::limits::MAX_INCLUDED_BYTES;
 use crate::base::{GroupId, Result, Seed, Warnings, WindowId};
-use crate::input::{self, Document, Place};
-use crate::k8s::{NodeTemplate, PodTemplate};
+use crate::input::{self, Decoding, Document, Place};
+use crate::k8s::{MinorVersion, NodeTemplate, PodTemplate};
 
 /// The ops of a run, and the facts about them that planning collected.
 #[derive(Default)]
@@ -37,8 +37,12 @@ pub(crate) struct Workload {
     /// Whether the cluster has kubelets. Without them, as in scheduler_perf, pods never start and
     /// graceful deletions never finish.
     pub has_kubelets: bool,
-    /// The feature gates that a scheduler_perf workload sets.
+    /// The feature gates that the scenario or its scheduler_perf workload sets.
     pub feature_gates: BTreeMap<String, bool>,
+    /// The version of the cluster that a `snapshot` step loads, if the snapshot tells it.
+    pub cluster_version: Option<MinorVersion>,
+    /// Whether pods may have fields that schedbench does not know, as on a real scheduler.
+    pub passes_on_unknown_fields: bool,
     pub warnings: Warnings,
     /// The text of each other file that the scenario reads, which is part of the workload's hash.
     pub included: Vec<String>,
@@ -51,6 +55,15 @@ pub(crate) struct Workload {
 }
 
 impl Workload {
+    /// Returns how to decode a pod that the user wrote, given how that is done for the simulation.
+    pub fn pod_decoding(&self, in_simulation: Decoding) -> Decoding {
+        if self.passes_on_unknown_fields {
+            Decoding::PassOn
+        } else {
+            in_simulation
+        }
+    }
+
     pub fn add_pod_group(&mut self, name: String) -> GroupId {
         self.pod_groups.push(name);
         GroupId::new(self.pod_groups.len() - 1)

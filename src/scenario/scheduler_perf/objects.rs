@@ -241,8 +241,10 @@ pub(super) fn pod_maker(
     op: usize,
     namespace: &str,
     extras: PodExtras,
+    decoding: Decoding,
 ) -> Result<(Arc<PodTemplate>, Maker<NewPod>)> {
-    let (sample, make_template) = pod_template_maker(blueprint, op, namespace.to_owned(), &extras)?;
+    let (sample, make_template) =
+        pod_template_maker(blueprint, op, namespace.to_owned(), &extras, decoding)?;
     let namespace = namespace.to_owned();
     let volume_objects = move |index| match &extras.volumes {
         Some(templates) => bound_volume(templates, &namespace, index),
@@ -265,6 +267,7 @@ fn pod_template_maker(
     op: usize,
     namespace: String,
     extras: &PodExtras,
+    decoding: Decoding,
 ) -> Result<(Arc<PodTemplate>, Maker<Arc<PodTemplate>>)> {
     let has_volumes = extras.volumes.is_some();
     let signature_batch = extras.signature_batch;
@@ -284,7 +287,7 @@ fn pod_template_maker(
             patch["spec"] = json!({"volumes": [{"name": "vol", "persistentVolumeClaim": claim}]});
         }
         let document = patched(with_default_kind(document, "Pod"), &patch);
-        let template = PodTemplate::decode(document, Decoding::AnyCase)?;
+        let template = PodTemplate::decode(document, decoding)?;
         let naming = naming(&template.pod.metadata, op, &template.place)?;
         Ok(PodTemplate::renamed(template, naming))
     })

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use super::caveats::{Caveat, Caveats};
 use super::nodes::ScaledNodes;
 use super::rescheduling::{
-    KeptClaims, can_reschedule, new_pod_template, pending_identity, pending_template,
+    KeptClaims, can_reschedule, new_pod_template, nominated_template, pending_identity,
+    pending_template,
 };
 use super::scale::{Scale, copy_name};
 use crate::base::{Result, Warnings};
@@ -99,7 +100,12 @@ impl SnapshotPods {
                 if lacks_owner { scheduled } else { 0 },
             );
 
-            if !pending.is_empty() {
+            let keeps_nomination = settings.placements == Placements::Keep
+                && template.pod.spec.node_name.is_empty()
+                && !template.pod.status.nominated_node_name.is_empty();
+            if keeps_nomination && !pending.is_empty() {
+                snapshot.add_pending(nominated_template(&template, kept_claims)?, pending);
+            } else if !pending.is_empty() {
                 snapshot.add_pending(pending_template(&template, kept_claims)?, pending);
             }
             if !copies.is_empty() {

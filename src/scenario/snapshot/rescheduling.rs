@@ -54,6 +54,17 @@ pub(crate) fn pending_template(
     template.revised(value, template.place.clone(), Decoding::Lenient)
 }
 
+/// Returns the template of pods that were pending in the dump, with the nomination that they had.
+pub(crate) fn nominated_template(
+    template: &PodTemplate,
+    claims: KeptClaims,
+) -> Result<Arc<PodTemplate>> {
+    let pending = pending_template(template, claims)?;
+    let mut value = pending.manifest.clone();
+    value["status"] = json!({"nominatedNodeName": template.pod.status.nominated_node_name});
+    pending.revised(value, pending.place.clone(), Decoding::Lenient)
+}
+
 /// Returns the template for a replacement or a copy of one of this template's pods. Unlike the
 /// original, such a pod is new to the cluster, so admission applies to it.
 pub(crate) fn new_pod_template(

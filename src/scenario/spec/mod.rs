@@ -30,6 +30,8 @@ mod steps;
 mod trace;
 mod values;
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
 use serde_json::Value;
 
@@ -63,6 +65,12 @@ grammar! {
         labels: Vec<String>,
         /// Defaults for `$name` and `${name}`, which `--set` replaces.
         params: Params,
+        /// The release of Kubernetes to simulate, such as "1.36". By default, that of the
+        /// snapshot's cluster, or else 1.34.
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
+        kube_version: Option<Value>,
+        /// Feature gates to turn on or off, by name.
+        feature_gates: BTreeMap<String, bool>,
         /// A KubeSchedulerConfiguration, inline or as a path.
         scheduler: Option<Value>,
         /// Mock extenders.

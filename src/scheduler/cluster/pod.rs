@@ -42,6 +42,11 @@ impl Pod {
         self.termination.is_some()
     }
 
+    pub fn has_manifest_of(&self, other: &Self) -> bool {
+        self.demand.overrides == other.demand.overrides
+            && self.spec.template.manifest == other.spec.template.manifest
+    }
+
     pub fn instance(&self) -> PodInstance {
         PodInstance {
             template: self.spec.template.clone(),
@@ -69,6 +74,8 @@ pub(crate) struct PodSpec {
     pub host_ports: Vec<HostPort>,
     /// The image of each container, with a tag, as nodes list images.
     pub images: Vec<String>,
+    /// The image of each image volume, likewise.
+    pub volume_images: Vec<String>,
     pub spread: Vec<TopologySpreadConstraint>,
     pub affinity_terms: Vec<Rc<AffinityTerm>>,
     /// The pods that match all required affinity terms at once.
@@ -99,6 +106,13 @@ impl PodSpec {
         let images: Vec<String> = spec
             .all_containers()
             .map(|container| with_default_tag(&container.image))
+            .collect();
+        let image_sources = spec
+            .volumes
+            .iter()
+            .filter_map(|volume| volume.image.as_ref());
+        let volume_images: Vec<String> = image_sources
+            .map(|source| with_default_tag(&source.reference))
             .collect();
         let affinity_terms = affinity_terms(&template.pod);
         let required = affinity_terms
@@ -135,10 +149,11 @@ impl PodSpec {
                 )),
                 preferred_nodes: Fingerprint::of(&spec.affinity.node_affinity.preferred),
                 host_ports: Fingerprint::of(&host_ports),
-                images: Fingerprint::of(&images),
+                images: Fingerprint::of(&(&images, &volume_images)),
             },
             host_ports,
             images,
+            volume_images,
             spread: spread_constraints(&template.pod),
             required_peers: (!required.is_empty()).then(|| PodQuery::for_affinity(required)),
             affinity_terms,

@@ -44,6 +44,22 @@ impl PodTerm {
             && self.covers_namespace(pod.namespace(), namespaces)
     }
 
+    /// Does what [`Self::matches`] does as if no namespace had labels, as queueing hints do.
+    pub fn matches_without_namespace_labels(&self, pod: &api::ObjectMeta) -> bool {
+        let selects = |selector: &Option<LabelSelector>, labels| {
+            selector
+                .as_ref()
+                .is_some_and(|selector| selector.matches(labels))
+        };
+        let is_listed = self
+            .namespaces
+            .iter()
+            .any(|listed| listed == pod.namespace());
+        let no_labels = Labels::new();
+        selects(&self.selector, &pod.labels)
+            && (is_listed || selects(&self.namespace_selector, &no_labels))
+    }
+
     fn covers_namespace(&self, namespace: &str, namespaces: &Namespaces) -> bool {
         let selector = self.namespace_selector.as_ref();
         self.namespaces.iter().any(|listed| listed == namespace)

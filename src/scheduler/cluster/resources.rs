@@ -168,29 +168,23 @@ pub(crate) struct Demand {
 }
 
 impl Demand {
-    pub fn of(instance: &PodInstance, table: &mut ResourceTable) -> Self {
+    /// `allowed` has the rules that the release's feature gates allow.
+    pub fn of(instance: &PodInstance, allowed: RequestRules, table: &mut ResourceTable) -> Self {
         let pod = &instance.template.pod;
         let overrides = instance.overrides();
         let mut sum = |rules| table.amounts(pod_requests(pod, &overrides, rules).iter());
         let to_fit = sum(RequestRules {
-            status: false,
-            pod_level: true,
-            non_zero: false,
+            pod_level: allowed.pod_level,
+            ..RequestRules::default()
         });
         let to_score = sum(RequestRules {
-            status: false,
-            pod_level: false,
             non_zero: true,
+            ..RequestRules::default()
         });
-        let held = sum(RequestRules {
-            status: true,
-            pod_level: true,
-            non_zero: false,
-        });
+        let held = sum(allowed);
         let non_zero = sum(RequestRules {
-            status: true,
-            pod_level: true,
             non_zero: true,
+            ..allowed
         });
         Self {
             class: Fingerprint::of(&(&to_fit, &to_score, &held)),

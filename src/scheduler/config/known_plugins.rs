@@ -5,7 +5,7 @@ use std::cell::RefCell;
 
 use crate::base::{Error, Result};
 use crate::input::{Faults, Place};
-use crate::scheduler::framework::{PluginFactory, PluginOrigin};
+use crate::scheduler::framework::{Availability, PluginFactory};
 
 /// A name within this edit distance of a known plugin's is taken for a misspelling.
 const MAX_MISSPELLING_DISTANCE: usize = 2;
@@ -45,10 +45,11 @@ impl KnownPlugins {
         Ok(known)
     }
 
-    pub fn in_tree(&self) -> impl Iterator<Item = &PluginFactory> {
+    /// Yields the plugins that a profile runs unless it disables them.
+    pub fn defaults(&self) -> impl Iterator<Item = &PluginFactory> {
         self.all
             .iter()
-            .filter(|plugin| plugin.origin == PluginOrigin::InTree)
+            .filter(|plugin| plugin.availability == Availability::ByDefault)
     }
 
     fn find(&self, name: &str) -> Option<&PluginFactory> {

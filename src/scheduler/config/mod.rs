@@ -35,7 +35,7 @@ const DEFAULT_BURST: u32 = 100;
 #[derive(Clone, Debug)]
 pub(crate) struct SchedulerConfig {
     /// The release by whose rules the config was read, and by which its scheduler decides.
-    pub release: &'static Release,
+    pub release: Release,
     pub initial_backoff: Span,
     pub max_backoff: Span,
     pub profiles: Vec<Profile>,
@@ -94,7 +94,7 @@ struct ProfileFile {
 }
 
 impl SchedulerConfig {
-    pub fn defaults(release: &'static Release, user_plugins: &[PluginFactory]) -> Result<Self> {
+    pub fn defaults(release: Release, user_plugins: &[PluginFactory]) -> Result<Self> {
         let empty = Document {
             value: json!({}),
             place: Place::described("the default scheduler config"),
@@ -102,7 +102,7 @@ impl SchedulerConfig {
         Self::decode(&empty, release, user_plugins)
     }
 
-    pub fn read(path: &std::path::Path, release: &'static Release) -> Result<Self> {
+    pub fn read(path: &std::path::Path, release: Release) -> Result<Self> {
         let document = Source::read(path)?.document("a KubeSchedulerConfiguration")?;
         Self::decode(&document, release, &[])
     }
@@ -134,12 +134,12 @@ impl SchedulerConfig {
     /// leave out `apiVersion` and `kind`.
     pub fn decode(
         document: &Document,
-        release: &'static Release,
+        release: Release,
         user_plugins: &[PluginFactory],
     ) -> Result<Self> {
         check_version(document)?;
         let place = &document.place;
-        let known = KnownPlugins::new(in_tree_plugins(), user_plugins)?;
+        let known = KnownPlugins::new(in_tree_plugins(release), user_plugins)?;
         let mut faults = Faults::default();
         let mut file: ConfigFile =
             decode_past_faults(&document.value, place, Decoding::Strict, &mut faults)?.value;
@@ -186,6 +186,9 @@ impl SchedulerConfig {
                 &item_place,
                 &mut faults,
             );
+            profile
+                .plugins
+                .check_points(release, &item_place.key("plugins"), &mut faults);
             let plugins = Plugins::merge(
                 &profile.plugins,
                 &known,

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::known_plugins::KnownPlugins;
 use crate::input::{Faults, Place};
+use crate::k8s::{Change, Release};
 use crate::scheduler::framework::{ExtensionPoint, PluginFactory, PluginOrigin};
 
 /// Weights are limited because total scores are summed in 32 bits.
@@ -27,6 +28,26 @@ pub(super) struct PluginsFile {
     pre_bind: PluginSetFile,
     bind: PluginSetFile,
     post_bind: PluginSetFile,
+    placement_generate: Option<PluginSetFile>,
+    placement_score: Option<PluginSetFile>,
+}
+
+impl PluginsFile {
+    /// Refuses the extension points that the release lacks. The two for placements concern only
+    /// pod groups, so their plugins are not looked at.
+    pub fn check_points(&self, release: Release, place: &Place, faults: &mut Faults) {
+        for (key, set) in [
+            ("placementGenerate", &self.placement_generate),
+            ("placementScore", &self.placement_score),
+        ] {
+            let version = release.minor_version();
+            faults.require(
+                set.is_none() || release.has(Change::PlacementPointsExist),
+                &place.key(key),
+                format_args!("kube-scheduler {version} has no such extension point; remove it"),
+            );
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -207,7 +228,7 @@ fn merge_multi_point(
 ) -> Vec<EnabledPlugin> {
     let enabled = set.enabled(known, place, faults);
     let mut merged = Vec::new();
-    for plugin in known.in_tree().filter(|plugin| !set.disables(plugin.name)) {
+    for plugin in known.defaults().filter(|plugin| !set.disables(plugin.name)) {
         let listed = enabled
             .iter()
             .find(|listed| listed.plugin.name == plugin.name);

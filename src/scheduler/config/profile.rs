@@ -41,7 +41,7 @@ pub(super) fn configure_plugins(
     entries: &[PluginConfig],
     enabled: &Plugins,
     known: &KnownPlugins,
-    release: &Release,
+    release: Release,
     place: &Place,
     faults: &mut Faults,
 ) -> Vec<ConfiguredPlugin> {

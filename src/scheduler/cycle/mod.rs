@@ -4,7 +4,9 @@
 //! with the help of `scan`. If it finds some, `select` has them scored by `scoring` and picks one
 //! of the best at random. If it finds none, `post_filter` may try preemption.
 
+mod batching;
 mod post_filter;
+mod ranking;
 mod scan;
 mod scoring;
 mod search;
@@ -12,6 +14,7 @@ mod select;
 mod state;
 mod trace;
 
+pub(crate) use batching::BatchAge;
 pub(super) use state::{Cycle, SharedCycleState};
 pub(crate) use trace::Trace;
 
@@ -42,12 +45,12 @@ impl CycleFailure {
 
 impl Cycle<'_> {
     pub fn run(mut self, profile: &mut Profile) -> Result<Slot, Box<CycleFailure>> {
+        self.shared.cycles += 1;
         let nodes = self.context.cluster.nodes().len();
         if nodes == 0 {
             let failure = Failure {
                 kind: FailureKind::NoNodes,
                 nominated: false,
-                by_extender: false,
             };
             return Err(Box::new(CycleFailure {
                 failure,
@@ -60,7 +63,13 @@ impl Cycle<'_> {
         let has_choice = !profile.steps.score.is_empty()
             || self.extenders.any_has(Verb::Filter)
             || self.extenders.any_has(Verb::Prioritize);
-        let mut filters = Filters::prepare(profile, self.context, self.nominated);
+        let may_batch = self.rules.batches && self.extenders.is_empty();
+        let signature = if may_batch {
+            profile.signature_of(self.context.pod)
+        } else {
+            None
+        };
+        let mut filters = Filters::prepare(profile, self.context, self.nominated_slot());
         if let Some((plugin, reason)) = &filters.pre_filter_rejection {
             return Err(self.fail_pre_filter(*plugin, reason.clone(), &mut filters));
         }
@@ -69,8 +78,11 @@ impl Cycle<'_> {
         } else {
             configured_percentage
         };
+        let hint = signature.and_then(|signature| self.take_hint(signature, &mut filters));
+        let first_choice = self.nominated.or(hint);
+        let first_choice = first_choice.and_then(|node| self.context.cluster.slot_of(node));
         let search = self
-            .search(&mut filters, has_choice.then_some(percentage))
+            .search(&mut filters, has_choice.then_some(percentage), first_choice)
             .map_err(CycleFailure::error)?;
         self.trace_filtering(&filters, &search.diagnosis);
         if self.shared.feasible.is_empty() {
@@ -83,7 +95,20 @@ impl Cycle<'_> {
             );
             return Err(CycleFailure::error(message.into()));
         }
-        let slot = self.choose(profile, &search).map_err(CycleFailure::error)?;
+        let (slot, losers) = match signature {
+            Some(signature) if search.feasible > 1 => {
+                let ranked = self.choose_by_ranking(profile, &search);
+                let (slot, losers) = ranked.map_err(CycleFailure::error)?;
+                (slot, Some((signature, losers)))
+            }
+            _ => (
+                self.choose(profile, &search).map_err(CycleFailure::error)?,
+                None,
+            ),
+        };
+        if may_batch {
+            self.update_batch(self.context.node(slot).id, hint, losers);
+        }
         prefetch(self.context.node(slot));
         Ok(slot)
     }
@@ -103,7 +128,6 @@ impl Cycle<'_> {
         let failure = Failure {
             kind,
             nominated: false,
-            by_extender: search.extender_dropped_a_node,
         };
         Box::new(CycleFailure {
             failure,
@@ -135,7 +159,6 @@ impl Cycle<'_> {
                 notes,
             },
             nominated: false,
-            by_extender: false,
         };
         Box::new(CycleFailure {
             failure,

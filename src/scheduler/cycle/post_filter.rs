@@ -16,6 +16,10 @@ impl Cycle<'_> {
     ) -> (Vec<PostFilterNote>, Nomination) {
         let mut notes = Vec::new();
         let mut nomination = Nomination::Keep;
+        if filters.steps.post_filter.is_empty() && self.rules.lack_of_post_filter_clears_nomination
+        {
+            nomination = Nomination::Clear;
+        }
         let error = |text: Reason| (vec![PostFilterNote::Text(text)], Nomination::Keep);
         for step in &filters.steps.post_filter {
             let enough = match filters.post_filter(*step) {
@@ -53,12 +57,13 @@ impl Cycle<'_> {
         let evaluator = PreemptionEvaluator {
             context: self.context,
             enough,
-            nominated: self.nominated,
+            nominated: self.nominated_slot(),
             favoured: self.favoured,
             now: self.now,
             random: &mut self.shared.random,
             extenders: self.extenders,
             work: self.work,
+            trace: self.trace.as_deref_mut(),
         };
         evaluator.run(filters, diagnosis)
     }

@@ -4,7 +4,7 @@ use rand::seq::SliceRandom;
 
 use super::{Cycle, scan};
 use crate::base::{Reason, Verb};
-use crate::scheduler::cluster::{Block, NodeSet};
+use crate::scheduler::cluster::{Block, NodeSet, Slot};
 use crate::scheduler::framework::{Diagnosis, ExtenderRejection, Filters};
 
 /// What the search for feasible nodes learned, beside the nodes themselves.
@@ -16,6 +16,10 @@ pub(super) struct Search {
     /// had no pods.
     pub without_pods: bool,
     /// The nodes that extenders rejected, with their reasons.
+    /// The feasible nodes in the order in which an extender returned them, if one did.
+    pub extenders_order: Option<Vec<Slot>>,
+    /// The nodes were visited in a random order.
+    pub is_shuffled: bool,
     refusals: Vec<ExtenderRejection>,
     pub extender_dropped_a_node: bool,
     /// Why each node failed. It is filled in only if no node is feasible, or for a trace.
@@ -33,22 +37,24 @@ fn wrap(position: usize, nodes: usize) -> usize {
 
 impl Cycle<'_> {
     /// Finds feasible nodes and leaves them in `self.shared.feasible`. `percentage` is the
-    /// profile's `percentageOfNodesToScore`, or `None` if one node is enough.
+    /// profile's `percentageOfNodesToScore`, or `None` if one node is enough. `first_choice` is the
+    /// node that the pod is nominated to, or else its hint from a batch.
     #[inline]
     pub(super) fn search(
         &mut self,
         filters: &mut Filters<'_>,
         percentage: Option<usize>,
+        first_choice: Option<Slot>,
     ) -> Result<Search, Reason> {
         let nodes = self.context.cluster.nodes().len();
         let mut search = Search::default();
         self.shared.feasible.clear();
-        let mut nominated_node_failed = false;
-        // The node that the pod is nominated to is tried first, and wins if it passes.
-        if let Some(slot) = self.nominated {
+        let mut first_choice_failed = false;
+        // The first choice wins if it passes, without a look at any other node.
+        if let Some(slot) = first_choice {
             self.work.nodes_filtered += 1;
-            nominated_node_failed = filters.check(slot).is_err();
-            if !nominated_node_failed {
+            first_choice_failed = filters.check(slot).is_err();
+            if !first_choice_failed {
                 self.shared.feasible.push(Block::of(slot));
                 search.feasible = 1;
                 // Upstream only logs an extender's error here, and goes on to the other nodes.
@@ -71,6 +77,7 @@ impl Cycle<'_> {
             None => scan::scan_all(filters, start, to_find(nodes), &mut self.shared.feasible),
             Some(allowed) => {
                 // Upstream iterates over a Go map of these nodes, so their order is random.
+                search.is_shuffled = true;
                 allowed.shuffle(&mut self.shared.random);
                 scan::scan_listed(
                     filters,
@@ -85,9 +92,9 @@ impl Cycle<'_> {
             Some(allowed) => NodeSet::of(nodes, allowed[..scan.visited].iter().copied()),
         };
         // Upstream moves the next start on by the number of nodes that it has a result for, which
-        // can include the nominated node.
-        let counts_nominated_node = self.nominated.is_some_and(|slot| {
-            if nominated_node_failed {
+        // can include the first choice.
+        let counts_first_choice = first_choice.is_some_and(|slot| {
+            if first_choice_failed {
                 !visited().contains(slot)
             } else {
                 !search.refusals.is_empty()
@@ -96,12 +103,12 @@ impl Cycle<'_> {
         self.work.nodes_filtered += scan.visited as u64;
         search.feasible = scan.kept;
         let processed =
-            scan.visited - usize::from(scan.stopped_early) + usize::from(counts_nominated_node);
+            scan.visited - usize::from(scan.stopped_early) + usize::from(counts_first_choice);
         self.shared.next_start = wrap(start + processed, nodes);
         self.filter_by_extenders(&mut search)?;
         if self.shared.feasible.is_empty() || self.trace.is_some() {
             let mut examined = visited();
-            if let Some(slot) = self.nominated {
+            if let Some(slot) = first_choice {
                 examined.insert(slot);
             }
             search.diagnosis = Diagnosis::of(filters, examined);
@@ -123,12 +130,13 @@ impl Cycle<'_> {
         search.extender_dropped_a_node |= filtered.kept.len() != count;
         search.refusals.extend(filtered.failed);
         self.shared.feasible.clear();
-        for slot in filtered.kept {
+        for &slot in &filtered.kept {
             match self.shared.feasible.last_mut() {
                 Some(block) if block.word == slot.word() => block.mask |= slot.bit(),
                 _ => self.shared.feasible.push(Block::of(slot)),
             }
         }
+        search.extenders_order = Some(filtered.kept);
         Ok(())
     }
 }

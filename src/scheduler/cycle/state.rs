@@ -2,18 +2,22 @@
 
 use rand::rngs::Xoshiro256PlusPlus;
 
+use super::batching::{Batch, BatchAge};
 use super::trace::Trace;
-use crate::base::{Moment, WorkCounts};
+use crate::base::{Moment, NodeId, WorkCounts};
 use crate::scheduler::cluster::{Block, Slot};
 use crate::scheduler::extenders::Extenders;
 use crate::scheduler::framework::{CycleContext, Scores};
+use crate::scheduler::rules::Rules;
 
 /// One scheduling cycle for one pod. [`Cycle::run`] carries it out.
 pub(crate) struct Cycle<'a> {
     pub context: CycleContext<'a>,
     /// The node that the pod is nominated to.
-    pub nominated: Option<Slot>,
+    pub nominated: Option<NodeId>,
     pub now: Moment,
+    pub rules: Rules,
+    pub batch_age: BatchAge,
     /// A node to take if it is among the best, in place of a random one of them.
     pub favoured: Option<Slot>,
     pub shared: &'a mut SharedCycleState,
@@ -22,12 +26,24 @@ pub(crate) struct Cycle<'a> {
     pub trace: Option<&'a mut Trace>,
 }
 
+impl Cycle<'_> {
+    /// Returns the node that the pod is nominated to, if that node still exists.
+    #[inline]
+    pub(super) fn nominated_slot(&self) -> Option<Slot> {
+        self.context.cluster.slot_of(self.nominated?)
+    }
+}
+
 /// What lasts from one cycle to the next, shared by all profiles. The last three fields matter
 /// within one cycle only, and are kept so that their memory is reused.
 pub(crate) struct SharedCycleState {
     /// The slot at which the next scan starts, as upstream's `nextStartNodeIndex`.
     pub(super) next_start: usize,
     pub(super) random: Xoshiro256PlusPlus,
+    /// The number of the current cycle.
+    pub(super) cycles: u64,
+    /// The batch of each profile.
+    pub(super) batches: Vec<Option<Batch>>,
     pub(super) feasible: Vec<Block>,
     /// The feasible nodes that tie for the highest total score.
     pub(super) best: Vec<Block>,
@@ -35,10 +51,12 @@ pub(crate) struct SharedCycleState {
 }
 
 impl SharedCycleState {
-    pub fn new(random: Xoshiro256PlusPlus) -> Self {
+    pub fn new(random: Xoshiro256PlusPlus, profiles: usize) -> Self {
         Self {
             next_start: 0,
             random,
+            cycles: 0,
+            batches: (0..profiles).map(|_| None).collect(),
             feasible: Vec::new(),
             best: Vec::new(),
             totals: Scores::default(),

@@ -19,6 +19,8 @@ pub(crate) struct Trace {
     pub totals: FxHashMap<Slot, i64>,
     /// The nodes tied for the top, or the only feasible one.
     pub best: Vec<Slot>,
+    /// Chance decided among several nodes, be they the best ones or candidates for preemption.
+    pub was_drawn: bool,
 }
 
 /// Nodes that one plugin rejected for the same reasons.

@@ -1,6 +1,10 @@
 //! The events that plugins are asked about in order to requeue unschedulable pods. Their answers
 //! are upstream's queueing hints.
 
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
 use crate::k8s::{NodeInstance, Object};
 use crate::scheduler::cluster::Pod;
 
@@ -35,7 +39,39 @@ pub(crate) enum ClusterEvent<'a> {
     ObjectRemoved(&'a Object),
 }
 
-impl ClusterEvent<'_> {
+/// Returns the status of each of a node's conditions, by type. The typed node leaves them out.
+fn condition_statuses(node: &NodeInstance) -> BTreeMap<Option<&str>, &Value> {
+    let conditions = node.template.manifest["status"]["conditions"].as_array();
+    let conditions = conditions.into_iter().flatten();
+    conditions
+        .map(|condition| (condition["type"].as_str(), &condition["status"]))
+        .collect()
+}
+
+impl<'a> ClusterEvent<'a> {
+    /// Returns the event for a change to a node, unless the scheduler takes no notice of such a
+    /// change. It takes none of a cordon or of new images, for example.
+    pub fn of_node_update(old: &'a NodeInstance, new: &'a NodeInstance) -> Option<Self> {
+        let event = Self::NodeUpdated { old, new };
+        let before = &old.template.node;
+        let after = &new.template.node;
+        let is_noticed = event.reopens_node()
+            || old.labels != new.labels
+            || before.allocatable() != after.allocatable()
+            || before.metadata.annotations != after.metadata.annotations
+            || before.status.declared_features != after.status.declared_features
+            || condition_statuses(old) != condition_statuses(new);
+        is_noticed.then_some(event)
+    }
+
+    /// Whether the rejected `pod` itself has gained a toleration. Upstream tells by their number.
+    pub fn adds_toleration_to(&self, pod: &Pod) -> bool {
+        let Self::OwnPodUpdated { old } = self else {
+            return false;
+        };
+        old.spec.api().tolerations.len() != pod.spec.api().tolerations.len()
+    }
+
     /// Whether a node's taints changed or it was uncordoned. Most plugins take that as a reason to
     /// try again.
     pub fn reopens_node(&self) -> bool {

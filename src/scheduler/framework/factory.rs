@@ -17,7 +17,9 @@ use crate::k8s::{NodeTemplate, Release};
 pub(crate) struct PluginFactory {
     pub name: &'static str,
     pub origin: PluginOrigin,
+    pub availability: Availability,
     pub points: &'static [ExtensionPoint],
+    pub prepares_score_at: ExtensionPoint,
     pub default_weight: i32,
     /// Whether the cost model covers this plugin's work. See [`Plugin::IS_PRICED`].
     pub is_priced: bool,
@@ -26,15 +28,27 @@ pub(crate) struct PluginFactory {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PluginOrigin {
-    /// The plugin is part of kube-scheduler, and enabled by default.
+    /// The plugin is part of kube-scheduler.
     InTree,
     /// A user of the library wrote the plugin.
     User,
 }
 
+/// Whether a release has a plugin, and whether profiles run it without being told to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Availability {
+    Absent,
+    OnRequest,
+    ByDefault,
+}
+
 impl PluginFactory {
-    pub fn in_tree<P: Plugin<Args: DeserializeOwned + Default>>() -> Self {
-        Self::new::<P>(PluginOrigin::InTree, read_in_tree_args)
+    pub fn in_tree<P: Plugin<Args: DeserializeOwned + Default>>(release: Release) -> Self {
+        Self {
+            availability: P::availability(release),
+            points: P::points(release),
+            ..Self::new::<P>(PluginOrigin::InTree, read_in_tree_args)
+        }
     }
 
     /// `read_args` is given the plugin's `args` as written, which are null if there are none.
@@ -45,6 +59,8 @@ impl PluginFactory {
         Self {
             name: P::NAME,
             origin,
+            availability: Availability::OnRequest,
+            prepares_score_at: P::PREPARES_SCORE_AT,
             points: P::POINTS,
             default_weight: P::DEFAULT_WEIGHT,
             is_priced: P::IS_PRICED,
@@ -59,7 +75,7 @@ impl PluginFactory {
         self.points.contains(&point)
     }
 
-    pub fn check_args(&self, args: &Document, release: &Release, faults: &mut Faults) {
+    pub fn check_args(&self, args: &Document, release: Release, faults: &mut Faults) {
         self.builder.check_args(args, release, faults);
     }
 
@@ -99,7 +115,7 @@ fn read_in_tree_args<A: DeserializeOwned + Default>(args: &Document) -> Result<A
 
 /// A [`Builder`] with its types erased.
 trait DynBuilder: Send + Sync {
-    fn check_args(&self, args: &Document, release: &Release, faults: &mut Faults);
+    fn check_args(&self, args: &Document, release: Release, faults: &mut Faults);
     fn warn_of_args(&self, args: &Document, nodes: &[Arc<NodeTemplate>], warnings: &mut Warnings);
     fn build(&self, args: &Document, handle: &mut Handle<'_>) -> Result<Box<dyn DynPlugin>>;
 }
@@ -115,7 +131,7 @@ where
     P: Plugin,
     F: Fn(&Document) -> Result<P::Args> + Send + Sync,
 {
-    fn check_args(&self, args: &Document, release: &Release, faults: &mut Faults) {
+    fn check_args(&self, args: &Document, release: Release, faults: &mut Faults) {
         if let Some(decoded) = faults.ok_or_record((self.read_args)(args)) {
             decoded.check(release, &args.place, faults);
         }

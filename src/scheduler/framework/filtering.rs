@@ -170,6 +170,12 @@ impl<'a> Filters<'a> {
         self.check_trial(self.context.node(slot))
     }
 
+    /// Filters one node as it is, whatever is nominated to it.
+    pub fn passes_without_nominated_pods(&mut self, slot: Slot) -> bool {
+        self.begin_trial();
+        self.first_rejection(self.context.node(slot)).is_ok()
+    }
+
     /// Returns the mask of the nodes that pass, in a block of nodes that pods are nominated to.
     fn filter_with_nominated_pods(&mut self, block: Block) -> u64 {
         let own_node = match self.nominated {

@@ -14,8 +14,7 @@ pub(crate) type ContractViolation = Rc<OnceCell<Error>>;
 
 pub(crate) struct Handle<'a> {
     /// The release whose rules the plugin is to follow.
-    #[expect(dead_code, reason = "only one release is simulated")]
-    pub release: &'static Release,
+    pub release: Release,
     /// The index of the profile that the plugin is built for.
     pub profile: usize,
     /// The points at which that profile enables the plugin.

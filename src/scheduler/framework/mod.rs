@@ -53,7 +53,7 @@ pub(crate) use context::CycleContext;
 pub(crate) use diagnosis::{Diagnosis, ExtenderRejection};
 pub(crate) use dry_run::{Candidate, DryRun, no_victims_error};
 pub(crate) use extension_point::ExtensionPoint;
-pub(crate) use factory::{PluginFactory, PluginOrigin};
+pub(crate) use factory::{Availability, PluginFactory, PluginOrigin};
 pub(crate) use filter_results::{FilterResults, RejectedNodes};
 pub(crate) use filtering::Filters;
 pub(crate) use handle::{ContractViolation, Handle};
@@ -65,7 +65,7 @@ pub(crate) use score_block::{ColumnBlock, ScoreBlock, floor_to_i32};
 pub(crate) use score_sums::{CachedScoreSums, ScoreSums, Scorer};
 pub(crate) use scores::{MAX_NODE_SCORE, Prefer, Scores};
 pub(crate) use status::{
-    EnoughCandidates, FilterResult, Permit, PluginRejection, PostFilter, PreFilter, PreScore,
-    Rejection, Reuse,
+    EnoughCandidates, FilterResult, ObjectWrite, Permit, PluginRejection, PostFilter, PreBind,
+    PreFilter, PreScore, Rejection, Reuse,
 };
 pub(crate) use steps::{Step, Steps};

@@ -6,10 +6,11 @@
 //! kube-scheduler.
 
 use super::{
-    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, Permit, PluginArgs,
-    PostFilter, PreFilter, PreScore, Reuse, Scores,
+    Availability, ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, Permit,
+    PluginArgs, PostFilter, PreBind, PreFilter, PreScore, Reuse, Scores,
 };
-use crate::base::{Reason, Span};
+use crate::base::{Fingerprint, Reason};
+use crate::k8s::Release;
 use crate::scheduler::cluster::{Block, CandidateMask, NodeState, Pod, PodDelta, Slot, Triggers};
 
 /// A scheduler plugin, written for one pod and one node at a time. Batching and caching are the
@@ -33,6 +34,8 @@ pub(crate) trait Plugin: 'static {
     /// The error with which upstream's plugin fails to score when a config disables its PreScore
     /// step, or `None` if it scores all the same.
     const ERROR_WITHOUT_PRE_SCORE: Option<&'static str> = None;
+    /// The step that makes the state for `score`. A plugin without a PreScore step may name another.
+    const PREPARES_SCORE_AT: ExtensionPoint = ExtensionPoint::PreScore;
     /// The text of each reason, indexed by its bit in a [`Rejection`].
     const REASONS: &'static [&'static str] = &[];
     /// Whether `normalize` does anything.
@@ -51,6 +54,15 @@ pub(crate) trait Plugin: 'static {
     /// ended, while other pods are being tried.
     type Reservation;
 
+    fn availability(_release: Release) -> Availability {
+        Availability::ByDefault
+    }
+
+    /// Returns those of [`Self::POINTS`] that the plugin has in a release.
+    fn points(_release: Release) -> &'static [ExtensionPoint] {
+        Self::POINTS
+    }
+
     /// Builds the plugin for one profile.
     fn new(args: Self::Args, handle: &mut Handle<'_>) -> Self;
 
@@ -64,6 +76,12 @@ pub(crate) trait Plugin: 'static {
     /// and says why. Only the triggers that the pod itself sets count here.
     fn pre_enqueue(&self, _pod: &Pod) -> Result<(), Reason> {
         Ok(())
+    }
+
+    /// Returns a fingerprint of all that the plugin's filter and score read of the pod, for
+    /// OpportunisticBatching. `None` keeps the pod from being batched.
+    fn sign(&self, _pod: &Pod) -> Option<Fingerprint> {
+        None
     }
 
     /// Runs once in a cycle, before any node is filtered.
@@ -188,10 +206,9 @@ pub(crate) trait Plugin: 'static {
         Permit::Allow(Vec::new())
     }
 
-    /// Does what has to precede the bind of a pod with a reservation. Returns how long that takes,
-    /// which delays this pod only.
-    fn pre_bind(&self, _reservation: &mut Self::Reservation) -> Span {
-        Span::ZERO
+    /// Does what has to precede the bind of a pod with a reservation.
+    fn pre_bind(&self, _reservation: &mut Self::Reservation) -> PreBind {
+        PreBind::default()
     }
 
     /// Takes back the reservation of a pod that was not bound after all.

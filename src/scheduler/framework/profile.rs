@@ -2,8 +2,8 @@
 
 use super::trial_cache::TrialCaches;
 use super::{CachedScoreSums, ClusterEvent, CycleContext, DynPlugin, PluginSet, Steps};
-use crate::base::Reason;
-use crate::k8s::Body;
+use crate::base::{Fingerprint, Reason};
+use crate::k8s::{Body, TemplateId};
 use crate::scheduler::cluster::Pod;
 use crate::scheduler::config;
 
@@ -19,6 +19,9 @@ pub(crate) struct Profile {
     pub(super) with_state: PluginSet,
     pub(super) trial_caches: TrialCaches,
     pub score_sums: CachedScoreSums,
+    /// The signature of the latest pod that was signed, under that pod's template and class of
+    /// demand. A signature depends on nothing else, so it cannot go out of date.
+    last_signed: Option<((TemplateId, Fingerprint), Option<Fingerprint>)>,
 }
 
 /// Whether the event may help a pod that an extender rejected.
@@ -55,6 +58,7 @@ impl Profile {
             with_state: PluginSet::default(),
             trial_caches: TrialCaches::default(),
             score_sums: CachedScoreSums::default(),
+            last_signed: None,
         }
     }
 
@@ -67,6 +71,22 @@ impl Profile {
             }
         }
         Ok(())
+    }
+
+    /// Returns the pod's signature for OpportunisticBatching, or `None` if a plugin gives none.
+    pub fn signature_of(&mut self, pod: &Pod) -> Option<Fingerprint> {
+        let key = (pod.spec.template.id, pod.demand.class);
+        if let Some((last_key, signature)) = self.last_signed
+            && last_key == key
+        {
+            return signature;
+        }
+        let mut signers = self.steps.signers.plugins();
+        let signature = signers.try_fold(Fingerprint::default(), |signature, plugin| {
+            Some(signature.then(self.plugins[plugin].sign(pod)?))
+        });
+        self.last_signed = Some((key, signature));
+        signature
     }
 
     /// Whether any of the plugins that rejected a pod says that the event may help it.

@@ -18,9 +18,9 @@ use super::filter_results::RESULT_BYTES_PER_NODE;
 use super::score_block::ScoreBlock;
 use super::{
     ClassCache, ClusterEvent, CycleContext, ExtensionPoint, FilterResult, FilterResults, Permit,
-    Plugin, PostFilter, PreFilter, PreScore, RejectedNodes, Rejection, Reuse, Scores,
+    Plugin, PostFilter, PreBind, PreFilter, PreScore, RejectedNodes, Rejection, Reuse, Scores,
 };
-use crate::base::{Fingerprint, PodId, Reason, Span};
+use crate::base::{Fingerprint, PodId, Reason};
 use crate::scheduler::cluster::{
     BLOCK, Block, CandidateMask, NodeSet, NodeState, Pod, PodDelta, Slot, Triggers,
 };
@@ -34,6 +34,7 @@ pub(crate) trait DynPlugin {
     fn watches_binds(&self) -> bool;
     fn triggers(&self) -> Triggers;
     fn pre_enqueue(&self, pod: &Pod) -> Result<(), Reason>;
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint>;
     /// Runs the PreFilter step, and returns whether the filter has work to do for this pod.
     fn pre_filter(&mut self, context: CycleContext<'_>) -> Result<bool, Reason>;
     /// Drops the state of an earlier attempt, when this attempt does not call `pre_filter`.
@@ -79,7 +80,7 @@ pub(crate) trait DynPlugin {
     /// Runs the Reserve step, and returns whether the plugin now holds a reservation for the pod.
     fn reserve(&mut self, context: CycleContext<'_>, node: &NodeState) -> bool;
     fn permit(&self, context: CycleContext<'_>, node: &NodeState) -> Permit;
-    fn pre_bind(&mut self, pod: PodId) -> Span;
+    fn pre_bind(&mut self, pod: PodId) -> PreBind;
     fn unreserve(&mut self, pod: PodId);
     /// Drops the reservation of a pod that has been bound.
     fn forget_reservation(&mut self, pod: PodId);
@@ -142,6 +143,10 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
 
     fn pre_enqueue(&self, pod: &Pod) -> Result<(), Reason> {
         self.plugin.pre_enqueue(pod)
+    }
+
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        self.plugin.sign(pod)
     }
 
     fn pre_filter(&mut self, context: CycleContext<'_>) -> Result<bool, Reason> {
@@ -324,10 +329,10 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
         self.plugin.permit(context, node)
     }
 
-    fn pre_bind(&mut self, pod: PodId) -> Span {
+    fn pre_bind(&mut self, pod: PodId) -> PreBind {
         match self.reservations.get_mut(&pod) {
             Some(reservation) => self.plugin.pre_bind(reservation),
-            None => Span::ZERO,
+            None => PreBind::default(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The answers that plugins give at the extension points.
 
 use crate::base::{Fingerprint, PodId, Reason, Span};
+use crate::k8s::Object;
 
 /// What a plugin's PreFilter step decided.
 pub(crate) enum PreFilter<S> {
@@ -105,4 +106,19 @@ impl Reuse {
             Self::UntilNodeChanges(class) | Self::UntilPodsChange(class) => Some(class),
         }
     }
+}
+
+/// What a PreBind step did.
+#[derive(Default)]
+pub(crate) struct PreBind {
+    /// How long the step takes, which holds up this pod only.
+    pub time: Span,
+    /// The objects that were written to the API server, by the step or in answer to it.
+    pub writes: Vec<ObjectWrite>,
+}
+
+pub(crate) struct ObjectWrite {
+    /// This is `None` for a new object.
+    pub old: Option<Object>,
+    pub new: Object,
 }

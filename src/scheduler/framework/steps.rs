@@ -1,6 +1,6 @@
 //! The order in which a profile's plugins run at each extension point.
 
-use super::{DynPlugin, ExtensionPoint, Scorer};
+use super::{DynPlugin, ExtensionPoint, PluginSet, Scorer};
 use crate::scheduler::cluster::Triggers;
 use crate::scheduler::config::Plugins;
 
@@ -16,6 +16,8 @@ pub(crate) struct Step {
 /// A profile's steps at each extension point, in the order in which they run.
 pub(crate) struct Steps {
     pub pre_enqueue: Vec<Step>,
+    /// The plugins that filter or score, all of which have to sign a pod if it is to be batched.
+    pub signers: PluginSet,
     /// The PreFilter steps that the config enables, and then the filters that work without one. The
     /// latter still need `pre_filter` to be called, since it creates their state.
     pub pre_filter: Vec<Step>,
@@ -66,18 +68,32 @@ impl Steps {
         let mut score = Vec::new();
         for entry in enabled.at(ExtensionPoint::Score) {
             let name = entry.plugin.name;
+            let preparation = entry.plugin.prepares_score_at;
             if let Some(Step { plugin, triggers }) = step_of(name) {
                 score.push(Scorer {
                     plugin,
                     triggers,
                     weight: entry.weight,
-                    has_pre_score: enabled.runs(name, ExtensionPoint::PreScore)
-                        || !entry.plugin.implements(ExtensionPoint::PreScore),
+                    has_pre_score: enabled.runs(name, preparation)
+                        || !entry.plugin.implements(preparation),
                 });
             }
         }
 
+        let mut signers = PluginSet::default();
+        for point in [
+            ExtensionPoint::PreFilter,
+            ExtensionPoint::Filter,
+            ExtensionPoint::PreScore,
+            ExtensionPoint::Score,
+        ] {
+            for step in steps_at(point) {
+                signers.add(PluginSet::of(step.plugin));
+            }
+        }
+
         Self {
+            signers,
             pre_enqueue: steps_at(ExtensionPoint::PreEnqueue),
             pre_filter,
             enabled_pre_filters,

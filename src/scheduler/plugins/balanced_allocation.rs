@@ -8,12 +8,13 @@ use smallvec::SmallVec;
 use super::weighted_resources::WeightedResources;
 use crate::base::{Fingerprint, Warnings};
 use crate::input::{Faults, Place};
-use crate::k8s::{NodeTemplate, Release};
-use crate::scheduler::cluster::{BLOCK, Block, NodeState, Pod, ResourceId};
+use crate::k8s::{Change, NodeTemplate, Release};
+use crate::scheduler::cluster::{Amounts, BLOCK, Block, NodeState, Pod, ResourceId};
 use crate::scheduler::framework::{
     ColumnBlock, ColumnSpec, Columns, CycleContext, ExtensionPoint, Handle, MAX_NODE_SCORE, Plugin,
     PluginArgs, PreScore, Reuse, ScoreBlock, Scores, exact_f64, floor_to_i32,
 };
+use crate::scheduler::plugins::signatures;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -22,7 +23,7 @@ pub(super) struct BalanceArgs {
 }
 
 impl PluginArgs for BalanceArgs {
-    fn check(&self, _: &Release, place: &Place, faults: &mut Faults) {
+    fn check(&self, _: Release, place: &Place, faults: &mut Faults) {
         let resources = &self.resources.0;
         for (index, (item_place, resource)) in place.key("resources").each(resources).enumerate() {
             faults.require(
@@ -48,6 +49,8 @@ impl PluginArgs for BalanceArgs {
 
 pub(super) struct BalancedAllocation {
     resources: Vec<ResourceId>,
+    /// The score is for how the pod changes the balance, and not for the balance itself.
+    scores_difference: bool,
     columns: Columns,
 }
 
@@ -92,6 +95,41 @@ fn score_block(columns: &[ColumnBlock; 4], requests: [f64; 2], scores: &mut Scor
     }
 }
 
+/// Scores a change of balance. A pod that changes nothing gets three quarters of the highest score.
+#[inline(always)]
+fn score_of_difference(with_pod: i32, without_pod: i32) -> i32 {
+    const HALF: i32 = MAX_NODE_SCORE / 2;
+    HALF + (HALF + with_pod - without_pod) / 2
+}
+
+impl BalancedAllocation {
+    /// Returns how evenly the node would be used with the `added` amounts, from 0 to 100. The pod
+    /// decides which resources count.
+    #[inline(always)]
+    fn balance(&self, pod: &Pod, node: &NodeState, added: &Amounts) -> i32 {
+        let share = |resource: &ResourceId| {
+            let request = pod.demand.held.get(*resource);
+            let allocatable = node.allocatable.get(*resource);
+            let used = node
+                .requested
+                .get(*resource)
+                .wrapping_add(added.get(*resource));
+            let counts = allocatable != 0 && (request != 0 || !resource.is_scalar());
+            counts.then_some(capped(used as f64 / allocatable as f64))
+        };
+        let deviation = match &self.resources[..] {
+            [first, second] => share(first)
+                .zip(share(second))
+                .map_or(0.0, |(first, second)| deviation(&[first, second])),
+            resources => {
+                let shares: SmallVec<[f64; 4]> = resources.iter().filter_map(share).collect();
+                deviation(&shares)
+            }
+        };
+        ((1.0 - deviation) * f64::from(MAX_NODE_SCORE)) as i32
+    }
+}
+
 impl Plugin for BalancedAllocation {
     const NAME: &'static str = "NodeResourcesBalancedAllocation";
     const POINTS: &'static [ExtensionPoint] = &[ExtensionPoint::PreScore, ExtensionPoint::Score];
@@ -107,8 +145,13 @@ impl Plugin for BalancedAllocation {
             resources: resources
                 .filter_map(|(name, _)| handle.resources().intern(name))
                 .collect(),
+            scores_difference: handle.release.has(Change::BalanceScoresTheDifference),
             columns: Columns::default(),
         }
+    }
+
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        Some(signatures::of_requests(pod))
     }
 
     fn pre_score(&self, context: CycleContext<'_>, _: &[Block]) -> PreScore<()> {
@@ -125,23 +168,13 @@ impl Plugin for BalancedAllocation {
 
     #[inline(always)]
     fn score(&self, (): &(), context: CycleContext<'_>, node: &NodeState) -> i32 {
-        let share = |resource: &ResourceId| {
-            let request = context.pod.demand.held.get(*resource);
-            let allocatable = node.allocatable.get(*resource);
-            let used = node.requested.get(*resource).wrapping_add(request);
-            let counts = allocatable != 0 && (request != 0 || !resource.is_scalar());
-            counts.then_some(capped(used as f64 / allocatable as f64))
-        };
-        let deviation = match &self.resources[..] {
-            [first, second] => share(first)
-                .zip(share(second))
-                .map_or(0.0, |(first, second)| deviation(&[first, second])),
-            resources => {
-                let shares: SmallVec<[f64; 4]> = resources.iter().filter_map(share).collect();
-                deviation(&shares)
-            }
-        };
-        ((1.0 - deviation) * f64::from(MAX_NODE_SCORE)) as i32
+        let pod = context.pod;
+        let with_pod = self.balance(pod, node, &pod.demand.held);
+        if self.scores_difference {
+            score_of_difference(with_pod, self.balance(pod, node, &Amounts::default()))
+        } else {
+            with_pod
+        }
     }
 
     fn score_blocks(&self, (): &(), context: CycleContext<'_>, scores: &mut Scores) {
@@ -170,7 +203,16 @@ impl Plugin for BalancedAllocation {
             &spec,
             scores.blocks_mut(),
             |block, lanes, columns| match columns.and_then(|columns| columns.first_chunk()) {
-                Some(columns) => score_block(columns, requests.into(), lanes),
+                Some(columns) => {
+                    score_block(columns, requests.into(), lanes);
+                    if self.scores_difference {
+                        let mut without_pod = [0; BLOCK];
+                        score_block(columns, [0.0; 2], &mut without_pod);
+                        for (score, without_pod) in lanes.iter_mut().zip(without_pod) {
+                            *score = score_of_difference(*score, without_pod);
+                        }
+                    }
+                }
                 None => {
                     for slot in block.slots() {
                         lanes[slot.lane()] = one_by_one(slot);

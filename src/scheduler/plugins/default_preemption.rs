@@ -29,7 +29,7 @@ impl Default for PreemptionArgs {
 }
 
 impl PluginArgs for PreemptionArgs {
-    fn check(&self, _: &Release, place: &Place, faults: &mut Faults) {
+    fn check(&self, _: Release, place: &Place, faults: &mut Faults) {
         let percentage = self.min_candidate_nodes_percentage;
         faults.require(
             percentage <= 100,

@@ -1,14 +1,20 @@
 //! ImageLocality prefers nodes that already hold the pod's images. An image counts by its size and
 //! by the share of nodes that hold it.
 
+use std::collections::BTreeSet;
+
 use smallvec::SmallVec;
 
+use crate::base::Fingerprint;
+use crate::k8s::Change;
 use crate::scheduler::cluster::{Block, NodeState, Pod, Triggers};
 use crate::scheduler::framework::{
     CycleContext, ExtensionPoint, Handle, MAX_NODE_SCORE, NoArgs, Plugin, PreScore, Reuse,
 };
 
-pub(super) struct ImageLocality;
+pub(super) struct ImageLocality {
+    counts_image_volumes: bool,
+}
 
 /// A node with at most this many weighted bytes of the pod's images scores 0.
 const MIN_BYTES: i64 = 23 << 20;
@@ -25,20 +31,30 @@ impl Plugin for ImageLocality {
     type PreScoreState = SmallVec<[usize; 4]>;
     type Reservation = ();
 
-    fn new(_: NoArgs, _: &mut Handle<'_>) -> Self {
-        Self
+    fn new(_: NoArgs, handle: &mut Handle<'_>) -> Self {
+        Self {
+            counts_image_volumes: handle.release.has(Change::ImageVolumesScore),
+        }
     }
 
     fn triggers(&self) -> Triggers {
         Triggers::NODE_IMAGES
     }
 
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        Some(Fingerprint::of(&BTreeSet::from_iter(&pod.spec.images)))
+    }
+
     fn pre_score(&self, context: CycleContext<'_>, _: &[Block]) -> PreScore<Self::PreScoreState> {
-        let held: Self::PreScoreState = context
-            .pod
-            .spec
+        let spec = &context.pod.spec;
+        let of_volumes = spec
+            .volume_images
+            .iter()
+            .filter(|_| self.counts_image_volumes);
+        let held: Self::PreScoreState = spec
             .images
             .iter()
+            .chain(of_volumes)
             .filter_map(|name| context.cluster.images.find(name))
             .collect();
         if held.is_empty() {

@@ -2,6 +2,7 @@
 //! the arguments, the state, the queueing hints and the estimates of upstream's work.
 
 mod balanced_allocation;
+mod declared_features;
 mod default_preemption;
 mod dynamic_resources;
 mod image_locality;
@@ -12,6 +13,7 @@ mod node_ports;
 mod node_unschedulable;
 mod resources_fit;
 mod scheduling_gates;
+mod signatures;
 mod taint_toleration;
 mod topology_spread;
 mod volumes;
@@ -19,29 +21,33 @@ mod weighted_resources;
 
 pub(crate) use dynamic_resources::check_simulated;
 
-use super::framework::PluginFactory;
+use super::framework::{Availability, PluginFactory};
+use crate::k8s::Release;
 
-/// Returns the default plugins, in the order in which they run at every extension point.
-pub(super) fn in_tree_plugins() -> Vec<PluginFactory> {
-    vec![
-        PluginFactory::in_tree::<scheduling_gates::SchedulingGates>(),
-        PluginFactory::in_tree::<names_only::PrioritySort>(),
-        PluginFactory::in_tree::<node_unschedulable::NodeUnschedulable>(),
-        PluginFactory::in_tree::<names_only::NodeName>(),
-        PluginFactory::in_tree::<taint_toleration::TaintToleration>(),
-        PluginFactory::in_tree::<node_affinity::NodeAffinity>(),
-        PluginFactory::in_tree::<node_ports::NodePorts>(),
-        PluginFactory::in_tree::<resources_fit::ResourcesFit>(),
-        PluginFactory::in_tree::<volumes::VolumeRestrictions>(),
-        PluginFactory::in_tree::<volumes::VolumeLimits>(),
-        PluginFactory::in_tree::<volumes::VolumeBinding>(),
-        PluginFactory::in_tree::<volumes::VolumeZone>(),
-        PluginFactory::in_tree::<topology_spread::TopologySpread>(),
-        PluginFactory::in_tree::<inter_pod_affinity::InterPodAffinity>(),
-        PluginFactory::in_tree::<dynamic_resources::DynamicResources>(),
-        PluginFactory::in_tree::<default_preemption::DefaultPreemption>(),
-        PluginFactory::in_tree::<balanced_allocation::BalancedAllocation>(),
-        PluginFactory::in_tree::<image_locality::ImageLocality>(),
-        PluginFactory::in_tree::<names_only::DefaultBinder>(),
-    ]
+/// Returns the plugins of a release, in the order in which they run at every extension point.
+pub(super) fn in_tree_plugins(release: Release) -> Vec<PluginFactory> {
+    let mut plugins = vec![
+        PluginFactory::in_tree::<scheduling_gates::SchedulingGates>(release),
+        PluginFactory::in_tree::<names_only::PrioritySort>(release),
+        PluginFactory::in_tree::<node_unschedulable::NodeUnschedulable>(release),
+        PluginFactory::in_tree::<names_only::NodeName>(release),
+        PluginFactory::in_tree::<taint_toleration::TaintToleration>(release),
+        PluginFactory::in_tree::<node_affinity::NodeAffinity>(release),
+        PluginFactory::in_tree::<node_ports::NodePorts>(release),
+        PluginFactory::in_tree::<resources_fit::ResourcesFit>(release),
+        PluginFactory::in_tree::<volumes::VolumeRestrictions>(release),
+        PluginFactory::in_tree::<volumes::VolumeLimits>(release),
+        PluginFactory::in_tree::<volumes::VolumeBinding>(release),
+        PluginFactory::in_tree::<volumes::VolumeZone>(release),
+        PluginFactory::in_tree::<topology_spread::TopologySpread>(release),
+        PluginFactory::in_tree::<inter_pod_affinity::InterPodAffinity>(release),
+        PluginFactory::in_tree::<dynamic_resources::DynamicResources>(release),
+        PluginFactory::in_tree::<default_preemption::DefaultPreemption>(release),
+        PluginFactory::in_tree::<balanced_allocation::BalancedAllocation>(release),
+        PluginFactory::in_tree::<image_locality::ImageLocality>(release),
+        PluginFactory::in_tree::<names_only::DefaultBinder>(release),
+        PluginFactory::in_tree::<declared_features::NodeDeclaredFeatures>(release),
+    ];
+    plugins.retain(|plugin| plugin.availability != Availability::Absent);
+    plugins
 }

@@ -1,6 +1,7 @@
 //! The default plugins that a config can name, but that have nothing to do in the simulation.
 
-use crate::scheduler::cluster::Triggers;
+use crate::base::Fingerprint;
+use crate::scheduler::cluster::{Pod, Triggers};
 use crate::scheduler::framework::{ExtensionPoint, Handle, NoArgs, Plugin};
 
 /// The queue always keeps this plugin's order, since a config must have a QueueSort plugin and no
@@ -35,6 +36,10 @@ impl Plugin for NodeName {
 
     fn new(_: NoArgs, _: &mut Handle<'_>) -> Self {
         Self
+    }
+
+    fn sign(&self, _: &Pod) -> Option<Fingerprint> {
+        Some(Fingerprint::default())
     }
 
     fn triggers(&self) -> Triggers {

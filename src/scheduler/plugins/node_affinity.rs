@@ -3,7 +3,7 @@
 
 use serde::Deserialize;
 
-use crate::base::Reason;
+use crate::base::{Fingerprint, Reason};
 use crate::input::{Faults, Place};
 use crate::k8s::{NodeInstance, Operator, Release, api, validation};
 use crate::scheduler::cluster::{Block, NodeState, Pod, Triggers};
@@ -23,7 +23,7 @@ pub(super) struct NodeAffinityArgs {
 }
 
 impl PluginArgs for NodeAffinityArgs {
-    fn check(&self, _: &Release, place: &Place, faults: &mut Faults) {
+    fn check(&self, _: Release, place: &Place, faults: &mut Faults) {
         validation::check_node_affinity(&self.added_affinity, &place.key("addedAffinity"), faults);
     }
 }
@@ -80,6 +80,11 @@ impl Plugin for NodeAffinity {
         } else {
             Triggers::NODE_AFFINITY
         }
+    }
+
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        let classes = &pod.spec.classes;
+        Some(classes.required_nodes.then(classes.preferred_nodes))
     }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<()> {
@@ -163,9 +168,14 @@ impl Plugin for NodeAffinity {
     }
 
     fn requeues(&self, context: CycleContext<'_>, event: ClusterEvent<'_>) -> bool {
-        event.reopens_node()
-            || event.adds_passing_node(|node| {
-                self.profile_selects(node) && context.pod.spec.selects(node)
-            })
+        let selects = |node| context.pod.spec.selects(node);
+        match event {
+            ClusterEvent::NodeAdded(node) => self.profile_selects(node) && selects(node),
+            // Upstream does not ask whether the profile's own terms matched before.
+            ClusterEvent::NodeUpdated { old, new } => {
+                event.reopens_node() || (self.profile_selects(new) && selects(new) && !selects(old))
+            }
+            _ => false,
+        }
     }
 }

@@ -1,5 +1,8 @@
 //! NodePorts keeps two pods on a node from using the same host port.
 
+use std::collections::BTreeSet;
+
+use crate::base::Fingerprint;
 use crate::scheduler::cluster::{NodeState, Pod, Triggers};
 use crate::scheduler::framework::{
     ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, NoArgs, Plugin, PreFilter,
@@ -28,6 +31,15 @@ impl Plugin for NodePorts {
 
     fn triggers(&self) -> Triggers {
         Triggers::HOST_PORTS
+    }
+
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        let containers = pod.spec.api().all_containers();
+        let ports = containers.flat_map(|container| &container.ports);
+        let numbers = ports
+            .map(|port| port.host_port)
+            .filter(|number| *number != 0);
+        Some(Fingerprint::of(&BTreeSet::from_iter(numbers)))
     }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<()> {

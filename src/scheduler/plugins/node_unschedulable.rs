@@ -9,6 +9,7 @@ use crate::scheduler::framework::{
     ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, NoArgs, Plugin, PreFilter,
     Rejection, Reuse,
 };
+use crate::scheduler::plugins::signatures;
 
 /// The index of the only entry of `REASONS`.
 const CORDONED: usize = 0;
@@ -42,6 +43,10 @@ impl Plugin for NodeUnschedulable {
         Triggers::CORDONED_NODES
     }
 
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        Some(signatures::of_tolerations(pod))
+    }
+
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<()> {
         let triggers = context.cluster.summary().triggers;
         if triggers.intersects(Triggers::CORDONED_NODES) && !tolerates_cordon(context.pod) {
@@ -65,11 +70,7 @@ impl Plugin for NodeUnschedulable {
     }
 
     fn requeues(&self, context: CycleContext<'_>, event: ClusterEvent<'_>) -> bool {
-        match event {
-            ClusterEvent::OwnPodUpdated { old } => {
-                tolerates_cordon(context.pod) && !tolerates_cordon(old)
-            }
-            _ => event.adds_passing_node(|node| !node.spec().unschedulable),
-        }
+        (event.adds_toleration_to(context.pod) && tolerates_cordon(context.pod))
+            || event.adds_passing_node(|node| !node.spec().unschedulable)
     }
 }

@@ -1,12 +1,14 @@
 //! TaintToleration keeps pods off nodes whose taints they do not tolerate. A PreferNoSchedule taint
 //! only lowers the node's score.
 
+use crate::base::Fingerprint;
 use crate::k8s::api::TaintEffect;
 use crate::scheduler::cluster::{Block, NodeState, Pod, Triggers};
 use crate::scheduler::framework::{
     ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, MAX_NODE_SCORE, NoArgs,
     Plugin, PreFilter, PreScore, Prefer, Rejection, Reuse, Scores,
 };
+use crate::scheduler::plugins::signatures;
 
 /// The index of the only entry of `REASONS`.
 const UNTOLERATED_TAINT: usize = 0;
@@ -37,6 +39,10 @@ impl Plugin for TaintToleration {
 
     fn triggers(&self) -> Triggers {
         Triggers::TAINTED_NODES
+    }
+
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        Some(signatures::of_tolerations(pod))
     }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<()> {
@@ -86,11 +92,7 @@ impl Plugin for TaintToleration {
     }
 
     fn requeues(&self, context: CycleContext<'_>, event: ClusterEvent<'_>) -> bool {
-        match event {
-            ClusterEvent::OwnPodUpdated { old } => {
-                old.spec.classes.tolerations != context.pod.spec.classes.tolerations
-            }
-            _ => event.adds_passing_node(|node| context.pod.spec.tolerates(node)),
-        }
+        event.adds_toleration_to(context.pod)
+            || event.adds_passing_node(|node| context.pod.spec.tolerates(node))
     }
 }

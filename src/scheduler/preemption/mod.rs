@@ -14,6 +14,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 
 use self::victims::{dry_run, start_rank};
 use super::cluster::{NodeSet, Pod, Slot, Termination};
+use super::cycle::Trace;
 use super::extenders::Extenders;
 use super::framework::{
     Candidate, CycleContext, Diagnosis, DryRun, EnoughCandidates, Filters, PluginRejection,
@@ -82,6 +83,7 @@ pub(super) struct PreemptionEvaluator<'a> {
     pub random: &'a mut Xoshiro256PlusPlus,
     pub extenders: &'a mut Extenders,
     pub work: &'a mut WorkCounts,
+    pub trace: Option<&'a mut Trace>,
 }
 
 impl PreemptionEvaluator<'_> {
@@ -127,6 +129,14 @@ impl PreemptionEvaluator<'_> {
                 Ok(kept) => kept.into_iter().map(Rc::new).collect(),
                 Err(message) => return PreemptionResult::Error(message),
             };
+        }
+        if let Some(trace) = &mut self.trace {
+            let mut disruptions: Vec<_> = candidates
+                .iter()
+                .map(|found| Disruption::of(found))
+                .collect();
+            disruptions.sort_unstable();
+            trace.was_drawn = matches!(&disruptions[..], [first, second, ..] if first == second);
         }
         let best = candidates.into_iter().min_by_key(|candidate| {
             let is_favoured = Some(candidate.node) == self.favoured;

@@ -14,6 +14,7 @@ use rustc_hash::FxBuildHasher;
 use self::min_queue::MinQueue;
 use super::cluster::Pod;
 use super::framework::PluginSet;
+use super::rules::Rules;
 use crate::base::{Moment, NodeId, PodId, PodTable, Span};
 
 /// How often the flush looks for pods that have been unschedulable too long.
@@ -46,6 +47,9 @@ pub(super) struct PendingPod {
     pub nominated: Option<NodeId>,
     /// The pod's victims have yet to be deleted. Until then no event requeues it.
     pub is_preempting: bool,
+    /// An event would have requeued the pod while it was preempting. From then on it takes notice
+    /// only of pods that leave and of its own updates, and the flush passes it over.
+    pub is_gated_by_preemption: bool,
     /// When the pod was first queued, or last failed.
     pub since: Moment,
     /// When the pod's last gate was lifted.
@@ -78,6 +82,17 @@ impl PendingPod {
         }
     }
 
+    /// Whether the pod has been unschedulable for so long that the next flush requeues it.
+    pub fn is_due_for_flush(&self, now: Moment) -> bool {
+        !self.is_gated_by_preemption && now - self.since > MAX_TIME_UNSCHEDULABLE
+    }
+
+    /// Whether a pod that an event has helped may leave the unschedulable pool. If not, it is gated.
+    fn passes_preemption_gate(&mut self) -> bool {
+        self.is_gated_by_preemption |= self.is_preempting;
+        !self.is_preempting
+    }
+
     fn unschedulable_key(&self) -> (usize, PluginSet) {
         (self.pod.spec.profile_index(), self.unschedulable_plugins)
     }
@@ -97,6 +112,8 @@ pub(super) struct Queue {
     last_sequence: u64,
     initial_backoff: Span,
     max_backoff: Span,
+    /// An idle scheduler tries a pod that is still backing off.
+    pops_from_backoff: bool,
     /// The pods that the flush requeued, with no reason to expect another outcome.
     flushed: Vec<PodId>,
     /// The pods that an event has given another chance. The scheduler's caller drains this.
@@ -104,7 +121,7 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn new(initial_backoff: Span, max_backoff: Span) -> Self {
+    pub fn new(initial_backoff: Span, max_backoff: Span, rules: Rules) -> Self {
         Self {
             pods: PodTable::default(),
             active: MinQueue::new(),
@@ -115,6 +132,7 @@ impl Queue {
             last_sequence: 0,
             initial_backoff,
             max_backoff,
+            pops_from_backoff: rules.pops_from_backoff,
             flushed: Vec::new(),
             requeued: Vec::new(),
         }
@@ -142,6 +160,7 @@ impl Queue {
             state,
             nominated: None,
             is_preempting: false,
+            is_gated_by_preemption: false,
             since: now,
             released: now,
             sequence: self.last_sequence,
@@ -204,7 +223,8 @@ impl Queue {
         loop {
             let (key, state) = match self.active.pop() {
                 Some(key) => (key, QueueState::Queued),
-                None => (self.backoff.pop()?.1, QueueState::Backoff),
+                None if self.pops_from_backoff => (self.backoff.pop()?.1, QueueState::Backoff),
+                None => return None,
             };
             self.pods.look_ahead(key.pod);
             self.active.prefetch_upcoming();
@@ -244,6 +264,7 @@ impl Queue {
         pending.since = ended;
         pending.sequence = self.last_sequence;
         pending.unschedulable_plugins = unschedulable_plugins;
+        pending.is_gated_by_preemption = false;
         if unschedulable_plugins.is_empty() {
             pending.consecutive_errors = pending.consecutive_errors.saturating_add(1);
             self.requeue(pod, ended);
@@ -263,7 +284,7 @@ impl Queue {
     }
 
     /// Moves a pod to a backoff queue, or to the active queue if its backoff is over. As upstream,
-    /// it compares whole seconds.
+    /// it compares whole seconds if pods may be taken from backoff early.
     fn requeue(&mut self, pod: PodId, now: Moment) {
         let Some(pending) = self.pods.get_mut(pod) else {
             return;
@@ -278,8 +299,15 @@ impl Queue {
             .initial_backoff
             .times(1 << doublings)
             .min(self.max_backoff);
-        let expiry = (pending.since + delay).floor(Span::SECOND);
-        if expiry < now.floor(Span::SECOND) {
+        let rounded = |time: Moment| {
+            if self.pops_from_backoff {
+                time.floor(Span::SECOND)
+            } else {
+                time
+            }
+        };
+        let expiry = rounded(pending.since + delay);
+        if expiry < rounded(now) {
             pending.state = QueueState::Queued;
             self.active.push(pending.key());
         } else {
@@ -290,6 +318,22 @@ impl Queue {
                 &mut self.backoff
             };
             heap.push((expiry, pending.key()));
+        }
+    }
+
+    /// Takes note of an update to a pod's own status. That requeues it if an extender rejected it,
+    /// because an extender is asked again after any change.
+    pub fn note_status_update(&mut self, pod: PodId, now: Moment) {
+        if let Some(pending) = self.pods.get_mut(pod)
+            && pending.state == QueueState::Unschedulable
+            && pending
+                .unschedulable_plugins
+                .intersects(PluginSet::EXTENDERS)
+            && pending.passes_preemption_gate()
+        {
+            self.remove_from_unschedulable(pod);
+            self.requeued.push(pod);
+            self.requeue(pod, now);
         }
     }
 
@@ -310,9 +354,11 @@ impl Queue {
             .retain(|&(profile, unschedulable_plugins), members| {
                 if may_care(profile, unschedulable_plugins) {
                     members.retain(|pod| {
-                        let leaves = self.pods.get(*pod).is_some_and(|pending| {
-                            !pending.is_preempting && should_requeue(pending, unschedulable_plugins)
-                        });
+                        let Some(pending) = self.pods.get_mut(*pod) else {
+                            return true;
+                        };
+                        let is_helped = should_requeue(pending, unschedulable_plugins);
+                        let leaves = is_helped && pending.passes_preemption_gate();
                         if leaves {
                             self.requeued.push(*pod);
                         }
@@ -359,14 +405,14 @@ impl Queue {
             self.next_flush
         };
         let first_expiry = expiry(&self.backoff).min(expiry(&self.error_backoff));
-        (first_expiry + Span::SECOND).min(flush)
+        (first_expiry.floor(Span::SECOND) + Span::SECOND).min(flush)
     }
 
     /// Ends the backoffs that are over, and flushes the pods that have been unschedulable too long.
     pub fn tick(&mut self, now: Moment) {
         let pop_expired = |heap: &mut MinQueue<(Moment, QueueKey)>| {
             let (expiry, _) = heap.peek()?;
-            if expiry + Span::SECOND <= now {
+            if expiry < now.floor(Span::SECOND) {
                 heap.pop()
             } else {
                 None
@@ -385,7 +431,7 @@ impl Queue {
             self.requeue_unschedulable(
                 now,
                 |_, _| true,
-                |pending, _| now - pending.since > MAX_TIME_UNSCHEDULABLE,
+                |pending, _| pending.is_due_for_flush(now),
             );
             self.forget_flushed_that_were_tried();
             self.flushed.extend(self.requeued.drain(earlier..));

@@ -4,8 +4,10 @@
 use std::path::PathBuf;
 
 use super::cluster::ClusterOptions;
-use super::programs::Binaries;
+use super::programs::{Binaries, inquiry};
+use super::runtime::runtime;
 use crate::base::{Error, ErrorKind, Result, Span};
+use crate::k8s::MinorVersion;
 use crate::results::TargetKind;
 use crate::scenario::Plan;
 
@@ -102,6 +104,15 @@ impl LiveOptions {
             }
         }
         Ok(())
+    }
+
+    /// Returns the version of the scheduler that a run would start, if there is one and it tells.
+    pub fn scheduler_version(&self) -> Result<Option<MinorVersion>> {
+        if self.api_server.is_shared_cluster() {
+            return Ok(None);
+        }
+        let program = self.scheduler_program()?;
+        Ok(runtime()?.block_on(inquiry::version_of(&program)))
     }
 
     /// Returns the absolute path of the scheduler binary to run.

@@ -8,12 +8,15 @@ use super::client::{Client, ClusterAccess, EVERYTHING};
 use super::runtime::runtime;
 use crate::base::Result;
 use crate::dump::Omissions;
+use crate::k8s::MinorVersion;
 use crate::k8s::kinds::{self, Relevance};
 
 /// What [`list_cluster`] left out.
 #[derive(Default)]
-pub(crate) struct ListingGaps {
+pub(crate) struct ListingReport {
     pub omissions: Omissions,
+    /// The API server's version, if it states one that can be read.
+    pub cluster_version: Option<MinorVersion>,
     /// A message for each kind that the cluster does not serve.
     pub not_served: Vec<String>,
     /// A message for each kind that the user may not list. Pods and nodes are never among them,
@@ -25,10 +28,13 @@ pub(crate) struct ListingGaps {
 pub(crate) fn list_cluster(
     access: &ClusterAccess,
     mut take: impl FnMut(Value),
-) -> Result<ListingGaps> {
+) -> Result<ListingReport> {
     runtime()?.block_on(async {
         let client = Client::for_cluster(access).await?;
-        let mut gaps = ListingGaps::default();
+        let mut report = ListingReport {
+            cluster_version: client.server_version().await,
+            ..ListingReport::default()
+        };
         // Pods are listed first, so that whatever a pod refers to already exists when its kind is
         // listed.
         for kind in kinds::read_by_scheduler().rev() {
@@ -36,7 +42,7 @@ pub(crate) fn list_cluster(
             let objects = client.all(kind);
             let outcome = objects.for_each(EVERYTHING, |mut object| {
                 has_listed_any = true;
-                if gaps.omissions.prune_as(kind, &mut object) == Relevance::Relevant {
+                if report.omissions.prune_as(kind, &mut object) == Relevance::Relevant {
                     take(object);
                 }
             });
@@ -49,11 +55,11 @@ pub(crate) fn list_cluster(
                 return Err(error);
             }
             if is_forbidden {
-                gaps.forbidden.push(error.to_string());
+                report.forbidden.push(error.to_string());
             } else {
-                gaps.not_served.push(error.to_string());
+                report.not_served.push(error.to_string());
             }
         }
-        Ok(gaps)
+        Ok(report)
     })
 }

@@ -2,6 +2,7 @@
 //! server, the scheduler, the user's `--companion` commands and the mock extenders, or a session in
 //! a shared cluster.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use super::client::Client;
 use super::cluster::{ClusterOptions, ClusterRun};
 use super::metrics::{Meter, warn_of_limiters};
 use super::options::{ApiServerKind, LiveOptions};
-use super::programs::{Programs, random_hex};
+use super::programs::{Programs, inquiry, random_hex};
 use super::schedulers::{Encoding, Launch, SchedulerProgram, SchedulerUnderTest};
 use crate::apiserver::{Endpoint, EndpointOptions, Local};
 use crate::base::{Error, Result, Seed, WarningCode, Warnings};
@@ -70,9 +71,10 @@ impl Testbed {
     ) -> Result<Backend> {
         let program = self.scheduler.program.clone();
         let gates = match &program {
-            Some(program) => program.settable_gates(&mut self.warnings).await,
-            None => Vec::new(),
+            Some(program) => program.settable_gates().await,
+            None => BTreeMap::new(),
         };
+        let mut server_gates = BTreeMap::new();
         let (kubeconfig, backend) = match &options.api_server {
             ApiServerKind::Cluster(cluster) => return self.join_cluster(plan, seed, cluster).await,
             ApiServerKind::Endpoint { latency } => {
@@ -81,15 +83,26 @@ impl Testbed {
                 (endpoint.kubeconfig(), Backend::local(endpoint.local()))
             }
             ApiServerKind::ControlPlane => {
+                let server = options.binaries.find("kube-apiserver")?;
+                server_gates = inquiry::settable_gates(&server, &plan.workload.feature_gates).await;
                 let kubeconfig = self
                     .programs
-                    .start_control_plane(&options.binaries, &gates)
+                    .start_control_plane(&options.binaries, &server_gates)
                     .await?;
                 let client = Client::for_own_server(&kubeconfig).await?;
                 self.client = Some(client.clone());
                 (kubeconfig, Backend::remote(client))
             }
         };
+        for (name, is_on) in &plan.workload.feature_gates {
+            if !gates.contains_key(name) && !server_gates.contains_key(name) {
+                let message = format!(
+                    "the workload sets {name} to {is_on}, which this scheduler has locked or does \
+                     not know"
+                );
+                self.warnings.raise(WarningCode::FeatureGateNotSet, message);
+            }
+        }
         if let Some(path) = &options.kubeconfig_copy {
             self.programs
                 .copy_kubeconfig(&kubeconfig.to_string(), path)?;

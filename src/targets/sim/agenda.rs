@@ -9,7 +9,7 @@ use crate::base::{AttemptTiming, Failure, Moment, NodeId, PodId, Span};
 use crate::scheduler::extenders::{ExtenderBind, Reply};
 
 /// A pod on its way to the node that it won.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Binding {
     pub pod: PodId,
     pub node: NodeId,
@@ -43,7 +43,10 @@ pub(super) struct AnsweredBind {
 pub(super) enum Due {
     /// A Permit plugin's time to allow the pod is up.
     PermitDeadline(PodId),
-    /// A successful attempt and its PreBind steps are over, and the bind begins.
+    /// A successful attempt is over, and the pod's PreBind steps begin.
+    StartPreBind(Binding),
+    EndPreBind(Binding),
+    /// A successful attempt is over, and the pod's bind begins.
     StartBind(Binding),
     /// An extender answers a bind call.
     ExtenderReplied(Box<AnsweredBind>),

@@ -110,7 +110,7 @@ impl Sim<'_> {
     /// period or a finalizer stays on its node, and terminates for this `cause`.
     pub(super) fn delete_pod(&mut self, pod: PodId, grace_period: GracePeriod, cause: Termination) {
         let Some(known) = self.scheduler.pod(pod) else {
-            // The pod's node is gone, or the pod had finished.
+            // The scheduler never saw the pod, because it had finished.
             self.tell(&Event::Deleted { pod });
             return;
         };

@@ -4,18 +4,59 @@ use std::sync::Arc;
 
 use super::Sim;
 use super::agenda::{AnsweredBind, BindInFlight, Binding, Due};
-use crate::base::{Event, Failure, Moment, PodId, Span};
+use crate::base::{Event, Failure, Moment, PodId};
+use crate::k8s::Change;
 
 impl Sim<'_> {
-    /// Has the pod's bind begin once the current cycle and the pod's PreBind steps are over.
+    /// Has the pod's bind begin once the current cycle is over.
     #[inline(always)]
-    pub(super) fn bind_after_cycle(&mut self, binding: Binding, pre_bind_time: Span) {
-        if pre_bind_time == Span::ZERO && !self.has_extenders {
-            self.send_binding(binding, self.busy_until);
+    pub(super) fn bind_after_cycle(&mut self, binding: Binding) {
+        if self.has_extenders {
+            self.agenda.add(self.busy_until, Due::StartBind(binding));
         } else {
-            self.agenda
-                .add(self.busy_until + pre_bind_time, Due::StartBind(binding));
+            self.send_binding(binding, self.busy_until);
         }
+    }
+
+    /// Has the pod's PreBind steps begin once the current cycle is over, and once its node has been
+    /// written into its status if the release does that.
+    pub(super) fn pre_bind_after_cycle(&mut self, binding: Binding) {
+        let mut start = self.busy_until;
+        if self.scheduler.rules.announces_chosen_node
+            && self.scheduler.nomination(binding.pod) != Some(binding.node)
+        {
+            start = self.rate_limiter.take(start) + self.costs.api_call_time();
+        }
+        self.agenda.add(start, Due::StartPreBind(binding));
+    }
+
+    pub(super) fn start_pre_bind(&mut self, binding: Binding) {
+        let time = self.scheduler.pre_bind(binding.pod, self.now);
+        self.in_pre_bind.insert(binding.pod, binding);
+        self.agenda.add(self.now + time, Due::EndPreBind(binding));
+    }
+
+    /// Begins the bind, unless a preemption has cancelled it meanwhile.
+    pub(super) fn end_pre_bind(&mut self, binding: Binding) {
+        if self.in_pre_bind.get(&binding.pod) == Some(&binding) {
+            self.in_pre_bind.remove(&binding.pod);
+            self.start_bind(binding);
+        }
+    }
+
+    /// Sends a victim that is in its PreBind steps back to the queue, if the release does that.
+    /// Returns whether it did, so that the victim need not be deleted.
+    pub(super) fn cancel_pre_bind(&mut self, victim: PodId) -> bool {
+        let release = self.plan.config.release;
+        if !self.in_pre_bind.contains_key(&victim)
+            || !release.has(Change::VictimsInPreBindAreCancelled)
+        {
+            return false;
+        }
+        if let Some(binding) = self.in_pre_bind.remove(&victim) {
+            self.fail_bind(binding, Failure::error("preempted by DefaultPreemption"));
+        }
+        true
     }
 
     pub(super) fn await_permit(&mut self, binding: Binding, deadlines: Vec<Moment>) {
@@ -30,9 +71,9 @@ impl Sim<'_> {
     /// Binds the pods whose wait at Permit the current cycle has ended.
     pub(super) fn bind_permitted_pods(&mut self) {
         let permitted: Vec<_> = self.scheduler.drain_permitted().collect();
-        for (pod, pre_bind_time) in permitted {
+        for pod in permitted {
             if let Some(binding) = self.awaiting_permit.remove(&pod) {
-                self.bind_after_cycle(binding, pre_bind_time);
+                self.pre_bind_after_cycle(binding);
             }
         }
     }

@@ -50,9 +50,8 @@ impl Sim<'_> {
                     queue_wait,
                 };
                 match next {
-                    NextStep::Bind { pre_bind_time } => {
-                        self.bind_after_cycle(binding, pre_bind_time)
-                    }
+                    NextStep::Bind => self.bind_after_cycle(binding),
+                    NextStep::PreBind => self.pre_bind_after_cycle(binding),
                     NextStep::AwaitPermit { deadlines } => self.await_permit(binding, deadlines),
                 }
                 if !self.awaiting_permit.is_empty() {
@@ -60,10 +59,11 @@ impl Sim<'_> {
                 }
             }
             Err(failed) => {
-                // The pod's status is patched inside the cycle, so the cycle waits for the rate
-                // limit.
-                self.busy_until = self.rate_limiter.take(self.busy_until);
                 let rejected = self.scheduler.put_back(pod, failed, now, self.busy_until);
+                if rejected.patches_status {
+                    // The patch is sent inside the cycle, so the cycle waits for the rate limit.
+                    self.busy_until = self.rate_limiter.take(self.busy_until);
+                }
                 let report = Due::Rejected {
                     pod,
                     failure: Arc::new(rejected.failure),
@@ -138,29 +138,42 @@ impl Sim<'_> {
 
     /// Schedules the deletion of a preemption's victims, for which the API calls run in parallel.
     fn start_preemption(&mut self, preemptor: PodId, preemption: &Preemption) {
-        let mut last_sent = self.busy_until;
-        for victim in &preemption.victims {
-            if !victim.is_terminating() {
-                for _ in 0..CALLS_PER_VICTIM {
-                    last_sent = last_sent.max(self.rate_limiter.take(self.busy_until));
-                }
+        for &pod in &preemption.displaced {
+            self.rate_limiter.take(self.busy_until);
+            if self.scheduler.is_unschedulable(pod) {
+                self.tell(&Event::Displaced { pod });
             }
         }
+        let victims: Vec<PodId> = preemption
+            .victims_to_delete()
+            .map(|victim| victim.id)
+            .collect();
+        if victims.is_empty() {
+            return;
+        }
+        let mut last_sent = self.busy_until;
+        for _ in 0..victims.len() as u64 * CALLS_PER_VICTIM {
+            last_sent = last_sent.max(self.rate_limiter.take(self.busy_until));
+        }
         let done = last_sent + self.costs.api_call_time().times(CALLS_PER_VICTIM);
-        let victims = preemption.victims.iter().map(|victim| victim.id).collect();
         self.agenda
             .add(done, Due::DeleteVictims { preemptor, victims });
-        if !self.preempts_in_background {
+        if !self.scheduler.rules.preempts_in_background {
             self.busy_until = done;
         }
     }
 
     pub(super) fn delete_victims(&mut self, preemptor: PodId, mut victims: Vec<PodId>) {
         victims.retain(|victim| self.scheduler.pod(*victim).is_some());
-        self.scheduler
-            .finish_preemption(preemptor, !victims.is_empty());
+        if victims.is_empty() {
+            self.scheduler.finish_preemption_without_victims(preemptor);
+        } else {
+            self.scheduler.finish_preemption(preemptor);
+        }
         for victim in victims {
-            self.delete_pod(victim, GracePeriod::Honor, Termination::Preempted);
+            if !self.cancel_pre_bind(victim) {
+                self.delete_pod(victim, GracePeriod::Honor, Termination::Preempted);
+            }
         }
     }
 }

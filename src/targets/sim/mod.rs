@@ -7,6 +7,7 @@ mod binding;
 mod cost;
 mod cost_file;
 mod cycles;
+mod feature_gates;
 mod preflight;
 #[cfg(test)]
 mod properties;
@@ -21,7 +22,6 @@ use rustc_hash::FxHashMap;
 pub(crate) use preflight::check;
 
 use self::agenda::{Agenda, BindInFlight, Binding, Due};
-use self::preflight::ASYNC_PREEMPTION;
 use self::stall_guard::StallGuard;
 use self::token_bucket::TokenBucket;
 use self::windows::Windows;
@@ -48,8 +48,8 @@ pub(crate) struct Sim<'a> {
     busy_until: Moment,
     rate_limiter: TokenBucket,
     has_extenders: bool,
-    /// Whether the next cycle may start while a preemption's victims are still being deleted.
-    preempts_in_background: bool,
+    /// The pods whose PreBind steps are under way.
+    in_pre_bind: FxHashMap<PodId, Binding>,
     /// The pods that a Permit plugin has made wait.
     awaiting_permit: FxHashMap<PodId, Binding>,
     /// The binds that an extender has yet to answer.
@@ -82,10 +82,6 @@ impl<'a> Sim<'a> {
         control: &'a Control,
     ) -> Result<Self> {
         let extenders = crate::extender::connect(&plan.mocks, &plan.config.extenders, seed)?;
-        let preempts_in_background = match plan.workload.feature_gates.get(ASYNC_PREEMPTION) {
-            Some(is_on) => *is_on,
-            None => plan.config.release.enables(ASYNC_PREEMPTION),
-        };
         Ok(Self {
             plan,
             costs,
@@ -96,7 +92,7 @@ impl<'a> Sim<'a> {
             agenda: Agenda::default(),
             busy_until: Moment::START,
             rate_limiter: TokenBucket::new(plan.config.rate_limit),
-            preempts_in_background,
+            in_pre_bind: FxHashMap::default(),
             awaiting_permit: FxHashMap::default(),
             extender_binds: Vec::new(),
             orders: Vec::new(),
@@ -194,6 +190,8 @@ impl<'a> Sim<'a> {
     fn handle(&mut self, due: Due) {
         match due {
             Due::PermitDeadline(pod) => self.reach_permit_deadline(pod),
+            Due::StartPreBind(binding) => self.start_pre_bind(binding),
+            Due::EndPreBind(binding) => self.end_pre_bind(binding),
             Due::StartBind(binding) => self.start_bind(binding),
             Due::ExtenderReplied(answered) => self.finish_extender_bind(*answered),
             Due::Bound(binding) => self.confirm_bind(binding),
@@ -246,7 +244,7 @@ impl<'a> Sim<'a> {
             sinks: self.sinks,
             ending,
             ended: self.now,
-            scheduler_version: format!("simulated v{}", self.plan.config.release.version),
+            scheduler_version: format!("simulated v{}", self.plan.config.release.version()),
             cost_model: Some(self.costs.without_probes()),
             time_spent: self
                 .costs

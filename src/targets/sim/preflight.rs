@@ -1,13 +1,11 @@
 //! Checks a plan against what the simulation can do. It refuses some features, and warns of others
 //! that it runs differently from a real cluster.
 
+use super::feature_gates;
 use crate::base::{Result, WarningCode, Warnings};
 use crate::input::Faults;
 use crate::scenario::Plan;
 use crate::scheduler::check_simulated;
-
-/// The only feature gate that the simulation can turn off.
-pub(super) const ASYNC_PREEMPTION: &str = "SchedulerAsyncPreemption";
 
 /// Refuses a plan whose scheduler config or pods need something that is not simulated.
 pub(crate) fn check(plan: &Plan) -> Result<()> {
@@ -15,30 +13,17 @@ pub(crate) fn check(plan: &Plan) -> Result<()> {
     faults.ok_or_record(plan.config.check_simulated());
     for sample in &plan.workload.sample_pods {
         faults.ok_or_record(check_simulated(sample));
+        faults.ok_or_record(sample.check_fields_exist_in(plan.config.release));
     }
+    faults.ok_or_record(feature_gates::check(plan));
     faults.finish()
 }
 
 pub(super) fn warnings(plan: &Plan) -> Warnings {
     let mut warnings = Warnings::default();
-    warn_of_feature_gates(plan, &mut warnings);
+    feature_gates::warn(plan, &mut warnings);
     warn_of_pods_that_cannot_start(plan, &mut warnings);
     warnings
-}
-
-fn warn_of_feature_gates(plan: &Plan, warnings: &mut Warnings) {
-    let release = plan.config.release;
-    for (gate, is_on) in &plan.workload.feature_gates {
-        if gate != ASYNC_PREEMPTION && release.enables(gate) != *is_on {
-            let simulated = if *is_on { "off" } else { "on" };
-            let message = format!(
-                "the workload sets {gate} to {is_on}, but the simulation has it {simulated}, as in \
-                 {}",
-                release.version
-            );
-            warnings.raise(WarningCode::FeatureGateNotSimulated, message);
-        }
-    }
 }
 
 fn warn_of_pods_that_cannot_start(plan: &Plan, warnings: &mut Warnings) {

@@ -40,7 +40,12 @@ impl Lowering<'_> {
     fn create_one(&mut self, document: Document, pod_group: &mut Option<GroupId>) -> Result<()> {
         let place = document.place.clone();
         lints::warn_of_object(&document, &mut self.workload.warnings);
-        let manifest = Manifest::decode(document, Decoding::Strict)?;
+        let decoding = if document.value["kind"] == "Pod" {
+            self.workload.pod_decoding(Decoding::Strict)
+        } else {
+            Decoding::Strict
+        };
+        let manifest = Manifest::decode(document, decoding)?;
         if manifest.metadata().name.is_empty() {
             return Err(place.error("give it a `metadata.name`"));
         }

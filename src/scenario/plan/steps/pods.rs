@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::lowering::{GeneratedPods, GroupPods, Lowering};
 use crate::base::limits::MAX_PODS;
 use crate::base::{Result, WarningCode};
-use crate::input::Place;
+use crate::input::{Decoding, Place};
 use crate::k8s::lints;
 use crate::scenario::plan::amounts::warn_of_distributions;
 use crate::scenario::plan::op::{ControllerSpec, Fill, Op, Pace, Task, Work};
@@ -100,7 +100,7 @@ impl Lowering<'_> {
             "a Pod or a workload",
         )?;
         lints::warn_of_object(&document, &mut self.workload.warnings);
-        PodBase::of(&document)
+        PodBase::of(&document, self.workload.pod_decoding(Decoding::Strict))
     }
 
     fn pod_count(&mut self, spec: &PodsSpec, base: &PodBase, step: &Place) -> Option<u64> {

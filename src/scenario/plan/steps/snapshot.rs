@@ -47,6 +47,7 @@ impl Lowering<'_> {
         let group = self.add_pod_group(name, GroupPods::Listed, place)?;
         let wait = self.wait_for(vec![group], spec.wait, spec.timeout.as_ref(), place)?;
         let dump = self.read_dump(spec, &place.key("from"))?;
+        self.workload.cluster_version = self.workload.cluster_version.max(dump.cluster_version);
         let factors = self.scale_factors(spec, &dump, place)?;
 
         let nodes = ScaledNodes::of(dump.nodes, factors.nodes);

@@ -5,6 +5,7 @@
 
 use super::state::Lowering;
 use crate::base::{Result, WarningCode};
+use crate::input::Decoding;
 use crate::input::Place;
 use crate::k8s::kinds::{self, Scope};
 use crate::scenario::plan::{AnySource, NodeSource, PodSource, Source};
@@ -35,7 +36,9 @@ impl Lowering<'_> {
         namespace: &str,
         extras: PodExtras,
     ) -> Result<PodSource> {
-        let (sample, make) = objects::pod_maker(blueprint, self.op_index, namespace, extras)?;
+        let decoding = self.workload.pod_decoding(Decoding::AnyCase);
+        let (sample, make) =
+            objects::pod_maker(blueprint, self.op_index, namespace, extras, decoding)?;
         let groups = self
             .groups_by_namespace
             .entry(namespace.to_owned())

@@ -31,7 +31,6 @@ pub(crate) struct KnownPod {
     phase: PodPhase,
     /// Whether the pod is counted in the current tally.
     is_tallied: bool,
-    was_refused_by_extender: bool,
 }
 
 impl KnownPod {
@@ -44,7 +43,6 @@ impl KnownPod {
             is_churned: false,
             phase: PodPhase::Queued,
             is_tallied: false,
-            was_refused_by_extender: false,
         }
     }
 
@@ -259,6 +257,9 @@ impl PodStore {
             Event::Requeued { pod } if self.is_in_phase(pod, PodPhase::Unschedulable) => {
                 self.set_phase(pod, PodPhase::Retrying, now);
             }
+            Event::Displaced { pod } if self.is_in_phase(pod, PodPhase::Retrying) => {
+                self.set_phase(pod, PodPhase::Unschedulable, now);
+            }
             Event::Rejected {
                 pod, ref failure, ..
             } => self.record_rejection(pod, failure, now),
@@ -281,14 +282,10 @@ impl PodStore {
     }
 
     fn record_rejection(&mut self, pod: PodId, failure: &Failure, now: Moment) {
-        let Some(known) = self.table.get_mut(pod).filter(|known| known.node.is_none()) else {
+        if self.get(pod).is_none_or(|known| known.node.is_some()) {
             return;
-        };
-        // An extender may change its mind with no event in the cluster, so waits give it a second
-        // chance.
-        let is_first_refusal = failure.by_extender && !known.was_refused_by_extender;
-        known.was_refused_by_extender |= failure.by_extender;
-        let phase = if failure.nominated || failure.is_error() || is_first_refusal {
+        }
+        let phase = if failure.nominated || failure.is_error() {
             PodPhase::Retrying
         } else {
             PodPhase::Unschedulable

@@ -23,7 +23,7 @@ impl Default for InterPodAffinityArgs {
 }
 
 impl PluginArgs for InterPodAffinityArgs {
-    fn check(&self, _: &Release, place: &Place, faults: &mut Faults) {
+    fn check(&self, _: Release, place: &Place, faults: &mut Faults) {
         let is_valid = (0..=100).contains(&self.hard_pod_affinity_weight);
         faults.require(
             is_valid,

@@ -57,7 +57,7 @@ pub(crate) struct AffinityCounts {
 }
 
 /// Whether the pod has terms of this role, and `other` matches all of them.
-pub(super) fn matches_all(context: CycleContext<'_>, role: TermRole, other: &Pod) -> bool {
+fn matches_all(context: CycleContext<'_>, role: TermRole, other: &Pod) -> bool {
     let mut terms = context.pod.spec.terms(role).peekable();
     terms.peek().is_some()
         && terms.all(|term| {

@@ -1,9 +1,10 @@
 //! InterPodAffinity places pods with, or away from, other pods. It applies both the pod's own terms
-//! and those of the pods already on nodes. This file has the scoring and the queueing hints.
+//! and those of the pods already on nodes. This file has the scoring.
 
 mod args;
 mod estimates;
 mod filtering;
+mod hints;
 
 use std::rc::Rc;
 
@@ -11,8 +12,9 @@ use smallvec::SmallVec;
 
 use self::args::InterPodAffinityArgs;
 use self::estimates::{note_walk_over, note_walk_over_all};
-use self::filtering::{AffinityCounts, matches_all};
-use crate::k8s::NodeInstance;
+use self::filtering::AffinityCounts;
+use self::hints::Hints;
+use crate::base::Fingerprint;
 use crate::scheduler::cluster::{
     Block, CandidateMask, DomainCounts, NodeState, Pod, PodDelta, Slot, TermRole, Triggers,
 };
@@ -23,6 +25,7 @@ use crate::scheduler::framework::{
 
 pub(super) struct InterPodAffinity {
     args: InterPodAffinityArgs,
+    hints: Hints,
 }
 
 /// Scores whole blocks. The caller makes sure that no sum can overflow.
@@ -59,12 +62,25 @@ impl Plugin for InterPodAffinity {
     type PreScoreState = SmallVec<[(Rc<DomainCounts>, i32); 4]>;
     type Reservation = ();
 
-    fn new(args: InterPodAffinityArgs, _: &mut Handle<'_>) -> Self {
-        Self { args }
+    fn new(args: InterPodAffinityArgs, handle: &mut Handle<'_>) -> Self {
+        let hints = Hints::of(handle.release);
+        Self { args, hints }
     }
 
     fn triggers(&self) -> Triggers {
         Triggers::POD_AFFINITY
+    }
+
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        // Even an empty block of terms keeps upstream from signing, so the manifest is read.
+        let affinity = &pod.spec.template.manifest["spec"]["affinity"];
+        if !affinity["podAffinity"].is_null() || !affinity["podAntiAffinity"].is_null() {
+            None
+        } else if self.args.ignore_preferred_terms_of_existing_pods {
+            Some(Fingerprint::default())
+        } else {
+            Some(Fingerprint::of(pod.spec.labels()))
+        }
     }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<AffinityCounts> {
@@ -190,31 +206,6 @@ impl Plugin for InterPodAffinity {
     }
 
     fn requeues(&self, context: CycleContext<'_>, event: ClusterEvent<'_>) -> bool {
-        let matches_affinity = |other| matches_all(context, TermRole::Required, other);
-        let matches_anti_affinity = |other| matches_all(context, TermRole::RequiredAnti, other);
-        let keys = |role| context.pod.spec.terms(role).map(|term| &*term.key.label);
-        let enters_domain = |from: &NodeInstance, to: &NodeInstance, key| {
-            let value = to.label(key);
-            value.is_some() && value != from.label(key)
-        };
-        let leaves_domain = |from, to, key| enters_domain(to, from, key);
-        match event {
-            ClusterEvent::PodAssigned(other) => matches_affinity(other),
-            ClusterEvent::PodRemoved(other) => matches_anti_affinity(other),
-            ClusterEvent::AssignedPodUpdated { old, new } => {
-                (matches_affinity(new) && !matches_affinity(old))
-                    || (matches_anti_affinity(old) && !matches_anti_affinity(new))
-            }
-            ClusterEvent::NodeAdded(node) => {
-                keys(TermRole::Required).any(|key| node.label(key).is_some())
-                    || keys(TermRole::RequiredAnti).next().is_some()
-            }
-            ClusterEvent::NodeUpdated { old, new } => {
-                event.reopens_node()
-                    || keys(TermRole::Required).any(|key| enters_domain(old, new, key))
-                    || keys(TermRole::RequiredAnti).any(|key| leaves_domain(old, new, key))
-            }
-            _ => false,
-        }
+        self.hints.requeues(context.pod, event)
     }
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::base::{WarningCode, Warnings};
 use crate::input::{Faults, Place};
 use crate::k8s::names::check_label_key;
-use crate::k8s::{NodeTemplate, Release};
+use crate::k8s::{Change, NodeTemplate, Release};
 use crate::scheduler::framework::PluginArgs;
 use crate::scheduler::plugins::weighted_resources::WeightedResources;
 
@@ -25,8 +25,14 @@ pub(super) struct ScoringStrategy {
     pub r#type: StrategyType,
     #[serde(default)]
     pub resources: WeightedResources,
-    #[serde(default)]
-    pub requested_to_capacity_ratio: Ratio,
+    requested_to_capacity_ratio: Option<Ratio>,
+}
+
+impl ScoringStrategy {
+    pub fn shape(&self) -> &[ShapePoint] {
+        let ratio = self.requested_to_capacity_ratio.as_ref();
+        ratio.map_or(&[], |ratio| &ratio.shape)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -51,7 +57,7 @@ pub(super) struct ShapePoint {
 }
 
 impl PluginArgs for FitArgs {
-    fn check(&self, _: &Release, place: &Place, faults: &mut Faults) {
+    fn check(&self, release: Release, place: &Place, faults: &mut Faults) {
         for (item_place, name) in place.key("ignoredResources").each(&self.ignored_resources) {
             faults.at(&item_place, check_label_key(name));
         }
@@ -74,7 +80,18 @@ impl PluginArgs for FitArgs {
                 "use a weight from 1 to 100",
             );
         }
-        let shape = &strategy.requested_to_capacity_ratio.shape;
+        let has_unused_ratio = strategy.requested_to_capacity_ratio.is_some()
+            && strategy.r#type != StrategyType::RequestedToCapacityRatio;
+        faults.require(
+            !(has_unused_ratio && release.has(Change::UnusedRatioIsRefused)),
+            &place.key("requestedToCapacityRatio"),
+            format_args!(
+                "kube-scheduler {} refuses this beside another strategy; remove it, or set `type: \
+                 RequestedToCapacityRatio`",
+                release.minor_version()
+            ),
+        );
+        let shape = strategy.shape();
         let place = place.key("requestedToCapacityRatio").key("shape");
         let lacks_shape =
             strategy.r#type == StrategyType::RequestedToCapacityRatio && shape.is_empty();
@@ -103,7 +120,7 @@ impl PluginArgs for FitArgs {
     fn warn(&self, nodes: &[Arc<NodeTemplate>], warnings: &mut Warnings) {
         let strategy = &self.scoring_strategy;
         strategy.resources.warn_of_unknown(nodes, warnings);
-        let has_shape = !strategy.requested_to_capacity_ratio.shape.is_empty();
+        let has_shape = !strategy.shape().is_empty();
         if has_shape && strategy.r#type != StrategyType::RequestedToCapacityRatio {
             let fix = "the scheduler config's `shape` is not used; set `type: \
                        RequestedToCapacityRatio` beside it";

@@ -7,14 +7,15 @@ mod by_columns;
 use smallvec::SmallVec;
 
 use self::args::{FitArgs, ShapePoint, StrategyType};
-use crate::base::Reason;
-use crate::k8s::NodeInstance;
+use crate::base::{Fingerprint, Reason};
 use crate::k8s::names::is_extended_resource;
+use crate::k8s::{FeatureGate, NodeInstance};
 use crate::scheduler::cluster::{Block, CandidateMask, NodeState, Pod, ResourceId};
 use crate::scheduler::framework::{
     ClusterEvent, Columns, CycleContext, ExtensionPoint, FilterResult, Handle, MAX_NODE_SCORE,
     Plugin, PreFilter, PreScore, Rejection, Reuse, Scores,
 };
+use crate::scheduler::plugins::signatures;
 
 pub(super) struct ResourcesFit {
     /// The extended resources that the filter does not check.
@@ -24,6 +25,7 @@ pub(super) struct ResourcesFit {
     weights: Vec<(ResourceId, i64)>,
     /// The curve of the RequestedToCapacityRatio strategy.
     shape: Vec<ShapePoint>,
+    watches_resizes: bool,
     /// The cached columns of the filter.
     free_columns: Columns,
     /// The cached columns of the score.
@@ -101,15 +103,16 @@ impl ResourcesFit {
                 .map_or(0, |point| point.score * SHAPE_SCALE),
         }
     }
+}
 
-    /// Whether the pod would fit the node if the node had no other pods.
-    fn fits_empty(&self, context: CycleContext<'_>, node: &NodeInstance) -> bool {
-        allocatable(node, "pods") > 0
-            && self.checked(context).all(|request| {
-                request.amount
-                    <= allocatable(node, context.cluster.resources.name(request.resource))
-            })
-    }
+/// Whether the pod would fit the node if the node had no other pods. This is for the queueing hint,
+/// which unlike the filter does not leave out ignored resources.
+fn fits_empty(context: CycleContext<'_>, node: &NodeInstance) -> bool {
+    let mut requests = context.pod.demand.to_fit.iter();
+    allocatable(node, "pods") > 0
+        && requests.all(|&(resource, amount)| {
+            amount <= allocatable(node, context.cluster.resources.name(resource))
+        })
 }
 
 /// Returns what the node's pods request, with a small default for CPU and memory where they request
@@ -157,6 +160,9 @@ impl Plugin for ResourcesFit {
         let strategy = &args.scoring_strategy;
         let weights = strategy.resources.or_default().into_iter();
         Self {
+            watches_resizes: handle
+                .release
+                .enables(FeatureGate::InPlacePodVerticalScaling),
             // Upstream replaces the configured list; it does not add to it.
             ignored: if left_to_extenders.is_empty() {
                 args.ignored_resources
@@ -168,10 +174,14 @@ impl Plugin for ResourcesFit {
             weights: weights
                 .filter_map(|(name, weight)| Some((handle.resources().intern(name)?, weight)))
                 .collect(),
-            shape: strategy.requested_to_capacity_ratio.shape.clone(),
+            shape: strategy.shape().to_vec(),
             free_columns: Columns::default(),
             usage_columns: Columns::default(),
         }
+    }
+
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        Some(signatures::of_requests(pod))
     }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<Self::PreFilterState> {
@@ -279,6 +289,11 @@ impl Plugin for ResourcesFit {
         let wanted = || to_fit.iter().map(|(resource, _)| *resource);
         match event {
             ClusterEvent::PodRemoved(_) | ClusterEvent::NominationDropped(_) => true,
+            ClusterEvent::AssignedPodUpdated { .. } | ClusterEvent::OwnPodUpdated { .. }
+                if !self.watches_resizes =>
+            {
+                false
+            }
             ClusterEvent::AssignedPodUpdated { old, new } => wanted()
                 .any(|resource| new.demand.held.get(resource) < old.demand.held.get(resource)),
             ClusterEvent::OwnPodUpdated { old } => old
@@ -286,14 +301,14 @@ impl Plugin for ResourcesFit {
                 .held
                 .iter()
                 .any(|(resource, was)| context.pod.demand.held.get(resource) < was),
-            ClusterEvent::NodeAdded(node) => self.fits_empty(context, node),
+            ClusterEvent::NodeAdded(node) => fits_empty(context, node),
             ClusterEvent::NodeUpdated { old, new } => {
                 let mut names = wanted()
                     .map(|resource| context.cluster.resources.name(resource))
                     .chain(["pods"]);
                 event.reopens_node()
                     || (names.any(|name| allocatable(new, name) > allocatable(old, name))
-                        && self.fits_empty(context, new))
+                        && fits_empty(context, new))
             }
             _ => false,
         }

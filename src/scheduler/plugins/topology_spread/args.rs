@@ -28,7 +28,7 @@ impl SpreadArgs {
 }
 
 impl PluginArgs for SpreadArgs {
-    fn check(&self, _: &Release, place: &Place, faults: &mut Faults) {
+    fn check(&self, _: Release, place: &Place, faults: &mut Faults) {
         let place = place.key("defaultConstraints");
         let is_used = self.default_constraints.is_empty() || self.listed_defaults().is_some();
         faults.require(

@@ -14,8 +14,9 @@ use self::args::SpreadArgs;
 use self::counting::{Applied, has_keys};
 use self::filtering::HardConstraint;
 use self::scoring::SoftConstraints;
+use crate::base::Fingerprint;
 use crate::k8s::api::{SpreadConstraint, WhenUnsatisfiable};
-use crate::k8s::names;
+use crate::k8s::{Change, names};
 use crate::scheduler::cluster::{
     Block, CandidateMask, NodeState, Pod, PodDelta, PodQuery, Slot, TopologySpreadConstraint,
     Triggers,
@@ -33,6 +34,7 @@ pub(super) struct TopologySpread {
     /// controller.
     defaults: Vec<TopologySpreadConstraint>,
     are_defaults_built_in: bool,
+    hints_count_nominated_pods: bool,
 }
 
 impl TopologySpread {
@@ -85,7 +87,7 @@ impl Plugin for TopologySpread {
     type PreScoreState = SoftConstraints;
     type Reservation = ();
 
-    fn new(args: SpreadArgs, _: &mut Handle<'_>) -> Self {
+    fn new(args: SpreadArgs, handle: &mut Handle<'_>) -> Self {
         let built_in = SYSTEM_DEFAULTS.map(|(key, max_skew)| SpreadConstraint {
             topology_key: key.to_owned(),
             max_skew,
@@ -100,11 +102,16 @@ impl Plugin for TopologySpread {
                 })
                 .collect(),
             are_defaults_built_in: args.listed_defaults().is_none(),
+            hints_count_nominated_pods: handle.release.has(Change::HintsCountNominatedPods),
         }
     }
 
     fn triggers(&self) -> Triggers {
         Triggers::SPREAD
+    }
+
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        (pod.spec.spread.is_empty() && self.defaults.is_empty()).then(Fingerprint::default)
     }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<Self::PreFilterState> {
@@ -202,12 +209,14 @@ impl Plugin for TopologySpread {
             ClusterEvent::PodAssigned(other) | ClusterEvent::PodRemoved(other) => {
                 hard.iter().any(|applied| is_counted(applied, other))
             }
+            ClusterEvent::NominationDropped(nominee) => {
+                (self.hints_count_nominated_pods || nominee.id == context.pod.id)
+                    && hard.iter().any(|applied| is_counted(applied, nominee))
+            }
             ClusterEvent::AssignedPodUpdated { old, new } => changes_match(old, new),
             ClusterEvent::OwnPodUpdated { old } => {
-                let tolerations_changed =
-                    old.spec.classes.tolerations != context.pod.spec.classes.tolerations;
                 changes_match(old, context.pod)
-                    || (tolerations_changed
+                    || (event.adds_toleration_to(context.pod)
                         && hard.iter().any(|applied| applied.spread.honors_taints))
             }
             ClusterEvent::NodeAdded(node) | ClusterEvent::NodeRemoved(node) => {

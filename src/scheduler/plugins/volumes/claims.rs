@@ -30,23 +30,34 @@ pub(super) fn claim_not_found(name: &str) -> String {
     format!("persistentvolumeclaim \"{name}\" not found")
 }
 
-/// Whether the event creates one of the pod's claims.
-pub(super) fn adds_claim_of(pod: &Pod, event: ClusterEvent<'_>) -> bool {
-    matches!(event, ClusterEvent::ObjectPut { old: None, .. })
-        && adds_or_updates_claim_of(pod, event)
+/// Which of a pod's claims a queueing hint looks at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum WatchedClaims {
+    All,
+    /// Only the claims that the pod names, and not those of its ephemeral volumes.
+    Named,
 }
 
-/// Whether the event creates or updates one of the pod's claims.
-pub(super) fn adds_or_updates_claim_of(pod: &Pod, event: ClusterEvent<'_>) -> bool {
-    let ClusterEvent::ObjectPut { new, .. } = event else {
-        return false;
-    };
-    let mut names = pod
-        .spec
-        .volumes()
-        .iter()
-        .filter_map(|volume| claim_name(pod, volume));
-    matches!(new.body, Body::Claim(_))
-        && new.key.namespace == pod.spec.namespace()
-        && names.any(|name| name == new.key.name)
+impl WatchedClaims {
+    /// Whether the event creates one of these claims.
+    pub fn are_added(self, pod: &Pod, event: ClusterEvent<'_>) -> bool {
+        matches!(event, ClusterEvent::ObjectPut { old: None, .. })
+            && self.are_added_or_updated(pod, event)
+    }
+
+    /// Whether the event creates or updates one of these claims.
+    pub fn are_added_or_updated(self, pod: &Pod, event: ClusterEvent<'_>) -> bool {
+        let ClusterEvent::ObjectPut { new, .. } = event else {
+            return false;
+        };
+        let mut names = pod
+            .spec
+            .volumes()
+            .iter()
+            .filter(|volume| self == Self::All || volume.ephemeral.is_none())
+            .filter_map(|volume| claim_name(pod, volume));
+        matches!(new.body, Body::Claim(_))
+            && new.key.namespace == pod.spec.namespace()
+            && names.any(|name| name == new.key.name)
+    }
 }

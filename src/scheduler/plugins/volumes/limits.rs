@@ -5,22 +5,25 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::claims::{adds_claim_of, claim_name, claim_not_found, count_attachable};
+use super::claims::{WatchedClaims, claim_name, claim_not_found, count_attachable};
 use super::storage::{SharedStorage, Storage};
-use crate::base::Reason;
-use crate::k8s::Body;
+use crate::base::{Fingerprint, Reason};
 use crate::k8s::api::{AttachmentSpec, CsiNode, MIGRATIONS, Migration, Volume};
+use crate::k8s::{Body, Change};
 use crate::scheduler::cluster::{NodeState, Pod, PodDelta, Slot, Triggers};
 use crate::scheduler::framework::{
     ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, NoArgs, Plugin, PreFilter,
     Rejection,
 };
+use crate::scheduler::plugins::signatures;
 
 // Each of these is a bit of a rejection, which `reason` turns into text.
 const LIMIT_EXCEEDED: usize = 0;
 const CLAIM_MISSING: usize = 1;
 
 pub(crate) struct VolumeLimits {
+    /// Every in-tree volume counts, whatever a node's CSINode lists as migrated.
+    is_all_migrated: bool,
     storage: SharedStorage,
 }
 
@@ -148,12 +151,17 @@ impl Plugin for VolumeLimits {
 
     fn new(_: NoArgs, handle: &mut Handle<'_>) -> Self {
         Self {
+            is_all_migrated: handle.release.has(Change::PortworxIsAlwaysMigrated),
             storage: handle.shared_state(Default::default),
         }
     }
 
     fn triggers(&self) -> Triggers {
         Triggers::VOLUMES
+    }
+
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        Some(signatures::of_volumes(pod))
     }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<Self::PreFilterState> {
@@ -203,12 +211,12 @@ impl Plugin for VolumeLimits {
             .pods
             .iter()
             .flat_map(|pod| attachable_volumes(pod, storage));
-        let mut used: FxHashSet<AttachableVolume> = of_pods
-            .filter(|volume| volume.counts_on(csi_node))
-            .collect();
+        let counts = |volume: &AttachableVolume| self.is_all_migrated || volume.counts_on(csi_node);
+        let mut used: FxHashSet<AttachableVolume> =
+            of_pods.filter(|volume| counts(volume)).collect();
         let new: Vec<&AttachableVolume> = wanted
             .iter()
-            .filter(|volume| volume.counts_on(csi_node) && !used.contains(volume))
+            .filter(|volume| counts(volume) && !used.contains(volume))
             .collect();
         for attachment in attachments.into_iter().flat_map(|all| all.values()) {
             if let Some(volume) = AttachableVolume::of_attachment(attachment, storage) {
@@ -266,7 +274,7 @@ impl Plugin for VolumeLimits {
                     .iter()
                     .any(|driver| driver.allocatable.count > old.limit(&driver.name)),
                 (_, Body::CsiNode(_)) => true,
-                _ => adds_claim_of(context.pod, event),
+                _ => WatchedClaims::All.are_added(context.pod, event),
             },
             ClusterEvent::ObjectRemoved(object) => {
                 let Body::Attachment(attachment) = &object.body else {

@@ -1,14 +1,16 @@
 //! VolumeRestrictions keeps pods from sharing a disk on one node, or a ReadWriteOncePod claim
 //! anywhere, where that is not allowed.
 
-use super::claims::{adds_claim_of, claim_not_found};
+use super::claims::{WatchedClaims, claim_not_found};
 use super::storage::SharedStorage;
+use crate::base::Fingerprint;
 use crate::k8s::api::Volume;
 use crate::scheduler::cluster::{NodeState, Pod, PodDelta, Slot, Triggers};
 use crate::scheduler::framework::{
     ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, NoArgs, Plugin, PreFilter,
     Rejection,
 };
+use crate::scheduler::plugins::signatures;
 
 // Each of these is an index into `REASONS`.
 const DISK_CONFLICT: usize = 0;
@@ -89,6 +91,10 @@ impl Plugin for VolumeRestrictions {
         Triggers::VOLUMES
     }
 
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        Some(signatures::of_volumes(pod))
+    }
+
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<ExclusiveVolumes> {
         let volumes = context.pod.spec.volumes();
         let storage = self.storage.borrow();
@@ -166,7 +172,7 @@ impl Plugin for VolumeRestrictions {
         };
         event.reopens_node()
             || matches!(event, ClusterEvent::NodeAdded(_))
-            || adds_claim_of(context.pod, event)
+            || WatchedClaims::Named.are_added(context.pod, event)
             || event.departed_pod().is_some_and(was_in_the_way)
     }
 }

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use super::claims::{adds_or_updates_claim_of, claim_not_found, count_attachable};
+use super::claims::{WatchedClaims, claim_not_found, count_attachable};
 use super::storage::{SharedStorage, Storage};
+use crate::base::Fingerprint;
 use crate::k8s::api::BindingMode;
 use crate::k8s::names::{BETA_REGION, BETA_ZONE, REGION, ZONE};
 use crate::k8s::{Body, Labels};
@@ -12,6 +13,7 @@ use crate::scheduler::framework::{
     ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, NoArgs, Plugin, PreFilter,
     Rejection,
 };
+use crate::scheduler::plugins::signatures;
 
 /// The index of the only entry of `REASONS`.
 const ZONE_CONFLICT: usize = 0;
@@ -115,6 +117,10 @@ impl Plugin for VolumeZone {
         Triggers::VOLUMES
     }
 
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        Some(signatures::of_volumes(pod))
+    }
+
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<Self::PreFilterState> {
         if count_attachable(context.pod) == 0 {
             return PreFilter::Skip;
@@ -160,7 +166,7 @@ impl Plugin for VolumeZone {
                 KEYS.iter()
                     .any(|(key, _)| old.metadata.labels.get(*key) != new.metadata.labels.get(*key))
             }),
-            _ => adds_or_updates_claim_of(context.pod, event),
+            _ => WatchedClaims::Named.are_added_or_updated(context.pod, event),
         }
     }
 }

@@ -18,6 +18,7 @@ use super::transport::Transport;
 use super::{Client, identity};
 use crate::base::{Error, Result};
 use crate::input::choices;
+use crate::k8s::MinorVersion;
 
 /// A cluster that the user named. There is deliberately no way to mean the current context.
 #[derive(Clone, Debug)]
@@ -60,6 +61,12 @@ impl Client {
         };
         let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
         Self::new(config.map_err(|error| kubeconfig_error(&error))?)
+    }
+
+    /// Returns `None` if the server does not tell its version.
+    pub async fn server_version(&self) -> Option<MinorVersion> {
+        let version = self.kube.apiserver_version().await.ok()?;
+        MinorVersion::parse(&version.git_version)
     }
 
     /// Connects, and returns the server's version too. A wrong address fails at once, but an outage

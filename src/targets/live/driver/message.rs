@@ -105,7 +105,6 @@ mod tests {
         Failure {
             kind: parse_failure_kind(reason, message),
             nominated: false,
-            by_extender: false,
         }
     }
 

@@ -165,7 +165,6 @@ impl TrackedPod {
         let failure = Arc::new(Failure {
             kind: parse_failure_kind(&condition.reason, &condition.message),
             nominated: nominated_node.is_some(),
-            by_extender: false,
         });
         let event = Event::Rejected {
             pod,

@@ -9,10 +9,11 @@ use std::process::{Command, Stdio};
 use crate::base::{Error, Result};
 use crate::k8s::DEFAULT_RELEASE;
 
-pub(crate) const DEFAULT_VERSION: &str = DEFAULT_RELEASE.version;
+pub(crate) const DEFAULT_VERSION: &str = DEFAULT_RELEASE.version();
 const PROGRAMS: [&str; 4] = ["kube-scheduler", "kube-apiserver", "etcd", "kubectl"];
 const INSTALLERS: [&str; 4] = ["micromamba", "mamba", "conda", "pixi"];
-const SUPPORTED_MINORS: std::ops::RangeInclusive<u32> = 32..=34;
+/// Older releases lack metrics that a run reads.
+const OLDEST_MINOR: u32 = 32;
 
 /// Where to look for the Kubernetes programs.
 #[derive(Clone, Debug, Default)]
@@ -43,7 +44,15 @@ impl Binaries {
                     "no {program} {version}; run `schedbench setup --version {version}`"
                 ))
             };
-            return in_folder(&release_folder(version)?.join("bin"), program).ok_or_else(missing);
+            let cached = |version| {
+                release_folder(version).map(|folder| in_folder(&folder.join("bin"), program))
+            };
+            let mut found = cached(version)?;
+            if *version == DEFAULT_RELEASE.minor_version().to_string() {
+                // A plain `setup` installs this release under its full version.
+                found = found.or(cached(DEFAULT_VERSION)?);
+            }
+            return found.ok_or_else(missing);
         }
         let cached = || in_folder(&release_folder(DEFAULT_VERSION).ok()?.join("bin"), program);
         let fix = "run `schedbench setup`, or name the folder that holds it with --bin-dir";
@@ -81,12 +90,10 @@ fn release_folder(version: &str) -> Result<PathBuf> {
 fn check_version(version: &str) -> Result<()> {
     let parts: Option<Vec<u32>> = version.split('.').map(|part| part.parse().ok()).collect();
     match parts.as_deref() {
-        Some([1, minor] | [1, minor, _]) if SUPPORTED_MINORS.contains(minor) => Ok(()),
+        Some([1, minor] | [1, minor, _]) if *minor >= OLDEST_MINOR => Ok(()),
         _ => Err(Error::input(format!(
-            "`{version}` is not a supported Kubernetes release; use 1.{} to 1.{}, such as 1.33 or \
-             {DEFAULT_VERSION}",
-            SUPPORTED_MINORS.start(),
-            SUPPORTED_MINORS.end()
+            "`{version}` is not a supported Kubernetes release; use 1.{OLDEST_MINOR} or a later one, \
+             such as {DEFAULT_VERSION}"
         ))),
     }
 }
@@ -162,16 +169,16 @@ mod tests {
     #[test]
     fn only_supported_releases_name_a_cache_folder() {
         assert!(
-            ["1.32", "1.33.4", "1.34.3"]
+            ["1.32", "1.33.4", "1.34.3", "1.40"]
                 .iter()
                 .all(|version| check_version(version).is_ok())
         );
-        for version in ["1.31.0", "1.35", "2.34", "1.34.3.1", "../1.34", "v1.34", ""] {
+        for version in ["1.31.0", "2.34", "1.34.3.1", "../1.34", "v1.34", ""] {
             assert!(
                 check_version(version)
                     .unwrap_err()
                     .to_string()
-                    .contains("use 1.32 to 1.34"),
+                    .contains("use 1.32 or a later one"),
                 "{version}"
             );
         }

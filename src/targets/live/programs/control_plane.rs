@@ -1,6 +1,7 @@
 //! Starts etcd and kube-apiserver on loopback, for `--target control-plane`. No controller manager
 //! runs beside them.
 
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::process::Command;
 
@@ -29,7 +30,7 @@ impl Programs {
     pub async fn start_control_plane(
         &mut self,
         binaries: &Binaries,
-        gates: &[(String, bool)],
+        gates: &BTreeMap<String, bool>,
     ) -> Result<Value> {
         let mut server = Command::new(binaries.find("kube-apiserver")?);
         let etcd_url = self.start_etcd(binaries).await?;

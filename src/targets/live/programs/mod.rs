@@ -5,11 +5,13 @@
 mod authority;
 mod binaries;
 mod control_plane;
+pub(super) mod inquiry;
 mod process;
 
 mod secure_port;
 mod usage;
 
+use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -255,7 +257,7 @@ pub(crate) fn random_hex<const BYTES: usize>() -> Result<String> {
     Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
-pub(crate) fn feature_gates_flag(gates: &[(String, bool)]) -> Option<String> {
+pub(crate) fn feature_gates_flag(gates: &BTreeMap<String, bool>) -> Option<String> {
     let settings: Vec<String> = gates
         .iter()
         .map(|(name, is_on)| format!("{name}={is_on}"))

@@ -1,12 +1,13 @@
 //! What a live run needs to know of the scheduler that it measures.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
 
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
-use crate::base::{Result, Span, Warnings};
+use crate::base::{Result, Span};
 use crate::k8s::PodInstance;
 use crate::scheduler::config::ExtenderConfig;
 use crate::targets::live::metrics::MetricsSource;
@@ -46,12 +47,8 @@ pub(crate) trait SchedulerProgram {
     /// Returns a part of its User-Agent that tells its watches from those of other clients.
     fn user_agent(&self) -> &str;
 
-    /// Returns those of the workload's feature gates that it accepts, and warns of the rest. An API
-    /// server that the run starts gets the same gates.
-    fn settable_gates<'a>(
-        &'a self,
-        warnings: &'a mut Warnings,
-    ) -> LocalBoxFuture<'a, Vec<(String, bool)>>;
+    /// Returns those of the workload's feature gates that it accepts.
+    fn settable_gates(&self) -> LocalBoxFuture<'_, BTreeMap<String, bool>>;
 
     /// Starts it among `programs`, and returns once it is ready for pods.
     fn launch<'a>(
@@ -65,7 +62,7 @@ pub(crate) trait SchedulerProgram {
 pub(crate) struct Launch<'a> {
     pub kubeconfig: &'a Path,
     pub encoding: Encoding,
-    pub feature_gates: &'a [(String, bool)],
+    pub feature_gates: &'a BTreeMap<String, bool>,
     /// The entries of the mock extenders, in the form of a KubeSchedulerConfiguration's.
     pub mock_extenders: Vec<Value>,
 }

@@ -3,10 +3,10 @@
 use serde::Deserialize;
 
 use crate::input::{Faults, Ignored, Place};
-use crate::k8s::Release;
+use crate::k8s::{FeatureGate, Release};
 use crate::scheduler::framework::PluginArgs;
 
-const CAPACITY_SCORING: &str = "StorageCapacityScoring";
+const CAPACITY_SCORING: FeatureGate = FeatureGate::StorageCapacityScoring;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -16,7 +16,7 @@ pub(crate) struct VolumeBindingArgs {
 }
 
 impl PluginArgs for VolumeBindingArgs {
-    fn check(&self, release: &Release, place: &Place, faults: &mut Faults) {
+    fn check(&self, release: Release, place: &Place, faults: &mut Faults) {
         faults.require(
             self.bind_timeout_seconds >= 0,
             &place.key("bindTimeoutSeconds"),

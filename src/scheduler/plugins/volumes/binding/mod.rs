@@ -1,5 +1,5 @@
 //! VolumeBinding checks that a node can reach a pod's bound volumes, and that the pod's other
-//! claims can be bound or provisioned there. Its Reserve step then binds those claims.
+//! claims can be bound or provisioned there. Its Reserve and PreBind steps then bind those claims.
 
 mod args;
 mod node_fit;
@@ -13,15 +13,17 @@ use self::args::VolumeBindingArgs;
 use self::node_fit::{check_bound, choose_volumes};
 use self::pod_claims::{PodClaims, pod_claims};
 use self::reservation::VolumeReservation;
-use super::claims::{adds_or_updates_claim_of, count_attachable};
+use super::claims::{WatchedClaims, count_attachable};
 use super::storage::SharedStorage;
-use crate::base::Span;
+use crate::base::{Fingerprint, Span};
 use crate::k8s::Body;
 use crate::k8s::api::{self, MIGRATED_PLUGINS, PersistentVolume};
-use crate::scheduler::cluster::{NodeState, Triggers};
+use crate::scheduler::cluster::{NodeState, Pod, Triggers};
 use crate::scheduler::framework::{
-    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, Plugin, PreFilter, Rejection,
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, Plugin, PreBind, PreFilter,
+    Rejection,
 };
+use crate::scheduler::plugins::signatures;
 
 /// How often upstream's PreBind step looks whether the claims are bound. It waits before the
 /// first look.
@@ -56,6 +58,10 @@ impl Plugin for VolumeBinding {
 
     fn triggers(&self) -> Triggers {
         Triggers::VOLUMES
+    }
+
+    fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
+        Some(signatures::of_volumes(pod))
     }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<Self::PreFilterState> {
@@ -111,12 +117,14 @@ impl Plugin for VolumeBinding {
     ) -> Option<VolumeReservation> {
         let storage = &mut self.storage.borrow_mut();
         let choices = choose_volumes(&claims?.delayed, &node.info, storage).ok()?;
-        VolumeReservation::assume(&choices, &node.info.name, storage)
+        VolumeReservation::assume(&choices, &node.info, storage)
     }
 
-    fn pre_bind(&self, reservation: &mut VolumeReservation) -> Span {
-        reservation.mark_stored();
-        POLL_PERIOD
+    fn pre_bind(&self, reservation: &mut VolumeReservation) -> PreBind {
+        PreBind {
+            time: POLL_PERIOD,
+            writes: std::mem::take(reservation).complete(&mut self.storage.borrow_mut()),
+        }
     }
 
     fn unreserve(&self, reservation: VolumeReservation) {
@@ -154,7 +162,7 @@ impl Plugin for VolumeBinding {
                 | Body::CsiNode(_)
                 | Body::StorageCapacity(_),
             ) => true,
-            _ => adds_or_updates_claim_of(context.pod, event),
+            _ => WatchedClaims::All.are_added_or_updated(context.pod, event),
         }
     }
 }

@@ -62,7 +62,7 @@ mod tests {
         config.complete(&Launch {
             kubeconfig: Path::new("ours"),
             encoding: Encoding::JsonOrProtobuf,
-            feature_gates: &[],
+            feature_gates: &Default::default(),
             mock_extenders: vec![json!({"urlPrefix": "mock"})],
         })
     }

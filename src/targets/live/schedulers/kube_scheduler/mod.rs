@@ -1,7 +1,6 @@
 //! kube-scheduler, or a user's own build of it, as the scheduler under test.
 
 mod config;
-mod feature_gates;
 mod metrics;
 
 use std::collections::BTreeMap;
@@ -14,10 +13,10 @@ use futures::future::LocalBoxFuture;
 use self::config::{Config, Parallelism};
 use self::metrics::KubeSchedulerMetrics;
 use super::under_test::{Launch, Launched, PodAssignment, SchedulerProgram, SchedulerUnderTest};
-use crate::base::{Result, Span, Warnings};
+use crate::base::{Result, Span};
 use crate::scenario::Plan;
 use crate::targets::live::options::LiveOptions;
-use crate::targets::live::programs::{Programs, feature_gates_flag};
+use crate::targets::live::programs::{Programs, feature_gates_flag, inquiry};
 
 const NAME: &str = "kube-scheduler";
 
@@ -65,15 +64,8 @@ impl SchedulerProgram for KubeScheduler {
         "/scheduler"
     }
 
-    fn settable_gates<'a>(
-        &'a self,
-        warnings: &'a mut Warnings,
-    ) -> LocalBoxFuture<'a, Vec<(String, bool)>> {
-        Box::pin(feature_gates::settable_gates(
-            &self.binary,
-            &self.wanted_gates,
-            warnings,
-        ))
+    fn settable_gates(&self) -> LocalBoxFuture<'_, BTreeMap<String, bool>> {
+        Box::pin(inquiry::settable_gates(&self.binary, &self.wanted_gates))
     }
 
     fn launch<'a>(

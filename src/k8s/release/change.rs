@@ -1,0 +1,41 @@
+//! The changes of behaviour between releases that no feature gate controls.
+
+/// Something that kube-scheduler does from some release on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Change {
+    /// Of the nodes with the highest score, the one at the top of a heap wins. Before, the winner
+    /// was drawn at random.
+    TiesFollowHeapOrder,
+    /// DynamicResources has a Score step.
+    DynamicResourcesScores,
+    /// A failed attempt clears the pod's nomination if the profile has no PostFilter plugin, and
+    /// an error does so whatever the feature gates.
+    FailuresClearNomination,
+    /// The bind of a nominated pod no longer looks like a deletion to other pods.
+    BindOfNomineeIsNoDeletion,
+    /// A preemptor is held back until all of its victims are deleted, and is not activated if they
+    /// were gone already. Before, it was let go ahead of the last victim's deletion.
+    PreemptorWaitsForLastVictim,
+    /// NodeResourcesBalancedAllocation scores how the pod changes a node's balance, and not the
+    /// balance itself.
+    BalanceScoresTheDifference,
+    /// ImageLocality counts the images of image volumes.
+    ImageVolumesScore,
+    /// Portworx volumes count against a CSI driver's limit on every node.
+    PortworxIsAlwaysMigrated,
+    /// NodeResourcesFit refuses a `requestedToCapacityRatio` that its strategy does not use.
+    UnusedRatioIsRefused,
+    /// Profiles have the extension points `placementGenerate` and `placementScore`.
+    PlacementPointsExist,
+    /// The queueing hints of InterPodAffinity and PodTopologySpread treat a nominated pod like an
+    /// assigned one.
+    HintsCountNominatedPods,
+    /// InterPodAffinity also requeues a pod whose own labels change, or that the anti-affinity of
+    /// a deleted pod had kept away.
+    AffinityHintsLookBothWays,
+    /// A victim that is in its PreBind steps goes back to the queue, and is not deleted.
+    VictimsInPreBindAreCancelled,
+    /// NodeDeclaredFeatures knows of user namespaces on the host's network, and its message no
+    /// longer lists the features that a node lacks.
+    DeclaredFeaturesReachBeta,
+}
