@@ -7,5 +7,8 @@ if [ ! -d "$shared/conformance" ]; then
   exit 0
 fi
 python3 "$shared/conformance/check.py" "$SCHEDBENCH"
+for version in 1.35 1.36; do
+  python3 "$shared/conformance/check.py" "$SCHEDBENCH" --kube-version "$version"
+done
 python3 .ci/checks/scheduler_perf.py "$SCHEDBENCH" "$shared/scheduler_perf"
 python3 .ci/checks/oracle.py "$SCHEDBENCH" "$shared/scheduler_perf"

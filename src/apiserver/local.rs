@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use super::gate::WriteRequest;
 use super::json::{get_or_insert, set, set_default, text};
 use super::refusal::ApiResult;
 use super::resource::Resource;
@@ -131,6 +132,18 @@ impl Local {
         let mut store = self.0.store();
         let (_, key) = ObjectRef::pod(namespace, pod).locate(&mut store)?;
         store.bind(&key, &json!({"target": {"name": node}}))
+    }
+
+    /// Binds a pod for a client, which means that the bind can be held back like its other writes.
+    pub async fn bind_for_client(&self, namespace: &str, pod: &str, node: &str) -> ApiResult<()> {
+        let describe = || WriteRequest {
+            resource: "pods/binding".to_owned(),
+            namespace: namespace.to_owned(),
+            name: pod.to_owned(),
+            body: json!({"target": {"name": node}}),
+        };
+        let bind = || self.bind(namespace, pod, node);
+        self.0.gate.pass(describe, bind).await
     }
 
     /// Subscribes to every later change of any pod, whoever makes it. Changes arrive in order.

@@ -5,6 +5,7 @@
 //! loopback, and [`Local`] changes it from inside this process.
 
 mod credentials;
+mod gate;
 mod http;
 mod json;
 mod local;
@@ -22,8 +23,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tokio::net::TcpListener;
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinHandle;
 
+pub(crate) use self::gate::{HeldAnswer, HeldWrite, WriteRequest};
 pub(crate) use self::local::{Local, ObjectRef};
 pub(crate) use self::refusal::Refusal;
 pub(crate) use self::request_log::RequestCount;
@@ -74,6 +77,13 @@ impl Endpoint {
     /// Returns a handle that changes the endpoint's objects without HTTP.
     pub fn local(&self) -> Local {
         Local::new(self.state.clone())
+    }
+
+    /// Holds back every later write of a client, other than that of an Event, and returns the
+    /// channel on which they arrive. From then on a deletion is a single change, too.
+    pub fn hold_writes(&self) -> UnboundedReceiver<HeldWrite> {
+        self.state.store().deletes_in_one_change = true;
+        self.state.gate.close()
     }
 
     /// Counts the HTTP requests so far, sorted by resource and verb.

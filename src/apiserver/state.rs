@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use super::credentials::{Credentials, random_bytes};
+use super::gate::Gate;
 use super::request_log::RequestLog;
 use super::store::Store;
 use crate::base::Result;
@@ -17,6 +18,7 @@ pub(super) struct EndpointState {
     /// Signalled whenever a watch asks for more changes, and when it ends.
     pub watch_progress: Notify,
     pub credentials: Credentials,
+    pub gate: Gate,
     /// How long each HTTP request waits before it takes effect.
     pub latency: Duration,
 }
@@ -29,6 +31,7 @@ impl EndpointState {
             request_log: Mutex::default(),
             watch_progress: Notify::new(),
             credentials: Credentials::generate()?,
+            gate: Gate::default(),
             latency,
         })
     }

@@ -104,6 +104,20 @@ pub(crate) enum PostFilterNote {
     NoPreemptionCandidate(ReasonCounts),
 }
 
+impl PostFilterNote {
+    pub const VICTIMS_ARE_TERMINATING: &str =
+        "preemption: not eligible due to a terminating pod on the nominated node.";
+
+    fn gives_up_preemption(&self) -> bool {
+        match self {
+            Self::Text(text) => {
+                text.contains("preemption: ") && !text.contains(Self::VICTIMS_ARE_TERMINATING)
+            }
+            Self::NoPreemptionCandidate(_) => true,
+        }
+    }
+}
+
 impl Failure {
     pub fn error(message: impl Into<Reason>) -> Self {
         Self {
@@ -114,6 +128,16 @@ impl Failure {
 
     pub fn is_error(&self) -> bool {
         matches!(self.kind, FailureKind::Error(_))
+    }
+
+    /// Whether the pod is nominated to a node that its victims are about to leave. A pod can also
+    /// keep a nomination that leads nowhere, as when an extender rejects that node.
+    pub fn awaits_victims(&self) -> bool {
+        let notes = match &self.kind {
+            FailureKind::PreFilter { notes, .. } | FailureKind::Filter { notes, .. } => &notes[..],
+            FailureKind::NoNodes | FailureKind::Error(_) => &[],
+        };
+        self.nominated && !notes.iter().any(PostFilterNote::gives_up_preemption)
     }
 
     /// Calls `visit` with the text of each reason, without node counts. The same reason may be

@@ -1,15 +1,18 @@
-//! `schedbench verify`: runs scenarios on the real kube-scheduler, and checks each of its decisions
+//! `schedbench verify`: runs scenarios on the real kube-scheduler, and checks each of its attempts
 //! against schedbench's simulated scheduler.
 
-use std::fmt::Write;
 use std::path::PathBuf;
 
 use super::live::BinaryFlags;
 use super::progress_bar::Bar;
 use super::selection::Workloads;
 use super::{Exit, explain, output, signals};
-use crate::base::{Result, Seed, Span};
-use crate::runner::verify::{Agreement, verify};
+use crate::base::{Result, Span};
+use crate::runner::Runner;
+use crate::runner::target::Target;
+use crate::runner::verify::{
+    Agreement, Difference, FinalPlacements, Side, Standing, Tally, verify,
+};
 use crate::targets::Ending;
 use crate::targets::live::{ApiServerKind, LiveOptions};
 
@@ -25,10 +28,35 @@ pub(super) struct Args {
     /// Your own build of the scheduler
     #[arg(long, value_name = "FILE")]
     scheduler_bin: Option<PathBuf>,
+    /// Also run each scenario under `sim` alone, and compare where the pods stand at the end. For
+    /// scenarios in which each change waits until the pods have settled
+    #[arg(long)]
+    final_placements: bool,
+}
+
+impl Args {
+    /// Returns a runner for the real scheduler, which plans by the rules of its release.
+    fn runner(&self) -> Result<Runner> {
+        let api_server = ApiServerKind::Endpoint {
+            latency: Span::ZERO,
+        };
+        let binaries = self.binaries.binaries()?;
+        let version = binaries.version.clone();
+        let options = LiveOptions {
+            scheduler: self.scheduler_bin.clone(),
+            ..LiveOptions::new(api_server, binaries)
+        };
+        let (target, release) = Target::Live(Box::new(options)).at_version(version.as_deref())?;
+        Ok(Runner {
+            target,
+            release,
+            ..self.workloads.runner()
+        })
+    }
 }
 
 pub(super) fn run(args: &Args) -> Result<Exit> {
-    let runner = args.workloads.runner();
+    let runner = args.runner()?;
     let selection = args
         .workloads
         .scenarios
@@ -38,25 +66,21 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
         .iter()
         .map(|entry| selection.plan(entry, &runner))
         .collect::<Result<_>>()?;
-    let api_server = ApiServerKind::Endpoint {
-        latency: Span::ZERO,
-    };
-    let options = LiveOptions {
-        scheduler: args.scheduler_bin.clone(),
-        ..LiveOptions::new(api_server, args.binaries.binaries()?)
+    let final_placements = if args.final_placements {
+        FinalPlacements::Compare
+    } else {
+        FinalPlacements::Skip
     };
     signals::interrupt_on_stop(runner.control.clone())?;
     let mut exit = Exit::Success;
-    let mut agreed = 0;
-    let mut decisions = 0;
+    let mut decisions = Tally::default();
     for plan in &plans {
         let bar = Bar::of_binds(
             &plan.name,
             plan.workload.expected_pods,
             runner.control.clone(),
         );
-        let (agreement, ending) =
-            verify(plan, Seed(runner.seed), options.clone(), &runner.control)?;
+        let (agreement, ending) = verify(plan, &runner, final_placements)?;
         drop(bar);
         let description = output::sanitize(&describe(&plan.name, &agreement));
         if agreement.first_difference.is_some() {
@@ -64,8 +88,8 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
         } else {
             output::print_unless_quiet(&description)?;
         }
-        agreed += agreement.agreed;
-        decisions += agreement.decisions;
+        decisions.agreed += agreement.decisions.agreed;
+        decisions.compared += agreement.decisions.compared;
         exit = exit.max(match ending {
             Ending::Interrupted => return Ok(Exit::Interrupted),
             Ending::Failed(error) => {
@@ -77,54 +101,96 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
         });
     }
     if plans.len() > 1 {
-        output::print_unless_quiet(&format!("In all: {}", share(agreed, decisions)))?;
+        output::print_unless_quiet(&format!("In all: {}", share(decisions)))?;
     }
     Ok(exit)
 }
 
 /// Says how many decisions agree. The share is rounded down, so only full agreement shows as 100%.
-fn share(agreed: u64, decisions: u64) -> String {
-    let Some(hundredths_of_percent) = (agreed * 10_000).checked_div(decisions) else {
+fn share(decisions: Tally) -> String {
+    let Tally { agreed, compared } = decisions;
+    let Some(hundredths_of_percent) = (agreed * 10_000).checked_div(compared) else {
         return "no decision was taken".to_owned();
     };
     let percent = hundredths_of_percent as f64 / 100.0;
-    format!("{agreed} of {decisions} decisions agree ({percent}%)")
+    format!("{agreed} of {compared} decisions agree ({percent}%)")
 }
 
 fn describe(name: &str, agreement: &Agreement) -> String {
-    let mut text = format!("{name}: {}", share(agreement.agreed, agreement.decisions));
+    let Tally { agreed, compared } = agreement.retries;
+    let mut lines = vec![
+        format!("{name}: {}", share(agreement.decisions)),
+        format!("  retries: {agreed} of {compared} agree"),
+    ];
     if let Some(real) = &agreement.real {
         let simulated = &agreement.simulated;
-        _ = write!(
-            text,
-            "\n  attempts: {} simulated, {} real",
+        lines.push(format!(
+            "  attempts: {} simulated, {} real",
             simulated.attempts, real.attempts
-        );
-        if real.attempts > simulated.attempts {
-            text.push_str(
-                " (a retry that ends as the last one did shows nothing in the API, and is not \
-                 compared)",
-            );
-        }
-        _ = write!(
-            text,
-            "\n  nodes scored: {} simulated, {} real",
+        ));
+        lines.push(format!(
+            "  nodes scored: {} simulated, {} real",
             simulated.nodes_scored, real.nodes_scored
-        );
+        ));
+    }
+    lines.push(format!(
+        "  left to chance: {} draws among nodes, {} contests among pods",
+        agreement.draws, agreement.contests
+    ));
+    if let Some(Tally { agreed, compared }) = agreement.placements {
+        lines.push(format!("  final placements: {agreed} of {compared} agree"));
     }
     if let Some(difference) = &agreement.first_difference {
-        let decision = difference.decision;
-        let pod = &difference.simulated.pod;
-        let real = &difference.real;
-        _ = write!(
-            text,
-            "\n\nThe first difference is decision {decision}, on {pod}. The real scheduler {real}"
-        );
-        _ = write!(
-            text,
-            "\nBy the simulated core, {}\n",
-            explain::text(&difference.simulated, explain::DEFAULT_TOP)
-        );
+        lines.push(format!("\n{}\n", describe_difference(difference)));
     }
-    text
+    lines.join("\n")
+}
+
+fn describe_difference(difference: &Difference) -> String {
+    match difference {
+        Difference::Decision {
+            number,
+            real,
+            chosen,
+            simulated,
+        } => {
+            let pod = &simulated.pod;
+            let choice = match chosen {
+                Some(node) if simulated.best.len() > 1 => {
+                    format!("The simulated core chose {node}.\n")
+                }
+                _ => String::new(),
+            };
+            let reasons = explain::text(simulated, explain::DEFAULT_TOP);
+            format!(
+                "The first difference is decision {number}, on {pod}. The real scheduler \
+                 {real}\n{choice}By the simulated core, {reasons}"
+            )
+        }
+        Difference::Attempt {
+            pod,
+            change,
+            only_by,
+        } => {
+            let side = match only_by {
+                Side::Real => "the real scheduler",
+                Side::Simulated => "the simulated core",
+            };
+            format!("The first difference is a retry: after {change}, only {side} tried {pod}.")
+        }
+        Difference::Nomination(standing) => describe_standing("a nomination", standing),
+        Difference::Placement(standing) => describe_standing("a final placement", standing),
+    }
+}
+
+fn describe_standing(what: &str, standing: &Standing) -> String {
+    let Standing {
+        pod,
+        real,
+        simulated,
+    } = standing;
+    format!(
+        "The first difference is {what}: {pod} is {real} under the real scheduler, and \
+         {simulated} in the simulation."
+    )
 }

@@ -167,7 +167,7 @@ impl Recorder {
         let is_unschedulable = pending
             .last_failure
             .as_ref()
-            .is_some_and(|failure| !failure.nominated);
+            .is_some_and(|failure| !failure.awaits_victims());
         if !pending.is_gated && !is_unschedulable {
             self.start_waiting(pod, since);
         }
@@ -235,7 +235,7 @@ impl Recorder {
         {
             self.tallies[tally as usize].note_attempt(timing);
         }
-        if !failure.nominated {
+        if !failure.awaits_victims() {
             self.stop_waiting(&pending, now, WaitEnd::Rejected);
             pending.waiting_since = None;
         }

@@ -102,6 +102,7 @@ mod tests {
     use crate::results::TargetKind;
     use crate::runner::checks::refuse_user_plugins;
     use crate::scenario::Plan;
+    use crate::scenario::PlanSettings;
 
     struct Mine;
 
@@ -140,7 +141,11 @@ mod tests {
             json!({"profiles": [{"plugins": {"filter": {"enabled": [{"name": "Mine"}]}}}]});
         let plugins = [user_plugin(|()| Ok(Mine))];
         let plain = Scenario::new("any").step(Nodes::new("worker", 1));
-        let enabling = Plan::with_plugins(&plain.clone().scheduler(config), &plugins).unwrap();
+        let settings = PlanSettings {
+            user_plugins: &plugins,
+            ..PlanSettings::default()
+        };
+        let enabling = Plan::with(&plain.clone().scheduler(config), settings).unwrap();
         assert_eq!(refuse_user_plugins(&enabling, TargetKind::Sim), Ok(()));
         for target in [
             TargetKind::KubeScheduler,
@@ -150,7 +155,7 @@ mod tests {
             let error = refuse_user_plugins(&enabling, target).unwrap_err();
             assert!(error.to_string().contains("the plugin Mine"), "{error}");
             assert_eq!(
-                refuse_user_plugins(&Plan::with_plugins(&plain, &plugins).unwrap(), target),
+                refuse_user_plugins(&Plan::with(&plain, settings).unwrap(), target),
                 Ok(())
             );
         }

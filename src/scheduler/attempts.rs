@@ -63,17 +63,10 @@ pub(crate) struct Rejected {
 pub(crate) struct Preemption {
     pub node: NodeId,
     pub victims: Vec<Pod>,
+    /// The victims without those that the release skips for being on their way out already.
+    pub to_delete: Vec<PodId>,
     /// The pods of a lower priority that have lost their nomination to the node.
     pub displaced: Vec<PodId>,
-}
-
-impl Preemption {
-    /// Yields the victims that are not on their way out already.
-    pub fn victims_to_delete(&self) -> impl Iterator<Item = &Pod> {
-        self.victims
-            .iter()
-            .filter(|victim| !victim.is_terminating())
-    }
 }
 
 impl Scheduler {
@@ -207,21 +200,30 @@ impl Scheduler {
         victims: Vec<Pod>,
         now: Moment,
     ) -> Preemption {
-        let mut preemption = Preemption {
-            node,
-            victims,
-            displaced: Vec::new(),
-        };
-        let to_delete = preemption.victims_to_delete().count();
+        let is_skipped =
+            |victim: &Pod| self.rules.skips_terminating_victims && victim.is_terminating();
+        let to_delete: Vec<PodId> = victims
+            .iter()
+            .filter(|victim| !is_skipped(victim))
+            .map(|victim| victim.id)
+            .collect();
         let in_background = self.rules.preempts_in_background;
         if let Some(pending) = self.queue.get_mut(pod) {
-            pending.is_preempting = in_background && to_delete > self.rules.victims_after_release();
+            pending.is_preempting =
+                in_background && to_delete.len() > self.rules.victims_after_release();
         }
         // The background task that clears the nominations is started only to delete a victim.
-        if to_delete > 0 || !in_background {
-            preemption.displaced = self.clear_lower_priority_nominations(pod, node, now);
+        let displaced = if to_delete.is_empty() && in_background {
+            Vec::new()
+        } else {
+            self.clear_lower_priority_nominations(pod, node, now)
+        };
+        Preemption {
+            node,
+            victims,
+            to_delete,
+            displaced,
         }
-        preemption
     }
 
     /// The node that a pending pod is nominated to.

@@ -48,6 +48,8 @@ pub(crate) use cluster::Caches;
 #[cfg(feature = "cli")]
 pub(crate) use cycle::BatchAge;
 pub(crate) use cycle::Trace;
+#[cfg(feature = "live")]
+pub(crate) use framework::ExtensionPoint;
 pub(crate) use framework::{Candidate, CycleContext, PluginFactory};
 pub(crate) use plugins::check_simulated;
 
@@ -254,10 +256,22 @@ impl Scheduler {
         self.update_bound_pod(pod, now, |pod| pod.termination = Some(cause));
     }
 
-    /// Takes note of a change to the status of a pod on a node, in fields that no plugin reads.
+    /// Takes note of a victim's DisruptionTarget condition, unless it had that already. The
+    /// condition is read only once the pod is terminating.
+    pub fn mark_as_victim(&mut self, id: PodId, now: Moment) {
+        match self.pod(id).and_then(|pod| pod.termination) {
+            Some(Termination::Preempted) => {}
+            Some(_) => self.mark_terminating(id, Termination::Preempted, now),
+            None => self.update_bound_pod(id, now, |_| {}),
+        }
+    }
+
+    /// Makes a pod the last in its node's list, as upstream does when it sees the pod's bind. The
+    /// list's order decides among victims that are otherwise equal. A benchmark leaves this out,
+    /// since the order in which binds are seen is a matter of chance there.
     #[cfg(feature = "cli")]
-    pub fn mark_updated(&mut self, pod: PodId, now: Moment) {
-        self.update_bound_pod(pod, now, |_| {});
+    pub fn move_to_end_of_node(&mut self, id: PodId) {
+        self.cluster.update_pod(id, |_| {});
     }
 
     fn update_bound_pod(&mut self, id: PodId, now: Moment, update: impl FnOnce(&mut Pod)) {
@@ -369,12 +383,20 @@ impl Scheduler {
             .is_some_and(|pending| pending.state == QueueState::Unschedulable)
     }
 
+    /// Whether a pod is in the active queue or backs off, so that it is tried without any event.
+    #[cfg(feature = "cli")]
+    pub fn awaits_turn(&self, pod: PodId) -> bool {
+        self.queue.get(pod).is_some_and(|pending| {
+            matches!(pending.state, QueueState::Queued | QueueState::Backoff)
+        })
+    }
+
     /// Whether the periodic flush would requeue the pod now.
     #[cfg(feature = "cli")]
     pub fn is_due_for_flush(&self, pod: PodId, now: Moment) -> bool {
-        self.queue
-            .get(pod)
-            .is_some_and(|pending| pending.is_due_for_flush(now))
+        self.queue.get(pod).is_some_and(|pending| {
+            pending.state == QueueState::Unschedulable && pending.is_due_for_flush(now)
+        })
     }
 
     /// Yields the pods that a cluster event has given another chance since the last call.

@@ -15,6 +15,7 @@ pub(crate) struct Rules {
     pub preempts_in_background: bool,
     /// A preemptor is held back until the last of its victims is deleted, and not only the others.
     pub holds_preemptor_to_the_end: bool,
+    pub skips_terminating_victims: bool,
     pub error_clears_nomination: bool,
     /// A failed attempt clears the pod's nomination in a profile that has no PostFilter step.
     pub lack_of_post_filter_clears_nomination: bool,
@@ -34,6 +35,7 @@ impl Rules {
             pops_from_backoff: release.enables(FeatureGate::SchedulerPopFromBackoffQ),
             preempts_in_background: release.enables(FeatureGate::SchedulerAsyncPreemption),
             holds_preemptor_to_the_end: release.has(Change::PreemptorWaitsForLastVictim),
+            skips_terminating_victims: release.has(Change::TerminatingVictimsAreSkipped),
             error_clears_nomination: failures_clear_nomination || !announces_chosen_node,
             lack_of_post_filter_clears_nomination: failures_clear_nomination,
             bind_drops_nomination: !release.has(Change::BindOfNomineeIsNoDeletion),

@@ -20,9 +20,20 @@ use crate::scenario::{Plan, Script};
 pub(crate) struct Control {
     is_interrupted: AtomicBool,
     binds: AtomicU64,
+    /// Stands in for a bug, in the test of what a panic leaves behind.
+    #[cfg(test)]
+    panics_at_bind: bool,
 }
 
 impl Control {
+    #[cfg(all(test, feature = "live"))]
+    pub fn panicking_at_first_bind() -> Self {
+        Self {
+            panics_at_bind: true,
+            ..Self::default()
+        }
+    }
+
     #[cfg(feature = "cli")]
     pub fn interrupt(&self) {
         self.is_interrupted.store(true, Ordering::Relaxed);
@@ -81,6 +92,8 @@ impl<'a> EventSinks<'a> {
         self.recorder.record(now, event);
         match *event {
             Event::Bound { .. } => {
+                #[cfg(test)]
+                assert!(!self.control.panics_at_bind, "a bug");
                 self.binds += 1;
                 self.control.binds.store(self.binds, Ordering::Relaxed);
             }

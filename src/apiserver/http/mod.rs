@@ -28,6 +28,7 @@ use self::request::{ResourceRequest, Verb};
 use self::response::{Response, respond_with_refusal, respond_with_watch};
 use self::watch::Watch;
 use super::credentials::HTTP2;
+use super::gate::WriteRequest;
 use super::refusal::{ApiResult, Refusal};
 use super::state::EndpointState;
 use crate::base::limits::MAX_API_REQUEST_BYTES;
@@ -109,10 +110,20 @@ async fn handle(state: &Arc<EndpointState>, request: Request<Incoming>) -> ApiRe
     if !state.latency.is_zero() {
         tokio::time::sleep(state.latency).await;
     }
-    match ResourceRequest::parse(&head) {
-        Some(request) => handle_resource(state, &request, body),
-        None => handle_discovery(state, &head),
+    let Some(request) = ResourceRequest::parse(&head) else {
+        return handle_discovery(state, &head);
+    };
+    if matches!(request.verb, Verb::Get | Verb::List | Verb::Watch) || request.plural == "events" {
+        return handle_resource(state, &request, body);
     }
+    let describe = || WriteRequest {
+        resource: request.resource_name(),
+        namespace: request.namespace.to_owned(),
+        name: request.name.to_string(),
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+    };
+    let write = || handle_resource(state, &request, body.clone());
+    state.gate.pass(describe, write).await
 }
 
 fn handle_resource(

@@ -94,7 +94,9 @@ impl Store {
         if let Some(start) = grace_start(metadata, grace, options) {
             mark_terminating(metadata, start, grace);
             // As upstream, watchers see a pod terminate before it goes, even with no grace period.
-            revision = self.commit(id, object.clone(), ChangeKind::Stored);
+            if !(self.deletes_in_one_change && is_due_for_removal(&object)) {
+                revision = self.commit(id, object.clone(), ChangeKind::Stored);
+            }
         }
         if is_due_for_removal(&object) {
             let last = self.commit(id, object, ChangeKind::Removed);

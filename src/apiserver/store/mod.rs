@@ -50,6 +50,9 @@ pub(super) struct Store {
     identities: Identities,
     events: Events,
     pod_subscribers: Vec<UnboundedSender<PodChange>>,
+    /// Whether watchers are spared the termination of a pod that is removed in the same request. A
+    /// scheduler then cannot begin a cycle between the two.
+    pub deletes_in_one_change: bool,
 }
 
 impl Store {

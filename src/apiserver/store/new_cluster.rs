@@ -34,6 +34,7 @@ impl Store {
             identities: Identities::new(salt),
             events: Events::default(),
             pod_subscribers: Vec::new(),
+            deletes_in_one_change: false,
         };
         for name in INITIAL_NAMESPACES {
             let namespace = json!({"metadata": {"name": name}});

@@ -16,6 +16,8 @@ pub(crate) enum Change {
     /// A preemptor is held back until all of its victims are deleted, and is not activated if they
     /// were gone already. Before, it was let go ahead of the last victim's deletion.
     PreemptorWaitsForLastVictim,
+    /// A victim that is terminating already is left alone. Before, it was marked and deleted again.
+    TerminatingVictimsAreSkipped,
     /// NodeResourcesBalancedAllocation scores how the pod changes a node's balance, and not the
     /// balance itself.
     BalanceScoresTheDifference,

@@ -15,6 +15,7 @@ pub(super) const FACTS: ReleaseFacts = ReleaseFacts {
         Change::FailuresClearNomination,
         Change::BindOfNomineeIsNoDeletion,
         Change::PreemptorWaitsForLastVictim,
+        Change::TerminatingVictimsAreSkipped,
     ],
     gates: &[
         (FeatureGate::DynamicResourceAllocation, Locked),

@@ -1,34 +1,47 @@
-//! The `verify` command: runs a real scheduler one pod at a time, and checks each of its decisions
-//! against the one that the simulated core takes in the same state.
+//! The `verify` command: runs a real scheduler one change at a time, and checks that the simulated
+//! core tries the same pods after each change, with the same outcome.
 
 mod agreement;
+mod placements;
+mod retries;
 mod shadow;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use self::agreement::Agreement;
+pub(crate) use self::agreement::{Agreement, Difference, Side, Standing, Tally};
 use self::shadow::{ExtenderBinds, Shadow};
-use crate::base::{Result, Seed};
+use super::Runner;
+use super::target::Target;
+use crate::base::{Error, Result, Seed};
 use crate::extender;
 use crate::scenario::Plan;
 use crate::scheduler::{Caches, Scheduler};
+use crate::targets::Ending;
 use crate::targets::live::{self, LiveOptions};
-use crate::targets::{Control, Ending};
 
-/// Runs `plan` on a real scheduler with the core beside it. Returns how far the two agreed, and how
-/// the run ended.
+/// Whether `verify` also runs a plan in the simulation alone, to compare where the pods end up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FinalPlacements {
+    Compare,
+    Skip,
+}
+
+/// Runs `plan` on the runner's real scheduler with the core beside it. Returns how far the two
+/// agreed, and how the run ended.
 pub(crate) fn verify(
     plan: &Plan,
-    seed: Seed,
-    options: LiveOptions,
-    control: &Control,
+    runner: &Runner,
+    final_placements: FinalPlacements,
 ) -> Result<(Agreement, Ending)> {
+    let Target::Live(options) = &runner.target else {
+        return Err(Error::input("verify needs a real scheduler"));
+    };
     let options = LiveOptions {
         lockstep: true,
-        ..options
+        ..(**options).clone()
     };
-    options.check()?;
-    options.check_plan(plan)?;
+    let seed = Seed(runner.seed);
+    let control = &runner.control;
     plan.config.check_simulated()?;
     let extenders = extender::connect(&plan.mocks, &plan.config.extenders, seed)?;
     let core = Scheduler::new(&plan.config, extenders, seed, Caches::On)?;
@@ -38,10 +51,20 @@ pub(crate) fn verify(
         ExtenderBinds::Skip
     };
     let mut shadow = Shadow::new(core, extender_binds);
-    let (outcome, real_work) = live::run(plan, seed, &options, control, Some(&mut shadow))?;
-    let agreement = Agreement {
+    let (real, real_work) = live::run(plan, seed, &options, control, Some(&mut shadow))?;
+    let mut agreement = Agreement {
         real: real_work,
-        ..shadow.finish(outcome.ended)
+        ..shadow.finish()
     };
-    Ok((agreement, outcome.ending))
+    if final_placements == FinalPlacements::Skip
+        || !matches!(real.ending, Ending::Completed)
+        || agreement.was_left_to_chance()
+    {
+        return Ok((agreement, real.ending));
+    }
+    let simulated = Target::Sim.run(plan, seed, &runner.costs, Caches::On, control)?;
+    if matches!(simulated.ending, Ending::Completed) {
+        placements::compare(&real.sinks.script, &simulated.sinks.script, &mut agreement);
+    }
+    Ok((agreement, simulated.ending))
 }

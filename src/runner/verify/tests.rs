@@ -1,16 +1,17 @@
-//! Tests of the shadow, with made-up events in place of a real scheduler's.
+//! Tests of the shadow, with made-up observations in place of a real scheduler's.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::agreement::{Agreement, Difference, Side, Tally};
 use super::shadow::{ExtenderBinds, Shadow};
-use crate::base::{Event, Failure, Moment, NodeId, PodId, Seed};
+use crate::base::{Moment, NodeId, PodId, Seed};
 use crate::input::{Decoding, Document, Place};
 use crate::k8s::{NodeInstance, NodeTemplate, PodInstance, PodTemplate};
 use crate::scheduler::config::SchedulerConfig;
 use crate::scheduler::{AttemptOptions, Caches, Scheduler};
-use crate::targets::live::Observer;
+use crate::targets::live::{AttemptOutcome, Observation, Observer, RealAttempt};
 
 const NOW: Moment = Moment::START;
 
@@ -62,39 +63,102 @@ fn crowded() -> Scheduler {
     core
 }
 
-/// The reason that a scheduler gives when it first rejects pod 2.
-fn failure_of_preemptor() -> Arc<Failure> {
+/// Pod 2's first attempt, in which it preempts these pods.
+fn preemption(victims: &[u32]) -> Observation {
     let mut core = crowded();
     let popped = core.take(id(2)).unwrap();
     let attempt = core.attempt(popped, NOW, AttemptOptions::default());
     let failed_attempt = attempt.decision.err().unwrap();
-    Arc::new(core.put_back(id(2), failed_attempt, NOW, NOW).failure)
+    let failure = core.put_back(id(2), failed_attempt, NOW, NOW).failure;
+    Observation::Attempted(RealAttempt {
+        outcome: AttemptOutcome::Rejected(failure.to_string()),
+        preempts_on: Some(NodeId::new(0)),
+        victims: victims.iter().copied().map(id).collect(),
+        ..RealAttempt::new(id(2))
+    })
+}
+
+fn success() -> Observation {
+    Observation::Attempted(RealAttempt {
+        outcome: AttemptOutcome::Chose(NodeId::new(0)),
+        ..RealAttempt::new(id(2))
+    })
+}
+
+fn agreement_after(observations: impl IntoIterator<Item = Observation>) -> Agreement {
+    let mut shadow = Shadow::new(crowded(), ExtenderBinds::Skip);
+    for observation in observations.into_iter().chain([Observation::AtRest]) {
+        shadow.observe(NOW, observation).unwrap();
+    }
+    shadow.finish()
+}
+
+fn lone_attempt(agreement: Agreement) -> Option<(String, Side)> {
+    match agreement.first_difference? {
+        Difference::Attempt {
+            change, only_by, ..
+        } => Some((change, only_by)),
+        _ => None,
+    }
+}
+
+#[test]
+fn a_preemption_with_the_same_victims_and_the_same_retry_agrees() {
+    let agreement = agreement_after([
+        preemption(&[1, 0]),
+        Observation::Nominated(id(2), Some(NodeId::new(0))),
+        Observation::Gone(id(1)),
+        Observation::DeletionAnswered(id(1)),
+        Observation::Gone(id(0)),
+        success(),
+        Observation::Bound(id(2)),
+    ]);
+    assert!(agreement.first_difference.is_none());
+    let expected = Tally {
+        compared: 2,
+        agreed: 2,
+    };
+    assert_eq!(agreement.decisions, expected);
 }
 
 #[test]
 fn a_victim_that_only_the_core_picked_is_a_difference() {
-    let rejected = Event::Rejected {
-        pod: id(2),
-        failure: failure_of_preemptor(),
-        timing: None,
+    let agreement = agreement_after([preemption(&[0])]);
+    let Some(Difference::Decision { real, .. }) = agreement.first_difference else {
+        panic!("the victims differ");
     };
-    let bound = Event::Bound {
-        pod: id(2),
-        node: NodeId::new(0),
-        timing: None,
+    assert!(real.starts_with("nominated it to n, preempted default/p0, and said"));
+}
+
+#[test]
+fn a_retry_that_the_real_scheduler_leaves_out_is_a_difference() {
+    let agreement = agreement_after([
+        preemption(&[0, 1]),
+        Observation::Gone(id(0)),
+        Observation::DeletionAnswered(id(0)),
+        Observation::Gone(id(1)),
+    ]);
+    let change = "the deletion of the pod default/p1".to_owned();
+    assert_eq!(lone_attempt(agreement), Some((change, Side::Simulated)));
+}
+
+#[test]
+fn a_retry_that_nothing_called_for_is_a_difference() {
+    let agreement = agreement_after([
+        preemption(&[0, 1]),
+        Observation::MarkedAsVictim(id(0)),
+        preemption(&[0, 1]),
+    ]);
+    let change = "the preemption of the pod default/p0".to_owned();
+    assert_eq!(lone_attempt(agreement), Some((change, Side::Real)));
+}
+
+#[test]
+fn a_nomination_that_only_the_core_keeps_is_a_difference() {
+    let agreement = agreement_after([preemption(&[0, 1]), Observation::Nominated(id(2), None)]);
+    let Some(Difference::Nomination(standing)) = agreement.first_difference else {
+        panic!("the nominations differ");
     };
-    for (real_victims, expected) in [(2, None), (1, Some("spared p1"))] {
-        let mut shadow = Shadow::new(crowded(), ExtenderBinds::Skip);
-        shadow.event(NOW, &rejected, Some("n")).unwrap();
-        for serial in 0..real_victims {
-            let deleted = Event::Deleted { pod: id(serial) };
-            shadow.event(NOW, &deleted, None).unwrap();
-        }
-        shadow.event(NOW, &bound, None).unwrap();
-        let difference = shadow.finish(NOW).first_difference;
-        let real_action = difference
-            .as_ref()
-            .and_then(|difference| difference.real.split(',').next());
-        assert_eq!(real_action, expected);
-    }
+    assert_eq!(standing.real, "not nominated");
+    assert_eq!(standing.simulated, "nominated to n");
 }

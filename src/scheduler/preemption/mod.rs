@@ -13,7 +13,7 @@ use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use self::victims::{dry_run, start_rank};
-use super::cluster::{NodeSet, Pod, Slot, Termination};
+use super::cluster::{Cluster, NodeSet, Pod, Slot, Termination};
 use super::cycle::Trace;
 use super::extenders::Extenders;
 use super::framework::{
@@ -103,9 +103,7 @@ impl PreemptionEvaluator<'_> {
         if let Some(diagnosis) = diagnosis
             && self.awaits_victims(diagnosis)
         {
-            return no_candidate(
-                "preemption: not eligible due to a terminating pod on the nominated node.",
-            );
+            return no_candidate(PostFilterNote::VICTIMS_ARE_TERMINATING);
         }
         let mut reasons = ReasonCounts::default();
         let found = match diagnosis {
@@ -203,7 +201,7 @@ impl PreemptionEvaluator<'_> {
         let mut rejections: Vec<(PluginRejection, usize)> = Vec::new();
         let mut without_victims = 0;
         // Upstream reports an error for a node where the pod fits without any eviction.
-        let mut fits_already = None;
+        let mut fits_already = Vec::new();
         for slot in self.dry_run_order(filters, &resolvable) {
             self.work.estimated_dry_runs += 1;
             match filters.cached_dry_run(slot, dry_run) {
@@ -215,7 +213,7 @@ impl PreemptionEvaluator<'_> {
                     }
                 }
                 DryRun::Fits(candidate) if candidate.victims.is_empty() => {
-                    fits_already.get_or_insert(slot);
+                    fits_already.push(slot);
                 }
                 DryRun::Fits(candidate) => {
                     let list = if candidate.violations == 0 {
@@ -235,10 +233,8 @@ impl PreemptionEvaluator<'_> {
         }
         let mut candidates = non_violating;
         candidates.append(&mut violating);
-        if let Some(slot) = fits_already
-            && candidates.is_empty()
-        {
-            return Err(no_victims_error(cluster.node(slot)));
+        if !fits_already.is_empty() && candidates.is_empty() {
+            return Err(no_victims_errors(cluster, fits_already));
         }
         reasons.add(NO_VICTIMS.into(), without_victims);
         for (rejected, nodes) in rejections {
@@ -248,4 +244,18 @@ impl PreemptionEvaluator<'_> {
         }
         Ok(candidates)
     }
+}
+
+/// Joins the errors of several nodes as upstream does. There their order is a matter of chance.
+/// Here it is fixed, because a pod whose message kept changing could be retried without end.
+fn no_victims_errors(cluster: &Cluster, mut slots: Vec<Slot>) -> Reason {
+    if let [slot] = slots[..] {
+        return no_victims_error(cluster.node(slot));
+    }
+    slots.sort_unstable();
+    let errors: Vec<String> = slots
+        .iter()
+        .map(|slot| no_victims_error(cluster.node(*slot)).to_string())
+        .collect();
+    format!("[{}]", errors.join(", ")).into()
 }

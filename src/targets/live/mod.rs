@@ -5,14 +5,14 @@
 //! a shared cluster (`cluster`); `schedulers` describes the scheduler under test. `driver` then
 //! carries out the script, which is the state machine that turns the scenario into orders such as
 //! "create this pod". It writes to the API server through `backend`, and reads the scheduler's
-//! metrics through `metrics`.
+//! metrics through `metrics`. For `verify`, `lockstep` lets the scheduler see one change at a time.
 
 mod backend;
 mod client;
 mod cluster;
 mod driver;
+mod lockstep;
 mod metrics;
-mod observer;
 mod options;
 mod pod_annotation;
 mod programs;
@@ -24,7 +24,7 @@ mod testbed;
 
 pub(crate) use client::ClusterAccess;
 pub(crate) use cluster::{CleanupAction, ClusterOptions, Hazard, Leftover, Verdict, cleanup};
-pub(crate) use observer::Observer;
+pub(crate) use lockstep::{AttemptOutcome, Observation, Observer, RealAttempt};
 pub(crate) use options::{ApiServerKind, LiveOptions};
 pub(crate) use programs::{Binaries, DEFAULT_VERSION, setup};
 pub(crate) use run::run;

@@ -26,9 +26,8 @@ pub(crate) struct LiveOptions {
     pub profile_folder: Option<PathBuf>,
     /// The side of an A/B run that this scheduler is, for the names of its profiles.
     pub side: Option<String>,
-    /// Whether each of the scenario's actions, such as creating a pod, waits until the scheduler
-    /// has dealt with the previous one. The scheduler then runs at `parallelism: 1`, so that its
-    /// decisions can be checked.
+    /// Whether the scheduler is set up to be followed step by step: it runs at `parallelism: 1`, and
+    /// logs each attempt.
     pub lockstep: bool,
 }
 

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 
 use super::driver::{Driver, DriverSummary};
+use super::lockstep::Observer;
 use super::metrics::Meter;
-use super::observer::Observer;
 use super::options::LiveOptions;
 use super::runtime::runtime;
 use super::schedulers;
@@ -49,7 +49,12 @@ pub(crate) fn run<'a>(
             };
             // The cast shortens the trait object's lifetime to that of the driver.
             let observer = observer.map(|observer| observer as &mut dyn Observer);
-            let driver = Driver::new(plan, &mut sinks, &mut testbed, backend, observer, options);
+            let lockstep = observer.map(|observer| testbed.enter_lockstep(plan, observer));
+            let lockstep = match lockstep.transpose() {
+                Ok(lockstep) => lockstep,
+                Err(error) => return (Ending::Failed(error), DriverSummary::default()),
+            };
+            let driver = Driver::new(plan, &mut sinks, &mut testbed, backend, lockstep);
             drive(driver, control).await
         };
         let (mut ending, summary) = match AssertUnwindSafe(set_up_and_drive).catch_unwind().await {

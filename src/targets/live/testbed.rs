@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::backend::Backend;
 use super::client::Client;
 use super::cluster::{ClusterOptions, ClusterRun};
+use super::lockstep::{Blocker, Lockstep, Observer};
 use super::metrics::{Meter, warn_of_limiters};
 use super::options::{ApiServerKind, LiveOptions};
 use super::programs::{Programs, inquiry, random_hex};
@@ -143,6 +144,20 @@ impl Testbed {
         }
         self.meter.attach(launched.metrics);
         Ok(())
+    }
+
+    /// Begins to hold the scheduler's writes, so that `observer` can follow it step by step.
+    pub fn enter_lockstep<'run>(
+        &self,
+        plan: &Plan,
+        observer: &'run mut dyn Observer,
+    ) -> Result<Lockstep<'run>> {
+        let (Some(endpoint), Some(program)) = (&self.endpoint, &self.scheduler.program) else {
+            return Err(Error::run("lockstep needs the in-memory API server"));
+        };
+        let writes = endpoint.hold_writes();
+        let blocker = Blocker::new(endpoint.local(), &plan.config);
+        Lockstep::new(observer, &self.programs, program.name(), writes, blocker)
     }
 
     /// Returns what the scheduler has printed, or `None` if the run has not started it.
@@ -284,8 +299,11 @@ impl Testbed {
 /// Makes the mock extenders' bind verb write straight into the in-memory endpoint.
 fn bind_in_store(mocks: &MockServer, store: Local) {
     mocks.set_binder(move |binding| {
-        let outcome = store.bind(&binding.namespace, &binding.name, &binding.node);
-        std::future::ready(outcome.map_err(|refusal| refusal.to_string()))
+        let store = store.clone();
+        async move {
+            let bind = store.bind_for_client(&binding.namespace, &binding.name, &binding.node);
+            bind.await.map_err(|refusal| refusal.to_string())
+        }
     });
 }
 

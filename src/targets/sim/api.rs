@@ -131,6 +131,8 @@ impl Sim<'_> {
         } else if !known.is_terminating() {
             self.scheduler.mark_terminating(pod, cause, self.now);
             self.tell(&Event::Terminating { pod, grace });
+        } else if cause == Termination::Preempted {
+            self.scheduler.mark_as_victim(pod, self.now);
         }
     }
 }

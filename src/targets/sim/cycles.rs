@@ -144,10 +144,7 @@ impl Sim<'_> {
                 self.tell(&Event::Displaced { pod });
             }
         }
-        let victims: Vec<PodId> = preemption
-            .victims_to_delete()
-            .map(|victim| victim.id)
-            .collect();
+        let victims = preemption.to_delete.clone();
         if victims.is_empty() {
             return;
         }

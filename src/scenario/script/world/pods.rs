@@ -285,7 +285,7 @@ impl PodStore {
         if self.get(pod).is_none_or(|known| known.node.is_some()) {
             return;
         }
-        let phase = if failure.nominated || failure.is_error() {
+        let phase = if failure.awaits_victims() || failure.is_error() {
             PodPhase::Retrying
         } else {
             PodPhase::Unschedulable

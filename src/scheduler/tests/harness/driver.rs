@@ -212,8 +212,9 @@ impl Driver {
         match self.scheduler.attempt(popped, self.now, options).decision {
             Ok(placement) => {
                 decision.node = Some(self.node_name(placement.node));
-                if let NextStep::Bind { pre_bind_time } = placement.next {
-                    decision.pre_bind_seconds = Some(pre_bind_time.seconds());
+                if !matches!(placement.next, NextStep::AwaitPermit { .. }) {
+                    let time = self.scheduler.pre_bind(id, self.now);
+                    decision.pre_bind_seconds = Some(time.seconds());
                 }
             }
             Err(failed) => {
@@ -264,11 +265,12 @@ impl Driver {
     /// Returns the pods whose wait at Permit has ended, each with the seconds that PreBind takes.
     pub fn permitted(&mut self) -> Vec<(String, f64)> {
         let permitted: Vec<_> = self.scheduler.drain_permitted().collect();
-        let name = |id| self.scheduler.pod(id).unwrap().name();
-        permitted
-            .into_iter()
-            .map(|(id, time)| (name(id), time.seconds()))
-            .collect()
+        let mut times = Vec::new();
+        for id in permitted {
+            let time = self.scheduler.pre_bind(id, self.now);
+            times.push((self.scheduler.pod(id).unwrap().name(), time.seconds()));
+        }
+        times
     }
 
     /// Returns the pod's message, if it fails now for having waited too long at Permit.
@@ -291,8 +293,12 @@ impl Driver {
     /// Tells the scheduler that the API calls of a preemption are done. `victims_left` are the
     /// victims that still existed, which are then deleted.
     pub fn finish_preemption(&mut self, preemptor: &str, victims_left: &[Manifest]) {
-        self.scheduler
-            .finish_preemption(self.pod_ids[preemptor], !victims_left.is_empty());
+        let id = self.pod_ids[preemptor];
+        if victims_left.is_empty() {
+            self.scheduler.finish_preemption_without_victims(id);
+        } else {
+            self.scheduler.finish_preemption(id);
+        }
         for victim in victims_left {
             self.delete(victim);
         }

@@ -255,9 +255,14 @@ impl Backend {
     }
 
     /// Gives a pod its start time, as a kubelet would.
-    pub fn start_pod(&mut self, instance: &PodInstance, context: WriteContext) {
-        let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ");
-        let patch = json!({"status": {"startTime": now.to_string()}});
+    pub fn start_pod(
+        &mut self,
+        instance: &PodInstance,
+        time: jiff::Timestamp,
+        context: WriteContext,
+    ) {
+        let time = time.strftime("%Y-%m-%dT%H:%M:%SZ");
+        let patch = json!({"status": {"startTime": time.to_string()}});
         self.send(Write::Patch(self.subject(instance), patch), context);
     }
 

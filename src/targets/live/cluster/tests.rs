@@ -8,27 +8,13 @@ use serde_json::Value;
 
 use super::ClusterOptions;
 use super::ownership::RUN_LABEL;
-use crate::base::{Event, Moment, Result, Seed};
+use crate::base::Seed;
 use crate::k8s::kinds;
-use crate::scenario::Order;
 use crate::targets::Control;
 use crate::targets::live::client::{Client, ClusterAccess};
 use crate::targets::live::runtime::runtime;
-use crate::targets::live::{ApiServerKind, Binaries, LiveOptions, Observer, run};
+use crate::targets::live::{ApiServerKind, Binaries, LiveOptions, run};
 use crate::{Nodes, Pods, Runner, Scenario};
-
-struct PanicsAtFirstBind;
-
-impl Observer for PanicsAtFirstBind {
-    fn order(&mut self, _: Moment, _: &Order) -> Result<()> {
-        Ok(())
-    }
-
-    fn event(&mut self, _: Moment, event: &Event, _: Option<&str>) -> Result<()> {
-        assert!(!matches!(event, Event::Bound { .. }), "a bug");
-        Ok(())
-    }
-}
 
 #[test]
 #[ignore = "needs .ci/checks/cluster.sh"]
@@ -56,17 +42,8 @@ fn a_panic_leaves_no_fake_node() {
         .step(Pods::new("web", 2));
     let plan = Runner::new().plan(&scenario).unwrap();
 
-    let control = Control::default();
-    let running = AssertUnwindSafe(|| {
-        run(
-            &plan,
-            Seed(1),
-            &options,
-            &control,
-            Some(&mut PanicsAtFirstBind),
-        )
-        .map(drop)
-    });
+    let control = Control::panicking_at_first_bind();
+    let running = AssertUnwindSafe(|| run(&plan, Seed(1), &options, &control, None).map(drop));
     let panic = catch_unwind(running).unwrap_err();
     assert_eq!(panic.downcast_ref::<&str>(), Some(&"a bug"));
 

@@ -13,6 +13,7 @@ mod orders;
 mod pacing;
 mod pods;
 mod readiness;
+mod stepping;
 mod tracked_pod;
 
 use std::sync::Arc;
@@ -24,8 +25,7 @@ use self::pacing::Pacing;
 use self::pods::PodTracker;
 use self::tracked_pod::Notification;
 use super::backend::{Backend, BackendEvent, PodWatchEvent, PodWrite, WriteContext, WriteOutcome};
-use super::observer::Observer;
-use super::options::LiveOptions;
+use super::lockstep::Lockstep;
 use super::testbed::Testbed;
 use crate::base::{Event, Moment, NodeId, Result, Span, WarningCode, WindowId, WorkCounts};
 use crate::k8s::NodeInstance;
@@ -47,10 +47,8 @@ pub(super) struct Driver<'a, 'run> {
     sinks: &'run mut EventSinks<'a>,
     testbed: &'run mut Testbed,
     backend: Backend,
-    observer: Option<&'run mut dyn Observer>,
-    /// Whether each order waits for the scheduler to deal with the previous one. See
-    /// [`LiveOptions::lockstep`].
-    lockstep: bool,
+    /// This is set if the scheduler is to see one change at a time.
+    lockstep: Option<Lockstep<'run>>,
     /// The real time at which the run's clock reads [`Moment::START`].
     started: Instant,
     /// The run's clock. It never goes back.
@@ -67,11 +65,6 @@ pub(super) struct Driver<'a, 'run> {
     has_unseen_nodes: bool,
     /// How many nodes the run has created, including those that it has deleted since.
     nodes_created: u64,
-    /// Whether an order that is not about a pod has been sent since the driver last paused, in
-    /// lockstep, to let the scheduler see such changes.
-    has_unseen_changes: bool,
-    /// How many orders have been taken from the script and not yet acknowledged.
-    unacknowledged: usize,
     open_window: Option<WindowId>,
     pacing: Pacing,
     first_bind: Option<Instant>,
@@ -91,8 +84,7 @@ impl<'a, 'run> Driver<'a, 'run> {
         sinks: &'run mut EventSinks<'a>,
         testbed: &'run mut Testbed,
         backend: Backend,
-        observer: Option<&'run mut dyn Observer>,
-        options: &LiveOptions,
+        lockstep: Option<Lockstep<'run>>,
     ) -> Self {
         if let Some(mocks) = &testbed.mocks {
             mocks.restart_clock();
@@ -107,8 +99,7 @@ impl<'a, 'run> Driver<'a, 'run> {
             sinks,
             testbed,
             backend,
-            observer,
-            lockstep: options.lockstep,
+            lockstep,
             started: Instant::now(),
             now: Moment::START,
             last_event: Moment::START,
@@ -118,8 +109,6 @@ impl<'a, 'run> Driver<'a, 'run> {
             nodes: FxHashMap::default(),
             has_unseen_nodes: false,
             nodes_created: 0,
-            has_unseen_changes: false,
-            unacknowledged: 0,
             open_window: None,
             pacing: Pacing::default(),
             first_bind: None,
@@ -130,6 +119,7 @@ impl<'a, 'run> Driver<'a, 'run> {
     pub async fn follow_script(&mut self) -> Result<()> {
         let mut orders = Vec::new();
         loop {
+            self.step_before(None).await?;
             self.catch_up()?;
             let Wake::At(due) = self.sinks.script.poll(self.now, &mut orders)? else {
                 return Ok(());
@@ -153,12 +143,16 @@ impl<'a, 'run> Driver<'a, 'run> {
         let _ = self.catch_up();
         let _ = self.close_window().await;
         let total_work = self.testbed.meter.total_work(self.pods.binds).await;
+        let mut total_work = total_work.ok().flatten();
+        if let (Some(work), Some(lockstep)) = (&mut total_work, &self.lockstep) {
+            work.attempts = work.attempts.saturating_sub(lockstep.blocker.created);
+        }
         self.finish_writes().await;
         self.pacing.warn(&mut self.testbed.warnings);
         DriverSummary {
             ended: self.now,
             first_bind: self.first_bind,
-            total_work: total_work.ok().flatten(),
+            total_work,
         }
     }
 
@@ -175,7 +169,7 @@ impl<'a, 'run> Driver<'a, 'run> {
         self.advance_to(Instant::now());
         if let Some(mocks) = &self.testbed.mocks {
             for call in mocks.drain_calls() {
-                self.emit_event(&Event::ExtenderCalled(Box::new(call)), None)?;
+                self.emit_event(&Event::ExtenderCalled(Box::new(call)), None);
             }
         }
         Ok(())
@@ -184,10 +178,7 @@ impl<'a, 'run> Driver<'a, 'run> {
     /// Waits for one event from the back end and handles it. It may return earlier than `limit`
     /// without one.
     async fn wait(&mut self, limit: Duration) -> Result<()> {
-        if Instant::now() >= self.next_liveness_check {
-            self.testbed.programs.check_alive()?;
-            self.next_liveness_check = Instant::now() + LIVENESS_INTERVAL;
-        }
+        self.check_programs()?;
         if limit.is_zero() {
             tokio::task::yield_now().await;
             return Ok(());
@@ -196,6 +187,15 @@ impl<'a, 'run> Driver<'a, 'run> {
             Ok(event) => self.handle(event),
             Err(_) => Ok(()),
         }
+    }
+
+    /// Fails if a program has exited. It looks only now and then.
+    fn check_programs(&mut self) -> Result<()> {
+        if Instant::now() >= self.next_liveness_check {
+            self.testbed.programs.check_alive()?;
+            self.next_liveness_check = Instant::now() + LIVENESS_INTERVAL;
+        }
+        Ok(())
     }
 
     /// Keeps handling events while `condition` holds. Returns `false` if it still holds after
@@ -224,6 +224,7 @@ impl<'a, 'run> Driver<'a, 'run> {
         if self.now < self.next_queue_check
             || self.pods.unschedulable() == 0
             || self.pods.active() > 0
+            || self.lockstep.is_some()
         {
             return Ok(());
         }
@@ -278,7 +279,7 @@ impl<'a, 'run> Driver<'a, 'run> {
             BackendEvent::Watch(PodWatchEvent::Fault(error)) => return Err(error),
         }
         for notification in std::mem::take(&mut self.pods.notifications) {
-            self.deliver(notification)?;
+            self.deliver(notification);
         }
         Ok(())
     }
@@ -310,16 +311,15 @@ impl<'a, 'run> Driver<'a, 'run> {
     }
 
     fn acknowledge(&mut self, origin: Origin, outcome: Result<()>) {
-        self.unacknowledged -= 1;
         self.last_event = self.now;
         self.restart_quiet_period();
         self.sinks.script.acknowledge(origin, outcome);
     }
 
-    fn deliver(&mut self, notification: Notification) -> Result<()> {
+    fn deliver(&mut self, notification: Notification) {
         match notification {
             Notification::Event(event, nominated) => {
-                self.emit_event(&event, nominated.as_deref())?;
+                self.emit_event(&event, nominated.as_deref());
             }
             Notification::Gone(pod) => {
                 if let Some(mocks) = &self.testbed.mocks {
@@ -328,11 +328,10 @@ impl<'a, 'run> Driver<'a, 'run> {
             }
             Notification::Acknowledge(origin) => self.acknowledge(origin, Ok(())),
         }
-        Ok(())
     }
 
-    /// Passes an event to the script, the recorder and the observer.
-    fn emit_event(&mut self, event: &Event, nominated: Option<&str>) -> Result<()> {
+    /// Passes an event to the script, the recorder and, in lockstep, the journal.
+    fn emit_event(&mut self, event: &Event, nominated: Option<&str>) {
         if matches!(event, Event::ExtenderCalled(_)) {
             // The script is not told, because the calls for a pod that is rejected over and over
             // would keep it from ever finding that pod settled.
@@ -347,9 +346,8 @@ impl<'a, 'run> Driver<'a, 'run> {
             let bound_at = self.started + Duration::from(self.now.since_start());
             self.first_bind.get_or_insert(bound_at);
         }
-        if let Some(observer) = &mut self.observer {
-            observer.event(self.now, event, nominated)?;
+        if let Some(lockstep) = &mut self.lockstep {
+            lockstep.journal.add_event(event, nominated);
         }
-        Ok(())
     }
 }

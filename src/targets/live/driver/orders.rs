@@ -16,20 +16,23 @@ impl Driver<'_, '_> {
     pub(super) async fn carry_out(&mut self, order: Order) -> Result<()> {
         self.wait_until_ready_for(&order).await?;
         self.catch_up()?;
-        if let Some(observer) = &mut self.observer {
-            observer.order(self.now, &order)?;
+        if let Some(lockstep) = &mut self.lockstep {
+            lockstep.journal.add_order(&order.action);
+            lockstep.has_unseen_changes = true;
         }
-        self.unacknowledged += 1;
         let Order { action, origin } = order;
         match action {
             Action::OpenWindow(window) => self.open_window(window).await?,
             Action::Measure { window, pods } => {
                 for pod in pods {
-                    self.emit_event(&Event::Measured { pod, window }, None)?;
+                    self.emit_event(&Event::Measured { pod, window }, None);
                 }
             }
             Action::CloseWindow(_) => self.close_window().await?,
-            change => return self.send(change, origin),
+            change => {
+                self.send(change, origin);
+                return Ok(());
+            }
         }
         self.acknowledge(origin, Ok(()));
         Ok(())
@@ -37,7 +40,7 @@ impl Driver<'_, '_> {
 
     /// Hands a change to the back end. Its order is acknowledged later, when the write has
     /// finished.
-    fn send(&mut self, action: Action, origin: Origin) -> Result<()> {
+    fn send(&mut self, action: Action, origin: Origin) {
         let context = WriteContext {
             origin: Some(origin),
             pod: None,
@@ -48,10 +51,10 @@ impl Driver<'_, '_> {
         };
         match action {
             Action::CreateNode { node, instance } => {
-                self.has_unseen_nodes |= origin == Origin::Step || self.lockstep;
+                self.has_unseen_nodes |= origin == Origin::Step || self.lockstep.is_some();
                 self.nodes_created += 1;
                 self.backend.create_node(&instance, context);
-                self.note_node(node, instance)?;
+                self.note_node(node, instance);
             }
             Action::PatchNode {
                 node,
@@ -59,7 +62,7 @@ impl Driver<'_, '_> {
                 patch,
             } if let Some(old) = self.nodes.get(&node) => {
                 self.backend.patch_node(old, &instance, &patch, context);
-                self.note_node(node, instance)?;
+                self.note_node(node, instance);
             }
             Action::DeleteNode { node } if let Some(instance) = self.nodes.remove(&node) => {
                 self.backend.delete_node(&instance, context);
@@ -95,7 +98,11 @@ impl Driver<'_, '_> {
             }
             Action::StartPod { pod } if let Some(instance) = self.pods.instance(pod) => {
                 let context = context_for(pod, PodWrite::Change);
-                self.backend.start_pod(instance, context);
+                let time = match &mut self.lockstep {
+                    Some(lockstep) => lockstep.start_pod(pod),
+                    None => jiff::Timestamp::now(),
+                };
+                self.backend.start_pod(instance, time, context);
             }
             Action::DeletePod { pod, at_once } if let Some(instance) = self.pods.instance(pod) => {
                 let grace = if at_once {
@@ -118,19 +125,18 @@ impl Driver<'_, '_> {
             // may.
             _ => self.acknowledge(origin, Ok(())),
         }
-        Ok(())
     }
 
     /// Makes a new or changed node known to the mock extenders, the pod tracker and the event
     /// sinks.
-    fn note_node(&mut self, node: NodeId, instance: Arc<NodeInstance>) -> Result<()> {
+    fn note_node(&mut self, node: NodeId, instance: Arc<NodeInstance>) {
         if let Some(mocks) = &self.testbed.mocks {
             mocks.note_node(&instance);
         }
         self.pods.nodes.insert(instance.name.clone(), node);
         let zone = instance.zone().map(Into::into);
         self.nodes.insert(node, instance);
-        self.emit_event(&Event::NodeSeen { node, zone }, None)
+        self.emit_event(&Event::NodeSeen { node, zone }, None);
     }
 
     /// Opens a window. The meter is read before the clock moves to the window's start, so the
@@ -143,7 +149,8 @@ impl Driver<'_, '_> {
         self.catch_up()?;
         self.open_window = Some(window);
         self.pacing.open(self.now);
-        self.emit_event(&Event::WindowOpened { window }, None)
+        self.emit_event(&Event::WindowOpened { window }, None);
+        Ok(())
     }
 
     /// Closes the open window, if there is one. The clock does not move while the meter is read, so
@@ -157,7 +164,7 @@ impl Driver<'_, '_> {
         let reading = meter.close(self.pods.binds, &self.testbed.programs).await;
         let mut work = None;
         if let Ok(Some(done)) = &reading {
-            self.emit_event(&Event::CycleTime(done.cycle_time), None)?;
+            self.emit_event(&Event::CycleTime(done.cycle_time), None);
             work = Some(done.counts);
         }
         let closed = Event::WindowClosed {
@@ -165,7 +172,7 @@ impl Driver<'_, '_> {
             work,
             simulator_time: None,
         };
-        self.emit_event(&closed, None)?;
+        self.emit_event(&closed, None);
         reading.map(drop)
     }
 }

@@ -88,11 +88,9 @@ impl PodTracker {
         self.counts[PodPhase::Unschedulable as usize]
     }
 
-    /// Whether any pod still awaits a scheduling decision. A nominated pod does not count while any
-    /// pod is still terminating, since that may be its victim.
-    pub fn is_deciding(&self) -> bool {
-        let terminating = self.counts[PodPhase::Terminating as usize];
-        self.creating() + self.active() > 0 || (self.nominated() > 0 && terminating == 0)
+    /// Whether any pod is without a node, and could be tried by the scheduler.
+    pub fn has_pending(&self) -> bool {
+        self.creating() + self.active() + self.nominated() + self.unschedulable() > 0
     }
 
     /// Forgets a pod whose creation failed, unless the watch has shown it all the same.
@@ -301,7 +299,7 @@ mod tests {
         }
         pods.remove_unlisted(&[POD], Instant::now()).unwrap();
         assert_eq!(notifications(&mut pods), ["Created", "Rejected", "Bound"]);
-        assert!(!pods.is_deciding());
+        assert!(!pods.has_pending());
     }
 
     #[test]
@@ -342,7 +340,7 @@ mod tests {
             notifications(&mut pods),
             ["Created", "Deleted", "acknowledged"]
         );
-        assert!(!pods.is_deciding());
+        assert!(!pods.has_pending());
     }
 
     #[test]

@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use super::Driver;
-use crate::base::{Error, PodId, Result};
+use crate::base::{PodId, Result};
 use crate::k8s::PodInstance;
 use crate::scenario::{Action, Order, Origin};
 use crate::targets::live::metrics::SchedulerStatus;
@@ -19,18 +19,11 @@ const NODES_TIMEOUT: Duration = Duration::from_secs(120);
 /// because a creation that failed is never counted.
 const REPLACED_NODES_TIMEOUT: Duration = Duration::from_secs(2);
 const NODES_POLL_INTERVAL: Duration = Duration::from_millis(50);
-/// How long the scheduler may take over one decision in lockstep.
-const DECISION_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long the scheduler gets in lockstep to see a change before the next pod is created.
-const CHANGE_PAUSE: Duration = Duration::from_millis(30);
 
 impl Driver<'_, '_> {
     pub(super) async fn wait_until_ready_for(&mut self, order: &Order) -> Result<()> {
         self.wait_while(NO_TIMEOUT, |driver| driver.backend.is_saturated())
             .await?;
-        if self.lockstep {
-            self.await_decisions().await?;
-        }
         match &order.action {
             Action::CreatePod {
                 pod,
@@ -38,11 +31,8 @@ impl Driver<'_, '_> {
                 placed_on: None,
                 ..
             } => {
-                if order.origin == Origin::Step || self.lockstep {
+                if order.origin == Origin::Step || self.lockstep.is_some() {
                     self.await_nodes(Some((*pod, instance))).await?;
-                }
-                if self.lockstep && std::mem::take(&mut self.has_unseen_changes) {
-                    self.wait_while(CHANGE_PAUSE, |_| true).await?;
                 }
             }
             Action::OpenWindow(_) => {
@@ -51,27 +41,9 @@ impl Driver<'_, '_> {
                 let probe_model = sample.as_ref().map(|instance| (any_id, instance));
                 self.await_nodes(probe_model).await?;
             }
-            // All pods reach the scheduler over one watch, so a new pod cannot overtake a change to
-            // another.
-            Action::CreatePod { .. }
-            | Action::PatchPod { .. }
-            | Action::StartPod { .. }
-            | Action::DeletePod { .. } => {}
-            _ => self.has_unseen_changes = true,
+            _ => {}
         }
-        Ok(())
-    }
-
-    /// Waits until every order is acknowledged and no pod awaits a scheduling decision.
-    async fn await_decisions(&mut self) -> Result<()> {
-        let is_busy = |driver: &Self| driver.unacknowledged > 0 || driver.pods.is_deciding();
-        if self.wait_while(DECISION_TIMEOUT, is_busy).await? {
-            return Ok(());
-        }
-        let seconds = DECISION_TIMEOUT.as_secs();
-        Err(Error::run(format!(
-            "the scheduler took no decision on a waiting pod in {seconds} s"
-        )))
+        self.step_before(Some(&order.action)).await
     }
 
     /// Returns one of the plan's pods that has no `spec.nodeName`, and so goes to the scheduler.

@@ -157,15 +157,15 @@ impl TrackedPod {
             return;
         }
         self.last_rejection = rejection;
-        self.phase = if nominated_node.is_some() {
-            PodPhase::Retrying
-        } else {
-            PodPhase::Unschedulable
-        };
         let failure = Arc::new(Failure {
             kind: parse_failure_kind(&condition.reason, &condition.message),
             nominated: nominated_node.is_some(),
         });
+        self.phase = if failure.awaits_victims() {
+            PodPhase::Retrying
+        } else {
+            PodPhase::Unschedulable
+        };
         let event = Event::Rejected {
             pod,
             failure,

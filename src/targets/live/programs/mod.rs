@@ -2,6 +2,7 @@
 //! companions, which are the shell commands given with `--companion`. [`Programs`] starts and
 //! supervises them, and keeps their files in a private folder.
 
+mod activity;
 mod authority;
 mod binaries;
 mod control_plane;
@@ -12,11 +13,13 @@ mod secure_port;
 mod usage;
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+pub(crate) use activity::Activity;
 pub(crate) use binaries::{Binaries, DEFAULT_VERSION, setup};
 
 pub(crate) use secure_port::{CpuProfile, SecurePort};
@@ -142,6 +145,13 @@ impl Programs {
     /// Returns what a program has printed, or `None` if no such program was started.
     pub fn log_of(&self, name: &str) -> Option<String> {
         self.find(name)?.log().ok()
+    }
+
+    /// Returns a program's log, opened at its start, and a view of whether the program is busy.
+    pub fn follow(&self, name: &str) -> Option<(File, Activity)> {
+        let process = self.find(name)?;
+        let processes = process.members();
+        Some((process.open_log().ok()?, Activity { processes }))
     }
 
     fn find(&self, name: &str) -> Option<&Process> {

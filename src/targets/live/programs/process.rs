@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use super::usage::ResourceUsage;
+use super::usage::{ResourceUsage, members_of_group};
 use crate::base::{Error, Result};
 
 /// An error quotes at most this many lines of a log, out of its last [`TAIL_BYTES`].
@@ -85,6 +85,18 @@ impl Process {
             ));
         }
         Ok(text)
+    }
+
+    pub fn open_log(&self) -> std::io::Result<File> {
+        File::open(&self.log)
+    }
+
+    /// Returns the ids of the program's process and of those that it has started.
+    pub fn members(&self) -> Vec<u32> {
+        match &self.watchdog {
+            Some(watchdog) => members_of_group(watchdog.id()),
+            None => Vec::new(),
+        }
     }
 
     /// Returns the usage of the whole process group, so that a wrapper script counts as the program
@@ -207,10 +219,6 @@ mod tests {
         let grandchild: u32 = eventually(|| tail(&process.log).ok()?.trim().parse().ok());
         assert!(process.usage().unwrap().peak_memory_bytes > 0);
         drop(process);
-        eventually(|| {
-            ResourceUsage::read(grandchild, None)
-                .is_none()
-                .then_some(())
-        });
+        eventually(|| ResourceUsage::read(grandchild).is_none().then_some(()));
     }
 }

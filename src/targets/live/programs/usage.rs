@@ -20,35 +20,21 @@ pub(crate) struct ResourceUsage {
 
 impl ResourceUsage {
     pub fn of_this_process() -> Option<Self> {
-        Self::read(std::process::id(), None)
+        Self::read(std::process::id())
     }
 
     /// Returns the sum over the process group that `leader` leads, without the leader itself.
     pub(super) fn of_group(leader: u32) -> Option<Self> {
-        let entries = fs::read_dir("/proc").ok()?;
-        let ids = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok());
-        let members = ids
-            .filter(|id| *id != leader)
-            .filter_map(|id| Self::read(id, Some(leader)));
+        let members = members_of_group(leader).into_iter().filter_map(Self::read);
         members.reduce(|sum, usage| Self {
             cpu: sum.cpu + usage.cpu,
             peak_memory_bytes: sum.peak_memory_bytes + usage.peak_memory_bytes,
         })
     }
 
-    /// Returns `None` if the process has ended, or is not in the group that was asked for.
-    pub(super) fn read(id: u32, only_in_group: Option<u32>) -> Option<Self> {
-        let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
-        // The name before the fields may itself hold spaces and brackets.
-        let (_, after_name) = stat.rsplit_once(')')?;
-        let fields: Vec<&str> = after_name.split_whitespace().collect();
-        let number = |index: usize| fields.get(index)?.parse::<u32>().ok();
-        let group = number(PROCESS_GROUP_FIELD)?;
-        let user_ticks = number(USER_TIME_FIELD)?;
-        let system_ticks = number(SYSTEM_TIME_FIELD)?;
-        if only_in_group.is_some_and(|wanted| wanted != group) {
-            return None;
-        }
+    /// Returns `None` if the process has ended.
+    pub(super) fn read(id: u32) -> Option<Self> {
+        let [user_ticks, system_ticks] = read_stat(id, [USER_TIME_FIELD, SYSTEM_TIME_FIELD])?;
         let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
         let peak = status
             .lines()
@@ -59,4 +45,25 @@ impl ResourceUsage {
             peak_memory_bytes: kibibytes << 10,
         })
     }
+}
+
+/// Returns the processes of the group that `leader` leads, without the leader itself.
+pub(super) fn members_of_group(leader: u32) -> Vec<u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten();
+    let ids = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse::<u32>().ok());
+    ids.filter(|id| *id != leader && read_stat(*id, [PROCESS_GROUP_FIELD]) == Some([leader]))
+        .collect()
+}
+
+/// Returns the numbers at these positions in a process's `stat` file.
+fn read_stat<const N: usize>(id: u32, positions: [usize; N]) -> Option<[u32; N]> {
+    let stat = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
+    // The name before the fields may itself hold spaces and brackets.
+    let (_, after_name) = stat.rsplit_once(')')?;
+    let fields: Vec<&str> = after_name.split_whitespace().collect();
+    let mut numbers = [0; N];
+    for (number, position) in numbers.iter_mut().zip(positions) {
+        *number = fields.get(position)?.parse().ok()?;
+    }
+    Some(numbers)
 }

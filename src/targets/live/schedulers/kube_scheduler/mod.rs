@@ -15,6 +15,7 @@ use self::metrics::KubeSchedulerMetrics;
 use super::under_test::{Launch, Launched, PodAssignment, SchedulerProgram, SchedulerUnderTest};
 use crate::base::{Result, Span};
 use crate::scenario::Plan;
+use crate::targets::live::lockstep::VERBOSITY_FLAG;
 use crate::targets::live::options::LiveOptions;
 use crate::targets::live::programs::{Programs, feature_gates_flag, inquiry};
 
@@ -30,14 +31,19 @@ struct KubeScheduler {
 
 /// Returns how to start and measure kube-scheduler for this plan. It starts nothing.
 pub(super) fn describe(plan: &Plan, options: &LiveOptions) -> Result<SchedulerUnderTest> {
-    let parallelism = if options.lockstep {
-        Parallelism::Serial
-    } else {
-        Parallelism::AsWritten
-    };
+    let mut parallelism = Parallelism::AsWritten;
+    let mut arguments = options.scheduler_arguments.clone();
+    // Its metrics show whether it is still retrying pods, so this need not outlast a backoff.
+    let mut quiet_period = Span::SECOND;
+    if options.lockstep {
+        parallelism = Parallelism::Serial;
+        arguments.push(VERBOSITY_FLAG.to_owned());
+        // The script is asked for its next order only when the cluster is at rest.
+        quiet_period = Span::ZERO;
+    }
     let program = KubeScheduler {
         binary: options.scheduler_program()?,
-        arguments: options.scheduler_arguments.clone(),
+        arguments,
         config: Config {
             written: plan.config.manifest.clone(),
             parallelism,
@@ -50,8 +56,7 @@ pub(super) fn describe(plan: &Plan, options: &LiveOptions) -> Result<SchedulerUn
         pods: PodAssignment::Profiles(profiles.map(|profile| profile.name.clone()).collect()),
         extenders: plan.config.extenders.clone(),
         max_backoff: plan.config.max_backoff,
-        // Its metrics show whether it is still retrying pods, so this need not outlast a backoff.
-        quiet_period: Span::SECOND,
+        quiet_period,
     })
 }
 

@@ -1,0 +1,164 @@
+//! Follows a real scheduler's run with a simulated core. `changes` tells the core what has happened
+//! in the cluster, and `attempts` compares the two schedulers' attempts.
+
+mod attempts;
+mod changes;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::agreement::{Agreement, Difference, Side, Standing};
+use super::retries::{Events, Retries};
+use crate::base::{Moment, NodeId, PodId, Result};
+use crate::scheduler::Scheduler;
+use crate::targets::live::{Observation, Observer};
+
+/// A simulated core that sees every change that the real scheduler sees. After each comparison it
+/// adopts the real scheduler's choice, so that one difference does not cause others.
+pub(super) struct Shadow {
+    core: Scheduler,
+    extender_binds: ExtenderBinds,
+    retries: Retries,
+    /// The pods that have won a node, and wait for their volumes.
+    awaiting_volumes: Vec<PodId>,
+    /// The victims that each preemptor has yet to delete.
+    victims_left: FxHashMap<PodId, FxHashSet<PodId>>,
+    /// The real nomination of each pod that has been rejected and is still pending.
+    real_nominations: FxHashMap<PodId, Option<NodeId>>,
+    agreement: Agreement,
+}
+
+/// Whether the core calls an extender's bind verb for a pod that has won a node.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ExtenderBinds {
+    /// All extenders are mocks. The core has its own copies of them, which need the call to keep
+    /// their pools in step.
+    Repeat,
+    /// The config names a real extender, which would bind the pod twice.
+    Skip,
+}
+
+impl Observer for Shadow {
+    fn observe(&mut self, now: Moment, observation: Observation) -> Result<()> {
+        match observation {
+            Observation::Ordered(action) => self.carry_out(action, now)?,
+            Observation::Started(pod, time) => {
+                self.core.mark_started(pod, time, now);
+                self.note_change_to(pod, "start", Events::One);
+            }
+            Observation::Attempted(attempt) => self.compare(&attempt, now)?,
+            Observation::VolumesBound => self.bind_volumes(now),
+            Observation::Bound(pod) => self.confirm_bind(pod, now),
+            Observation::BindFailed(pod) => {
+                self.core.fail_bind(pod, now);
+                self.note_change_to(pod, "failed bind", Events::One);
+            }
+            Observation::Nominated(pod, node) => {
+                self.real_nominations.insert(pod, node);
+            }
+            Observation::MarkedAsVictim(pod) => {
+                self.core.mark_as_victim(pod, now);
+                self.note_change_to(pod, "preemption", Events::One);
+            }
+            Observation::DeletionAnswered(victim) => self.strike_off_victim(victim),
+            Observation::Terminating(pod) => self.begin_termination(pod, now),
+            Observation::Gone(pod) => self.remove_pod(pod, now),
+            Observation::AtRest => self.compare_at_rest(now),
+        }
+        Ok(())
+    }
+
+    fn expects_attempt(&self) -> bool {
+        self.retries.has_due_attempt()
+    }
+}
+
+impl Shadow {
+    pub fn new(core: Scheduler, extender_binds: ExtenderBinds) -> Self {
+        Self {
+            core,
+            extender_binds,
+            retries: Retries::new(),
+            awaiting_volumes: Vec::new(),
+            victims_left: FxHashMap::default(),
+            real_nominations: FxHashMap::default(),
+            agreement: Agreement::default(),
+        }
+    }
+
+    pub fn finish(self) -> Agreement {
+        self.agreement
+    }
+
+    /// Counts the attempts that only the core would have made, and compares the nominations.
+    fn compare_at_rest(&mut self, now: Moment) {
+        self.agreement.contests += u64::from(self.retries.is_contested());
+        for (pod, missed) in self.retries.come_to_rest() {
+            self.agreement.retries.count(false);
+            self.add_difference(Difference::Attempt {
+                pod: self.pod_name(pod),
+                change: missed.change.to_string(),
+                only_by: Side::Simulated,
+            });
+        }
+        let mut differing = Vec::new();
+        for (&pod, &real) in &self.real_nominations {
+            if self.core.nomination(pod) != real && !self.is_deleted(self.core.nomination(pod)) {
+                differing.push((pod, real));
+            }
+        }
+        for (pod, real) in differing {
+            self.agreement.decisions.count(false);
+            self.add_difference(Difference::Nomination(Standing {
+                pod: self.pod_name(pod),
+                real: self.describe_nomination(real),
+                simulated: self.describe_nomination(self.core.nomination(pod)),
+            }));
+            self.core.renominate(pod, real, now);
+            // What only this correction requeues is not expected of the real scheduler.
+            for _ in self.core.drain_requeued() {}
+        }
+    }
+
+    /// Whether a nomination names a node that has been deleted. A later node may have its name.
+    fn is_deleted(&self, node: Option<NodeId>) -> bool {
+        node.is_some_and(|node| self.core.cluster().slot_of(node).is_none())
+    }
+
+    fn add_difference(&mut self, difference: Difference) {
+        self.agreement.first_difference.get_or_insert(difference);
+    }
+
+    /// Expects an attempt for each pod that the core has requeued because of `change`.
+    fn note_change(&mut self, change: String, events: Events) {
+        let requeued = self.core.drain_requeued();
+        self.retries.note_change(change, events, requeued);
+    }
+
+    /// Like [`Self::note_change`], for something that has happened to a pod, such as its "bind".
+    fn note_change_to(&mut self, pod: PodId, what: &str, events: Events) {
+        let change = format!("the {what} of the pod {}", self.pod_name(pod));
+        self.note_change(change, events);
+    }
+
+    fn pod_name(&self, pod: PodId) -> String {
+        match self.core.pod(pod) {
+            Some(pod) => format!("{}/{}", pod.spec.namespace(), pod.name()),
+            None => "a pod that is gone".to_owned(),
+        }
+    }
+
+    fn node_name(&self, node: NodeId) -> String {
+        let cluster = self.core.cluster();
+        match cluster.slot_of(node) {
+            Some(slot) => cluster.node(slot).info.name.clone(),
+            None => "a deleted node".to_owned(),
+        }
+    }
+
+    fn describe_nomination(&self, node: Option<NodeId>) -> String {
+        match node {
+            Some(node) => format!("nominated to {}", self.node_name(node)),
+            None => "not nominated".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Keeps the observations of a run in their order until the cluster is at rest. An attempt takes its
+//! place when it begins, and its node and its victims are filled in as they become known.
+
+use rustc_hash::FxHashMap;
+
+use super::log::LogEntry;
+use super::observation::{AttemptOutcome, Observation, RealAttempt};
+use crate::base::{Event, NodeId, PodId};
+use crate::scenario::Action;
+
+#[derive(Default)]
+pub(in crate::targets::live) struct Journal {
+    observations: Vec<Observation>,
+    /// The run's pods by `NAMESPACE/NAME`.
+    pods: FxHashMap<String, PodId>,
+    nodes: FxHashMap<String, NodeId>,
+    /// The pods that are being tried, and are neither bound nor back in the queue.
+    unfinished: FxHashMap<PodId, Stage>,
+    /// The pod of the latest scheduling cycle, if that was one of the run's pods.
+    latest_pod: Option<PodId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Searching,
+    Binding,
+}
+
+impl Journal {
+    pub fn add(&mut self, observation: Observation) {
+        self.observations.push(observation);
+    }
+
+    pub fn add_order(&mut self, action: &Action) {
+        match action {
+            Action::CreatePod { pod, instance, .. } => {
+                let name = format!("{}/{}", instance.namespace(), instance.name());
+                self.pods.insert(name, *pod);
+            }
+            Action::CreateNode { node, instance } => {
+                self.nodes.insert(instance.name.clone(), *node);
+            }
+            _ => {}
+        }
+        self.add(Observation::Ordered(action.clone()));
+    }
+
+    /// Adds what the API server has shown of a pod. With a rejection, `nominated` names the node
+    /// that the pod is nominated to.
+    pub fn add_event(&mut self, event: &Event, nominated: Option<&str>) {
+        let observation = match *event {
+            Event::Bound { pod, .. } => {
+                self.unfinished.remove(&pod);
+                Observation::Bound(pod)
+            }
+            Event::Rejected { pod, .. } => {
+                let node = nominated.and_then(|name| self.nodes.get(name));
+                Observation::Nominated(pod, node.copied())
+            }
+            Event::Terminating { pod, .. } => Observation::Terminating(pod),
+            Event::Withdrawn { pod } | Event::Deleted { pod } => Observation::Gone(pod),
+            _ => return,
+        };
+        self.add(observation);
+    }
+
+    /// Adds an entry of the scheduler's log. One that names an unknown pod is passed over.
+    pub(super) fn add_log_entry(&mut self, entry: LogEntry) -> Option<()> {
+        match entry {
+            LogEntry::AttemptBegan { pod } => {
+                // A batch of scores does not outlast the cycle of a pod that is not the run's.
+                let batch_has_expired = self.latest_pod.is_none();
+                self.latest_pod = self.pod_named(&pod);
+                let pod = self.latest_pod?;
+                self.unfinished.insert(pod, Stage::Searching);
+                self.add(Observation::Attempted(RealAttempt {
+                    batch_has_expired,
+                    ..RealAttempt::new(pod)
+                }));
+            }
+            LogEntry::BatchExpired => {
+                self.latest_attempt_of(self.latest_pod?)?.batch_has_expired = true;
+            }
+            LogEntry::PreemptsOn { pod, node } => {
+                let pod = self.pod_named(&pod)?;
+                let node = self.nodes.get(&node).copied();
+                // The rejection is sure to follow, but perhaps only after the victims' deletion.
+                self.unfinished.remove(&pod);
+                self.latest_attempt_of(pod)?.preempts_on = node;
+            }
+            LogEntry::VictimDeleted { preemptor, victim } => {
+                let preemptor = self.pod_named(&preemptor)?;
+                let victim = self.pod_named(&victim)?;
+                let mut attempts = self.attempts_of(preemptor);
+                let preemption = attempts.find(|attempt| attempt.preempts_on.is_some())?;
+                preemption.victims.push(victim);
+            }
+            LogEntry::Rejected { pod, message } => {
+                self.add_failure(self.pod_named(&pod)?, AttemptOutcome::Rejected(message));
+            }
+            LogEntry::Failed { pod, message } => {
+                self.add_failure(self.pod_named(&pod)?, AttemptOutcome::Error(message));
+            }
+            LogEntry::BindsVolumes { pod, node } => self.add_choice(self.pod_named(&pod)?, &node),
+            LogEntry::BindRefused { pod } => {
+                self.unfinished
+                    .insert(self.pod_named(&pod)?, Stage::Binding);
+            }
+        }
+        Some(())
+    }
+
+    fn add_failure(&mut self, pod: PodId, outcome: AttemptOutcome) {
+        if self.unfinished.remove(&pod) == Some(Stage::Binding) {
+            self.add(Observation::BindFailed(pod));
+        } else if let Some(attempt) = self.latest_attempt_of(pod) {
+            attempt.outcome = outcome;
+        }
+    }
+
+    /// Notes that the pod's latest attempt has chosen the node of this name.
+    pub(super) fn add_choice(&mut self, pod: PodId, node: &str) {
+        self.unfinished.insert(pod, Stage::Binding);
+        if let Some(&node) = self.nodes.get(node)
+            && let Some(attempt) = self.latest_attempt_of(pod)
+        {
+            attempt.outcome = AttemptOutcome::Chose(node);
+        }
+    }
+
+    fn latest_attempt_of(&mut self, pod: PodId) -> Option<&mut RealAttempt> {
+        self.attempts_of(pod).next()
+    }
+
+    /// Yields the pod's attempts since the cluster was last at rest, the latest first.
+    fn attempts_of(&mut self, pod: PodId) -> impl Iterator<Item = &mut RealAttempt> {
+        let latest_first = self.observations.iter_mut().rev();
+        latest_first.filter_map(move |observation| match observation {
+            Observation::Attempted(attempt) if attempt.pod == pod => Some(attempt),
+            _ => None,
+        })
+    }
+
+    pub(super) fn pod_named(&self, name: &str) -> Option<PodId> {
+        self.pods.get(name).copied()
+    }
+
+    pub(super) fn is_unfinished(&self, pod: PodId) -> bool {
+        self.unfinished.contains_key(&pod)
+    }
+
+    pub(super) fn unfinished_attempts(&self) -> usize {
+        self.unfinished.len()
+    }
+
+    pub(super) fn latest_pod(&self) -> Option<PodId> {
+        self.latest_pod
+    }
+
+    pub(super) fn drain(&mut self) -> impl Iterator<Item = Observation> {
+        self.observations.drain(..)
+    }
+}

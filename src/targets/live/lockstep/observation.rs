@@ -1,0 +1,73 @@
+//! What the `verify` command is told of a run in lockstep, to replay it on the simulated scheduler.
+
+use crate::base::{Moment, NodeId, PodId, Result};
+use crate::k8s::api::Timestamp;
+use crate::scenario::Action;
+
+/// Follows a run. An error from [`Self::observe`] ends the run.
+pub(crate) trait Observer {
+    fn observe(&mut self, now: Moment, observation: Observation) -> Result<()>;
+
+    /// Whether the scheduler has yet to try a pod that the observer expects it to try. If so, the
+    /// scheduler is given more time before the cluster counts as at rest.
+    fn expects_attempt(&self) -> bool;
+}
+
+/// One thing that the scheduler saw or did. Observations come in the order in which it did.
+pub(crate) enum Observation {
+    /// The scenario has changed the cluster. The start and the deletion of a pod have observations
+    /// of their own.
+    Ordered(Action),
+    Started(PodId, Timestamp),
+    Attempted(RealAttempt),
+    /// The volumes that pods were waiting for in PreBind have been bound.
+    VolumesBound,
+    Bound(PodId),
+    /// A pod that had won a node has gone back to the queue.
+    BindFailed(PodId),
+    /// A pending pod's status has changed, and names this node or none as its nomination.
+    Nominated(PodId, Option<NodeId>),
+    /// A victim of preemption has been given its DisruptionTarget condition.
+    MarkedAsVictim(PodId),
+    /// The scheduler has had the answer to its deletion of a victim.
+    DeletionAnswered(PodId),
+    /// A bound pod has been deleted, and stays on its node for now.
+    Terminating(PodId),
+    Gone(PodId),
+    /// The scheduler has nothing left to do about the changes so far.
+    AtRest,
+}
+
+/// One scheduling attempt of the real scheduler.
+pub(crate) struct RealAttempt {
+    pub pod: PodId,
+    pub outcome: AttemptOutcome,
+    /// The node on which the pod preempts.
+    pub preempts_on: Option<NodeId>,
+    /// The pods that were deleted to make room for this one.
+    pub victims: Vec<PodId>,
+    /// Whether the scheduler found its batch of scores too old to use.
+    pub batch_has_expired: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum AttemptOutcome {
+    Chose(NodeId),
+    /// The pod won a node, but its bind failed before anything had named that node.
+    ChoseUnknownNode,
+    /// No node fits, for the reasons in this message.
+    Rejected(String),
+    Error(String),
+}
+
+impl RealAttempt {
+    pub fn new(pod: PodId) -> Self {
+        Self {
+            pod,
+            outcome: AttemptOutcome::ChoseUnknownNode,
+            preempts_on: None,
+            victims: Vec::new(),
+            batch_has_expired: false,
+        }
+    }
+}
