@@ -46,7 +46,8 @@ pub(crate) enum Event {
     },
     /// A rejected pod is back in the queue for another attempt.
     Requeued { pod: PodId },
-    /// A rejected pod has lost its nomination to a preemptor, and that has not requeued it.
+    /// A nominated pod no longer waits for its victims, but for any change like other rejected
+    /// pods. That is so if it has lost its nomination to a preemptor and has not been requeued.
     Displaced { pod: PodId },
     /// The scheduler bound a pod to a node.
     Bound {

@@ -82,7 +82,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
         );
         let (agreement, ending) = verify(plan, &runner, final_placements)?;
         drop(bar);
-        let description = output::sanitize(&describe(&plan.name, &agreement));
+        let description = output::sanitize(&describe(&plan.name, &agreement, final_placements));
         if agreement.first_difference.is_some() {
             output::print(&description)?;
         } else {
@@ -116,7 +116,7 @@ fn share(decisions: Tally) -> String {
     format!("{agreed} of {compared} decisions agree ({percent}%)")
 }
 
-fn describe(name: &str, agreement: &Agreement) -> String {
+fn describe(name: &str, agreement: &Agreement, final_placements: FinalPlacements) -> String {
     let Tally { agreed, compared } = agreement.retries;
     let mut lines = vec![
         format!("{name}: {}", share(agreement.decisions)),
@@ -139,6 +139,8 @@ fn describe(name: &str, agreement: &Agreement) -> String {
     ));
     if let Some(Tally { agreed, compared }) = agreement.placements {
         lines.push(format!("  final placements: {agreed} of {compared} agree"));
+    } else if final_placements == FinalPlacements::Compare && agreement.was_left_to_chance() {
+        lines.push("  final placements: not compared, because chance or timing had a say".into());
     }
     if let Some(difference) = &agreement.first_difference {
         lines.push(format!("\n{}\n", describe_difference(difference)));

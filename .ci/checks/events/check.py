@@ -85,7 +85,7 @@ def main() -> int:
                     differing.append(seed)
                 continue
             totals["scenarios"] += 1
-            totals["scenarios compared at their end"] += "final placements" in result.stdout
+            totals["scenarios compared at their end"] += bool(re.search(COUNTS["final placements"], result.stdout))
             for name, pattern in COUNTS.items():
                 totals[name] += sum(int(count) for count in re.findall(pattern, result.stdout))
     print(f"Of {len(seeds)} scenarios, these agree:", ", ".join(f"{count} {name}" for name, count in totals.items()))

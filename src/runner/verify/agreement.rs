@@ -15,6 +15,9 @@ pub(crate) struct Agreement {
     /// The times that timing may have decided among pods: by the order in which waiting pods were
     /// tried, or by the start times of possible victims.
     pub contests: u64,
+    /// Whether a nominated pod was left to the periodic retry, for which a run in lockstep does not
+    /// wait.
+    pub has_stranded_nominee: bool,
     /// Where the pods stand at the end, against a simulated run of its own, if one was compared.
     pub placements: Option<Tally>,
     /// The work that the core counted for the compared decisions.
@@ -25,9 +28,9 @@ pub(crate) struct Agreement {
 }
 
 impl Agreement {
-    /// Whether another run of the real scheduler could rightly have ended in another way.
+    /// Whether another run of the scheduler could rightly have ended in another way.
     pub fn was_left_to_chance(&self) -> bool {
-        self.draws + self.contests > 0
+        self.draws + self.contests > 0 || self.has_stranded_nominee
     }
 }
 

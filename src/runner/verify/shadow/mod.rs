@@ -10,6 +10,7 @@ use super::agreement::{Agreement, Difference, Side, Standing};
 use super::retries::{Events, Retries};
 use crate::base::{Moment, NodeId, PodId, Result};
 use crate::scheduler::Scheduler;
+use crate::scheduler::cluster::Pod;
 use crate::targets::live::{Observation, Observer};
 
 /// A simulated core that sees every change that the real scheduler sees. After each comparison it
@@ -102,6 +103,9 @@ impl Shadow {
         }
         let mut differing = Vec::new();
         for (&pod, &real) in &self.real_nominations {
+            if real.is_some_and(|node| !self.has_terminating_pod(node)) {
+                self.agreement.has_stranded_nominee = true;
+            }
             if self.core.nomination(pod) != real && !self.is_deleted(self.core.nomination(pod)) {
                 differing.push((pod, real));
             }
@@ -117,6 +121,12 @@ impl Shadow {
             // What only this correction requeues is not expected of the real scheduler.
             for _ in self.core.drain_requeued() {}
         }
+    }
+
+    fn has_terminating_pod(&self, node: NodeId) -> bool {
+        let cluster = self.core.cluster();
+        let slot = cluster.slot_of(node);
+        slot.is_some_and(|slot| cluster.node(slot).pods.iter().any(Pod::is_terminating))
     }
 
     /// Whether a nomination names a node that has been deleted. A later node may have its name.

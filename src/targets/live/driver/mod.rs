@@ -348,6 +348,13 @@ impl<'a, 'run> Driver<'a, 'run> {
         }
         if let Some(lockstep) = &mut self.lockstep {
             lockstep.journal.add_event(event, nominated);
+            if let Event::Rejected { pod, failure, .. } = event
+                && failure.awaits_victims()
+            {
+                // The script is next asked at rest, when the pod has had any retry that is due. It
+                // should not wait five minutes for the periodic one.
+                self.sinks.tell(self.now, &Event::Displaced { pod: *pod });
+            }
         }
     }
 }

@@ -88,9 +88,10 @@ impl PodTracker {
         self.counts[PodPhase::Unschedulable as usize]
     }
 
-    /// Whether any pod is without a node, and could be tried by the scheduler.
+    /// Whether any pod is without a node, and could come to be tried by the scheduler.
     pub fn has_pending(&self) -> bool {
-        self.creating() + self.active() + self.nominated() + self.unschedulable() > 0
+        let gated = self.counts[PodPhase::Gated as usize];
+        gated + self.creating() + self.active() + self.nominated() + self.unschedulable() > 0
     }
 
     /// Forgets a pod whose creation failed, unless the watch has shown it all the same.

@@ -17,9 +17,10 @@ impl Driver<'_, '_> {
     /// Lets the cluster come to rest, unless the scheduler has no pod to try either now or after
     /// `next`. Changes may pile up until then, which saves much time while a cluster is set up.
     pub(super) async fn step_before(&mut self, next: Option<&Action>) -> Result<()> {
-        if self.lockstep.is_none() {
+        let Some(lockstep) = &self.lockstep else {
             return Ok(());
-        }
+        };
+        let knows_of_pending_pods = lockstep.knows_of_pending_pods;
         self.catch_up()?;
         let creates_pending_pod = matches!(
             next,
@@ -28,7 +29,7 @@ impl Driver<'_, '_> {
                 ..
             })
         );
-        if creates_pending_pod || self.pods.has_pending() {
+        if creates_pending_pod || knows_of_pending_pods || self.pods.has_pending() {
             self.come_to_rest().await?;
         }
         match next {
@@ -66,6 +67,7 @@ impl Driver<'_, '_> {
             }
             lockstep.report(self.now)?;
             if !lockstep.observer.expects_attempt() || last_step.elapsed() > longest_wait {
+                lockstep.knows_of_pending_pods = self.pods.has_pending();
                 return lockstep.observer.observe(self.now, Observation::AtRest);
             }
             self.wait(RETRY_POLL_INTERVAL).await?;

@@ -38,6 +38,8 @@ pub(super) struct Lockstep<'run> {
     pub activity: Activity,
     /// Whether the cluster has changed since the scheduler was last idle.
     pub has_unseen_changes: bool,
+    /// Whether any pod was pending when the cluster was last at rest.
+    pub knows_of_pending_pods: bool,
     pub blocker: Blocker,
     latest_start: jiff::Timestamp,
     log: SchedulerLog,
@@ -62,6 +64,7 @@ impl<'run> Lockstep<'run> {
             journal: Journal::default(),
             activity,
             has_unseen_changes: false,
+            knows_of_pending_pods: false,
             blocker,
             latest_start: jiff::Timestamp::now() - START_TIMES_BEGIN,
             log: SchedulerLog::new(log),
