@@ -27,6 +27,8 @@ pub(super) struct Retries {
     due: IndexMap<PodId, DueAttempt>,
     /// The pods that may be tried more than once until the cluster is at rest.
     may_repeat: FxHashSet<PodId>,
+    /// The pods of which no attempt is expected until then.
+    left_to_chance: FxHashSet<PodId>,
     latest_change: Rc<str>,
     /// The pods that have been tried since the cluster was last at rest.
     tried: FxHashSet<PodId>,
@@ -39,6 +41,7 @@ impl Retries {
         Self {
             due: IndexMap::new(),
             may_repeat: FxHashSet::default(),
+            left_to_chance: FxHashSet::default(),
             latest_change: "the start of the run".into(),
             tried: FxHashSet::default(),
             has_winner: false,
@@ -67,6 +70,9 @@ impl Retries {
     }
 
     fn expect(&mut self, pod: PodId, is_retry: bool) {
+        if self.left_to_chance.contains(&pod) {
+            return;
+        }
         let change = self.latest_change.clone();
         self.due.insert(pod, DueAttempt { change, is_retry });
     }
@@ -85,6 +91,7 @@ impl Retries {
     /// Neither expects another attempt for the pod nor objects to one, until the cluster is at rest.
     pub fn leave_to_chance(&mut self, pod: PodId) {
         self.forget(pod);
+        self.left_to_chance.insert(pod);
         self.may_repeat.insert(pod);
     }
 
@@ -108,6 +115,7 @@ impl Retries {
     /// Starts afresh now that the cluster is at rest. Returns the attempts that never came.
     pub fn come_to_rest(&mut self) -> IndexMap<PodId, DueAttempt> {
         self.may_repeat.clear();
+        self.left_to_chance.clear();
         self.tried.clear();
         self.has_winner = false;
         std::mem::take(&mut self.due)

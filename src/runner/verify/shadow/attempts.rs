@@ -26,6 +26,11 @@ impl Shadow {
             self.agreement.draws += 1;
             self.retries.leave_to_chance(real.pod);
         }
+        if real.has_overlapped {
+            self.agreement.contests += 1;
+            self.core.finish_preemption(real.pod);
+            self.retries.leave_to_chance(real.pod);
+        }
         // Nothing here reads the calls, so they are dropped to keep their list from growing.
         for _ in self.core.drain_extender_calls() {}
         Ok(())
@@ -197,7 +202,7 @@ fn is_same_rejection(real: &RealAttempt, rejected: &Rejected) -> bool {
     }
     is_same_failure(&real.outcome, &rejected.failure)
         && real.preempts_on == preemption.map(|preemption| preemption.node)
-        && victims == real.victims.iter().copied().collect()
+        && (real.has_overlapped || victims == real.victims.iter().copied().collect())
 }
 
 fn is_same_failure(real: &AttemptOutcome, simulated: &Failure) -> bool {

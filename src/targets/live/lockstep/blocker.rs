@@ -1,9 +1,9 @@
-//! Keeps the scheduler from beginning a cycle while it takes in a volume or a claim.
+//! Keeps the scheduler from beginning a cycle while it takes in a volume, a claim or the deletion of
+//! a node.
 //!
-//! kube-scheduler tells its queue and VolumeBinding's cache of such an object side by side, so a pod
-//! that the object requeues is often tried against the cache as it was before. The *blocker* is a
-//! pod that is sure to be rejected. For as long as the write of its status is held, no other cycle
-//! can begin.
+//! kube-scheduler's queue can hear of these before its caches do, so a pod that they requeue is
+//! often tried against the cluster as it was before. The *blocker* is a pod that is sure to be
+//! rejected. For as long as the write of its status is held, no other cycle can begin.
 
 use serde_json::json;
 
@@ -18,7 +18,7 @@ const NAMESPACE: &str = "kube-system";
 
 pub(in crate::targets::live) struct Blocker {
     store: Local,
-    /// A profile that has VolumeBinding. Without one there is no race to prevent.
+    /// A profile that has VolumeBinding. Without one, nothing is sure to reject the blocker.
     profile: Option<String>,
     /// How many blockers have been created. Each is one attempt in the scheduler's metrics.
     pub created: u64,
@@ -40,10 +40,12 @@ impl Blocker {
     }
 
     pub fn is_needed_for(&self, action: &Action) -> bool {
-        let Action::PutObject(object) = action else {
-            return false;
+        let can_race = match action {
+            Action::PutObject(object) => matches!(object.body, Body::Volume(_) | Body::Claim(_)),
+            Action::DeleteNode { .. } => true,
+            _ => false,
         };
-        self.profile.is_some() && matches!(object.body, Body::Volume(_) | Body::Claim(_))
+        can_race && self.profile.is_some()
     }
 
     /// Creates a pod whose claim does not exist. It is rejected before any node is looked at.

@@ -16,6 +16,9 @@ pub(in crate::targets::live) struct Journal {
     nodes: FxHashMap<String, NodeId>,
     /// The pods that are being tried, and are neither bound nor back in the queue.
     unfinished: FxHashMap<PodId, Stage>,
+    /// The preemptions that are under way in the background, each with the position of its attempt
+    /// in `observations`.
+    preemptions: Vec<(PodId, usize)>,
     /// The pod of the latest scheduling cycle, if that was one of the run's pods.
     latest_pod: Option<PodId>,
 }
@@ -88,12 +91,29 @@ impl Journal {
                 self.unfinished.remove(&pod);
                 self.latest_attempt_of(pod)?.preempts_on = node;
             }
-            LogEntry::VictimDeleted { preemptor, victim } => {
+            LogEntry::PreemptionBegan { preemptor } => {
                 let preemptor = self.pod_named(&preemptor)?;
+                let position = self.latest_preemption_of(preemptor)?;
+                self.preemptions.push((preemptor, position));
+            }
+            LogEntry::VictimDeleted { preemptor, victim } => {
                 let victim = self.pod_named(&victim)?;
-                let mut attempts = self.attempts_of(preemptor);
-                let preemption = attempts.find(|attempt| attempt.preempts_on.is_some())?;
-                preemption.victims.push(victim);
+                self.update_preemptions_of(self.pod_named(&preemptor)?, |attempt| {
+                    if !attempt.victims.contains(&victim) {
+                        attempt.victims.push(victim);
+                    }
+                });
+            }
+            LogEntry::VictimWasGone { preemptor } => {
+                self.update_preemptions_of(self.pod_named(&preemptor)?, |attempt| {
+                    attempt.has_overlapped = true;
+                });
+            }
+            LogEntry::PreemptionEnded { preemptor } => {
+                let preemptor = self.pod_named(&preemptor)?;
+                let mut under_way = self.preemptions.iter();
+                let oldest = under_way.position(|(pod, _)| *pod == preemptor)?;
+                self.preemptions.remove(oldest);
             }
             LogEntry::Rejected { pod, message } => {
                 self.add_failure(self.pod_named(&pod)?, AttemptOutcome::Rejected(message));
@@ -129,16 +149,38 @@ impl Journal {
     }
 
     fn latest_attempt_of(&mut self, pod: PodId) -> Option<&mut RealAttempt> {
-        self.attempts_of(pod).next()
-    }
-
-    /// Yields the pod's attempts since the cluster was last at rest, the latest first.
-    fn attempts_of(&mut self, pod: PodId) -> impl Iterator<Item = &mut RealAttempt> {
-        let latest_first = self.observations.iter_mut().rev();
-        latest_first.filter_map(move |observation| match observation {
+        let mut latest_first = self.observations.iter_mut().rev();
+        latest_first.find_map(|observation| match observation {
             Observation::Attempted(attempt) if attempt.pod == pod => Some(attempt),
             _ => None,
         })
+    }
+
+    /// Returns the position in `observations` of the pod's latest attempt that preempted.
+    fn latest_preemption_of(&self, pod: PodId) -> Option<usize> {
+        self.observations.iter().rposition(|observation| {
+            matches!(
+                observation,
+                Observation::Attempted(attempt) if attempt.pod == pod && attempt.preempts_on.is_some()
+            )
+        })
+    }
+
+    /// Updates the attempts that a log entry about a victim may belong to. There are several if the
+    /// pod has preempted again before its earlier victims were deleted.
+    fn update_preemptions_of(&mut self, preemptor: PodId, update: impl Fn(&mut RealAttempt)) {
+        let under_way = self.preemptions.iter().filter(|(pod, _)| *pod == preemptor);
+        let mut positions: Vec<usize> = under_way.map(|(_, position)| *position).collect();
+        if positions.is_empty() {
+            // Without SchedulerAsyncPreemption, the victims are deleted within the attempt.
+            positions.extend(self.latest_preemption_of(preemptor));
+        }
+        for &position in &positions {
+            if let Some(Observation::Attempted(attempt)) = self.observations.get_mut(position) {
+                attempt.has_overlapped |= positions.len() > 1;
+                update(attempt);
+            }
+        }
     }
 
     pub(super) fn pod_named(&self, name: &str) -> Option<PodId> {
@@ -158,6 +200,7 @@ impl Journal {
     }
 
     pub(super) fn drain(&mut self) -> impl Iterator<Item = Observation> {
+        self.preemptions.clear();
         self.observations.drain(..)
     }
 }

@@ -22,9 +22,20 @@ pub(super) enum LogEntry {
         pod: String,
         node: String,
     },
+    /// A background task has begun to delete the victims.
+    PreemptionBegan {
+        preemptor: String,
+    },
     VictimDeleted {
         preemptor: String,
         victim: String,
+    },
+    /// Another preemption has deleted the victim first.
+    VictimWasGone {
+        preemptor: String,
+    },
+    PreemptionEnded {
+        preemptor: String,
     },
     Rejected {
         pod: String,
@@ -110,6 +121,17 @@ fn parse_entry(entry: &str) -> Option<LogEntry> {
         "Preemptor Pod preempted victim Pod" => LogEntry::VictimDeleted {
             preemptor: value_of("preemptor")?,
             victim: value_of("victim")?,
+        },
+        "Start the preemption asynchronously" => LogEntry::PreemptionBegan {
+            preemptor: value_of("preemptor")?,
+        },
+        "Victim Pod is already deleted"
+        | "Could not add DisruptionTarget condition due to preemption"
+        | "Tried to preempted pod" => LogEntry::VictimWasGone {
+            preemptor: value_of("preemptor")?,
+        },
+        "Async Preemption finished completely" => LogEntry::PreemptionEnded {
+            preemptor: value_of("preemptor")?,
         },
         "Unable to schedule pod; no fit; waiting" => LogEntry::Rejected {
             pod: value_of("pod")?,

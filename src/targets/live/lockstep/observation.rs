@@ -46,6 +46,9 @@ pub(crate) struct RealAttempt {
     pub preempts_on: Option<NodeId>,
     /// The pods that were deleted to make room for this one.
     pub victims: Vec<PodId>,
+    /// Whether this preemption ran beside another of the same pod or with the same victim. Then
+    /// `victims` may be too many or too few, and the scheduler may activate the pod.
+    pub has_overlapped: bool,
     /// Whether the scheduler found its batch of scores too old to use.
     pub batch_has_expired: bool,
 }
@@ -67,6 +70,7 @@ impl RealAttempt {
             outcome: AttemptOutcome::ChoseUnknownNode,
             preempts_on: None,
             victims: Vec::new(),
+            has_overlapped: false,
             batch_has_expired: false,
         }
     }

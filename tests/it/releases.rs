@@ -1,0 +1,182 @@
+//! The release of Kubernetes that is simulated follows from the flag, the scenario or the snapshot,
+//! and decides which rules apply.
+
+use serde_json::{Value, json};
+
+use crate::support::{Workspace, expect, scenario, warning_codes};
+
+const SMALL: &str = "
+steps:
+  - nodes: {name: node, count: 2}
+  - pods: {name: web, count: 2}
+";
+
+fn version_of(run: &Value) -> &str {
+    run["provenance"]["schedulerVersion"].as_str().unwrap()
+}
+
+/// Returns the number of each pod's node, in the order of the pods.
+fn nodes_of_pods(body: &str, version: &str) -> String {
+    let workspace = Workspace::new();
+    workspace.write("s.yaml", scenario(body));
+    workspace.run(
+        &["s.yaml", "--kube-version", version, "--placements", "p.csv"],
+        0,
+    );
+    let table = workspace.read("p.csv");
+    let rows = table.lines().skip(1);
+    rows.filter_map(|row| row.chars().last()).collect()
+}
+
+#[test]
+fn the_flag_goes_before_the_scenario_and_that_before_the_snapshot() {
+    let workspace = Workspace::new();
+    let status =
+        json!({"capacity": {"pods": "9"}, "nodeInfo": {"kubeletVersion": "v1.36.1-eks-1"}});
+    let node =
+        json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}, "status": status});
+    workspace.write("dump.json", node.to_string());
+    expect(
+        &workspace,
+        "snapshot --from dump.json --anonymize --out cluster.json",
+        0,
+    );
+    let steps = "steps: [{snapshot: {from: cluster.json}}, {pods: {name: web, count: 1}}]";
+    workspace.write("plain.yaml", scenario(steps));
+    workspace.write(
+        "pinned.yaml",
+        scenario(&format!("kubeVersion: '1.35'\n{steps}")),
+    );
+    for (arguments, expected) in [
+        (&["plain.yaml"][..], "1.36.2"),
+        (&["pinned.yaml"], "1.35.4"),
+        (&["pinned.yaml", "--kube-version", "1.34"], "1.34.3"),
+    ] {
+        let runs = workspace.run(&[arguments, &["--replace"]].concat(), 0);
+        assert!(version_of(&runs[0]).contains(expected), "{arguments:?}");
+    }
+}
+
+#[test]
+fn a_release_that_is_not_simulated_is_refused_with_the_choices() {
+    let workspace = Workspace::new();
+    workspace.write("s.yaml", scenario(SMALL));
+    workspace.write("old.yaml", scenario(&format!("kubeVersion: '1.20'{SMALL}")));
+    for line in ["validate s.yaml --kube-version 1.20", "validate old.yaml"] {
+        let printed = expect(&workspace, line, 2);
+        assert!(printed.contains("1.34, 1.35, 1.36"), "{printed}");
+    }
+}
+
+#[test]
+fn two_versions_are_the_sides_of_a_comparison() {
+    let workspace = Workspace::new();
+    workspace.write("s.yaml", scenario(SMALL));
+    let runs = workspace.run(&["s.yaml", "--kube-version", "1.34,1.36"], 0);
+    let variants: Vec<_> = runs.iter().map(|run| run["variant"].as_str()).collect();
+    assert_eq!(variants, [Some("1.34"), Some("1.36")]);
+    assert!(version_of(&runs[1]).contains("1.36.2"));
+}
+
+/// Six pods that each take the host port 80, on seven equal nodes, without default spreading.
+const ONE_POD_A_NODE: &str = "
+scheduler:
+  profiles: [{pluginConfig: [{name: PodTopologySpread, args: {defaultingType: List}}]}]
+steps:
+  - nodes: {name: node, count: 7}
+  - pods:
+      name: web
+      count: 6
+      template:
+        kind: Pod
+        spec: {containers: [{name: main, image: pause, ports: [{containerPort: 80, hostPort: 80}]}]}
+";
+
+#[test]
+fn from_1_35_ties_follow_the_order_of_a_heap_and_like_pods_are_batched() {
+    let unbatched = format!("featureGates: {{OpportunisticBatching: false}}{ONE_POD_A_NODE}");
+    for version in ["1.35", "1.36"] {
+        assert_eq!(nodes_of_pods(ONE_POD_A_NODE, version), "065432");
+        assert_eq!(nodes_of_pods(&unbatched, version), "012345");
+    }
+}
+
+#[test]
+fn a_pod_field_is_valid_only_in_the_releases_that_have_it() {
+    let workspace = Workspace::new();
+    let body = "
+steps:
+  - nodes: {name: node, count: 1}
+  - pods:
+      name: web
+      count: 1
+      template:
+        kind: Pod
+        spec: {workloadRef: {name: job, podGroup: all}, containers: [{name: main, image: pause}]}
+";
+    workspace.write("s.yaml", scenario(body));
+    expect(&workspace, "validate s.yaml --kube-version 1.35", 0);
+    let printed = expect(&workspace, "validate s.yaml", 2);
+    assert!(printed.contains("workloadRef"), "{printed}");
+}
+
+#[test]
+fn a_locked_gate_is_mentioned_once_for_the_whole_command() {
+    let workspace = Workspace::new();
+    let body = format!("featureGates: {{SchedulerQueueingHints: false}}{SMALL}");
+    workspace.write("s.yaml", scenario(&body));
+    for quiet in ["", "--quiet"] {
+        let line = format!("run s.yaml --repeat 3 --out out --replace {quiet}");
+        let printed = expect(&workspace, &line, 0);
+        assert_eq!(
+            printed.matches("SchedulerQueueingHints").count(),
+            1,
+            "{printed}"
+        );
+    }
+    let runs = workspace.run(&["s.yaml", "--replace"], 0);
+    assert_eq!(warning_codes(&runs[0]), ["feature-gate-not-simulated"]);
+}
+
+#[test]
+fn of_two_default_storage_classes_the_newest_counts() {
+    let class = |name: &str, year: u32, mode: &str| {
+        json!({
+            "apiVersion": "storage.k8s.io/v1",
+            "kind": "StorageClass",
+            "metadata": {
+                "name": name,
+                "creationTimestamp": format!("{year}-01-01T00:00:00Z"),
+                "annotations": {"storageclass.kubernetes.io/is-default-class": "true"},
+            },
+            "provisioner": "example.com",
+            "volumeBindingMode": mode,
+        })
+    };
+    let claim = json!({
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": "data"},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+    });
+    let spec = json!({
+        "containers": [{"name": "main", "image": "pause"}],
+        "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
+    });
+    // Nothing binds a claim of the class with immediate binding, so its pod would stay pending.
+    for (year_of_immediate, unscheduled) in [(2020, 0), (2030, 1)] {
+        let workspace = Workspace::new();
+        let classes = [
+            class("a", year_of_immediate, "Immediate"),
+            class("b", 2025, "WaitForFirstConsumer"),
+        ];
+        let steps = json!([
+            {"nodes": {"name": "node", "count": 1}},
+            {"create": classes},
+            {"create": claim},
+            {"pods": {"name": "db", "count": 1, "template": {"kind": "Pod", "spec": spec}}},
+        ]);
+        workspace.write("s.yaml", scenario(&format!("steps: {steps}")));
+        let runs = workspace.run(&["s.yaml"], 0);
+        assert_eq!(runs[0]["pods"]["unscheduled"], unscheduled);
+    }
+}
