@@ -46,9 +46,9 @@ pub(crate) enum Event {
     },
     /// A rejected pod is back in the queue for another attempt.
     Requeued { pod: PodId },
-    /// A nominated pod no longer waits for its victims, but for any change like other rejected
-    /// pods. That is so if it has lost its nomination to a preemptor and has not been requeued.
-    Displaced { pod: PodId },
+    /// A pod that has preempted is not about to be retried because of that, and waits for a change
+    /// like any other rejected pod. It may have lost its nomination, for example.
+    LeftWaiting { pod: PodId },
     /// The scheduler bound a pod to a node.
     Bound {
         pod: PodId,

@@ -105,14 +105,10 @@ pub(crate) enum PostFilterNote {
 }
 
 impl PostFilterNote {
-    pub const VICTIMS_ARE_TERMINATING: &str =
-        "preemption: not eligible due to a terminating pod on the nominated node.";
-
-    fn gives_up_preemption(&self) -> bool {
+    /// Whether the note says why preemption did not take place.
+    fn is_about_preemption(&self) -> bool {
         match self {
-            Self::Text(text) => {
-                text.contains("preemption: ") && !text.contains(Self::VICTIMS_ARE_TERMINATING)
-            }
+            Self::Text(text) => text.contains("preemption: "),
             Self::NoPreemptionCandidate(_) => true,
         }
     }
@@ -130,14 +126,14 @@ impl Failure {
         matches!(self.kind, FailureKind::Error(_))
     }
 
-    /// Whether the pod is nominated to a node that its victims are about to leave. A pod can also
-    /// keep a nomination that leads nowhere, as when an extender rejects that node.
-    pub fn awaits_victims(&self) -> bool {
+    /// Whether this attempt has begun a preemption. A pod can also be nominated because of an
+    /// earlier one, which may lead nowhere, as when an extender rejects the node.
+    pub fn has_preempted(&self) -> bool {
         let notes = match &self.kind {
             FailureKind::PreFilter { notes, .. } | FailureKind::Filter { notes, .. } => &notes[..],
             FailureKind::NoNodes | FailureKind::Error(_) => &[],
         };
-        self.nominated && !notes.iter().any(PostFilterNote::gives_up_preemption)
+        self.nominated && !notes.iter().any(PostFilterNote::is_about_preemption)
     }
 
     /// Calls `visit` with the text of each reason, without node counts. The same reason may be

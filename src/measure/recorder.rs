@@ -130,7 +130,7 @@ impl Recorder {
             Event::ExtenderCalled(ref call) => self.extenders.note_call(call, self.open_window),
             Event::Placed { .. }
             | Event::Requeued { .. }
-            | Event::Displaced { .. }
+            | Event::LeftWaiting { .. }
             | Event::Terminating { .. } => {}
         }
     }
@@ -167,7 +167,7 @@ impl Recorder {
         let is_unschedulable = pending
             .last_failure
             .as_ref()
-            .is_some_and(|failure| !failure.awaits_victims());
+            .is_some_and(|failure| !failure.nominated);
         if !pending.is_gated && !is_unschedulable {
             self.start_waiting(pod, since);
         }
@@ -235,7 +235,7 @@ impl Recorder {
         {
             self.tallies[tally as usize].note_attempt(timing);
         }
-        if !failure.awaits_victims() {
+        if !failure.nominated {
             self.stop_waiting(&pending, now, WaitEnd::Rejected);
             pending.waiting_since = None;
         }

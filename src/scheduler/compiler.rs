@@ -100,9 +100,7 @@ impl PodCompiler {
 /// Reads from a manifest whether the pod is being deleted, and whether preemption is the cause.
 #[inline]
 fn termination_of(pod: &api::Pod) -> Option<Termination> {
-    if pod.metadata.deletion_timestamp.is_none() {
-        return None;
-    }
+    pod.metadata.deletion_timestamp?;
     let is_preempted = pod
         .status
         .condition("DisruptionTarget")

@@ -73,7 +73,10 @@ fn two_versions_are_the_sides_of_a_comparison() {
     let workspace = Workspace::new();
     workspace.write("s.yaml", scenario(SMALL));
     let runs = workspace.run(&["s.yaml", "--kube-version", "1.34,1.36"], 0);
-    let variants: Vec<_> = runs.iter().map(|run| run["variant"].as_str()).collect();
+    let variants: Vec<_> = runs
+        .iter()
+        .map(|run| run["variant"]["name"].as_str())
+        .collect();
     assert_eq!(variants, [Some("1.34"), Some("1.36")]);
     assert!(version_of(&runs[1]).contains("1.36.2"));
 }

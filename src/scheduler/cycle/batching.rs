@@ -5,34 +5,13 @@
 //! of a pod that they read. The node that a pod is offered in this way is its *hint*.
 
 use super::Cycle;
+use super::batch::{Batch, BatchAge};
 use super::ranking::Ranking;
-use crate::base::{Fingerprint, Moment, NodeId, Span};
+use crate::base::{Fingerprint, NodeId, Span};
 use crate::scheduler::framework::Filters;
 
 /// Scores that are older than this are not used.
 const MAX_AGE: Span = Span::from_millis(500);
-
-/// The nodes that lost when a profile last scored a pod with a signature.
-pub(super) struct Batch {
-    signature: Fingerprint,
-    losers: Ranking,
-    scored: Moment,
-    /// The number of the profile's latest cycle that found a node, and that node.
-    last_choice: (u64, NodeId),
-}
-
-/// What decides whether a batch is too old to use.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum BatchAge {
-    #[default]
-    ByClock,
-    /// A real scheduler that is being followed took the batch as fresh.
-    #[cfg(feature = "cli")]
-    Fresh,
-    /// A real scheduler that is being followed found the batch too old.
-    #[cfg(feature = "cli")]
-    Expired,
-}
 
 impl Cycle<'_> {
     /// Takes the pod's hint from its profile's batch. There is one only if the cycle just before

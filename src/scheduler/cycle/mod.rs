@@ -4,6 +4,7 @@
 //! with the help of `scan`. If it finds some, `select` has them scored by `scoring` and picks one
 //! of the best at random. If it finds none, `post_filter` may try preemption.
 
+mod batch;
 mod batching;
 mod post_filter;
 mod ranking;
@@ -14,7 +15,7 @@ mod select;
 mod state;
 mod trace;
 
-pub(crate) use batching::BatchAge;
+pub(crate) use batch::BatchAge;
 pub(super) use state::{Cycle, SharedCycleState};
 pub(crate) use trace::Trace;
 

@@ -2,7 +2,7 @@
 
 use rand::rngs::Xoshiro256PlusPlus;
 
-use super::batching::{Batch, BatchAge};
+use super::batch::{Batch, BatchAge};
 use super::trace::Trace;
 use crate::base::{Moment, NodeId, WorkCounts};
 use crate::scheduler::cluster::{Block, Slot};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{DynPlugin, ExtensionPoint, Handle, Plugin, PluginArgs, PluginRunner};
+use super::{Availability, DynPlugin, ExtensionPoint, Handle, Plugin, PluginArgs, PluginRunner};
 use crate::base::{Result, Warnings};
 use crate::input::{Document, Faults, decode};
 use crate::k8s::{NodeTemplate, Release};
@@ -32,14 +32,6 @@ pub(crate) enum PluginOrigin {
     InTree,
     /// A user of the library wrote the plugin.
     User,
-}
-
-/// Whether a release has a plugin, and whether profiles run it without being told to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Availability {
-    Absent,
-    OnRequest,
-    ByDefault,
 }
 
 impl PluginFactory {

@@ -6,8 +6,8 @@
 //! kube-scheduler.
 
 use super::{
-    Availability, ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, Permit,
-    PluginArgs, PostFilter, PreBind, PreFilter, PreScore, Reuse, Scores,
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, Permit, PluginArgs,
+    PostFilter, PreBind, PreFilter, PreScore, Reuse, Scores,
 };
 use crate::base::{Fingerprint, Reason};
 use crate::k8s::Release;
@@ -218,4 +218,12 @@ pub(crate) trait Plugin: 'static {
     fn requeues(&self, _context: CycleContext<'_>, _event: ClusterEvent<'_>) -> bool {
         false
     }
+}
+
+/// Whether a release has a plugin, and whether profiles run it without being told to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Availability {
+    Absent,
+    OnRequest,
+    ByDefault,
 }

@@ -103,7 +103,9 @@ impl PreemptionEvaluator<'_> {
         if let Some(diagnosis) = diagnosis
             && self.awaits_victims(diagnosis)
         {
-            return no_candidate(PostFilterNote::VICTIMS_ARE_TERMINATING);
+            return no_candidate(
+                "preemption: not eligible due to a terminating pod on the nominated node.",
+            );
         }
         let mut reasons = ReasonCounts::default();
         let found = match diagnosis {

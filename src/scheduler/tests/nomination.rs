@@ -131,11 +131,23 @@ fn a_preemptor_is_requeued_when_its_victim_is_gone_and_then_takes_the_node() {
 }
 
 #[test]
-fn a_preemptor_is_held_until_the_calls_to_delete_its_victims_are_done() {
+fn a_preemptor_is_held_while_it_has_more_than_one_victim_to_delete() {
+    with_and_without_caches("", |driver| {
+        let second = pod("second").on("a").cpu(5);
+        driver.put_all(&[
+            node("a"),
+            victim().cpu(5),
+            second,
+            pod("p").priority(10).cpu(10),
+        ]);
+        assert_eq!(driver.attempt("p").victims.len(), 2);
+        driver.put(&node("b"));
+        assert_eq!(driver.pop(), None);
+    });
     with_and_without_caches("", |driver| {
         start_preemption(driver);
         driver.put(&node("b"));
-        assert_eq!(driver.pop(), None);
+        assert_eq!(driver.pop_all(), ["p"]);
     });
 }
 

@@ -58,6 +58,8 @@ pub(super) enum Due {
         failure: Arc<Failure>,
         timing: AttemptTiming,
     },
+    /// A preemptor's cycle is over, and all of its victims were terminating already.
+    NoNewVictims(PodId),
     /// The API calls of a preemption are done.
     DeleteVictims {
         preemptor: PodId,

@@ -8,7 +8,7 @@ use super::agenda::{Binding, Due};
 use super::api::GracePeriod;
 use crate::base::{AttemptTiming, Event, ExtenderCall, Failure, PodId, Verb, WorkCounts};
 use crate::results::cost::Extent;
-use crate::scheduler::cluster::Termination;
+use crate::scheduler::cluster::{Pod, Termination};
 use crate::scheduler::{AttemptOptions, NextStep, Placement, Preemption};
 
 /// One API call sets a victim's DisruptionTarget condition, and a second deletes the victim.
@@ -140,9 +140,13 @@ impl Sim<'_> {
     fn start_preemption(&mut self, preemptor: PodId, preemption: &Preemption) {
         for &pod in &preemption.displaced {
             self.rate_limiter.take(self.busy_until);
-            if self.scheduler.is_unschedulable(pod) {
-                self.tell(&Event::Displaced { pod });
-            }
+            self.report_if_left_waiting(pod);
+        }
+        let mut chosen = preemption.victims.iter();
+        if chosen.all(Pod::is_terminating) {
+            // A wait knows when these victims will go. Those of a snapshot never do.
+            self.agenda
+                .add(self.busy_until, Due::NoNewVictims(preemptor));
         }
         let victims = preemption.to_delete.clone();
         if victims.is_empty() {
@@ -157,6 +161,13 @@ impl Sim<'_> {
             .add(done, Due::DeleteVictims { preemptor, victims });
         if !self.scheduler.rules.preempts_in_background {
             self.busy_until = done;
+        }
+    }
+
+    /// Reports that a pod that had preempted waits for any change now, unless it has been requeued.
+    pub(super) fn report_if_left_waiting(&mut self, pod: PodId) {
+        if self.scheduler.is_unschedulable(pod) {
+            self.tell(&Event::LeftWaiting { pod });
         }
     }
 

@@ -200,6 +200,7 @@ impl<'a> Sim<'a> {
                 failure,
                 timing,
             } => self.report_rejection(pod, failure, timing),
+            Due::NoNewVictims(pod) => self.report_if_left_waiting(pod),
             Due::DeleteVictims { preemptor, victims } => self.delete_victims(preemptor, victims),
         }
     }

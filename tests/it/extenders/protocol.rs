@@ -55,7 +55,7 @@ fn the_extender_is_offered_only_the_nodes_that_the_scheduler_sampled() {
 }
 
 #[test]
-fn a_rejected_pod_waits_five_minutes_for_its_retry() {
+fn a_pod_that_is_rejected_once_is_retried_at_once() {
     let server = Server::start(|request| match request.ordinal {
         0 => Response::json(json!({"NodeNames": [], "FailedNodes": {"node-0": "not yet"}})),
         _ => request.keep_all(),
@@ -64,7 +64,7 @@ fn a_rejected_pod_waits_five_minutes_for_its_retry() {
         run(&cluster(1, [entry(&server.url, json!({}))]).step(pods("pod", 1).wait(Wait::Bound)));
     assert_eq!(server.requests().len(), 2);
     let latency = outcome.metric("latency.max");
-    assert!((300.0..335.0).contains(&latency), "{latency}");
+    assert!(latency < 300.0, "{latency}");
     assert_eq!(outcome.record["failureReasons"][0]["reason"], "not yet");
 }
 

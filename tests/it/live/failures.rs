@@ -16,6 +16,12 @@ steps:
     workspace
 }
 
+/// Writes the program `stuck`, which tells its version but otherwise runs `script`.
+fn write_stuck_scheduler(workspace: &Workspace, script: &str) {
+    let tell_version = r#"[ "$1" = --version ] && exec echo Kubernetes v1.34.3"#;
+    write_program(workspace, "stuck", &format!("{tell_version}\n{script}"));
+}
+
 fn process_in(workspace: &Workspace, file: &str) -> u32 {
     eventually(|| {
         std::fs::read_to_string(workspace.path(file))
@@ -47,7 +53,7 @@ fn flags_that_do_not_fit_the_target_are_refused() {
         ),
         (
             &["--target", "kube-scheduler", "--kube-version", "1.20"],
-            "use 1.32 to 1.34",
+            "use 1.32 or a later one",
         ),
     ];
     for (flags, expected) in cases {
@@ -126,9 +132,8 @@ fn a_scheduler_that_never_starts_gives_exit_3_and_its_log() {
 #[test]
 fn no_child_or_grandchild_outlives_a_killed_schedbench() {
     let workspace = with_long_scenario();
-    write_program(
+    write_stuck_scheduler(
         &workspace,
-        "stuck",
         "sleep 300 & echo $! > grandchild; echo $$ > child; wait",
     );
     let flags = [
@@ -149,7 +154,7 @@ fn no_child_or_grandchild_outlives_a_killed_schedbench() {
 
 /// A run whose scheduler never gets ready, and so holds its temporary folder and `kubeconfig`.
 fn start_stuck_run(workspace: &Workspace) -> Background {
-    write_program(workspace, "stuck", "echo $$ > child; sleep 300");
+    write_stuck_scheduler(workspace, "echo $$ > child; sleep 300");
     let flags = [
         "s.yaml",
         "--target",

@@ -257,7 +257,7 @@ impl PodStore {
             Event::Requeued { pod } if self.is_in_phase(pod, PodPhase::Unschedulable) => {
                 self.set_phase(pod, PodPhase::Retrying, now);
             }
-            Event::Displaced { pod } if self.is_in_phase(pod, PodPhase::Retrying) => {
+            Event::LeftWaiting { pod } if self.is_in_phase(pod, PodPhase::Retrying) => {
                 self.set_phase(pod, PodPhase::Unschedulable, now);
             }
             Event::Rejected {
@@ -285,7 +285,7 @@ impl PodStore {
         if self.get(pod).is_none_or(|known| known.node.is_some()) {
             return;
         }
-        let phase = if failure.awaits_victims() || failure.is_error() {
+        let phase = if failure.has_preempted() || failure.is_error() {
             PodPhase::Retrying
         } else {
             PodPhase::Unschedulable

@@ -294,7 +294,7 @@ async fn an_unknown_context_does_not_fall_back_to_the_current_one() {
 
 #[tokio::test]
 async fn a_watch_whose_events_never_decode_fails_after_a_few_lists() {
-    let round = [page(&[], "1", ""), stream(&[], "not json\n")];
+    let round = [page(&[1], "1", ""), stream(&[], "not json\n")];
     let answers = round.iter().cycle().take(40).cloned().collect();
     let (client, requests) = client_of(answers).await;
     let (_, error) = watch_to_the_end(&client).await;

@@ -222,7 +222,7 @@ impl<'a, 'run> Driver<'a, 'run> {
     /// scheduler's queues tell that the cluster is not at rest.
     async fn check_queues(&mut self) -> Result<()> {
         if self.now < self.next_queue_check
-            || self.pods.unschedulable() == 0
+            || self.pods.unschedulable() + self.pods.nominated() == 0
             || self.pods.active() > 0
             || self.lockstep.is_some()
         {
@@ -349,11 +349,11 @@ impl<'a, 'run> Driver<'a, 'run> {
         if let Some(lockstep) = &mut self.lockstep {
             lockstep.journal.add_event(event, nominated);
             if let Event::Rejected { pod, failure, .. } = event
-                && failure.awaits_victims()
+                && failure.has_preempted()
             {
                 // The script is next asked at rest, when the pod has had any retry that is due. It
                 // should not wait five minutes for the periodic one.
-                self.sinks.tell(self.now, &Event::Displaced { pod: *pod });
+                self.sinks.tell(self.now, &Event::LeftWaiting { pod: *pod });
             }
         }
     }

@@ -30,10 +30,8 @@ impl Driver<'_, '_> {
                 instance,
                 placed_on: None,
                 ..
-            } => {
-                if order.origin == Origin::Step || self.lockstep.is_some() {
-                    self.await_nodes(Some((*pod, instance))).await?;
-                }
+            } if order.origin == Origin::Step || self.lockstep.is_some() => {
+                self.await_nodes(Some((*pod, instance))).await?;
             }
             Action::OpenWindow(_) => {
                 let sample = self.sample_pending_pod();

@@ -161,7 +161,7 @@ impl TrackedPod {
             kind: parse_failure_kind(&condition.reason, &condition.message),
             nominated: nominated_node.is_some(),
         });
-        self.phase = if failure.awaits_victims() {
+        self.phase = if failure.nominated {
             PodPhase::Retrying
         } else {
             PodPhase::Unschedulable

@@ -3,20 +3,39 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::{Output, Stdio};
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
 
-use super::START_TIMEOUT;
+use super::Programs;
 use crate::k8s::{MinorVersion, Release};
 
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+
+struct Answer {
+    status: ExitStatus,
+    printed: String,
+}
+
 /// Returns `None` if the program cannot be run, or does not end in time.
-async fn output_of(program: &Path, arguments: &[&str]) -> Option<Output> {
-    let mut command = tokio::process::Command::new(program);
-    command
-        .args(arguments)
-        .stdin(Stdio::null())
-        .kill_on_drop(true);
-    let output = tokio::time::timeout(START_TIMEOUT, command.output()).await;
-    output.ok()?.ok()
+async fn ask(program: &Path, arguments: &[&str]) -> Option<Answer> {
+    let mut command = Command::new(program);
+    command.args(arguments);
+    // Started like any other program, it cannot outlive schedbench.
+    let mut programs = Programs::new().ok()?;
+    programs.start("inquiry", command).ok()?;
+    let process = programs.running.first_mut()?;
+    let ending = async {
+        loop {
+            if let Some(status) = process.exit_status() {
+                return status;
+            }
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+    };
+    let status = tokio::time::timeout(ANSWER_TIMEOUT, ending).await.ok()?;
+    let printed = process.log().ok()?;
+    Some(Answer { status, printed })
 }
 
 /// Returns the program's version of Kubernetes, if it can be told.
@@ -24,13 +43,14 @@ async fn output_of(program: &Path, arguments: &[&str]) -> Option<Output> {
 /// A build of one's own often reports none. It is then taken for the newest simulated release that
 /// has brought one of the feature gates in its help text.
 pub(crate) async fn version_of(program: &Path) -> Option<MinorVersion> {
-    let printed = output_of(program, &["--version"]).await?.stdout;
-    let printed = String::from_utf8_lossy(&printed);
-    if let Some(version) = printed.split_whitespace().find_map(MinorVersion::parse) {
+    let printed = ask(program, &["--version"]).await?.printed;
+    let mut stated = printed
+        .lines()
+        .filter_map(|line| line.strip_prefix("Kubernetes "));
+    if let Some(version) = stated.find_map(MinorVersion::parse) {
         return Some(version);
     }
-    let help = output_of(program, &["--help"]).await?.stdout;
-    let help = String::from_utf8_lossy(&help);
+    let help = ask(program, &["--help"]).await?.printed;
     let is_listed = |gate| help.contains(&format!("{gate}=true|false"));
     let release = Release::all().rfind(|release| release.new_gates().any(is_listed))?;
     Some(release.minor_version())
@@ -45,12 +65,10 @@ pub(crate) async fn settable_gates(
     let mut gates = BTreeMap::new();
     for (name, is_on) in wanted {
         let flag = format!("--feature-gates={name}={is_on}");
-        let is_refusal = |output: Output| {
-            !output.status.success()
-                && String::from_utf8_lossy(&output.stderr).contains("feature gate")
-        };
-        let output = output_of(program, &[&flag, "--version"]).await;
-        if !output.is_some_and(is_refusal) {
+        let is_refusal =
+            |answer: Answer| !answer.status.success() && answer.printed.contains("feature gate");
+        let answer = ask(program, &[&flag, "--version"]).await;
+        if !answer.is_some_and(is_refusal) {
             gates.insert(name.clone(), *is_on);
         }
     }

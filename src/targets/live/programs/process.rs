@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use super::usage::{ResourceUsage, members_of_group};
 use crate::base::{Error, Result};
@@ -53,6 +53,11 @@ impl Process {
             watchdog,
             log,
         })
+    }
+
+    /// Returns `None` while the program is running.
+    pub fn exit_status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().ok()?
     }
 
     pub fn check_alive(&mut self) -> Result<()> {
