@@ -106,6 +106,11 @@ fn decision(explanation: &Explanation) -> String {
     let pod = &explanation.pod;
     let mut text = match (&explanation.message, explanation.best.as_slice()) {
         (None, [only]) => format!("{pod} goes to {only}.\n"),
+        (None, best) if let Some(winner) = &explanation.winner => format!(
+            "{pod} goes to {winner}, which wins by its position among {} nodes that tie: {}.\n",
+            best.len(),
+            first_names(best, TIES_SHOWN)
+        ),
         (None, best) => format!(
             "{pod} goes to one of {} nodes that tie: {}.\n",
             best.len(),

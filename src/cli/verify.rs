@@ -7,12 +7,14 @@ use super::live::BinaryFlags;
 use super::progress_bar::Bar;
 use super::selection::Workloads;
 use super::{Exit, explain, output, signals};
-use crate::base::{Result, Span};
+use crate::base::{Result, Span, WarningCode};
+use crate::k8s::Release;
 use crate::runner::Runner;
 use crate::runner::target::Target;
 use crate::runner::verify::{
     Agreement, Difference, FinalPlacements, Side, Standing, Tally, verify,
 };
+use crate::scenario::{Plan, ReleaseChoice};
 use crate::targets::Ending;
 use crate::targets::live::{ApiServerKind, LiveOptions};
 
@@ -57,6 +59,7 @@ impl Args {
 
 pub(super) fn run(args: &Args) -> Result<Exit> {
     let runner = args.runner()?;
+    note_rules(runner.release);
     let selection = args
         .workloads
         .scenarios
@@ -82,7 +85,15 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
         );
         let (agreement, ending) = verify(plan, &runner, final_placements)?;
         drop(bar);
-        let description = output::sanitize(&describe(&plan.name, &agreement, final_placements));
+        for warning in agreement.warnings.as_slice() {
+            if matches!(
+                warning.code,
+                WarningCode::OtherRelease | WarningCode::FeatureGateNotSet
+            ) {
+                output::note("warning", &format!("{}: {}", plan.name, warning.message));
+            }
+        }
+        let description = output::sanitize(&describe(plan, &agreement, final_placements));
         if agreement.first_difference.is_some() {
             output::print(&description)?;
         } else {
@@ -106,6 +117,28 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     Ok(exit)
 }
 
+/// Warns if the core cannot follow the real scheduler's own release.
+fn note_rules(choice: ReleaseChoice) {
+    let message = match choice {
+        ReleaseChoice::OfBinary(actual) => {
+            let nearest = Release::nearest(actual).minor_version();
+            if nearest == actual {
+                return;
+            }
+            format!(
+                "the scheduler is {actual}, which is not simulated, so it is held to the rules of \
+                 {nearest}; a difference may be a change between the two"
+            )
+        }
+        ReleaseChoice::OfScenario | ReleaseChoice::Named(_) => {
+            "the scheduler does not tell its version, so it is held to the rules of each \
+             scenario's own release; name the right one with --kube-version"
+                .to_owned()
+        }
+    };
+    output::note("warning", &message);
+}
+
 /// Says how many decisions agree. The share is rounded down, so only full agreement shows as 100%.
 fn share(decisions: Tally) -> String {
     let Tally { agreed, compared } = decisions;
@@ -116,10 +149,14 @@ fn share(decisions: Tally) -> String {
     format!("{agreed} of {compared} decisions agree ({percent}%)")
 }
 
-fn describe(name: &str, agreement: &Agreement, final_placements: FinalPlacements) -> String {
+fn describe(plan: &Plan, agreement: &Agreement, final_placements: FinalPlacements) -> String {
     let Tally { agreed, compared } = agreement.retries;
     let mut lines = vec![
-        format!("{name}: {}", share(agreement.decisions)),
+        format!("{}: {}", plan.name, share(agreement.decisions)),
+        format!(
+            "  rules: Kubernetes {}",
+            plan.config.release.minor_version()
+        ),
         format!("  retries: {agreed} of {compared} agree"),
     ];
     if let Some(real) = &agreement.real {
@@ -153,20 +190,13 @@ fn describe_difference(difference: &Difference) -> String {
         Difference::Decision {
             number,
             real,
-            chosen,
             simulated,
         } => {
             let pod = &simulated.pod;
-            let choice = match chosen {
-                Some(node) if simulated.best.len() > 1 => {
-                    format!("The simulated core chose {node}.\n")
-                }
-                _ => String::new(),
-            };
             let reasons = explain::text(simulated, explain::DEFAULT_TOP);
             format!(
                 "The first difference is decision {number}, on {pod}. The real scheduler \
-                 {real}\n{choice}By the simulated core, {reasons}"
+                 {real}\nBy the simulated core, {reasons}"
             )
         }
         Difference::Attempt {

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::k8s::api::CLASS_ANNOTATION;
+use crate::k8s::api::{CLASS_ANNOTATION, driver_of};
 use crate::k8s::names::HOSTNAME;
 
 /// Returns the claim's StorageClass, or `None` if it leaves that to the cluster's default.
@@ -41,8 +41,7 @@ pub(crate) fn volume_for(claim: &Value, class: &Value, host: Option<&str>) -> Op
                 "name": metadata["name"],
                 "uid": metadata["uid"],
             },
-            // A driver's name has no slash.
-            "csi": {"driver": provisioner.replace('/', "."), "volumeHandle": name},
+            "csi": {"driver": driver_of(provisioner), "volumeHandle": name},
             "nodeAffinity": on_node,
         },
     }))

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde_json::Value;
 
 use super::api::{self, ObjectMeta};
-use super::release::Release;
+use super::release::{FeatureGate, Release};
 use crate::base::Result;
 use crate::input::Place;
 
@@ -96,7 +96,7 @@ impl PodTemplate {
             .any(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
     }
 
-    /// Refuses a field of the pod's spec that only other releases have.
+    /// Refuses a field of the pod's spec, or a toleration's operator, that the release lacks.
     pub fn check_fields_exist_in(&self, release: Release) -> Result<()> {
         for (field, value) in self.manifest["spec"].as_object().into_iter().flatten() {
             if !value.is_null() && !release.has_pod_field(field) {
@@ -106,6 +106,18 @@ impl PodTemplate {
                      release with `kubeVersion` or --kube-version"
                 )));
             }
+        }
+        let mut tolerations = self.pod.spec.tolerations.iter();
+        let gate = FeatureGate::TaintTolerationComparisonOperators;
+        // A pod that a cluster has stored shows that the gate was on there.
+        if matches!(self.origin, PodOrigin::New)
+            && !release.enables(gate)
+            && tolerations.any(api::Toleration::compares_numbers)
+        {
+            return Err(self.place.key("spec").key("tolerations").error(format!(
+                "`Gt` and `Lt` need Kubernetes 1.35 or later and the feature gate {gate}; set \
+                 `kubeVersion` and `featureGates` in a scenario"
+            )));
         }
         Ok(())
     }

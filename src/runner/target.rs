@@ -59,7 +59,7 @@ impl Target {
             )));
         }
         let release = match actual.or(named) {
-            Some(version) => ReleaseChoice::OfBinary(Release::nearest(version)),
+            Some(version) => ReleaseChoice::OfBinary(version),
             None => ReleaseChoice::OfScenario,
         };
         Ok((Self::Live(options), release))

@@ -228,6 +228,14 @@ impl Extenders {
             .any(|extender| extender.is_interested(verb, pod))
     }
 
+    /// Whether an extender is interested in the pod but has no prioritize verb. Upstream takes that
+    /// for a score of 0 on every node.
+    pub fn scores_all_with_zero(&self, pod: &Pod) -> bool {
+        let mut configs = self.all.iter().map(|extender| &extender.config);
+        configs
+            .any(|config| !config.has(Verb::Prioritize) && config.is_interested_in(pod.spec.api()))
+    }
+
     /// Calls the interested extenders in parallel. Returns what each of their scores adds to its
     /// node's total.
     pub fn prioritize(

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Workspace, expect, scenario, warning_codes};
+use crate::support::{Workspace, expect, json, scenario, warning_codes};
 
 const SMALL: &str = "
 steps:
@@ -79,6 +79,28 @@ fn two_versions_are_the_sides_of_a_comparison() {
         .collect();
     assert_eq!(variants, [Some("1.34"), Some("1.36")]);
     assert!(version_of(&runs[1]).contains("1.36.2"));
+    let comparison = json(&workspace, "out/comparison.json");
+    assert_eq!(
+        comparison["cases"][0]["verdict"], "unchanged",
+        "{comparison}"
+    );
+}
+
+#[test]
+fn an_interested_extender_leaves_ties_to_chance_in_every_release() {
+    let steps = "steps: [{nodes: {name: node, count: 9}}, {pods: {name: web, count: 9}}]";
+    let digests = |extenders: &str| {
+        let workspace = Workspace::new();
+        workspace.write("s.yaml", scenario(&format!("{extenders}\n{steps}")));
+        let runs = workspace.run(&["s.yaml", "--kube-version", "1.35", "--repeat", "2"], 0);
+        [0, 1].map(|repeat| runs[repeat]["placementDigest"].clone())
+    };
+    let [first, second] = digests("");
+    assert_eq!(first, second);
+    for verbs in ["[filter]", "[prioritize], scores: zero"] {
+        let [first, second] = digests(&format!("extenders: [{{name: e, verbs: {verbs}}}]"));
+        assert_ne!(first, second, "{verbs}");
+    }
 }
 
 /// Six pods that each take the host port 80, on seven equal nodes, without default spreading.
@@ -182,4 +204,82 @@ fn of_two_default_storage_classes_the_newest_counts() {
         let runs = workspace.run(&["s.yaml"], 0);
         assert_eq!(runs[0]["pods"]["unscheduled"], unscheduled);
     }
+}
+
+/// Explains a pod with this spec on two nodes, `a` and `b`, of which `b` has more in its manifest.
+fn explain(version: &str, spec: &Value, more_of_b: &Value, format: &str) -> String {
+    let node = |name: &str| {
+        let status = json!({"capacity": {"cpu": "4", "memory": "8Gi", "pods": "9"}});
+        json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "status": status})
+    };
+    let mut b = node("b");
+    json_patch::merge(&mut b, more_of_b);
+    let mut pod =
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": spec});
+    pod["spec"]["containers"] = json!([{"name": "main", "image": "pause"}]);
+    let workspace = Workspace::new();
+    let cluster = json!({"kind": "List", "items": [node("a"), b]});
+    workspace.write("cluster.json", cluster.to_string());
+    workspace.write("pod.json", pod.to_string());
+    let files = "--cluster cluster.json --pod pod.json";
+    let line = format!("explain {files} --kube-version {version} --format {format}");
+    expect(&workspace, &line, 0)
+}
+
+fn best_nodes(version: &str, spec: &Value, more_of_b: &Value) -> Value {
+    let mut answer: Value =
+        serde_json::from_str(&explain(version, spec, more_of_b, "json")).unwrap();
+    answer["best"].take()
+}
+
+#[test]
+fn from_1_35_explain_names_the_winner_of_a_tie() {
+    let text_of = |version| explain(version, &json!({}), &json!({}), "text");
+    assert!(text_of("1.34").contains("goes to one of 2 nodes that tie"));
+    assert!(text_of("1.35").contains("goes to a, which wins by its position"));
+}
+
+#[test]
+fn from_1_36_a_node_must_declare_the_features_that_a_pod_needs() {
+    let spec = json!({"hostNetwork": true, "hostUsers": false});
+    let declaring = json!({"status": {"declaredFeatures": ["UserNamespacesHostNetworkSupport"]}});
+    assert_eq!(best_nodes("1.35", &spec, &declaring), json!(["a", "b"]));
+    assert_eq!(best_nodes("1.36", &spec, &declaring), json!(["b"]));
+}
+
+#[test]
+fn from_1_36_the_image_of_a_volume_draws_a_pod() {
+    let spec = json!({"volumes": [{"name": "model", "image": {"reference": "model:1"}}]});
+    let image = json!({"names": ["model:1"], "sizeBytes": 900_000_000});
+    let has_image = json!({"status": {"images": [image]}});
+    assert_eq!(best_nodes("1.35", &spec, &has_image), json!(["a", "b"]));
+    assert_eq!(best_nodes("1.36", &spec, &has_image), json!(["b"]));
+}
+
+#[test]
+fn a_toleration_compares_numbers_only_with_its_feature_gate() {
+    let body = "
+kubeVersion: '1.35'
+steps:
+  - nodes: {name: low, count: 2, capacity: {pods: 1}, taints: ['level=5:NoSchedule']}
+  - nodes: {name: high, count: 1, capacity: {pods: 1}, taints: ['level=10:NoSchedule']}
+  - pods:
+      name: web
+      count: 3
+      template:
+        kind: Pod
+        spec:
+          tolerations: [{key: level, operator: Gt, value: '5'}]
+          containers: [{name: main, image: pause}]
+";
+    let workspace = Workspace::new();
+    workspace.write("off.yaml", scenario(body));
+    let printed = expect(&workspace, "validate off.yaml", 2);
+    assert!(
+        printed.contains("TaintTolerationComparisonOperators"),
+        "{printed}"
+    );
+    let gates = "featureGates: {TaintTolerationComparisonOperators: true}";
+    workspace.write("on.yaml", scenario(&format!("{gates}{body}")));
+    assert_eq!(workspace.run(&["on.yaml"], 0)[0]["pods"]["scheduled"], 1);
 }

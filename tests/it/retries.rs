@@ -170,3 +170,36 @@ fn a_pending_pod_of_a_snapshot_keeps_its_nomination() {
     assert_eq!(run["work"]["attempts"], 1);
     assert_eq!(run["work"]["victims"], 0);
 }
+
+#[test]
+fn a_volume_from_an_in_tree_provisioner_counts_against_its_drivers_limit() {
+    let run = run("
+steps:
+  - nodes: {name: node, count: 1}
+  - create:
+      - kind: CSINode
+        metadata: {name: node-0}
+        spec: {drivers: [{name: ebs.csi.aws.com, nodeID: a, allocatable: {count: 1}}]}
+      - kind: StorageClass
+        metadata: {name: gp2}
+        provisioner: kubernetes.io/aws-ebs
+        volumeBindingMode: WaitForFirstConsumer
+      - kind: PersistentVolumeClaim
+        metadata: {name: a}
+        spec: &claim {storageClassName: gp2, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+      - {kind: PersistentVolumeClaim, metadata: {name: b}, spec: *claim}
+  - pods:
+      name: first
+      count: 1
+      template:
+        kind: Pod
+        spec: {containers: [{name: c, image: pause}], volumes: [{name: v, persistentVolumeClaim: {claimName: a}}]}
+  - pods:
+      name: second
+      count: 1
+      template:
+        kind: Pod
+        spec: {containers: [{name: c, image: pause}], volumes: [{name: v, persistentVolumeClaim: {claimName: b}}]}
+");
+    assert_eq!(run["pods"]["scheduled"], 1);
+}

@@ -84,6 +84,11 @@ impl Comparability {
         comparability
     }
 
+    /// Whether the sides simulate different releases of Kubernetes.
+    pub fn changes_release(&self) -> bool {
+        self.unpriced.changes_release
+    }
+
     pub fn has_same_steps(&self) -> bool {
         self.has_same_steps
     }

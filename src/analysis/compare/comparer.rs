@@ -237,6 +237,13 @@ impl<'a, 'c> Comparer<'a, 'c> {
             let message = format!("{name}: the two sides ran different workloads");
             self.warnings.raise(WarningCode::DifferentWorkload, message);
         }
+        let are_simulated = old.clock == Clock::Simulated && new.clock == Clock::Simulated;
+        if are_simulated && before.scheduler_version != after.scheduler_version {
+            let message = "the sides simulate different releases, so their decisions are judged \
+                           and their speed is not; for speed, run both binaries with `--target \
+                           kube-scheduler --scheduler-bin OLD --candidate-bin NEW`";
+            self.warnings.raise(WarningCode::OtherRelease, message);
+        }
         let lacks_settings = |run: &RunRecord| {
             run.clock == Clock::Simulated && run.provenance.unpriced_settings.is_none()
         };

@@ -219,7 +219,6 @@ impl ExtenderLink for MockLink {
                 .map(|(node, score)| (&*self.requests.sent(node).quoted_name, score));
             write_reply::prioritize(received, by_quoted_name);
             scored
-                .filter(|(_, score)| *score != 0)
                 .map(|(node, score)| (node.info.name.clone(), score))
                 .collect()
         });

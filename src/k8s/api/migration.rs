@@ -14,6 +14,16 @@ pub(crate) struct Migration {
 
 pub(crate) static MIGRATIONS: [Migration; 5] = [AWS_EBS, GCE_PD, AZURE_DISK, CINDER, PORTWORX];
 
+/// Returns the CSI driver of the volumes that a StorageClass's provisioner makes.
+pub(crate) fn driver_of(provisioner: &str) -> String {
+    let mut migrations = MIGRATIONS.iter();
+    match migrations.find(|migration| migration.plugin == provisioner) {
+        Some(migration) => migration.driver.to_owned(),
+        // A driver's name has no slash.
+        None => provisioner.replace('/', "."),
+    }
+}
+
 pub(super) const AWS_EBS: Migration = Migration {
     plugin: "kubernetes.io/aws-ebs",
     driver: "ebs.csi.aws.com",

@@ -16,7 +16,7 @@ mod storage;
 pub(crate) use cluster::*;
 pub(crate) use declare::ApiType;
 pub(crate) use metadata::*;
-pub(crate) use migration::{MIGRATIONS, Migration};
+pub(crate) use migration::{MIGRATIONS, Migration, driver_of};
 pub(crate) use node::*;
 pub(crate) use pod::*;
 pub(crate) use requests::{RequestRules, container_totals, pod_requests};

@@ -83,6 +83,9 @@ pub(crate) enum TolerationOperator {
     #[serde(alias = "")]
     Equal,
     Exists,
+    /// The taint's value is a greater number than the toleration's.
+    Gt,
+    Lt,
 }
 
 impl Node {
@@ -109,8 +112,33 @@ impl Taint {
         tolerations.iter().any(|toleration| {
             (toleration.effect == TaintEffect::Any || toleration.effect == self.effect)
                 && (toleration.key.is_empty() || toleration.key == self.key)
-                && (toleration.operator == TolerationOperator::Exists
-                    || toleration.value == self.value)
+                && toleration.accepts(&self.value)
         })
     }
+}
+
+impl Toleration {
+    /// Whether the operator compares numbers, which takes a feature gate.
+    pub fn compares_numbers(&self) -> bool {
+        matches!(
+            self.operator,
+            TolerationOperator::Gt | TolerationOperator::Lt
+        )
+    }
+
+    fn accepts(&self, taint_value: &str) -> bool {
+        let numbers = || plain_integer(taint_value).zip(plain_integer(&self.value));
+        match self.operator {
+            TolerationOperator::Equal => self.value == taint_value,
+            TolerationOperator::Exists => true,
+            TolerationOperator::Gt => numbers().is_some_and(|(taint, own)| taint > own),
+            TolerationOperator::Lt => numbers().is_some_and(|(taint, own)| taint < own),
+        }
+    }
+}
+
+/// Parses an integer that is written without a plus sign or leading zeros.
+fn plain_integer(text: &str) -> Option<i64> {
+    let number: i64 = text.parse().ok()?;
+    (number.to_string() == text).then_some(number)
 }

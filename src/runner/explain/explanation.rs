@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::base::Warnings;
+use crate::base::{NodeId, Warnings};
 use crate::scheduler::cluster::{Cluster, Pod, Slot};
 use crate::scheduler::{Rejected, Trace};
 
@@ -36,6 +36,9 @@ pub(crate) struct Explanation {
     /// The rejected nodes, largest group first. A node that is neither here nor feasible was not
     /// looked at.
     pub rejected: Vec<RejectedNodes>,
+    /// The node among `best` that the pod goes to, unless chance decides that.
+    #[serde(skip)]
+    pub winner: Option<String>,
     #[serde(skip)]
     pub warnings: Warnings,
 }
@@ -66,6 +69,13 @@ impl Explanation {
             self.nominated = slot.map(|slot| node_name(slot, cluster));
             self.victims = preemption.victims.iter().map(full_name).collect();
             self.victims.sort();
+        }
+    }
+
+    /// Notes the node that the attempt chose, if it was not drawn.
+    pub fn add_choice(&mut self, node: NodeId, trace: &Trace, cluster: &Cluster) {
+        if !trace.was_drawn {
+            self.winner = cluster.slot_of(node).map(|slot| node_name(slot, cluster));
         }
     }
 

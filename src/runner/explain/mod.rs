@@ -108,9 +108,12 @@ fn explain_attempt(scheduler: &mut Scheduler, mut trace: Trace, explanation: &mu
             ..AttemptOptions::default()
         };
         let attempt = scheduler.attempt(popped, NOW, options);
-        if let Err(failed_attempt) = attempt.decision {
-            let rejected = scheduler.put_back(EXPLAINED_POD, failed_attempt, NOW, NOW);
-            explanation.add_rejection(&rejected, scheduler.cluster());
+        match attempt.decision {
+            Ok(placement) => explanation.add_choice(placement.node, &trace, scheduler.cluster()),
+            Err(failed_attempt) => {
+                let rejected = scheduler.put_back(EXPLAINED_POD, failed_attempt, NOW, NOW);
+                explanation.add_rejection(&rejected, scheduler.cluster());
+            }
         }
     }
     explanation.add_trace(&trace, scheduler.cluster());

@@ -1,6 +1,6 @@
 //! What `verify` reports: how much agreed, and the first thing that did not.
 
-use crate::base::WorkCounts;
+use crate::base::{Warnings, WorkCounts};
 use crate::runner::explain::Explanation;
 
 /// How far the simulated core agreed with the real scheduler over one run.
@@ -15,22 +15,24 @@ pub(crate) struct Agreement {
     /// The times that timing may have decided among pods: by the order in which waiting pods were
     /// tried, or by the start times of possible victims.
     pub contests: u64,
-    /// Whether a nominated pod was left to the periodic retry, for which a run in lockstep does not
-    /// wait.
-    pub has_stranded_nominee: bool,
+    /// Whether a run at its own pace could differ: a batch's age mattered, or a pod had a retry to
+    /// come for which a run in lockstep does not wait, such as the periodic one.
+    pub depends_on_clock: bool,
     /// Where the pods stand at the end, against a simulated run of its own, if one was compared.
     pub placements: Option<Tally>,
     /// The work that the core counted for the compared decisions.
     pub simulated: WorkCounts,
     /// The work that the real scheduler's metrics report, if they could be read.
     pub real: Option<WorkCounts>,
+    /// What the run on the real scheduler warned of.
+    pub warnings: Warnings,
     pub first_difference: Option<Difference>,
 }
 
 impl Agreement {
     /// Whether another run of the scheduler could rightly have ended in another way.
     pub fn was_left_to_chance(&self) -> bool {
-        self.draws + self.contests > 0 || self.has_stranded_nominee
+        self.draws + self.contests > 0 || self.depends_on_clock
     }
 }
 
@@ -55,8 +57,6 @@ pub(crate) enum Difference {
         number: u64,
         /// What the real scheduler did, in words that continue "The real scheduler ...".
         real: String,
-        /// The node that the core chose, if it found one.
-        chosen: Option<String>,
         /// What the core decided, and why.
         simulated: Box<Explanation>,
     },

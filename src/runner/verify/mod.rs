@@ -50,12 +50,14 @@ pub(crate) fn verify(
     } else {
         ExtenderBinds::Skip
     };
-    let mut shadow = Shadow::new(core, extender_binds);
+    let mut shadow = Shadow::new(core, extender_binds, plan.config.max_backoff);
     let (real, real_work) = live::run(plan, seed, &options, control, Some(&mut shadow))?;
     let mut agreement = Agreement {
         real: real_work,
+        warnings: real.warnings.clone(),
         ..shadow.finish()
     };
+    agreement.warnings.absorb(real.sinks.script.warnings());
     if final_placements == FinalPlacements::Skip
         || !matches!(real.ending, Ending::Completed)
         || agreement.was_left_to_chance()

@@ -4,9 +4,9 @@
 use std::rc::Rc;
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::base::PodId;
+use crate::base::{Moment, PodId};
 
 /// How many events the real scheduler makes of one change.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub(super) struct DueAttempt {
 
 pub(super) struct Retries {
     due: IndexMap<PodId, DueAttempt>,
+    /// The pods that back off after an error, each with the time by which it must be tried again.
+    backing_off: FxHashMap<PodId, Moment>,
     /// The pods that may be tried more than once until the cluster is at rest.
     may_repeat: FxHashSet<PodId>,
     /// The pods of which no attempt is expected until then.
@@ -40,6 +42,7 @@ impl Retries {
     pub fn new() -> Self {
         Self {
             due: IndexMap::new(),
+            backing_off: FxHashMap::default(),
             may_repeat: FxHashSet::default(),
             left_to_chance: FxHashSet::default(),
             latest_change: "the start of the run".into(),
@@ -79,12 +82,30 @@ impl Retries {
 
     /// Notes a real attempt, and returns what had called for it, if anything had.
     pub fn note_attempt(&mut self, pod: PodId, wins: bool) -> Option<DueAttempt> {
+        self.backing_off.remove(&pod);
         self.tried.insert(pod);
         self.has_winner |= wins;
         self.due.swap_remove(&pod)
     }
 
+    /// Expects a retry by `deadline`. The run does not wait for it, since the error may never end.
+    pub fn expect_after_backoff(&mut self, pod: PodId, deadline: Moment) {
+        self.backing_off.insert(pod, deadline);
+    }
+
+    /// Has the run wait for the retries of the pods that back off.
+    pub fn await_backoffs(&mut self) {
+        for pod in std::mem::take(&mut self.backing_off).into_keys() {
+            self.expect(pod, true);
+        }
+    }
+
+    pub fn has_backoff(&self) -> bool {
+        !self.backing_off.is_empty()
+    }
+
     pub fn forget(&mut self, pod: PodId) {
+        self.backing_off.remove(&pod);
         self.due.swap_remove(&pod);
     }
 
@@ -92,7 +113,15 @@ impl Retries {
     pub fn leave_to_chance(&mut self, pod: PodId) {
         self.forget(pod);
         self.left_to_chance.insert(pod);
+        self.allow_repeat(pod);
+    }
+
+    pub fn allow_repeat(&mut self, pod: PodId) {
         self.may_repeat.insert(pod);
+    }
+
+    pub fn is_backing_off(&self, pod: PodId) -> bool {
+        self.backing_off.contains_key(&pod)
     }
 
     pub fn may_repeat(&self, pod: PodId) -> bool {
@@ -113,7 +142,14 @@ impl Retries {
     }
 
     /// Starts afresh now that the cluster is at rest. Returns the attempts that never came.
-    pub fn come_to_rest(&mut self) -> IndexMap<PodId, DueAttempt> {
+    pub fn come_to_rest(&mut self, now: Moment) -> IndexMap<PodId, DueAttempt> {
+        for (pod, _) in self.backing_off.extract_if(|_, deadline| *deadline < now) {
+            let overdue = DueAttempt {
+                change: "the end of its backoff".into(),
+                is_retry: true,
+            };
+            self.due.insert(pod, overdue);
+        }
         self.may_repeat.clear();
         self.left_to_chance.clear();
         self.tried.clear();

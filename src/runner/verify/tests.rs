@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::agreement::{Agreement, Difference, Side, Tally};
 use super::shadow::{ExtenderBinds, Shadow};
-use crate::base::{Moment, NodeId, PodId, Seed};
+use crate::base::{Moment, NodeId, PodId, Seed, Span};
 use crate::input::{Decoding, Document, Place};
 use crate::k8s::{NodeInstance, NodeTemplate, PodInstance, PodTemplate};
 use crate::scheduler::config::SchedulerConfig;
@@ -86,7 +86,7 @@ fn success() -> Observation {
 }
 
 fn agreement_after(observations: impl IntoIterator<Item = Observation>) -> Agreement {
-    let mut shadow = Shadow::new(crowded(), ExtenderBinds::Skip);
+    let mut shadow = Shadow::new(crowded(), ExtenderBinds::Skip, Span::SECOND);
     for observation in observations.into_iter().chain([Observation::AtRest]) {
         shadow.observe(NOW, observation).unwrap();
     }
@@ -161,4 +161,26 @@ fn a_nomination_that_only_the_core_keeps_is_a_difference() {
     };
     assert_eq!(standing.real, "not nominated");
     assert_eq!(standing.simulated, "nominated to n");
+}
+
+#[test]
+fn a_pod_that_is_not_retried_after_its_backoff_is_a_difference() {
+    let mut shadow = Shadow::new(crowded(), ExtenderBinds::Skip, Span::SECOND);
+    for observation in [
+        Observation::Gone(id(0)),
+        Observation::Gone(id(1)),
+        success(),
+        Observation::BindFailed(id(2)),
+        Observation::AtRest,
+    ] {
+        shadow.observe(NOW, observation).unwrap();
+    }
+    assert!(!shadow.expects_attempt());
+    let later = NOW + Span::from_secs(60);
+    shadow.observe(later, Observation::AtRest).unwrap();
+    let change = "the end of its backoff".to_owned();
+    assert_eq!(
+        lone_attempt(shadow.finish()),
+        Some((change, Side::Simulated))
+    );
 }

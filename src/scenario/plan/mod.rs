@@ -124,6 +124,13 @@ impl Plan {
                 &mut faults,
             );
         }
+        for name in spec.feature_gates.keys() {
+            faults.require(
+                !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric()),
+                &place.key("featureGates").key(name.clone()),
+                "a feature gate's name has only letters and digits, as SchedulerAsyncPreemption has",
+            );
+        }
         workload.feature_gates.extend(spec.feature_gates.clone());
         // The steps come first, because a snapshot may decide by which release the config is read.
         let release = release::choose(scenario, settings.release, &mut workload, &mut faults);

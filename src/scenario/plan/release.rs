@@ -6,6 +6,8 @@ use super::workload::Workload;
 #[cfg(feature = "cli")]
 use crate::base::WarningCode;
 use crate::input::Faults;
+#[cfg(feature = "cli")]
+use crate::k8s::MinorVersion;
 use crate::k8s::{DEFAULT_RELEASE, Release};
 use crate::scenario::Scenario;
 
@@ -18,9 +20,9 @@ pub(crate) enum ReleaseChoice {
     /// The user has named a release for all scenarios.
     #[cfg(feature = "cli")]
     Named(Release),
-    /// The scenario runs on a real scheduler that has the rules of this release.
+    /// The scenario runs on a real scheduler of this version, which need not be a simulated one.
     #[cfg(feature = "cli")]
-    OfBinary(Release),
+    OfBinary(MinorVersion),
 }
 
 /// Returns the first of these that exists: the `choice`, the scenario's `kubeVersion`, the version
@@ -31,35 +33,48 @@ pub(super) fn choose(
     workload: &mut Workload,
     faults: &mut Faults,
 ) -> Release {
-    let stated = scenario.spec.kube_version.as_ref().and_then(|version| {
-        // Without quotes, YAML takes a version for a number.
-        let release = match version {
-            Value::String(text) => Release::named(text),
-            number => Release::named(&number.to_string()),
+    let written = scenario
+        .spec
+        .kube_version
+        .as_ref()
+        .map(|version| match version {
+            Value::String(text) => text.clone(),
+            // Without quotes, YAML takes a version for a number.
+            number => number.to_string(),
+        });
+    #[cfg(feature = "cli")]
+    if let ReleaseChoice::OfBinary(actual) = choice {
+        let wanted = match &written {
+            Some(text) => MinorVersion::parse(text),
+            None => workload.cluster_version,
         };
-        faults.at(&scenario.place.key("kubeVersion"), release)
+        // Text that is no version at all goes on to get its error.
+        if written.is_none() || wanted.is_some() {
+            warn_if_other(wanted, actual, workload);
+            return Release::nearest(actual).with_gates(&workload.feature_gates);
+        }
+    }
+    let place = scenario.place.key("kubeVersion");
+    let stated = written.and_then(|text| {
+        let release = Release::named(&text).map_err(|problem| format!("{problem}, in quotes"));
+        faults.at(&place, release)
     });
     let release = match (choice, stated, workload.cluster_version) {
         #[cfg(feature = "cli")]
         (ReleaseChoice::Named(named), ..) => named,
-        #[cfg(feature = "cli")]
-        (ReleaseChoice::OfBinary(release), ..) => {
-            let wanted = stated
-                .map(Release::minor_version)
-                .or(workload.cluster_version);
-            let actual = release.minor_version();
-            if let Some(wanted) = wanted.filter(|wanted| *wanted != actual) {
-                let message = format!(
-                    "the scenario is for Kubernetes {wanted}, but the scheduler that runs it is \
-                     taken for {actual}"
-                );
-                workload.warnings.raise(WarningCode::OtherRelease, message);
-            }
-            release
-        }
         (_, Some(stated), _) => stated,
         (_, None, Some(version)) => Release::of_cluster(version, &mut workload.warnings),
         (_, None, None) => DEFAULT_RELEASE,
     };
     release.with_gates(&workload.feature_gates)
+}
+
+#[cfg(feature = "cli")]
+fn warn_if_other(wanted: Option<MinorVersion>, actual: MinorVersion, workload: &mut Workload) {
+    if let Some(wanted) = wanted.filter(|wanted| *wanted != actual) {
+        let message = format!(
+            "the scenario is for Kubernetes {wanted}, but the scheduler that runs it is {actual}"
+        );
+        workload.warnings.raise(WarningCode::OtherRelease, message);
+    }
 }

@@ -30,7 +30,13 @@ impl Cycle<'_> {
             stated => stated == BatchAge::Fresh,
         };
         let follows_on = last_cycle + 1 == self.shared.cycles && batch.signature == signature;
-        if batch.losers.is_empty() || !follows_on || !is_fresh {
+        if batch.losers.is_empty() || !follows_on {
+            return None;
+        }
+        if let Some(trace) = &mut self.trace {
+            trace.depends_on_clock = true;
+        }
+        if !is_fresh {
             return None;
         }
         let last_slot = self.context.cluster.slot_of(last_node)?;

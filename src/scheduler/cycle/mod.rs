@@ -2,7 +2,8 @@
 //!
 //! [`Cycle::run`] runs the PreFilter plugins, and then `search` looks for enough feasible nodes
 //! with the help of `scan`. If it finds some, `select` has them scored by `scoring` and picks one
-//! of the best at random. If it finds none, `post_filter` may try preemption.
+//! of the best. If it finds none, `post_filter` may try preemption. From 1.35, a pod may skip the
+//! search through `batching`, which takes the next node from an earlier pod's `ranking`.
 
 mod batch;
 mod batching;

@@ -15,11 +15,11 @@ pub(super) struct Search {
     /// An extender returned whole Node objects. As in kube-scheduler, those are scored as if they
     /// had no pods.
     pub without_pods: bool,
-    /// The nodes that extenders rejected, with their reasons.
     /// The feasible nodes in the order in which an extender returned them, if one did.
     pub extenders_order: Option<Vec<Slot>>,
     /// The nodes were visited in a random order.
     pub is_shuffled: bool,
+    /// The nodes that extenders rejected, with their reasons.
     refusals: Vec<ExtenderRejection>,
     pub extender_dropped_a_node: bool,
     /// Why each node failed. It is filled in only if no node is feasible, or for a trace.

@@ -94,8 +94,11 @@ impl Cycle<'_> {
         scored_by_extenders: &[Slot],
     ) -> Option<Slot> {
         let nodes = self.context.cluster.nodes().len();
+        // A node that an extender has scored gets a random key, which beats having none.
+        if self.extenders.scores_all_with_zero(self.context.pod) {
+            return None;
+        }
         if !scored_by_extenders.is_empty() {
-            // A node that an extender has scored gets a random key, which beats having none.
             let scored = NodeSet::of(nodes, scored_by_extenders.iter().copied());
             let with_key = |block: &Block| block.within(scored.word(block.word));
             let best = &mut self.shared.best;

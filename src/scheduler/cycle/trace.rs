@@ -21,6 +21,8 @@ pub(crate) struct Trace {
     pub best: Vec<Slot>,
     /// Chance decided among several nodes, be they the best ones or candidates for preemption.
     pub was_drawn: bool,
+    /// The age of a batch decided whether the pod could take a node from it.
+    pub depends_on_clock: bool,
 }
 
 /// Nodes that one plugin rejected for the same reasons.

@@ -4,7 +4,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{ExtenderBinds, Shadow};
-use crate::base::{Error, Failure, Moment, PodId, Result, Span};
+use crate::base::{Error, Failure, FailureKind, Moment, PodId, Result, Span};
 use crate::runner::explain::Explanation;
 use crate::runner::verify::agreement::{Difference, Side};
 use crate::runner::verify::retries::Events;
@@ -71,16 +71,16 @@ impl Shadow {
             .attempt(popped, now, options_for(real, &mut trace));
         self.agreement.simulated += attempt.work;
         self.agreement.draws += u64::from(trace.was_drawn);
+        self.agreement.depends_on_clock |= trace.depends_on_clock;
 
         let mut simulated = Explanation::of(&pod, self.core.cluster());
-        let mut chosen = None;
         let agrees = match attempt.decision {
             Ok(placement) => {
                 let agrees = is_same_placement(real, &placement);
                 if agrees {
                     self.begin_bind(pod.id, &placement, now);
                 } else {
-                    chosen = Some(self.node_name(placement.node));
+                    simulated.add_choice(placement.node, &trace, self.core.cluster());
                     self.core.fail_bind(pod.id, now);
                 }
                 agrees
@@ -88,6 +88,14 @@ impl Shadow {
             Err(failed_attempt) => {
                 let rejected = self.core.put_back(pod.id, failed_attempt, now, now);
                 simulated.add_rejection(&rejected, self.core.cluster());
+                if agrees_on_backoff(real, &rejected) {
+                    self.expect_retry_after_backoff(pod.id, now);
+                }
+                if rejected.preemption.is_some() && !self.core.rules.preempts_in_background {
+                    // The preemption's own changes may reach the scheduler while the pod is still in
+                    // flight, and then requeue it by looser rules.
+                    self.retries.allow_repeat(pod.id);
+                }
                 if self.has_victim_with_equal(&rejected) {
                     self.agreement.contests += 1;
                 }
@@ -104,7 +112,6 @@ impl Shadow {
             self.add_difference(Difference::Decision {
                 number: self.agreement.decisions.compared,
                 real: self.describe(real),
-                chosen,
                 simulated: Box::new(simulated),
             });
             self.adopt(real, pod, now);
@@ -203,6 +210,13 @@ fn is_same_rejection(real: &RealAttempt, rejected: &Rejected) -> bool {
     is_same_failure(&real.outcome, &rejected.failure)
         && real.preempts_on == preemption.map(|preemption| preemption.node)
         && (real.has_overlapped || victims == real.victims.iter().copied().collect())
+}
+
+/// Whether both sides failed in a way after which a pod backs off, and waits for no event.
+fn agrees_on_backoff(real: &RealAttempt, rejected: &Rejected) -> bool {
+    let failure = &rejected.failure;
+    matches!(failure.kind, FailureKind::Error(_) | FailureKind::NoNodes)
+        && is_same_failure(&real.outcome, failure)
 }
 
 fn is_same_failure(real: &AttemptOutcome, simulated: &Failure) -> bool {

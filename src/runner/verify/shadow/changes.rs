@@ -13,6 +13,10 @@ impl Shadow {
                 self.core.put_node(node, &instance, now);
                 let change = format!("the creation of the node {}", instance.name);
                 self.note_change(change, Events::One);
+                if self.core.cluster().nodes().len() == 1 {
+                    // Pods that found no node at all are retried by the clock, and may now fit.
+                    self.retries.await_backoffs();
+                }
             }
             Action::PatchNode { node, instance, .. } => {
                 self.core.put_node(node, &instance, now);

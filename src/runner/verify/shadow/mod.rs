@@ -8,16 +8,21 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::agreement::{Agreement, Difference, Side, Standing};
 use super::retries::{Events, Retries};
-use crate::base::{Moment, NodeId, PodId, Result};
+use crate::base::{Moment, NodeId, PodId, Result, Span};
 use crate::scheduler::Scheduler;
 use crate::scheduler::cluster::Pod;
 use crate::targets::live::{Observation, Observer};
+
+/// How long after its backoff a pod may be tried. Backoffs end on a tick that comes each second.
+const BACKOFF_MARGIN: Span = Span::from_secs(3);
 
 /// A simulated core that sees every change that the real scheduler sees. After each comparison it
 /// adopts the real scheduler's choice, so that one difference does not cause others.
 pub(super) struct Shadow {
     core: Scheduler,
     extender_binds: ExtenderBinds,
+    /// The longest that a pod can wait for its retry after an error.
+    longest_backoff: Span,
     retries: Retries,
     /// The pods that have won a node, and wait for their volumes.
     awaiting_volumes: Vec<PodId>,
@@ -50,7 +55,9 @@ impl Observer for Shadow {
             Observation::VolumesBound => self.bind_volumes(now),
             Observation::Bound(pod) => self.confirm_bind(pod, now),
             Observation::BindFailed(pod) => {
-                self.core.fail_bind(pod, now);
+                if self.core.fail_bind(pod, now) {
+                    self.expect_retry_after_backoff(pod, now);
+                }
                 self.note_change_to(pod, "failed bind", Events::One);
             }
             Observation::Nominated(pod, node) => {
@@ -74,10 +81,11 @@ impl Observer for Shadow {
 }
 
 impl Shadow {
-    pub fn new(core: Scheduler, extender_binds: ExtenderBinds) -> Self {
+    pub fn new(core: Scheduler, extender_binds: ExtenderBinds, max_backoff: Span) -> Self {
         Self {
             core,
             extender_binds,
+            longest_backoff: max_backoff + BACKOFF_MARGIN,
             retries: Retries::new(),
             awaiting_volumes: Vec::new(),
             victims_left: FxHashMap::default(),
@@ -86,14 +94,20 @@ impl Shadow {
         }
     }
 
-    pub fn finish(self) -> Agreement {
+    pub fn finish(mut self) -> Agreement {
+        self.agreement.depends_on_clock |= self.retries.has_backoff();
         self.agreement
+    }
+
+    fn expect_retry_after_backoff(&mut self, pod: PodId, now: Moment) {
+        let deadline = now + self.longest_backoff;
+        self.retries.expect_after_backoff(pod, deadline);
     }
 
     /// Counts the attempts that only the core would have made, and compares the nominations.
     fn compare_at_rest(&mut self, now: Moment) {
         self.agreement.contests += u64::from(self.retries.is_contested());
-        for (pod, missed) in self.retries.come_to_rest() {
+        for (pod, missed) in self.retries.come_to_rest(now) {
             self.agreement.retries.count(false);
             self.add_difference(Difference::Attempt {
                 pod: self.pod_name(pod),
@@ -104,19 +118,22 @@ impl Shadow {
         let mut differing = Vec::new();
         for (&pod, &real) in &self.real_nominations {
             if real.is_some_and(|node| !self.has_terminating_pod(node)) {
-                self.agreement.has_stranded_nominee = true;
+                self.agreement.depends_on_clock = true;
             }
             if self.core.nomination(pod) != real && !self.is_deleted(self.core.nomination(pod)) {
                 differing.push((pod, real));
             }
         }
         for (pod, real) in differing {
-            self.agreement.decisions.count(false);
-            self.add_difference(Difference::Nomination(Standing {
-                pod: self.pod_name(pod),
-                real: self.describe_nomination(real),
-                simulated: self.describe_nomination(self.core.nomination(pod)),
-            }));
+            // After a failed bind, a pod may or may not keep the node that was announced for it.
+            if !self.retries.is_backing_off(pod) {
+                self.agreement.decisions.count(false);
+                self.add_difference(Difference::Nomination(Standing {
+                    pod: self.pod_name(pod),
+                    real: self.describe_nomination(real),
+                    simulated: self.describe_nomination(self.core.nomination(pod)),
+                }));
+            }
             self.core.renominate(pod, real, now);
             // What only this correction requeues is not expected of the real scheduler.
             for _ in self.core.drain_requeued() {}

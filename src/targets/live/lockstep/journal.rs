@@ -104,7 +104,7 @@ impl Journal {
                     }
                 });
             }
-            LogEntry::VictimWasGone { preemptor } => {
+            LogEntry::VictimNotDeleted { preemptor } => {
                 self.update_preemptions_of(self.pod_named(&preemptor)?, |attempt| {
                     attempt.has_overlapped = true;
                 });

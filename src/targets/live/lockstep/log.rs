@@ -30,8 +30,8 @@ pub(super) enum LogEntry {
         preemptor: String,
         victim: String,
     },
-    /// Another preemption has deleted the victim first.
-    VictimWasGone {
+    /// Another preemption has deleted the victim first, or it was sent back to the queue.
+    VictimNotDeleted {
         preemptor: String,
     },
     PreemptionEnded {
@@ -126,8 +126,9 @@ fn parse_entry(entry: &str) -> Option<LogEntry> {
             preemptor: value_of("preemptor")?,
         },
         "Victim Pod is already deleted"
+        | "Preemptor rejected a pod in preBind"
         | "Could not add DisruptionTarget condition due to preemption"
-        | "Tried to preempted pod" => LogEntry::VictimWasGone {
+        | "Tried to preempted pod" => LogEntry::VictimNotDeleted {
             preemptor: value_of("preemptor")?,
         },
         "Async Preemption finished completely" => LogEntry::PreemptionEnded {

@@ -46,8 +46,8 @@ pub(crate) struct RealAttempt {
     pub preempts_on: Option<NodeId>,
     /// The pods that were deleted to make room for this one.
     pub victims: Vec<PodId>,
-    /// Whether this preemption ran beside another of the same pod or with the same victim. Then
-    /// `victims` may be too many or too few, and the scheduler may activate the pod.
+    /// Whether this preemption ran beside another of the same pod, or did not get to delete a
+    /// victim. Then `victims` may be too many or too few, and the scheduler may activate the pod.
     pub has_overlapped: bool,
     /// Whether the scheduler found its batch of scores too old to use.
     pub batch_has_expired: bool,

@@ -15,6 +15,7 @@ mod usage;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::net::{Ipv4Addr, TcpListener};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -38,6 +39,8 @@ pub(crate) const START_TIMEOUT: Duration = Duration::from_secs(60);
 const READY_POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// How long one check of a program's readiness may take.
 const READY_CHECK_TIMEOUT: Duration = Duration::from_secs(2);
+/// These lie below the ports that Linux, macOS and Windows hand out by themselves.
+const PROGRAM_PORTS: Range<u16> = 12_000..30_000;
 
 /// A run's child processes and their private folder.
 pub(crate) struct Programs {
@@ -246,17 +249,16 @@ fn cannot_write(path: &Path, error: &std::io::Error) -> Error {
     Error::run(format!("cannot write {}: {error}", path.display()))
 }
 
+/// Finds ports for a program that is about to start. They are not left to the system to pick, since
+/// it may give such a port to any outgoing connection before the program has bound it.
 fn free_ports<const N: usize>() -> Result<[u16; N]> {
-    let failed = |error| Error::run(format!("cannot find a free port on loopback: {error}"));
-    let mut ports = [0; N];
-    // Each listener is kept until all ports are found, so that the ports differ.
-    let mut held = Vec::new();
-    for port in &mut ports {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(failed)?;
-        *port = listener.local_addr().map_err(failed)?.port();
-        held.push(listener);
-    }
-    Ok(ports)
+    let start = getrandom::u32().unwrap_or_default() as usize % PROGRAM_PORTS.len();
+    let candidates = PROGRAM_PORTS.skip(start).chain(PROGRAM_PORTS.take(start));
+    let is_free = |port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok();
+    let ports: Vec<u16> = candidates.filter(is_free).take(N).collect();
+    ports
+        .try_into()
+        .map_err(|_| Error::run("cannot find a free port on loopback"))
 }
 
 /// Returns `2 * BYTES` hex digits from the operating system's random generator.

@@ -123,7 +123,7 @@ fn provisioned_volume(
     let name = format!("pvc-{}/{}", claim.metadata.namespace(), claim.metadata.name);
     let mut volume = PersistentVolume::default();
     volume.spec.csi = Some(api::CsiSource {
-        driver: class.provisioner.replace('/', "."),
+        driver: api::driver_of(&class.provisioner),
         volume_handle: name.clone(),
         ..Default::default()
     });
