@@ -64,7 +64,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
         .workloads
         .scenarios
         .selection(args.scheduler_config.as_deref())?;
-    let plans: Vec<_> = selection
+    let mut plans: Vec<_> = selection
         .entries()?
         .iter()
         .map(|entry| selection.plan(entry, &runner))
@@ -77,7 +77,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     signals::interrupt_on_stop(runner.control.clone())?;
     let mut exit = Exit::Success;
     let mut decisions = Tally::default();
-    for plan in &plans {
+    for plan in &mut plans {
         let bar = Bar::of_binds(
             &plan.name,
             plan.workload.expected_pods,

@@ -77,11 +77,11 @@ impl Behaviour {
         self.calls[verb as usize] += 1;
         let draw = self.seed.named(verb.name()).numbered(number);
         let failure_draw = fraction(draw.named("trouble"));
-        match self
-            .rules
-            .failures
-            .of_call(verb, call.started, failure_draw)
-        {
+        let started = match &self.rules.call_times {
+            Some(times) => times.first_start(verb, number, call.started),
+            None => call.started,
+        };
+        match self.rules.failures.of_call(verb, started, failure_draw) {
             Some(InjectedFailure::Hang) => {
                 call.delay(Duration::MAX);
                 fail_with(status::GATEWAY_TIMEOUT)

@@ -149,6 +149,7 @@ impl SpecChecker<'_> {
         let spec = self.spec;
         let delay_place = self.place.key("delay");
         Rules {
+            call_times: None,
             delay: spec
                 .delay
                 .as_ref()

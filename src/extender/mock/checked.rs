@@ -20,6 +20,12 @@ pub(crate) struct Mock {
 }
 
 impl Mock {
+    /// Makes all copies that are made from now on fail the same calls during an outage.
+    #[cfg(feature = "cli")]
+    pub fn share_call_times(&mut self) {
+        self.rules.call_times = Some(Default::default());
+    }
+
     /// Whether the mock's own delay covers the bytes of its calls, so that a cost model must not
     /// charge for them again.
     pub fn has_payload_delay(&self) -> bool {

@@ -4,6 +4,7 @@
 
 mod behaviour;
 mod builder;
+mod call_times;
 mod check;
 mod checked;
 mod link;

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use super::call_times::CallTimes;
 use super::pool::Pool;
 use super::spec::ScoreRule;
 use crate::base::{Span, Verb};
@@ -20,6 +21,8 @@ pub(super) struct Rules {
     /// copy of its own.
     pub pools: Vec<Pool>,
     pub failures: Failures,
+    /// This is set if the mock's copies must fail the same calls.
+    pub call_times: Option<CallTimes>,
 }
 
 /// The nodes that filter and preempt reject.

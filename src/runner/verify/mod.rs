@@ -29,7 +29,7 @@ pub(crate) enum FinalPlacements {
 /// Runs `plan` on the runner's real scheduler with the core beside it. Returns how far the two
 /// agreed, and how the run ended.
 pub(crate) fn verify(
-    plan: &Plan,
+    plan: &mut Plan,
     runner: &Runner,
     final_placements: FinalPlacements,
 ) -> Result<(Agreement, Ending)> {
@@ -43,6 +43,10 @@ pub(crate) fn verify(
     let seed = Seed(runner.seed);
     let control = &runner.control;
     plan.config.check_simulated()?;
+    for mock in &mut plan.mocks {
+        mock.share_call_times();
+    }
+    let plan = &*plan;
     let extenders = extender::connect(&plan.mocks, &plan.config.extenders, seed)?;
     let core = Scheduler::new(&plan.config, extenders, seed, Caches::On)?;
     let extender_binds = if plan.config.extenders.is_empty() {
