@@ -2,8 +2,8 @@
 //!
 //! Build a [`Scenario`] from [`Nodes`], [`Pods`] and other steps, or [load](Scenario::load) one
 //! from a file. A [`Runner`] runs it on a simulated core that takes the decisions of kube-scheduler
-//! 1.34 or later, and gives a [`Run`] with its throughput, latency and work counts. [`Bench`] fits a
-//! scenario into `cargo bench`.
+//! 1.34 or later, and gives a [`Run`] with its throughput, latency and work counts. [`Bench`] fits
+//! a scenario into `cargo bench`.
 //!
 //! ```
 //! use schedbench::{Distribution, Expect, Nodes, Pods, Runner, Scenario, Spread};

@@ -1,9 +1,9 @@
 //! Files and folders that must not outlast the command that made them, even if it is killed.
 //!
 //! Before a command puts anything in one, it writes the path into a cleanup list, which is a file
-//! in the system's temporary folder (see [`CleanupList`]). The command holds a lock on that file, which
-//! the kernel releases however the command ends. So a list that can be locked belongs to a dead
-//! command, and [`sweep`] removes the paths in it.
+//! in the system's temporary folder (see [`CleanupList`]). The command holds a lock on that file,
+//! which the kernel releases however the command ends. So a list that can be locked belongs to a
+//! dead command, and [`sweep`] removes the paths in it.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};

@@ -178,7 +178,8 @@ impl Scheduler {
             .zip(victims)
             .map(|(node, victims)| self.begin_preemption(pod, node, victims, now));
 
-        // The scheduler sees its own patch like any other update, once the pod is back in the queue.
+        // The scheduler sees its own patch like any other update, once the pod is back in the
+        // queue.
         self.renominate(pod, nominated, ended);
         let has_new_message = self.messages.replace(pod, &failure);
         let patches_status = has_new_message || nominated != was_nominated_to;

@@ -1,5 +1,6 @@
 //! The rules of the queue and the scheduling cycle that depend on the release and its feature
-//! gates. They are looked up once, because some are needed for every pod. Plugins look up their own.
+//! gates. They are looked up once, because some are needed for every pod. Plugins look up their
+//! own.
 
 use crate::k8s::{Change, FeatureGate, Release};
 

@@ -31,7 +31,8 @@ steps:
   - nodes: {name: node, count: 2}
   - pods: {name: web, count: 1}
 ");
-    // The second rejection has the same message, so nothing is patched and no third attempt follows.
+    // The second rejection has the same message, so nothing is patched and no third attempt
+    // follows.
     assert_eq!(run["work"]["attempts"], 2);
     assert!(seconds(&run) < 1.0, "{}", seconds(&run));
 }

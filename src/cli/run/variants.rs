@@ -1,5 +1,6 @@
-//! Turns `--scheduler-config`, `--kube-version`, `--candidate-bin` and `--side-arg` into the sides of an A/B run. A
-//! side is one scheduler that every workload runs against, and results call it a variant.
+//! Turns `--scheduler-config`, `--kube-version`, `--candidate-bin` and `--side-arg` into the sides
+//! of an A/B run. A side is one scheduler that every workload runs against, and results call it a
+//! variant.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;

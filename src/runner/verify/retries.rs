@@ -109,7 +109,8 @@ impl Retries {
         self.due.swap_remove(&pod);
     }
 
-    /// Neither expects another attempt for the pod nor objects to one, until the cluster is at rest.
+    /// Neither expects another attempt for the pod nor objects to one, until the cluster is at
+    /// rest.
     pub fn leave_to_chance(&mut self, pod: PodId) {
         self.forget(pod);
         self.left_to_chance.insert(pod);

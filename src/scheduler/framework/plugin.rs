@@ -34,7 +34,8 @@ pub(crate) trait Plugin: 'static {
     /// The error with which upstream's plugin fails to score when a config disables its PreScore
     /// step, or `None` if it scores all the same.
     const ERROR_WITHOUT_PRE_SCORE: Option<&'static str> = None;
-    /// The step that makes the state for `score`. A plugin without a PreScore step may name another.
+    /// The step that makes the state for `score`. A plugin without a PreScore step may name
+    /// another.
     const PREPARES_SCORE_AT: ExtensionPoint = ExtensionPoint::PreScore;
     /// The text of each reason, indexed by its bit in a [`Rejection`].
     const REASONS: &'static [&'static str] = &[];

@@ -1,5 +1,5 @@
-//! Preemption, which finds the node where evicting the least important pods makes room. A PostFilter
-//! plugin asks for it.
+//! Preemption, which finds the node where evicting the least important pods makes room. A
+//! PostFilter plugin asks for it.
 //!
 //! It makes a dry run (`victims`) on nodes where evictions might help until it has enough
 //! candidates, lets the extenders revise them, and picks the least disruptive one.

@@ -87,7 +87,8 @@ impl PendingPod {
         !self.is_gated_by_preemption && now - self.since > MAX_TIME_UNSCHEDULABLE
     }
 
-    /// Whether a pod that an event has helped may leave the unschedulable pool. If not, it is gated.
+    /// Whether a pod that an event has helped may leave the unschedulable pool. If not, it is
+    /// gated.
     fn passes_preemption_gate(&mut self) -> bool {
         self.is_gated_by_preemption |= self.is_preempting;
         !self.is_preempting

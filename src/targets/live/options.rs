@@ -26,8 +26,8 @@ pub(crate) struct LiveOptions {
     pub profile_folder: Option<PathBuf>,
     /// The side of an A/B run that this scheduler is, for the names of its profiles.
     pub side: Option<String>,
-    /// Whether the scheduler is set up to be followed step by step: it runs at `parallelism: 1`, and
-    /// logs each attempt.
+    /// Whether the scheduler is set up to be followed step by step: it runs at `parallelism: 1`,
+    /// and logs each attempt.
     pub lockstep: bool,
 }
 

@@ -6,8 +6,8 @@ use crate::base::{Error, ErrorKind, Result, WarningCode, Warnings};
 use crate::k8s::{FeatureGate, GateDefault, PodTemplate};
 use crate::scenario::Plan;
 
-/// Whether the gate, if it is set against its default, changes the pod's scheduling in a way that is
-/// not simulated.
+/// Whether the gate, if it is set against its default, changes the pod's scheduling in a way that
+/// is not simulated.
 fn is_beyond_simulation(gate: FeatureGate, pod: &PodTemplate) -> bool {
     let spec = &pod.pod.spec;
     let mut volumes = spec.volumes.iter();

@@ -22,7 +22,8 @@ impl Shadow {
         self.compare_decision(real, now)?;
         self.note_change_to(real.pod, "attempt", Events::One);
         if matches!(&real.outcome, AttemptOutcome::Rejected(message) if is_shuffled(message)) {
-            // Each new order is a new message, whose patch requeues a pod that an extender rejected.
+            // Each new order is a new message, whose patch requeues a pod that an extender
+            // rejected.
             self.agreement.draws += 1;
             self.retries.leave_to_chance(real.pod);
         }
@@ -92,8 +93,8 @@ impl Shadow {
                     self.expect_retry_after_backoff(pod.id, now);
                 }
                 if rejected.preemption.is_some() && !self.core.rules.preempts_in_background {
-                    // The preemption's own changes may reach the scheduler while the pod is still in
-                    // flight, and then requeue it by looser rules.
+                    // The preemption's own changes may reach the scheduler while the pod is still
+                    // in flight, and then requeue it by looser rules.
                     self.retries.allow_repeat(pod.id);
                 }
                 if self.has_victim_with_equal(&rejected) {

@@ -41,7 +41,8 @@ pub struct Driver {
 pub struct Decision {
     /// The node on which the pod is now assumed.
     pub node: Option<String>,
-    /// How many seconds the PreBind steps take, or `None` if the pod has no node or waits at Permit.
+    /// How many seconds the PreBind steps take, or `None` if the pod has no node or waits at
+    /// Permit.
     pub pre_bind_seconds: Option<f64>,
     /// The text of the FailedScheduling event.
     pub message: Option<String>,

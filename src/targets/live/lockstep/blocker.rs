@@ -1,5 +1,5 @@
-//! Keeps the scheduler from beginning a cycle while it takes in a volume, a claim or the deletion of
-//! a node.
+//! Keeps the scheduler from beginning a cycle while it takes in a volume, a claim or the deletion
+//! of a node.
 //!
 //! kube-scheduler's queue can hear of these before its caches do, so a pod that they requeue is
 //! often tried against the cluster as it was before. The *blocker* is a pod that is sure to be

@@ -1,5 +1,5 @@
-//! Keeps the observations of a run in their order until the cluster is at rest. An attempt takes its
-//! place when it begins, and its node and its victims are filled in as they become known.
+//! Keeps the observations of a run in their order until the cluster is at rest. An attempt takes
+//! its place when it begins, and its node and its victims are filled in as they become known.
 
 use rustc_hash::FxHashMap;
 

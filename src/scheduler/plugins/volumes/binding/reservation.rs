@@ -1,5 +1,5 @@
-//! VolumeBinding's Reserve, PreBind and Unreserve steps, which set volumes aside for a pod's delayed
-//! claims, and then either bind the claims or let the volumes go again.
+//! VolumeBinding's Reserve, PreBind and Unreserve steps, which set volumes aside for a pod's
+//! delayed claims, and then either bind the claims or let the volumes go again.
 
 use std::sync::Arc;
 
