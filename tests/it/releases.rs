@@ -81,7 +81,7 @@ fn two_versions_are_the_sides_of_a_comparison() {
     assert!(version_of(&runs[1]).contains("1.36.2"));
     let comparison = json(&workspace, "out/comparison.json");
     assert_eq!(
-        comparison["cases"][0]["verdict"], "unchanged",
+        comparison["comparisons"][0]["cases"][0]["verdict"], "unchanged",
         "{comparison}"
     );
 }
