@@ -63,7 +63,8 @@ impl Scenario {
         &self.spec.name
     }
 
-    /// Adds a step: [`Nodes`], [`Pods`], or any other that converts into a [`Step`].
+    /// Adds a step: [`Nodes`](crate::Nodes), [`Pods`](crate::Pods), or any other that converts into
+    /// a [`Step`].
     pub fn step(mut self, step: impl Into<Step>) -> Self {
         self.spec.steps.push(step.into().0);
         self
