@@ -283,3 +283,16 @@ steps:
     workspace.write("on.yaml", scenario(&format!("{gates}{body}")));
     assert_eq!(workspace.run(&["on.yaml"], 0)[0]["pods"]["scheduled"], 1);
 }
+
+#[test]
+fn a_baseline_that_names_no_release_is_not_taken_for_another_one() {
+    let workspace = Workspace::new();
+    workspace.write("s.yaml", scenario(SMALL));
+    workspace.run(&["s.yaml"], 0);
+    let mut baseline = json(&workspace, "out/results.json");
+    let provenance = baseline["runs"][0]["provenance"].as_object_mut().unwrap();
+    provenance.remove("schedulerVersion").unwrap();
+    workspace.write("baseline.json", baseline.to_string());
+    let printed = expect(&workspace, "compare baseline.json out", 0);
+    assert!(printed.contains("Speed unchanged"), "{printed}");
+}

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::row::{MetricComparison, SetAside};
 use super::samples::Samples;
-use super::unpriced::{UnpricedChange, real_command};
+use super::unpriced::{UnpricedChange, real_command, simulate_different_releases};
 use crate::analysis::cases::Spread;
 use crate::analysis::estimate::{Change, Estimator, Outcome};
 use crate::analysis::metrics::{List, Metric, Topic};
@@ -80,7 +80,7 @@ impl Comparability {
             }
         }
         comparability.unpriced.changes_release =
-            is_modelled && old.scheduler_version != new.scheduler_version;
+            simulate_different_releases(samples.baseline[0], samples.candidate[0]);
         comparability
     }
 

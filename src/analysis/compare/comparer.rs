@@ -8,6 +8,7 @@ use super::comparable::Comparability;
 use super::criteria::Criteria;
 use super::findings::Findings;
 use super::samples::{RunOrder, Samples};
+use super::unpriced::simulate_different_releases;
 use super::verdict::{CaseComparison, CaseVerdict, Comparison};
 use super::{evidence, extenders, figures, outcomes};
 use crate::analysis::cases::{Case, cases, workload_label};
@@ -237,8 +238,7 @@ impl<'a, 'c> Comparer<'a, 'c> {
             let message = format!("{name}: the two sides ran different workloads");
             self.warnings.raise(WarningCode::DifferentWorkload, message);
         }
-        let are_simulated = old.clock == Clock::Simulated && new.clock == Clock::Simulated;
-        if are_simulated && before.scheduler_version != after.scheduler_version {
+        if simulate_different_releases(old, new) {
             let message = "the sides simulate different releases, so their decisions are judged \
                            and their speed is not; for speed, run both binaries with `--target \
                            kube-scheduler --scheduler-bin OLD --candidate-bin NEW`";

@@ -4,7 +4,7 @@
 
 use indexmap::IndexSet;
 
-use crate::results::{RunRecord, UnpricedSettings};
+use crate::results::{Clock, RunRecord, UnpricedSettings};
 
 const MAX_PLUGINS_NAMED: usize = 3;
 
@@ -72,6 +72,17 @@ impl UnpricedChange {
         }
         changes.join(", or for ")
     }
+}
+
+/// Whether two runs are known to simulate different releases. A stored baseline that has been cut
+/// down may not name its release.
+pub(super) fn simulate_different_releases(old: &RunRecord, new: &RunRecord) -> bool {
+    let names_release = |run: &RunRecord| {
+        run.clock == Clock::Simulated && !run.provenance.scheduler_version.is_empty()
+    };
+    names_release(old)
+        && names_release(new)
+        && old.provenance.scheduler_version != new.provenance.scheduler_version
 }
 
 /// The command that compares the two runs' configs on a real scheduler.
