@@ -28,7 +28,7 @@ const OUT_OF_REACH: [&str; 6] = [
     "--listen",
     "--candidate-bin",
     "scheduler_perf/",
-    " old",
+    "--kube-version 1.33",
 ];
 const NEEDS_BINARIES: [&str; 3] = ["--target", "schedbench verify", "schedbench calibrate"];
 
