@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-const NO_NODES: &str = "no nodes available to schedule pods";
+pub(crate) const NO_NODES: &str = "no nodes available to schedule pods";
 
 /// One of kube-scheduler's reason texts, such as `Insufficient cpu`. It is cheap to clone, because
 /// most reasons are counted and never printed.

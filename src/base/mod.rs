@@ -22,6 +22,8 @@ mod work;
 pub(crate) use error::Result;
 pub use error::{Error, ErrorKind};
 pub(crate) use event::{AttemptTiming, CallOutcome, Event, ExtenderCall, NodeCounts, Verb};
+#[cfg(feature = "live")]
+pub(crate) use failure::NO_NODES;
 pub(crate) use failure::{Failure, FailureKind, PostFilterNote, Reason, ReasonCounts};
 pub(crate) use fault::{Fault, Location, Position};
 pub(crate) use fingerprint::Fingerprint;

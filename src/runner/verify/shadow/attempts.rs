@@ -21,7 +21,8 @@ impl Shadow {
         self.compare_timing(real, now);
         self.compare_decision(real, now)?;
         self.note_change_to(real.pod, "attempt", Events::One);
-        if matches!(&real.outcome, AttemptOutcome::Rejected(message) if is_shuffled(message)) {
+        if matches!(&real.outcome, AttemptOutcome::Rejected(message) if lists_errors_in_random_order(message))
+        {
             // Each new order is a new message, whose patch requeues a pod that an extender
             // rejected.
             self.agreement.draws += 1;
@@ -89,7 +90,7 @@ impl Shadow {
             Err(failed_attempt) => {
                 let rejected = self.core.put_back(pod.id, failed_attempt, now, now);
                 simulated.add_rejection(&rejected, self.core.cluster());
-                if agrees_on_backoff(real, &rejected) {
+                if both_back_off(real, &rejected) {
                     self.expect_retry_after_backoff(pod.id, now);
                 }
                 if rejected.preemption.is_some() && !self.core.rules.preempts_in_background {
@@ -97,7 +98,7 @@ impl Shadow {
                     // in flight, and then requeue it by looser rules.
                     self.retries.allow_repeat(pod.id);
                 }
-                if self.has_victim_with_equal(&rejected) {
+                if self.start_times_may_have_decided(&rejected) {
                     self.agreement.contests += 1;
                 }
                 is_same_rejection(real, &rejected)
@@ -121,7 +122,7 @@ impl Shadow {
     }
 
     /// Whether a victim shares its priority with another pod, so that start times may have decided.
-    fn has_victim_with_equal(&self, rejected: &Rejected) -> bool {
+    fn start_times_may_have_decided(&self, rejected: &Rejected) -> bool {
         let Some(preemption) = &rejected.preemption else {
             return false;
         };
@@ -214,7 +215,7 @@ fn is_same_rejection(real: &RealAttempt, rejected: &Rejected) -> bool {
 }
 
 /// Whether both sides failed in a way after which a pod backs off, and waits for no event.
-fn agrees_on_backoff(real: &RealAttempt, rejected: &Rejected) -> bool {
+fn both_back_off(real: &RealAttempt, rejected: &Rejected) -> bool {
     let failure = &rejected.failure;
     matches!(failure.kind, FailureKind::Error(_) | FailureKind::NoNodes)
         && is_same_failure(&real.outcome, failure)
@@ -222,7 +223,7 @@ fn agrees_on_backoff(real: &RealAttempt, rejected: &Rejected) -> bool {
 
 fn is_same_failure(real: &AttemptOutcome, simulated: &Failure) -> bool {
     match real {
-        AttemptOutcome::Rejected(message) if is_shuffled(message) => {
+        AttemptOutcome::Rejected(message) if lists_errors_in_random_order(message) => {
             sorted_parts(message) == sorted_parts(&simulated.to_string())
         }
         AttemptOutcome::Rejected(message) => *message == simulated.to_string(),
@@ -233,7 +234,7 @@ fn is_same_failure(real: &AttemptOutcome, simulated: &Failure) -> bool {
 }
 
 /// Whether a message lists the errors of several nodes, which come in a random order.
-fn is_shuffled(message: &str) -> bool {
+fn lists_errors_in_random_order(message: &str) -> bool {
     message.contains("preemption: [")
 }
 

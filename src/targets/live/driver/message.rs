@@ -5,7 +5,7 @@
 //! `0/3 nodes are available: 1 Too many pods, 2 Insufficient cpu. preemption: ...`: a count of
 //! nodes, the reasons, and then the PostFilter plugins' own message, which is called a note here.
 
-use crate::base::{FailureKind, PostFilterNote, ReasonCounts};
+use crate::base::{FailureKind, NO_NODES, PostFilterNote, ReasonCounts};
 
 /// The words with which the PostFilter plugins' notes start. A reason may hold a full stop, so only
 /// these tell where the reasons end.
@@ -23,7 +23,7 @@ pub(super) fn parse_failure_kind(reason: &str, message: &str) -> FailureKind {
     if reason != "Unschedulable" {
         return FailureKind::Error(message.to_owned().into());
     }
-    if message == "no nodes available to schedule pods" {
+    if message == NO_NODES {
         return FailureKind::NoNodes;
     }
     parse_fit_error(message).unwrap_or_else(|| FailureKind::PreFilter {

@@ -7,9 +7,7 @@
 use std::fs::File;
 use std::io::Read;
 
-use crate::base::{Error, Result};
-
-const NO_NODES_MESSAGE: &str = "no nodes available to schedule pods";
+use crate::base::{Error, NO_NODES, Result};
 
 /// An entry that tells of an attempt. Pods are named as `NAMESPACE/NAME`.
 #[derive(Debug, PartialEq, Eq)]
@@ -141,7 +139,7 @@ fn parse_entry(entry: &str) -> Option<LogEntry> {
         "Unable to schedule pod; no nodes are registered to the cluster; waiting" => {
             LogEntry::Rejected {
                 pod: value_of("pod")?,
-                message: NO_NODES_MESSAGE.to_owned(),
+                message: NO_NODES.to_owned(),
             }
         }
         "Error scheduling pod; retrying" => LogEntry::Failed {
