@@ -68,8 +68,8 @@ pub use distribution::Distribution;
 pub use extender::MockExtender;
 pub use runner::{Bench, Placement, Results, Run, Runner};
 pub use scenario::{
-    Affinity, Arrival, Barrier, Churn, Column, Delete, Drain, Expect, Nodes, Patch, Pods,
-    RollingUpdate, Scenario, Snapshot, Spread, Step, Trace, Wait, Window,
+    Affinity, Arrival, Barrier, Churn, Column, Create, Delete, Drain, Expect, Nodes, Outage, Patch,
+    Pods, RollingUpdate, Scenario, Snapshot, Spread, Step, Trace, Wait, Window,
 };
 pub use scheduler::custom::plugin;
 

@@ -74,7 +74,7 @@ fn why_it_proves_nothing(gate: &Gate, metric: &Metric, run: &RunRecord) -> Optio
         ));
     }
     if misses_lost_pods(gate, metric, run) {
-        let cause = "a drain removed pods that were not scheduled again, and they may not fit";
+        let cause = "some lost pods were not scheduled again, and they may not fit";
         let fix = "add their scheduler to the snapshot's `schedulers`, or remove the gate";
         return Some(format!(
             "the gate on {metric} proves nothing, because {cause}; {fix}"
@@ -122,8 +122,8 @@ fn saw_calls(metric: &Metric, run: &RunRecord) -> bool {
     })
 }
 
-/// Whether the gate limits the pods without a node, in a run where a drain removed pods that were
-/// not scheduled again. No figure counts those pods.
+/// Whether the gate limits the pods without a node, in a run where some lost pods could not be
+/// scheduled again. No figure counts those pods.
 fn misses_lost_pods(gate: &Gate, metric: &Metric, run: &RunRecord) -> bool {
     let counts_unplaced = matches!(metric.topic(), Topic::UnscheduledPods | Topic::PendingPods);
     let has_lost_pods = run
@@ -179,7 +179,11 @@ fn describe_miss(metric: &Metric, value: f64, relation: &str, bound: f64) -> Str
     let mut shown_value = metric.unit().show(value);
     let mut shown_bound = metric.unit().show(bound);
     if value.is_infinite() {
-        shown_value = "infinite, as pods never bound".to_owned();
+        let cause = match metric.topic() {
+            Topic::Workloads => "the run ended with too few pods ready",
+            _ => "pods never bound",
+        };
+        shown_value = format!("infinite, as {cause}");
     } else if shown_value == shown_bound {
         // Rounding has hidden the difference, so both are shown in full.
         shown_value = value.to_string();

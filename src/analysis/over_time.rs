@@ -53,6 +53,10 @@ pub(crate) fn coarsened(timeline: &Timeline, max_intervals: usize) -> Timeline {
         .zip(timeline.binds.chunks(merged))
         .map(|(means, binds)| mean_weighted_by_binds(means, binds))
         .collect();
+    let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+    let usage = timeline.usage.iter();
+    let usage =
+        usage.map(|(name, values)| (name.clone(), values.chunks(merged).map(mean).collect()));
     Timeline {
         interval: timeline.interval * merged as f64,
         binds: timeline.binds.chunks(merged).map(sum).collect(),
@@ -60,6 +64,7 @@ pub(crate) fn coarsened(timeline: &Timeline, max_intervals: usize) -> Timeline {
         pending: timeline.pending.chunks(merged).map(peak).collect(),
         latency_mean,
         latency_max: timeline.latency_max.chunks(merged).map(longest).collect(),
+        usage: usage.collect(),
     }
 }
 

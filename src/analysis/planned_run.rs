@@ -12,6 +12,8 @@ pub(crate) struct PlannedRun<'a> {
     pub windows: Vec<&'a str>,
     pub groups: Vec<&'a str>,
     pub measured_groups: Vec<&'a str>,
+    /// The workloads that own pods.
+    pub workloads: Vec<&'a str>,
     /// Each extender's name and verbs.
     pub extenders: Vec<(&'a str, Vec<Verb>)>,
 }
@@ -28,6 +30,12 @@ impl PlannedRun<'_> {
             return Err(format!(
                 "`{metric}` has no value on the target {target}, as {reason}; use another target, \
                  or give the gate the `targets` that it is for"
+            ));
+        }
+        if metric.topic() == Topic::Workloads && self.workloads.is_empty() {
+            return Err(format!(
+                "no pod has an owner, so `{metric}` has no value; give a `pods` step \
+                 `deployments: 1`, or a workload as its `template`"
             ));
         }
         self.check_items(metric, self.target)?;
@@ -87,6 +95,7 @@ impl PlannedRun<'_> {
         let names = match list {
             List::Windows => self.windows.clone(),
             List::Groups | List::GroupOutcomes => self.groups.clone(),
+            List::Workloads => self.workloads.clone(),
             List::ZoneBinds => self.measured_groups.clone(),
             List::Extenders => self.extenders.iter().map(|(name, _)| *name).collect(),
             List::Attempts => usual_items::ATTEMPT_RESULTS.to_vec(),
@@ -95,6 +104,7 @@ impl PlannedRun<'_> {
             List::Processes => processes(target),
             List::TimeSpent => return Some(usual_items::phases(target, self.extender_verbs())),
             List::Zones
+            | List::Usage
             | List::Allocation
             | List::Stranded
             | List::PendingDemand
@@ -152,6 +162,7 @@ mod tests {
             windows: vec!["main"],
             groups: vec!["web", "web.v2", "warm-up"],
             measured_groups: vec!["web", "web.v2"],
+            workloads: vec!["shop/web"],
             extenders: vec![("gpu.example", vec![Verb::Filter])],
         };
         run.check_metric(&Metric::parse(metric)?)
@@ -168,6 +179,8 @@ mod tests {
             (Sim, "extenders.gpu.example.filter.latency.p99"),
             (Sim, "zones.eu.west.binds.web.v2"),
             (Sim, "zones.eu.west.nodes"),
+            (Sim, "workloads.shop/web.fewestReady"),
+            (Sim, "usage.nvidia.com/gpu.mean"),
             (Sim, "timeSpent.waiting for extenders.seconds"),
             (Cluster, "placement.allocation.nvidia.com/gpu"),
             (KubeScheduler, "timeSpent.PreFilter.seconds"),

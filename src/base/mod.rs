@@ -1,6 +1,7 @@
 //! The vocabulary that every other module shares: errors, time, seeds, ids, limits, and the events
 //! of a run.
 
+mod end_cause;
 mod error;
 mod event;
 mod failure;
@@ -19,6 +20,7 @@ mod warning;
 mod warning_code;
 mod work;
 
+pub(crate) use end_cause::EndCause;
 pub(crate) use error::Result;
 pub use error::{Error, ErrorKind};
 pub(crate) use event::{AttemptTiming, CallOutcome, Event, ExtenderCall, NodeCounts, Verb};
@@ -27,7 +29,7 @@ pub(crate) use failure::NO_NODES;
 pub(crate) use failure::{Failure, FailureKind, PostFilterNote, Reason, ReasonCounts};
 pub(crate) use fault::{Fault, Location, Position};
 pub(crate) use fingerprint::Fingerprint;
-pub(crate) use ids::{GroupId, NodeId, PodId, WindowId};
+pub(crate) use ids::{GroupId, NodeId, OwnerId, PodId, WindowId};
 pub(crate) use pod_phase::PodPhase;
 pub(crate) use pod_table::PodTable;
 pub(crate) use prefetch::prefetch;

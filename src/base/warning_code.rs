@@ -9,11 +9,13 @@ use strum::{Display, EnumString};
 #[serde(from = "String", into = "String")]
 pub(crate) enum WarningCode {
     // A scenario, a manifest or a config may not say what its author meant.
+    AutoscalerNotModelled,
     ChurnAddsNodes,
     DoubtfulAmount,
     DoubtfulField,
     GroupLabelReplaced,
     NoEffect,
+    NoStorageClass,
     NoSuchProfile,
     NoVolumeController,
     NothingMeasured,
@@ -52,10 +54,14 @@ pub(crate) enum WarningCode {
     BackgroundOrderFailed,
     BacklogBeforeWindow,
     ChurnCreationFailed,
+    DrainedWithoutOwner,
+    EvictedAgain,
+    EvictionHeldBack,
     ExtenderFailed,
+    JobFailed,
     NotFull,
-    /// A drain removed pods that schedbench cannot schedule, so nothing tells whether they would
-    /// have found a node.
+    /// A workload lost pods that schedbench cannot schedule, so nothing tells whether their
+    /// replacements would have found a node.
     PodLost,
     RateLimited,
 

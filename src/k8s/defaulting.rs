@@ -5,16 +5,13 @@ use serde_json::{Value, json};
 
 use super::api::{self, TaintEffect, container_totals};
 use super::merge::append;
-use super::names::is_huge_pages;
+use super::names::{NOT_READY_TAINT, UNREACHABLE_TAINT, is_huge_pages};
 use super::quantity::ResourceList;
 use super::selector::{Labels, Operator, Requirement};
 use super::template::PodTemplate;
 
 /// The taints that every pod tolerates for [`DEFAULT_TOLERATION_SECONDS`].
-const NODE_PROBLEM_TAINTS: [&str; 2] = [
-    "node.kubernetes.io/not-ready",
-    "node.kubernetes.io/unreachable",
-];
+const NODE_PROBLEM_TAINTS: [&str; 2] = [NOT_READY_TAINT, UNREACHABLE_TAINT];
 const DEFAULT_TOLERATION_SECONDS: u64 = 300;
 
 /// A pod whose defaults are being filled in.

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::api;
 use super::names::{self, is_scalar_resource};
 use super::quantity::Quantity;
-use super::selector::Labels;
+use super::selector::{Labels, has_labels};
 use super::template::{Naming, NodeTemplate, PodIdentity, PodTemplate};
 
 /// Requests that replace those of the template's first container, sampled at random for one pod.
@@ -126,6 +126,13 @@ impl NodeInstance {
     #[inline]
     pub fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key).map(String::as_str)
+    }
+
+    /// Returns whether the node meets a pod's node selector and its required node affinity.
+    pub fn is_selected_by(&self, pod: &api::PodSpec) -> bool {
+        let required = pod.affinity.node_affinity.required.as_ref();
+        has_labels(&self.labels, &pod.node_selector)
+            && required.is_none_or(|terms| terms.matches(Some(&self.name), &self.labels))
     }
 
     pub fn zone(&self) -> Option<&str> {

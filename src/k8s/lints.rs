@@ -8,25 +8,6 @@ use super::template::{NodeTemplate, PodTemplate};
 use crate::base::{WarningCode, Warnings};
 use crate::input::{Document, Place, choices, typo_of};
 
-/// Fields of a pod's spec that no workload's own spec has.
-const POD_FIELDS: [&str; 14] = [
-    "affinity",
-    "containers",
-    "initContainers",
-    "nodeName",
-    "nodeSelector",
-    "priority",
-    "priorityClassName",
-    "resources",
-    "runtimeClassName",
-    "schedulerName",
-    "schedulingGates",
-    "tolerations",
-    "topologySpreadConstraints",
-    "volumes",
-];
-/// Fields of a spec that schedbench reads, and that would be silently ignored if misspelt.
-const READ_SPEC_FIELDS: [&str; 3] = ["selector", "replicas", "parallelism"];
 const RESTART_POLICIES: [&str; 3] = ["Always", "Never", "OnFailure"];
 const LIMIT_TYPES: [&str; 3] = ["Container", "Pod", "PersistentVolumeClaim"];
 
@@ -41,19 +22,8 @@ pub(crate) fn warn_of_object(document: &Document, warnings: &mut Warnings) {
     let spec = &value["spec"];
     let spec_place = place.key("spec");
     match value["kind"].as_str().unwrap_or("") {
-        "Service" | "PodDisruptionBudget" => warn_of_misspelt_fields(spec, &spec_place, warnings),
-        "Deployment"
-        | "ReplicaSet"
-        | "ReplicationController"
-        | "StatefulSet"
-        | "DaemonSet"
-        | "Job" => {
-            warn_of_workload(spec, &spec_place, warnings);
-        }
-        "CronJob" => {
-            warn_of_workload(spec, &spec_place, warnings);
-            let job_place = spec_place.key("jobTemplate").key("spec");
-            warn_of_workload(&spec["jobTemplate"]["spec"], &job_place, warnings);
+        "Service" | "ReplicaSet" | "ReplicationController" | "StatefulSet" => {
+            warn_of_misspelt_selector(spec, &spec_place, warnings);
         }
         "PriorityClass" if value["value"].is_null() => {
             warn(warnings, place, "without a `value` its priority is 0");
@@ -63,27 +33,10 @@ pub(crate) fn warn_of_object(document: &Document, warnings: &mut Warnings) {
     }
 }
 
-fn keys(object: &Value) -> impl Iterator<Item = &String> {
-    object
-        .as_object()
-        .into_iter()
-        .flat_map(|fields| fields.keys())
-}
-
-fn warn_of_misspelt_fields(spec: &Value, place: &Place, warnings: &mut Warnings) {
-    for key in keys(spec) {
-        if let Some(meant) = typo_of(key, READ_SPEC_FIELDS) {
+fn warn_of_misspelt_selector(spec: &Value, place: &Place, warnings: &mut Warnings) {
+    for (key, _) in spec.as_object().into_iter().flatten() {
+        if let Some(meant) = typo_of(key, ["selector"]) {
             let message = format!("this field is passed over; did you mean `{meant}`?");
-            warn(warnings, &place.key(key.clone()), message);
-        }
-    }
-}
-
-fn warn_of_workload(spec: &Value, place: &Place, warnings: &mut Warnings) {
-    warn_of_misspelt_fields(spec, place, warnings);
-    for key in keys(spec) {
-        if POD_FIELDS.contains(&key.as_str()) {
-            let message = "here it has no effect; move it into the `spec` of the `template`";
             warn(warnings, &place.key(key.clone()), message);
         }
     }

@@ -109,6 +109,20 @@ impl PodTemplate {
     }
 }
 
+impl Object {
+    /// Decodes a manifest that schedbench has made from the input at `place`.
+    pub fn generated(value: Value, place: &Place) -> Result<Arc<Self>> {
+        let document = Document {
+            value,
+            place: place.generated(),
+        };
+        match Manifest::decode(document, Decoding::Strict)? {
+            Manifest::Other(object) => Ok(object),
+            _ => Err(place.error("expected an object other than a Pod or a Node")),
+        }
+    }
+}
+
 impl NodeTemplate {
     /// Decodes a manifest that must be a Node.
     pub fn decode(document: Document, mode: Decoding) -> Result<Arc<Self>> {

@@ -15,7 +15,7 @@ mod manifest;
 pub(crate) mod merge;
 pub(crate) mod names;
 mod object;
-#[cfg(feature = "live")]
+mod pods_or_percent;
 pub(crate) mod provisioner;
 pub(crate) mod quantity;
 mod reader;
@@ -24,6 +24,7 @@ mod selector;
 mod selector_syntax;
 mod template;
 pub(crate) mod validation;
+mod volume_binder;
 
 pub(crate) use admission::Admission;
 pub(crate) use body::Body;
@@ -32,6 +33,7 @@ pub(crate) use instance::{NodeInstance, PodInstance, RequestOverrides};
 pub(crate) use list::manifests_in;
 pub(crate) use manifest::Manifest;
 pub(crate) use object::{Object, ObjectChange, ObjectKey};
+pub(crate) use pods_or_percent::PodsOrPercent;
 pub(crate) use quantity::{Quantity, ResourceList};
 pub(crate) use release::{
     Change, DEFAULT_RELEASE, FeatureGate, GateDefault, MinorVersion, Release,
@@ -40,3 +42,4 @@ pub(crate) use selector::{
     LabelSelector, Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, has_labels,
 };
 pub(crate) use template::{Naming, NodeTemplate, PodIdentity, PodOrigin, PodTemplate, TemplateId};
+pub(crate) use volume_binder::VolumeBinder;

@@ -8,10 +8,19 @@ pub(crate) const ZONE: &str = "topology.kubernetes.io/zone";
 pub(crate) const REGION: &str = "topology.kubernetes.io/region";
 pub(crate) const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
 pub(crate) const BETA_REGION: &str = "failure-domain.beta.kubernetes.io/region";
+pub(crate) const OS: &str = "kubernetes.io/os";
+pub(crate) const ARCH: &str = "kubernetes.io/arch";
 pub(crate) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 pub(crate) const TEMPLATE_HASH: &str = "pod-template-hash";
 pub(crate) const DEFAULT_NAMESPACE: &str = "default";
 pub(crate) const DEFAULT_SCHEDULER: &str = "default-scheduler";
+
+/// The labels of a generated node's platform, unless its scenario gives others.
+pub(crate) const PLATFORM_LABELS: [(&str, &str); 2] = [(OS, "linux"), (ARCH, "amd64")];
+
+/// The taints of a node that is not ready, and of one that does not answer.
+pub(crate) const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
+pub(crate) const UNREACHABLE_TAINT: &str = "node.kubernetes.io/unreachable";
 
 /// The features that a node can declare in its status, and that a pod can need.
 pub(crate) const RESTART_ALL_CONTAINERS: &str = "RestartAllContainersOnContainerExits";
@@ -84,6 +93,16 @@ pub(crate) fn check_short_name(name: &str, longest: usize) -> Result<(), String>
     Err(format!(
         "`{name}` is not a valid name; use up to {longest} lower-case letters, digits and inner \
          dashes"
+    ))
+}
+
+/// Checks the name of a workload, which becomes part of its pods' names.
+pub(crate) fn check_object_name(name: &str) -> Result<(), String> {
+    if is_subdomain(name) {
+        return Ok(());
+    }
+    Err(format!(
+        "`{name}` is not a valid name; use lower-case letters and digits, with `-` or `.` inside"
     ))
 }
 

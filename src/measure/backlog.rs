@@ -38,6 +38,10 @@ impl Backlog {
         self.waiting_pods += 1;
     }
 
+    pub fn has_waiting_pods(&self) -> bool {
+        self.waiting_pods > 0
+    }
+
     /// Ends a wait that lasted from `since` until `now`.
     pub fn leave(&mut self, mut since: Moment, now: Moment, wait_end: WaitEnd) {
         self.waiting_pods -= 1;

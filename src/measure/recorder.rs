@@ -19,10 +19,12 @@ use super::window::{self, Window};
 use super::workloads::{WorkloadCounts, workload_name};
 use super::zones::Zones;
 use crate::base::{
-    AttemptTiming, Event, Failure, GroupId, Moment, NodeId, PodId, PodTable, Seed, Verb, WindowId,
+    AttemptTiming, EndCause, Event, Failure, GroupId, Moment, NodeId, PodId, PodTable, Seed, Verb,
+    WindowId,
 };
 use crate::k8s::PodInstance;
 use crate::results::{Figures, GroupRecord, PodFigures, RunRecord, WindowRecord, WorkloadPods};
+use crate::scenario::EndedPod;
 
 pub(crate) struct Recorder {
     group_names: Vec<String>,
@@ -42,6 +44,7 @@ pub(crate) struct Recorder {
     reasons: ReasonTally,
     extenders: ExtenderTally,
     outcomes: GroupOutcomes,
+    victims: u64,
     /// A hash of which pod was bound to which node.
     placement_digest: u64,
 }
@@ -69,6 +72,7 @@ impl Recorder {
             reasons: ReasonTally::default(),
             extenders: ExtenderTally::new(extenders),
             outcomes: GroupOutcomes::new(group_names),
+            victims: 0,
             placement_digest: 0,
         }
     }
@@ -140,10 +144,18 @@ impl Recorder {
         self.outcomes.note_bound(group);
     }
 
-    /// Records a preemption. Any bound pod that is deleted without the scenario asking for it
-    /// counts as preempted.
-    pub fn note_preempted(&mut self, group: GroupId, pod: &PodInstance) {
-        self.outcomes.note_preempted(group, &pod.template);
+    /// Records that a pod has ended. This comes before the event of its deletion.
+    pub fn record_end(&mut self, ended: &EndedPod) {
+        // A real server may have refused to create the pod, which then is nobody's victim.
+        if !ended.was_bound && self.pods.get(ended.pod).is_none() {
+            return;
+        }
+        self.outcomes.note_end(ended);
+        // The victims of a measured pod may be deleted just after its window has closed.
+        let is_measured = self.open_window.is_some() || self.backlog.has_waiting_pods();
+        if ended.cause == EndCause::Preempted && is_measured {
+            self.victims += 1;
+        }
     }
 
     /// Counts a pending pod in `window`, unless the pod is already measured.
@@ -319,6 +331,7 @@ impl Recorder {
         run.zones = self.zones.finish(&self.group_names);
         run.timeline = self.timeline.finish(ended);
         run.placement_digest = format!("{:016x}", self.placement_digest);
+        run.placement.victims = Some(self.victims);
         self.outcomes.finish(run);
         self.extenders.finish(run);
     }

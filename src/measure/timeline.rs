@@ -1,14 +1,10 @@
 //! Builds a run's timeline: binds, failed attempts, pending pods and latency in equal intervals.
-//! The intervals grow with the run, so the timeline's size is bounded.
 
+use indexmap::IndexMap;
+
+use super::intervals::Intervals;
 use crate::base::{Moment, Span};
 use crate::results::Timeline;
-
-/// When a run reaches this many intervals, neighbouring intervals are merged in pairs.
-const MAX_INTERVALS: usize = 240;
-/// Intervals start at 1/128 of a second, so that doubling it reaches a quarter, a half and a whole
-/// second.
-const FIRST_INTERVAL_LENGTH: Span = Span::from_nanos(7_812_500);
 
 #[derive(Clone, Copy, Default)]
 struct Interval {
@@ -32,49 +28,30 @@ impl Interval {
     }
 }
 
+#[derive(Default)]
 pub(super) struct TimelineBuilder {
-    interval_length: Span,
-    done: Vec<Interval>,
+    intervals: Intervals<Interval>,
     current: Interval,
-    current_ends: Moment,
     /// The pods that are without a node right now.
     pending: u64,
-}
-
-impl Default for TimelineBuilder {
-    fn default() -> Self {
-        Self {
-            interval_length: FIRST_INTERVAL_LENGTH,
-            done: Vec::new(),
-            current: Interval::default(),
-            current_ends: Moment::START + FIRST_INTERVAL_LENGTH,
-            pending: 0,
-        }
-    }
 }
 
 impl TimelineBuilder {
     /// Advances to the interval that holds `now`, and returns it.
     #[inline]
     fn interval_at(&mut self, now: Moment) -> &mut Interval {
-        while now > self.current_ends {
+        while now > self.intervals.current_ends {
             self.next_interval();
         }
         &mut self.current
     }
 
     fn next_interval(&mut self) {
-        self.done.push(self.current);
+        self.intervals.push(self.current, Interval::merged);
         self.current = Interval {
             max_pending: self.pending,
             ..Interval::default()
         };
-        if self.done.len() == MAX_INTERVALS {
-            let (pairs, _) = self.done.as_chunks();
-            self.done = pairs.iter().map(Interval::merged).collect();
-            self.interval_length = self.interval_length.times(2);
-        }
-        self.current_ends = self.current_ends + self.interval_length;
     }
 
     pub fn note_created(&mut self, now: Moment) {
@@ -104,19 +81,21 @@ impl TimelineBuilder {
 
     pub fn finish(mut self, ended: Moment) -> Timeline {
         let last = *self.interval_at(ended);
-        self.done.push(last);
-        let column = |value: fn(&Interval) -> u64| self.done.iter().map(value).collect();
+        let mut all = self.intervals.done;
+        all.push(last);
+        let column = |value: fn(&Interval) -> u64| all.iter().map(value).collect();
         let latency_column = |value: fn(&Interval) -> f64| {
             let if_any_bind = |interval: &Interval| (interval.binds > 0).then(|| value(interval));
-            self.done.iter().map(if_any_bind).collect()
+            all.iter().map(if_any_bind).collect()
         };
         Timeline {
-            interval: self.interval_length.seconds(),
+            interval: self.intervals.length.seconds(),
             binds: column(|interval| interval.binds),
             failed_attempts: column(|interval| interval.failed_attempts),
             pending: column(|interval| interval.max_pending),
             latency_mean: latency_column(|interval| interval.total_latency / interval.binds as f64),
             latency_max: latency_column(|interval| interval.longest_latency.seconds()),
+            usage: IndexMap::new(),
         }
     }
 }

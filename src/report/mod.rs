@@ -21,6 +21,7 @@ mod table;
 #[cfg(feature = "report")]
 mod terminal;
 mod text;
+mod workloads;
 
 pub(crate) use contents::Report;
 pub(crate) use formats::{FORMATS, Format};

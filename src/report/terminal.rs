@@ -8,12 +8,14 @@ use comfy_table::{CellAlignment, presets};
 use super::contents::Report;
 use super::summary::{self, Summary};
 use super::table::Table;
-use super::{comparison, cost_model, run_tables, text};
+use super::{comparison, cost_model, run_tables, text, workloads};
 use crate::analysis::{Comparison, cases, run_label, show_number};
 use crate::base::Warning;
 use crate::results::cost::CostModel;
 use crate::results::placement::PlacementRecord;
-use crate::results::{PodCounts, ResultsFile, RunRecord, RunStatus, Verdict, WorkFigures};
+use crate::results::{
+    NODES_IN_USE, PodCounts, ResultsFile, RunRecord, RunStatus, Verdict, WorkFigures,
+};
 
 /// Lists are cut to this length. The HTML report and `results.json` have the rest.
 const MAX_LINES: usize = 12;
@@ -38,6 +40,7 @@ pub(crate) fn terminal(run: &RunRecord) -> String {
         run_tables::windows(run),
         run_tables::extenders(run),
         run_tables::extender_errors(run),
+        workloads::troubled(run, MAX_LINES),
         pending,
     ];
     if let Some(live) = &run.live {
@@ -132,6 +135,15 @@ fn facts(run: &RunRecord) -> String {
         add("Placement", &text::placement(&run.placement));
         add("Allocated", &allocation(&run.placement));
     }
+    if run.was_fuller_before_end() {
+        add("Over time", &usage(run));
+    }
+    if let Some(availability) = &run.availability {
+        add("Workloads", &workloads::availability(availability));
+    }
+    if let Some(lost) = &run.lost_pods {
+        add("Lost", &workloads::lost_pods(lost));
+    }
     if let Some(speed) = run.figures.simulator {
         let rate = show_number(speed.pods_per_second);
         let time = text::time(speed.wall_seconds);
@@ -192,6 +204,21 @@ fn allocation(placement: &PlacementRecord) -> String {
                 part += &format!(" ({} stranded)", text::share(stranded));
             }
             parts.push(part);
+        }
+    }
+    parts.join(", ")
+}
+
+/// Lists the mean and the peak of each resource that was ever in use, and of the nodes.
+fn usage(run: &RunRecord) -> String {
+    let mut parts = Vec::new();
+    for (name, usage) in &run.usage {
+        if name == NODES_IN_USE {
+            let [mean, peak] = [usage.mean, usage.peak].map(show_number);
+            parts.push(format!("{mean} nodes in use (peak {peak})"));
+        } else if usage.peak > 0.0 {
+            let [mean, peak] = [usage.mean, usage.peak].map(text::share);
+            parts.push(format!("{name} {mean} (peak {peak})"));
         }
     }
     parts.join(", ")

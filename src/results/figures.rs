@@ -157,6 +157,9 @@ pub(crate) struct Timeline {
     pub latency_mean: Vec<Option<f64>>,
     #[serde(default)]
     pub latency_max: Vec<Option<f64>>,
+    /// The mean in the interval of each entry of the run's `usage` that was ever above zero.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub usage: IndexMap<String, Vec<f64>>,
 }
 
 /// Time that the scheduler spent on one thing in the measured windows, on the run's clock. Entries

@@ -15,6 +15,7 @@ pub(crate) mod placement;
 mod provenance;
 mod run;
 mod target;
+mod workloads;
 
 pub(crate) use crate::base::WorkFigures;
 pub(crate) use figures::{
@@ -23,8 +24,9 @@ pub(crate) use figures::{
 };
 pub(crate) use file::{Refusal, ResultsFile, SCHEMA_VERSION, Shard};
 pub(crate) use gate::{Gate, GateVerdict, Verdict};
-pub(crate) use outcomes::{FailureReason, GroupOutcome, PendingCause, WorkloadPods};
-pub(crate) use placement::{Utilisation, ZoneRecord, ZoneUtilisation};
+pub(crate) use outcomes::{FailureReason, GroupOutcome, LostPods, PendingCause, WorkloadPods};
+pub(crate) use placement::{NODES_IN_USE, UsageRecord, Utilisation, ZoneRecord, ZoneUtilisation};
 pub(crate) use provenance::{ClientRateLimit, Provenance, UnpricedSettings};
 pub(crate) use run::{RunRecord, RunStatus, Variant};
 pub(crate) use target::{Clock, Host, TargetKind};
+pub(crate) use workloads::{AvailabilityRecord, WorkloadRecord};

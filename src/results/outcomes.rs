@@ -36,6 +36,17 @@ pub(crate) struct GroupOutcome {
     pub preempted: u64,
 }
 
+/// The pods without an owner that were taken away, by cause. Nothing replaces them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct LostPods {
+    pub total: u64,
+    pub preempted: u64,
+    pub drained: u64,
+    pub tainted: u64,
+    pub node_deleted: u64,
+}
+
 /// A number of pods that belong to one workload, such as a ReplicaSet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct WorkloadPods {

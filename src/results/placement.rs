@@ -27,11 +27,24 @@ pub(crate) struct PlacementRecord {
     pub skew: IndexMap<String, u64>,
     /// The preemptions in the measured windows, or null if the target cannot tell.
     pub preemptions: Option<u64>,
-    /// The pods that those preemptions removed, or null if the target cannot tell.
+    /// The pods that those preemptions removed, each counted once.
     pub victims: Option<u64>,
+    /// The pods that have a node and are not terminating. The first release did not record them.
+    pub bound_pods: Option<u64>,
     pub pending_pods: u64,
     /// What pending pods request, in cores, bytes or whole units.
     pub pending_demand: ByResource,
+}
+
+/// The name under which the nodes in use stand among the resources of a run's usage.
+pub(crate) const NODES_IN_USE: &str = "nodesInUse";
+
+/// The allocated share of a resource, or the number of nodes in use, over a whole run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct UsageRecord {
+    /// The mean, weighted by time.
+    pub mean: f64,
+    pub peak: f64,
 }
 
 /// How much of one resource was requested at the end of the run, on the nodes that have it.

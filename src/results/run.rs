@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::figures::{ExtenderRecord, Figures, GroupRecord, TimeShare, Timeline, WindowRecord};
 use super::gate::GateVerdict;
 use super::live::LiveRecord;
-use super::outcomes::{FailureReason, GroupOutcome, PendingCause, WorkloadPods};
-use super::placement::{PlacementRecord, Utilisation, ZoneRecord};
+use super::outcomes::{FailureReason, GroupOutcome, LostPods, PendingCause, WorkloadPods};
+use super::placement::{PlacementRecord, UsageRecord, Utilisation, ZoneRecord};
 use super::provenance::Provenance;
 use super::target::{Clock, TargetKind};
+use super::workloads::{AvailabilityRecord, WorkloadRecord};
 use crate::base::Warning;
 
 /// Everything that is recorded about one run of one scenario.
@@ -58,6 +59,17 @@ pub(crate) struct RunRecord {
     pub utilisation: Vec<Utilisation>,
     #[serde(default)]
     pub placement: PlacementRecord,
+    /// The usage of each resource, and then that of the nodes.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub usage: IndexMap<String, UsageRecord>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub workloads: Vec<WorkloadRecord>,
+    /// This is `None` if no workload keeps a number of pods serving.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub availability: Option<AvailabilityRecord>,
+    /// This is `None` in results of the first release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost_pods: Option<LostPods>,
     #[serde(default)]
     pub failure_reasons: Vec<FailureReason>,
     #[serde(default)]
@@ -84,6 +96,19 @@ pub(crate) struct RunRecord {
     pub warnings: Vec<Warning>,
     #[serde(default)]
     pub provenance: Provenance,
+}
+
+impl RunRecord {
+    /// Returns whether the cluster has been clearly fuller than the run left it, so that the final
+    /// placement does not show what it held.
+    pub fn was_fuller_before_end(&self) -> bool {
+        const CLEARLY_FULLER: f64 = 1.25;
+
+        self.placement.allocation.iter().any(|(resource, at_end)| {
+            let usage = self.usage.get(resource);
+            usage.is_some_and(|usage| usage.peak > at_end * CLEARLY_FULLER)
+        })
+    }
 }
 
 /// One of the scheduler configs or binaries that an A/B run compares.

@@ -57,11 +57,13 @@ pub(crate) fn check_metric(plan: &Plan, target: TargetKind, metric: &Metric) -> 
         let verbs = extender.verbs.iter().map(|(verb, _)| *verb).collect();
         extenders.push((extender.name.as_str(), verbs));
     }
+    let owners = workload.owners.iter().filter(|owner| owner.is_real());
     let run = PlannedRun {
         target,
         windows: workload.windows.iter().map(String::as_str).collect(),
         groups: workload.pod_groups.iter().map(String::as_str).collect(),
         measured_groups: workload.measured_groups(),
+        workloads: owners.map(|owner| owner.name.as_str()).collect(),
         extenders,
     };
     run.check_metric(metric)

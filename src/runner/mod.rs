@@ -24,6 +24,8 @@ mod journal;
 pub(crate) mod json;
 pub(crate) mod log_file;
 mod plugins;
+#[cfg(feature = "cli")]
+pub(crate) mod pod_table;
 mod provenance;
 pub(crate) mod redaction;
 pub(crate) mod results;
@@ -46,12 +48,13 @@ pub use run::{Placement, Run};
 
 use crate::base::{Error, Result, Seed, WarningCode};
 use crate::input::Faults;
+use crate::measure::PodLog;
 use crate::results::cost::CostModel;
 use crate::results::{Gate, RunRecord, RunStatus, TargetKind};
 use crate::scenario::{Plan, PlanSettings, ReleaseChoice, Scenario};
 use crate::scheduler::{Caches, PluginFactory};
 use crate::targets::{Control, Ending, Outcome};
-use crate::{analysis, extender, measure};
+use crate::{analysis, extender};
 
 /// The repeat number of a scenario that is run only once.
 const FIRST_REPEAT: u32 = 0;
@@ -67,6 +70,8 @@ pub struct Runner {
     /// Whether scheduler_perf's thresholds are checked on real targets.
     pub(crate) enforces_thresholds: bool,
     pub(crate) keeps_placements: bool,
+    /// Whether a run keeps the life of each pod, for `--pod-log`.
+    pub(crate) logs_pods: bool,
     /// Shared with other threads, which follow a run's progress or interrupt it.
     pub(crate) control: Arc<Control>,
     /// The plugins that the library's user has registered.
@@ -92,6 +97,7 @@ impl Runner {
             allows_remote_extenders: false,
             enforces_thresholds: false,
             keeps_placements: false,
+            logs_pods: false,
             control: Arc::default(),
             plugins: Vec::new(),
             caches: Caches::On,
@@ -146,6 +152,7 @@ impl Runner {
             user_plugins: &self.plugins,
             release: self.release,
             passes_on_unknown_fields: self.target.kind() != TargetKind::Sim,
+            logs_pods: self.logs_pods,
         };
         let plan = Plan::with(scenario, settings)?;
         let mut faults = Faults::default();
@@ -177,7 +184,7 @@ impl Runner {
             .target
             .run(plan, seed, &self.costs, self.caches, &self.control)?;
         let Outcome {
-            sinks,
+            mut sinks,
             ending,
             ended,
             is_repeatable,
@@ -208,18 +215,10 @@ impl Runner {
             provenance,
             ..RunRecord::default()
         };
-        // The script has played the scenario's steps, and holds the final pods and nodes.
-        let script = &sinks.script;
-        let pods_without_node = script
-            .pods()
-            .filter(|(.., node)| node.is_none())
-            .map(|(id, pod, _)| (id, pod));
-        record.pending_workloads = Some(sinks.recorder.pending_workloads(pods_without_node));
-        sinks.recorder.finish(ended, &mut record);
-        let pods = script.pods().map(|(_, pod, node)| (pod, node));
-        measure::Ledger::of(script.nodes(), pods).finish(&mut record);
+        let pod_lives = sinks.pod_log.take().map(PodLog::finish).unwrap_or_default();
+        let script = &sinks.finish(ended, &mut record);
 
-        warnings.absorb(script.warnings());
+        warnings.absorb(&script.warnings());
         let has_pods = script.pods().next().is_some();
         if status == RunStatus::Completed && has_pods && record.figures.measured.pods.created == 0 {
             let message = "no pod was measured, so the figures say nothing of the run's pods";
@@ -243,6 +242,7 @@ impl Runner {
         Ok(Run {
             record,
             placements,
+            pod_lives,
             failure,
             scheduler_log,
         })

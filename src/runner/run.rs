@@ -3,16 +3,17 @@
 use super::redaction::{Redactor, stored_metric_name};
 use crate::analysis::{Metric, RunFigures};
 use crate::base::{Error, ErrorKind, Result};
+use crate::measure::PodLife;
 use crate::results::{RunRecord, RunStatus, Verdict};
 use crate::scenario::{Plan, Script};
-
-const PLACEMENTS_HEADER: [&str; 3] = ["namespace", "pod", "node"];
 
 /// The result of one run.
 #[derive(Clone, Debug)]
 pub struct Run {
     pub(crate) record: RunRecord,
     pub(crate) placements: Vec<Placement>,
+    /// The life of every pod, if the runner was asked to log them.
+    pub(crate) pod_lives: Vec<PodLife>,
     /// The error that ended the run, if it failed.
     pub(crate) failure: Option<Error>,
     /// What the scheduler printed, if the run started one.
@@ -93,34 +94,12 @@ impl Run {
         crate::report::terminal(&self.record)
     }
 
-    /// Returns [`Self::placements`] as CSV, under the header `namespace,pod,node`.
-    pub(crate) fn placements_csv(&self) -> Result<Vec<u8>> {
-        let failed =
-            |error: &dyn std::fmt::Display| Error::run(format!("cannot write CSV: {error}"));
-        let mut table = csv::Writer::from_writer(Vec::new());
-        table
-            .write_record(PLACEMENTS_HEADER)
-            .map_err(|error| failed(&error))?;
-        for placement in &self.placements {
-            let node = placement.node.as_deref().unwrap_or("");
-            let row = [placement.namespace.as_str(), placement.pod.as_str(), node];
-            table.write_record(row).map_err(|error| failed(&error))?;
-        }
-        table.into_inner().map_err(|error| failed(&error))
-    }
-
-    /// Whether a file that begins with `opening` was written from [`Self::placements_csv`].
-    pub(crate) fn is_placements_csv(opening: &str) -> bool {
-        opening
-            .split_once('\n')
-            .is_some_and(|(header, _)| header == PLACEMENTS_HEADER.join(","))
-    }
-
     /// A run that has nothing but its record.
     pub(super) fn of(record: RunRecord) -> Self {
         Self {
             record,
             placements: Vec::new(),
+            pod_lives: Vec::new(),
             failure: None,
             scheduler_log: None,
         }

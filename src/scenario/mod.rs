@@ -14,13 +14,13 @@ pub(crate) mod spec;
 mod trace;
 
 pub use builders::{
-    Affinity, Arrival, Barrier, Churn, Column, Delete, Drain, Expect, Nodes, Patch, Pods,
-    RollingUpdate, Scenario, Snapshot, Spread, Step, Trace, Window,
+    Affinity, Arrival, Barrier, Churn, Column, Create, Delete, Drain, Expect, Nodes, Outage, Patch,
+    Pods, RollingUpdate, Scenario, Snapshot, Spread, Step, Trace, Window,
 };
 #[cfg(feature = "cli")]
 pub(crate) use plan::amounts::warn_of_templates;
 #[cfg(feature = "cli")]
-pub(crate) use plan::pod_base::pod_of_workload;
+pub(crate) use plan::lone_pod::LonePod;
 pub(crate) use plan::{Plan, PlanSettings, ReleaseChoice};
-pub(crate) use script::{Action, Order, Origin, Script, Wake};
+pub(crate) use script::{Action, Change, EndedPod, Order, Origin, OwnerReport, Script, Wake};
 pub use spec::Wait;

@@ -26,3 +26,4 @@ mod secrets;
 mod steps;
 mod support;
 mod verdicts;
+mod workloads;

@@ -88,7 +88,7 @@ fn a_calibrated_model_and_its_results_keep_every_field_and_price() {
     for pointer in [
         "/provenance/costModel",
         "/work/attempts",
-        "/groups/0/latency/mean",
+        "/groups/1/latency/min",
     ] {
         assert_holds(
             run.pointer(pointer).unwrap(),
@@ -187,7 +187,7 @@ fn the_scenario_and_the_cost_model_mean_what_they_meant() {
         "/work/attempts",
         "/work/nodesFiltered",
         "/work/nodesScored",
-        "/placement/allocation",
+        "/placement/nodes",
         "/provenance/params",
         "/provenance/costModel",
         "/provenance/workloadHash",
@@ -216,6 +216,9 @@ fn the_scenario_and_the_cost_model_mean_what_they_meant() {
         };
         assert_holds(&column(&run), &column(&stored), list);
     }
+    // The scenario drains pods that have no owner. The release put them back, and now they are lost.
+    assert_eq!(run["lostPods"]["drained"], run["lostPods"]["total"]);
+    assert!(crate::support::warning_codes(&run).contains(&"drained-without-owner"));
     // These pods arrive alone, so their latency is one cycle and one bind at the file's prices.
     let latency = |run: &Value| run["groups"][2]["latency"]["mean"].as_f64().unwrap();
     assert!(

@@ -165,7 +165,7 @@ fn a_locked_gate_is_mentioned_once_for_the_whole_command() {
 
 #[test]
 fn of_two_default_storage_classes_the_newest_counts() {
-    let class = |name: &str, year: u32, mode: &str| {
+    let class = |name: &str, year: u32, provisioner: &str| {
         json!({
             "apiVersion": "storage.k8s.io/v1",
             "kind": "StorageClass",
@@ -174,8 +174,8 @@ fn of_two_default_storage_classes_the_newest_counts() {
                 "creationTimestamp": format!("{year}-01-01T00:00:00Z"),
                 "annotations": {"storageclass.kubernetes.io/is-default-class": "true"},
             },
-            "provisioner": "example.com",
-            "volumeBindingMode": mode,
+            "provisioner": provisioner,
+            "volumeBindingMode": "WaitForFirstConsumer",
         })
     };
     let claim = json!({
@@ -187,12 +187,12 @@ fn of_two_default_storage_classes_the_newest_counts() {
         "containers": [{"name": "main", "image": "pause"}],
         "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
     });
-    // Nothing binds a claim of the class with immediate binding, so its pod would stay pending.
-    for (year_of_immediate, unscheduled) in [(2020, 0), (2030, 1)] {
+    // No volume exists for a claim of the class without a provisioner, so its pod would stay pending.
+    for (year_of_manual, unscheduled) in [(2020, 0), (2030, 1)] {
         let workspace = Workspace::new();
         let classes = [
-            class("a", year_of_immediate, "Immediate"),
-            class("b", 2025, "WaitForFirstConsumer"),
+            class("a", year_of_manual, "kubernetes.io/no-provisioner"),
+            class("b", 2025, "example.com"),
         ];
         let steps = json!([
             {"nodes": {"name": "node", "count": 1}},

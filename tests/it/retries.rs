@@ -168,7 +168,9 @@ fn a_pending_pod_of_a_snapshot_keeps_its_nomination() {
     workspace.write("dump.json", dump.to_string());
     workspace.write("s.yaml", scenario("steps: [{snapshot: {from: dump.json}}]"));
     let run = &workspace.run(&["s.yaml"], 0)[0];
-    assert_eq!(run["work"]["attempts"], 1);
+    // The second attempt comes when the victim's grace period is over.
+    assert_eq!(run["work"]["attempts"], 2);
+    assert_eq!(run["pods"]["scheduled"], 1);
     assert_eq!(run["work"]["victims"], 0);
 }
 

@@ -152,7 +152,7 @@ fn compare_group(samples: &Samples, group: &str, findings: &mut Findings) {
 }
 
 /// Checks whether preemption takes pods from a group or a workload that it spared in the baseline.
-/// Nothing creates a preempted pod again, so such a pod is lost.
+/// Even a pod that its owner replaces has lost the work that it was doing.
 fn compare_victims(samples: &Samples, group: &str, findings: &mut Findings) {
     let victims_before = samples.baseline.iter().map(|run| victims(run, group));
     let most_before = victims_before.max().unwrap_or(0);

@@ -60,8 +60,12 @@ pub(super) fn usual_figures(
         }
     }
     add(Subject::Other, &WORK);
-    for name in changed_placement_metrics(samples) {
+    for name in changed_metrics(samples, placement_figures) {
         add(Subject::Placement, &[&name]);
+    }
+    // These move with the scheduler's speed too, so they are no sign of another placement.
+    for name in changed_metrics(samples, figures_over_time) {
+        add(Subject::Other, &[&name]);
     }
     figures
 }
@@ -91,20 +95,13 @@ fn phase_metrics(samples: &Samples) -> Vec<String> {
     names
 }
 
-/// Returns the placement metrics that every run has, and that are not the same on both sides.
-fn changed_placement_metrics(samples: &Samples) -> Vec<String> {
-    let before: Vec<_> = samples
-        .baseline
-        .iter()
-        .copied()
-        .map(placement_figures)
-        .collect();
-    let after: Vec<_> = samples
-        .candidate
-        .iter()
-        .copied()
-        .map(placement_figures)
-        .collect();
+/// Returns those of `figures_of` that every run has, and that are not the same on both sides.
+fn changed_metrics(
+    samples: &Samples,
+    figures_of: fn(&RunRecord) -> IndexMap<String, f64>,
+) -> Vec<String> {
+    let before: Vec<_> = samples.baseline.iter().copied().map(figures_of).collect();
+    let after: Vec<_> = samples.candidate.iter().copied().map(figures_of).collect();
     let values = |side: &[IndexMap<String, f64>], name: &str| -> Option<Vec<f64>> {
         side.iter().map(|run| run.get(name).copied()).collect()
     };
@@ -114,32 +111,67 @@ fn changed_placement_metrics(samples: &Samples) -> Vec<String> {
             && let Some(new_values) = values(&after, name)
             && old_values != new_values
         {
-            changed.push(format!("placement.{name}"));
+            changed.push(name.clone());
         }
     }
     changed
 }
 
-/// Returns a run's figures of placement, by their names after `placement.`.
+/// Returns a run's figures of where its pods ended, by their names.
 fn placement_figures(run: &RunRecord) -> IndexMap<String, f64> {
     let placement = &run.placement;
     let mut figures = IndexMap::new();
     if placement.nodes == 0 {
         return figures;
     }
-    figures.insert("nodesInUse".to_owned(), placement.nodes_in_use as f64);
-    figures.insert("pendingPods".to_owned(), placement.pending_pods as f64);
-    if let Some(victims) = placement.victims {
-        figures.insert("victims".to_owned(), victims as f64);
+    let availability = run.availability.as_ref();
+    let counts = [
+        ("placement.nodesInUse", Some(placement.nodes_in_use)),
+        ("placement.pendingPods", Some(placement.pending_pods)),
+        ("placement.victims", placement.victims),
+        (
+            "availability.workloadsDown",
+            availability.map(|all| all.workloads_down),
+        ),
+        (
+            "availability.workloadsNotRecovered",
+            availability.map(|all| all.workloads_not_recovered),
+        ),
+        (
+            "availability.workloadsInOneZone",
+            availability.and_then(|all| all.workloads_in_one_zone),
+        ),
+    ];
+    for (name, count) in counts {
+        if let Some(count) = count {
+            figures.insert(name.to_owned(), count as f64);
+        }
     }
     for (key, skew) in &placement.skew {
-        figures.insert(format!("skew.{key}"), *skew as f64);
+        figures.insert(format!("placement.skew.{key}"), *skew as f64);
     }
     for (resource, share) in &placement.stranded {
-        figures.insert(format!("stranded.{resource}"), *share);
+        figures.insert(format!("placement.stranded.{resource}"), *share);
     }
     for (resource, share) in &placement.allocation {
-        figures.insert(format!("allocation.{resource}"), *share);
+        figures.insert(format!("placement.allocation.{resource}"), *share);
+    }
+    figures
+}
+
+/// Returns a run's figures of what happened before its end, by their names.
+fn figures_over_time(run: &RunRecord) -> IndexMap<String, f64> {
+    let mut figures = IndexMap::new();
+    if let Some(all) = &run.availability {
+        figures.insert("availability.recoveryTime".to_owned(), all.recovery_time);
+        if let Some(time) = all.time_below_budget {
+            figures.insert("availability.timeBelowBudget".to_owned(), time);
+        }
+    }
+    if run.was_fuller_before_end() {
+        for (name, usage) in &run.usage {
+            figures.insert(format!("usage.{name}.mean"), usage.mean);
+        }
     }
     figures
 }

@@ -12,6 +12,7 @@ use super::properties::Period::{MeasuredWindows, WholeRun};
 use super::properties::{Direction, List, Topic};
 use super::tree::{Entry, MaybeInfinite, Presence, figure, list, optional, part};
 use super::usual_items;
+use super::workload_declarations::{availability, lost_pods, workloads};
 use crate::analysis::latencies::Latencies;
 use crate::analysis::units::Unit::{self, Bytes, Count, PerSecond, Seconds, Share};
 use crate::base::Verb;
@@ -21,9 +22,9 @@ use crate::results::live::{
 };
 use crate::results::placement::PlacementRecord;
 use crate::results::{
-    ExtenderRecord, Figures, GroupOutcome, Latency, PodCounts, PodFigures, RunRecord,
-    SimulatorSpeed, Summary, TargetKind, Throughput, VerbRecord, WindowRecord, WorkFigures,
-    ZoneRecord,
+    ExtenderRecord, Figures, GroupOutcome, Latency, NODES_IN_USE, PodCounts, PodFigures, RunRecord,
+    SimulatorSpeed, Summary, TargetKind, Throughput, UsageRecord, VerbRecord, WindowRecord,
+    WorkFigures, ZoneRecord,
 };
 
 /// Declares the figures of `run`, in the order of its JSON.
@@ -49,6 +50,10 @@ pub(super) fn declare(run: &RunRecord) -> Entry {
         list("zones", List::Zones, zones, zone),
         time_spent(run),
         placement(&run.placement),
+        list("usage", List::Usage, &run.usage, usage).over(WholeRun),
+        workloads(&run.workloads),
+        optional(run.availability.as_ref(), Presence::Null, availability),
+        optional(run.lost_pods.as_ref(), Presence::Null, lost_pods),
         optional(run.group_outcomes.as_ref(), Presence::Omitted, |outcomes| {
             group_outcomes(outcomes)
         }),
@@ -313,8 +318,8 @@ fn placement(record: &PlacementRecord) -> Entry {
             .only_with(OwnScheduler),
         figure("victims", Count, Lower, record.victims)
             .about(Topic::Victims)
-            .over(MeasuredWindows)
-            .only_with(OwnScheduler),
+            .over(MeasuredWindows),
+        figure("boundPods", Count, Higher, record.bound_pods),
         figure("pendingPods", Count, Lower, record.pending_pods).about(Topic::PendingPods),
         list(
             "pendingDemand",
@@ -326,6 +331,19 @@ fn placement(record: &PlacementRecord) -> Entry {
     part("placement", entries)
         .about(Topic::Placement)
         .over(WholeRun)
+}
+
+fn usage(name: &str, usage: &UsageRecord) -> Entry {
+    let (unit, better) = if name == NODES_IN_USE {
+        (Count, Lower)
+    } else {
+        (Share, Higher)
+    };
+    let entries = [
+        figure("mean", unit, better, usage.mean),
+        figure("peak", unit, better, usage.peak),
+    ];
+    part(name, entries).about(Topic::Placement)
 }
 
 fn group_outcomes(outcomes: &[GroupOutcome]) -> Entry {

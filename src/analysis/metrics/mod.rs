@@ -16,6 +16,7 @@ mod run_figures;
 mod tests;
 mod tree;
 pub(super) mod usual_items;
+mod workload_declarations;
 
 pub(crate) use metric::Metric;
 pub(super) use properties::{Availability, Direction, Period};

@@ -64,6 +64,8 @@ pub(crate) enum Topic {
     PendingPods,
     /// The pods that preemption removed.
     Victims,
+    /// What became of the workloads that own pods.
+    Workloads,
     /// What only a run against a real scheduler records.
     Live,
     #[default]
@@ -90,6 +92,9 @@ pub(crate) enum List {
     PendingDemand,
     /// The skew, by topology key.
     Skew,
+    /// The usage over time, by resource and of the nodes.
+    Usage,
+    Workloads,
     /// A real scheduler's attempts, by result.
     Attempts,
     ExtensionPoints,

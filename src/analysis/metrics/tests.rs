@@ -11,7 +11,7 @@ use crate::results::live::{LiveRecord, SchedulerMetrics};
 use crate::results::placement::PlacementRecord;
 use crate::results::{
     ExtenderRecord, Figures, ResultsFile, RunRecord, TargetKind, TimeKind, TimeShare, WindowRecord,
-    ZoneRecord,
+    WorkloadRecord, ZoneRecord,
 };
 
 /// The paths that describe a run or list its details, and hold no figure to judge it by.
@@ -111,6 +111,15 @@ fn full_run() -> RunRecord {
             pending_demand: one_named("memory"),
             ..PlacementRecord::default()
         },
+        usage: one_named("nvidia.com/gpu"),
+        workloads: vec![WorkloadRecord {
+            name: "shop/web.v2".into(),
+            recovered: true,
+            in_one_zone: Some(true),
+            ..WorkloadRecord::default()
+        }],
+        availability: Some(Default::default()),
+        lost_pods: Some(Default::default()),
         failure_reasons: Vec::new(),
         pending: Vec::new(),
         pending_workloads: None,
@@ -169,8 +178,9 @@ fn every_number_in_the_results_is_declared_and_read_from_its_own_field() {
             leaf.is_number() || leaf.is_null(),
             "give {name} an item in `full_run`"
         );
-        // With pods that never bound, a latency's statistics would not be the stored ones.
-        let number = if name.ends_with("latency.censored") {
+        // With pods that never bound or never came back, a time would not be the stored one.
+        let makes_time_infinite = [".censored", "NotRecovered", ".workloadsBelowBudget"];
+        let number = if makes_time_infinite.iter().any(|end| name.ends_with(end)) {
             0
         } else {
             index + 1

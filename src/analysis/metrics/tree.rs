@@ -50,6 +50,12 @@ impl Stored for u64 {
     }
 }
 
+impl Stored for bool {
+    fn to_figure(self) -> Option<f64> {
+        Some(self.into())
+    }
+}
+
 impl Stored for f64 {
     fn to_figure(self) -> Option<f64> {
         // JSON stores a number that is not finite as null, and a run must give the same figures
@@ -64,7 +70,7 @@ impl<T: Stored> Stored for Option<T> {
     }
 }
 
-/// A time that is infinite if pods never bound. It is worked out, and never stored.
+/// A time that is infinite if what it waits for never came. It is worked out, and never stored.
 pub(super) struct MaybeInfinite(pub Option<f64>);
 
 impl Stored for MaybeInfinite {

@@ -9,7 +9,6 @@ use crate::apiserver::json::{get_or_insert, set, text};
 use crate::apiserver::refusal::ApiResult;
 use crate::apiserver::resource::Resource;
 use crate::k8s::api::{BIND_COMPLETED, SELECTED_NODE};
-use crate::k8s::names::HOSTNAME;
 use crate::k8s::provisioner::{stated_class, volume_for};
 
 /// Whether a reference is either unset or names `actual`.
@@ -97,8 +96,7 @@ impl Store {
         if !text(&claim["spec"]["volumeName"]).is_empty() {
             return Ok(());
         }
-        let host = node.labels.get(HOSTNAME).map(String::as_str);
-        let Some(volume) = volume_for(claim, &class.value(), host) else {
+        let Some(volume) = volume_for(claim, &class.value(), Some(&node.labels)) else {
             return Ok(());
         };
         let volumes = self.collection_at("v1", "persistentvolumes")?;

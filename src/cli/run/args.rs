@@ -18,8 +18,9 @@ use crate::k8s::parse_duration;
 use crate::results::{ResultsFile, Shard, TargetKind};
 use crate::runner::batch::{Batch, Side};
 use crate::runner::files::OutputFile;
+use crate::runner::pod_table::PodTable;
 use crate::runner::sweep::Sweep;
-use crate::runner::{Results, Run, Runner, check_metric, results};
+use crate::runner::{Results, Runner, check_metric, results};
 
 /// The most runs that run in parallel without `--jobs`. Each needs memory of its own.
 const MAX_DEFAULT_THREADS: usize = 8;
@@ -57,14 +58,17 @@ pub(in crate::cli) struct Args {
     enforce_thresholds: bool,
     /// Write each pod's node at the end of the one selected run
     #[arg(long, value_name = "FILE.csv", help_heading = "Output")]
-    pub(super) placements: Option<PathBuf>,
+    placements: Option<PathBuf>,
+    /// Write each pod's arrival, bind, end and the cause of its end, for the one selected run
+    #[arg(long, value_name = "FILE.csv", help_heading = "Output")]
+    pod_log: Option<PathBuf>,
     /// Compare with these results, and fail on a regression
     #[arg(long, value_name = "RESULTS", help_heading = "Comparing")]
     baseline: Option<PathBuf>,
     /// How long a comparison of real times may repeat each scenario in search of a verdict
     /// [default: 170s]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = "Comparing")]
-    #[arg(conflicts_with_all = ["repeat", "shard", "placements"])]
+    #[arg(conflicts_with_all = ["repeat", "shard", "placements", "pod_log"])]
     time_limit: Option<Span>,
     #[command(flatten)]
     pub(super) target: live::Flags,
@@ -75,23 +79,29 @@ pub(in crate::cli) struct Args {
 }
 
 impl Args {
-    pub(super) fn placements_file(&self) -> Option<OutputFile<'_>> {
-        let path = self.placements.as_deref()?;
-        let overwrite = self.output.overwrite();
-        Some(OutputFile {
-            flag: "--placements",
-            path,
-            is_same_kind: Run::is_placements_csv,
-            overwrite,
-        })
+    /// Returns the tables of pods that the flags ask for, each with its file.
+    pub(super) fn pod_tables(&self) -> Vec<(PodTable, OutputFile<'_>)> {
+        let mut tables = Vec::new();
+        for (table, path) in [
+            (PodTable::Placements, &self.placements),
+            (PodTable::Log, &self.pod_log),
+        ] {
+            if let Some(path) = path {
+                let file = OutputFile {
+                    flag: table.flag(),
+                    path,
+                    is_same_kind: table.recogniser(),
+                    overwrite: self.output.overwrite(),
+                };
+                tables.push((table, file));
+            }
+        }
+        tables
     }
 
-    /// Checks that `--placements` can be written, and names no file that the command also reads or
-    /// writes.
-    pub(super) fn check_placements(&self, batch: &Batch, publisher: &Publisher) -> Result<()> {
-        let Some(file) = self.placements_file() else {
-            return Ok(());
-        };
+    /// Checks that the tables of pods can be written, and that none is a file that the command also
+    /// reads or writes.
+    pub(super) fn check_pod_tables(&self, batch: &Batch, publisher: &Publisher) -> Result<()> {
         let mut others: Vec<PathBuf> = publisher.folder.files().collect();
         for plan in batch.plans() {
             if let Some(source) = &plan.source {
@@ -106,8 +116,12 @@ impl Args {
         if let Some(baseline) = &self.baseline {
             others.push(results::file_at(baseline));
         }
-        let others: Vec<_> = others.iter().map(PathBuf::as_path).collect();
-        file.check(&others)
+        let mut others: Vec<_> = others.iter().map(PathBuf::as_path).collect();
+        for (_, file) in self.pod_tables() {
+            file.check(&others)?;
+            others.push(file.path);
+        }
+        Ok(())
     }
 
     pub(super) fn runner(&self) -> Result<Runner> {
@@ -125,6 +139,7 @@ impl Args {
         }
         runner.enforces_thresholds = self.enforce_thresholds;
         runner.keeps_placements = self.placements.is_some();
+        runner.logs_pods = self.pod_log.is_some();
         Ok(runner)
     }
 
@@ -177,7 +192,7 @@ impl Args {
         baseline: Option<&'a ResultsFile>,
     ) -> Option<StoppingRule<'a>> {
         let has_fixed_runs =
-            self.repeat.is_some() || self.shard.is_some() || self.placements.is_some();
+            self.repeat.is_some() || self.shard.is_some() || !self.pod_tables().is_empty();
         if has_fixed_runs || !uses_wall_clock(batch, criteria) {
             return None;
         }

@@ -39,10 +39,13 @@ pub(super) fn run(args: Args, program: clap::Command) -> Result<Exit> {
         return Ok(Exit::BadInput);
     };
     let runs = batch.jobs().count();
-    if args.placements.is_some() && runs > 1 {
+    if let Some((table, _)) = args.pod_tables().first()
+        && runs > 1
+    {
+        let flag = table.flag();
         let fix = "narrow them with --filter";
         return Err(Error::input(format!(
-            "--placements needs exactly one run, and {runs} are selected; {fix}"
+            "{flag} needs exactly one run, and {runs} are selected; {fix}"
         )));
     }
 
@@ -67,7 +70,7 @@ pub(super) fn run(args: Args, program: clap::Command) -> Result<Exit> {
     if let Some(shard) = args.shard {
         publisher.check_shard(shard)?;
     }
-    args.check_placements(&batch, &publisher)?;
+    args.check_pod_tables(&batch, &publisher)?;
     signals::interrupt_on_stop(runner.control.clone())?;
 
     let invocation = Invocation::of_this_process(&program);
@@ -76,7 +79,7 @@ pub(super) fn run(args: Args, program: clap::Command) -> Result<Exit> {
         invocation.command(job, &side_flags[side])
     };
     let is_one_run = runs == 1 && batch.stopping_rule.is_none();
-    let mut progress = ProgressReporter::new(&batch, args.placements_file());
+    let mut progress = ProgressReporter::new(&batch, args.pod_tables());
     let results_writer = ResultsWriter::new(&publisher.folder, args.output.overwrite());
     let BatchEnd {
         results,

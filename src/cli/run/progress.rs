@@ -1,5 +1,5 @@
-//! Shows the progress and the outcome of each run in a batch, writes `--placements`, and keeps the
-//! worst exit status of the runs.
+//! Shows the progress and the outcome of each run in a batch, writes the tables of pods, and keeps
+//! the worst exit status of the runs.
 
 use rustc_hash::FxHashSet;
 
@@ -12,9 +12,10 @@ use crate::results::RunStatus;
 use crate::runner::Run;
 use crate::runner::batch::{Batch, Job, Progress};
 use crate::runner::files::{OutputFile, Overwrite};
+use crate::runner::pod_table::PodTable;
 
 pub(super) struct ProgressReporter<'a> {
-    placements: Option<OutputFile<'a>>,
+    pod_tables: Vec<(PodTable, OutputFile<'a>)>,
     /// How many runs the batch has, or `None` if it repeats until its comparison is conclusive.
     runs: Option<usize>,
     /// Whether several runs are done in parallel.
@@ -29,12 +30,12 @@ pub(super) struct ProgressReporter<'a> {
 }
 
 impl<'a> ProgressReporter<'a> {
-    pub fn new(batch: &Batch, placements: Option<OutputFile<'a>>) -> Self {
+    pub fn new(batch: &Batch, pod_tables: Vec<(PodTable, OutputFile<'a>)>) -> Self {
         let runs = batch.jobs().count();
         let is_parallel = batch.threads.min(runs) > 1;
         let runs = batch.stopping_rule.is_none().then_some(runs);
         Self {
-            placements,
+            pod_tables,
             runs,
             is_parallel,
             started: 0,
@@ -88,21 +89,17 @@ impl Progress for ProgressReporter<'_> {
             (None, _) if run.passed() => Exit::Success,
             (None, _) => Exit::GateFailed,
         };
-        let written = match &self.placements {
-            Some(file) => write_placements(file, run),
-            None => Ok(()),
-        };
-        self.exit = self
-            .exit
-            .max(exit)
-            .max(Exit::success_or_print_error(shown))
-            .max(Exit::success_or_print_error(written));
+        self.exit = self.exit.max(exit).max(Exit::success_or_print_error(shown));
+        for (table, file) in &self.pod_tables {
+            let written = write_pod_table(*table, file, run);
+            self.exit = self.exit.max(Exit::success_or_print_error(written));
+        }
     }
 }
 
-/// Writes each pod's node. A run that did not complete replaces earlier placements only under
+/// Writes a table of pods. A run that did not complete replaces an earlier table only under
 /// `--replace`.
-fn write_placements(file: &OutputFile, run: &Run) -> Result<()> {
+fn write_pod_table(table: PodTable, file: &OutputFile, run: &Run) -> Result<()> {
     if !run.completed() && file.has_content() && file.overwrite == Overwrite::Refuse {
         output::note(
             "note",
@@ -113,7 +110,7 @@ fn write_placements(file: &OutputFile, run: &Run) -> Result<()> {
         );
         return Ok(());
     }
-    file.write(&run.placements_csv()?)
+    file.write(&table.csv(run)?)
 }
 
 /// Prints a run's failed gates (`expect` checks) and warnings, which `--quiet` would hide along

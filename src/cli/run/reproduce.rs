@@ -28,6 +28,7 @@ const BATCH_FLAGS: &[&str] = &[
     "force",
     "allow-inconclusive",
     "placements",
+    "pod-log",
     "out",
     "export",
     "history",

@@ -2,15 +2,22 @@
 //! nothing of a cluster's owner.
 
 use super::fields::is_quantity;
+use crate::input::Scalar;
 use crate::k8s::api::MIGRATIONS;
-use crate::k8s::kinds;
 use crate::k8s::names::{
-    BETA_REGION, BETA_ZONE, DEFAULT_NAMESPACE, DEFAULT_SCHEDULER, HOSTNAME, NAMESPACE_NAME, REGION,
-    RESTART_ALL_CONTAINERS, TEMPLATE_HASH, USER_NAMESPACES_ON_HOST_NETWORK, ZONE,
+    ARCH, BETA_REGION, BETA_ZONE, DEFAULT_NAMESPACE, DEFAULT_SCHEDULER, HOSTNAME, NAMESPACE_NAME,
+    OS, REGION, RESTART_ALL_CONTAINERS, TEMPLATE_HASH, USER_NAMESPACES_ON_HOST_NETWORK, ZONE,
 };
+use crate::k8s::{PodsOrPercent, kinds};
 
 /// The labels, taints and other names that have a meaning to the scheduler or the API server.
-const KNOWN_NAMES: [&str; 15] = [
+const KNOWN_NAMES: [&str; 21] = [
+    OS,
+    ARCH,
+    "linux",
+    "windows",
+    "amd64",
+    "arm64",
     HOSTNAME,
     ZONE,
     REGION,
@@ -109,7 +116,11 @@ pub(super) fn is_value_of(field: &str, text: &str) -> bool {
              DeletionByTaintManager DeletionByPodGC Infeasible Deferred KubeletReady \
              KubeletNotReady NodeStatusUnknown NodeStatusNeverUpdated"
         }
-        "action" => "Restart RestartAllContainers",
+        "action" => "Restart RestartAllContainers Count Ignore FailJob FailIndex",
+        "podManagementPolicy" => "OrderedReady Parallel",
+        "podReplacementPolicy" => "TerminatingOrFailed Failed",
+        "unhealthyPodEvictionPolicy" => "IfHealthyBudget AlwaysAllow",
+        "minAvailable" | "maxUnavailable" => return PodsOrPercent::parse(text).is_ok(),
         "declaredFeatures" => {
             return [RESTART_ALL_CONTAINERS, USER_NAMESPACES_ON_HOST_NETWORK].contains(&text);
         }

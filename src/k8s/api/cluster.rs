@@ -3,8 +3,10 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
+
 use super::{PreemptionPolicy, Toleration};
-use crate::k8s::{LabelSelector, Labels, ResourceList};
+use crate::k8s::{LabelSelector, Labels, PodsOrPercent, ResourceList};
 
 api_types! {
     /// A Service or a ReplicationController. The selector of both is a plain map of labels.
@@ -18,22 +20,29 @@ api_types! {
     }
     ignoring all other_fields;
 
-    /// A ReplicaSet or a StatefulSet.
-    struct Workload {
-        spec: WorkloadSpec,
+    /// A ReplicaSet or a StatefulSet, as the scheduler reads it.
+    struct PodOwner {
+        spec: PodOwnerSpec,
     }
     ignoring { api_version, kind, metadata, status }
 
-    struct WorkloadSpec {
+    struct PodOwnerSpec {
         selector: Option<LabelSelector>,
     }
     ignoring all other_fields;
 
     struct DisruptionBudget {
-        spec: WorkloadSpec,
+        spec: DisruptionBudgetSpec,
         status: DisruptionBudgetStatus,
     }
     ignoring { api_version, kind, metadata }
+
+    struct DisruptionBudgetSpec {
+        selector: Option<LabelSelector>,
+        min_available: Option<PodsOrPercent>,
+        max_unavailable: Option<PodsOrPercent>,
+        unhealthy_pod_eviction_policy: UnhealthyPodEvictionPolicy,
+    }
 
     struct DisruptionBudgetStatus {
         disruptions_allowed: i32,
@@ -80,4 +89,11 @@ api_types! {
         default_request: ResourceList,
     }
     ignoring { max_limit_request_ratio }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+pub(crate) enum UnhealthyPodEvictionPolicy {
+    #[default]
+    IfHealthyBudget,
+    AlwaysAllow,
 }

@@ -36,10 +36,10 @@ api_types! {
         owner_references: Vec<OwnerReference>,
         finalizers: Vec<String>,
         deletion_timestamp: Option<Timestamp>,
+        deletion_grace_period_seconds: Option<u64>,
     }
     ignoring {
         creation_timestamp,
-        deletion_grace_period_seconds,
         generation,
         managed_fields,
         resource_version,

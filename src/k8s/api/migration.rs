@@ -1,5 +1,8 @@
 //! CSI migration: the in-tree volume plugins whose work a CSI driver has taken over.
 
+use crate::k8s::Labels;
+use crate::k8s::names::{HOSTNAME, ZONE};
+
 /// An in-tree volume plugin and the CSI driver that replaced it.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Migration {
@@ -22,6 +25,20 @@ pub(crate) fn driver_of(provisioner: &str) -> String {
         // A driver's name has no slash.
         None => provisioner.replace('/', "."),
     }
+}
+
+/// Returns the node label that ties a new volume to the place where it was made, given the labels
+/// of the node that it is made for. The clouds' disks can be used within their zone. Any other
+/// volume is taken to be local to its node.
+pub(crate) fn volume_domain<'a>(
+    provisioner: &str,
+    node: &'a Labels,
+) -> Option<(&'static str, &'a str)> {
+    let driver = driver_of(provisioner);
+    let zonal_disks = [AWS_EBS, GCE_PD, AZURE_DISK, CINDER];
+    let is_zonal = zonal_disks.iter().any(|disk| disk.driver == driver);
+    let key = if is_zonal { ZONE } else { HOSTNAME };
+    Some((key, node.get(key)?))
 }
 
 pub(super) const AWS_EBS: Migration = Migration {

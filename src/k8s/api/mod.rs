@@ -12,13 +12,15 @@ mod pod;
 mod requests;
 mod resources;
 mod storage;
+mod workload;
 
 pub(crate) use cluster::*;
 pub(crate) use declare::ApiType;
 pub(crate) use metadata::*;
-pub(crate) use migration::{MIGRATIONS, Migration, driver_of};
+pub(crate) use migration::{MIGRATIONS, Migration, driver_of, volume_domain};
 pub(crate) use node::*;
 pub(crate) use pod::*;
 pub(crate) use requests::{RequestRules, container_totals, pod_requests};
 pub(crate) use resources::Resources;
 pub(crate) use storage::*;
+pub(crate) use workload::*;

@@ -62,8 +62,9 @@ api_types! {
         operator: TolerationOperator,
         value: String,
         effect: TaintEffect,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        toleration_seconds: Option<i64>,
     }
-    ignoring { toleration_seconds }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -109,15 +110,27 @@ impl Taint {
     }
 
     pub fn is_tolerated_by(&self, tolerations: &[Toleration]) -> bool {
-        tolerations.iter().any(|toleration| {
-            (toleration.effect == TaintEffect::Any || toleration.effect == self.effect)
-                && (toleration.key.is_empty() || toleration.key == self.key)
-                && toleration.accepts(&self.value)
-        })
+        tolerations.iter().any(|toleration| toleration.covers(self))
     }
 }
 
 impl Toleration {
+    /// Makes a toleration of every taint with this key and effect, for any length of time.
+    pub fn of(key: &str, effect: TaintEffect) -> Self {
+        Self {
+            key: key.to_owned(),
+            operator: TolerationOperator::Exists,
+            effect,
+            ..Self::default()
+        }
+    }
+
+    pub fn covers(&self, taint: &Taint) -> bool {
+        (self.effect == TaintEffect::Any || self.effect == taint.effect)
+            && (self.key.is_empty() || self.key == taint.key)
+            && self.accepts(&taint.value)
+    }
+
     /// Whether the operator compares numbers, which takes a feature gate.
     pub fn compares_numbers(&self) -> bool {
         matches!(

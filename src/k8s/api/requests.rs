@@ -14,6 +14,16 @@ const NON_ZERO_DEFAULTS: [(&str, Quantity); 2] = [
     ("memory", Quantity::from_units(200 << 20)),
 ];
 
+impl RequestRules {
+    /// The rules for what a pod takes of its node, with no default for a request that it lacks.
+    pub const AS_ALLOCATED: Self = Self {
+        status: true,
+        pod_level: true,
+        pod_level_status: true,
+        non_zero: false,
+    };
+}
+
 /// Amounts by resource name. An entry of zero differs from no entry.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Totals<'a>(SmallVec<[(&'a str, Quantity); 4]>);

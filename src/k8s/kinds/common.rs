@@ -5,13 +5,18 @@ use serde_json::Value;
 
 use super::kept_fields::KeptFields;
 
-pub(super) static METADATA: KeptFields =
-    KeptFields::listed(&["name", "namespace", "uid", "labels", "deletionTimestamp"]).and_parts_of(
-        &[
-            ("annotations", &ANNOTATIONS),
-            ("ownerReferences", &OWNER_REFERENCE),
-        ],
-    );
+pub(super) static METADATA: KeptFields = KeptFields::listed(&[
+    "name",
+    "namespace",
+    "uid",
+    "labels",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+])
+.and_parts_of(&[
+    ("annotations", &ANNOTATIONS),
+    ("ownerReferences", &OWNER_REFERENCE),
+]);
 
 /// The metadata of a StorageClass, whose age decides between two default classes.
 pub(super) static METADATA_WITH_AGE: KeptFields = KeptFields::listed(&[

@@ -18,11 +18,11 @@ pub(crate) static POD: Kind = Kind::namespaced("v1", "Pod", "pods")
 
 static POD_FIELDS: KeptFields = KeptFields::read_by::<api::Pod>().and_parts_of(&[
     ("metadata", &METADATA),
-    ("spec", &SPEC),
+    ("spec", &POD_SPEC),
     ("status", &STATUS),
 ]);
 
-static SPEC: KeptFields = KeptFields::read_by::<api::PodSpec>().and_parts_of(&[
+pub(super) static POD_SPEC: KeptFields = KeptFields::read_by::<api::PodSpec>().and_parts_of(&[
     ("containers", &CONTAINER),
     ("initContainers", &CONTAINER),
     ("resources", &RESOURCES),
@@ -59,7 +59,11 @@ fn trim(pod: &mut Value) -> Relevance {
         volume.as_object().is_none_or(|fields| fields.len() > 1)
     });
     retain_items(pod, "/status/conditions", |condition| {
-        condition["type"] == "DisruptionTarget" || condition["type"] == "PodResizePending"
+        // A pod that is not ready does not count towards its disruption budget.
+        let is_unready = condition["type"] == "Ready" && condition["status"] != "True";
+        is_unready
+            || condition["type"] == "DisruptionTarget"
+            || condition["type"] == "PodResizePending"
     });
     match pod["status"]["phase"].as_str() {
         Some("Succeeded" | "Failed") => Relevance::Irrelevant,

@@ -80,7 +80,11 @@ static BUDGET_FIELDS: KeptFields = KeptFields::listed(&[]).and_parts_of(&[
     ("status", &BUDGET_STATUS),
 ]);
 
-static BUDGET_SPEC: KeptFields =
-    KeptFields::listed(&["selector", "minAvailable", "maxUnavailable"]);
+static BUDGET_SPEC: KeptFields = KeptFields::listed(&[
+    "selector",
+    "minAvailable",
+    "maxUnavailable",
+    "unhealthyPodEvictionPolicy",
+]);
 
 static BUDGET_STATUS: KeptFields = KeptFields::listed(&["disruptionsAllowed", "disruptedPods"]);

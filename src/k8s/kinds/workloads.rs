@@ -1,11 +1,13 @@
 //! The kinds that own or select pods. The scheduler reads the selectors of some of them, to find
-//! the pods among which its default constraints spread a new pod.
+//! the pods among which its default constraints spread a new pod. A snapshot also keeps the fields
+//! that say how a lost pod is replaced.
 
 use serde_json::{Value, json};
 
 use super::common::{NAME_AND_NAMESPACE, add_to_spec};
 use super::kept_fields::KeptFields;
 use super::kind::{Decoder, Kind, Relevance};
+use super::pod::POD_SPEC;
 use super::shared_cluster::{Creation, Removal};
 use crate::base::Result;
 use crate::k8s::api;
@@ -18,9 +20,46 @@ pub(crate) static DEPLOYMENT: Kind = Kind::namespaced("apps/v1", "Deployment", "
 
 pub(crate) static DAEMON_SET: Kind = Kind::namespaced("apps/v1", "DaemonSet", "daemonsets")
     .short_name("ds")
-    .with_status();
+    .with_status()
+    .read_by_scheduler(Decoder::Object(|_| Ok(Body::Inert)), &DAEMON_SET_FIELDS);
 
-pub(crate) static JOB: Kind = Kind::namespaced("batch/v1", "Job", "jobs").with_status();
+static DAEMON_SET_FIELDS: KeptFields = KeptFields::listed(&[]).and_parts_of(&[
+    ("metadata", &NAME_AND_NAMESPACE),
+    ("spec", &DAEMON_SET_SPEC),
+]);
+
+/// Only the template tells which nodes a DaemonSet is for, since each of its pods has the name of
+/// one node in place of the template's node affinity.
+static DAEMON_SET_SPEC: KeptFields =
+    KeptFields::listed(&["selector"]).and_parts_of(&[("template", &WHOLE_TEMPLATE)]);
+
+static WHOLE_TEMPLATE: KeptFields =
+    KeptFields::listed(&[]).and_parts_of(&[("metadata", &TEMPLATE_METADATA), ("spec", &POD_SPEC)]);
+
+pub(crate) static JOB: Kind = Kind::namespaced("batch/v1", "Job", "jobs")
+    .with_status()
+    .read_by_scheduler(Decoder::Object(|_| Ok(Body::Inert)), &JOB_FIELDS)
+    .trimmed_by(trim_job);
+
+static JOB_FIELDS: KeptFields = KeptFields::listed(&[]).and_parts_of(&[
+    ("metadata", &NAME_AND_NAMESPACE),
+    ("spec", &JOB_SPEC),
+    ("status", &JOB_STATUS),
+]);
+
+static JOB_SPEC: KeptFields =
+    KeptFields::listed(&["backoffLimit", "podFailurePolicy", "podReplacementPolicy"]);
+
+static JOB_STATUS: KeptFields = KeptFields::listed(&["active", "failed"]);
+
+/// Drops a Job whose status shows that it has no pod that could be lost.
+fn trim_job(job: &mut Value) -> Relevance {
+    if job["status"].is_object() && job["status"]["active"].as_u64().unwrap_or(0) == 0 {
+        Relevance::Irrelevant
+    } else {
+        Relevance::Relevant
+    }
+}
 
 pub(crate) static CRON_JOB: Kind = Kind::namespaced("batch/v1", "CronJob", "cronjobs")
     .short_name("cj")
@@ -89,7 +128,7 @@ pub(crate) static STATEFUL_SET: Kind = Kind::namespaced("apps/v1", "StatefulSet"
     .in_shared_cluster(Creation::AsHeadlessService, Removal::NotListed);
 
 fn decode_workload(reader: &mut Reader<'_>) -> Result<Body> {
-    let workload: api::Workload = reader.read()?;
+    let workload: api::PodOwner = reader.read()?;
     Ok(Body::Workload(workload.spec.selector))
 }
 
@@ -97,7 +136,8 @@ static OWNER_FIELDS: KeptFields = KeptFields::listed(&[])
     .and_parts_of(&[("metadata", &NAME_AND_NAMESPACE), ("spec", &OWNER_SPEC)]);
 
 static OWNER_SPEC: KeptFields =
-    KeptFields::listed(&["selector"]).and_parts_of(&[("template", &TEMPLATE)]);
+    KeptFields::listed(&["selector", "podManagementPolicy", "minReadySeconds"])
+        .and_parts_of(&[("template", &TEMPLATE)]);
 
 static TEMPLATE: KeptFields =
     KeptFields::listed(&[]).and_parts_of(&[("metadata", &TEMPLATE_METADATA)]);

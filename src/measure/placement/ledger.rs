@@ -7,16 +7,12 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::requests::{Requests, SmallestRequests};
+use super::requests::{
+    MAX_CACHED_REQUESTS, Requests, SmallestRequests, requested_amounts, resource_order,
+};
 use super::skew::Workload;
 use crate::base::{Fingerprint, NodeId};
-use crate::k8s::api::{RequestRules, pod_requests};
 use crate::k8s::{Naming, NodeInstance, PodInstance, PodTemplate, RequestOverrides, TemplateId};
-
-pub(super) const COMMON_RESOURCES: [&str; 3] = ["cpu", "memory", "pods"];
-/// A scenario may draw each pod's requests at random. The cache of those requests is emptied when
-/// it reaches this size.
-const MAX_CACHED_REQUESTS: usize = 16_384;
 
 /// The totals of the cluster at the end of a run. A node is known here by its index in `nodes`.
 pub(crate) struct Ledger<'a> {
@@ -161,23 +157,7 @@ impl<'a> Ledger<'a> {
 
     /// Works out what a pod requests, and adds that to the smallest requests of each resource.
     fn add_requests(&mut self, pod: &PodInstance) -> Requests {
-        let rules = RequestRules {
-            status: true,
-            pod_level: true,
-            pod_level_status: true,
-            non_zero: false,
-        };
-        let totals = pod_requests(&pod.template.pod, &pod.overrides(), rules);
-        let amounts = totals
-            .iter()
-            .map(|(name, amount)| (name, amount.scheduler_amount(name)))
-            .chain([("pods", 1)]);
-        let mut requests = Requests::new();
-        for (name, amount) in amounts {
-            if amount > 0 {
-                requests.push((self.resource_index(name), amount as f64));
-            }
-        }
+        let requests = requested_amounts(pod, |name| self.resource_index(name));
         // A pod that only ever runs on its own node cannot use what is free on another.
         if !pod.template.is_daemon_or_static() {
             for &(resource, _) in &requests {
@@ -212,7 +192,7 @@ impl<'a> Ledger<'a> {
             .iter()
             .map(|(name, totals)| (name.as_str(), totals))
             .collect();
-        resources.sort_by_key(|(name, _)| (!COMMON_RESOURCES.contains(name), *name));
+        resources.sort_by_key(|(name, _)| resource_order(name));
         resources
     }
 }

@@ -8,6 +8,7 @@ mod stranded;
 mod utilisation;
 
 pub(crate) use ledger::Ledger;
+pub(super) use requests::{MAX_CACHED_REQUESTS, Requests, requested_amounts, resource_order};
 
 use super::zones;
 use crate::results::RunRecord;
@@ -17,7 +18,7 @@ const MILLICORES_PER_CORE: f64 = 1000.0;
 
 impl Ledger<'_> {
     /// Fills in the placement metrics and the utilisation of `run`. The recorder must have finished
-    /// first, because this reads the run's work counts and zones.
+    /// first, because this reads the run's work counts, victims and zones.
     pub fn finish(&self, run: &mut RunRecord) {
         zones::count_nodes(&mut run.zones, &self.nodes);
         let nodes_in_use = self.is_in_use.iter().filter(|in_use| **in_use).count();
@@ -26,7 +27,7 @@ impl Ledger<'_> {
             nodes_in_use: nodes_in_use as u64,
             skew: skew::by_key(&self.nodes, self.workloads.values(), &self.spread_keys),
             preemptions: run.figures.work.preemptions,
-            victims: run.figures.work.victims,
+            victims: run.placement.victims,
             pending_pods: self.pending_pods,
             ..PlacementRecord::default()
         };

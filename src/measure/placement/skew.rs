@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::base::Fingerprint;
-use crate::k8s::{NodeInstance, PodTemplate, has_labels, names};
+use crate::k8s::{NodeInstance, PodTemplate, names};
 
 /// The keys that are measured even if no pod has a spread constraint for them.
 const USUAL_KEYS: [&str; 3] = [names::HOSTNAME, names::ZONE, names::REGION];
@@ -120,15 +120,10 @@ fn eligible_domains(
     nodes: &[&NodeInstance],
     domain_of_node: &[Option<usize>],
 ) -> Vec<usize> {
-    let selector = &template.pod.spec.node_selector;
-    let required = &template.pod.spec.affinity.node_affinity.required;
     let mut domains = FxHashSet::default();
     for (node, domain) in nodes.iter().zip(domain_of_node) {
         if let Some(domain) = domain
-            && has_labels(&node.labels, selector)
-            && required
-                .iter()
-                .all(|terms| terms.matches(Some(&node.name), &node.labels))
+            && node.is_selected_by(&template.pod.spec)
         {
             domains.insert(*domain);
         }

@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::ledger::{COMMON_RESOURCES, Ledger, ResourceTotals};
+use super::ledger::{Ledger, ResourceTotals};
+use super::requests::COMMON_RESOURCES;
 use crate::k8s::NodeInstance;
 use crate::results::{Utilisation, ZoneUtilisation};
 

@@ -7,7 +7,7 @@ use super::view::{Block, Body};
 use super::{live, placement, plots};
 use crate::analysis::{Case, show_number};
 use crate::base::Result;
-use crate::report::{cost_model, run_tables, text};
+use crate::report::{cost_model, run_tables, text, workloads};
 use crate::results::{Clock, Host, RunRecord, TimeKind};
 
 /// Returns the text under the section's title: the scenario's description, and how to read the
@@ -42,6 +42,8 @@ pub(super) fn blocks(case: &Case, detail: Detail) -> Result<Vec<Block>> {
         Block::wide_table(run_tables::extenders(run)).with_note(extender_note),
         Block::wide_table(run_tables::extender_errors(run)),
     ]);
+    blocks.extend(plots::usage(run, detail)?);
+    blocks.push(workloads_block(run));
     blocks.extend(placement::blocks(run, detail));
     blocks.extend([
         Block::table(run_tables::pending(run)),
@@ -86,6 +88,14 @@ fn time_spent(run: &RunRecord, kind: TimeKind) -> Block {
     let title = format!("Where time went, by {subject} ({})", text::clock(run.clock));
     let show = |seconds| text::time_and_share(seconds, total);
     Block::bars(title, bars, total, show).with_note(note)
+}
+
+fn workloads_block(run: &RunRecord) -> Block {
+    const MAX_ROWS: usize = 20;
+
+    let note = "Counts of pods, worst workload first. Recovery is the longest time until lost pods \
+                were ready again.";
+    Block::wide_table(workloads::all(run, MAX_ROWS)).with_note(note)
 }
 
 fn failure_reasons(run: &RunRecord) -> Block {

@@ -8,7 +8,7 @@ use super::heat::HeatMap;
 use super::view::{Block, Body};
 use crate::analysis::{Unit, zone_skew};
 use crate::report::table::{Cell, Table, Tone};
-use crate::report::text;
+use crate::report::{text, workloads};
 use crate::results::RunRecord;
 use crate::results::placement::PlacementRecord;
 
@@ -23,7 +23,10 @@ pub(super) fn blocks(run: &RunRecord, detail: Detail) -> [Block; 3] {
     let heat_note = "The share of each node that is requested at the end. In a large cluster a \
                      cell is several nodes.";
     let stranded = "Stranded is free, but of no use for want of another resource.";
-    let resources_note = format!("{}. {stranded}", text::placement(&run.placement));
+    let mut resources_note = format!("{}. {stranded}", text::placement(&run.placement));
+    if let Some(lost) = run.lost_pods.filter(|lost| lost.total > 0) {
+        resources_note += &format!(" The run lost {}.", workloads::lost_pods(&lost));
+    }
     let zones_note = "Measured binds. Skew is the fullest zone's less the emptiest's.";
     [
         Block::new("Node utilisation", heat)

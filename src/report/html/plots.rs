@@ -9,7 +9,7 @@ use super::view::{Block, Chart};
 use crate::analysis::{CaseComparison, Latencies, coarsened, workload_label};
 use crate::base::Result;
 use crate::report::text;
-use crate::results::{RunRecord, Summary, Timeline};
+use crate::results::{NODES_IN_USE, RunRecord, Summary, Timeline};
 
 /// A curve of percentiles goes no further than p99.99.
 const MAX_NINES: f64 = 4.0;
@@ -86,6 +86,38 @@ fn timeline_charts(run: &RunRecord, detail: Detail) -> Result<[Block; 3]> {
             .with_note("The most pods without a node in each interval."),
         draw("Latency over time", clock, Unit::Seconds, latencies)?
             .with_note("Of the pods bound in each interval."),
+    ])
+}
+
+/// Returns the charts of the resources and of the nodes in use over time.
+pub(super) fn usage(run: &RunRecord, detail: Detail) -> Result<[Block; 2]> {
+    let timeline = coarsened(&run.timeline, detail.points);
+    let mut resources = Vec::new();
+    let mut nodes = Vec::new();
+    for (name, values) in &timeline.usage {
+        let values = values.iter().copied();
+        if name == NODES_IN_USE {
+            nodes.push(over_time("nodes", Mark::Area, &timeline, values));
+        } else {
+            let percentages = values.map(|share| share * 100.0);
+            resources.push(over_time(name, Mark::Line, &timeline, percentages));
+        }
+    }
+    let clock = text::clock(run.clock);
+    let resources = time_plot(
+        "Resources requested, in percent",
+        clock,
+        Unit::Number,
+        resources,
+    );
+    let nodes = time_plot("Nodes in use", clock, Unit::Number, nodes);
+    Ok([
+        resources
+            .draw()?
+            .with_note("What bound pods request of all nodes' allocatable amounts."),
+        nodes
+            .draw()?
+            .with_note("Nodes with a pod other than a DaemonSet's or a static one."),
     ])
 }
 

@@ -10,12 +10,12 @@ pub(crate) use self::explanation::Explanation;
 use crate::base::{CallOutcome, Error, Moment, NodeId, PodId, Result, Seed, WarningCode, Warnings};
 use crate::dump::{Dump, PodsOfTemplate};
 use crate::extender;
-use crate::input::{Decoding, Source, choices};
+use crate::input::{Decoding, choices};
 use crate::k8s::{
-    Admission, DEFAULT_RELEASE, NodeInstance, Object, ObjectChange, PodInstance, PodTemplate,
-    Release, lints,
+    Admission, Body, DEFAULT_RELEASE, NodeInstance, Object, ObjectChange, PodInstance, PodTemplate,
+    Release, VolumeBinder,
 };
-use crate::scenario::{pod_of_workload, warn_of_templates};
+use crate::scenario::{LonePod, warn_of_templates};
 use crate::scheduler::config::SchedulerConfig;
 use crate::scheduler::{AttemptOptions, Caches, Scheduler, Trace, check_simulated};
 
@@ -45,10 +45,10 @@ const EXPLAINED_POD: PodId = PodId { serial: 0, slot: 0 };
 /// Explains the pod's first scheduling attempt.
 pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
     let mut warnings = Warnings::default();
-    let (template, owner) = read_pod(question.pod, &mut warnings)?;
+    let LonePod { template, objects } = read_pod(question.pod, &mut warnings)?;
     let mut pod = PodInstance::of(template.clone(), FIRST_ORDINAL);
 
-    let dump = read_cluster(question.cluster, &mut warnings)?;
+    let mut dump = read_cluster(question.cluster, &mut warnings)?;
     let release = match (question.release, dump.cluster_version) {
         (Some(release), _) => release,
         (None, Some(version)) => Release::of_cluster(version, &mut warnings),
@@ -65,10 +65,13 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
     let mut scheduler = Scheduler::new(config, extenders, SEED, Caches::On)?;
     warn_of_likely_mistakes(config, &template, &dump, &mut warnings);
     let mut admission = Admission::default();
-    load_cluster(&mut scheduler, &mut admission, dump, &pod, &mut warnings)?;
-    if let Some(owner) = owner {
-        scheduler.put_object(&owner, NOW);
-    }
+    load_objects(
+        &mut scheduler,
+        &mut admission,
+        std::mem::take(&mut dump.objects),
+        objects,
+    )?;
+    load_nodes_and_pods(&mut scheduler, &mut admission, dump, &pod, &mut warnings)?;
 
     pod.template = admission.admit_pod(&template)?;
     let compiled = scheduler.compile(EXPLAINED_POD, &pod)?;
@@ -142,25 +145,17 @@ fn warn_of_failed_extender_calls(scheduler: &mut Scheduler, warnings: &mut Warni
     }
 }
 
-/// Reads the pod to explain. If the file holds a workload, returns a new pod of that workload and
-/// the owner that the pod would have.
-fn read_pod(
-    path: &Path,
-    warnings: &mut Warnings,
-) -> Result<(Arc<PodTemplate>, Option<Arc<Object>>)> {
-    let document = Source::read(path)?.document("one Pod, or a workload such as a Deployment")?;
-    lints::warn_of_object(&document, warnings);
-    let (template, owner) = match document.value["kind"].as_str() {
-        Some("Pod") => (PodTemplate::decode(document, Decoding::Strict)?, None),
-        _ => pod_of_workload(&document)?,
-    };
+/// Reads the pod to explain, and checks that it can be simulated.
+fn read_pod(path: &Path, warnings: &mut Warnings) -> Result<LonePod> {
+    let lone_pod = LonePod::read(path, warnings)?;
+    let template = &lone_pod.template;
     // The pod is explained as if it were new, so it is checked without any node that it has.
     let mut manifest = template.manifest.clone();
     let without_node = serde_json::json!({"spec": {"nodeName": null}});
     json_patch::merge(&mut manifest, &without_node);
     let pending = template.revised(manifest, template.place.clone(), Decoding::Lenient)?;
     check_simulated(&pending)?;
-    Ok((template, owner))
+    Ok(lone_pod)
 }
 
 /// Reads a cluster's dump, and warns of what was left out of it. An empty dump is an error.
@@ -196,20 +191,40 @@ fn warn_of_likely_mistakes(
     warn_of_templates(&pods, &dump.nodes, warnings);
 }
 
-/// Gives the dump's objects to the scheduler as a starting kube-scheduler lists them: by name, with
-/// pods last. The dump's own copy of the explained pod is left out.
-fn load_cluster(
+/// Gives the scheduler the dump's objects, and then applies those that come with the explained pod.
+fn load_objects(
+    scheduler: &mut Scheduler,
+    admission: &mut Admission,
+    of_dump: Vec<Arc<Object>>,
+    mut of_pod: Vec<Arc<Object>>,
+) -> Result<()> {
+    // Applying a claim or a volume that the cluster has already would not undo its binding.
+    of_pod.retain(|object| {
+        let is_storage = matches!(object.body, Body::Claim(_) | Body::Volume(_));
+        !is_storage || of_dump.iter().all(|stored| stored.key != object.key)
+    });
+    let mut volumes = VolumeBinder::default();
+    for object in of_dump.into_iter().chain(of_pod) {
+        let object = admission.admit_object(object);
+        admission.observe(&object, ObjectChange::Put);
+        volumes.observe(&object);
+        scheduler.put_object(&object, NOW);
+    }
+    for object in volumes.bind_claims()? {
+        scheduler.put_object(&object, NOW);
+    }
+    Ok(())
+}
+
+/// Gives the dump's nodes and then its pods to the scheduler, by name, as a starting kube-scheduler
+/// lists them. The dump's own copy of the explained pod is left out.
+fn load_nodes_and_pods(
     scheduler: &mut Scheduler,
     admission: &mut Admission,
     dump: Dump,
     explained: &PodInstance,
     warnings: &mut Warnings,
 ) -> Result<()> {
-    for object in dump.objects {
-        let object = admission.admit_object(object);
-        admission.observe(&object, ObjectChange::Put);
-        scheduler.put_object(&object, NOW);
-    }
     for (index, template) in dump.nodes.into_iter().enumerate() {
         let node = Arc::new(NodeInstance::verbatim(template, FIRST_ORDINAL));
         scheduler.put_node(NodeId::new(index), &node, NOW);

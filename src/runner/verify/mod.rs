@@ -61,7 +61,7 @@ pub(crate) fn verify(
         warnings: real.warnings.clone(),
         ..shadow.finish()
     };
-    agreement.warnings.absorb(real.sinks.script.warnings());
+    agreement.warnings.absorb(&real.sinks.script.warnings());
     if final_placements == FinalPlacements::Skip
         || !matches!(real.ending, Ending::Completed)
         || agreement.was_left_to_chance()

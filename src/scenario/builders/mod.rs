@@ -12,6 +12,13 @@ macro_rules! shared_setters {
             self
         }
     };
+    (@startup) => {
+        /// How long after its bind a pod counts as ready. At once by default.
+        pub fn startup(mut self, startup: std::time::Duration) -> Self {
+            self.0.startup = Some(startup.into());
+            self
+        }
+    };
     (@wait) => {
         /// The state that the step waits for its pods to reach.
         /// [`Wait::Settled`](crate::Wait::Settled) by default.
@@ -31,6 +38,8 @@ macro_rules! shared_setters {
 }
 
 mod arrival;
+mod create;
+mod disruptions;
 mod expect;
 mod manifest;
 mod nodes;
@@ -43,10 +52,12 @@ mod tests;
 mod trace;
 
 pub use arrival::Arrival;
+pub use create::Create;
+pub use disruptions::{Drain, Outage};
 pub use expect::Expect;
 pub use nodes::Nodes;
 pub use pods::{Affinity, Pods, Spread};
 pub use scenario::Scenario;
-pub use snapshot::{Drain, Snapshot};
+pub use snapshot::Snapshot;
 pub use steps::{Barrier, Churn, Delete, Patch, RollingUpdate, Step, Window};
 pub use trace::{Column, Trace};

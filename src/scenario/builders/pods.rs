@@ -193,7 +193,7 @@ impl Pods {
         self
     }
 
-    shared_setters!(measure, wait, timeout);
+    shared_setters!(startup, measure, wait, timeout);
 }
 
 /// A topology spread constraint over a group's own pods: hard, with a `maxSkew` of 1, unless told

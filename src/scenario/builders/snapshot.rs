@@ -1,8 +1,8 @@
-//! The builders of the `snapshot` and `drain` steps.
+//! The builder of the `snapshot` step.
 
 use std::path::Path;
 
-use crate::scenario::spec::{DrainSpec, Placements, Share, SnapshotSpec};
+use crate::scenario::spec::{Placements, Share, SnapshotSpec};
 
 /// The nodes, pods and other objects of a real cluster. Its node group and its pod group are named
 /// `cluster`.
@@ -58,52 +58,5 @@ impl Snapshot {
         self
     }
 
-    shared_setters!(measure, wait, timeout);
-}
-
-/// Cordons nodes, and replaces their pods with pending ones. DaemonSet pods and static pods
-/// are not replaced.
-#[derive(Clone, Debug)]
-pub struct Drain(pub(super) DrainSpec);
-
-impl Drain {
-    /// Drains a node group.
-    pub fn nodes(group: &str) -> Self {
-        Self(DrainSpec {
-            nodes: group.to_owned(),
-            ..DrainSpec::default()
-        })
-    }
-
-    /// Drains only the nodes with this label.
-    pub fn with_label(mut self, key: &str, value: &str) -> Self {
-        self.0.selector.insert(key.to_owned(), value.to_owned());
-        self
-    }
-
-    /// Drains only the nodes in this zone.
-    pub fn in_zone(mut self, zone: &str) -> Self {
-        self.0.zone = Some(zone.to_owned());
-        self
-    }
-
-    /// Drains only the node of this name.
-    pub fn node(mut self, name: &str) -> Self {
-        self.0.node = Some(name.to_owned());
-        self
-    }
-
-    /// Drains only the oldest `count` of the matching nodes.
-    pub fn count(mut self, count: u32) -> Self {
-        self.0.count = Some(count.into());
-        self
-    }
-
-    /// Deletes the nodes too, as when they are lost.
-    pub fn remove(mut self) -> Self {
-        self.0.remove = true;
-        self
-    }
-
-    shared_setters!(measure, timeout);
+    shared_setters!(startup, measure, wait, timeout);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::manifest::to_json;
-use super::{Drain, Nodes, Pods, Snapshot, Trace};
+use super::{Drain, Nodes, Outage, Pods, Snapshot, Trace};
 use crate::distribution::Distribution;
 use crate::input::Written;
 use crate::scenario::spec::{
@@ -22,8 +22,7 @@ impl Step {
         Self(StepSpec::Sleep(duration.into()))
     }
 
-    /// Creates objects of any kind: anything that serializes to a manifest or a list of them, or a
-    /// path.
+    /// Applies manifests, as [`Create`](crate::Create) does without further settings.
     pub fn create(manifests: impl Serialize) -> Self {
         Self(StepSpec::Create(to_json(manifests)))
     }
@@ -48,6 +47,7 @@ impl_into_step!(
     Patch,
     Delete,
     Drain,
+    Outage,
     Barrier,
     Churn,
     RollingUpdate,
@@ -206,8 +206,7 @@ impl Churn {
     shared_setters!(measure);
 }
 
-/// Replaces a group's pods with a new revision, as a Deployment does. A pod is available once it is
-/// bound.
+/// Replaces a group's pods with a new revision, by the strategy of its workload.
 #[derive(Clone, Debug)]
 pub struct RollingUpdate(RollingUpdateSpec);
 
@@ -220,14 +219,15 @@ impl RollingUpdate {
         })
     }
 
-    /// How many pods may exist above the group's size: a number, or a percentage such as the
-    /// default, `"25%"`.
+    /// How many pods may exist above a workload's size: a number, or a percentage such as a
+    /// Deployment's default, `"25%"`.
     pub fn max_surge(mut self, pods: impl ToString) -> Self {
         self.0.max_surge = Some(Written::parse(pods.to_string()));
         self
     }
 
-    /// How many pods may be unavailable: a number, or a percentage such as the default, `"25%"`.
+    /// How many of a workload's pods may be unavailable: a number, or a percentage such as a
+    /// Deployment's default, `"25%"`.
     pub fn max_unavailable(mut self, pods: impl ToString) -> Self {
         self.0.max_unavailable = Some(Written::parse(pods.to_string()));
         self

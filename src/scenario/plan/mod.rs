@@ -6,26 +6,38 @@
 
 mod admission;
 pub(super) mod amounts;
+mod bundle;
 #[cfg(feature = "cli")]
 mod created_nodes;
 mod gates;
 mod idle_extenders;
+mod listed_owners;
+#[cfg(feature = "cli")]
+pub(super) mod lone_pod;
+mod needs;
 #[cfg(feature = "live")]
 mod node_preview;
 mod node_topology;
 mod nodes;
+mod not_modelled;
 mod op;
-pub(super) mod pod_base;
+mod owner;
+mod owner_object;
+mod pod_base;
+mod pod_factory;
 mod pod_rules;
 mod pods;
+mod quota;
 mod release;
 mod scheduler_config;
 mod shares;
 mod shorthand;
 mod size;
 mod source;
+mod stateful_pod;
 mod steps;
 mod workload;
+mod workload_manifest;
 
 use std::collections::BTreeMap;
 
@@ -33,10 +45,15 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 pub(crate) use op::{
-    ControllerSpec, Drain, Fill, Members, Op, Pace, PodScope, Rollout, Task, WaitFor, Work,
+    ControllerSpec, Drain, Fill, Members, NodeChoice, Op, Outage, Pace, PodScope, Task, WaitFor,
+    Work,
+};
+pub(crate) use owner::{
+    Apply, ControllerKind, DaemonNodes, Desired, OwnedPodsMeasured, Owner, OwnerOrigin,
 };
 pub(super) use pod_base::PodBase;
 pub(super) use pod_rules::GROUP_LABEL;
+pub(crate) use quota::Quota;
 pub(crate) use release::ReleaseChoice;
 pub(crate) use source::{
     AnySource, Draw, FIRST_ORDINAL, Maker, NewNode, NewPod, NodeGroupId, NodeSource, PodSource,
@@ -75,6 +92,8 @@ pub(crate) struct Plan {
     /// The bounds on the results, each with the place where it was written.
     pub gates: Vec<(Gate, Place)>,
     pub workload: Workload,
+    /// Whether a run keeps the times of each pod.
+    pub logs_pods: bool,
 }
 
 /// What planning has to know beside the scenario.
@@ -85,6 +104,8 @@ pub(crate) struct PlanSettings<'a> {
     pub release: ReleaseChoice,
     /// Whether pods may have fields that schedbench does not know, as on a real scheduler.
     pub passes_on_unknown_fields: bool,
+    /// Whether a run keeps the times of each pod.
+    pub logs_pods: bool,
 }
 
 impl Plan {
@@ -115,7 +136,7 @@ impl Plan {
         // Planning goes on after a fault in the config, so that the other faults are found too.
         let written_config = WrittenConfig::find(scenario, &mut workload.files);
         if scenario.perf.is_none() || !spec.steps.is_empty() {
-            workload.has_kubelets = true;
+            workload.has_controllers = true;
             let profile_names = written_config.as_ref().map(WrittenConfig::profile_names);
             steps::lower(
                 scenario,
@@ -176,6 +197,7 @@ impl Plan {
             mocks,
             gates,
             workload,
+            logs_pods: settings.logs_pods,
         })
     }
 

@@ -15,7 +15,7 @@ use super::source::{Maker, NewNode};
 use crate::base::limits::MAX_PADDING_BYTES;
 use crate::input::{Decoding, Document, Faults, Place, ShortOrLong, Written};
 use crate::k8s::merge::append;
-use crate::k8s::names::{self, HOSTNAME};
+use crate::k8s::names::{self, HOSTNAME, PLATFORM_LABELS};
 use crate::k8s::{NodeInstance, NodeTemplate, Quantity};
 use crate::scenario::spec::{NodeKindSpec, NodesSpec, TaintSpec};
 
@@ -107,6 +107,12 @@ fn common_manifest(
         "status": {},
     });
     json_patch::merge(&mut node, &without_identity);
+    for (key, value) in PLATFORM_LABELS {
+        let label = &mut node["metadata"]["labels"][key];
+        if label.is_null() {
+            *label = value.into();
+        }
+    }
     if spec.unschedulable {
         node["spec"]["unschedulable"] = true.into();
     }

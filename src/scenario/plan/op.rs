@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::owner::{Apply, OwnedPodsMeasured};
 use super::source::{AnySource, Maker, NodeGroupId, PodSource, Source, Timetable};
 use crate::base::{GroupId, Span, WindowId};
 use crate::input::Place;
 use crate::k8s::{Labels, Manifest, Object};
-use crate::scenario::spec::{DrainSpec, PodsOrPercent, Wait};
+use crate::scenario::spec::Wait;
 
 /// One instruction of a plan.
 #[derive(Clone)]
@@ -24,6 +25,12 @@ pub(crate) enum Op {
     },
     /// Starts a controller. The next op waits until it has finished.
     Start(ControllerSpec),
+    /// Tells the owners of a pod group what to do from now on. Their controllers do it.
+    Apply(Apply),
+    /// Keeps the owners of a pod group from creating any pod that they do not have yet.
+    StopOwners(GroupId),
+    /// Says which of the pods that owners create from now on are measured.
+    MeasureOwnedPods(OwnedPodsMeasured),
     Wait(WaitFor),
     /// Ends the run if the selector matches nothing, since the next op would then do nothing.
     RequireMatch(Members, Place),
@@ -50,11 +57,11 @@ impl Op {
         }
     }
 
-    /// Returns the one group in which this op creates measured pods, if there is one. Drains and
-    /// [`Work::Cycle`] may create pods in several groups, and give `None`.
+    /// Returns the one group in which this op creates measured pods, if there is one.
+    /// [`Work::Cycle`] may create pods in several groups, and gives `None`.
     pub fn measured_group(&self) -> Option<GroupId> {
         match self {
-            Self::Start(ControllerSpec::Rollout(rollout)) => rollout.source.measured_group(),
+            Self::Apply(apply) => apply.creates_measured_pods.then_some(apply.group),
             Self::Start(ControllerSpec::Fill(fill)) => fill.source.measured_group(),
             Self::Run { task, .. } => match &task.work {
                 Work::Create(Source::Pods(source))
@@ -80,11 +87,6 @@ impl Op {
         }
         match self {
             Self::MeasurePending(_, scope) => scope.groups.clone(),
-            Self::Start(ControllerSpec::Drain(drain)) if drain.window.is_some() => drain
-                .snapshots
-                .iter()
-                .map(|snapshot| snapshot.group)
-                .collect(),
             _ => self.measured_group().into_iter().collect(),
         }
     }
@@ -252,27 +254,43 @@ impl WaitFor {
 pub(crate) enum ControllerSpec {
     Drain(Drain),
     Fill(Fill),
-    Rollout(Rollout),
+    Outage(Outage),
+    /// Waits until the owners of a group have rolled out their latest revision.
+    RolloutStatus(WaitFor),
 }
 
-/// Empties nodes, and creates a pending pod in place of each one that it evicts.
+/// Chooses some of the nodes of a group, oldest first.
+#[derive(Clone)]
+pub(crate) struct NodeChoice {
+    pub group: NodeGroupId,
+    pub group_name: String,
+    pub selector: Labels,
+    pub zone: Option<String>,
+    pub node: Option<String>,
+    pub count: Option<u64>,
+    /// The step that chooses.
+    pub place: Place,
+}
+
+/// Cordons nodes and evicts their pods.
 #[derive(Clone)]
 pub(crate) struct Drain {
-    pub group: NodeGroupId,
-    pub spec: DrainSpec,
-    /// The window that the new pods are measured in.
-    pub window: Option<WindowId>,
-    pub place: Place,
-    /// The pod groups that earlier `snapshot` steps made.
-    pub snapshots: Vec<SnapshotGroup>,
+    pub nodes: NodeChoice,
+    /// Whether the nodes are deleted once they are empty.
+    pub removes_nodes: bool,
+    /// How long the drain may go without progress.
+    pub timeout: Span,
 }
 
-/// The pod group of a snapshot. Its pods are recreated after a drain only if they name one of
-/// `schedulers`, since no other scheduler runs.
+/// Makes nodes fail.
 #[derive(Clone)]
-pub(crate) struct SnapshotGroup {
-    pub group: GroupId,
-    pub schedulers: Vec<String>,
+pub(crate) struct Outage {
+    pub nodes: NodeChoice,
+    /// How long after they fail the nodes return, if they do.
+    pub duration: Option<Span>,
+    /// How long after they fail the nodes are marked as unreachable.
+    pub notice: Span,
+    pub in_background: bool,
 }
 
 /// Creates pods one at a time until one is unschedulable.
@@ -281,15 +299,5 @@ pub(crate) struct Fill {
     pub source: PodSource,
     pub max_pods: u64,
     /// The wait for each pod to be bound or rejected.
-    pub wait: WaitFor,
-}
-
-/// Replaces a group's pods with those of a new revision, as a Deployment does.
-#[derive(Clone)]
-pub(crate) struct Rollout {
-    pub source: PodSource,
-    pub max_surge: PodsOrPercent,
-    pub max_unavailable: PodsOrPercent,
-    /// The wait for the new pods to be bound.
     pub wait: WaitFor,
 }

@@ -1,28 +1,34 @@
-//! Turns the settings of a `pods` step into pod templates, their owners, and a function that makes
-//! the pods.
+//! Turns the settings of a pod group into pod templates, their owners' objects, and a factory that
+//! makes the pods.
 //!
-//! A kind here is one entry of the step's `mix`, and not an API kind. A group has one template for
-//! each combination of Deployment and kind. Requests and lifetimes that follow a distribution are
-//! drawn as each pod is made.
+//! A kind here is one entry of a `pods` step's `mix`, and not an API kind. A group has one template
+//! for each combination of Deployment and kind. Requests and lifetimes that follow a distribution
+//! are drawn as each pod is made.
 
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::pod_base::{Owner, PodBase, REPLICA_SET};
+use super::owner::ControllerKind;
+use super::owner_object::OwnerObject;
+use super::pod_base::PodBase;
+use super::pod_factory::{DrawnRequest, PodFactory};
 use super::pod_rules::{GROUP_LABEL, add_rules, add_tolerations};
 use super::shares::Shares;
 use super::shorthand::add_labels;
-use super::source::{Draw, Maker, NewPod};
+use super::workload_manifest::WorkloadManifest;
 use crate::base::limits::{MAX_DEPLOYMENTS, MAX_POD_VARIANTS};
-use crate::base::{Seed, Span};
+use crate::base::{OwnerId, Seed, Span};
 use crate::distribution::Sampler;
 use crate::input::{Document, Faults, Place, Written};
+use crate::k8s::api::WorkloadSpec;
 use crate::k8s::names::{self, DEFAULT_NAMESPACE, TEMPLATE_HASH};
 use crate::k8s::{LabelSelector, Labels, Naming, Object, PodInstance, PodTemplate};
 use crate::scenario::footprint::MemoryWatch;
 use crate::scenario::spec::{PodKindSpec, PodsSpec, Requests};
 
+/// The pod label that names the revision of a StatefulSet or a DaemonSet.
+const REVISION_HASH: &str = "controller-revision-hash";
 /// The pod label that names a pod's Deployment, in a group that has several.
 const DEPLOYMENT_LABEL: &str = "schedbench/deployment";
 
@@ -31,23 +37,76 @@ const DEPLOYMENT_LABEL: &str = "schedbench/deployment";
 pub(super) struct Revision {
     pub spec: PodsSpec,
     pub base: PodBase,
+    pub authorship: Authorship,
+    /// The owner of each Deployment's pods. This is empty if the pods have none.
+    pub owners: Arc<[OwnerId]>,
     pub count: u64,
+    /// How long after its bind a pod is ready.
+    pub startup: Span,
     /// The first revision has the number 1.
     pub number: u32,
     /// The step that made this revision.
     pub place: Place,
 }
 
-/// A planned revision: the function that makes its pods, their owners and their templates.
+/// What describes a pod group.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Authorship {
+    /// A `pods` step does, and its pods carry the group's name in a label.
+    Step,
+    /// The manifest of a workload does, and its pods get only what Kubernetes would give them.
+    Manifest { pod_prefix: String },
+}
+
+/// A planned revision: what makes its pods, their owners' objects and their templates.
 pub(super) struct PlannedPods {
-    pub make: Maker<NewPod>,
+    pub factory: Arc<PodFactory>,
     /// The ReplicaSets or StatefulSets to create before the pods.
-    pub owners: Vec<Arc<Object>>,
+    pub owner_objects: Vec<Arc<Object>>,
     /// A template of each kind of pod.
     pub samples: Vec<Arc<PodTemplate>>,
 }
 
 impl Revision {
+    /// Returns the workload that the pods belong to, if a manifest describes one.
+    pub fn workload(&self) -> Option<&WorkloadManifest> {
+        let workload = self.base.workload.as_ref()?;
+        // With `deployments`, only a Deployment's own fields still apply.
+        (self.spec.deployments.is_none() || workload.kind == "Deployment").then_some(workload)
+    }
+
+    pub fn workload_spec(&self) -> WorkloadSpec {
+        self.workload()
+            .map(|workload| workload.spec.clone())
+            .unwrap_or_default()
+    }
+
+    /// Returns the controller that keeps the pods, if they have an owner.
+    pub fn controller(&self) -> Option<ControllerKind> {
+        match self.workload() {
+            Some(workload) => Some(workload.controller()),
+            None => self.spec.deployments.map(|_| ControllerKind::ReplicaSet),
+        }
+    }
+
+    pub fn namespace(&self) -> &str {
+        let of_template = self.base.manifest["metadata"]["namespace"].as_str();
+        let of_template = of_template.filter(|name| !name.is_empty());
+        self.spec
+            .namespace
+            .as_deref()
+            .or(of_template)
+            .unwrap_or(DEFAULT_NAMESPACE)
+    }
+
+    /// Returns what the pods' names begin with.
+    fn pod_prefix(&self) -> &str {
+        match &self.authorship {
+            Authorship::Step => &self.spec.name,
+            Authorship::Manifest { pod_prefix } => pod_prefix,
+        }
+    }
+
     /// Plans the revision's pods. Returns `None` after adding an error to `faults` that prevents
     /// further planning. `group_names` lists all of the scenario's pod groups.
     pub fn plan(&self, group_names: &[String], faults: &mut Faults) -> Option<PlannedPods> {
@@ -55,7 +114,7 @@ impl Revision {
         let deployments = self.deployment_count(faults)?;
         let kinds = self.kinds(faults);
         let mut templates = Vec::new();
-        let mut owners = Vec::new();
+        let mut owner_objects = Vec::new();
         let mut memory_watch = MemoryWatch::for_items(deployments as usize, "deployments");
         for deployment in 0..deployments {
             faults.at(&place.key("deployments"), memory_watch.add_one())?;
@@ -65,7 +124,7 @@ impl Revision {
                 templates.push(template);
                 // All kinds of one Deployment have the same owner.
                 if index == 0 {
-                    owners.extend(owner);
+                    owner_objects.extend(owner);
                 }
             }
         }
@@ -82,21 +141,27 @@ impl Revision {
             .as_ref()
             .and_then(|lifetime| Sampler::for_duration(lifetime, &place.key("lifetime"), faults));
         let samples = templates[..kinds.len()].to_vec();
-        let factory = PodFactory {
+        let stateful_set = self
+            .workload()
+            .filter(|workload| workload.controller() == ControllerKind::StatefulSet)
+            .map(|set| (set.clone(), self.pod_prefix().to_owned()));
+        let factory = Arc::new(PodFactory {
             templates,
             deployments,
+            owners: self.owners.clone(),
             drawn_requests: kinds.into_iter().map(|kind| kind.drawn_requests).collect(),
             shares,
             lifetime,
-        };
+            stateful_set,
+        });
         Some(PlannedPods {
-            make: Arc::new(move |draw| Ok(factory.make(draw))),
-            owners,
+            factory,
+            owner_objects,
             samples,
         })
     }
 
-    fn deployment_count(&self, faults: &mut Faults) -> Option<u32> {
+    pub fn deployment_count(&self, faults: &mut Faults) -> Option<u32> {
         let deployments = self.spec.deployments.unwrap_or(1);
         if !(1..=MAX_DEPLOYMENTS).contains(&deployments) {
             let fix = format!("use 1 to {MAX_DEPLOYMENTS}");
@@ -156,12 +221,7 @@ impl Revision {
         let Self {
             spec, base, place, ..
         } = self;
-        let base_namespace = base.manifest["metadata"]["namespace"].as_str();
-        let namespace = spec
-            .namespace
-            .as_deref()
-            .or(base_namespace)
-            .unwrap_or(DEFAULT_NAMESPACE);
+        let namespace = self.namespace();
         faults.at(&place.key("namespace"), names::check_namespace(namespace));
 
         let mut manifest = base.manifest.clone();
@@ -181,7 +241,9 @@ impl Revision {
             manifest["spec"]["schedulingGates"] = gates.collect();
         }
         manifest["metadata"]["namespace"] = namespace.into();
-        manifest["metadata"]["labels"][GROUP_LABEL] = spec.name.as_str().into();
+        if self.authorship == Authorship::Step {
+            manifest["metadata"]["labels"][GROUP_LABEL] = spec.name.as_str().into();
+        }
         manifest
     }
 
@@ -202,8 +264,8 @@ impl Revision {
             own_labels = Labels::from([(DEPLOYMENT_LABEL.to_owned(), deployment_name)]);
             add_labels(&mut manifest, &own_labels, place, faults);
         }
-        let template_hash = format!("r{}", self.number);
-        manifest["metadata"]["labels"][TEMPLATE_HASH] = template_hash.as_str().into();
+        let revision_labels = self.revision_labels(&manifest);
+        add_labels(&mut manifest, &revision_labels, place, faults);
         add_rules(
             &mut manifest["spec"],
             spec,
@@ -214,36 +276,71 @@ impl Revision {
         );
 
         let mut owner_object = None;
-        if let Some(owner) = self.owner(own_labels, &template_hash) {
-            let owner_name = format!("{name}-{deployment}-{template_hash}");
-            owner_object = faults.ok_or_record(owner.adopt(&mut manifest, &owner_name, place))?;
+        if let Some(owner) = self.owner_object(deployment, own_labels, revision_labels) {
+            owner_object = faults.ok_or_record(owner.adopt(&mut manifest, place))?;
         }
         let document = Document {
             value: manifest,
             place: place.generated(),
         };
         let template = faults.ok_or_record(PodTemplate::decode(document, self.base.decoding))?;
-        let naming = Naming::Numbered(format!("{name}-"));
+        let naming = Naming::Numbered(format!("{}-", self.pod_prefix()));
         Some((PodTemplate::renamed(template, naming), owner_object))
     }
 
-    /// Returns a ReplicaSet if the step has `deployments`, or else the owner that its `template`
-    /// implies.
-    fn owner(&self, own_labels: Labels, template_hash: &str) -> Option<Owner> {
-        let mut owner = if self.spec.deployments.is_some() {
-            Owner {
-                kind: REPLICA_SET,
-                selector: LabelSelector::of(own_labels),
-            }
-        } else {
-            self.base.owner.clone()?
+    /// Returns the labels that tell this revision's pods from those of others.
+    fn revision_labels(&self, manifest: &Value) -> Labels {
+        let kind = self.workload().map_or("", |workload| workload.kind);
+        let mut hash = format!("r{}", self.number);
+        let mut keys = Vec::new();
+        if self.authorship == Authorship::Step || kind == "Deployment" {
+            keys.push(TEMPLATE_HASH);
+        }
+        if matches!(kind, "StatefulSet" | "DaemonSet") {
+            keys.push(REVISION_HASH);
+        }
+        // Two workloads of an application may differ in no other label.
+        if self.authorship != Authorship::Step {
+            let content = xxhash_rust::xxh3::xxh3_64(manifest.to_string().as_bytes());
+            hash += &format!("-{:08x}", content as u32);
+        }
+        keys.into_iter()
+            .map(|key| (key.to_owned(), hash.clone()))
+            .collect()
+    }
+
+    /// Returns the direct owner of one Deployment's pods, if they have one.
+    fn owner_object(
+        &self,
+        deployment: u32,
+        own_labels: Labels,
+        revision_labels: Labels,
+    ) -> Option<OwnerObject> {
+        let controller = self.controller()?;
+        let mut selector = match self.workload() {
+            Some(workload) if self.spec.deployments.is_none() => workload.selector.clone(),
+            _ => LabelSelector::of(own_labels),
         };
         // A Deployment has a ReplicaSet for each revision, which selects only that revision's pods.
-        if owner.kind == REPLICA_SET {
-            let labels = &mut owner.selector.match_labels;
-            labels.insert(TEMPLATE_HASH.to_owned(), template_hash.to_owned());
+        if controller == ControllerKind::ReplicaSet {
+            selector.match_labels.extend(revision_labels);
         }
-        Some(owner)
+        let number = self.number;
+        let name = match self
+            .workload()
+            .filter(|_| self.authorship != Authorship::Step)
+        {
+            None => format!("{}-{deployment}-r{number}", self.spec.name),
+            Some(workload) if workload.kind == "Deployment" => {
+                format!("{}-r{number}", workload.name)
+            }
+            Some(workload) => workload.name.clone(),
+        };
+        Some(OwnerObject {
+            controller,
+            name,
+            selector,
+        })
     }
 }
 
@@ -254,12 +351,6 @@ fn whole_seconds(period: &Written<Span>) -> Result<u64, String> {
         return Err("use whole seconds".to_owned());
     }
     Ok(seconds)
-}
-
-/// A request that follows a distribution, and so is drawn for each pod.
-struct DrawnRequest {
-    resource: Arc<str>,
-    sampler: Sampler,
 }
 
 /// One kind of pod in a group's mix.
@@ -311,56 +402,6 @@ impl PodKind {
                 let resource = resource.as_str().into();
                 self.drawn_requests.push(DrawnRequest { resource, sampler });
             }
-        }
-    }
-}
-
-/// Makes the pods of one revision during a run.
-struct PodFactory {
-    /// The templates of all kinds of the first Deployment, then those of the second, and so on.
-    templates: Vec<Arc<PodTemplate>>,
-    deployments: u32,
-    /// The drawn requests of each kind.
-    drawn_requests: Vec<Vec<DrawnRequest>>,
-    shares: Shares,
-    lifetime: Option<Sampler>,
-}
-
-impl PodFactory {
-    #[inline]
-    fn make(&self, Draw { seed, ordinal, .. }: Draw) -> NewPod {
-        let deployment = ordinal % self.deployments;
-        // The pods of a Deployment are alike, so in a group of several Deployments the kind and the
-        // requests are drawn for the Deployment and not for the pod.
-        let draw_ordinal = if self.deployments > 1 {
-            deployment
-        } else {
-            ordinal
-        };
-        let kind = self.shares.kind_of(draw_ordinal, seed);
-        let kind_count = self.drawn_requests.len();
-        let template = self.templates[deployment as usize * kind_count + kind].clone();
-
-        let mut requests = None;
-        if !self.drawn_requests[kind].is_empty() {
-            let amounts = self.drawn_requests[kind].iter().map(|request| {
-                let seed = seed.named(&request.resource).numbered(draw_ordinal.into());
-                (request.resource.clone(), request.sampler.quantity(seed))
-            });
-            requests = Some(Arc::new(amounts.collect()));
-        }
-        let lifetime = self
-            .lifetime
-            .as_ref()
-            .map(|sampler| sampler.duration(seed.named("lifetime").numbered(ordinal.into())));
-        NewPod {
-            instance: PodInstance {
-                template,
-                ordinal,
-                requests,
-            },
-            lifetime,
-            volume_objects: Vec::new(),
         }
     }
 }

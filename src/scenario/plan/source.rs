@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::base::{GroupId, Result, Seed, Span, WindowId};
+use crate::base::{GroupId, OwnerId, Result, Seed, Span, WindowId};
 use crate::k8s::{NodeInstance, Object, PodInstance, Quantity};
 
 /// The ordinal (sequence number) of the first, or the only, object that is made from a template.
@@ -45,11 +45,13 @@ pub(crate) type Timetable =
     Arc<dyn Fn(Seed, &dyn Fn(&str) -> Quantity) -> Result<Vec<(Span, NewPod)>> + Send + Sync>;
 
 /// A pod that is about to be created.
+#[derive(Clone)]
 pub(crate) struct NewPod {
     pub instance: PodInstance,
+    pub owner: Option<OwnerId>,
     /// How long after its bind the pod finishes, if it ever does.
     pub lifetime: Option<Span>,
-    /// The pod's PersistentVolume and PersistentVolumeClaim, if any, to create just before the pod.
+    /// The pod's PersistentVolumes and PersistentVolumeClaims, to create just before the pod.
     pub volume_objects: Vec<Arc<Object>>,
 }
 
@@ -57,6 +59,7 @@ impl From<PodInstance> for NewPod {
     fn from(instance: PodInstance) -> Self {
         Self {
             instance,
+            owner: None,
             lifetime: None,
             volume_objects: Vec::new(),
         }

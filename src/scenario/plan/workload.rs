@@ -9,13 +9,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use super::op::Op;
+use super::owner::{OwnedPodsMeasured, Owner};
+use super::quota::Quota;
 use super::source::NodeGroupId;
 use crate::base::limits::MAX_INCLUDED_BYTES;
-use crate::base::{GroupId, Result, Seed, Warnings, WindowId};
-use crate::input::{self, Decoding, Document, Place};
+use crate::base::{GroupId, OwnerId, Result, Seed, Warnings, WindowId};
+use crate::dump::{Keep, Manifests, files_of, read_objects};
+use crate::input::{self, Decoding, Document, Faults, Place};
 use crate::k8s::{MinorVersion, NodeTemplate, PodTemplate};
 
 /// The ops of a run, and the facts about them that planning collected.
@@ -26,6 +30,12 @@ pub(crate) struct Workload {
     pub pod_groups: Vec<String>,
     /// The node groups' names, by [`NodeGroupId`].
     pub node_groups: Vec<String>,
+    /// The workloads that own pods, by [`OwnerId`].
+    pub owners: Vec<Owner>,
+    /// The names in `owners`.
+    pub(super) owner_names: FxHashSet<String>,
+    /// The ResourceQuotas of all steps. A run stops where one of them would refuse a pod.
+    pub quotas: Vec<Quota>,
     /// The windows' names, by [`WindowId`].
     pub windows: Vec<String>,
     /// A pod of each kind that will be created, for targets to check beforehand.
@@ -34,9 +44,9 @@ pub(crate) struct Workload {
     pub sample_nodes: Vec<Arc<NodeTemplate>>,
     /// How many pods the steps create, leaving out churn that has no end.
     pub expected_pods: u64,
-    /// Whether the cluster has kubelets. Without them, as in scheduler_perf, pods never start and
-    /// graceful deletions never finish.
-    pub has_kubelets: bool,
+    /// Whether the cluster has kubelets and controllers. Without them, as in scheduler_perf, pods
+    /// never start, graceful deletions never finish, and no lost pod is replaced.
+    pub has_controllers: bool,
     /// The feature gates that the scenario or its scheduler_perf workload sets.
     pub feature_gates: BTreeMap<String, bool>,
     /// The version of the cluster that a `snapshot` step loads, if the snapshot tells it.
@@ -69,6 +79,21 @@ impl Workload {
         GroupId::new(self.pod_groups.len() - 1)
     }
 
+    /// Adds an owner. If its name is taken, its kind is put in front, and then a number behind.
+    pub fn add_owner(&mut self, mut owner: Owner) -> OwnerId {
+        let with_kind = format!("{}/{}", owner.kind.to_lowercase(), owner.name);
+        let mut number = 1;
+        while !self.owner_names.insert(owner.name.clone()) {
+            owner.name = match number {
+                1 => with_kind.clone(),
+                _ => format!("{with_kind}-{number}"),
+            };
+            number += 1;
+        }
+        self.owners.push(owner);
+        OwnerId::new(self.owners.len() - 1)
+    }
+
     pub fn add_node_group(&mut self, name: String) -> NodeGroupId {
         self.node_groups.push(name);
         NodeGroupId(self.node_groups.len() - 1)
@@ -95,11 +120,68 @@ impl Workload {
 
     /// Returns the names of the pod groups that can have measured pods.
     pub fn measured_groups(&self) -> Vec<&str> {
-        let groups: BTreeSet<GroupId> = self.ops.iter().flat_map(Op::all_measured_groups).collect();
+        let mut groups: BTreeSet<GroupId> =
+            self.ops.iter().flat_map(Op::all_measured_groups).collect();
+        if !self.windows.is_empty() {
+            groups.extend(self.groups_with_measured_replacements());
+        }
         groups
             .into_iter()
             .map(|group| self.pod_groups[group.index()].as_str())
             .collect()
+    }
+
+    fn groups_with_measured_replacements(&self) -> BTreeSet<GroupId> {
+        let mut rules = vec![OwnedPodsMeasured::default()];
+        for op in &self.ops {
+            if let Op::MeasureOwnedPods(rule) = op
+                && !rules.contains(rule)
+            {
+                rules.push(*rule);
+            }
+        }
+        // A step that says `measure: true` cannot be told to add that, even if it turns out to
+        // replace no pod.
+        if rules.contains(&OwnedPodsMeasured::All) {
+            return (0..self.pod_groups.len()).map(GroupId::new).collect();
+        }
+        let mut groups = BTreeSet::new();
+        for op in &self.ops {
+            if let Op::Apply(apply) = op
+                && !apply.owners.is_empty()
+                && rules.iter().any(|rule| rule.includes(apply.measure))
+            {
+                groups.insert(apply.group);
+            }
+        }
+        groups
+    }
+
+    /// Reads the manifests that the field at `place` gives inline, or as the path of a file or of a
+    /// folder. The files become part of the workload's hash.
+    pub fn read_manifests(
+        &mut self,
+        folder: &Path,
+        value: &Value,
+        place: &Place,
+        mut on_object: impl FnMut(Document) -> Result<()>,
+    ) -> Result<()> {
+        let Value::String(path) = value else {
+            let document = Document {
+                value: value.clone(),
+                place: place.clone(),
+            };
+            return read_objects(Manifests::Inline(document), Keep::Everything, on_object)
+                .map(drop);
+        };
+        let mut faults = Faults::default();
+        for file in files_of(&[folder.join(path)]).map_err(|error| place.error(error))? {
+            let outcome = self.include_file(file, place).and_then(|source| {
+                read_objects(Manifests::File(source), Keep::Everything, &mut on_object)
+            });
+            faults.ok_or_record(outcome);
+        }
+        faults.finish()
     }
 
     /// Reads a file that the field at `place` names, and makes it part of the workload's hash.
@@ -109,8 +191,12 @@ impl Workload {
         path: &str,
         place: &Place,
     ) -> Result<Arc<input::Source>> {
-        let source = input::Source::read(&folder.join(path)).map_err(|error| place.error(error))?;
-        self.files.push(folder.join(path));
+        self.include_file(folder.join(path), place)
+    }
+
+    fn include_file(&mut self, file: PathBuf, place: &Place) -> Result<Arc<input::Source>> {
+        let source = input::Source::read(&file).map_err(|error| place.error(error))?;
+        self.files.push(file);
         self.included_bytes += source.text.len() as u64;
         self.check_room_to_include(0, place)?;
         self.included.push(normalize_line_endings(&source.text));

@@ -22,6 +22,9 @@ pub(crate) struct Order {
 pub(crate) enum Origin {
     /// The current step, which does not end until the order is acknowledged.
     Step,
+    /// One of the cluster's controllers. Like a step's, its new pods must find the nodes and the
+    /// other objects of earlier orders in place.
+    Controller,
     /// The kubelets, or a step that runs in the background.
     Background,
     /// scheduler_perf's churn, which goes on after a failed order as it does upstream.
@@ -74,6 +77,8 @@ pub(crate) enum Action {
     },
     /// Creates an object of any other kind, or replaces the one of that name.
     PutObject(Arc<Object>),
+    /// Gives an existing object the status that it has here.
+    PatchStatus(Arc<Object>),
     DeleteObject(Arc<Object>),
     OpenWindow(WindowId),
     /// Reports [`Event::Measured`](crate::base::Event::Measured) for each of these pending pods.

@@ -11,8 +11,10 @@
 //! for pods.
 
 mod action;
+mod change;
 mod controllers;
 mod outbox;
+mod owner_report;
 mod sequencer;
 #[cfg(test)]
 mod tests;
@@ -23,6 +25,8 @@ mod world;
 use std::sync::Arc;
 
 pub(crate) use action::{Action, Order, Origin, Wake};
+pub(crate) use change::{Change, EndedPod};
+pub(crate) use owner_report::OwnerReport;
 
 use self::controllers::{Context, Controller};
 use self::outbox::Outbox;
@@ -31,7 +35,8 @@ use self::world::World;
 use super::footprint::MEMORY_FIX;
 use super::plan::{Plan, Workload};
 use crate::base::{
-    Error, Event, GroupId, Moment, NodeId, PodId, Result, Seed, Span, WarningCode, Warnings,
+    Error, Event, GroupId, Moment, NodeId, PodId, PodPhase, Result, Seed, Span, WarningCode,
+    Warnings,
 };
 use crate::host::memory::{Bound, MemoryGuard};
 #[cfg(feature = "live")]
@@ -77,6 +82,8 @@ impl<'a> Script<'a> {
         if let Err(bound) = self.memory.count(1 + self.orders_of_last_poll) {
             return Err(self.out_of_memory(bound));
         }
+        self.world.now = now;
+        self.world.is_disturbed = false;
         let mut context = Context {
             now,
             world: &mut self.world,
@@ -84,9 +91,10 @@ impl<'a> Script<'a> {
             cluster_controllers: &mut self.cluster_controllers,
         };
         let cluster_due = context.poll_cluster_controllers()?;
-        let wake = self.sequencer.poll(&mut context);
+        let wake = self.sequencer.poll(&mut context, cluster_due);
         self.orders_of_last_poll = context.outbox.sent();
         Ok(match wake? {
+            Wake::At(_) if self.world.has_news_for_controllers() => Wake::At(now),
             Wake::At(due) => Wake::At(due.min(cluster_due)),
             Wake::Finished => Wake::Finished,
         })
@@ -111,6 +119,7 @@ impl<'a> Script<'a> {
 
     /// Takes an event that the target saw.
     pub fn observe(&mut self, now: Moment, event: &Event) {
+        self.world.now = now;
         for controller in &mut self.cluster_controllers {
             controller.observe(now, event, &mut self.world);
         }
@@ -126,10 +135,46 @@ impl<'a> Script<'a> {
         self.world.record_activity(now);
     }
 
-    /// Returns a pod and its group, if the pod has a node and is not terminating.
-    pub fn running_pod(&self, pod: PodId) -> Option<(GroupId, &PodInstance)> {
-        let known = self.world.pods.active(pod)?;
-        known.node.map(|_| (known.group, &known.instance))
+    /// Returns a pod that exists, with its group and its node.
+    #[inline]
+    pub fn pod(&self, pod: PodId) -> Option<(&PodInstance, GroupId, Option<NodeId>)> {
+        let known = self.world.pods.get(pod)?;
+        Some((&known.instance, known.group, known.node))
+    }
+
+    pub fn group_name(&self, group: GroupId) -> &str {
+        &self.workload.pod_groups[group.index()]
+    }
+
+    /// Returns the name of the workload that owns a pod, if one does.
+    pub fn workload_of(&self, pod: PodId) -> Option<&str> {
+        let owner = &self
+            .world
+            .owners
+            .get(self.world.pods.get(pod)?.owner?)
+            .owner;
+        owner.is_real().then_some(&owner.name)
+    }
+
+    /// Takes what has changed since the last call, oldest first.
+    #[inline]
+    pub fn take_changes(&mut self) -> Option<impl Iterator<Item = Change>> {
+        let changes = &mut self.world.changes;
+        (!changes.is_empty()).then(|| changes.drain(..))
+    }
+
+    /// Returns what has become of each workload, for a run that ended at `end`.
+    pub fn owner_reports(&self, end: Moment) -> Vec<OwnerReport<'_>> {
+        owner_report::owner_reports(&self.world, end)
+    }
+
+    /// Returns how many pods have a node and are neither terminating nor finished.
+    pub fn bound_pods(&self) -> usize {
+        let pods = self.world.pods.iter().map(|(_, known)| known);
+        let bound = pods.filter(|known| known.phase() == PodPhase::Bound);
+        bound
+            .filter(|known| !known.instance.template.pod.status.is_finished())
+            .count()
     }
 
     /// Returns a pod's template as admission would store it now.
@@ -138,8 +183,17 @@ impl<'a> Script<'a> {
         self.world.admission.admit_pod(template)
     }
 
-    pub fn warnings(&self) -> &Warnings {
-        &self.world.warnings
+    /// Returns the warnings of the run so far.
+    pub fn warnings(&self) -> Warnings {
+        let mut warnings = self.world.warnings.clone();
+        if let Some(claim) = self.world.volumes.claims_without_class().next() {
+            let message = format!(
+                "the {claim} got no volume, because it names no StorageClass and none was the \
+                 default; create a default class in an earlier step"
+            );
+            warnings.raise(WarningCode::NoStorageClass, message);
+        }
+        warnings
     }
 
     /// Returns the pods that exist, each with its node.

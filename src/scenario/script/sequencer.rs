@@ -38,8 +38,8 @@ pub(super) struct Sequencer<'a> {
     quiet_period: Span,
     /// When the latest orders of the background controllers will have had their effect.
     background_settles_at: Moment,
-    /// Whether endless churn has been stopped, so that waits may count its pods.
-    churn_has_ended: bool,
+    /// Whether the cluster's controllers have yet to finish what is due in the current poll.
+    cluster_is_busy: bool,
 }
 
 impl<'a> Sequencer<'a> {
@@ -53,12 +53,14 @@ impl<'a> Sequencer<'a> {
             unacknowledged: 0,
             quiet_period,
             background_settles_at: Moment::START,
-            churn_has_ended: false,
+            cluster_is_busy: false,
         }
     }
 
-    /// Polls the background controllers, and then gets as far through the ops as it can.
-    pub fn poll(&mut self, context: &mut Context<'_>) -> Result<Wake> {
+    /// Polls the background controllers, and then gets as far through the ops as it can. The
+    /// cluster's controllers have been polled, and the next of them is due at `cluster_due`.
+    pub fn poll(&mut self, context: &mut Context<'_>, cluster_due: Moment) -> Result<Wake> {
+        self.cluster_is_busy = cluster_due <= context.now || context.outbox.sent() > 0;
         let background_due = self.poll_background(context)?;
         let background_orders = context.outbox.sent();
         if background_orders > 0 {
@@ -110,6 +112,7 @@ impl<'a> Sequencer<'a> {
     /// starts.
     fn advance(&mut self, context: &mut Context<'_>) -> Result<Wake> {
         let sent_before = context.outbox.sent();
+        let mut has_just_applied = false;
         loop {
             let repetition_ends_at = self.end_repetition_if_due(context);
             if let Wake::At(due) = self.poll_current(context)? {
@@ -119,10 +122,17 @@ impl<'a> Sequencer<'a> {
             if self.unacknowledged > 0 || context.outbox.sent() > sent_before {
                 return Ok(Wake::At(repetition_ends_at));
             }
+            // The controllers act on one step before the next begins. The workloads of one step
+            // start together.
+            let applies_next = matches!(self.workload.ops.get(self.next_op), Some(Op::Apply(_)));
+            if context.world.has_news_for_controllers() && !(applies_next && has_just_applied) {
+                return Ok(Wake::At(context.now));
+            }
             let Some(op) = self.take_next_op() else {
                 return Ok(Wake::Finished);
             };
             self.current = self.begin(op, context)?;
+            has_just_applied = matches!(op, Op::Apply(_));
             if let Op::Run {
                 in_background: true,
                 ..
@@ -165,7 +175,7 @@ impl<'a> Sequencer<'a> {
             Some(CurrentOp::Running(controller)) => controller.poll(context),
             &mut Some(CurrentOp::Waiting(wait)) => {
                 let activity = self.activity(wait, context.world);
-                wait::poll(wait, &activity, context.now, context.world)
+                wait::poll(wait, &activity, context)
             }
             Some(CurrentOp::SleepingUntil(end)) if *end > context.now => Ok(Wake::At(*end)),
             Some(CurrentOp::SleepingUntil(_)) | None => Ok(Wake::Finished),
@@ -177,6 +187,7 @@ impl<'a> Sequencer<'a> {
         let mut activity = BackgroundActivity {
             more_pods_to_come: false,
             background_is_busy: false,
+            cluster_is_busy: self.cluster_is_busy,
             quiet_at: (world.last_event() + self.quiet_period).max(self.background_settles_at),
         };
         for controller in &self.background {
@@ -205,23 +216,31 @@ impl<'a> Sequencer<'a> {
                 self.background.push(controller);
             }
             Op::Start(spec) => {
-                return Ok(Some(CurrentOp::Running(controllers::start(spec, context))));
+                return Ok(Some(CurrentOp::Running(controllers::start(spec, context)?)));
             }
+            Op::Apply(apply) => context.world.apply(apply),
+            Op::StopOwners(group) => context.world.owners.stop(*group, now),
+            Op::MeasureOwnedPods(measured) => context.world.owned_pods_measured = *measured,
             Op::Wait(wait) => {
+                let churn_has_ended = context.world.churn_has_ended;
                 let pods = &mut context.world.pods;
                 pods.start_tally(wait, now);
                 // While endless churn runs, a wait that counted its pods might never end.
-                pods.add_existing_to_tally(now, |pod| self.churn_has_ended || !pod.is_churned);
+                pods.add_existing_to_tally(now, |pod| churn_has_ended || !pod.is_churned);
                 return Ok(Some(CurrentOp::Waiting(wait)));
             }
             Op::Sleep(duration) => return Ok(Some(CurrentOp::SleepingUntil(now + *duration))),
             Op::RequireMatch(members, place) => require_match(members, place, context.world)?,
             Op::OpenWindow(window) => {
                 self.warn_of_backlog(*window, context.world);
+                context.world.open_window = Some(*window);
                 context.outbox.send(Action::OpenWindow(*window));
             }
             Op::MeasurePending(window, scope) => measure_pending(*window, scope, context),
-            Op::CloseWindow(window) => context.outbox.send(Action::CloseWindow(*window)),
+            Op::CloseWindow(window) => {
+                context.world.open_window = None;
+                context.outbox.send(Action::CloseWindow(*window));
+            }
             Op::Repeat { ops, duration } => {
                 self.repetition = Some(Repetition {
                     ops: self.next_op..self.next_op + ops,
@@ -231,7 +250,7 @@ impl<'a> Sequencer<'a> {
             Op::StopEndlessTasks => {
                 self.background
                     .retain(|controller| !controller.is_endless());
-                self.churn_has_ended = true;
+                context.world.churn_has_ended = true;
             }
         }
         Ok(None)

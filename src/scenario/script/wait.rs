@@ -3,8 +3,9 @@
 //! It works from a tally: the counts, by phase, of the pods that are being waited for.
 
 use super::action::Wake;
-use super::world::{Tally, World};
-use crate::base::{Error, Moment, PodPhase, Result, Span};
+use super::controllers::Context;
+use super::world::{Planned, Tally};
+use crate::base::{Moment, PodPhase, Result};
 use crate::scenario::plan::WaitFor;
 use crate::scenario::spec::Wait;
 
@@ -15,36 +16,73 @@ pub(super) struct BackgroundActivity {
     pub more_pods_to_come: bool,
     /// Whether any background controller, other than endless churn, is still running.
     pub background_is_busy: bool,
+    /// Whether the cluster's controllers have just given orders, or have more that are due.
+    pub cluster_is_busy: bool,
     /// When the cluster will have gone without events for long enough to give up on rejected pods.
     pub quiet_at: Moment,
 }
 
 /// Checks the wait whose pods the world is tallying, and stops the tally once the wait is over.
+#[inline]
 pub(super) fn poll(
     wait: &WaitFor,
     activity: &BackgroundActivity,
-    now: Moment,
-    world: &mut World,
+    context: &mut Context<'_>,
 ) -> Result<Wake> {
-    let last_removal = world.last_planned_removal();
-    let Some(tally) = world.pods.tally_mut() else {
+    let now = context.now;
+    let last_change = context.world.last_planned_change();
+    let Some(tally) = context.world.pods.tally_mut() else {
         return Ok(Wake::Finished);
     };
-    let wake = check(wait, tally, activity, now, last_removal)?;
-    if wake == Wake::Finished {
-        world.pods.stop_tally();
+    let outcome = check(wait, tally, activity, now, last_change);
+    if let Ok(Wake::At(_)) = outcome {
+        return outcome;
     }
-    Ok(wake)
+    // The tally knows only the pods that exist, and the controllers may be about to add to them.
+    if activity.cluster_is_busy || context.world.has_news_for_controllers() {
+        return Ok(Wake::At(now));
+    }
+    let Some(due) = next_planned_change(wait, context) else {
+        context.world.pods.stop_tally();
+        return outcome;
+    };
+    if let Some(tally) = context.world.pods.tally_mut() {
+        tally.record_progress(due);
+    }
+    Ok(Wake::At(due))
+}
+
+/// Returns a time to come at which the cluster will create, evict or ready some pod of the wait.
+fn next_planned_change(wait: &WaitFor, context: &Context<'_>) -> Option<Moment> {
+    let world = &*context.world;
+    let groups = &wait.scope.groups;
+    let if_to_come = |planned: Planned| {
+        Some(planned.until(world.churn_has_ended)).filter(|due| *due > context.now)
+    };
+    let of_owners = world
+        .owners
+        .unfinished_in(groups)
+        .find_map(|owner| if_to_come(owner.busy));
+    if of_owners.is_some() || wait.until != Wait::Settled {
+        return of_owners;
+    }
+    let of_start_ups = groups
+        .iter()
+        .find_map(|group| if_to_come(world.groups[group.index()].starting));
+    of_start_ups.or_else(|| {
+        let mut controllers = context.cluster_controllers.iter();
+        controllers.find_map(|controller| controller.next_planned_change(groups, world))
+    })
 }
 
 /// Returns whether the wait is over or when to check it again, and fails if it has timed out.
-/// `last_removal` is the time of the last pod removal that the kubelets have scheduled.
+/// `last_change` is the last time at which room is planned to come free.
 fn check(
     wait: &WaitFor,
     tally: &mut Tally,
     activity: &BackgroundActivity,
     now: Moment,
-    last_removal: Moment,
+    last_change: Moment,
 ) -> Result<Wake> {
     if wait.enough.is_some_and(|enough| tally.ready() >= enough) {
         return Ok(Wake::Finished);
@@ -61,10 +99,10 @@ fn check(
         if !is_changing {
             // A pod that leaves may make room for an unschedulable one, but removes no scheduling
             // gate.
-            let last_chance = if has_unschedulable { last_removal } else { now };
+            let last_chance = if has_unschedulable { last_change } else { now };
             let settles_at = activity.quiet_at.max(last_chance);
             // Endless churn may never leave the cluster quiet, so the timeout ends the wait too.
-            let gives_up_at = tally.last_progress().max(last_removal) + wait.timeout;
+            let gives_up_at = tally.last_progress().max(last_change) + wait.timeout;
             if now < settles_at && now < gives_up_at {
                 return Ok(Wake::At(settles_at));
             }
@@ -75,29 +113,5 @@ fn check(
         tally.record_progress(now);
         return Ok(Wake::At(Moment::NEVER));
     }
-    deadline(wait, tally, now, last_removal).map(Wake::At)
-}
-
-/// Returns when the wait times out unless its pods make progress, or an error if that time has
-/// come. The timeout starts no earlier than `not_before`.
-pub(super) fn deadline(
-    wait: &WaitFor,
-    tally: &Tally,
-    now: Moment,
-    not_before: Moment,
-) -> Result<Moment> {
-    let WaitFor { place, timeout, .. } = wait;
-    let deadline = tally.last_progress().max(not_before) + (*timeout).max(Span::from_nanos(1));
-    if now < deadline {
-        return Ok(deadline);
-    }
-    let goal = match wait.until {
-        Wait::Bound => "bound",
-        Wait::Settled => "bound or finally rejected",
-        Wait::Attempted | Wait::None => "tried",
-    };
-    let unready = tally.unready();
-    Err(Error::run(format!(
-        "{place}: timed out after {timeout} without progress; {unready} pods were not {goal}"
-    )))
+    tally.deadline(wait, now, last_change).map(Wake::At)
 }

@@ -46,6 +46,8 @@ pub(crate) struct SnapshotPods {
     pub pending: Vec<PodInstance>,
     /// The templates of all of these pods.
     pub templates: Vec<Arc<PodTemplate>>,
+    /// The claims that a pod keeps when it is scheduled again, which are none if the dump has none.
+    pub kept_claims: KeptClaims,
     caveats: Caveats,
 }
 
@@ -69,7 +71,10 @@ impl SnapshotPods {
         } else {
             KeptClaims::None
         };
-        let mut snapshot = Self::default();
+        let mut snapshot = Self {
+            kept_claims,
+            ..Self::default()
+        };
         let mut scale = Scale::by(settings.factor);
         let mut memory_watch = MemoryWatch::for_items(pods.len(), "kinds of pod");
         for PodsOfTemplate { template, members } in pods {

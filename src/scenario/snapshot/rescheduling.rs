@@ -1,5 +1,5 @@
-//! Turns a pod that has a node back into a pending one. The `snapshot` and `drain` steps both do
-//! so.
+//! Turns a pod that has a node back into a pending one. The `snapshot` step does so, and so do the
+//! controllers that replace a lost pod.
 
 use std::sync::Arc;
 
@@ -10,13 +10,13 @@ use crate::input::Decoding;
 use crate::k8s::{PodIdentity, PodOrigin, PodTemplate};
 
 /// Which of its volumes that are backed by PersistentVolumeClaims a pod keeps when it is recreated.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum KeptClaims {
-    /// A pod that keeps its name keeps all of its claims.
-    All,
-    /// A renamed pod loses its ephemeral volumes, whose claims are named after the pod.
-    Persistent,
+    #[default]
     None,
+    /// A replacement loses its ephemeral volumes, whose claims belong to the pod that it replaces.
+    Persistent,
+    All,
 }
 
 impl KeptClaims {
@@ -43,6 +43,11 @@ pub(crate) fn pending_template(
     template: &PodTemplate,
     claims: KeptClaims,
 ) -> Result<Arc<PodTemplate>> {
+    let value = pending_manifest(template, claims);
+    template.revised(value, template.place.clone(), Decoding::Lenient)
+}
+
+fn pending_manifest(template: &PodTemplate, claims: KeptClaims) -> Value {
     let mut value = template.manifest.clone();
     json_patch::merge(
         &mut value,
@@ -51,7 +56,7 @@ pub(crate) fn pending_template(
     if let Some(Value::Array(volumes)) = value.pointer_mut("/spec/volumes") {
         volumes.retain(|volume| claims.keeps(volume));
     }
-    template.revised(value, template.place.clone(), Decoding::Lenient)
+    value
 }
 
 /// Returns the template of pods that were pending in the dump, with the nomination that they had.
@@ -71,7 +76,10 @@ pub(crate) fn new_pod_template(
     template: &PodTemplate,
     claims: KeptClaims,
 ) -> Result<Arc<PodTemplate>> {
-    let pending = pending_template(template, claims)?;
+    let mut value = pending_manifest(template, claims);
+    let not_deleted = json!({"deletionTimestamp": null, "deletionGracePeriodSeconds": null});
+    json_patch::merge(&mut value["metadata"], &not_deleted);
+    let pending = template.revised(value, template.place.clone(), Decoding::Lenient)?;
     Ok(PodTemplate::with_origin(pending, PodOrigin::New))
 }
 

@@ -22,6 +22,8 @@ macro_rules! grammar {
     };
 }
 
+mod create;
+mod disruptions;
 mod nodes;
 mod pacing;
 mod pods;
@@ -35,6 +37,8 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+pub(crate) use create::*;
+pub(crate) use disruptions::*;
 pub(crate) use nodes::*;
 pub use pacing::Wait;
 pub(crate) use pacing::{ArrivalSpec, RampSpec};
@@ -42,7 +46,7 @@ pub(crate) use pods::*;
 pub(crate) use snapshot::*;
 pub(crate) use steps::*;
 pub(crate) use trace::*;
-pub(crate) use values::{Bound, PodsOrPercent, Share};
+pub(crate) use values::{Bound, Share};
 
 use crate::extender::MockSpec;
 use crate::input::Written;

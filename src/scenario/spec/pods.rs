@@ -43,7 +43,7 @@ grammar! {
         scheduler_name: Option<String>,
         /// How long a deleted pod keeps its node. 30s by default.
         grace_period: Option<Written<Span>>,
-        /// Deal the pods out to this many Deployments, which gives them default spreading.
+        /// Deal the pods out to this many Deployments, which spread them and replace lost ones.
         deployments: Option<u32>,
         /// Kinds of pod within the group, in exact shares.
         mix: Vec<PodKindSpec>,
@@ -54,6 +54,9 @@ grammar! {
         arrival: Option<ArrivalSpec>,
         /// How long after its bind a pod finishes: a constant or a distribution.
         lifetime: Option<DistributionSpec<Span>>,
+        /// How long after its bind a pod counts as ready. At once by default.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        startup: Option<Written<Span>>,
         /// Count these pods in the results. If no step asks to be measured, all pods count.
         measure: Option<bool>,
         /// The state that the step waits for its pods to reach. `settled` by default.

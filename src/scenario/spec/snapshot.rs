@@ -1,11 +1,10 @@
-//! The settings of the `snapshot` and `drain` steps.
+//! The settings of a `snapshot` step.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Share, Wait};
 use crate::base::Span;
 use crate::input::{OneOrMany, Written};
-use crate::k8s::Labels;
 
 /// What becomes of the pods that have a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,33 +35,15 @@ grammar! {
         scale_pods: Option<Written<Share>>,
         /// The schedulers whose pods may be moved and copied. `default-scheduler` by default.
         schedulers: OneOrMany<String>,
+        /// How long after its bind a pod that is scheduled counts as ready. At once by default.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        startup: Option<Written<Span>>,
         /// Count the pods that are scheduled in the results. If no step asks to be measured, all
         /// pods count.
         measure: Option<bool>,
         /// The state that the step waits for its pods to reach. `settled` by default.
         wait: Option<Wait>,
         /// How long the wait may go without progress. 10m by default.
-        timeout: Option<Written<Span>>,
-    }
-
-    /// Cordons nodes, and replaces their pods with pending ones. DaemonSet pods and static
-    /// pods are not replaced.
-    struct DrainSpec {
-        /// The node group to drain.
-        nodes: String,
-        /// Drain only the nodes with these labels.
-        selector: Labels,
-        /// Drain only the nodes in this zone.
-        zone: Option<String>,
-        /// Drain only the node of this name.
-        node: Option<String>,
-        /// How many of the matching nodes to drain. All by default.
-        count: Option<u64>,
-        /// Delete the nodes too, as when they are lost.
-        remove: bool,
-        /// Count the new pods in the results. If no step asks to be measured, all pods count.
-        measure: Option<bool>,
-        /// How long the wait for the new pods may go without progress. 10m by default.
         timeout: Option<Written<Span>>,
     }
 }

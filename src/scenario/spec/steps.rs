@@ -3,12 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    DrainSpec, NodesSpec, PodsOrPercent, PodsSpec, Requests, SnapshotSpec, TraceSpec, Wait,
-};
+use super::{DrainSpec, NodesSpec, OutageSpec, PodsSpec, Requests, SnapshotSpec, TraceSpec, Wait};
 use crate::base::Span;
 use crate::input::{OneOrMany, Written};
-use crate::k8s::Labels;
+use crate::k8s::{Labels, PodsOrPercent};
 
 /// One step. Steps run in order.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,11 +17,13 @@ pub(crate) enum StepSpec {
     Pods(Box<PodsSpec>),
     Snapshot(Box<SnapshotSpec>),
     Trace(Box<TraceSpec>),
-    /// Objects of any kind: a manifest, a list of them, or the path of a file.
-    Create(Value),
+    /// Applies manifests as `kubectl apply` does, and runs the workloads among them. It takes a
+    /// manifest, a list of them, the path of a file or a folder, or settings with those in `from`.
+    Create(#[cfg_attr(test, schemars(schema_with = "super::CreateSpec::schema"))] Value),
     Patch(PatchSpec),
     Delete(DeleteSpec),
     Drain(DrainSpec),
+    Outage(OutageSpec),
     Barrier(BarrierSpec),
     /// Let time pass.
     Sleep(Written<Span>),
@@ -90,14 +90,14 @@ grammar! {
         background: bool,
     }
 
-    /// Replaces a group's pods with a new revision, as a Deployment does. A pod is available once
-    /// it is bound.
+    /// Replaces a group's pods with a new revision, by the strategy of its workload.
     struct RollingUpdateSpec {
         pods: String,
-        /// How many pods may exist above the group's size: a number or a percentage. 25% by
-        /// default.
+        /// How many pods may exist above a workload's size: a number or a percentage. By default
+        /// the workload's own limit, which for a Deployment is 25%.
         max_surge: Option<Written<PodsOrPercent>>,
-        /// How many pods may be unavailable: a number or a percentage. 25% by default.
+        /// How many of a workload's pods may be unavailable: a number or a percentage. By default
+        /// the workload's own limit, which for a Deployment is 25%.
         max_unavailable: Option<Written<PodsOrPercent>>,
         /// Requests that change in the new revision.
         requests: Requests,

@@ -1,5 +1,4 @@
-//! The value types that only scenarios have: shares (scale factors), bounds on result metrics, and
-//! numbers of pods that may be a percentage.
+//! The value types that only scenarios have: shares (scale factors) and bounds on result metrics.
 
 use crate::base::Span;
 use crate::input::{Scalar, Written};
@@ -101,31 +100,6 @@ impl Scalar for Bound {
 
 fn not_a_bound(text: &str) -> String {
     format!("`{text}` is not a bound; write a number, or for a time a duration such as 500ms")
-}
-
-/// A number of pods, or a percentage of their group.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum PodsOrPercent {
-    Pods(u32),
-    Percent(u32),
-}
-
-impl PodsOrPercent {
-    pub fn is_zero(self) -> bool {
-        matches!(self, Self::Pods(0) | Self::Percent(0))
-    }
-}
-
-impl Scalar for PodsOrPercent {
-    const EXPECTED: &str = "a number of pods such as 2 or 25%";
-
-    fn parse(text: &str) -> Result<Self, String> {
-        let parsed = match text.strip_suffix('%') {
-            Some(percent) => percent.parse().map(Self::Percent),
-            None => text.parse().map(Self::Pods),
-        };
-        parsed.map_err(|_| format!("`{text}` is not a number of pods; write it like 2 or 25%"))
-    }
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use super::table::{Row, Table};
 use super::{GPU, GPU_MILLI, GPU_MODEL_LABEL, THOUSANDTHS_PER_GPU, cells};
 use crate::base::{Error, Result, Warnings};
 use crate::input::{Decoding, Document, Faults};
-use crate::k8s::names::{HOSTNAME, ZONE};
+use crate::k8s::names::{HOSTNAME, PLATFORM_LABELS, ZONE};
 use crate::k8s::{Labels, NodeTemplate, Quantity, ResourceList};
 use crate::scenario::footprint::MemoryWatch;
 use crate::scenario::spec::TraceSpec;
@@ -101,6 +101,7 @@ impl<'a> NodeColumns<'a> {
             .unwrap_or_else(|| format!("{}-{index}", spec.name));
         let capacity = self.capacity(row, spec, &mut faults);
         let mut labels = Labels::from([(HOSTNAME.to_owned(), name.clone())]);
+        labels.extend(PLATFORM_LABELS.map(|(key, value)| (key.to_owned(), value.to_owned())));
         for (key, column) in &self.labels {
             if let Some(value) = faults
                 .ok_or_record(column.read(row, cells::label_value))

@@ -94,6 +94,11 @@ impl LiveOptions {
                 "a cluster's scheduler cannot be given mock extenders; use --target kube-scheduler";
             return Err(Error::new(ErrorKind::Unsupported, why));
         }
+        if plan.workload.outages().next().is_some() {
+            let why = "a cluster's own controllers would undo an `outage` step; use --target \
+                       kube-scheduler or control-plane";
+            return Err(Error::new(ErrorKind::Unsupported, why));
+        }
         for template in &plan.workload.sample_pods {
             let volumes = &template.pod.spec.volumes;
             if volumes.iter().any(|volume| volume.ephemeral.is_some()) {

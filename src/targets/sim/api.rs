@@ -74,7 +74,9 @@ impl Sim<'_> {
                 };
                 self.delete_pod(pod, grace_period, Termination::Deleted);
             }
-            Action::PutObject(object) => self.scheduler.put_object(&object, now),
+            Action::PutObject(object) | Action::PatchStatus(object) => {
+                self.scheduler.put_object(&object, now);
+            }
             Action::DeleteObject(object) => self.scheduler.remove_object(&object, now),
             Action::OpenWindow(window) => {
                 self.tell(&Event::WindowOpened { window });

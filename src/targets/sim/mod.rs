@@ -207,7 +207,7 @@ impl<'a> Sim<'a> {
 
     /// Polls the script, and carries out the orders that it gives.
     fn follow_script(&mut self) -> Result<Progress> {
-        let Wake::At(due) = self.sinks.script.poll(self.now, &mut self.orders)? else {
+        let Wake::At(due) = self.sinks.poll(self.now, &mut self.orders)? else {
             return Ok(Progress::Finished);
         };
         self.script_due = due;

@@ -191,8 +191,8 @@ fn a_drained_or_lost_node_sends_its_pods_elsewhere() {
         ],
         [2, 2, 2]
     );
-    let generated = "steps:\n- nodes: {name: w, count: 2}\n- pods: {name: p, count: 2, requests: \
-                     {cpu: 1}}\n- drain: {nodes: w, count: 1}";
+    let generated = "steps:\n- nodes: {name: w, count: 2}\n- pods: {name: p, count: 2, \
+                     deployments: 1, requests: {cpu: 1}}\n- drain: {nodes: w, count: 1}";
     let (_, placed) = run(&workspace, generated);
     assert_eq!((placed.len(), placed["p-2"].as_str()), (2, "w-1"));
 }

@@ -45,7 +45,7 @@ fn gpus_left_idle_for_want_of_cpu_are_stranded() {
         "stranded": {"cpu": 0.0, "memory": 0.75, "pods": 0.8, GPU: 0.5},
         "skew": {HOST: 0},
         "preemptions": 0, "victims": 0,
-        "pendingPods": 3,
+        "boundPods": 4, "pendingPods": 3,
         "pendingDemand": {"cpu": 9.0, "memory": 3.0 * 1024.0 * 1024.0 * 1024.0, "pods": 3.0, GPU: 3.0},
     });
     assert_eq!(placement(&short_of_cpu()), expected);

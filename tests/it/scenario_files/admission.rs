@@ -58,7 +58,7 @@ fn a_patch_does_not_apply_a_later_limit_range_unless_it_resizes_the_pod() {
 #[test]
 fn the_replacement_of_a_drained_pod_is_admitted_as_a_new_one() {
     let run = run(&format!(
-        "- pods: {{name: old, count: 4, template: {}}}
+        "- pods: {{name: old, count: 4, deployments: 1, template: {}}}
 - create: {LIMIT_RANGE}
 - drain: {{nodes: w, count: 1}}",
         pod("")
@@ -70,7 +70,8 @@ fn the_replacement_of_a_drained_pod_is_admitted_as_a_new_one() {
 #[test]
 fn the_replacement_of_a_dumped_pod_gets_the_limit_range_s_defaults() {
     let small = "{kind: Node, metadata: {name: b}, status: {allocatable: {cpu: 2, pods: 9}}}";
-    let running = "{kind: Pod, metadata: {name: old}, spec: {nodeName: a, containers: [name: c]}}";
+    let running = "{kind: Pod, metadata: {name: old, ownerReferences: [{kind: ReplicaSet, name: web, \
+                   controller: true}]}, spec: {nodeName: a, containers: [name: c]}}";
     let drain = "- drain: {nodes: cluster, node: a}";
     let run = after_dump(&[NODE, small, LIMIT_RANGE, running], drain);
     assert_eq!(run["pods"]["unscheduled"], 1);

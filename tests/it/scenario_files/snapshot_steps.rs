@@ -11,11 +11,15 @@ items:
 - {kind: PriorityClass, metadata: {name: high}, value: 7}
 - {kind: Node, metadata: {name: a}, status: {allocatable: {cpu: 4, memory: 8Gi, pods: 9}}}
 - {kind: Node, metadata: {name: b}, status: {allocatable: {cpu: 4, memory: 8Gi, pods: 9}}}
-- {kind: Pod, metadata: {name: ours}, spec: {nodeName: a, containers: [name: c]}}
-- {kind: Pod, metadata: {name: theirs}, spec: {nodeName: a, schedulerName: other, containers: \
-                    [name: c]}}
-- {kind: Pod, metadata: {name: claims}, spec: {nodeName: a, resourceClaims: [name: gpu], \
-                    containers: [name: c]}}
+- kind: Pod
+  metadata: {name: ours, ownerReferences: [{kind: ReplicaSet, name: ours, controller: true}]}
+  spec: {nodeName: a, containers: [name: c]}
+- kind: Pod
+  metadata: {name: theirs, ownerReferences: [{kind: ReplicaSet, name: theirs, controller: true}]}
+  spec: {nodeName: a, schedulerName: other, containers: [name: c]}
+- kind: Pod
+  metadata: {name: claims, ownerReferences: [{kind: ReplicaSet, name: claims, controller: true}]}
+  spec: {nodeName: a, resourceClaims: [name: gpu], containers: [name: c]}
 ";
 
 fn after_dump(step: &str) -> Value {
@@ -39,14 +43,13 @@ fn a_snapshot_s_classes_serve_later_steps() {
 fn a_drain_does_not_bring_back_what_cannot_be_scheduled() {
     let run = after_dump("- drain: {nodes: cluster, node: a}");
     assert_eq!([&run["pods"]["created"], &run["pods"]["scheduled"]], [1, 1]);
-    assert!(
-        run["warnings"][0]["message"]
-            .as_str()
-            .unwrap()
-            .contains("2 of the drained pods"),
-        "{}",
-        run["warnings"]
-    );
+    let warnings = run["warnings"].to_string();
+    for owner in ["theirs", "claims"] {
+        assert!(
+            warnings.contains(&format!("`{owner}` did not come back")),
+            "{warnings}"
+        );
+    }
 }
 
 #[test]

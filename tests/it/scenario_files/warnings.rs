@@ -58,8 +58,6 @@ fn slips_in_manifests_are_named() {
     let create = |kind: &str, rest: &str| {
         format!("- create: {{kind: {kind}, metadata: {{name: a}}, {rest}}}")
     };
-    let deployment = "{kind: Deployment, spec: {nodeSelector: {a: b}, template: {spec: \
-                      {containers: [name: c]}}}}";
     let gpus =
         "initContainers: [{name: i, resources: {requests: {a.io/gpu: 1}, limits: {a.io/gpu: 2}}}]";
     for (steps, expected) in [
@@ -71,13 +69,8 @@ fn slips_in_manifests_are_named() {
             pods(&pod(gpus)),
             "a.io/gpu is requested as 1 and limited to 2",
         ),
-        (pods(deployment), "spec.nodeSelector: here it has no effect"),
         (
             create("Service", "spec: {selectors: {a: b}}"),
-            "did you mean `selector`?",
-        ),
-        (
-            create("PodDisruptionBudget", "spec: {selecter: {}}"),
             "did you mean `selector`?",
         ),
         (

@@ -101,7 +101,7 @@ steps:
         1,
     );
     assert!(
-        conclusion(&printed).starts_with("regressed. ledger loses pods to preemption"),
+        conclusion(&printed).starts_with("regressed. ledger is no longer fully placed"),
         "{printed}"
     );
     let run = &json(&workspace, "after/results.json")["runs"][0];
@@ -110,6 +110,19 @@ steps:
         serde_json::json!({"name": "ledger", "bound": 2, "preempted": 2})
     );
     assert_eq!(run["preemptedWorkloads"][0]["pods"], 2);
+
+    // Pods without an owner leave no pending replacement by which to notice the loss.
+    workspace.write(
+        "bare.yaml",
+        workspace.read("s.yaml").replace("deployments: 1, ", ""),
+    );
+    expect(&workspace, "run bare.yaml --out before", 0);
+    let line = "run bare.yaml --baseline before --set priority=0 --out after";
+    let printed = expect(&workspace, line, 1);
+    assert!(
+        conclusion(&printed).starts_with("regressed. ledger loses pods to preemption"),
+        "{printed}"
+    );
 }
 
 #[test]

@@ -54,7 +54,7 @@ impl Shadow {
                     self.retries.expect_first_attempt(pod);
                 }
             }
-            Action::PutObject(object) => {
+            Action::PutObject(object) | Action::PatchStatus(object) => {
                 self.core.put_object(&object, now);
                 self.note_change(format!("the writing of the {}", object.key), Events::One);
             }

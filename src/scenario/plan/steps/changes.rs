@@ -39,6 +39,9 @@ impl Lowering<'_> {
         )?;
         let pace = self.pace_of_changes(spec.rate, place)?;
         self.require_match(&members, spec.count, place);
+        if spec.nodes.is_some() && spec.merge["spec"].get("taints").is_some() {
+            self.expect_owned_pods();
+        }
         let work = Work::Patch {
             members,
             merge: Arc::new(spec.merge.clone()),
@@ -61,6 +64,15 @@ impl Lowering<'_> {
         )?;
         let pace = self.pace_of_changes(spec.rate, place)?;
         self.require_match(&members, spec.count, place);
+        match &members {
+            Members::Nodes(..) => self.expect_owned_pods(),
+            // To delete a whole group is to delete its workloads, with the pods that are to come.
+            Members::Pods(scope) if spec.count.is_none() && scope.labels.is_empty() => {
+                let stops = scope.groups.iter().copied().map(Op::StopOwners);
+                self.workload.ops.extend(stops);
+            }
+            Members::Pods(_) => {}
+        }
         let work = Work::Delete {
             members,
             at_once: spec.force,

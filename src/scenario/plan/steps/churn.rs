@@ -7,6 +7,7 @@ use crate::base::{Span, WarningCode};
 use crate::input::{Place, Written};
 use crate::k8s::Labels;
 use crate::scenario::plan::op::{Members, Op, Pace, Task, WaitFor, Work};
+use crate::scenario::plan::owner::ControllerKind;
 use crate::scenario::plan::source::{PodSource, Source};
 use crate::scenario::spec::ChurnSpec;
 
@@ -70,10 +71,16 @@ impl Lowering<'_> {
         let pods = spec.pods.as_deref();
         let nodes = spec.nodes.as_deref();
         if let Members::Nodes(..) = self.members(pods, nodes, &Labels::new(), step)? {
+            self.expect_owned_pods();
             return Some(Source::Nodes(self.node_group(nodes?, step)?.clone()));
         }
         let name = pods?;
         let (group, generated) = self.generated_group(name, step)?;
+        self.faults.require(
+            generated.revision.controller() != Some(ControllerKind::DaemonSet),
+            &step.key("pods"),
+            "a DaemonSet has one pod on each node; churn its nodes, or use `rollingUpdate`",
+        );
         let window = self.window_for(name, spec.measure);
         self.workload.expected_pods += turns.unwrap_or(0).saturating_mul(count.into());
         Some(Source::Pods(PodSource {

@@ -1,4 +1,4 @@
-//! Checks the fields that several kinds of step share: counts, rates and arrivals.
+//! Checks the fields that several kinds of step share: counts, start-up times, rates and arrivals.
 //!
 //! These are methods of `Lowering`, the state kept while a scenario's steps are translated into a
 //! plan. Each returns `None` after it has reported an invalid value.
@@ -21,6 +21,16 @@ impl Lowering<'_> {
             Some(count) => Ok(count),
         };
         self.faults.at(&step.key("count"), checked)
+    }
+
+    /// Checks a step's `startup`, which is zero unless it is given.
+    pub(super) fn startup(
+        &mut self,
+        startup: Option<&Written<Span>>,
+        step: &Place,
+    ) -> Option<Span> {
+        let startup = startup.map_or(Ok(Span::ZERO), Written::value);
+        self.faults.at(&step.key("startup"), startup)
     }
 
     /// Checks a rate per second.

@@ -8,12 +8,13 @@ use std::path::Path;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
 
-use crate::base::{GroupId, WindowId};
+use crate::base::{Fingerprint, GroupId, WindowId};
 use crate::input::{Faults, Place, choices};
-use crate::k8s::Labels;
 use crate::k8s::names::check_short_name;
-use crate::scenario::plan::op::{Members, PodScope, SnapshotGroup};
+use crate::k8s::{Labels, ObjectKey};
+use crate::scenario::plan::op::{Members, PodScope};
 use crate::scenario::plan::pods::Revision;
 use crate::scenario::plan::source::{Maker, NewNode, NewPod, NodeSource};
 use crate::scenario::plan::workload::Workload;
@@ -37,7 +38,14 @@ pub(super) struct Lowering<'a> {
     pub pod_groups: IndexMap<String, PodGroup>,
     /// The node groups so far, by name. A group whose own step has a fault is `None`.
     pub node_groups: IndexMap<String, Option<NodeSource>>,
-    pub snapshots: Vec<SnapshotGroup>,
+    /// The pod groups that a `rollingUpdate` step names.
+    pub rolled_groups: Vec<String>,
+    /// The name of the pod group of each workload that a `create` step has applied.
+    pub applied_workloads: FxHashMap<ObjectKey, String>,
+    /// The content with which each other object was last applied.
+    pub applied_objects: FxHashMap<ObjectKey, Fingerprint>,
+    /// The `minReplicas` of each HorizontalPodAutoscaler so far, by the workload that it scales.
+    pub min_replicas: FxHashMap<ObjectKey, u32>,
     /// The `schedulerName` of each profile in the scheduler config.
     pub profiles: Vec<String>,
     /// Whether all steps are measured, because none asks to be.

@@ -2,15 +2,17 @@
 //! walks the steps, [`Lowering`] is the state carried from one to the next, and the files beside it
 //! each translate one or two kinds of step.
 
+mod apply;
 mod changes;
 mod churn;
 mod create;
-mod drain;
+mod disruptions;
 mod fields;
 mod listed;
 mod lowering;
 mod nodes;
 mod pods;
+mod revisions;
 mod rolling_update;
 mod snapshot;
 mod trace;
@@ -18,6 +20,7 @@ mod waits;
 mod windows;
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
 
 use self::lowering::Lowering;
 use super::op::{Op, WaitFor};
@@ -50,7 +53,13 @@ pub(super) fn lower(
             .collect(),
         pod_groups: IndexMap::new(),
         node_groups: IndexMap::new(),
-        snapshots: Vec::new(),
+        rolled_groups: all_steps
+            .iter()
+            .filter_map(|step| rolled_group(step))
+            .collect(),
+        applied_workloads: FxHashMap::default(),
+        applied_objects: FxHashMap::default(),
+        min_replicas: FxHashMap::default(),
         profiles,
         open_window: None,
         is_within_window_step: false,
@@ -58,6 +67,7 @@ pub(super) fn lower(
         workload,
         faults,
     };
+    lowering.measure_owned_pods_as_usual();
     lowering.steps(&scenario.spec.steps, &place);
     lowering.finish(&place);
 }
@@ -79,6 +89,8 @@ fn asks_to_be_measured(step: &StepSpec) -> bool {
         StepSpec::Pods(spec) => spec.measure,
         StepSpec::Snapshot(spec) => spec.measure,
         StepSpec::Drain(spec) => spec.measure,
+        StepSpec::Outage(spec) => spec.measure,
+        StepSpec::Create(written) => written["measure"].as_bool(),
         StepSpec::Trace(spec) => spec.measure,
         StepSpec::Churn(spec) => spec.measure,
         StepSpec::RollingUpdate(spec) => spec.measure,
@@ -97,6 +109,13 @@ fn pod_group_name(step: &StepSpec) -> Option<String> {
     }
 }
 
+fn rolled_group(step: &StepSpec) -> Option<String> {
+    match step {
+        StepSpec::RollingUpdate(spec) => Some(spec.pods.clone()),
+        _ => None,
+    }
+}
+
 impl Lowering<'_> {
     /// Lowers each step in turn. An error in one step does not keep the next from being checked.
     fn steps(&mut self, steps: &[StepSpec], list_place: &Place) {
@@ -106,8 +125,9 @@ impl Lowering<'_> {
                 StepSpec::Pods(spec) => self.pods(spec, &place.key("pods")),
                 StepSpec::Snapshot(spec) => self.snapshot(spec, &place.key("snapshot")),
                 StepSpec::Drain(spec) => self.drain(spec, &place.key("drain")),
+                StepSpec::Outage(spec) => self.outage(spec, &place.key("outage")),
                 StepSpec::Trace(spec) => self.trace(spec, &place.key("trace")),
-                StepSpec::Create(manifests) => self.create(manifests, place.key("create")),
+                StepSpec::Create(written) => self.create(written, &place.key("create")),
                 StepSpec::Patch(spec) => self.patch(spec, &place.key("patch")),
                 StepSpec::Delete(spec) => self.delete(spec, &place.key("delete")),
                 StepSpec::Barrier(spec) => self.barrier(spec, &place.key("barrier")),

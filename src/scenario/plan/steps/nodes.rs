@@ -5,6 +5,7 @@ use crate::base::limits::MAX_NODES;
 use crate::input::Place;
 use crate::scenario::plan::nodes::plan_nodes;
 use crate::scenario::plan::op::{Op, Task, Work};
+use crate::scenario::plan::owner::ControllerKind;
 use crate::scenario::plan::source::Source;
 use crate::scenario::spec::NodesSpec;
 
@@ -26,6 +27,10 @@ impl Lowering<'_> {
         // One example node of each kind is kept, for the checks that are made before the run.
         self.workload.sample_nodes.extend(nodes.samples);
         let source = self.define_node_group(&spec.name, nodes.make);
+        let mut owners = self.workload.owners.iter();
+        if owners.any(|owner| owner.controller() == ControllerKind::DaemonSet) {
+            self.expect_owned_pods();
+        }
         let task = Task {
             work: Work::Create(Source::Nodes(source)),
             pace: pace?,

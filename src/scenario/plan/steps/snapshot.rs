@@ -12,18 +12,23 @@ use rand::seq::SliceRandom;
 use super::listed::replay_task;
 use super::lowering::{GroupPods, Lowering};
 use crate::base::limits::{MAX_LISTED_PODS, MAX_NODES};
-use crate::base::{GroupId, Span, WarningCode, WindowId};
+use crate::base::{GroupId, OwnerId, Span, WarningCode, WindowId};
 use crate::dump::{Dump, files_of};
 use crate::input::{Place, Written};
 use crate::k8s::names::DEFAULT_SCHEDULER;
 use crate::k8s::{Body, PodInstance};
 use crate::scenario::footprint::Footprint;
-use crate::scenario::plan::op::{Op, SnapshotGroup, Task};
-use crate::scenario::plan::source::Timetable;
-use crate::scenario::snapshot::{ScaledNodes, Settings, SnapshotPods};
+use crate::scenario::plan::listed_owners::ListedOwners;
+use crate::scenario::plan::op::{Op, Task};
+use crate::scenario::plan::owner::{Apply, Listing};
+use crate::scenario::plan::source::{NewPod, Timetable};
+use crate::scenario::snapshot::{KeptClaims, ScaledNodes, Settings, SnapshotPods};
 use crate::scenario::spec::{Placements, Share, SnapshotSpec};
 
 const DEFAULT_NAME: &str = "cluster";
+
+/// A pod of the snapshot, with its owner.
+type ListedPod = (PodInstance, Option<OwnerId>);
 
 /// The factors by which a dump is scaled.
 #[derive(Clone, Copy)]
@@ -78,24 +83,50 @@ impl Lowering<'_> {
             "this leaves no node; raise it",
         );
 
-        // After a drain, the pods of the config's own profiles are recreated too.
+        // The lost pods of the config's own profiles are replaced too.
         schedulers.extend(self.profiles.iter().cloned());
-        self.snapshots.push(SnapshotGroup { group, schedulers });
+        let listing = Listing {
+            schedulers,
+            kept_claims: pods.kept_claims.min(KeptClaims::Persistent),
+        };
+        let mut owners = ListedOwners::new(group, listing);
+        let placed = self.with_owners(pods.placed, &mut owners);
+        let pending = self.with_owners(pods.pending, &mut owners);
+        let apply = Apply {
+            group,
+            measure: spec.measure,
+            creates_measured_pods: false,
+            startup: self.startup(spec.startup.as_ref(), place)?,
+            owners: self.faults.ok_or_record(owners.desired(&objects))?,
+        };
+
+        // The DaemonSets and Jobs have told how their pods are replaced, and are needed no further.
+        objects.retain(|object| object.is_read_by_scheduler());
         for of_one_kind in objects.chunk_by(|a, b| a.key.kind == b.key.kind) {
             self.workload.ops.push(Task::put_all(of_one_kind.to_vec()));
         }
         self.create_listed_nodes(name, nodes.nodes);
+        self.workload.ops.push(Op::Apply(apply));
         self.workload.sample_pods.extend(pods.templates);
-        self.workload.expected_pods += pods.pending.len() as u64;
-        self.create_listed_pods(pods.placed, PodOrder::AsListed, group, None);
-        let window = if pods.pending.is_empty() {
+        self.workload.expected_pods += pending.len() as u64;
+        self.create_listed_pods(placed, PodOrder::AsListed, group, None);
+        let window = if pending.is_empty() {
             None
         } else {
             self.window_for(name, spec.measure)
         };
-        self.create_listed_pods(pods.pending, PodOrder::Shuffled, group, window);
+        self.create_listed_pods(pending, PodOrder::Shuffled, group, window);
         self.add_wait(wait);
         Some(())
+    }
+
+    fn with_owners(&mut self, pods: Vec<PodInstance>, owners: &mut ListedOwners) -> Vec<ListedPod> {
+        let mut listed = Vec::with_capacity(pods.len());
+        for of_one_template in pods.chunk_by(|a, b| a.template.id == b.template.id) {
+            let owner = owners.owner_of(&of_one_template[0].template, self.workload);
+            listed.extend(of_one_template.iter().map(|pod| (pod.clone(), owner)));
+        }
+        listed
     }
 
     fn read_dump(&mut self, spec: &SnapshotSpec, place: &Place) -> Option<Dump> {
@@ -126,8 +157,8 @@ impl Lowering<'_> {
         if dump.pods.is_empty() {
             self.workload.warnings.raise(
                 WarningCode::DumpLacksPods,
-                "the dump has no Pod that is pending or running; to make the pods of a Deployment \
-                 or another workload, use it as the `template` of a `pods` step",
+                "the dump has no Pod that is pending or running; to run a Deployment or another \
+                 workload, give it to a `create` step",
             );
         }
         for (code, message) in dump.omissions.messages() {
@@ -159,7 +190,7 @@ impl Lowering<'_> {
     /// Adds an op that creates these pods all at once.
     fn create_listed_pods(
         &mut self,
-        pods: Vec<PodInstance>,
+        pods: Vec<ListedPod>,
         order: PodOrder,
         group: GroupId,
         window: Option<WindowId>,
@@ -167,7 +198,15 @@ impl Lowering<'_> {
         let timetable: Timetable = Arc::new(move |seed, _| {
             let mut entries: Vec<_> = pods
                 .iter()
-                .map(|pod| (Span::ZERO, pod.clone().into()))
+                .map(|(pod, owner)| {
+                    (
+                        Span::ZERO,
+                        NewPod {
+                            owner: *owner,
+                            ..pod.clone().into()
+                        },
+                    )
+                })
                 .collect();
             if order == PodOrder::Shuffled {
                 entries.shuffle(&mut seed.named("order").generator());

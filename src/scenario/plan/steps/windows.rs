@@ -5,10 +5,13 @@
 //! - A step with `measure: true` opens a window, which closes once its pods have been waited for.
 //! - If no step asks to be measured, the window `all` lasts from the first pods to the end.
 
+use std::collections::BTreeSet;
+
 use super::lowering::{Lowering, check_new_name};
 use crate::base::{GroupId, WindowId};
 use crate::input::Place;
-use crate::scenario::plan::op::{ControllerSpec, Op, WaitFor};
+use crate::scenario::plan::op::{ControllerSpec, Op, WaitFor, Work};
+use crate::scenario::plan::owner::OwnedPodsMeasured;
 
 impl Lowering<'_> {
     /// Opens the window of a `window` step. Returns the index of the first op within it.
@@ -24,6 +27,7 @@ impl Lowering<'_> {
         self.close_window();
         self.open_window = Some(self.workload.open_window(name));
         self.is_within_window_step = true;
+        self.measure_owned_pods_as_usual();
         Some(self.workload.ops.len())
     }
 
@@ -31,12 +35,57 @@ impl Lowering<'_> {
     pub(super) fn end_window_step(&mut self, first_op: usize, step: &Place) {
         let ops = &self.workload.ops[first_op..];
         let mut groups: Vec<GroupId> = ops.iter().filter_map(Op::measured_group).collect();
+        groups.extend(self.groups_with_only_owned_pods_to_come());
+        groups.sort();
         groups.dedup();
         self.workload
             .ops
             .push(Op::Wait(WaitFor::until_settled(groups, step)));
         self.is_within_window_step = false;
         self.close_window();
+        self.measure_owned_pods_as_usual();
+    }
+
+    /// Returns the groups in which owners may be replacing lost pods, and in which no step creates
+    /// pods in the background.
+    fn groups_with_only_owned_pods_to_come(&self) -> BTreeSet<GroupId> {
+        let mut groups: BTreeSet<GroupId> = self
+            .workload
+            .owners
+            .iter()
+            .map(|owner| owner.group)
+            .collect();
+        for op in &self.workload.ops {
+            if let Op::Run {
+                task,
+                in_background: true,
+            } = op
+                && let Work::Create(source) | Work::Replace { source, .. } = &task.work
+                && let Some(group) = source.pod_group()
+            {
+                groups.remove(&group);
+            }
+        }
+        groups
+    }
+
+    /// Says which of the pods that owners create are measured at this point of the scenario, unless
+    /// a step decides that itself.
+    pub(super) fn measure_owned_pods_as_usual(&mut self) {
+        let measured = if self.measures_all || self.is_within_window_step {
+            OwnedPodsMeasured::UnlessDeclined
+        } else {
+            OwnedPodsMeasured::IfAsked
+        };
+        self.workload.ops.push(Op::MeasureOwnedPods(measured));
+    }
+
+    /// Opens the window `all`, if the scenario has it, for a step that may cause owners to create
+    /// pods.
+    pub(super) fn expect_owned_pods(&mut self) {
+        if self.measures_all && !self.workload.owners.is_empty() {
+            self.window_for("", None);
+        }
     }
 
     /// Returns the window that a step's pods count in, or `None` if they are not measured. If no
@@ -92,8 +141,7 @@ fn waits_for_all_measured_pods(ops: &[Op]) -> bool {
 
 fn waits_for_group(op: &Op, group: GroupId) -> bool {
     let wait = match op {
-        Op::Wait(wait) => wait,
-        Op::Start(ControllerSpec::Rollout(rollout)) => &rollout.wait,
+        Op::Wait(wait) | Op::Start(ControllerSpec::RolloutStatus(wait)) => wait,
         _ => return false,
     };
     wait.scope.groups.contains(&group)

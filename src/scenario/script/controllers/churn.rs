@@ -5,7 +5,7 @@
 
 use super::interface::{Context, Controller};
 use super::pacer::Pacer;
-use crate::base::{GroupId, NodeId, Result, WarningCode};
+use crate::base::{EndCause, GroupId, NodeId, PodId, Result, WarningCode};
 use crate::k8s::Labels;
 use crate::scenario::plan::{NodeGroupId, Source, Task};
 use crate::scenario::script::action::Wake;
@@ -36,7 +36,7 @@ impl<'a> ChurnController<'a> {
             if self.is_endless {
                 context.world.pods.mark_churned(pod);
             }
-            context.delete_pod(pod, Deletion::Graceful);
+            context.delete_pod(pod, Deletion::Graceful, EndCause::Deleted);
         }
     }
 
@@ -51,6 +51,12 @@ impl<'a> ChurnController<'a> {
         if oldest.len() < count {
             let message = "a churn step's `count` is above its group's size, which grows";
             world.warnings.raise(WarningCode::ChurnAddsNodes, message);
+        }
+        if self.is_endless {
+            let lost: Vec<PodId> = world.pods.on_nodes(&oldest).collect();
+            for pod in lost {
+                world.pods.mark_churned(pod);
+            }
         }
         context.delete_nodes(&oldest);
     }

@@ -1,11 +1,12 @@
-//! Deletes the selected pods or nodes of a group, oldest first.
+//! Deletes the selected pods or nodes of a group, oldest first. A StatefulSet loses its newest
+//! pods first.
 //!
 //! A turn is one repetition of the work, due at a time that the pacer sets.
 
 use super::interface::{Context, Controller};
 use super::pacer::Pacer;
 use super::selection::Selection;
-use crate::base::{NodeId, Result};
+use crate::base::{EndCause, NodeId, Result};
 use crate::scenario::plan::{Members, Pace, Task};
 use crate::scenario::script::action::Wake;
 use crate::scenario::script::world::Deletion;
@@ -14,7 +15,7 @@ pub(super) struct DeleteController {
     remaining: Selection,
     deletion: Deletion,
     /// How many nodes each turn deletes. Without a rate, the first turn deletes all of them, since
-    /// each call to delete nodes scans all pods.
+    /// each call to delete nodes scans all nodes.
     nodes_per_turn: usize,
     pacer: Pacer,
 }
@@ -26,7 +27,7 @@ impl DeleteController {
         deletion: Deletion,
         context: &mut Context<'_>,
     ) -> Self {
-        let remaining = Selection::of(members, task.count, context.world);
+        let remaining = Selection::to_delete(members, task.count, context.world);
         Self {
             deletion,
             nodes_per_turn: match task.pace {
@@ -45,7 +46,7 @@ impl Controller for DeleteController {
             match &mut self.remaining {
                 Selection::Pods(pods) => {
                     if let Some(pod) = pods.pop_front() {
-                        context.delete_pod(pod, self.deletion);
+                        context.delete_pod(pod, self.deletion, EndCause::Deleted);
                     }
                 }
                 Selection::Nodes(nodes) => {

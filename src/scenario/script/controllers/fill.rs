@@ -6,7 +6,6 @@ use super::interface::{Context, Controller};
 use crate::base::{Moment, PodPhase, Result, WarningCode};
 use crate::scenario::plan::Fill;
 use crate::scenario::script::action::Wake;
-use crate::scenario::script::wait;
 use crate::scenario::script::world::Creation;
 
 pub(super) struct FillController<'a> {
@@ -30,7 +29,9 @@ impl Controller for FillController<'_> {
         } = self.fill;
         while let Some(tally) = context.world.pods.tally() {
             if tally.unready() > 0 {
-                return wait::deadline(wait, tally, context.now, Moment::START).map(Wake::At);
+                return tally
+                    .deadline(wait, context.now, Moment::START)
+                    .map(Wake::At);
             }
             if tally.count(PodPhase::Unschedulable) > 0 {
                 break;

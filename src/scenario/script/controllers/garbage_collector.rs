@@ -1,8 +1,8 @@
 //! Deletes the pods of deleted nodes, as Kubernetes' pod garbage collector does, but without its
 //! delay.
 
-use super::interface::{Context, Controller};
-use crate::base::{Moment, PodId, Result};
+use super::interface::{Context, Controller, NodeChange};
+use crate::base::{EndCause, Moment, PodId, Result};
 use crate::scenario::script::action::Wake;
 use crate::scenario::script::outbox::Outbox;
 use crate::scenario::script::world::{Deletion, NodeIds, World};
@@ -14,15 +14,20 @@ impl Controller for GarbageCollector {
         Ok(Wake::At(Moment::NEVER))
     }
 
-    fn on_nodes_deleted(&mut self, nodes: &NodeIds, world: &mut World, outbox: &mut Outbox<'_>) {
-        let orphans: Vec<PodId> = world
-            .pods
-            .iter()
-            .filter(|(_, known)| known.node.is_some_and(|node| nodes.contains(&node)))
-            .map(|(pod, _)| pod)
-            .collect();
+    fn on_nodes_changed(
+        &mut self,
+        change: NodeChange,
+        nodes: &NodeIds,
+        world: &mut World,
+        outbox: &mut Outbox<'_>,
+    ) {
+        if change != NodeChange::Deleted {
+            return;
+        }
+        let mut orphans: Vec<PodId> = world.pods.on_nodes(nodes).collect();
+        orphans.sort_by_key(|pod| pod.slot);
         for pod in orphans {
-            world.delete_pod(pod, Deletion::Immediate, outbox);
+            world.delete_pod(pod, Deletion::Immediate, EndCause::NodeDeleted, outbox);
         }
     }
 }

@@ -3,7 +3,7 @@
 //! A controller acts by giving orders: requests to the target (the simulator or a real cluster),
 //! such as "create this pod". It puts them in the outbox, and the world records what exists.
 
-use crate::base::{Event, GroupId, Moment, NodeId, PodId, Result};
+use crate::base::{EndCause, Event, GroupId, Moment, NodeId, PodId, Result};
 use crate::scenario::plan::{PodSource, Source};
 use crate::scenario::script::action::{Origin, Wake};
 use crate::scenario::script::outbox::Outbox;
@@ -23,9 +23,27 @@ pub(in crate::scenario::script) trait Controller {
     /// be looked up.
     fn observe(&mut self, _now: Moment, _event: &Event, _world: &mut World) {}
 
-    /// Reacts to the deletion of nodes, before the controller that deleted them goes on. Only the
+    /// Reacts to what has happened to nodes, before the controller that caused it goes on. Only the
     /// cluster's controllers are told.
-    fn on_nodes_deleted(&mut self, _nodes: &NodeIds, _world: &mut World, _outbox: &mut Outbox<'_>) {
+    fn on_nodes_changed(
+        &mut self,
+        _change: NodeChange,
+        _nodes: &NodeIds,
+        _world: &mut World,
+        _outbox: &mut Outbox<'_>,
+    ) {
+    }
+
+    /// Returns a time at which the controller will do something that affects the pods of these
+    /// groups, if there is one. Those pods are not settled before it. Only the cluster's
+    /// controllers are asked.
+    fn next_planned_change(&self, _groups: &[GroupId], _world: &World) -> Option<Moment> {
+        None
+    }
+
+    /// Returns the origin of the controller's orders while no step waits for it.
+    fn background_origin(&self) -> Origin {
+        Origin::Background
     }
 
     // The remaining methods matter only for a controller that an op (plan instruction) starts in
@@ -42,12 +60,18 @@ pub(in crate::scenario::script) trait Controller {
     fn creates_pods_in(&self) -> Option<GroupId> {
         None
     }
+}
 
-    /// Returns the origin of the controller's orders, which decides whether their failure ends the
-    /// run.
-    fn background_origin(&self) -> Origin {
-        Origin::Background
-    }
+/// What can happen to a node, other than a patch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::scenario::script) enum NodeChange {
+    Deleted,
+    /// The node's kubelet has stopped. `returns_at` may be never.
+    Failed {
+        noticed_at: Moment,
+        returns_at: Moment,
+    },
+    Returned,
 }
 
 /// The state that a controller can use while it is polled.
@@ -73,6 +97,7 @@ impl Context<'_> {
         let mut earliest = Moment::NEVER;
         for index in 0..self.cluster_controllers.len() {
             let (earlier, rest) = self.cluster_controllers.split_at_mut(index);
+            self.outbox.origin = rest[0].background_origin();
             let mut context = Context {
                 now: self.now,
                 world: self.world,
@@ -105,19 +130,25 @@ impl Context<'_> {
         self.world.create_pod(source, creation, &mut self.outbox)
     }
 
-    pub fn delete_pod(&mut self, pod: PodId, deletion: Deletion) {
-        self.world.delete_pod(pod, deletion, &mut self.outbox);
+    pub fn delete_pod(&mut self, pod: PodId, deletion: Deletion, cause: EndCause) {
+        self.world
+            .delete_pod(pod, deletion, cause, &mut self.outbox);
     }
 
-    /// Deletes nodes and tells the cluster's controllers. Each call looks through all pods, so
+    /// Deletes nodes and tells the cluster's controllers. Each call looks through all nodes, so
     /// nodes that are deleted together should be passed together.
     pub fn delete_nodes(&mut self, nodes: &[NodeId]) {
-        if nodes.is_empty() {
-            return;
+        if !nodes.is_empty() {
+            let deleted = self.world.delete_nodes(nodes, &mut self.outbox);
+            self.announce(NodeChange::Deleted, &deleted);
         }
-        let deleted = self.world.delete_nodes(nodes, &mut self.outbox);
+    }
+
+    /// Tells the cluster's controllers what has happened to some nodes.
+    pub(super) fn announce(&mut self, change: NodeChange, nodes: &NodeIds) {
         for controller in self.cluster_controllers.iter_mut() {
-            controller.on_nodes_deleted(&deleted, self.world, &mut self.outbox);
+            controller.on_nodes_changed(change, nodes, self.world, &mut self.outbox);
         }
+        self.world.is_disturbed |= !nodes.is_empty();
     }
 }

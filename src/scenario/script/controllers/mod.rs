@@ -8,18 +8,26 @@
 mod churn;
 mod create;
 mod delete;
+mod disruption;
 mod drain;
 mod fill;
 mod garbage_collector;
 mod interface;
 mod kubelet;
+mod node_lifecycle;
+mod outage;
 mod pacer;
 mod patch;
 mod perf_churn;
+mod quota;
 mod replay;
-mod rollout;
+mod rollout_status;
 mod selection;
+mod taint_eviction;
 mod update;
+mod volumes;
+mod workloads;
+mod zone_health;
 
 pub(super) use interface::{Context, Controller};
 pub(super) use selection::require_match;
@@ -27,42 +35,69 @@ pub(super) use selection::require_match;
 use self::churn::ChurnController;
 use self::create::{CreateController, PutController};
 use self::delete::DeleteController;
+use self::disruption::DisruptionController;
 use self::drain::DrainController;
 use self::fill::FillController;
 use self::garbage_collector::GarbageCollector;
 use self::kubelet::Kubelets;
+use self::node_lifecycle::NodeLifecycle;
+use self::outage::OutageController;
 use self::patch::PatchController;
 use self::perf_churn::PerfChurnController;
+use self::quota::QuotaGuard;
 use self::replay::ReplayController;
-use self::rollout::RolloutController;
+use self::rollout_status::RolloutStatus;
+use self::taint_eviction::TaintEviction;
 use self::update::UpdateController;
+use self::volumes::VolumeController;
 use super::world::Deletion;
 use crate::base::Result;
+use crate::k8s::kinds;
 use crate::scenario::plan::{ControllerSpec, Task, Work, Workload};
 
 /// Returns the controllers that run from the start of a run to its end, in the order in which they
-/// are polled. One that deletes nodes must come after the garbage collector.
+/// are polled. One that the run has no use for is left out, because each costs time at every event.
+///
+/// A controller that announces a change to nodes must come after those that react to it.
 pub(super) fn of_cluster(workload: &Workload) -> Vec<Box<dyn Controller>> {
     // scheduler_perf's cluster is only an API server and a scheduler.
-    if !workload.has_kubelets {
+    if !workload.has_controllers {
         return Vec::new();
     }
-    vec![
+    let mut all: Vec<Box<dyn Controller>> = vec![
         Box::new(Kubelets::new(workload)),
         Box::new(GarbageCollector),
-    ]
+    ];
+    if workload.outages().next().is_some() {
+        all.push(Box::new(NodeLifecycle::new()));
+    }
+    if workload.may_have_evicting_taints() {
+        all.push(Box::new(TaintEviction::default()));
+    }
+    all.extend(workloads::controllers_for(&workload.owners));
+    if workload.creates(&kinds::DISRUPTION_BUDGET) {
+        all.push(Box::new(DisruptionController::new(workload)));
+    }
+    if workload.may_have_claims() {
+        all.push(Box::new(VolumeController));
+    }
+    for quota in &workload.quotas {
+        all.push(Box::new(QuotaGuard::new(quota)));
+    }
+    all
 }
 
 /// Starts the controller of an op that runs until its goal is reached.
 pub(super) fn start<'a>(
     spec: &'a ControllerSpec,
     context: &mut Context<'_>,
-) -> Box<dyn Controller + 'a> {
-    match spec {
-        ControllerSpec::Drain(drain) => Box::new(DrainController::start(drain, context)),
+) -> Result<Box<dyn Controller + 'a>> {
+    Ok(match spec {
+        ControllerSpec::Drain(drain) => Box::new(DrainController::start(drain, context)?),
         ControllerSpec::Fill(fill) => Box::new(FillController::start(fill, context)),
-        ControllerSpec::Rollout(rollout) => Box::new(RolloutController::start(rollout, context)),
-    }
+        ControllerSpec::Outage(outage) => Box::new(OutageController::start(outage, context)?),
+        ControllerSpec::RolloutStatus(wait) => Box::new(RolloutStatus::start(wait)),
+    })
 }
 
 /// Starts the controller that does a task's work.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::interface::{Context, Controller, Member};
 use super::pacer::{Pacer, Turn};
-use crate::base::{Result, WarningCode};
+use crate::base::{EndCause, Result, WarningCode};
 use crate::k8s::Object;
 use crate::scenario::plan::{AnySource, Task};
 use crate::scenario::script::action::{Origin, Wake};
@@ -85,7 +85,9 @@ impl<'a> PerfChurnController<'a> {
         let mut nodes = Vec::new();
         for created in self.created.drain(..self.sources.len()).flatten() {
             match created {
-                Created::Member(Member::Pod(pod)) => context.delete_pod(pod, Deletion::Graceful),
+                Created::Member(Member::Pod(pod)) => {
+                    context.delete_pod(pod, Deletion::Graceful, EndCause::Deleted)
+                }
                 Created::Member(Member::Node(node)) => nodes.push(node),
                 Created::Object(object) => context.world.delete_object(object, &mut context.outbox),
             }

@@ -47,7 +47,7 @@ impl Controller for ReplayController {
             let world = &mut *context.world;
             if self.created == 0 {
                 // The pods already have ordinals (sequence numbers in their group). Reserving them
-                // keeps a drain from giving the same ones to its replacement pods.
+                // keeps the pods' owners from giving the same ones to further pods.
                 for (_, pod) in &self.remaining {
                     world.pods.reserve_ordinal(self.group, pod.instance.ordinal);
                 }

@@ -1,12 +1,13 @@
-//! Picks the pods or the nodes that a `patch` or a `delete` step works through.
+//! Picks the pods or the nodes that a step works through.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use crate::base::{NodeId, PodId, Result, WarningCode};
 use crate::input::Place;
-use crate::k8s::Labels;
-use crate::scenario::plan::{Members, PodScope};
-use crate::scenario::script::world::World;
+use crate::k8s::{Labels, NodeInstance};
+use crate::scenario::plan::{ControllerKind, Members, NodeChoice, OwnerOrigin, PodScope};
+use crate::scenario::script::world::{NodeIds, NodeStore, World};
 
 /// The pods or nodes that matched when a step began and that it has yet to process, oldest first.
 pub(super) enum Selection {
@@ -34,12 +35,73 @@ impl Selection {
         selection
     }
 
+    /// Selects the members to delete. A StatefulSet scales down from its highest index.
+    pub fn to_delete(members: &Members, count: Option<u64>, world: &mut World) -> Self {
+        let mut selection = Self::of(members, None, world);
+        let limit = count.map_or(usize::MAX, |count| count as usize);
+        match &mut selection {
+            Self::Nodes(nodes) => nodes.truncate(limit),
+            Self::Pods(pods) => {
+                let index_in_set = |pod: &PodId| {
+                    let known = world.pods.get(*pod)?;
+                    let owner = world.owners.get(known.owner?);
+                    let is_made_by_set = owner.controller == ControllerKind::StatefulSet
+                        && matches!(owner.owner.origin, OwnerOrigin::Template);
+                    is_made_by_set.then_some(Reverse(known.instance.ordinal))
+                };
+                pods.make_contiguous().sort_by_cached_key(index_in_set);
+                pods.truncate(limit);
+            }
+        }
+        selection
+    }
+
     pub fn count(&self) -> usize {
         match self {
             Self::Pods(pods) => pods.len(),
             Self::Nodes(nodes) => nodes.len(),
         }
     }
+}
+
+/// Returns the nodes of a `drain` or an `outage`. With a count, it passes over those that are
+/// `taken` by an earlier step of the same kind, and so are in this `state` already.
+pub(super) fn choose_nodes(
+    choice: &NodeChoice,
+    store: &NodeStore,
+    state: &str,
+    is_taken: impl Fn(NodeId) -> bool,
+) -> Result<NodeIds> {
+    let NodeChoice {
+        group_name,
+        zone,
+        node: name,
+        place,
+        ..
+    } = choice;
+    let is_chosen = |node: &NodeInstance| {
+        let zone_matches = zone.is_none() || node.zone() == zone.as_deref();
+        zone_matches && name.as_ref().is_none_or(|name| node.name == *name)
+    };
+    let mut nodes: NodeIds = store
+        .in_group(choice.group, &choice.selector)
+        .filter(|id| store.get(*id).is_some_and(|node| is_chosen(node)))
+        .collect();
+    if nodes.is_empty() {
+        return Err(place.error(format!(
+            "no node of `{group_name}` matches; check `node`, `zone` and `selector`"
+        )));
+    }
+    if let Some(count) = choice.count {
+        nodes.retain(|node| !is_taken(*node));
+        if nodes.is_empty() && count > 0 {
+            return Err(place.error(format!(
+                "every matching node of `{group_name}` is {state} already; remove this step"
+            )));
+        }
+        nodes.truncate(count as usize);
+    }
+    Ok(nodes)
 }
 
 /// Fails if a selector matches no member of its group. A group without members passes, since no

@@ -12,6 +12,9 @@ use crate::scenario::plan::Draw;
 pub(super) struct Group<Id> {
     pub seed: Seed,
     pub next_ordinal: u32,
+    /// How many ordinals have gone to members that replace lost ones. Draws leave those out, so
+    /// that a loss changes nothing about the members that steps create after it.
+    pub replacements: u32,
     /// The members, oldest first.
     pub members: VecDeque<Id>,
 }
@@ -21,6 +24,7 @@ impl<Id> Group<Id> {
         Self {
             seed,
             next_ordinal: 0,
+            replacements: 0,
             members: VecDeque::new(),
         }
     }
@@ -35,7 +39,7 @@ impl<Id> Group<Id> {
     pub fn next_draw(&mut self, index: u64) -> Draw {
         Draw {
             seed: self.seed,
-            ordinal: self.take_ordinal(),
+            ordinal: self.take_ordinal() - self.replacements,
             index,
         }
     }

@@ -5,91 +5,122 @@
 //!
 //! The world decides nothing by itself. That is the job of the controllers.
 
+mod budget;
+mod budgets;
 mod group;
+mod history;
+mod known_pod;
 mod nodes;
+mod owners;
+mod planned;
+mod pod_life;
 mod pods;
 mod tally;
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 use serde_json::Value;
 
-pub(super) use nodes::NodeIds;
-pub(super) use pods::KnownPod;
+pub(super) use budgets::Refusal;
+pub(super) use known_pod::{KnownPod, Readiness};
+pub(super) use nodes::{NodeIds, NodeStore};
+pub(super) use owners::{Notice, OwnerState, Replica};
+pub(super) use planned::Planned;
+pub(super) use pod_life::{Creation, Deletion};
 pub(super) use tally::Tally;
 
-use self::nodes::NodeStore;
+use self::budgets::BudgetStore;
+use self::owners::OwnerStore;
 use self::pods::PodStore;
 use super::action::Action;
+use super::change::Change;
 use super::outbox::Outbox;
-use crate::base::{
-    Event, GroupId, Moment, NodeId, PodId, PodPhase, Result, Seed, Warnings, WindowId,
-};
+use crate::base::{Event, Moment, NodeId, PodId, Result, Seed, Span, Warnings, WindowId};
 use crate::k8s::names::DEFAULT_NAMESPACE;
-use crate::k8s::{Admission, Body, NodeInstance, Object, ObjectChange, PodInstance, TemplateId};
-use crate::scenario::plan::{NewPod, NodeSource, PodSource, Workload};
+use crate::k8s::{
+    Admission, Body, NodeInstance, Object, ObjectChange, ObjectKey, TemplateId, VolumeBinder,
+};
+use crate::scenario::plan::{Apply, NodeSource, OwnedPodsMeasured, Workload};
 
-/// When and by what a pod or a node is created.
-#[derive(Clone, Copy)]
-pub(super) struct Creation {
-    /// The object's position within the op (plan instruction) that creates it.
-    pub index: u64,
-    /// When the scenario wanted the object. The order may go out later.
-    pub intended: Moment,
-    pub by_endless_churn: bool,
-}
-
-impl Creation {
-    pub fn new(index: u64, intended: Moment) -> Self {
-        Self {
-            index,
-            intended,
-            by_endless_churn: false,
-        }
-    }
-}
-
-/// Whether a deleted pod gets its grace period.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Deletion {
-    Graceful,
-    Immediate,
+/// What holds for all pods of one group.
+#[derive(Clone, Default)]
+pub(super) struct GroupState {
+    /// The `measure` of the step that last applied to the group.
+    measure: Option<bool>,
+    /// How long after its bind a pod is ready.
+    pub startup: Span,
+    /// Until when some pod is starting up.
+    pub starting: Planned,
 }
 
 pub(super) struct World {
+    /// The time of the poll or the event that is being handled.
+    pub now: Moment,
     pub pods: PodStore,
     pub nodes: NodeStore,
+    pub owners: OwnerStore,
+    pub budgets: BudgetStore,
+    /// The pod groups, by their ids.
+    pub groups: Vec<GroupState>,
+    /// The PersistentVolumeClaims, oldest first.
+    pub claims: IndexMap<ObjectKey, Arc<Object>>,
+    pub volumes: VolumeBinder,
     /// The run's seed. Each group has a seed of its own, derived from this one.
     pub seed: Seed,
     pub admission: Admission,
     pub warnings: Warnings,
+    /// What has changed since measurements last took these, oldest first.
+    pub changes: Vec<Change>,
+    pub open_window: Option<WindowId>,
+    pub owned_pods_measured: OwnedPodsMeasured,
+    /// Whether endless churn has been stopped, so that waits may count its pods.
+    pub churn_has_ended: bool,
+    /// Whether something has happened during this poll that controllers which were polled earlier
+    /// have yet to see.
+    pub is_disturbed: bool,
+    /// Whether budgets, claims and volumes are kept track of, for the controllers that read them.
+    has_controllers: bool,
     namespaces: FxHashSet<String>,
     /// The template of the latest pod. Its namespace is known to exist, so further pods of that
     /// template skip the namespace look-up.
     latest_template: Option<TemplateId>,
     last_event: Moment,
-    last_planned_removal: Moment,
+    last_planned_change: Moment,
 }
 
 impl World {
     pub fn new(workload: &Workload, seed: Seed) -> Self {
         Self {
+            now: Moment::START,
             pods: PodStore::new(&workload.pod_groups, seed),
             nodes: NodeStore::new(workload, seed),
+            owners: OwnerStore::new(&workload.owners),
+            budgets: BudgetStore::default(),
+            groups: vec![GroupState::default(); workload.pod_groups.len()],
+            claims: IndexMap::new(),
+            volumes: VolumeBinder::default(),
             seed,
             admission: Admission::default(),
             warnings: workload.warnings.clone(),
+            changes: Vec::new(),
+            open_window: None,
+            owned_pods_measured: OwnedPodsMeasured::default(),
+            churn_has_ended: false,
+            is_disturbed: false,
+            has_controllers: workload.has_controllers,
             namespaces: FxHashSet::default(),
             latest_template: None,
             last_event: Moment::START,
-            last_planned_removal: Moment::START,
+            last_planned_change: Moment::START,
         }
     }
 
+    #[inline]
     pub fn observe(&mut self, now: Moment, event: &Event) {
         self.record_activity(now);
-        self.pods.observe(now, event);
+        self.observe_pod(now, event);
     }
 
     /// Makes `now` the time of the last event.
@@ -101,15 +132,48 @@ impl World {
         self.last_event
     }
 
-    /// Records that a pod will leave its node at `due`. Until then, waits do not give up on
-    /// unschedulable pods.
-    pub fn record_planned_removal(&mut self, due: Moment) {
-        self.last_planned_removal = self.last_planned_removal.max(due);
+    /// Records that room will come free at `due`, as when a pod leaves or a node returns. Until
+    /// then, waits do not give up on unschedulable pods.
+    pub fn record_planned_change(&mut self, due: Moment) {
+        self.last_planned_change = self.last_planned_change.max(due);
     }
 
-    /// Returns the time of the last pod removal that has been planned so far.
-    pub fn last_planned_removal(&self) -> Moment {
-        self.last_planned_removal
+    /// Returns the time of the last such change that has been planned so far.
+    pub fn last_planned_change(&self) -> Moment {
+        self.last_planned_change
+    }
+
+    /// Records that a pod will change at `due`, upon which its owner may go on with its work.
+    pub fn record_plan_for_owner(&mut self, pod: PodId, due: Moment) {
+        if let Some(known) = self.pods.get(pod)
+            && let Some(owner) = known.owner
+        {
+            self.owners.busy_mut(owner).record(due, known.is_churned);
+        }
+    }
+
+    /// Returns whether the controllers need another poll to see what has just been done.
+    #[inline]
+    pub fn has_news_for_controllers(&self) -> bool {
+        self.is_disturbed || self.owners.has_notices()
+    }
+
+    /// Returns whether waits count this pod.
+    pub fn is_awaited(&self, pod: &KnownPod) -> bool {
+        self.churn_has_ended || !pod.is_churned
+    }
+
+    /// Takes what a step asks of a pod group, and passes it on to the group's owners.
+    pub fn apply(&mut self, apply: &Apply) {
+        let group = &mut self.groups[apply.group.index()];
+        group.measure = apply.measure;
+        group.startup = apply.startup;
+        for (owner, desired) in &apply.owners {
+            if self.owners.get(*owner).active > 0 {
+                self.budgets.mark_all_changed();
+            }
+            self.owners.apply(*owner, desired, self.now);
+        }
     }
 
     /// Creates or replaces an object that is neither a pod nor a node. A missing namespace is
@@ -122,7 +186,21 @@ impl World {
         }
         let object = self.admission.admit_object(object);
         self.admission.observe(&object, ObjectChange::Put);
+        if self.has_controllers {
+            self.keep_for_controllers(&object);
+        }
         outbox.send(Action::PutObject(object));
+    }
+
+    fn keep_for_controllers(&mut self, object: &Arc<Object>) {
+        self.volumes.observe(object);
+        match &object.body {
+            Body::DisruptionBudget(budget) => self.budgets.put(object, &budget.spec),
+            Body::Claim(_) => {
+                self.claims.insert(object.key.clone(), object.clone());
+            }
+            _ => {}
+        }
     }
 
     pub fn delete_object(&mut self, object: Arc<Object>, outbox: &mut Outbox<'_>) {
@@ -150,6 +228,7 @@ impl World {
         let new = (source.make)(self.nodes.next_draw(source.group, index))?;
         let instance = Arc::new(new.instance);
         let node = self.nodes.insert(instance.clone(), source.group)?;
+        self.note_node(node, &instance);
         outbox.send(Action::CreateNode { node, instance });
         if let Some(object) = new.csi_node {
             self.put_object(object, outbox);
@@ -166,6 +245,7 @@ impl World {
         outbox: &mut Outbox<'_>,
     ) {
         self.nodes.replace(node, instance.clone());
+        self.note_node(node, &instance);
         outbox.send(Action::PatchNode {
             node,
             instance,
@@ -173,107 +253,27 @@ impl World {
         });
     }
 
+    fn note_node(&mut self, node: NodeId, instance: &Arc<NodeInstance>) {
+        self.owners.note_node(node);
+        let instance = instance.clone();
+        self.changes.push(Change::NodePut { node, instance });
+    }
+
     /// Deletes nodes but not their pods, and returns those that existed. Controllers call
     /// `Context::delete_nodes`, which also tells the garbage collector.
     pub fn delete_nodes(&mut self, nodes: &[NodeId], outbox: &mut Outbox<'_>) -> NodeIds {
         let deleted = self.nodes.remove(nodes);
         for &node in &deleted {
+            self.owners.note_node(node);
+            let known = self
+                .pods
+                .on_node(node)
+                .iter()
+                .filter_map(|pod| self.pods.get(*pod));
+            let pods = known.map(|known| known.instance.clone()).collect();
+            self.changes.push(Change::NodeDeleted { node, pods });
             outbox.send(Action::DeleteNode { node });
         }
         deleted
-    }
-
-    /// Creates the next pod of a source.
-    pub fn create_pod(
-        &mut self,
-        source: &PodSource,
-        creation: Creation,
-        outbox: &mut Outbox<'_>,
-    ) -> Result<PodId> {
-        let new = (source.make)(self.pods.next_draw(source.group, creation.index))?;
-        self.add_pod(new, source.group, source.window, creation, outbox)
-    }
-
-    /// Creates the pod that `new` describes, after its namespace and its volume objects.
-    pub fn add_pod(
-        &mut self,
-        new: NewPod,
-        group: GroupId,
-        window: Option<WindowId>,
-        creation: Creation,
-        outbox: &mut Outbox<'_>,
-    ) -> Result<PodId> {
-        let NewPod {
-            mut instance,
-            lifetime,
-            volume_objects,
-        } = new;
-        instance.template = self.admission.admit_pod(&instance.template)?;
-        let placed_on = self.node_named_by(&instance)?;
-        self.pods.reserve_name(&instance)?;
-        if self.latest_template != Some(instance.template.id) {
-            self.latest_template = Some(instance.template.id);
-            self.ensure_namespace(instance.namespace(), outbox);
-        }
-        for object in volume_objects {
-            self.put_object(object, outbox);
-        }
-        let mut known = KnownPod::new(instance.clone(), group, lifetime);
-        known.is_churned = creation.by_endless_churn;
-        let intended = creation.intended;
-        let pod = self.pods.insert(known, intended)?;
-        outbox.send(Action::CreatePod {
-            pod,
-            instance,
-            group,
-            window,
-            intended,
-            placed_on,
-        });
-        Ok(pod)
-    }
-
-    /// Returns the node in a pod's `nodeName`, if it has one. Fails if there is no such node.
-    #[inline]
-    fn node_named_by(&self, pod: &PodInstance) -> Result<Option<NodeId>> {
-        let name = pod.node_name();
-        if name.is_empty() {
-            return Ok(None);
-        }
-        let Some(node) = self.nodes.named(name) else {
-            let place = pod.template.place.key("spec").key("nodeName");
-            return Err(place.error(format!(
-                "no node `{name}` exists; create it in an earlier step"
-            )));
-        };
-        Ok(Some(node))
-    }
-
-    /// Changes a pod. `instance` is the pod as the API server would store it after the patch.
-    pub fn patch_pod(
-        &mut self,
-        pod: PodId,
-        instance: PodInstance,
-        patch: Arc<Value>,
-        outbox: &mut Outbox<'_>,
-    ) {
-        self.pods.replace(pod, instance.clone());
-        outbox.send(Action::PatchPod {
-            pod,
-            instance,
-            patch,
-        });
-    }
-
-    /// Deletes a pod unless it is gone. It counts as terminating until the target reports
-    /// [`Event::Deleted`].
-    pub fn delete_pod(&mut self, pod: PodId, deletion: Deletion, outbox: &mut Outbox<'_>) {
-        if self.pods.get(pod).is_none() {
-            return;
-        }
-        self.pods
-            .set_phase(pod, PodPhase::Terminating, self.last_event);
-        let at_once = deletion == Deletion::Immediate;
-        outbox.send(Action::DeletePod { pod, at_once });
     }
 }

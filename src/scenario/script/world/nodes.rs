@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::group::Group;
-use crate::base::{NodeId, Result, Seed};
+use crate::base::{Moment, NodeId, Result, Seed};
 use crate::k8s::{Labels, NodeInstance, Quantity, has_labels};
 use crate::scenario::plan::{Draw, NodeGroupId, Workload};
 
@@ -19,6 +19,10 @@ pub(crate) struct NodeStore {
     by_id: BTreeMap<NodeId, Arc<NodeInstance>>,
     by_name: FxHashMap<String, NodeId>,
     groups: Vec<Group<NodeId>>,
+    /// The nodes that a step has drained, and that are still cordoned.
+    drained: FxHashSet<NodeId>,
+    /// When each node that has failed returns.
+    down_until: FxHashMap<NodeId, Moment>,
     /// How many nodes there have ever been. Ids are never reused.
     created: usize,
 }
@@ -31,6 +35,8 @@ impl NodeStore {
             groups: (0..workload.node_groups.len())
                 .map(|group| Group::new(workload.node_group_seed(NodeGroupId(group), run_seed)))
                 .collect(),
+            drained: FxHashSet::default(),
+            down_until: FxHashMap::default(),
             created: 0,
         }
     }
@@ -55,6 +61,23 @@ impl NodeStore {
     pub fn was_deleted(&self, node: NodeId) -> bool {
         // Most runs delete no node, and so need no look-up.
         self.by_id.len() < self.created && !self.by_id.contains_key(&node)
+    }
+
+    pub fn is_drained(&self, node: NodeId) -> bool {
+        self.drained.contains(&node)
+    }
+
+    pub fn mark_drained(&mut self, node: NodeId) {
+        self.drained.insert(node);
+    }
+
+    pub fn is_down(&self, node: NodeId, now: Moment) -> bool {
+        self.down_until.get(&node).is_some_and(|until| now < *until)
+    }
+
+    pub fn mark_down(&mut self, node: NodeId, until: Moment) {
+        let latest = self.down_until.entry(node).or_default();
+        *latest = until.max(*latest);
     }
 
     /// Returns the nodes of a group that match a selector, oldest first.
@@ -107,6 +130,9 @@ impl NodeStore {
 
     /// Stores a changed form of an existing node, which keeps its name.
     pub(super) fn replace(&mut self, node: NodeId, instance: Arc<NodeInstance>) {
+        if !instance.spec().unschedulable {
+            self.drained.remove(&node);
+        }
         self.by_id.insert(node, instance);
     }
 

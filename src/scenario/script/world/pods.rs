@@ -1,63 +1,25 @@
 //! A run's record of the pods that exist, each with the phase that events have brought it to. Pods
-//! are found by id and by group (the pods that a scenario creates under one name).
+//! are found by id, by node and by group (the pods that a scenario creates under one name).
 //!
 //! While the run waits for pods, the store also keeps a tally: the counts of those pods by phase.
 
-use rustc_hash::FxHashSet;
+use std::cell::OnceCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::group::Group;
+use super::known_pod::KnownPod;
 use super::tally::Tally;
 use crate::base::limits::MAX_PODS;
 use crate::base::{
-    Error, Event, Failure, GroupId, Moment, NodeId, PodId, PodPhase, PodTable, Result, Seed, Span,
+    Error, Event, Failure, GroupId, Moment, NodeId, PodId, PodPhase, PodTable, Result, Seed,
 };
-use crate::k8s::{Naming, PodInstance, has_labels};
+use crate::k8s::{Naming, PodInstance};
 use crate::scenario::plan::{Draw, PodScope, WaitFor};
 
 /// Deleted pods are pruned from a group's member list once the list is twice as long as after the
 /// last pruning, plus this margin.
 const PRUNING_MARGIN: usize = 64;
-
-/// What the run knows of one pod.
-pub(crate) struct KnownPod {
-    pub instance: PodInstance,
-    pub group: GroupId,
-    pub node: Option<NodeId>,
-    /// How long after its bind the pod finishes, if it ever does.
-    pub lifetime: Option<Span>,
-    /// Whether endless churn, or any churn of scheduler_perf's, created or deleted the pod. Waits
-    /// leave such pods out while the churn runs, or they might never end.
-    pub is_churned: bool,
-    phase: PodPhase,
-    /// Whether the pod is counted in the current tally.
-    is_tallied: bool,
-}
-
-impl KnownPod {
-    pub(super) fn new(instance: PodInstance, group: GroupId, lifetime: Option<Span>) -> Self {
-        Self {
-            instance,
-            group,
-            node: None,
-            lifetime,
-            is_churned: false,
-            phase: PodPhase::Queued,
-            is_tallied: false,
-        }
-    }
-
-    pub fn phase(&self) -> PodPhase {
-        self.phase
-    }
-
-    fn is_active(&self) -> bool {
-        self.phase != PodPhase::Terminating
-    }
-
-    fn matches_labels_of(&self, scope: &PodScope) -> bool {
-        has_labels(&self.instance.template.pod.metadata.labels, &scope.labels)
-    }
-}
 
 /// The pods that exist. As in Kubernetes' controllers, a pod is called active unless it is
 /// terminating.
@@ -75,6 +37,8 @@ pub(crate) struct PodStore {
     /// The namespace and name of each pod whose name is given explicitly. The other names are a
     /// prefix and an ordinal, and cannot clash.
     fixed_names: FxHashSet<(String, String)>,
+    /// The pods on each node. Most runs never ask for these, so they are listed on first use.
+    by_node: OnceCell<FxHashMap<NodeId, Vec<PodId>>>,
     /// The counts of the pods that are being waited for, if any are.
     tally: Option<Tally>,
 }
@@ -93,6 +57,7 @@ impl PodStore {
                 .collect(),
             prune_at: vec![PRUNING_MARGIN; group_names.len()],
             fixed_names: FxHashSet::default(),
+            by_node: OnceCell::new(),
             tally: None,
         }
     }
@@ -101,6 +66,11 @@ impl PodStore {
     #[inline]
     pub fn get(&self, pod: PodId) -> Option<&KnownPod> {
         self.table.get(pod)
+    }
+
+    #[inline]
+    pub(super) fn get_mut(&mut self, pod: PodId) -> Option<&mut KnownPod> {
+        self.table.get_mut(pod)
     }
 
     /// Returns a pod that exists and is not terminating.
@@ -123,10 +93,28 @@ impl PodStore {
         self.table.iter()
     }
 
-    /// Returns the active pods group by group, each group's oldest first.
-    pub fn active_by_group(&self) -> impl Iterator<Item = (PodId, &KnownPod)> {
-        let members = self.groups.iter().flat_map(|group| &group.members);
-        members.filter_map(|pod| Some((*pod, self.active(*pod)?)))
+    /// Returns the pods on a node, terminating ones included.
+    pub fn on_node(&self, node: NodeId) -> &[PodId] {
+        let by_node = self.by_node.get_or_init(|| {
+            let mut by_node = FxHashMap::<NodeId, Vec<PodId>>::default();
+            for (pod, known) in self.iter() {
+                if let Some(node) = known.node {
+                    by_node.entry(node).or_default().push(pod);
+                }
+            }
+            by_node
+        });
+        by_node.get(&node).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn on_nodes<'a>(
+        &self,
+        nodes: impl IntoIterator<Item = &'a NodeId>,
+    ) -> impl Iterator<Item = PodId> {
+        nodes
+            .into_iter()
+            .flat_map(|node| self.on_node(*node))
+            .copied()
     }
 
     /// Returns the active pods of a scope, each group's oldest first.
@@ -168,9 +156,17 @@ impl PodStore {
         self.groups[group.index()].seed
     }
 
-    /// Gives out an ordinal (sequence number) that no pod of the group has had.
-    pub fn take_ordinal(&mut self, group: GroupId) -> u32 {
-        self.groups[group.index()].take_ordinal()
+    /// Gives a replacement an ordinal (sequence number) that no pod of the group has had.
+    pub fn take_replacement_ordinal(&mut self, group: GroupId) -> u32 {
+        let group = &mut self.groups[group.index()];
+        group.replacements += 1;
+        group.take_ordinal()
+    }
+
+    /// Returns how many of a group's ordinals have gone to replacements.
+    #[inline]
+    pub(super) fn replacements(&self, group: GroupId) -> u32 {
+        self.groups[group.index()].replacements
     }
 
     /// Keeps a group from giving out this ordinal or any lower one, for a pod that brings its own.
@@ -179,7 +175,7 @@ impl PodStore {
         group.next_ordinal = group.next_ordinal.max(ordinal + 1);
     }
 
-    /// Records that endless churn is about to delete a pod.
+    /// Records that endless churn, or a cause that is as endless, is about to delete a pod.
     pub fn mark_churned(&mut self, pod: PodId) {
         if let Some(known) = self.table.get_mut(pod) {
             known.is_churned = true;
@@ -189,6 +185,12 @@ impl PodStore {
     /// Returns the inputs from which the group's next pod is generated.
     pub(super) fn next_draw(&mut self, group: GroupId, index: u64) -> Draw {
         self.groups[group.index()].next_draw(index)
+    }
+
+    /// Returns whether a pod has this name, other than as a prefix and an ordinal.
+    pub fn has_name(&self, namespace: &str, name: &str) -> bool {
+        self.fixed_names
+            .contains(&(namespace.to_owned(), name.to_owned()))
     }
 
     /// Reserves a new pod's name, and fails if another pod has it.
@@ -240,14 +242,7 @@ impl PodStore {
         Ok(PodId { serial, slot })
     }
 
-    /// Stores a changed form of an existing pod.
-    pub(super) fn replace(&mut self, pod: PodId, instance: PodInstance) {
-        if let Some(known) = self.table.get_mut(pod) {
-            known.instance = instance;
-        }
-    }
-
-    /// Moves a pod to the phase that an event implies.
+    /// Moves an active pod to the phase that an event implies.
     pub(super) fn observe(&mut self, now: Moment, event: &Event) {
         match *event {
             Event::Created {
@@ -268,14 +263,10 @@ impl PodStore {
                 self.set_phase(pod, PodPhase::Bound, now);
                 if let Some(known) = self.table.get_mut(pod) {
                     known.node = Some(node);
+                    if let Some(by_node) = self.by_node.get_mut() {
+                        by_node.entry(node).or_default().push(pod);
+                    }
                 }
-            }
-            Event::Terminating { pod, .. } | Event::Withdrawn { pod } => {
-                self.set_phase(pod, PodPhase::Terminating, now);
-            }
-            Event::Deleted { pod } => {
-                self.set_phase(pod, PodPhase::Terminating, now);
-                self.remove(pod);
             }
             _ => {}
         }
@@ -306,14 +297,22 @@ impl PodStore {
         known.phase = phase;
     }
 
-    fn remove(&mut self, pod: PodId) {
-        let Some(known) = self.table.remove(pod) else {
-            return;
-        };
+    pub(super) fn remove(&mut self, pod: PodId) -> Option<KnownPod> {
+        let known = self.table.remove(pod)?;
         self.free_slots.push(pod.slot);
         if let Some(name) = fixed_name(&known.instance) {
             self.fixed_names.remove(&name);
         }
+        if let Some(by_node) = self.by_node.get_mut()
+            && let Some(node) = known.node
+            && let Some(pods) = by_node.get_mut(&node)
+        {
+            pods.retain(|other| *other != pod);
+            if pods.is_empty() {
+                by_node.remove(&node);
+            }
+        }
+        Some(known)
     }
 
     /// Starts counting the pods of a wait that are created from now on. There is one tally at a

@@ -4,7 +4,7 @@
 //! Invariant: each pod that has joined the tally is counted once, under its current phase. A pod
 //! that is gone stays counted as terminating.
 
-use crate::base::{Moment, PodPhase};
+use crate::base::{Error, Moment, PodPhase, Result, Span};
 use crate::scenario::plan::{PodScope, WaitFor};
 use crate::scenario::spec::Wait;
 
@@ -52,6 +52,25 @@ impl Tally {
 
     pub fn last_progress(&self) -> Moment {
         self.last_progress
+    }
+
+    /// Returns when the wait times out unless its pods make progress, or an error if that time has
+    /// come. The timeout starts no earlier than `not_before`.
+    pub fn deadline(&self, wait: &WaitFor, now: Moment, not_before: Moment) -> Result<Moment> {
+        let WaitFor { place, timeout, .. } = wait;
+        let deadline = self.last_progress().max(not_before) + (*timeout).max(Span::from_nanos(1));
+        if now < deadline {
+            return Ok(deadline);
+        }
+        let goal = match wait.until {
+            Wait::Bound => "bound",
+            Wait::Settled => "bound or finally rejected",
+            Wait::Attempted | Wait::None => "tried",
+        };
+        let unready = self.unready();
+        Err(Error::run(format!(
+            "{place}: timed out after {timeout} without progress; {unready} pods were not {goal}"
+        )))
     }
 
     /// Starts the wait's timeout again.

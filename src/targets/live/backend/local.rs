@@ -103,6 +103,10 @@ impl LocalServer {
                 ignoring(NOT_FOUND, self.store.delete(subject.reference(), at_once))
             }
             Write::Put(object) => self.store.put(object.clone()),
+            Write::PatchStatus(object) => {
+                let patch = json!({"status": object["status"]});
+                self.store.merge_patch(ObjectRef::of(object), &patch)
+            }
             Write::Ensure(object) => ignoring(CONFLICT, create(object)),
             Write::Remove(object) => {
                 ignoring(NOT_FOUND, self.store.delete(ObjectRef::of(object), false))

@@ -283,6 +283,10 @@ impl Backend {
         }
     }
 
+    pub fn patch_status(&mut self, object: &Object, context: WriteContext) {
+        self.send_object(object, Write::PatchStatus, context);
+    }
+
     pub fn delete_object(&mut self, object: &Object, context: WriteContext) {
         if matches!(object.body, Body::Namespace) {
             self.namespaces.remove(&object.key.name);

@@ -8,9 +8,8 @@ use tokio::sync::mpsc;
 
 use super::write::metadata_field;
 use crate::base::Error;
-use crate::k8s::api::{BIND_COMPLETED, SELECTED_NODE};
+use crate::k8s::api::{AnyObject, BIND_COMPLETED, SELECTED_NODE};
 use crate::k8s::kinds;
-use crate::k8s::names::HOSTNAME;
 use crate::k8s::provisioner::{stated_class, volume_for};
 use crate::targets::live::client::{ApiResult, Client, EVERYTHING, WatchEvent, if_found};
 
@@ -83,11 +82,10 @@ async fn provision(client: &Client, claim: &Value) -> ApiResult<()> {
     let (Some(node_name), Some(class_name)) = (node_name, stated_class(claim)) else {
         return Ok(());
     };
-    let node: Value = client.all(&kinds::NODE).get(node_name).await?.decode()?;
+    let node: AnyObject = client.all(&kinds::NODE).get(node_name).await?.decode()?;
     let classes = client.all(&kinds::STORAGE_CLASS);
     let class: Value = classes.get(class_name).await?.decode()?;
-    let hostname = node["metadata"]["labels"][HOSTNAME].as_str();
-    let Some(volume) = volume_for(claim, &class, hostname) else {
+    let Some(volume) = volume_for(claim, &class, Some(&node.metadata.labels)) else {
         return Ok(());
     };
     match client.all(&kinds::PERSISTENT_VOLUME).create(&volume).await {

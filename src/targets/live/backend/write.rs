@@ -16,6 +16,8 @@ pub(super) enum Write {
     Delete(NodeOrPod, GracePeriod),
     /// Creates or replaces an object of any kind.
     Put(Value),
+    /// Gives an existing object of any kind the status that it has here.
+    PatchStatus(Value),
     /// Creates an object of any kind unless it exists.
     Ensure(Value),
     /// Deletes an object of any kind.
@@ -59,6 +61,7 @@ impl Write {
             Self::CreateNode(manifest)
             | Self::CreatePod(manifest)
             | Self::Put(manifest)
+            | Self::PatchStatus(manifest)
             | Self::Ensure(manifest)
             | Self::Remove(manifest) => ObjectName {
                 kind: manifest["kind"].as_str().unwrap_or(""),
@@ -91,7 +94,7 @@ impl fmt::Display for Write {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = match self {
             Self::CreateNode(_) | Self::CreatePod(_) | Self::Put(_) | Self::Ensure(_) => "create",
-            Self::Patch(..) => "change",
+            Self::Patch(..) | Self::PatchStatus(_) => "change",
             Self::Delete(..) | Self::Remove(_) => "delete",
         };
         let ObjectName {

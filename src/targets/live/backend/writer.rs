@@ -94,9 +94,10 @@ impl Writer {
                     .await
                     .map(done)
             }
-            Write::Put(object) | Write::Ensure(object) | Write::Remove(object) => {
-                self.write_object(write, object).await
-            }
+            Write::Put(object)
+            | Write::PatchStatus(object)
+            | Write::Ensure(object)
+            | Write::Remove(object) => self.write_object(write, object).await,
         };
         outcome.map_err(|error| error.while_trying(write))
     }
@@ -181,7 +182,7 @@ impl Writer {
         defined.is_some_and(|time| time.elapsed() <= DEFINITION_DELAY)
     }
 
-    /// Carries out a `Put`, an `Ensure` or a `Remove`, whose object may be of any kind.
+    /// Carries out a write whose object may be of any kind.
     async fn write_object(&self, write: &Write, manifest: &Value) -> ApiResult<WriteOutcome> {
         let [version, kind] =
             ["apiVersion", "kind"].map(|field| manifest[field].as_str().unwrap_or(""));
@@ -190,6 +191,10 @@ impl Writer {
             return Ok(WriteOutcome::UnknownKind(format!("{version} {kind}")));
         };
         let address = Address::of_manifest(collection, manifest);
+        if matches!(write, Write::PatchStatus(_)) {
+            self.restore_status(&address, manifest).await?;
+            return Ok(WriteOutcome::Done);
+        }
         if matches!(write, Write::Remove(_)) {
             self.delete(&address, GracePeriod::Default).await?;
             let is_own_server = self.created_uids.is_none();

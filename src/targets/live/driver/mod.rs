@@ -121,7 +121,7 @@ impl<'a, 'run> Driver<'a, 'run> {
         loop {
             self.step_before(None).await?;
             self.catch_up()?;
-            let Wake::At(due) = self.sinks.script.poll(self.now, &mut orders)? else {
+            let Wake::At(due) = self.sinks.poll(self.now, &mut orders)? else {
                 return Ok(());
             };
             if orders.is_empty() {

@@ -115,6 +115,7 @@ impl Driver<'_, '_> {
                 self.pods.expect_deletion(pod);
             }
             Action::PutObject(object) => self.backend.put_object(&object, context),
+            Action::PatchStatus(object) => self.backend.patch_status(&object, context),
             Action::DeleteObject(object) => {
                 if matches!(object.body, Body::Namespace) {
                     self.pods.expect_deletions_in(&object.key.name);

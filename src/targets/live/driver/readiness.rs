@@ -30,7 +30,9 @@ impl Driver<'_, '_> {
                 instance,
                 placed_on: None,
                 ..
-            } if order.origin == Origin::Step || self.lockstep.is_some() => {
+            } if matches!(order.origin, Origin::Step | Origin::Controller)
+                || self.lockstep.is_some() =>
+            {
                 self.await_nodes(Some((*pod, instance))).await?;
             }
             Action::OpenWindow(_) => {

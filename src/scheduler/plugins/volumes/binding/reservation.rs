@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::node_fit::Choice;
 use crate::k8s::api::{self, BIND_COMPLETED, Claim, PersistentVolume, SELECTED_NODE};
-use crate::k8s::names::HOSTNAME;
-use crate::k8s::{Body, NodeInstance, NodeSelector, NodeSelectorTerm, Object, Requirement, kinds};
+use crate::k8s::{
+    Body, Labels, NodeInstance, NodeSelector, NodeSelectorTerm, Object, Requirement, kinds,
+};
 use crate::scheduler::framework::ObjectWrite;
 use crate::scheduler::plugins::volumes::storage::Storage;
 
@@ -17,8 +18,8 @@ pub(crate) struct VolumeReservation {
     to_provision: Vec<Assumed<Claim>>,
     /// The existing volumes that are set aside, each with its claim.
     volumes: Vec<(Assumed<PersistentVolume>, Arc<Claim>)>,
-    /// The host name label of the pod's node, to which new volumes are tied.
-    host: Option<String>,
+    /// The labels of the pod's node, to which or to whose zone new volumes are tied.
+    node_labels: Labels,
 }
 
 /// An object as the API server has it, and as later cycles are to see it.
@@ -35,8 +36,11 @@ impl VolumeReservation {
         node: &NodeInstance,
         storage: &mut Storage,
     ) -> Option<Self> {
+        if choices.is_empty() {
+            return None;
+        }
         let mut reservation = Self {
-            host: node.label(HOSTNAME).map(str::to_owned),
+            node_labels: node.labels.clone(),
             ..Self::default()
         };
         for &(claim, volume) in choices {
@@ -57,7 +61,7 @@ impl VolumeReservation {
                 reservation.to_provision.push(Assumed { stored, assumed });
             }
         }
-        (!choices.is_empty()).then_some(reservation)
+        Some(reservation)
     }
 
     /// Stores the changes, and does at once what the volume controller and a provisioner would do
@@ -73,7 +77,7 @@ impl VolumeReservation {
         for Assumed { assumed: claim, .. } in self.to_provision {
             let class = storage.classes.get(claim.class());
             if let Some(class) = class.filter(|_| is_still_unbound(&claim, storage)) {
-                let volume = provisioned_volume(&claim, class, self.host.as_deref());
+                let volume = provisioned_volume(&claim, class, &self.node_labels);
                 writes.extend(bind(&claim, None, set_aside_for(&claim, &volume), storage));
             }
         }
@@ -113,12 +117,12 @@ fn set_aside_for(claim: &Claim, volume: &PersistentVolume) -> PersistentVolume {
     set_aside
 }
 
-/// Returns the volume that a provisioner makes for a claim. Like the one that a run on a real
-/// scheduler gets, it is tied to the node with the host name `host`.
+/// Returns the volume that a provisioner makes for a claim. It is like the one that a run on a real
+/// scheduler gets.
 fn provisioned_volume(
     claim: &Claim,
     class: &api::StorageClass,
-    host: Option<&str>,
+    node_labels: &Labels,
 ) -> PersistentVolume {
     let name = format!("pvc-{}/{}", claim.metadata.namespace(), claim.metadata.name);
     let mut volume = PersistentVolume::default();
@@ -127,9 +131,10 @@ fn provisioned_volume(
         volume_handle: name.clone(),
         ..Default::default()
     });
-    volume.spec.node_affinity.required = host.map(|host| NodeSelector {
+    let domain = api::volume_domain(&class.provisioner, node_labels);
+    volume.spec.node_affinity.required = domain.map(|(key, value)| NodeSelector {
         node_selector_terms: vec![NodeSelectorTerm {
-            match_expressions: vec![Requirement::equals(HOSTNAME, host)],
+            match_expressions: vec![Requirement::equals(key, value)],
             match_fields: Vec::new(),
         }],
     });

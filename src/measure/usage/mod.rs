@@ -1,0 +1,231 @@
+//! Follows how full the cluster is over a whole run: the share of each resource that bound pods
+//! request, and the number of nodes in use. A terminating pod counts until it is gone.
+
+mod demands;
+mod level;
+
+use std::sync::Arc;
+
+use self::demands::Demands;
+use self::level::Level;
+use super::intervals::Intervals;
+use super::placement::{Requests, resource_order};
+use crate::base::{Moment, NodeId};
+use crate::k8s::{NodeInstance, PodInstance};
+use crate::results::{NODES_IN_USE, RunRecord, UsageRecord};
+
+/// The timeline's values are rounded to this many parts of one, which keeps the results small.
+const TIMELINE_RESOLUTION: f64 = 10_000.0;
+const ADDED: f64 = 1.0;
+const REMOVED: f64 = -1.0;
+
+pub(crate) struct Usage {
+    demands: Demands,
+    /// The nodes, by their ids. One that is gone is `None`.
+    nodes: Vec<Option<NodeUse>>,
+    /// The level of each resource, by its index in `demands`.
+    resources: Vec<Level>,
+    /// Its total is 1, so that its share is the number of nodes.
+    nodes_in_use: Level,
+    /// The areas of the levels from the run's start to the end of each interval.
+    intervals: Intervals<Areas>,
+}
+
+struct NodeUse {
+    allocatable: Arc<Requests>,
+    /// The pods other than DaemonSets' and static ones.
+    occupants: u32,
+}
+
+#[derive(Clone)]
+struct Areas {
+    until: Moment,
+    nodes_in_use: f64,
+    /// This lacks the resources that were first seen later.
+    resources: Vec<f64>,
+}
+
+impl Default for Usage {
+    fn default() -> Self {
+        let mut nodes_in_use = Level::default();
+        nodes_in_use.add_total(Moment::START, 1.0);
+        Self {
+            demands: Demands::default(),
+            nodes: Vec::new(),
+            resources: Vec::new(),
+            nodes_in_use,
+            intervals: Intervals::default(),
+        }
+    }
+}
+
+impl Usage {
+    /// Takes a node that was created or changed.
+    pub fn put_node(&mut self, now: Moment, node: NodeId, instance: &NodeInstance) {
+        self.end_intervals_before(now);
+        if self.nodes.len() <= node.index() {
+            self.nodes.resize_with(node.index() + 1, || None);
+        }
+        let mut occupants = 0;
+        if let Some(old) = self.nodes[node.index()].take() {
+            occupants = old.occupants;
+            self.count_allocatable(now, &old.allocatable, REMOVED);
+        }
+        let allocatable = self.demands.offer_of(instance);
+        self.count_allocatable(now, &allocatable, ADDED);
+        self.nodes[node.index()] = Some(NodeUse {
+            allocatable,
+            occupants,
+        });
+    }
+
+    /// Takes away a node with its `pods`, which count no longer even if their objects linger.
+    pub fn remove_node(&mut self, now: Moment, node: NodeId, pods: &[PodInstance]) {
+        self.end_intervals_before(now);
+        for pod in pods {
+            self.remove_pod(now, pod, node);
+        }
+        if let Some(old) = self.nodes.get_mut(node.index()).and_then(Option::take) {
+            self.count_allocatable(now, &old.allocatable, REMOVED);
+        }
+    }
+
+    #[inline]
+    pub fn add_pod(&mut self, now: Moment, pod: &PodInstance, node: NodeId) {
+        if let Some(occupants) = self.count_requests(now, pod, node, ADDED) {
+            *occupants += 1;
+            if *occupants == 1 {
+                self.nodes_in_use.add_used(now, ADDED);
+            }
+        }
+    }
+
+    pub fn remove_pod(&mut self, now: Moment, pod: &PodInstance, node: NodeId) {
+        if let Some(occupants) = self.count_requests(now, pod, node, REMOVED) {
+            *occupants -= 1;
+            if *occupants == 0 {
+                self.nodes_in_use.add_used(now, REMOVED);
+            }
+        }
+    }
+
+    /// Adds or removes a pod's requests, unless its node is gone. Returns the node's number of
+    /// occupants if the pod is one of them.
+    #[inline]
+    fn count_requests(
+        &mut self,
+        now: Moment,
+        pod: &PodInstance,
+        node: NodeId,
+        sign: f64,
+    ) -> Option<&mut u32> {
+        self.end_intervals_before(now);
+        let node = self.nodes.get_mut(node.index())?.as_mut()?;
+        let demand = self.demands.of_pod(pod);
+        for &(resource, amount) in &demand.requests {
+            level_of(resource, &mut self.resources).add_used(now, sign * amount);
+        }
+        demand.occupies_node.then_some(&mut node.occupants)
+    }
+
+    fn count_allocatable(&mut self, now: Moment, allocatable: &Requests, sign: f64) {
+        for &(resource, amount) in allocatable {
+            level_of(resource, &mut self.resources).add_total(now, sign * amount);
+        }
+    }
+
+    #[inline]
+    fn end_intervals_before(&mut self, now: Moment) {
+        while now > self.intervals.current_ends {
+            self.end_interval();
+        }
+    }
+
+    #[cold]
+    fn end_interval(&mut self) {
+        let areas = self.areas(self.intervals.current_ends);
+        self.intervals.push(areas, |[_, later]| later.clone());
+    }
+
+    fn areas(&mut self, until: Moment) -> Areas {
+        Areas {
+            until,
+            nodes_in_use: self.nodes_in_use.area(until),
+            resources: self
+                .resources
+                .iter_mut()
+                .map(|level| level.area(until))
+                .collect(),
+        }
+    }
+
+    /// Fills in the usage of `run`, which ended at `ended` and has its timeline already.
+    pub fn finish(mut self, ended: Moment, run: &mut RunRecord) {
+        self.end_intervals_before(ended);
+        let last = self.areas(ended);
+        let mut all_areas = self.intervals.done;
+        all_areas.push(last);
+        let mut resources: Vec<_> = self
+            .demands
+            .resources
+            .iter()
+            .zip(&self.resources)
+            .enumerate()
+            .collect();
+        resources.retain(|(_, (_, level))| level.has_had_total());
+        resources.sort_by_key(|(_, (name, _))| resource_order(name));
+        for (index, (name, level)) in resources {
+            let area_of = |areas: &Areas| areas.resources.get(index).copied().unwrap_or(0.0);
+            record(name, level, &all_areas, area_of, run);
+        }
+        record(
+            NODES_IN_USE,
+            &self.nodes_in_use,
+            &all_areas,
+            |areas| areas.nodes_in_use,
+            run,
+        );
+    }
+}
+
+#[inline]
+fn level_of(resource: usize, levels: &mut Vec<Level>) -> &mut Level {
+    if levels.len() <= resource {
+        levels.resize_with(resource + 1, Level::default);
+    }
+    &mut levels[resource]
+}
+
+/// Adds a level's figures to `run`, and its series too if it ever rose above zero.
+fn record(
+    name: &str,
+    level: &Level,
+    all_areas: &[Areas],
+    area_of: impl Fn(&Areas) -> f64,
+    run: &mut RunRecord,
+) {
+    let peak = level.peak();
+    // A run that takes no time has only its last state. Rounding must not lift a mean above the peak.
+    let mean_of = |area: f64, seconds: f64| {
+        if seconds > 0.0 {
+            (area / seconds).min(peak)
+        } else {
+            level.share()
+        }
+    };
+    let mut series = Vec::new();
+    let mut since = Moment::START;
+    let mut area = 0.0;
+    for areas in all_areas {
+        let mean = mean_of(area_of(areas) - area, (areas.until - since).seconds());
+        series.push((mean * TIMELINE_RESOLUTION).round() / TIMELINE_RESOLUTION);
+        since = areas.until;
+        area = area_of(areas);
+    }
+    let mean = mean_of(area, since.since_start().seconds());
+    run.usage
+        .insert(name.to_owned(), UsageRecord { mean, peak });
+    if peak > 0.0 {
+        run.timeline.usage.insert(name.to_owned(), series);
+    }
+}
