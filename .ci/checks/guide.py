@@ -39,3 +39,10 @@ spread, packed = (
 )
 print(f"nodes in use: {spread} by default, {packed} packed")
 assert max(packed) <= 0.75 * min(spread)
+
+replaced = load("zone/results.json")["runs"][0]["pods"]["scheduled"]
+lost_nodes = {it["metadata"]["name"] for it in nodes if "zone-a" in it["metadata"]["labels"].values()}
+lost_pods = [it for it in pods if it["spec"]["nodeName"] in lost_nodes]
+replaceable = sum(it["metadata"]["ownerReferences"][0]["kind"] == "ReplicaSet" for it in lost_pods)
+print(f"{replaced} of the {replaceable} ReplicaSets' pods in the lost zone came back")
+assert replaced == replaceable > 0

@@ -5,7 +5,9 @@ set -euo pipefail
 
 root=$PWD
 binaries=${SCHEDBENCH_BIN_DIR:-$("$SCHEDBENCH" setup)}
-PATH=$(dirname "$SCHEDBENCH"):$binaries:$PATH
+helm=$root/target/ci-tools/helm
+[ -x "$helm/bin/helm" ] || micromamba create --quiet --yes --prefix "$helm" --channel conda-forge kubernetes-helm
+PATH=$(dirname "$SCHEDBENCH"):$binaries:$helm/bin:$PATH
 work=$(mktemp -d)
 cd "$work"
 export KUBECONFIG=$work/prod.kubeconfig
@@ -38,4 +40,16 @@ for form in cluster.json dump.json dump.yaml shareable.json; do
   printf 'apiVersion: schedbench/v1\nkind: Scenario\nsteps: [snapshot: {from: %s}]\n' "$form" >keep.yaml
   schedbench run keep.yaml --out "kept-$form" --placements "$form.csv" >/dev/null
 done
+
+# The guide's packing must keep whole nodes free for trainers, even where CPU and memory would not tell the nodes apart.
+cat >gpus.yaml <<'YAML'
+apiVersion: schedbench/v1
+kind: Scenario
+steps:
+  - nodes: {name: gpu, count: 8, capacity: {cpu: 128, memory: 1Ti, nvidia.com/gpu: 8}}
+  - pods: {name: infer, count: 32, deployments: 4, requests: {cpu: 500m, memory: 2Gi, nvidia.com/gpu: 1}}
+  - pods: {name: trainer, count: 4, requests: {cpu: 8, nvidia.com/gpu: 8}}
+expect: [{metric: pods.unscheduled, max: 0}]
+YAML
+schedbench run gpus.yaml --scheduler-config binpack.yaml --out gpus >/dev/null
 python3 "$root/.ci/checks/guide.py"

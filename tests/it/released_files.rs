@@ -85,17 +85,14 @@ fn a_calibrated_model_and_its_results_keep_every_field_and_price() {
             0,
         )
         .remove(0);
-    for pointer in [
-        "/provenance/costModel",
-        "/work/attempts",
-        "/groups/1/latency/min",
-    ] {
+    for pointer in ["/provenance/costModel", "/work/attempts"] {
         assert_holds(
             run.pointer(pointer).unwrap(),
             stored["runs"][0].pointer(pointer).unwrap(),
             pointer,
         );
     }
+    assert_same_lone_latency(&run, &stored["runs"][0]);
 }
 
 #[test]
@@ -219,13 +216,19 @@ fn the_scenario_and_the_cost_model_mean_what_they_meant() {
     // The scenario drains pods that have no owner. The release put them back, and now they are lost.
     assert_eq!(run["lostPods"]["drained"], run["lostPods"]["total"]);
     assert!(crate::support::warning_codes(&run).contains(&"drained-without-owner"));
-    // These pods arrive alone, so their latency is one cycle and one bind at the file's prices.
+    assert_same_lone_latency(&run, &stored);
+}
+
+/// The pods of this group arrive alone, so their latency is one cycle and one bind at the prices of
+/// the run's cost model.
+#[track_caller]
+fn assert_same_lone_latency(run: &Value, stored: &Value) {
     let latency = |run: &Value| run["groups"][2]["latency"]["mean"].as_f64().unwrap();
     assert!(
-        (latency(&run) / latency(&stored) - 1.0).abs() < 0.01,
+        (latency(run) / latency(stored) - 1.0).abs() < 0.01,
         "{} and {}",
-        latency(&run),
-        latency(&stored)
+        latency(run),
+        latency(stored)
     );
 }
 

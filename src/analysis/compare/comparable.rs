@@ -117,7 +117,10 @@ impl Comparability {
         estimator: Estimator,
         change: &mut Change,
     ) -> Option<SetAside> {
-        let is_of_scheduler = metric.unit().is_timed() && metric.topic() != Topic::SimulatorSpeed;
+        // A workload's recovery is made of tolerations, grace periods and start-ups, so a change to
+        // the workload is just what such a figure is meant to judge.
+        let is_of_scheduler = metric.unit().is_timed()
+            && !matches!(metric.topic(), Topic::SimulatorSpeed | Topic::Workloads);
         if !is_of_scheduler || metric.item(List::Extenders).is_some() {
             return None;
         }

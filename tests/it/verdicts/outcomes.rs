@@ -101,7 +101,7 @@ steps:
         1,
     );
     assert!(
-        conclusion(&printed).starts_with("regressed. ledger is no longer fully placed"),
+        conclusion(&printed).starts_with("regressed. ledger is not fully placed"),
         "{printed}"
     );
     let run = &json(&workspace, "after/results.json")["runs"][0];

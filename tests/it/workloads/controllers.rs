@@ -166,5 +166,8 @@ fn a_stateful_pod_comes_back_under_its_name_in_the_zone_of_its_volume() {
         ("db-0", "near-0")
     );
     // The name is free only when the old pod's grace period is over.
-    assert_eq!(played.arrivals("db"), [0, 30]);
+    assert_eq!(
+        (again.arrived - played.pods[0].ended.unwrap()).round(),
+        30.0
+    );
 }

@@ -58,7 +58,8 @@ fn each_kind_of_owner_meets_a_lost_zone_in_its_own_way() {
         node("b"),
         owned("web-x", "ReplicaSet", "web", "a"),
         owned("db-0", "StatefulSet", "db", "a"),
-        owned("agent-x", "DaemonSet", "agent", "a"),
+        owned("agent-x", "DaemonSet", "agent", "a")
+            .replace("nodeName", "tolerations: [operator: Exists], nodeName"),
         pod("debug", "", "nodeName: a"),
     ];
     let played = after_dump(&items, "- outage: {nodes: cluster, zone: a}", 0);

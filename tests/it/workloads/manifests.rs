@@ -87,8 +87,8 @@ fn generated_nodes_have_an_operating_system_and_an_architecture() {
     let played = play(
         &format!(
             "{NODES}\n{arm}\n- create: [{}, {}]",
-            on("x", "amd64"),
-            on("y", "arm64")
+            on("usual", "amd64"),
+            on("cheap", "arm64")
         ),
         0,
     );
