@@ -4,6 +4,7 @@
 mod admission;
 pub(crate) mod api;
 mod body;
+mod cordon;
 mod default_class;
 mod defaulting;
 mod duration;
@@ -28,6 +29,7 @@ mod volume_binder;
 
 pub(crate) use admission::Admission;
 pub(crate) use body::Body;
+pub(crate) use cordon::sync_cordon_taint;
 pub(crate) use duration::{parse_duration, spell_duration};
 pub(crate) use instance::{NodeInstance, PodInstance, RequestOverrides};
 pub(crate) use list::manifests_in;

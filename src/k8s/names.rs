@@ -20,6 +20,7 @@ pub(crate) const PLATFORM_LABELS: [(&str, &str); 2] = [(OS, "linux"), (ARCH, "am
 
 /// The taints of a node that is not ready, and of one that does not answer.
 pub(crate) const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
+pub(crate) const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 pub(crate) const UNREACHABLE_TAINT: &str = "node.kubernetes.io/unreachable";
 
 /// The features that a node can declare in its status, and that a pod can need.

@@ -31,6 +31,7 @@ fn workload_record(report: &OwnerReport<'_>, group: &str, ended: Moment) -> Work
         ready: state.ready.into(),
         disrupted: state.disrupted,
         finished: state.finished,
+        failed: state.has_failed,
         fewest_ready: history
             .fewest
             .unwrap_or(state.ready)
@@ -38,7 +39,7 @@ fn workload_record(report: &OwnerReport<'_>, group: &str, ended: Moment) -> Work
             .into(),
         went_down: report.is_service && (history.went_down || lacks_every_pod),
         recovery_time: history.longest_recovery(ended).seconds(),
-        recovered: !history.is_recovering(),
+        recovered: !history.is_recovering() && !state.has_failed,
         time_below_budget: report.budget.map(|budget| budget.time_below.seconds()),
         ended_below_budget: report.budget.is_some_and(|budget| budget.is_below),
         zones: report.zones.map(|zones| zones as u64),

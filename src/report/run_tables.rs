@@ -5,7 +5,7 @@
 //! run. A gate is one of a scenario's `expect` checks.
 
 use super::table::{Cell, Table, Tone};
-use super::{summary, text};
+use super::{summary, text, workloads};
 use crate::analysis::Case;
 use crate::results::live::LiveRecord;
 use crate::results::{PodFigures, RunRecord, VerbRecord, Verdict};
@@ -79,6 +79,7 @@ pub(super) fn overview(cases: &[Case]) -> Table {
             Cell::number(has_repeats.then_some(case.runs.len() as f64)),
         ];
         row.extend(pod_cells(median));
+        row.extend(workloads::overview_cells(case));
         row.push(Cell::text(limit));
         rows.push(row);
     }
@@ -93,6 +94,7 @@ pub(super) fn overview(cases: &[Case]) -> Table {
     let title = format!("Runs ({})", conditions.join("; "));
     let mut header = vec!["Run", "Target", "Status", "Repeats"];
     header.extend(POD_COLUMNS);
+    header.extend(workloads::OVERVIEW_COLUMNS);
     header.push("API client");
     Table::new(title, &header, rows).without_empty_columns()
 }

@@ -4,16 +4,17 @@ use std::cmp::Reverse;
 
 use super::table::{Cell, Table, Tone};
 use super::text;
+use crate::analysis::Case;
 use crate::results::{AvailabilityRecord, LostPods, RunRecord, WorkloadRecord};
 
-/// Returns a row for each workload that was disrupted or lacks pods, worst first.
+/// Returns a row for each workload that lost or lacks pods, worst first.
 pub(super) fn troubled(run: &RunRecord, max_rows: usize) -> Table {
     let workloads = run
         .workloads
         .iter()
         .filter(|workload| is_troubled(workload));
     table(
-        "Workloads that were disrupted or lack pods",
+        "Workloads that lost or lack pods",
         workloads.collect(),
         max_rows,
     )
@@ -26,6 +27,7 @@ pub(super) fn all(run: &RunRecord, max_rows: usize) -> Table {
 
 fn is_troubled(workload: &WorkloadRecord) -> bool {
     workload.disrupted > 0
+        || workload.recovery_time > 0.0
         || workload.pending > 0
         || workload.went_down
         || workload.ended_below_budget
@@ -99,6 +101,22 @@ fn time_cell(seconds: Option<f64>, has_ended: bool, words: &str) -> Cell {
     } else {
         Cell::figure(seconds, |_| words.to_owned()).with_tone(Tone::Bad)
     }
+}
+
+/// The headings of the cells that [`overview_cells`] returns.
+pub(super) const OVERVIEW_COLUMNS: [&str; 2] = ["Workloads down", "Recovery"];
+
+/// Returns the worst of a case's repeats. The cells are empty if no workload lost a pod.
+pub(super) fn overview_cells(case: &Case) -> [Cell; 2] {
+    let records = || case.runs.iter().filter_map(|run| run.availability.as_ref());
+    let has_recovered = records().all(|all| all.workloads_not_recovered == 0);
+    let longest = records().map(|all| all.recovery_time).fold(0.0, f64::max);
+    let down = records().map(|all| all.workloads_down).max().unwrap_or(0);
+    let has_lost_pods = longest > 0.0 || !has_recovered;
+    [
+        Cell::number((has_lost_pods || down > 0).then_some(down as f64)).highlight_if_positive(),
+        time_cell(has_lost_pods.then_some(longest), has_recovered, "never"),
+    ]
 }
 
 /// Sums up the workloads in one line, which is empty if nothing happened to any.

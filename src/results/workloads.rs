@@ -20,6 +20,8 @@ pub(crate) struct WorkloadRecord {
     pub disrupted: u64,
     /// The pods that ran for their lifetime in the whole run.
     pub finished: u64,
+    /// Whether the workload is a Job that has failed.
+    pub failed: bool,
     /// The fewest ready pods at any time after they had come up.
     pub fewest_ready: u64,
     /// Whether the workload was left without a ready pod while it wanted one.

@@ -55,8 +55,8 @@ def priority_class(name: str, value: int, **fields: str) -> Json:
     return manifest("scheduling.k8s.io/v1", "PriorityClass", name, value=value, **fields)
 
 
-def spread(app: str, key: str = ZONE) -> Json:
-    constraint = {"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule"}
+def spread(app: str, **policies: str) -> Json:
+    constraint = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", **policies}
     return {"topologySpreadConstraints": [{**constraint, "labelSelector": selector(app)}]}
 
 
@@ -188,6 +188,21 @@ SCENARIOS: dict[str, list[Json]] = {
         nodes("w", 1, cpu=8),
         create(workload("Deployment", "web", replicas=8)),
         create(workload("Deployment", "web", {"cpu": "9"}, replicas=8)),
+    ],
+    "scaling-a-stuck-rollout": [
+        nodes("w", 1, cpu=16),
+        create(workload("Deployment", "web", replicas=4)),
+        create(workload("Deployment", "web", {"cpu": "99"}, replicas=4)),
+        create(workload("Deployment", "web", {"cpu": "99"}, replicas=12)),
+        create(workload("Deployment", "web", replicas=12)),
+    ],
+    "drained-zone": [
+        nodes("w", 3, cpu=4, zones=3),
+        create(
+            workload("Deployment", "honours", spread("honours", nodeTaintsPolicy="Honor"), replicas=3),
+            workload("Deployment", "ignores", spread("ignores"), replicas=3),
+        ),
+        {"drain": {"nodes": "w", "zone": "zone-1"}},
     ],
     "scaling": [
         nodes("w", 1, cpu=8),

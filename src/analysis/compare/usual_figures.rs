@@ -19,6 +19,8 @@ const COSTS: [&str; 3] = [
     "live.processes.kube-scheduler.peakMemoryBytes",
     "live.requestsPerPod",
 ];
+/// With more workloads than this, a comparison shows only their sums.
+const MAX_WORKLOADS_SHOWN: usize = 20;
 /// The phases of binding. They run concurrently with later scheduling cycles, so they are no part
 /// of a run's `timeSpent`.
 const BINDING: [&str; 2] = [
@@ -166,6 +168,12 @@ fn figures_over_time(run: &RunRecord) -> IndexMap<String, f64> {
         figures.insert("availability.recoveryTime".to_owned(), all.recovery_time);
         if let Some(time) = all.time_below_budget {
             figures.insert("availability.timeBelowBudget".to_owned(), time);
+        }
+    }
+    if run.workloads.len() <= MAX_WORKLOADS_SHOWN {
+        for workload in &run.workloads {
+            let name = format!("workloads.{}.fewestReady", workload.name);
+            figures.insert(name, workload.fewest_ready as f64);
         }
     }
     if run.was_fuller_before_end() {

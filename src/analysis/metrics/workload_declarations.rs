@@ -22,6 +22,7 @@ fn workload(name: &str, record: &WorkloadRecord) -> Entry {
         figure("ready", Count, Higher, record.ready),
         figure("disrupted", Count, Lower, record.disrupted),
         figure("finished", Count, Higher, record.finished),
+        figure("failed", Count, Lower, record.failed),
         figure("fewestReady", Count, Higher, record.fewest_ready),
         figure("wentDown", Count, Lower, record.went_down),
         time("recoveryTime", Some(record.recovery_time), record.recovered),

@@ -1,5 +1,6 @@
 //! Finds the numbers that selectors compare with `Gt` and `Lt`. Their pseudonyms must be numbers
-//! too, in the same order, so that the comparisons come out as before.
+//! too, in the same order, so that the comparisons come out as before. The same goes for the
+//! ordinals in the names of a StatefulSet's pods, which start in that order.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,6 +20,7 @@ pub(crate) struct ComparedNumbers {
     by_key: FxHashMap<String, FxHashSet<String>>,
     /// The keys that some requirement compares with `Gt` or `Lt`.
     compared_keys: FxHashSet<String>,
+    ordinals: FxHashSet<String>,
 }
 
 impl ComparedNumbers {
@@ -30,6 +32,13 @@ impl ComparedNumbers {
                 }
             }
             Value::Object(fields) => {
+                if value["ownerReferences"][0]["kind"] == "StatefulSet"
+                    && let Some((_, ordinal)) = value["name"]
+                        .as_str()
+                        .and_then(|name| name.rsplit_once('-'))
+                {
+                    self.ordinals.insert(ordinal.to_owned());
+                }
                 if let Some(key) = value["key"].as_str() {
                     if matches!(value["operator"].as_str(), Some("Gt" | "Lt")) {
                         self.compared_keys.insert(key.to_owned());
@@ -71,7 +80,7 @@ impl ComparedNumbers {
             .compared_keys
             .iter()
             .filter_map(|key| self.by_key.get(key));
-        for text in compared.flatten() {
+        for text in compared.flatten().chain(&self.ordinals) {
             if let Ok(number) = text.parse() {
                 spellings.entry(number).or_default().insert(text);
             }

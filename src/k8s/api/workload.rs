@@ -111,6 +111,7 @@ api_types! {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 pub(crate) enum UpdateKind {
     #[default]
+    #[serde(alias = "")]
     RollingUpdate,
     Recreate,
     OnDelete,
@@ -119,6 +120,7 @@ pub(crate) enum UpdateKind {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
 pub(crate) enum PodManagementPolicy {
     #[default]
+    #[serde(alias = "")]
     OrderedReady,
     Parallel,
 }

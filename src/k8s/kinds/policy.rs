@@ -7,7 +7,11 @@ use super::common::{METADATA, NAME_AND_NAMESPACE};
 use super::kept_fields::KeptFields;
 use super::kind::{Decoder, Kind, Relevance};
 use super::shared_cluster::{Creation, Removal};
+use crate::base::Result;
+use crate::k8s::api;
 use crate::k8s::body::Body;
+use crate::k8s::pods_or_percent::PodsOrPercent;
+use crate::k8s::reader::Reader;
 
 pub(crate) static NAMESPACE: Kind = Kind::cluster_scoped("v1", "Namespace", "namespaces")
     .short_name("ns")
@@ -68,11 +72,26 @@ pub(crate) static DISRUPTION_BUDGET: Kind =
     Kind::namespaced("policy/v1", "PodDisruptionBudget", "poddisruptionbudgets")
         .short_name("pdb")
         .with_status()
-        .read_by_scheduler(
-            Decoder::Object(|reader| reader.read().map(Body::DisruptionBudget)),
-            &BUDGET_FIELDS,
-        )
+        .read_by_scheduler(Decoder::Object(decode_budget), &BUDGET_FIELDS)
         .in_shared_cluster(Creation::Isolated, Removal::LISTED_IF_ALLOWED);
+
+fn decode_budget(reader: &mut Reader<'_>) -> Result<Body> {
+    let budget: api::DisruptionBudget = reader.read()?;
+    let place = reader.document.place.key("spec");
+    let limits = [budget.spec.min_available, budget.spec.max_unavailable];
+    reader.faults.require(
+        limits.contains(&None),
+        &place,
+        "it has both `minAvailable` and `maxUnavailable`; keep one",
+    );
+    let is_too_high = |limit| matches!(limit, Some(PodsOrPercent::Percent(101..)));
+    reader.faults.require(
+        !limits.into_iter().any(is_too_high),
+        &place,
+        "use a percentage of at most 100%",
+    );
+    Ok(Body::DisruptionBudget(budget))
+}
 
 static BUDGET_FIELDS: KeptFields = KeptFields::listed(&[]).and_parts_of(&[
     ("metadata", &NAME_AND_NAMESPACE),

@@ -1,6 +1,7 @@
 //! The kinds that own or select pods. The scheduler reads the selectors of some of them, to find
 //! the pods among which its default constraints spread a new pod. A snapshot also keeps the fields
-//! that say how a lost pod is replaced.
+//! that say how a lost pod is replaced. DaemonSets and Jobs are declared as the scheduler's input only
+//! so that snapshots keep them, and no scheduler is given one.
 
 use serde_json::{Value, json};
 

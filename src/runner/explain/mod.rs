@@ -204,11 +204,20 @@ fn load_objects(
         !is_storage || of_dump.iter().all(|stored| stored.key != object.key)
     });
     let mut volumes = VolumeBinder::default();
-    for object in of_dump.into_iter().chain(of_pod) {
+    let mut put = |object| {
         let object = admission.admit_object(object);
         admission.observe(&object, ObjectChange::Put);
-        volumes.observe(&object);
         scheduler.put_object(&object, NOW);
+        object
+    };
+    for object in of_dump.into_iter().map(&mut put) {
+        // A claim of the dump stays as the cluster has left it, bound or not.
+        if !matches!(object.body, Body::Claim(_)) {
+            volumes.observe(&object);
+        }
+    }
+    for object in of_pod.into_iter().map(&mut put) {
+        volumes.observe(&object);
     }
     for object in volumes.bind_claims()? {
         scheduler.put_object(&object, NOW);

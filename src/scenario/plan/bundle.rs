@@ -164,8 +164,7 @@ pub(super) fn move_to_namespace(manifest: &mut Value, from: Option<&str>, namesp
 fn is_workload(kind: &Kind, manifest: &Value) -> bool {
     match kind.name {
         "ReplicaSet" | "ReplicationController" | "StatefulSet" => {
-            let spec = &manifest["spec"];
-            !spec["template"]["spec"].is_null() || spec["replicas"].as_u64().unwrap_or(0) > 0
+            !manifest["spec"]["template"]["spec"].is_null()
         }
         name => name == "CronJob" || WorkloadManifest::KINDS.contains(&name),
     }
@@ -191,7 +190,7 @@ fn unmodelled_effect(manifest: &Value) -> Option<&'static str> {
             Some("changes the requests of pods")
         }
         "ScaledObject" => Some("sets the replicas of a workload"),
-        _ if !is_built_in(manifest) && (spec["replicas"].is_u64() || has_containers(spec)) => {
+        _ if !is_built_in(manifest) && describes_pods(spec) => {
             Some("makes pods through an operator")
         }
         _ => None,
@@ -210,8 +209,15 @@ fn has_rule_for_new_pods(value: &Value) -> bool {
     is_rule || any_part(value, has_rule_for_new_pods)
 }
 
-fn has_containers(value: &Value) -> bool {
-    value["containers"][0]["image"].is_string() || any_part(value, has_containers)
+/// Returns whether a number of pods, their containers or their requests are anywhere in `value`.
+fn describes_pods(value: &Value) -> bool {
+    let requests = &value["resources"]["requests"];
+    value["replicas"].is_u64()
+        || value["instances"].is_u64()
+        || value["containers"][0]["image"].is_string()
+        || !requests["cpu"].is_null()
+        || !requests["memory"].is_null()
+        || any_part(value, describes_pods)
 }
 
 fn any_part(value: &Value, test: fn(&Value) -> bool) -> bool {

@@ -16,7 +16,7 @@ use crate::base::limits::MAX_PADDING_BYTES;
 use crate::input::{Decoding, Document, Faults, Place, ShortOrLong, Written};
 use crate::k8s::merge::append;
 use crate::k8s::names::{self, HOSTNAME, PLATFORM_LABELS};
-use crate::k8s::{NodeInstance, NodeTemplate, Quantity};
+use crate::k8s::{NodeInstance, NodeTemplate, Quantity, sync_cordon_taint};
 use crate::scenario::spec::{NodeKindSpec, NodesSpec, TaintSpec};
 
 const MAX_PADDING: Quantity = Quantity::from_units(MAX_PADDING_BYTES);
@@ -119,6 +119,9 @@ fn common_manifest(
     add_capacity(&mut node, &spec.capacity, &place.key("capacity"), faults);
     add_labels(&mut node, &spec.labels, &place.key("labels"), faults);
     add_taints(&mut node, &spec.taints, &place.key("taints"), faults);
+    if spec.unschedulable {
+        sync_cordon_taint(&mut node);
+    }
     if let Some(size) = &spec.padding {
         let bytes = faults.at(&place.key("padding"), padding_bytes(size))?;
         pad(&mut node, bytes);

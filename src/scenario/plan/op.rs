@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::owner::{Apply, OwnedPodsMeasured};
+use super::quota::Quota;
 use super::source::{AnySource, Maker, NodeGroupId, PodSource, Source, Timetable};
 use crate::base::{GroupId, Span, WindowId};
 use crate::input::Place;
@@ -27,6 +28,8 @@ pub(crate) enum Op {
     Start(ControllerSpec),
     /// Tells the owners of a pod group what to do from now on. Their controllers do it.
     Apply(Apply),
+    /// Puts a ResourceQuota in force. The run stops where the quota would refuse a pod or a claim.
+    ApplyQuota(Quota),
     /// Keeps the owners of a pod group from creating any pod that they do not have yet.
     StopOwners(GroupId),
     /// Says which of the pods that owners create from now on are measured.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::source::{Maker, NewPod};
 use crate::base::{GroupId, OwnerId, Span};
+use crate::k8s::Labels;
 use crate::k8s::api::{UpdateStrategy, WorkloadSpec};
 use crate::k8s::names::DEFAULT_NAMESPACE;
 use crate::scenario::snapshot::KeptClaims;
@@ -94,6 +95,8 @@ pub(crate) struct Desired {
     pub make: Option<Maker<NewPod>>,
     /// Whether the owner's present pods are of an earlier template.
     pub outdates_pods: bool,
+    /// The labels that only the pods of this template have.
+    pub revision_labels: Labels,
     pub strategy: UpdateStrategy,
     pub daemon_nodes: DaemonNodes,
 }
@@ -121,6 +124,8 @@ pub(crate) struct Apply {
     /// How long after its bind a pod of the group is ready.
     pub startup: Span,
     pub owners: Vec<(OwnerId, Arc<Desired>)>,
+    /// Makes the group's pods from now on, if the step has changed their template.
+    pub revised_make: Option<Maker<NewPod>>,
 }
 
 /// Which of the pods that owners create are measured, while a window is open.

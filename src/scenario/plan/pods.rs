@@ -43,8 +43,11 @@ pub(super) struct Revision {
     pub count: u64,
     /// How long after its bind a pod is ready.
     pub startup: Span,
-    /// The first revision has the number 1.
+    /// The first revision has the number 1. A rollback returns to an earlier number.
     pub number: u32,
+    /// The pod template of each revision so far, by its number less one. It is null where a
+    /// `rollingUpdate` step made the revision.
+    pub history: Vec<Value>,
     /// The step that made this revision.
     pub place: Place,
 }
@@ -342,6 +345,13 @@ impl Revision {
             selector,
         })
     }
+}
+
+/// Returns those of a pod's labels that tell its revision from others.
+pub(super) fn revision_labels_of(pod: &PodTemplate) -> Labels {
+    let mut labels = pod.pod.metadata.labels.clone();
+    labels.retain(|key, _| [TEMPLATE_HASH, REVISION_HASH].contains(&key.as_str()));
+    labels
 }
 
 fn whole_seconds(period: &Written<Span>) -> Result<u64, String> {

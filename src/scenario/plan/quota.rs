@@ -1,5 +1,7 @@
 //! A ResourceQuota that a step has applied, and how much of it a pod would use.
 
+use serde_json::Value;
+
 use super::not_modelled::not_modelled;
 use crate::base::Error;
 use crate::input::Place;
@@ -111,7 +113,23 @@ fn is_in_scope(pod: &PodInstance, scope: &ScopeRequirement) -> bool {
         ("PriorityClass", "NotIn") => !scope.values.contains(class),
         ("PriorityClass", "Exists") => !class.is_empty(),
         ("PriorityClass", _) => class.is_empty(),
+        ("CrossNamespacePodAffinity", _) => {
+            names_namespaces(&pod.template.manifest["spec"]["affinity"])
+        }
         // Counting a pod too many can only refuse a run, and cannot falsify one.
         _ => true,
+    }
+}
+
+/// Returns whether an affinity term anywhere within `value` reaches into other namespaces.
+fn names_namespaces(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(names_namespaces),
+        Value::Object(fields) => {
+            value["namespaces"][0].is_string()
+                || value["namespaceSelector"].is_object()
+                || fields.values().any(names_namespaces)
+        }
+        _ => false,
     }
 }

@@ -9,18 +9,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::op::Op;
 use super::owner::{OwnedPodsMeasured, Owner};
-use super::quota::Quota;
 use super::source::NodeGroupId;
 use crate::base::limits::MAX_INCLUDED_BYTES;
 use crate::base::{GroupId, OwnerId, Result, Seed, Warnings, WindowId};
 use crate::dump::{Keep, Manifests, files_of, read_objects};
 use crate::input::{self, Decoding, Document, Faults, Place};
-use crate::k8s::{MinorVersion, NodeTemplate, PodTemplate};
+use crate::k8s::{MinorVersion, NodeTemplate, ObjectKey, PodTemplate};
 
 /// The ops of a run, and the facts about them that planning collected.
 #[derive(Default)]
@@ -32,10 +31,8 @@ pub(crate) struct Workload {
     pub node_groups: Vec<String>,
     /// The workloads that own pods, by [`OwnerId`].
     pub owners: Vec<Owner>,
-    /// The names in `owners`.
-    pub(super) owner_names: FxHashSet<String>,
-    /// The ResourceQuotas of all steps. A run stops where one of them would refuse a pod.
-    pub quotas: Vec<Quota>,
+    /// The owners by the names that they were given, which several may share.
+    pub(super) owners_by_name: FxHashMap<String, Vec<OwnerId>>,
     /// The windows' names, by [`WindowId`].
     pub windows: Vec<String>,
     /// A pod of each kind that will be created, for targets to check beforehand.
@@ -79,19 +76,36 @@ impl Workload {
         GroupId::new(self.pod_groups.len() - 1)
     }
 
-    /// Adds an owner. If its name is taken, its kind is put in front, and then a number behind.
-    pub fn add_owner(&mut self, mut owner: Owner) -> OwnerId {
-        let with_kind = format!("{}/{}", owner.kind.to_lowercase(), owner.name);
-        let mut number = 1;
-        while !self.owner_names.insert(owner.name.clone()) {
-            owner.name = match number {
-                1 => with_kind.clone(),
-                _ => format!("{with_kind}-{number}"),
-            };
-            number += 1;
-        }
+    /// Adds an owner. Owners that share a name all get their kind in front of it, so that no gate can
+    /// read one for another. Those that share their kind too get a number behind.
+    pub fn add_owner(&mut self, owner: Owner) -> OwnerId {
+        let id = OwnerId::new(self.owners.len());
+        let name = owner.name.clone();
         self.owners.push(owner);
-        OwnerId::new(self.owners.len() - 1)
+        let namesakes = self.owners_by_name.entry(name.clone()).or_default();
+        namesakes.push(id);
+        if namesakes.len() > 1 {
+            let mut count_by_kind = FxHashMap::<String, u32>::default();
+            for namesake in namesakes {
+                let owner = &mut self.owners[namesake.index()];
+                let count = count_by_kind.entry(owner.kind.clone()).or_default();
+                *count += 1;
+                owner.name = format!("{}/{name}", owner.kind.to_lowercase());
+                if *count > 1 {
+                    owner.name += &format!("-{count}");
+                }
+            }
+        }
+        id
+    }
+
+    /// Returns the owner that a workload's kind, namespace and name stand for, if a step has made it.
+    pub fn find_owner(&self, key: &ObjectKey) -> Option<OwnerId> {
+        let name = Owner::qualified_name(&key.namespace, &key.name);
+        self.owners_by_name.get(&name)?.iter().copied().find(|id| {
+            let owner = &self.owners[id.index()];
+            owner.kind == key.kind && owner.is_real()
+        })
     }
 
     pub fn add_node_group(&mut self, name: String) -> NodeGroupId {

@@ -9,7 +9,7 @@ use crate::k8s::api::{
     ApiType, PodSpec, TaintEffect, Toleration, UpdateKind, UpdateStrategy, WorkloadSpec,
 };
 use crate::k8s::merge::append;
-use crate::k8s::names::{NOT_READY_TAINT, UNREACHABLE_TAINT};
+use crate::k8s::names::{CORDON_TAINT, NOT_READY_TAINT, UNREACHABLE_TAINT};
 use crate::k8s::{LabelSelector, Manifest, PodTemplate, PodsOrPercent};
 
 /// The fields of a Job that decide when it ends, and that are not modelled.
@@ -25,7 +25,7 @@ const DAEMON_TOLERATIONS: [(&str, TaintEffect); 6] = [
         TaintEffect::NoSchedule,
     ),
     ("node.kubernetes.io/pid-pressure", TaintEffect::NoSchedule),
-    ("node.kubernetes.io/unschedulable", TaintEffect::NoSchedule),
+    (CORDON_TAINT, TaintEffect::NoSchedule),
 ];
 /// A DaemonSet's pod on the host's network tolerates this taint too.
 const NETWORK_TOLERATION: (&str, TaintEffect) = (
@@ -146,7 +146,12 @@ impl WorkloadManifest {
         }
         let is_zero = |limit: Option<PodsOrPercent>| limit.is_some_and(PodsOrPercent::is_zero);
         let limits = strategy.rolling_update;
-        if is_zero(limits.max_surge) && is_zero(limits.max_unavailable) {
+        let has_no_surge =
+            is_zero(limits.max_surge) || (self.kind == "DaemonSet" && limits.max_surge.is_none());
+        if strategy.r#type == UpdateKind::RollingUpdate
+            && has_no_surge
+            && is_zero(limits.max_unavailable)
+        {
             let problem = "maxSurge and maxUnavailable are both 0; raise one";
             return Err(spec.key(field).key("rollingUpdate").error(problem));
         }

@@ -93,6 +93,9 @@ impl<'a> Script<'a> {
         let cluster_due = context.poll_cluster_controllers()?;
         let wake = self.sequencer.poll(&mut context, cluster_due);
         self.orders_of_last_poll = context.outbox.sent();
+        if let Some(refusal) = self.world.quotas.refusal.take() {
+            return Err(refusal);
+        }
         Ok(match wake? {
             Wake::At(_) if self.world.has_news_for_controllers() => Wake::At(now),
             Wake::At(due) => Wake::At(due.min(cluster_due)),

@@ -219,6 +219,7 @@ impl<'a> Sequencer<'a> {
                 return Ok(Some(CurrentOp::Running(controllers::start(spec, context)?)));
             }
             Op::Apply(apply) => context.world.apply(apply),
+            Op::ApplyQuota(quota) => context.world.apply_quota(quota),
             Op::StopOwners(group) => context.world.owners.stop(*group, now),
             Op::MeasureOwnedPods(measured) => context.world.owned_pods_measured = *measured,
             Op::Wait(wait) => {

@@ -56,19 +56,19 @@ pub(super) fn poll(
 fn next_planned_change(wait: &WaitFor, context: &Context<'_>) -> Option<Moment> {
     let world = &*context.world;
     let groups = &wait.scope.groups;
-    let if_to_come = |planned: Planned| {
+    let if_to_come = |planned: &Planned| {
         Some(planned.until(world.churn_has_ended)).filter(|due| *due > context.now)
     };
     let of_owners = world
         .owners
         .unfinished_in(groups)
-        .find_map(|owner| if_to_come(owner.busy));
+        .find_map(|owner| if_to_come(&owner.busy));
     if of_owners.is_some() || wait.until != Wait::Settled {
         return of_owners;
     }
     let of_start_ups = groups
         .iter()
-        .find_map(|group| if_to_come(world.groups[group.index()].starting));
+        .find_map(|group| if_to_come(&world.groups[group.index()].starting));
     of_start_ups.or_else(|| {
         let mut controllers = context.cluster_controllers.iter();
         controllers.find_map(|controller| controller.next_planned_change(groups, world))

@@ -24,7 +24,10 @@ fn a_budget_that_allows_nothing_blocks_a_drain_until_its_timeout() {
     let limit = budget("web", "maxUnavailable: 0");
     let steps = format!("- create: {limit}\n{WEB}\n- drain: {{nodes: old, timeout: 2m}}");
     let owned = play(&steps, 3);
-    owned.assert_printed("the PodDisruptionBudget default/web allows no disruption, as it needs 4 ready pods and has 4");
+    owned.assert_printed(
+        "the PodDisruptionBudget default/web allows no disruption, as the number of its ready \
+         pods is 4 and must be at least 4",
+    );
     assert_eq!(owned.run["duration"].as_f64().unwrap() as u64, 18 + 120);
 
     let bare = play(&steps.replace("deployments: 1, ", ""), 3);
@@ -70,4 +73,26 @@ fn preemption_spends_a_budget_and_then_turns_to_other_pods() {
     );
     assert_eq!(played.counts("web"), [2, 1]);
     assert_eq!(played.run["lostPods"]["preempted"], 2);
+}
+
+#[test]
+fn draining_and_uncordoning_in_turn_reaches_every_node() {
+    let turn = "- drain: {nodes: w, count: 1}\n- patch: {nodes: w, merge: {spec: {unschedulable: false}}}\n";
+    let steps = "- nodes: {name: w, count: 3}\n- pods: {name: web, count: 3, deployments: 1}\n";
+    let played = play(&(steps.to_owned() + &turn.repeat(3)), 0);
+    assert!(played.pods[..3].iter().all(|pod| pod.cause == "drained"));
+    assert_eq!(played.counts("web"), [3, 0]);
+}
+
+#[test]
+fn a_spread_that_honours_taints_leaves_out_a_drained_zone() {
+    let drained = |policy: &str| {
+        let spread = format!("{{by: zone, maxSkew: 1, nodeTaintsPolicy: {policy}}}");
+        let web = format!("- pods: {{name: web, count: 3, deployments: 1, spread: {spread}}}");
+        let steps = format!(
+            "- nodes: {{name: w, count: 3, zones: 3}}\n{web}\n- drain: {{nodes: w, zone: zone-1}}"
+        );
+        play(&steps, 0).counts("web")
+    };
+    assert_eq!([drained("Honor"), drained("Ignore")], [[3, 0], [2, 1]]);
 }

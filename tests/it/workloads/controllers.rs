@@ -126,6 +126,13 @@ fn a_job_replaces_a_lost_pod_after_a_back_off_until_its_limit() {
     assert_eq!(drained(1).arrivals("j"), [0, 10]);
     let failed = drained(0);
     assert_eq!(failed.pods.len(), 1);
+    assert_eq!(
+        [
+            &failed.workload("j")["failed"],
+            &failed.workload("j")["recovered"]
+        ],
+        [true, false]
+    );
     assert_eq!(warning_codes(&failed.run), ["job-failed"]);
 }
 
@@ -170,4 +177,39 @@ fn a_stateful_pod_comes_back_under_its_name_in_the_zone_of_its_volume() {
         (again.arrived - played.pods[0].ended.unwrap()).round(),
         30.0
     );
+}
+
+#[test]
+fn churn_leaves_a_job_its_parallelism() {
+    let job = workload(
+        "Job",
+        "j",
+        "parallelism: 3, completions: 3",
+        "restartPolicy: Never",
+    );
+    let churn = "- churn: {pods: j, every: 10s, for: 45s}";
+    let played = play(
+        &format!("- nodes: {{name: w, count: 3}}\n- create: {job}\n{churn}"),
+        0,
+    );
+    assert_eq!(played.counts("j"), [3, 0]);
+}
+
+#[test]
+fn a_wait_is_not_held_up_by_what_will_never_happen() {
+    let too_big = "- pods: {name: big, count: 1, requests: {cpu: 99}}";
+    for cancelled in [
+        "- pods: {name: p, count: 1, lifetime: 5h}\n- delete: {pods: p}",
+        "- pods: {name: p, count: 1, startup: 5h, wait: bound}\n- delete: {pods: p}\n- barrier: {}",
+        "- outage: {nodes: w, count: 1, for: 5h, background: true}\n- delete: {nodes: w, count: 1}",
+    ] {
+        let played = play(
+            &format!("- nodes: {{name: w, count: 2}}\n{cancelled}\n{too_big}"),
+            0,
+        );
+        assert!(
+            played.run["duration"].as_f64().unwrap() < 31.0,
+            "{cancelled}"
+        );
+    }
 }

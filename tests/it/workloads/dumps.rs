@@ -1,7 +1,7 @@
 //! The pods of a cluster's dump have the owners that they had there.
 
-use super::support::{Played, budget, play_in};
-use crate::support::Workspace;
+use super::support::{Played, budget, play_in, workload};
+use crate::support::{Workspace, expect};
 
 fn node(name: &str) -> String {
     format!(
@@ -88,4 +88,65 @@ fn a_dump_s_daemon_set_reaches_new_nodes() {
     let items = [node("a"), owned("agent-x", "DaemonSet", "agent", "a")];
     let played = after_dump(&items, "- nodes: {name: new, count: 2}", 0);
     assert_eq!(played.counts("agent"), [3, 0]);
+}
+
+#[test]
+fn a_chart_that_the_cluster_runs_already_is_rolled_out() {
+    let of_deployment = owned("web-5d-x", "ReplicaSet", "web-5d", "a")
+        .replace("{app: web-5d}", "{app: web, pod-template-hash: 5d}");
+    let items = [
+        node("a"),
+        node("b"),
+        of_deployment,
+        owned("db-0", "StatefulSet", "db", "a"),
+        owned("agent-x", "DaemonSet", "agent", "b"),
+    ];
+    let chart = [
+        workload("Deployment", "web", "replicas: 2", ""),
+        workload("StatefulSet", "db", "", ""),
+        workload("DaemonSet", "agent", "", ""),
+    ];
+    let played = after_dump(&items, &format!("- create: [{}]", chart.join(", ")), 0);
+    assert_eq!(
+        ["web", "db", "agent"].map(|name| played.counts(name)),
+        [[2, 0], [1, 0], [2, 0]]
+    );
+    assert!(
+        played.pods[..3]
+            .iter()
+            .all(|pod| pod.cause == "deletedByOwner")
+    );
+    assert_eq!(played.run["placement"]["boundPods"], 5);
+}
+
+#[test]
+fn an_anonymized_stateful_set_keeps_its_order() {
+    let last = owned("db-1", "StatefulSet", "db", "b");
+    let unready = last.replacen(
+        "spec:",
+        "status: {conditions: [{type: Ready, status: 'False'}]}, spec:",
+        1,
+    );
+    let items = [
+        node("a"),
+        node("b"),
+        owned("db-0", "StatefulSet", "db", "a"),
+        unready,
+    ];
+    let workspace = Workspace::new();
+    workspace.write("dump.yaml", items.join("\n---\n"));
+    expect(
+        &workspace,
+        "snapshot --from dump.yaml --anonymize --out shared.json",
+        0,
+    );
+    let steps = "- snapshot: {from: shared.json}\n- drain: {nodes: cluster, count: 1}";
+    let availability = &play_in(&workspace, steps, 0).run["availability"];
+    assert_eq!(
+        [
+            &availability["workloadsDown"],
+            &availability["workloadsNotRecovered"]
+        ],
+        [1, 0]
+    );
 }

@@ -1,6 +1,6 @@
 //! Files of many manifests, as `helm template` writes them.
 
-use super::support::{CLAIM_TEMPLATES, ZONAL_CLASS, play, play_in, refusal, workload};
+use super::support::{CLAIM_TEMPLATES, ZONAL_CLASS, budget, play, play_in, refusal, workload};
 use crate::support::{Workspace, expect};
 
 const NODES: &str = "- nodes: {name: w, count: 3, capacity: {cpu: 4}}";
@@ -148,9 +148,53 @@ fn a_slip_that_would_change_a_workload_or_a_budget_is_refused() {
             workload("Deployment", "web", "nodeSelector: {a: b}", ""),
             "move it into the `spec` of the `template`",
         ),
+        (budget("web", "minAvailable: 3, maxUnavailable: 1"), "keep one"),
+        ("{apiVersion: kafka.strimzi.io/v1beta2, kind: Kafka, metadata: {name: k}, spec: {kafka: \
+          {replicas: 3}}}".to_owned(), "the Kafka `k` makes pods through an operator"),
         (misspelt_budget.to_owned(), "did you mean `selector`?"),
     ] {
         let refused = refusal(&format!("{NODES}\n- create: {manifest}"));
         assert!(refused.contains(fix), "{refused}");
     }
+}
+
+#[test]
+fn a_quota_holds_from_its_own_step_on() {
+    let web = workload("Deployment", "web", "replicas: 3", "");
+    let quota = |hard: &str| {
+        format!(
+            "- create: {{kind: ResourceQuota, metadata: {{name: team}}, spec: {{hard: {{{hard}}}}}}}"
+        )
+    };
+    let late = format!("{NODES}\n- create: {web}\n{}", quota("pods: 1"));
+    assert_eq!(play(&late, 0).counts("web"), [3, 0]);
+    for hard in ["pods: 1", "count/deployments.apps: 0"] {
+        let refused = refusal(&format!(
+            "{NODES}\n{}\n- create: {web}\n{}",
+            quota(hard),
+            quota("pods: 9")
+        ));
+        assert!(refused.contains("`team` would refuse"), "{refused}");
+    }
+}
+
+#[test]
+fn workloads_that_share_a_name_are_told_apart_by_kind() {
+    let both = [
+        workload("DaemonSet", "web", "", ""),
+        workload("Deployment", "web", "", ""),
+    ];
+    let steps = format!("{NODES}\n- create: [{}]", both.join(", "));
+    let played = play(&steps, 0);
+    assert_eq!(
+        [
+            played.counts("daemonset/web"),
+            played.counts("deployment/web")
+        ],
+        [[3, 0], [1, 0]]
+    );
+    let refused = refusal(&format!(
+        "{steps}\nexpect: [{{metric: workloads.web.pending, max: 0}}]"
+    ));
+    assert!(refused.contains("deployment/web"), "{refused}");
 }

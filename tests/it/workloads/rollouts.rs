@@ -88,3 +88,60 @@ fn a_rollout_that_has_no_room_for_its_surge_is_stuck() {
     );
     assert_eq!(overridden.counts("web"), [4, 0]);
 }
+
+/// Four replicas, and then a template that fits nowhere. Three old pods are left.
+fn stuck_rollout_then(last: &str) -> Played {
+    let good = workload("Deployment", "web", "replicas: 4", "");
+    let bad = good.replace("cpu: 1", "cpu: 99");
+    let last = last
+        .replace("GOOD", &good)
+        .replace("BAD", &bad.replace("replicas: 4", "replicas: 12"));
+    play(
+        &format!("- nodes: {{name: w, count: 3}}\n- create: {good}\n- create: {bad}\n{last}"),
+        0,
+    )
+}
+
+#[test]
+fn scaling_in_the_middle_of_a_rollout_scales_both_revisions() {
+    assert_eq!(stuck_rollout_then("- create: BAD").counts("web"), [9, 6]);
+}
+
+#[test]
+fn a_rollback_keeps_the_pods_that_still_have_its_template() {
+    let played = stuck_rollout_then("- create: GOOD");
+    assert_eq!(
+        (played.counts("web"), played.pods.len()),
+        ([4, 0], 4 + 2 + 1)
+    );
+}
+
+#[test]
+fn churn_does_not_bring_back_an_earlier_revision() {
+    let played = play(
+        "- nodes: {name: w, count: 3}
+- pods: {name: web, count: 4, deployments: 1}
+- churn: {pods: web, every: 60s}
+- rollingUpdate: {pods: web, requests: {cpu: 99}}",
+        3,
+    );
+    assert_eq!(played.workload("web")["bound"], 0);
+}
+
+#[test]
+fn new_pods_below_a_partition_get_the_old_template() {
+    let old = workload(
+        "StatefulSet",
+        "db",
+        "replicas: 1, updateStrategy: {rollingUpdate: {partition: 3}}",
+        "",
+    );
+    let new = old
+        .replace("replicas: 1", "replicas: 4")
+        .replace("cpu: 1", "cpu: 99");
+    let played = play(
+        &format!("- nodes: {{name: w, count: 3}}\n- create: {old}\n- create: {new}"),
+        0,
+    );
+    assert_eq!(played.counts("db"), [3, 1]);
+}

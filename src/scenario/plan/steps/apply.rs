@@ -6,9 +6,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::lowering::{GeneratedPods, GroupPods, Lowering, PodGroup};
-use crate::base::{GroupId, Span, WarningCode};
+use crate::base::{GroupId, OwnerId, Span, WarningCode};
 use crate::input::{Decoding, Document, Place};
-use crate::k8s::{ObjectKey, names};
+use crate::k8s::{ObjectKey, Quantity, names};
 use crate::scenario::plan::bundle::key_of;
 use crate::scenario::plan::not_modelled::not_modelled;
 use crate::scenario::plan::op::Op;
@@ -76,19 +76,36 @@ impl Lowering<'_> {
         let base = self.faults.ok_or_record(base)?;
         let manifest = base.workload.clone()?;
         let earlier = self.current_revision_of(&key);
-        let replicas = self.applied_replicas(&key, &manifest, earlier.is_none(), &document.place);
+        let taken_over = self.workload.find_owner(&key).filter(|_| earlier.is_none());
+        let is_job = manifest.controller() == ControllerKind::Job;
+        if taken_over.is_some() && is_job {
+            let problem = format!("the {key} exists already; give this one another name");
+            self.faults.add(&name_place, problem);
+        }
+        let replicas = match taken_over {
+            // Without `replicas`, the workload keeps the number that its autoscaler has given it.
+            Some(_) => manifest.spec.replicas,
+            None => self.applied_replicas(&key, &manifest, earlier.as_deref(), &document.place),
+        };
 
         let mut revision = match &earlier {
             Some(earlier) => self.revised(&earlier.revision, base, &document.place)?,
-            None => self.first_revision(&key, base, &document.place),
+            None => self.first_revision(&key, base, taken_over, &document.place),
         };
-        if manifest.controller() == ControllerKind::Job {
+        if is_job {
             revision.spec.lifetime = spec.lifetime.clone().or(revision.spec.lifetime);
+            // A fault in the lifetime is the step's, and not the manifest's.
             revision.place = step.clone();
         }
         revision.count = replicas.map_or(revision.count, u64::from);
-        revision.startup = startup;
-        let outdates_pods = earlier.is_some_and(|old| old.revision.number < revision.number);
+        if spec.startup.is_some() {
+            revision.startup = startup;
+        }
+        // The template of a workload that is taken over is not known, so it counts as changed.
+        let outdates_pods = match earlier {
+            Some(earlier) => earlier.revision.number != revision.number,
+            None => taken_over.is_some() && !manifest.spec.paused,
+        };
         self.workload.expected_pods += revision.count;
 
         let desired = Desired {
@@ -116,16 +133,21 @@ impl Lowering<'_> {
         &mut self,
         key: &ObjectKey,
         manifest: &WorkloadManifest,
-        is_new: bool,
+        earlier: Option<&GeneratedPods>,
         place: &Place,
     ) -> Option<u32> {
+        let is_new = self.unstarted_workloads.remove(key) || earlier.is_none();
         if is_new && manifest.spec.paused {
+            self.unstarted_workloads.insert(key.clone());
             let message = format!("{place}: the {key} is paused, so it makes no pods");
             self.workload.warnings.raise(WarningCode::NoEffect, message);
             return Some(0);
         }
+        // `kubectl apply` gives a field its default again if only the earlier manifest stated it.
+        let before = earlier.and_then(|earlier| earlier.revision.workload());
+        let had_replicas = before.is_some_and(|before| before.spec.replicas.is_some());
         let scaled = self.scaled_replicas(key, manifest, place);
-        scaled.or(is_new.then(|| manifest.initial_replicas()))
+        scaled.or((is_new || had_replicas).then(|| manifest.initial_replicas()))
     }
 
     /// Returns a workload's own `replicas`, or else the minimum of its autoscaler.
@@ -150,8 +172,15 @@ impl Lowering<'_> {
         manifest.spec.replicas.or(minimum)
     }
 
-    /// Adds the group and the owner of a workload that is applied for the first time.
-    fn first_revision(&mut self, key: &ObjectKey, base: PodBase, place: &Place) -> Revision {
+    /// Adds the group of a workload that is applied for the first time. It adds an owner too, unless
+    /// one is `taken_over` from a snapshot or a `pods` step.
+    fn first_revision(
+        &mut self,
+        key: &ObjectKey,
+        base: PodBase,
+        taken_over: Option<OwnerId>,
+        place: &Place,
+    ) -> Revision {
         let ObjectKey {
             kind,
             namespace,
@@ -177,17 +206,21 @@ impl Lowering<'_> {
             .insert(group_name.clone(), PodGroup { id, pods });
         self.applied_workloads
             .insert(key.clone(), group_name.clone());
-        let owner = self.workload.add_owner(Owner {
-            name: Owner::qualified_name(namespace, name),
-            kind: kind.clone(),
-            group: id,
-            origin: OwnerOrigin::Template,
+        self.check_object_quotas(key);
+        let owner = taken_over.unwrap_or_else(|| {
+            self.workload.add_owner(Owner {
+                name: Owner::qualified_name(namespace, name),
+                kind: kind.clone(),
+                group: id,
+                origin: OwnerOrigin::Template,
+            })
         });
         Revision {
             spec: PodsSpec {
                 name: group_name,
                 ..PodsSpec::default()
             },
+            history: vec![base.manifest.clone()],
             base,
             authorship: Authorship::Manifest { pod_prefix },
             owners: Arc::from([owner]),
@@ -195,6 +228,29 @@ impl Lowering<'_> {
             startup: Span::ZERO,
             number: 1,
             place: place.clone(),
+        }
+    }
+
+    /// Refuses a quota that limits the number of such workloads to fewer than have been applied.
+    fn check_object_quotas(&mut self, key: &ObjectKey) {
+        let item_prefix = format!("count/{}s", key.kind.to_lowercase());
+        for quota in self
+            .quotas
+            .values()
+            .filter(|quota| quota.key.namespace == key.namespace)
+        {
+            let alike = self
+                .applied_workloads
+                .keys()
+                .filter(|other| other.kind == key.kind && other.namespace == key.namespace);
+            let count = Quantity::from_units(alike.count() as u64);
+            for (item, hard) in quota.spec.hard.iter() {
+                if item.starts_with(&item_prefix) && count > *hard {
+                    self.faults.push(
+                        quota.refusal(&format!("the {key}, as it takes `{item}` above {hard}")),
+                    );
+                }
+            }
         }
     }
 
@@ -213,9 +269,17 @@ impl Lowering<'_> {
             self.faults.add(&place.key("spec").key("template"), problem);
             return None;
         }
+        let rolled_back_to = next
+            .history
+            .iter()
+            .position(|earlier| *earlier == base.manifest);
+        let index = rolled_back_to.unwrap_or_else(|| {
+            next.history.push(base.manifest.clone());
+            next.history.len() - 1
+        });
+        next.number = index as u32 + 1;
         next.base = base;
         next.spec.requests.clear();
-        next.number += 1;
         next.place = place.clone();
         Some(next)
     }

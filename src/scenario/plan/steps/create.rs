@@ -49,6 +49,15 @@ impl Lowering<'_> {
         bundle.warn_of_idle_objects(&from_place, &mut self.workload.warnings);
 
         let documents = std::mem::take(&mut bundle.workloads);
+        self.warn_of_late_autoscalers(&bundle, &documents, place);
+        let has_job = documents
+            .iter()
+            .any(|document| document.value["kind"] == "Job");
+        self.faults.require(
+            spec.lifetime.is_none() || has_job,
+            &place.key("lifetime"),
+            "only a Job's pods finish, and the step has no Job; remove this",
+        );
         let manifests = self.decode_bundle(bundle);
         let (workloads, of_listed_pods) = self.separate_workloads(documents, &manifests);
         let pod_group = self.create_all(manifests, &of_listed_pods, spec.measure, startup);
@@ -94,14 +103,29 @@ impl Lowering<'_> {
         Some(bundle)
     }
 
+    /// Warns of each autoscaler whose workload exists already, and is not among these `workloads`.
+    fn warn_of_late_autoscalers(&mut self, bundle: &Bundle, workloads: &[Document], step: &Place) {
+        for target in bundle.min_replicas.keys() {
+            let is_applied = workloads
+                .iter()
+                .any(|workload| key_of(&workload.value) == *target);
+            if !is_applied && self.workload.find_owner(target).is_some() {
+                let message = format!(
+                    "{step}: the autoscaler does not scale the {target}; apply both in one step"
+                );
+                self.workload
+                    .warnings
+                    .raise(WarningCode::AutoscalerNotModelled, message);
+            }
+        }
+    }
+
     /// Takes note of a bundle's quotas and autoscalers, and decodes the objects to create.
     pub(super) fn decode_bundle(&mut self, bundle: Bundle) -> Vec<Manifest> {
         self.min_replicas.extend(bundle.min_replicas);
         for quota in bundle.quotas {
-            self.workload
-                .quotas
-                .retain(|earlier| earlier.key != quota.key);
-            self.workload.quotas.push(quota);
+            self.quotas.insert(quota.key.clone(), quota.clone());
+            self.workload.ops.push(Op::ApplyQuota(quota));
         }
         let mut manifests = Vec::new();
         for document in bundle.objects {
@@ -151,14 +175,18 @@ impl Lowering<'_> {
         }
         let mut to_run = Vec::new();
         let mut objects = Vec::new();
+        let keys: FxHashSet<ObjectKey> = workloads.iter().map(|it| key_of(&it.value)).collect();
         for document in workloads {
             let value = &document.value;
-            let is_part_of_deployment =
-                value["metadata"]["ownerReferences"][0]["kind"] == "Deployment";
-            let is_idle_replica_set =
-                value["kind"] == "ReplicaSet" && value["spec"]["replicas"] == 0;
-            if !with_pods.contains(&key_of(value)) && !is_part_of_deployment && !is_idle_replica_set
-            {
+            let key = key_of(value);
+            let owner = &value["metadata"]["ownerReferences"][0];
+            let [kind, name] = ["kind", "name"].map(|field| owner[field].as_str().unwrap_or(""));
+            let is_part_of_deployment = kind == "Deployment"
+                && keys.contains(&ObjectKey::built_in(kind, &key.namespace, name));
+            let is_idle_replica_set = value["kind"] == "ReplicaSet"
+                && value["spec"]["replicas"] == 0
+                && self.workload.find_owner(&key).is_none();
+            if !with_pods.contains(&key) && !is_part_of_deployment && !is_idle_replica_set {
                 to_run.push(document);
             } else if let Some(Manifest::Other(object)) = self.decode_one(document) {
                 objects.push(object);
@@ -206,6 +234,7 @@ impl Lowering<'_> {
             creates_measured_pods: false,
             startup,
             owners: self.faults.ok_or_record(listed.desired(owners))?,
+            revised_make: None,
         };
         self.workload.ops.insert(first_op, Op::Apply(apply));
         Some(group)
@@ -214,6 +243,11 @@ impl Lowering<'_> {
     /// Adds the ops that create or replace these objects. As with `kubectl apply`, one whose
     /// manifest has not changed is left alone, so that a claim keeps its volume.
     pub(super) fn put_objects(&mut self, mut objects: Vec<Arc<Object>>) {
+        // Applying a claim that a snapshot has would not undo its binding.
+        objects.retain(|object| {
+            !self.listed_claims.contains(&object.key)
+                || !object.manifest["spec"]["volumeName"].is_null()
+        });
         objects.retain(|object| {
             let content = Fingerprint::of(&object.manifest);
             self.applied_objects.insert(object.key.clone(), content) != Some(content)

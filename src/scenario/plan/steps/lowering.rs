@@ -8,7 +8,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::{Fingerprint, GroupId, WindowId};
 use crate::input::{Faults, Place, choices};
@@ -16,6 +16,7 @@ use crate::k8s::names::check_short_name;
 use crate::k8s::{Labels, ObjectKey};
 use crate::scenario::plan::op::{Members, PodScope};
 use crate::scenario::plan::pods::Revision;
+use crate::scenario::plan::quota::Quota;
 use crate::scenario::plan::source::{Maker, NewNode, NewPod, NodeSource};
 use crate::scenario::plan::workload::Workload;
 
@@ -44,6 +45,12 @@ pub(super) struct Lowering<'a> {
     pub applied_workloads: FxHashMap<ObjectKey, String>,
     /// The content with which each other object was last applied.
     pub applied_objects: FxHashMap<ObjectKey, Fingerprint>,
+    /// The workloads that have been paused ever since they were first applied.
+    pub unstarted_workloads: FxHashSet<ObjectKey>,
+    /// The PersistentVolumeClaims of the snapshots so far.
+    pub listed_claims: FxHashSet<ObjectKey>,
+    /// The ResourceQuotas so far.
+    pub quotas: IndexMap<ObjectKey, Quota>,
     /// The `minReplicas` of each HorizontalPodAutoscaler so far, by the workload that it scales.
     pub min_replicas: FxHashMap<ObjectKey, u32>,
     /// The `schedulerName` of each profile in the scheduler config.

@@ -20,7 +20,7 @@ mod waits;
 mod windows;
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::lowering::Lowering;
 use super::op::{Op, WaitFor};
@@ -59,6 +59,9 @@ pub(super) fn lower(
             .collect(),
         applied_workloads: FxHashMap::default(),
         applied_objects: FxHashMap::default(),
+        unstarted_workloads: FxHashSet::default(),
+        listed_claims: FxHashSet::default(),
+        quotas: IndexMap::new(),
         min_replicas: FxHashMap::default(),
         profiles,
         open_window: None,

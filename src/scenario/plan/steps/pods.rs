@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::lowering::{GroupPods, Lowering};
 use crate::base::limits::MAX_PODS;
 use crate::base::{GroupId, OwnerId, WarningCode};
@@ -35,6 +37,7 @@ impl Lowering<'_> {
                 .startup(spec.startup.as_ref(), place)
                 .unwrap_or_default(),
             number: 1,
+            history: vec![Value::Null],
             place: place.clone(),
         };
         revision.owners = self.add_owners(&revision, group)?.into();
@@ -52,7 +55,8 @@ impl Lowering<'_> {
             replicas: is_left_to_owner.then_some(revision.count as u32),
             ..Desired::default()
         };
-        // A count stands for both of a Job's numbers, so that all of its pods run at once.
+        // A Job with a count runs all of its pods at once. The count is its replicas, so its own two
+        // numbers must not limit it.
         if spec.count.is_some() || spec.until_full {
             desired.spec.parallelism = Some(u32::MAX);
             desired.spec.completions = Some(u32::MAX);
@@ -225,6 +229,7 @@ impl Lowering<'_> {
             (None, Some(workload)) if workload.controller() != ControllerKind::DaemonSet => {
                 Some(workload.initial_replicas().into())
             }
+            // With `deployments`, a DaemonSet is only the pods' template, and has no count to give.
             (None, _) => None,
         };
         self.count(count, MAX_PODS, place)

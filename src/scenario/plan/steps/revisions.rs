@@ -8,7 +8,7 @@ use super::lowering::{GeneratedPods, GroupPods, Lowering};
 use crate::scenario::plan::amounts::warn_of_distributions;
 use crate::scenario::plan::op::Task;
 use crate::scenario::plan::owner::{Apply, Desired};
-use crate::scenario::plan::pods::Revision;
+use crate::scenario::plan::pods::{Revision, revision_labels_of};
 use crate::scenario::plan::source::{Maker, NewPod};
 
 impl Lowering<'_> {
@@ -22,6 +22,7 @@ impl Lowering<'_> {
         measure: Option<bool>,
     ) -> Option<(Apply, Maker<NewPod>)> {
         let planned = revision.plan(&self.pod_group_names, self.faults)?;
+        let revision_labels = revision_labels_of(&planned.samples[0]);
         self.workload.sample_pods.extend(planned.samples);
         warn_of_distributions(&revision.spec, &revision.place, &mut self.workload.warnings);
         if !planned.owner_objects.is_empty() {
@@ -31,6 +32,7 @@ impl Lowering<'_> {
         for (index, owner) in (0..).zip(revision.owners.iter()) {
             let desired = Desired {
                 make: Some(planned.factory.maker_for_deployment(index)),
+                revision_labels: revision_labels.clone(),
                 ..desired.clone()
             };
             owners.push((*owner, Arc::new(desired)));
@@ -43,6 +45,7 @@ impl Lowering<'_> {
             creates_measured_pods: false,
             startup: revision.startup,
             owners,
+            revised_make: desired.outdates_pods.then(|| make.clone()),
         };
         group.pods = GroupPods::Generated(Rc::new(GeneratedPods {
             revision,

@@ -1,6 +1,8 @@
 //! Lowers (translates) a `rollingUpdate` step into ops, the instructions that a run executes. The
 //! step gives a pod group its next revision, and waits until the group's owners have rolled it out.
 
+use serde_json::Value;
+
 use super::lowering::Lowering;
 use crate::input::{Place, Written};
 use crate::k8s::PodsOrPercent;
@@ -87,7 +89,8 @@ fn strategy_of(
 /// group's `mix`.
 fn next_revision(current: &Revision, requests: &Requests, step: &Place) -> Revision {
     let mut next = current.clone();
-    next.number += 1;
+    next.history.push(Value::Null);
+    next.number = next.history.len() as u32;
     next.place = step.clone();
     next.spec.requests.extend(requests.clone());
     for kind in &mut next.spec.mix {

@@ -98,10 +98,16 @@ impl Lowering<'_> {
             creates_measured_pods: false,
             startup: self.startup(spec.startup.as_ref(), place)?,
             owners: self.faults.ok_or_record(owners.desired(&objects))?,
+            revised_make: None,
         };
 
         // The DaemonSets and Jobs have told how their pods are replaced, and are needed no further.
         objects.retain(|object| object.is_read_by_scheduler());
+        let claims = objects
+            .iter()
+            .filter(|object| matches!(object.body, Body::Claim(_)));
+        self.listed_claims
+            .extend(claims.map(|claim| claim.key.clone()));
         for of_one_kind in objects.chunk_by(|a, b| a.key.kind == b.key.kind) {
             self.workload.ops.push(Task::put_all(of_one_kind.to_vec()));
         }

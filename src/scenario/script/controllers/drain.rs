@@ -36,7 +36,10 @@ impl<'a> DrainController<'a> {
     pub fn start(drain: &'a Drain, context: &mut Context<'_>) -> Result<Self> {
         let store = &context.world.nodes;
         let nodes = choose_nodes(&drain.nodes, store, "drained", |node| {
-            store.is_drained(node)
+            // A node that has been uncordoned gets its next turn only after all the others.
+            let times_drained = store.times_drained(node);
+            let is_still_drained = times_drained > 0 && store.get(node)?.spec().unschedulable;
+            (!is_still_drained).then_some(times_drained)
         })?;
         let cordon = Arc::new(json!({"spec": {"unschedulable": true}}));
         for &node in &nodes {
@@ -141,7 +144,7 @@ impl<'a> DrainController<'a> {
             )
         };
         Error::run(format!(
-            "{}: timed out after {timeout} without progress, with {} pods left; {why}",
+            "{}: timed out after {timeout} without progress; {why} (pods left: {})",
             nodes.place,
             self.remaining.len()
         ))

@@ -116,7 +116,7 @@ impl Kubelets {
         let due = world.now + startup;
         world.groups[known.group.index()]
             .starting
-            .record(due, known.is_churned);
+            .record(due, Some(pod), known.is_churned);
         self.await_readiness(pod, due, world);
     }
 
@@ -142,14 +142,7 @@ impl Kubelets {
     }
 
     fn enqueue_removal(&mut self, pod: PodId, due: Moment, world: &mut World) {
-        let Some(known) = world.pods.get(pod) else {
-            return;
-        };
-        // Endless churn always has another removal to come, so waits must not be extended by those.
-        if !known.is_churned {
-            world.record_planned_change(due);
-        }
-        world.record_plan_for_owner(pod, due);
+        world.record_departure(pod, due);
         self.enqueue(TaskKind::Remove, pod, due);
     }
 

@@ -19,7 +19,6 @@ mod outage;
 mod pacer;
 mod patch;
 mod perf_churn;
-mod quota;
 mod replay;
 mod rollout_status;
 mod selection;
@@ -44,7 +43,6 @@ use self::node_lifecycle::NodeLifecycle;
 use self::outage::OutageController;
 use self::patch::PatchController;
 use self::perf_churn::PerfChurnController;
-use self::quota::QuotaGuard;
 use self::replay::ReplayController;
 use self::rollout_status::RolloutStatus;
 use self::taint_eviction::TaintEviction;
@@ -80,9 +78,6 @@ pub(super) fn of_cluster(workload: &Workload) -> Vec<Box<dyn Controller>> {
     }
     if workload.may_have_claims() {
         all.push(Box::new(VolumeController));
-    }
-    for quota in &workload.quotas {
-        all.push(Box::new(QuotaGuard::new(quota)));
     }
     all
 }

@@ -188,6 +188,7 @@ impl Controller for NodeLifecycle {
                 });
                 failed.returns_at = failed.returns_at.max(returns_at);
             } else {
+                // The node has been deleted, or has returned.
                 self.failed.remove(&node);
             }
         }

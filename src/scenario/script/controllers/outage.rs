@@ -17,18 +17,13 @@ impl OutageController {
         let now = context.now;
         let store = &context.world.nodes;
         let nodes = choose_nodes(&outage.nodes, store, "down", |node| {
-            store.is_down(node, now)
+            (!store.is_down(node, now)).then_some(0)
         })?;
         let noticed_at = now + outage.notice;
         let returns_at = outage
             .duration
             .map_or(Moment::NEVER, |duration| now + duration);
-        for &node in &nodes {
-            context.world.nodes.mark_down(node, returns_at);
-        }
-        if outage.duration.is_some() {
-            context.world.record_planned_change(returns_at);
-        }
+        context.world.nodes.mark_down(&nodes, returns_at);
         context.announce(
             NodeChange::Failed {
                 noticed_at,

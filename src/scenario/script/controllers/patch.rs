@@ -10,7 +10,9 @@ use super::pacer::Pacer;
 use super::selection::Selection;
 use crate::base::{NodeId, PodId, Result};
 use crate::input::{Decoding, Document, Place};
-use crate::k8s::{Admission, NodeInstance, NodeTemplate, PodTemplate, TemplateId};
+use crate::k8s::{
+    Admission, NodeInstance, NodeTemplate, PodTemplate, TemplateId, sync_cordon_taint,
+};
 use crate::scenario::plan::{Members, Task};
 use crate::scenario::script::action::Wake;
 
@@ -103,7 +105,13 @@ impl<'a> Patcher<'a> {
         let Some(old) = context.world.nodes.get(node) else {
             return Ok(());
         };
-        let template = self.patched_node_template(old)?;
+        let template = self.patched_node_template(old, context.world.has_controllers)?;
+        // A target changes only those fields of the spec that the patch names.
+        let mut patch = self.patch.clone();
+        let taints = &template.manifest["spec"]["taints"];
+        if *taints != old.template.manifest["spec"]["taints"] {
+            Arc::make_mut(&mut patch)["spec"]["taints"] = taints.clone();
+        }
         // Each node has labels of its own, so they are patched apart from the template.
         let mut labelled = self.patched(json!({"metadata": {"labels": old.labels}}));
         let labels = labelled["metadata"]["labels"].take();
@@ -114,7 +122,7 @@ impl<'a> Patcher<'a> {
         });
         context
             .world
-            .patch_node(node, instance, self.patch.clone(), &mut context.outbox);
+            .patch_node(node, instance, patch, &mut context.outbox);
         Ok(())
     }
 
@@ -131,12 +139,21 @@ impl<'a> Patcher<'a> {
         Ok(template)
     }
 
-    fn patched_node_template(&mut self, old: &NodeInstance) -> Result<Arc<NodeTemplate>> {
+    fn patched_node_template(
+        &mut self,
+        old: &NodeInstance,
+        has_controllers: bool,
+    ) -> Result<Arc<NodeTemplate>> {
         if let Some(template) = self.node_templates.get(&old.template.id) {
             return Ok(template.clone());
         }
+        let mut value = self.patched(old.to_manifest());
+        let is_or_was_cordoned = old.spec().unschedulable || value["spec"]["unschedulable"] == true;
+        if has_controllers && is_or_was_cordoned {
+            sync_cordon_taint(&mut value);
+        }
         let document = Document {
-            value: self.patched(old.to_manifest()),
+            value,
             place: self.place.clone(),
         };
         let template = NodeTemplate::decode(document, Decoding::Strict)?;

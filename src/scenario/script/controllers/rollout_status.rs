@@ -56,8 +56,8 @@ impl Controller for RolloutStatus<'_> {
             .filter(|pod| !world.pods.is_bound(**pod))
             .count();
         Err(Error::run(format!(
-            "{place}: timed out after {timeout} without progress; the rollout of `{}` is stuck, as \
-             {unbound} pods were not bound and {} are terminating",
+            "{place}: timed out after {timeout} without progress; the rollout of `{}` is stuck \
+             (pods without a node: {unbound}; terminating: {})",
             stuck.owner.name, stuck.terminating
         )))
     }

@@ -1,10 +1,10 @@
 //! Picks the pods or the nodes that a step works through.
 
 use std::cmp::Reverse;
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use crate::base::{NodeId, PodId, Result, WarningCode};
-use crate::input::Place;
+use crate::input::{Place, choices};
 use crate::k8s::{Labels, NodeInstance};
 use crate::scenario::plan::{ControllerKind, Members, NodeChoice, OwnerOrigin, PodScope};
 use crate::scenario::script::world::{NodeIds, NodeStore, World};
@@ -64,13 +64,13 @@ impl Selection {
     }
 }
 
-/// Returns the nodes of a `drain` or an `outage`. With a count, it passes over those that are
-/// `taken` by an earlier step of the same kind, and so are in this `state` already.
+/// Returns the nodes of a `drain` or an `outage`. With a count, it takes those of the lowest `rank`.
+/// A node has no rank if an earlier step of the same kind has left it in this `state`.
 pub(super) fn choose_nodes(
     choice: &NodeChoice,
     store: &NodeStore,
     state: &str,
-    is_taken: impl Fn(NodeId) -> bool,
+    rank: impl Fn(NodeId) -> Option<u32>,
 ) -> Result<NodeIds> {
     let NodeChoice {
         group_name,
@@ -88,12 +88,20 @@ pub(super) fn choose_nodes(
         .filter(|id| store.get(*id).is_some_and(|node| is_chosen(node)))
         .collect();
     if nodes.is_empty() {
-        return Err(place.error(format!(
-            "no node of `{group_name}` matches; check `node`, `zone` and `selector`"
-        )));
+        let no_selector = Labels::new();
+        let of_group = store.in_group(choice.group, &no_selector);
+        let zones: BTreeSet<&str> = of_group.filter_map(|id| store.get(id)?.zone()).collect();
+        let fix = match zone {
+            Some(zone) if !zones.is_empty() && !zones.contains(zone.as_str()) => {
+                format!("there is no zone `{zone}`; {}", choices(zone, zones))
+            }
+            _ => "check `node`, `zone` and `selector`".to_owned(),
+        };
+        return Err(place.error(format!("no node of `{group_name}` matches; {fix}")));
     }
     if let Some(count) = choice.count {
-        nodes.retain(|node| !is_taken(*node));
+        nodes.retain(|node| rank(*node).is_some());
+        nodes.sort_by_cached_key(|node| rank(*node));
         if nodes.is_empty() && count > 0 {
             return Err(place.error(format!(
                 "every matching node of `{group_name}` is {state} already; remove this step"

@@ -61,8 +61,8 @@ impl Budget {
         }
         let why = if goal.expected > 0 {
             format!(
-                "it needs {} ready pods and has {}",
-                goal.desired_healthy, self.healthy
+                "the number of its ready pods is {} and must be at least {}",
+                self.healthy, goal.desired_healthy
             )
         } else if self.spec.min_available.is_none() && self.spec.max_unavailable.is_none() {
             "it has neither `minAvailable` nor `maxUnavailable`".to_owned()

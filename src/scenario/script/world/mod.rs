@@ -15,6 +15,7 @@ mod owners;
 mod planned;
 mod pod_life;
 mod pods;
+mod quotas;
 mod tally;
 
 use std::sync::Arc;
@@ -34,6 +35,7 @@ pub(super) use tally::Tally;
 use self::budgets::BudgetStore;
 use self::owners::OwnerStore;
 use self::pods::PodStore;
+use self::quotas::QuotaStore;
 use super::action::Action;
 use super::change::Change;
 use super::outbox::Outbox;
@@ -42,7 +44,7 @@ use crate::k8s::names::DEFAULT_NAMESPACE;
 use crate::k8s::{
     Admission, Body, NodeInstance, Object, ObjectChange, ObjectKey, TemplateId, VolumeBinder,
 };
-use crate::scenario::plan::{Apply, NodeSource, OwnedPodsMeasured, Workload};
+use crate::scenario::plan::{Apply, Maker, NewPod, NodeSource, OwnedPodsMeasured, Quota, Workload};
 
 /// What holds for all pods of one group.
 #[derive(Clone, Default)]
@@ -53,6 +55,8 @@ pub(super) struct GroupState {
     pub startup: Span,
     /// Until when some pod is starting up.
     pub starting: Planned,
+    /// Makes the pods of the latest revision, once the group has had more than one.
+    revised_make: Option<Maker<NewPod>>,
 }
 
 pub(super) struct World {
@@ -62,6 +66,7 @@ pub(super) struct World {
     pub nodes: NodeStore,
     pub owners: OwnerStore,
     pub budgets: BudgetStore,
+    pub quotas: QuotaStore,
     /// The pod groups, by their ids.
     pub groups: Vec<GroupState>,
     /// The PersistentVolumeClaims, oldest first.
@@ -80,14 +85,15 @@ pub(super) struct World {
     /// Whether something has happened during this poll that controllers which were polled earlier
     /// have yet to see.
     pub is_disturbed: bool,
-    /// Whether budgets, claims and volumes are kept track of, for the controllers that read them.
-    has_controllers: bool,
+    /// Whether the cluster has controllers. Budgets, claims and volumes are tracked only for them.
+    pub has_controllers: bool,
     namespaces: FxHashSet<String>,
     /// The template of the latest pod. Its namespace is known to exist, so further pods of that
     /// template skip the namespace look-up.
     latest_template: Option<TemplateId>,
     last_event: Moment,
-    last_planned_change: Moment,
+    /// When pods will leave their nodes.
+    departures: Planned,
 }
 
 impl World {
@@ -98,6 +104,7 @@ impl World {
             nodes: NodeStore::new(workload, seed),
             owners: OwnerStore::new(&workload.owners),
             budgets: BudgetStore::default(),
+            quotas: QuotaStore::default(),
             groups: vec![GroupState::default(); workload.pod_groups.len()],
             claims: IndexMap::new(),
             volumes: VolumeBinder::default(),
@@ -113,7 +120,7 @@ impl World {
             namespaces: FxHashSet::default(),
             latest_template: None,
             last_event: Moment::START,
-            last_planned_change: Moment::START,
+            departures: Planned::default(),
         }
     }
 
@@ -132,15 +139,20 @@ impl World {
         self.last_event
     }
 
-    /// Records that room will come free at `due`, as when a pod leaves or a node returns. Until
-    /// then, waits do not give up on unschedulable pods.
-    pub fn record_planned_change(&mut self, due: Moment) {
-        self.last_planned_change = self.last_planned_change.max(due);
+    /// Records that a pod will leave its node at `due`.
+    pub fn record_departure(&mut self, pod: PodId, due: Moment) {
+        // Endless churn always has another removal to come, so waits must not be extended by those.
+        if self.pods.get(pod).is_some_and(|known| !known.is_churned) {
+            self.departures.record(due, Some(pod), false);
+        }
+        self.record_plan_for_owner(pod, due);
     }
 
-    /// Returns the time of the last such change that has been planned so far.
+    /// Returns the last time at which room is planned to come free, because a pod leaves or a node
+    /// returns. Until then, waits do not give up on unschedulable pods.
+    #[inline]
     pub fn last_planned_change(&self) -> Moment {
-        self.last_planned_change
+        self.departures.until(false).max(self.nodes.last_return())
     }
 
     /// Records that a pod will change at `due`, upon which its owner may go on with its work.
@@ -148,7 +160,9 @@ impl World {
         if let Some(known) = self.pods.get(pod)
             && let Some(owner) = known.owner
         {
-            self.owners.busy_mut(owner).record(due, known.is_churned);
+            self.owners
+                .busy_mut(owner)
+                .record(due, Some(pod), known.is_churned);
         }
     }
 
@@ -168,12 +182,21 @@ impl World {
         let group = &mut self.groups[apply.group.index()];
         group.measure = apply.measure;
         group.startup = apply.startup;
+        if apply.revised_make.is_some() {
+            group.revised_make.clone_from(&apply.revised_make);
+        }
         for (owner, desired) in &apply.owners {
             if self.owners.get(*owner).active > 0 {
                 self.budgets.mark_all_changed();
             }
-            self.owners.apply(*owner, desired, self.now);
+            self.owners.apply(*owner, apply.group, desired, self.now);
         }
+    }
+
+    /// Puts a ResourceQuota in force. What exists already counts against it, and stays.
+    pub fn apply_quota(&mut self, quota: &Quota) {
+        let pods = self.pods.iter().map(|(_, known)| &known.instance);
+        self.quotas.apply(quota, pods, self.claims.values());
     }
 
     /// Creates or replaces an object that is neither a pod nor a node. A missing namespace is
@@ -197,7 +220,10 @@ impl World {
         match &object.body {
             Body::DisruptionBudget(budget) => self.budgets.put(object, &budget.spec),
             Body::Claim(_) => {
-                self.claims.insert(object.key.clone(), object.clone());
+                let replaced = self.claims.insert(object.key.clone(), object.clone());
+                if replaced.is_none() {
+                    self.quotas.add_claim(object);
+                }
             }
             _ => {}
         }

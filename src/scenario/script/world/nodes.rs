@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::group::Group;
 use crate::base::{Moment, NodeId, Result, Seed};
@@ -19,10 +19,12 @@ pub(crate) struct NodeStore {
     by_id: BTreeMap<NodeId, Arc<NodeInstance>>,
     by_name: FxHashMap<String, NodeId>,
     groups: Vec<Group<NodeId>>,
-    /// The nodes that a step has drained, and that are still cordoned.
-    drained: FxHashSet<NodeId>,
+    /// How often steps have drained each node.
+    drains: FxHashMap<NodeId, u32>,
     /// When each node that has failed returns.
     down_until: FxHashMap<NodeId, Moment>,
+    /// The latest of those times, of the nodes that exist and that return at all.
+    last_return: Moment,
     /// How many nodes there have ever been. Ids are never reused.
     created: usize,
 }
@@ -35,8 +37,9 @@ impl NodeStore {
             groups: (0..workload.node_groups.len())
                 .map(|group| Group::new(workload.node_group_seed(NodeGroupId(group), run_seed)))
                 .collect(),
-            drained: FxHashSet::default(),
+            drains: FxHashMap::default(),
             down_until: FxHashMap::default(),
+            last_return: Moment::START,
             created: 0,
         }
     }
@@ -63,21 +66,38 @@ impl NodeStore {
         self.by_id.len() < self.created && !self.by_id.contains_key(&node)
     }
 
-    pub fn is_drained(&self, node: NodeId) -> bool {
-        self.drained.contains(&node)
+    pub fn times_drained(&self, node: NodeId) -> u32 {
+        self.drains.get(&node).copied().unwrap_or(0)
     }
 
     pub fn mark_drained(&mut self, node: NodeId) {
-        self.drained.insert(node);
+        *self.drains.entry(node).or_default() += 1;
     }
 
     pub fn is_down(&self, node: NodeId, now: Moment) -> bool {
         self.down_until.get(&node).is_some_and(|until| now < *until)
     }
 
-    pub fn mark_down(&mut self, node: NodeId, until: Moment) {
-        let latest = self.down_until.entry(node).or_default();
-        *latest = until.max(*latest);
+    pub fn mark_down(&mut self, nodes: &NodeIds, until: Moment) {
+        for node in nodes {
+            let latest = self.down_until.entry(*node).or_default();
+            *latest = until.max(*latest);
+        }
+        self.find_last_return();
+    }
+
+    /// Returns when the last of the failed nodes returns, of those that ever do.
+    #[inline]
+    pub(super) fn last_return(&self) -> Moment {
+        self.last_return
+    }
+
+    fn find_last_return(&mut self) {
+        let returns = self
+            .down_until
+            .values()
+            .filter(|until| **until != Moment::NEVER);
+        self.last_return = returns.copied().max().unwrap_or(Moment::START);
     }
 
     /// Returns the nodes of a group that match a selector, oldest first.
@@ -130,9 +150,6 @@ impl NodeStore {
 
     /// Stores a changed form of an existing node, which keeps its name.
     pub(super) fn replace(&mut self, node: NodeId, instance: Arc<NodeInstance>) {
-        if !instance.spec().unschedulable {
-            self.drained.remove(&node);
-        }
         self.by_id.insert(node, instance);
     }
 
@@ -142,9 +159,12 @@ impl NodeStore {
         for node in nodes {
             if let Some(instance) = self.by_id.remove(node) {
                 self.by_name.remove(&instance.name);
+                self.down_until.remove(node);
+                self.drains.remove(node);
                 removed.insert(*node);
             }
         }
+        self.find_last_return();
         for group in &mut self.groups {
             group.members.retain(|member| !removed.contains(member));
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::history::ReadyHistory;
-use super::known_pod::Readiness;
+use super::known_pod::{KnownPod, Readiness};
 use super::planned::Planned;
 use super::pods::PodStore;
 use crate::base::{EndCause, GroupId, Moment, NodeId, OwnerId, PodId, Span};
@@ -21,7 +21,7 @@ pub(crate) enum Notice {
     Applied(Arc<Desired>),
     /// The owner is to create no pod that it does not have yet.
     Stopped,
-    /// A step has created a pod of a StatefulSet or a DaemonSet.
+    /// A step has created a pod. A ReplicaSet is not told, as it only counts its pods.
     Added(PodId, PodInstance),
     AvailabilityChanged(PodId),
     /// A pod is no longer active. Its object may linger until it is [`Self::Gone`].
@@ -39,6 +39,16 @@ pub(crate) struct Replica {
     pub is_churned: bool,
 }
 
+impl Replica {
+    pub fn of(pod: &KnownPod) -> Self {
+        Self {
+            instance: pod.instance.clone(),
+            lifetime: pod.lifetime(),
+            is_churned: pod.is_churned,
+        }
+    }
+}
+
 /// One owner's pods. As in Kubernetes, a pod is active unless it is terminating, and available once
 /// it has been ready for the owner's `minReadySeconds`.
 pub(crate) struct OwnerState {
@@ -54,6 +64,8 @@ pub(crate) struct OwnerState {
     pub disrupted: u64,
     pub min_ready: Span,
     pub is_rolling_out: bool,
+    /// Whether the owner is a Job that has failed.
+    pub has_failed: bool,
     /// When the rollout last deleted an old pod, or had more pods available than since it did.
     pub last_progress: Moment,
     available_at_last_progress: u32,
@@ -79,6 +91,7 @@ impl OwnerState {
             disrupted: 0,
             min_ready: Span::ZERO,
             is_rolling_out: false,
+            has_failed: false,
             last_progress: Moment::START,
             available_at_last_progress: 0,
             busy: Planned::default(),
@@ -156,13 +169,25 @@ impl OwnerStore {
         self.refresh(owner, now);
     }
 
+    pub fn mark_failed(&mut self, owner: OwnerId) {
+        self.states[owner.index()].has_failed = true;
+    }
+
     /// Returns what the owner has planned, to add to it or to cancel it.
     pub fn busy_mut(&mut self, owner: OwnerId) -> &mut Planned {
         &mut self.states[owner.index()].busy
     }
 
-    pub(super) fn apply(&mut self, owner: OwnerId, desired: &Arc<Desired>, now: Moment) {
+    pub(super) fn apply(
+        &mut self,
+        owner: OwnerId,
+        group: GroupId,
+        desired: &Arc<Desired>,
+        now: Moment,
+    ) {
         let state = &mut self.states[owner.index()];
+        // A `create` step may take over the owner from a snapshot or a `pods` step.
+        state.owner.group = group;
         state.replicas = desired.replicas.unwrap_or(state.replicas);
         state.min_ready = desired.spec.min_ready();
         state.is_rolling_out |=
@@ -213,11 +238,9 @@ impl OwnerStore {
         }
         if scales_up {
             state.replicas += 1;
-            let tells_pods_apart = matches!(
-                state.controller,
-                ControllerKind::StatefulSet | ControllerKind::DaemonSet
-            );
-            if tells_pods_apart && let Some(known) = store.get(pod) {
+            if state.controller != ControllerKind::ReplicaSet
+                && let Some(known) = store.get(pod)
+            {
                 self.notify(owner, Notice::Added(pod, known.instance.clone()));
             }
         }

@@ -71,7 +71,10 @@ impl World {
         creation: Creation,
         outbox: &mut Outbox<'_>,
     ) -> Result<PodId> {
-        let new = self.make_pod(source.group, &source.make, creation.index)?;
+        // A step that runs in the background may be older than the group's latest revision.
+        let revised = self.groups[source.group.index()].revised_make.clone();
+        let make = revised.as_ref().unwrap_or(&source.make);
+        let new = self.make_pod(source.group, make, creation.index)?;
         self.add_pod(new, source.group, source.window, creation, outbox)
     }
 
@@ -133,6 +136,7 @@ impl World {
         known.is_churned = creation.by_endless_churn;
         known.is_replacement = creation.creator == Creator::OwnerAfterLoss;
         self.budgets.count(&known, Count::Added);
+        self.quotas.add_pod(&instance);
         let intended = creation.intended;
         let pod = self.pods.insert(known, intended)?;
         if let Some(owner) = owner {
@@ -180,6 +184,8 @@ impl World {
             self.budgets.count(known, Count::Removed);
             let old = std::mem::replace(&mut known.instance, instance.clone());
             self.budgets.count(known, Count::Added);
+            self.quotas.remove_pod(&old);
+            self.quotas.add_pod(&instance);
             if let Some(node) = known.node {
                 let new = instance.clone();
                 self.changes.push(Change::PodPatched { node, old, new });
@@ -265,11 +271,7 @@ impl World {
             is_owned: has_real_owner || known.instance.template.is_daemon_or_static(),
         }));
         if let Some(owner) = known.owner {
-            let replica = Replica {
-                instance: known.instance.clone(),
-                lifetime: known.lifetime(),
-                is_churned: known.is_churned,
-            };
+            let replica = Replica::of(known);
             self.owners.end_pod(owner, pod, cause, replica, self.now);
         }
         self.set_readiness(pod, Readiness::NotReady);
@@ -281,7 +283,13 @@ impl World {
             return;
         };
         self.budgets.count(&known, Count::Removed);
+        self.quotas.remove_pod(&known.instance);
+        self.departures.drop_void(&self.pods, self.now);
+        self.groups[known.group.index()]
+            .starting
+            .drop_void(&self.pods, self.now);
         if let Some(owner) = known.owner {
+            self.owners.busy_mut(owner).drop_void(&self.pods, self.now);
             self.owners.remove_pod(owner, pod);
         }
     }

@@ -107,7 +107,9 @@ impl DaemonSet {
         }
         if desired.outdates_pods && desired.strategy.r#type == UpdateKind::RollingUpdate {
             for pods in self.nodes.values_mut() {
-                if let Some(current) = pods.current.take()
+                if let Some(current) = pods
+                    .current
+                    .take_if(|pod| !owned.is_up_to_date(*pod, &desired))
                     && let Some(older) = pods.old.replace(current)
                 {
                     owned.delete(older);
@@ -115,6 +117,8 @@ impl DaemonSet {
             }
         }
         self.is_stopped = false;
+        self.scaled_down.clear();
+        self.listed_without_pod.clear();
         for (id, node) in owned.world.nodes.iter() {
             if desired.daemon_nodes == DaemonNodes::All {
                 self.changed.insert(id);

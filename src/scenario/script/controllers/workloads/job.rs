@@ -18,6 +18,8 @@ const MAX_BACKOFF: Span = Span::from_secs(600);
 pub(super) struct Job {
     desired: Arc<Desired>,
     parallelism: u32,
+    /// The pods that steps have deleted and not added again. Each lowers the parallelism.
+    scaled_down: u32,
     /// The pods that ended before they had finished, and that have not been replaced yet.
     unfinished: Vec<Replica>,
     failures: u32,
@@ -42,6 +44,7 @@ impl Reconciler for Job {
                 let default = if desired.make.is_some() { 1 } else { u32::MAX };
                 self.parallelism = desired.spec.parallelism.unwrap_or(default);
                 self.started = (!desired.spec.suspend).then(|| self.started.unwrap_or(owned.now));
+                self.scaled_down = 0;
                 self.desired = desired;
             }
             Notice::Stopped => self.is_winding_down = true,
@@ -51,9 +54,8 @@ impl Reconciler for Job {
                 // Without `completions`, the first pod to finish shows that the work is done.
                 self.is_winding_down |= self.desired.spec.completions.is_none();
             }
-            Notice::Ended(_, EndCause::Deleted, _) => {
-                self.parallelism = self.parallelism.saturating_sub(1);
-            }
+            Notice::Ended(_, EndCause::Deleted, _) => self.scaled_down += 1,
+            Notice::Added(..) => self.scaled_down = self.scaled_down.saturating_sub(1),
             Notice::Ended(_, cause, replica) => {
                 if cause.is_disruption() {
                     self.count_failure(&replica, owned);
@@ -79,7 +81,7 @@ impl Reconciler for Job {
             owned.set_replicas(owned.state().active);
         }
         let parallelism = if self.started.is_some() {
-            self.parallelism
+            self.parallelism.saturating_sub(self.scaled_down)
         } else {
             0
         };
@@ -125,7 +127,7 @@ impl Job {
             .world
             .owners
             .busy_mut(owned.owner)
-            .record(self.backoff_ends, lost.is_churned);
+            .record(self.backoff_ends, None, lost.is_churned);
     }
 
     /// Creates pods until there are as many as `wanted`. Returns when to go on, if it must wait.
@@ -169,6 +171,7 @@ fn fail(reason: &str, owned: &mut Owned<'_>) {
         owned.state().owner.name
     );
     owned.world.warnings.raise(WarningCode::JobFailed, message);
+    owned.world.owners.mark_failed(owned.owner);
     owned.set_replicas(0);
     for pod in owned.pods() {
         owned.delete(pod);

@@ -1,7 +1,8 @@
 //! The [`Reconciler`] trait, and the view of one owner through which a reconciler acts.
 
 use crate::base::{EndCause, Moment, OwnerId, PodId, Result};
-use crate::scenario::plan::{ControllerKind, Maker, NewPod};
+use crate::k8s::has_labels;
+use crate::scenario::plan::{ControllerKind, Desired, Maker, NewPod};
 use crate::scenario::script::controllers::interface::Context;
 use crate::scenario::script::outbox::Outbox;
 use crate::scenario::script::world::{Deletion, Notice, OwnerState, Readiness, Replica, World};
@@ -52,6 +53,16 @@ impl<'a> Owned<'a> {
     pub fn is_available(&self, pod: PodId) -> bool {
         let known = self.world.pods.get(pod);
         known.is_some_and(|known| known.readiness() == Readiness::Available)
+    }
+
+    /// Returns whether a pod is of the revision that `desired` asks for, as it is after a rollback.
+    pub fn is_up_to_date(&self, pod: PodId, desired: &Desired) -> bool {
+        self.world.pods.get(pod).is_some_and(|known| {
+            has_labels(
+                &known.instance.template.pod.metadata.labels,
+                &desired.revision_labels,
+            )
+        })
     }
 
     /// Makes the next pod of the owner's template, without creating it.

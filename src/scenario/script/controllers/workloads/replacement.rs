@@ -86,8 +86,11 @@ fn renamed(
     owned: &mut Owned<'_>,
 ) -> Result<Vec<PodInstance>> {
     let group = owned.state().owner.group;
+    // A listed pod's node is the one that it happened to get, but a template's is meant.
+    let is_listed = matches!(owned.state().owner.origin, OwnerOrigin::Listed(_));
+    let must_leave_node = is_listed && !template.pod.spec.node_name.is_empty();
     let pods = &mut owned.world.pods;
-    if matches!(template.naming, Naming::Numbered(_)) && template.pod.spec.node_name.is_empty() {
+    if matches!(template.naming, Naming::Numbered(_)) && !must_leave_node {
         let numbered = |_| PodInstance::of(template.clone(), pods.take_replacement_ordinal(group));
         return Ok(lost.iter().map(numbered).collect());
     }

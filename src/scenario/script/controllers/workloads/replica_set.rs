@@ -29,6 +29,8 @@ pub(super) struct ReplicaSet {
     keeps_outdated_pods: bool,
     /// Whether the strategy `Recreate` is waiting for the old pods to be gone.
     is_recreating: bool,
+    /// The replicas that the last step asked for, if it asked.
+    applied_replicas: Option<u32>,
 }
 
 /// The active pods of earlier revisions, in the order of their deletion: those that are not
@@ -64,6 +66,11 @@ impl OldPods {
         }
         let key = Self::key(pod, owned);
         self.unavailable.remove(&key) || self.available.remove(&key)
+    }
+
+    fn any(&self) -> Option<PodId> {
+        let (_, pod) = self.available.first().or(self.unavailable.first())?;
+        Some(*pod)
     }
 
     fn take_first(&mut self) -> Option<PodId> {
@@ -118,18 +125,55 @@ impl Reconciler for ReplicaSet {
 }
 
 impl ReplicaSet {
-    fn apply(&mut self, desired: Arc<Desired>, owned: &Owned<'_>) {
+    fn apply(&mut self, desired: Arc<Desired>, owned: &mut Owned<'_>) {
+        self.desired = desired.clone();
+        let is_scaled = desired.replicas.is_some() && desired.replicas != self.applied_replicas;
+        self.applied_replicas = desired.replicas.or(self.applied_replicas);
+        // A ReplicaSet without a Deployment has no strategy, and so is given `OnDelete`.
         if desired.outdates_pods && desired.strategy.r#type == UpdateKind::OnDelete {
             self.keeps_outdated_pods = true;
         } else if desired.outdates_pods {
             self.old_pods = OldPods::default();
             for pod in owned.pods() {
-                self.old_pods.insert(pod, owned);
+                if !owned.is_up_to_date(pod, &desired) {
+                    self.old_pods.insert(pod, owned);
+                }
             }
             self.lost.clear();
             self.is_recreating = desired.strategy.r#type == UpdateKind::Recreate;
+        } else if is_scaled && self.old_pods.count() > 0 {
+            self.scale_in_proportion(owned);
         }
-        self.desired = desired;
+    }
+
+    /// Scales the old and the new pods alike, as a Deployment does in the middle of a rollout. Any
+    /// new pods that are missing then come from the template.
+    fn scale_in_proportion(&mut self, owned: &mut Owned<'_>) {
+        let [replicas, active] = [owned.state().replicas, owned.state().active].map(u64::from);
+        let (surge, _) = self.limits(replicas);
+        let allowed = if replicas == 0 { 0 } else { replicas + surge };
+        let old = self.old_pods.count();
+        let old_wanted = ((old * allowed) as f64 / active as f64).round() as u64;
+        let model = self
+            .old_pods
+            .any()
+            .and_then(|pod| owned.world.pods.get(pod));
+        for _ in old..old_wanted {
+            self.lost_old.extend(model.map(Replica::of));
+        }
+        let mut new_pods = in_order_of_deletion(owned);
+        new_pods.retain(|pod| owned.is_up_to_date(*pod, &self.desired));
+        let new_surplus = new_pods
+            .len()
+            .saturating_sub((allowed - old_wanted) as usize);
+        for pod in new_pods.into_iter().take(new_surplus) {
+            owned.delete(pod);
+        }
+        for _ in old_wanted..old {
+            if let Some(pod) = self.old_pods.take_first() {
+                owned.delete(pod);
+            }
+        }
     }
 
     /// Replaces lost pods with copies. Any that are still missing then come from the template.

@@ -12,7 +12,7 @@ use super::replacement::same_again;
 use crate::base::{Moment, PodId, Result};
 use crate::k8s::api::{PodManagementPolicy, UpdateKind};
 use crate::k8s::{PodInstance, PodsOrPercent};
-use crate::scenario::plan::{ControllerKind, Desired, Draw};
+use crate::scenario::plan::{ControllerKind, Desired, Draw, Maker, NewPod};
 use crate::scenario::script::world::{Notice, Replica};
 
 #[derive(Default)]
@@ -31,8 +31,14 @@ pub(super) struct StatefulSet {
     unavailable: BTreeSet<u32>,
     /// The indices that are no longer wanted, and still have a pod.
     surplus: BTreeSet<u32>,
+    /// Those of the surplus indices whose pod is yet to be deleted.
+    condemned: BTreeSet<u32>,
     /// The indices whose pod is of an earlier revision.
     outdated: BTreeSet<u32>,
+    /// Makes the pods below the partition, which keep the last revision that all pods had.
+    make_held_back: Option<Maker<NewPod>>,
+    /// How many lost pods the run could not replace. They still count as missing.
+    abandoned: u32,
 }
 
 impl Reconciler for StatefulSet {
@@ -90,6 +96,9 @@ impl Reconciler for StatefulSet {
             }
             self.create(index, owned)?;
         }
+        owned.set_replicas(self.wanted.len() as u32 + self.abandoned);
+        // In order, nothing is deleted until every pod is available. Only a `rollingUpdate` step's own
+        // limit allows more.
         if self.is_ordered() && !self.unavailable.is_empty() && self.max_unavailable() == 1 {
             return Ok(None);
         }
@@ -117,9 +126,18 @@ impl StatefulSet {
 
     fn apply(&mut self, desired: Arc<Desired>, owned: &mut Owned<'_>) {
         if desired.outdates_pods {
-            self.outdated = self.pods.keys().copied().collect();
+            if self.outdated.is_empty() {
+                self.make_held_back.clone_from(&self.desired.make);
+            }
+            self.outdated.clear();
+            for (index, pod) in &self.pods {
+                if !owned.is_up_to_date(*pod, &desired) {
+                    self.outdated.insert(*index);
+                }
+            }
         }
         if let Some(replicas) = desired.replicas {
+            self.abandoned = 0;
             let before = std::mem::replace(&mut self.wanted, (0..replicas).collect());
             for index in (0..replicas).chain(before) {
                 self.refresh(index, owned);
@@ -158,6 +176,10 @@ impl StatefulSet {
             (&mut self.vacant, is_wanted && pod.is_none()),
             (&mut self.unavailable, is_wanted && !is_available),
             (&mut self.surplus, !is_wanted && pod.is_some()),
+            (
+                &mut self.condemned,
+                !is_wanted && pod.is_some_and(|pod| owned.is_active(pod)),
+            ),
         ] {
             if is_member {
                 set.insert(index);
@@ -178,16 +200,22 @@ impl StatefulSet {
 
     fn create(&mut self, index: u32, owned: &mut Owned<'_>) -> Result<()> {
         let lost = self.lost.remove(&index);
-        let is_held_back = self.outdated.contains(&index)
-            && index < self.desired.strategy.rolling_update.partition;
-        let new = match (&self.desired.make, &lost) {
-            (Some(make), _) if !is_held_back => {
-                self.outdated.remove(&index);
+        let is_held_back =
+            !self.outdated.is_empty() && index < self.desired.strategy.rolling_update.partition;
+        let make = if is_held_back {
+            self.outdated.insert(index);
+            &self.make_held_back
+        } else {
+            self.outdated.remove(&index);
+            &self.desired.make
+        };
+        let new = match (make, &lost) {
+            (Some(make), _) => {
                 let seed = owned.world.pods.group_seed(owned.state().owner.group);
                 Some(make(Draw::ungrouped(seed, index.into()))?)
             }
-            (_, Some(lost)) => same_again(lost, owned)?,
-            (_, None) => None,
+            (None, Some(lost)) => same_again(lost, owned)?,
+            (None, None) => None,
         };
         match new {
             Some(new) => {
@@ -197,6 +225,7 @@ impl StatefulSet {
             }
             None => {
                 self.wanted.remove(&index);
+                self.abandoned += 1;
             }
         }
         self.refresh(index, owned);
@@ -205,9 +234,13 @@ impl StatefulSet {
 
     /// Deletes the pods that are no longer wanted. In order, that is the highest, and the next once
     /// it is gone.
-    fn scale_down(&self, owned: &mut Owned<'_>) {
-        let count = if self.is_ordered() { 1 } else { usize::MAX };
-        for index in self.surplus.iter().rev().take(count) {
+    fn scale_down(&mut self, owned: &mut Owned<'_>) {
+        let indices = if self.is_ordered() {
+            self.surplus.last().copied().into_iter().collect()
+        } else {
+            std::mem::take(&mut self.condemned)
+        };
+        for index in indices.iter().rev() {
             owned.delete(self.pods[index]);
         }
     }
@@ -236,6 +269,7 @@ impl StatefulSet {
             .copied()
             .collect();
         for index in candidates {
+            // With `Parallel`, only the pods that the update has reached can hold it up.
             let first_awaited = if self.is_ordered() { 0 } else { index + 1 };
             if self.unavailable.range(first_awaited..).take(limit).count() == limit {
                 return;
