@@ -89,10 +89,14 @@ impl<'a> EventSinks<'a> {
 
     #[inline]
     fn measure_changes(&mut self, now: Moment) {
-        let Some(changes) = self.script.take_changes() else {
-            return;
-        };
-        for change in changes {
+        if self.script.has_changes() {
+            self.measure_each_change(now);
+        }
+    }
+
+    #[inline(never)]
+    fn measure_each_change(&mut self, now: Moment) {
+        for change in self.script.take_changes() {
             match change {
                 Change::NodePut { node, instance } => self.usage.put_node(now, node, &instance),
                 Change::NodeDeleted { node, pods } => self.usage.remove_node(now, node, &pods),

@@ -1,5 +1,7 @@
 """The scenarios that both sides play. None leaves its counts to chance: where it matters on which node a pod lands, the
-pod's rules or the nodes' sizes decide that. The slowest come first, because several run at once."""
+pod's rules or the nodes' sizes decide that. The slowest come first, because several run at once.
+
+An outage of every node is left out. The real controller then stops evicting, but may have tainted a node just before."""
 from typing import Any
 
 Json = Any
@@ -127,12 +129,6 @@ SCENARIOS: dict[str, list[Json]] = {
         ),
         outage(zone="zone-1", **{"for": "35s"}),
         {"sleep": "5s"},
-    ],
-    "every-node-down": [
-        nodes("w", 2, cpu=4, zones=2),
-        create(workload("Deployment", "web", IMPATIENT, replicas=4)),
-        outage(),
-        {"sleep": "15s"},
     ],
     "drain-within-budget": [
         nodes("w", 1, cpu=8),

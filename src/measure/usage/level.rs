@@ -1,6 +1,9 @@
 //! A quantity that changes in steps, with its peak and its sum over time.
 
+use super::streak::Streak;
 use crate::base::Moment;
+
+const NANOS_PER_SECOND: f64 = 1e9;
 
 /// An amount in use, and the total that it is a share of.
 #[derive(Default)]
@@ -19,6 +22,20 @@ impl Level {
     pub fn add_used(&mut self, now: Moment, amount: f64) {
         self.advance(now);
         self.used += amount;
+    }
+
+    /// Adds the pods of a streak, each of which uses `amount`.
+    pub fn add_streak(&mut self, streak: &Streak, amount: f64) {
+        self.advance(streak.last_bind);
+        if self.total > 0.0 {
+            self.area += amount * streak.pod_nanos / NANOS_PER_SECOND / self.total;
+            if streak.earlier_pods > 0.0 {
+                self.peak = self
+                    .peak
+                    .max((self.used + amount * streak.earlier_pods) / self.total);
+            }
+        }
+        self.used += amount * streak.pods;
     }
 
     pub fn add_total(&mut self, now: Moment, amount: f64) {

@@ -3,11 +3,13 @@
 
 mod demands;
 mod level;
+mod streak;
 
 use std::sync::Arc;
 
 use self::demands::Demands;
 use self::level::Level;
+use self::streak::Streak;
 use super::intervals::Intervals;
 use super::placement::{Requests, resource_order};
 use crate::base::{Moment, NodeId};
@@ -25,6 +27,8 @@ pub(crate) struct Usage {
     nodes: Vec<Option<NodeUse>>,
     /// The level of each resource, by its index in `demands`.
     resources: Vec<Level>,
+    /// The latest pods, which `resources` do not count yet.
+    streak: Option<Streak>,
     /// Its total is 1, so that its share is the number of nodes.
     nodes_in_use: Level,
     /// The areas of the levels from the run's start to the end of each interval.
@@ -53,6 +57,7 @@ impl Default for Usage {
             demands: Demands::default(),
             nodes: Vec::new(),
             resources: Vec::new(),
+            streak: None,
             nodes_in_use,
             intervals: Intervals::default(),
         }
@@ -92,43 +97,73 @@ impl Usage {
 
     #[inline]
     pub fn add_pod(&mut self, now: Moment, pod: &PodInstance, node: NodeId) {
-        if let Some(occupants) = self.count_requests(now, pod, node, ADDED) {
-            *occupants += 1;
-            if *occupants == 1 {
+        self.end_intervals_before(now);
+        if !self.has_node(node) {
+            return;
+        }
+        let occupies_node = match &mut self.streak {
+            Some(streak) if streak.takes(pod) => {
+                streak.add_pod(now);
+                streak.occupies_node
+            }
+            _ => self.start_streak(now, pod),
+        };
+        if occupies_node && let Some(node) = &mut self.nodes[node.index()] {
+            node.occupants += 1;
+            if node.occupants == 1 {
                 self.nodes_in_use.add_used(now, ADDED);
             }
         }
     }
 
     pub fn remove_pod(&mut self, now: Moment, pod: &PodInstance, node: NodeId) {
-        if let Some(occupants) = self.count_requests(now, pod, node, REMOVED) {
-            *occupants -= 1;
-            if *occupants == 0 {
+        self.end_intervals_before(now);
+        if self.has_node(node)
+            && self.count_requests(now, pod, REMOVED)
+            && let Some(node) = &mut self.nodes[node.index()]
+        {
+            node.occupants -= 1;
+            if node.occupants == 0 {
                 self.nodes_in_use.add_used(now, REMOVED);
             }
         }
     }
 
-    /// Adds or removes a pod's requests, unless its node is gone. Returns the node's number of
-    /// occupants if the pod is one of them.
     #[inline]
-    fn count_requests(
-        &mut self,
-        now: Moment,
-        pod: &PodInstance,
-        node: NodeId,
-        sign: f64,
-    ) -> Option<&mut u32> {
-        self.end_intervals_before(now);
-        let node = self.nodes.get_mut(node.index())?.as_mut()?;
-        let demand = self.demands.of_pod(pod);
-        for &(resource, amount) in &demand.requests {
-            level_of(resource, &mut self.resources).add_used(now, sign * amount);
+    fn has_node(&self, node: NodeId) -> bool {
+        self.nodes.get(node.index()).is_some_and(Option::is_some)
+    }
+
+    /// Adds a pod that later ones may equal. Returns whether it makes its node count as in use.
+    fn start_streak(&mut self, now: Moment, pod: &PodInstance) -> bool {
+        let occupies_node = self.count_requests(now, pod, ADDED);
+        if pod.requests.is_none() {
+            self.streak = Some(Streak::after(pod, occupies_node, now));
         }
-        demand.occupies_node.then_some(&mut node.occupants)
+        occupies_node
+    }
+
+    /// Brings the levels of the resources up to date. This must come before any other use of them.
+    fn end_streak(&mut self) {
+        if let Some(streak) = self.streak.take()
+            && streak.pods > 0.0
+        {
+            self.demands.visit(&streak.model, |resource, amount| {
+                level_of(resource, &mut self.resources).add_streak(&streak, amount);
+            });
+        }
+    }
+
+    /// Adds or removes a pod's requests. Returns whether it makes its node count as in use.
+    fn count_requests(&mut self, now: Moment, pod: &PodInstance, sign: f64) -> bool {
+        self.end_streak();
+        self.demands.visit(pod, |resource, amount| {
+            level_of(resource, &mut self.resources).add_used(now, sign * amount);
+        })
     }
 
     fn count_allocatable(&mut self, now: Moment, allocatable: &Requests, sign: f64) {
+        self.end_streak();
         for &(resource, amount) in allocatable {
             level_of(resource, &mut self.resources).add_total(now, sign * amount);
         }
@@ -148,6 +183,7 @@ impl Usage {
     }
 
     fn areas(&mut self, until: Moment) -> Areas {
+        self.end_streak();
         Areas {
             until,
             nodes_in_use: self.nodes_in_use.area(until),

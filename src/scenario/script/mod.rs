@@ -93,8 +93,8 @@ impl<'a> Script<'a> {
         let cluster_due = context.poll_cluster_controllers()?;
         let wake = self.sequencer.poll(&mut context, cluster_due);
         self.orders_of_last_poll = context.outbox.sent();
-        if let Some(refusal) = self.world.quotas.refusal.take() {
-            return Err(refusal);
+        if let Some(refusal) = &self.world.quotas.refusal {
+            return Err(refusal.clone());
         }
         Ok(match wake? {
             Wake::At(_) if self.world.has_news_for_controllers() => Wake::At(now),
@@ -159,11 +159,14 @@ impl<'a> Script<'a> {
         owner.is_real().then_some(&owner.name)
     }
 
-    /// Takes what has changed since the last call, oldest first.
     #[inline]
-    pub fn take_changes(&mut self) -> Option<impl Iterator<Item = Change>> {
-        let changes = &mut self.world.changes;
-        (!changes.is_empty()).then(|| changes.drain(..))
+    pub fn has_changes(&self) -> bool {
+        !self.world.changes.is_empty()
+    }
+
+    /// Takes what has changed since the last call, oldest first.
+    pub fn take_changes(&mut self) -> impl Iterator<Item = Change> {
+        self.world.changes.drain(..)
     }
 
     /// Returns what has become of each workload, for a run that ended at `end`.

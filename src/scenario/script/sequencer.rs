@@ -110,6 +110,8 @@ impl<'a> Sequencer<'a> {
 
     /// Executes ops until one blocks, orders await acknowledgement, or a background controller
     /// starts.
+    // Each event leads to a poll, so a call here would cost a simulation about 1% of its speed.
+    #[inline(always)]
     fn advance(&mut self, context: &mut Context<'_>) -> Result<Wake> {
         let sent_before = context.outbox.sent();
         let mut has_just_applied = false;
@@ -202,6 +204,7 @@ impl<'a> Sequencer<'a> {
     }
 
     /// Carries out an op, or starts it and returns what the next op must wait for.
+    #[inline(never)]
     fn begin(&mut self, op: &'a Op, context: &mut Context<'_>) -> Result<Option<CurrentOp<'a>>> {
         let now = context.now;
         match op {

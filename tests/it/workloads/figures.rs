@@ -98,3 +98,33 @@ steps:
         assert!(printed.contains("Comparison: regressed"), "{printed}");
     }
 }
+
+#[test]
+fn usage_agrees_with_the_lives_of_the_pods() {
+    let with_init = "{kind: Pod, spec: {initContainers: [{name: i, resources: {requests: {cpu: 3}}}], containers: [name: c]}}";
+    let played = play(
+        &format!(
+            "- nodes: {{name: w, count: 10, capacity: {{cpu: 100}}}}
+- pods: {{name: one, count: 300, requests: {{cpu: 1}}, lifetime: {{uniform: [1s, 9s]}}, arrival: {{poisson: 200}}}}
+- pods: {{name: two, count: 50, requests: {{cpu: {{choice: [2, 2]}}, memory: {{uniform: [1Mi, 9Mi]}}}}, lifetime: 1s}}
+- pods: {{name: three, count: 50, template: {with_init}, requests: {{cpu: {{choice: [1, 2]}}}}}}
+- sleep: 5s"
+        ),
+        0,
+    );
+    let duration = played.run["duration"].as_f64().unwrap();
+    let mut core_seconds = 0.0;
+    for life in &played.pods {
+        let cores = match life.pod.split_once('-').unwrap().0 {
+            "one" => 1.0,
+            "two" => 2.0,
+            _ => 3.0,
+        };
+        core_seconds += cores * (life.ended.unwrap_or(duration) - life.bound.unwrap());
+    }
+    let mean = played.run["usage"]["cpu"]["mean"].as_f64().unwrap();
+    assert!(
+        (mean - core_seconds / duration / 1000.0).abs() < 1e-9,
+        "{mean}"
+    );
+}

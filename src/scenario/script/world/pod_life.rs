@@ -65,6 +65,7 @@ impl World {
     }
 
     /// Creates the next pod of a source.
+    #[inline]
     pub fn create_pod(
         &mut self,
         source: &PodSource,
@@ -72,9 +73,10 @@ impl World {
         outbox: &mut Outbox<'_>,
     ) -> Result<PodId> {
         // A step that runs in the background may be older than the group's latest revision.
-        let revised = self.groups[source.group.index()].revised_make.clone();
-        let make = revised.as_ref().unwrap_or(&source.make);
-        let new = self.make_pod(source.group, make, creation.index)?;
+        let new = match &self.groups[source.group.index()].revised_make {
+            Some(revised) => self.make_pod(source.group, &revised.clone(), creation.index)?,
+            None => self.make_pod(source.group, &source.make, creation.index)?,
+        };
         self.add_pod(new, source.group, source.window, creation, outbox)
     }
 

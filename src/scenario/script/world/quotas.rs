@@ -43,6 +43,13 @@ impl QuotaStore {
 
     #[inline]
     pub(super) fn add_pod(&mut self, pod: &PodInstance) {
+        if !self.quotas.is_empty() {
+            self.add_pod_to_each(pod);
+        }
+    }
+
+    #[cold]
+    fn add_pod_to_each(&mut self, pod: &PodInstance) {
         for each in &mut self.quotas {
             // A pod that is created on its node has been admitted already, as a snapshot's has.
             if let Some(reason) = each.add_pod(pod)

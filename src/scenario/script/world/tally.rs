@@ -56,6 +56,7 @@ impl Tally {
 
     /// Returns when the wait times out unless its pods make progress, or an error if that time has
     /// come. The timeout starts no earlier than `not_before`.
+    #[inline]
     pub fn deadline(&self, wait: &WaitFor, now: Moment, not_before: Moment) -> Result<Moment> {
         let WaitFor { place, timeout, .. } = wait;
         let deadline = self.last_progress().max(not_before) + (*timeout).max(Span::from_nanos(1));
