@@ -58,6 +58,8 @@ steps:
           volumes:
             - {name: a, persistentVolumeClaim: {claimName: made}}
             - {name: b, persistentVolumeClaim: {claimName: kept}}
+  # A pod of the Deployment would be replaced if chance had put it on the node that goes.
+  - delete: {pods: web}
   - delete: {nodes: worker, count: 1}
   - pods: {name: huge, count: 1, requests: {cpu: 99}}
 "#;

@@ -89,11 +89,12 @@ fn a_cluster_is_left_as_it_was_found_however_the_run_ends() {
     // A run that does not complete would leave the earlier results in place.
     let discard_results = || std::fs::remove_dir_all(workspace.path("out")).unwrap();
 
-    // The third important pod would fit the real node, and must not get it.
+    // The third important pod and the replacements of the four victims would fit the real node,
+    // and must not get it.
     let run = workspace.run(&guests("stay=0s"), 0).remove(0);
     assert_eq!(
         run["pods"],
-        json!({"created": 7, "scheduled": 6, "unscheduled": 1, "deletedBeforeBind": 0})
+        json!({"created": 11, "scheduled": 6, "unscheduled": 5, "deletedBeforeBind": 0})
     );
     assert_eq!(run["work"]["attempts"], json!(null));
     assert_eq!(inventory(&workspace), before);
