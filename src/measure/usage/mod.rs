@@ -7,6 +7,8 @@ mod streak;
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use self::demands::Demands;
 use self::level::Level;
 use self::streak::Streak;
@@ -23,8 +25,12 @@ const REMOVED: f64 = -1.0;
 
 pub(crate) struct Usage {
     demands: Demands,
-    /// The nodes, by their ids. One that is gone is `None`.
-    nodes: Vec<Option<NodeUse>>,
+    /// What each node offers, by its id. A node that is gone has `None`.
+    allocatable: Vec<Option<Arc<Requests>>>,
+    /// How many pods each node has, other than DaemonSets' and static ones. Every bind reads this
+    /// and `deleted_nodes`, so they are kept small enough to stay in the processor's cache.
+    occupants: Vec<u32>,
+    deleted_nodes: FxHashSet<NodeId>,
     /// The level of each resource, by its index in `demands`.
     resources: Vec<Level>,
     /// The latest pods, which `resources` do not count yet.
@@ -33,12 +39,6 @@ pub(crate) struct Usage {
     nodes_in_use: Level,
     /// The areas of the levels from the run's start to the end of each interval.
     intervals: Intervals<Areas>,
-}
-
-struct NodeUse {
-    allocatable: Arc<Requests>,
-    /// The pods other than DaemonSets' and static ones.
-    occupants: u32,
 }
 
 #[derive(Clone)]
@@ -55,7 +55,9 @@ impl Default for Usage {
         nodes_in_use.add_total(Moment::START, 1.0);
         Self {
             demands: Demands::default(),
-            nodes: Vec::new(),
+            allocatable: Vec::new(),
+            occupants: Vec::new(),
+            deleted_nodes: FxHashSet::default(),
             resources: Vec::new(),
             streak: None,
             nodes_in_use,
@@ -68,20 +70,17 @@ impl Usage {
     /// Takes a node that was created or changed.
     pub fn put_node(&mut self, now: Moment, node: NodeId, instance: &NodeInstance) {
         self.end_intervals_before(now);
-        if self.nodes.len() <= node.index() {
-            self.nodes.resize_with(node.index() + 1, || None);
+        if self.allocatable.len() <= node.index() {
+            self.allocatable.resize(node.index() + 1, None);
+            self.occupants.resize(node.index() + 1, 0);
         }
-        let mut occupants = 0;
-        if let Some(old) = self.nodes[node.index()].take() {
-            occupants = old.occupants;
-            self.count_allocatable(now, &old.allocatable, REMOVED);
+        self.deleted_nodes.remove(&node);
+        if let Some(old) = self.allocatable[node.index()].take() {
+            self.count_allocatable(now, &old, REMOVED);
         }
         let allocatable = self.demands.offer_of(instance);
         self.count_allocatable(now, &allocatable, ADDED);
-        self.nodes[node.index()] = Some(NodeUse {
-            allocatable,
-            occupants,
-        });
+        self.allocatable[node.index()] = Some(allocatable);
     }
 
     /// Takes away a node with its `pods`, which count no longer even if their objects linger.
@@ -90,8 +89,14 @@ impl Usage {
         for pod in pods {
             self.remove_pod(now, pod, node);
         }
-        if let Some(old) = self.nodes.get_mut(node.index()).and_then(Option::take) {
-            self.count_allocatable(now, &old.allocatable, REMOVED);
+        if let Some(old) = self
+            .allocatable
+            .get_mut(node.index())
+            .and_then(Option::take)
+        {
+            self.count_allocatable(now, &old, REMOVED);
+            self.occupants[node.index()] = 0;
+            self.deleted_nodes.insert(node);
         }
     }
 
@@ -108,9 +113,10 @@ impl Usage {
             }
             _ => self.start_streak(now, pod),
         };
-        if occupies_node && let Some(node) = &mut self.nodes[node.index()] {
-            node.occupants += 1;
-            if node.occupants == 1 {
+        if occupies_node {
+            let occupants = &mut self.occupants[node.index()];
+            *occupants += 1;
+            if *occupants == 1 {
                 self.nodes_in_use.add_used(now, ADDED);
             }
         }
@@ -118,12 +124,10 @@ impl Usage {
 
     pub fn remove_pod(&mut self, now: Moment, pod: &PodInstance, node: NodeId) {
         self.end_intervals_before(now);
-        if self.has_node(node)
-            && self.count_requests(now, pod, REMOVED)
-            && let Some(node) = &mut self.nodes[node.index()]
-        {
-            node.occupants -= 1;
-            if node.occupants == 0 {
+        if self.has_node(node) && self.count_requests(now, pod, REMOVED) {
+            let occupants = &mut self.occupants[node.index()];
+            *occupants -= 1;
+            if *occupants == 0 {
                 self.nodes_in_use.add_used(now, REMOVED);
             }
         }
@@ -131,7 +135,7 @@ impl Usage {
 
     #[inline]
     fn has_node(&self, node: NodeId) -> bool {
-        self.nodes.get(node.index()).is_some_and(Option::is_some)
+        node.index() < self.occupants.len() && !self.deleted_nodes.contains(&node)
     }
 
     /// Adds a pod that later ones may equal. Returns whether it makes its node count as in use.

@@ -198,11 +198,13 @@ impl<K: Copy + Ord + Hash> LabelIndex<K> {
 
     /// Returns each candidate once, in an order that does not depend on the hash tables.
     pub fn candidates(&self, labels: &[u64]) -> SmallVec<[K; 4]> {
-        let by_label = labels
-            .iter()
-            .filter_map(|label| self.by_label.get(label))
-            .flatten();
-        let mut keys: SmallVec<[K; 4]> = by_label.chain(&self.without_labels).copied().collect();
+        let mut keys: SmallVec<[K; 4]> = SmallVec::new();
+        for label in labels {
+            if let Some(with_label) = self.by_label.get(label) {
+                keys.extend(with_label.iter().copied());
+            }
+        }
+        keys.extend(self.without_labels.iter().copied());
         keys.sort();
         keys.dedup();
         keys

@@ -59,8 +59,14 @@ impl World {
     /// Makes the next pod of a group, without creating it.
     #[inline]
     pub fn make_pod(&mut self, group: GroupId, make: &Maker<NewPod>, index: u64) -> Result<NewPod> {
-        let mut new = make(self.pods.next_draw(group, index))?;
-        new.instance.ordinal += self.pods.replacements(group);
+        let draw = self.pods.next_draw(group, index);
+        let replacements = self.pods.replacements(group);
+        // Most groups have none, and returning the pod untouched spares a copy of it.
+        if replacements == 0 {
+            return make(draw);
+        }
+        let mut new = make(draw)?;
+        new.instance.ordinal += replacements;
         Ok(new)
     }
 
@@ -73,10 +79,9 @@ impl World {
         outbox: &mut Outbox<'_>,
     ) -> Result<PodId> {
         // A step that runs in the background may be older than the group's latest revision.
-        let new = match &self.groups[source.group.index()].revised_make {
-            Some(revised) => self.make_pod(source.group, &revised.clone(), creation.index)?,
-            None => self.make_pod(source.group, &source.make, creation.index)?,
-        };
+        let revised = self.groups[source.group.index()].revised_make.clone();
+        let make = revised.as_ref().unwrap_or(&source.make);
+        let new = self.make_pod(source.group, make, creation.index)?;
         self.add_pod(new, source.group, source.window, creation, outbox)
     }
 
