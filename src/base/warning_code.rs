@@ -35,6 +35,7 @@ pub(crate) enum WarningCode {
     // A snapshot differs from the cluster that it was taken of.
     CopiesLackClaims,
     DumpLacksClaims,
+    DumpLacksKinds,
     DumpLacksOwners,
     DumpLacksPods,
     PodNotMoved,
@@ -42,6 +43,7 @@ pub(crate) enum WarningCode {
     PodOnUnknownNode,
     UnknownField,
     UnknownKind,
+    UnreadFile,
     UnreadKind,
 
     // A scheduler_perf workload does not run quite as it does upstream.

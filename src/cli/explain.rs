@@ -22,15 +22,18 @@ pub(super) const DEFAULT_TOP: usize = 10;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Nodes, pods and other objects: multi-document YAML, or a List in YAML or JSON
-    #[arg(long, value_name = "FILE")]
-    cluster: PathBuf,
+    /// A file or a folder of nodes, pods and other objects. It may be given several times
+    #[arg(long, value_name = "FILE", required = true)]
+    cluster: Vec<PathBuf>,
     /// The pod to place, or a workload such as a Deployment
     #[arg(long, value_name = "FILE")]
     pod: PathBuf,
     /// A KubeSchedulerConfiguration
     #[arg(long, value_name = "FILE")]
     scheduler_config: Option<PathBuf>,
+    /// Give the pod to this profile of the scheduler config
+    #[arg(long, value_name = "NAME", requires = "scheduler_config")]
+    scheduler_name: Option<String>,
     /// The release whose rules to follow: 1.34, 1.35 or 1.36 [default: the cluster's, or else 1.34]
     #[arg(long, value_name = "VERSION", value_parser = Release::named)]
     kube_version: Option<Release>,
@@ -58,6 +61,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
         cluster: &args.cluster,
         pod: &args.pod,
         config: args.scheduler_config.as_deref(),
+        scheduler_name: args.scheduler_name.as_deref(),
         release: args.kube_version,
         allows_remote_extenders: args.allow_remote_extenders,
         visits_all: args.all_nodes,

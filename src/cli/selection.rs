@@ -8,6 +8,7 @@ use crate::input::{Document, Source};
 use crate::runner::Runner;
 use crate::runner::batch::Selection;
 use crate::scenario::format::Overrides;
+use crate::scheduler::config::config_in;
 
 #[derive(clap::Args)]
 pub(super) struct Filters {
@@ -53,6 +54,10 @@ pub(super) struct Scenarios {
     /// Let a scheduler config name extenders that are not on loopback
     #[arg(long)]
     allow_remote_extenders: bool,
+    /// Give every pod to this profile of the scheduler config, or to a cluster's scheduler of this
+    /// name
+    #[arg(long, value_name = "NAME")]
+    scheduler_name: Option<String>,
 }
 
 /// Parses a flag's `NAME=VALUE`.
@@ -82,6 +87,7 @@ impl Scenarios {
     pub fn runner(&self) -> Runner {
         Runner {
             allows_remote_extenders: self.allow_remote_extenders,
+            scheduler_name: self.scheduler_name.clone(),
             ..Runner::new()
         }
     }
@@ -101,5 +107,5 @@ impl Scenarios {
 }
 
 pub(super) fn read_scheduler_config(path: &Path) -> Result<Document> {
-    Source::read(path)?.document("a KubeSchedulerConfiguration")
+    config_in(&Source::read(path)?)
 }

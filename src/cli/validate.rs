@@ -80,7 +80,11 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
 /// Checks a file that is a scheduler config or a cost model, and says which of the two it is.
 /// Returns `None` for anything else, which is then taken for a scenario.
 fn check_other_kind(path: &Path, release: Release) -> Option<(&'static str, Result<()>)> {
-    let document = Source::read(path).ok()?.document("").ok()?;
+    let source = Source::read(path).ok()?;
+    let document = match source.document("") {
+        Ok(document) if document.value["kind"] != "ConfigMap" => document,
+        _ => config::config_in(&source).ok()?,
+    };
     match document.value["kind"].as_str()? {
         config::KIND => Some((
             "scheduler config",

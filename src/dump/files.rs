@@ -7,15 +7,15 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::omissions::Omissions;
-use super::split::{Piece, SplitDocument, split};
+use super::sections::sections;
+use super::split::{Piece, SplitDocument, can_split, split};
 use super::version::{VERSION, VERSION_FIELD};
 use crate::base::{Error, Result};
 use crate::host::memory::MemoryGuard;
 use crate::input::{Document, Faults, Links, Source, manifest_files};
 use crate::k8s::manifests_in;
 
-/// Up to this size a file is parsed whole, so that anchors work across objects and errors can give
-/// any field's line.
+/// Up to this size a file is parsed whole, so that errors can give any field's line.
 const MAX_UNSPLIT_BYTES: usize = 8 << 20;
 /// How many items a thread parses in one batch.
 const ITEMS_PER_THREAD: usize = 512;
@@ -27,6 +27,8 @@ pub(crate) enum Manifests<'a> {
     Paths(&'a [PathBuf]),
     /// A file that has been read already.
     File(Arc<Source>),
+    /// The same for a file that was found in a folder, and so may be about something else.
+    FileOfFolder(Arc<Source>),
     /// A manifest or a list of them, written within another file.
     Inline(Document),
 }
@@ -48,6 +50,8 @@ struct Reader<F> {
     faults: Faults,
     memory: MemoryGuard,
     objects_read: usize,
+    /// The name of the file that is being read, if it was found in a folder.
+    file_of_folder: Option<String>,
 }
 
 /// Lists the files of a dump. Each path is a file, or a folder of manifests.
@@ -81,6 +85,10 @@ pub(crate) fn read_objects(
     let outcome = match manifests {
         Manifests::Paths(paths) => reader.read_paths(paths),
         Manifests::File(source) => reader.read_file(&source),
+        Manifests::FileOfFolder(source) => {
+            reader.file_of_folder = Some(source.name.clone());
+            reader.read_file(&source)
+        }
         Manifests::Inline(document) => reader.read_document(document),
     };
     reader
@@ -97,12 +105,14 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
             faults: Faults::default(),
             memory: MemoryGuard::new(),
             objects_read: 0,
+            file_of_folder: None,
         }
     }
 
     /// Reads each file in turn. A fault in one file does not keep the next from being read.
     fn read_paths(&mut self, paths: &[PathBuf]) -> Result<()> {
         for file in files_of(paths)? {
+            self.file_of_folder = (!paths.contains(&file)).then(|| file.display().to_string());
             let outcome = Source::read(&file).and_then(|source| self.read_file(&source));
             self.faults.ok_or_record(outcome);
         }
@@ -110,12 +120,17 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
     }
 
     fn read_file(&mut self, source: &Arc<Source>) -> Result<()> {
-        // Splitting saves memory only if most of each object is dropped before the next is parsed.
-        if self.keep == Keep::WhatSchedulingReads && source.text.len() > MAX_UNSPLIT_BYTES {
-            self.read_split(source)
-        } else {
-            self.read_whole(source)
+        for section in sections(source) {
+            // Splitting saves memory only if most of each object is dropped before the next is parsed.
+            let is_worth_splitting =
+                self.keep == Keep::WhatSchedulingReads && section.text.len() > MAX_UNSPLIT_BYTES;
+            if is_worth_splitting && can_split(&section) {
+                self.read_split(&section)?;
+            } else {
+                self.read_whole(&section)?;
+            }
         }
+        Ok(())
     }
 
     fn read_whole(&mut self, source: &Arc<Source>) -> Result<()> {
@@ -145,6 +160,10 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
             let Some(document) = self.faults.ok_or_record(document) else {
                 continue;
             };
+            if !has_kind(&document) {
+                self.take_stranger(&document);
+                continue;
+            }
             if let Err(bound) = self.memory.count(1) {
                 let fix = "load fewer objects, or give schedbench more memory";
                 let count = self.objects_read;
@@ -156,6 +175,25 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
             self.faults.ok_or_record((self.on_object)(document));
         }
         Ok(())
+    }
+
+    /// Takes a value that has no `kind`. It is passed over only if it is in a folder, and bears no
+    /// likeness to an object or a list. A kind is never guessed.
+    fn take_stranger(&mut self, document: &Document) {
+        let value = &document.value;
+        let problem = if value.get("items").is_some() {
+            // kubectl prints a list's `kind` after its items.
+            "this list has no `kind`, so the file may be cut off; dump it again"
+        } else if value["metadata"].is_object() {
+            "this object has no `kind`, which some support archives and simulators leave out; add \
+             `apiVersion` and `kind` to each object, or put those of one kind in a list such as \
+             {kind: PodList, items: [...]}"
+        } else if let Some(file) = &self.file_of_folder {
+            return self.omissions.note_file(file);
+        } else {
+            "this is not a Kubernetes object; give it `apiVersion` and `kind`, or leave it out"
+        };
+        self.faults.add(&document.place, problem);
     }
 
     /// Splits a file into its objects, which several threads parse and prune.
@@ -173,12 +211,7 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
         batch_size: usize,
         file: &str,
     ) -> Result<()> {
-        let SplitDocument {
-            head,
-            omissions,
-            items,
-        } = document;
-        self.omissions.absorb(omissions);
+        let SplitDocument { head, items } = document;
         let list_kind = head.value["kind"].as_str().unwrap_or("");
         let item_kind = list_kind.strip_suffix("List").map(str::to_owned);
         if !head.value.is_null() {
@@ -197,12 +230,24 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
     }
 }
 
-/// Prunes the object that a document holds, or each object if it is a list.
+fn has_kind(document: &Document) -> bool {
+    document.value["kind"]
+        .as_str()
+        .is_some_and(|kind| !kind.is_empty())
+}
+
+/// Prunes the object that a document holds, or each object if it is a list. A value without a kind
+/// is left as it is.
 fn prune_all(document: Document, omissions: &mut Omissions) -> Vec<Result<Document>> {
-    manifests_in(vec![document])
-        .into_iter()
-        .filter_map(|object| omissions.prune(object).transpose())
-        .collect()
+    let mut kept = Vec::new();
+    for object in manifests_in(vec![document]) {
+        if has_kind(&object) {
+            kept.extend(omissions.prune(object).map(Ok));
+        } else {
+            kept.push(Ok(object));
+        }
+    }
+    kept
 }
 
 /// The result of one thread's parsing and pruning.
@@ -231,7 +276,7 @@ fn prune_in_parallel(items: &[Piece<'_>], item_kind: Option<&str>, file: &str) -
 fn prune_items(items: &[Piece<'_>], item_kind: Option<&str>, file: &str) -> PrunedItems {
     let mut pruned = PrunedItems::default();
     for item in items {
-        let mut document = match item.parse(file, &mut pruned.omissions) {
+        let mut document = match item.parse(file) {
             Ok(document) => document,
             Err(error) => {
                 pruned.objects.push(Err(error));
@@ -323,14 +368,24 @@ mod tests {
     }
 
     #[test]
-    fn the_last_of_two_keys_counts_in_a_split_file_with_a_warning() {
+    fn a_repeated_key_is_refused_whether_or_not_the_file_is_split() {
         let text = "[\n{\"kind\": \"Node\", \"metadata\": {\"name\": \"a\", \"name\": \"b\"}}]";
-        let (values, messages) = read_with_warnings(text, Parsing::Split).unwrap();
-        assert_eq!(values[0]["metadata"]["name"], "b");
-        assert_eq!(
-            messages,
-            ["passed over the first of two equal keys in the objects at: dump:2 (1)"]
-        );
+        for parsing in [Parsing::Whole, Parsing::Split] {
+            let fault = read(text, parsing).unwrap_err().to_string();
+            assert!(
+                fault.starts_with("dump:2:") && fault.contains("`name`"),
+                "{fault}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_file_with_an_alias_is_not_split() {
+        let splits = |text| can_split(&Source::new("dump", text));
+        assert!(!splits(
+            "items:\n- {spec: &usual {a: 1}}\n- {spec: *usual}\n"
+        ));
+        assert!(splits("items:\n- {run: 'a && ls *b', key: '*'}\n"));
     }
 
     #[test]

@@ -9,8 +9,10 @@
 mod anonymize;
 mod files;
 mod load;
+mod missing_kinds;
 mod omissions;
 mod prune;
+mod sections;
 mod split;
 mod version;
 #[cfg(feature = "cli")]
@@ -18,6 +20,7 @@ mod write;
 
 pub(crate) use files::{Keep, Manifests, files_of, read_objects};
 pub(crate) use load::{Dump, PodsOfTemplate};
+pub(crate) use missing_kinds::warn_of_missing_kinds;
 pub(crate) use omissions::Omissions;
 #[cfg(feature = "cli")]
 pub(crate) use write::Snapshot;

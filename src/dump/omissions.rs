@@ -12,14 +12,13 @@ const MAX_NAMED: usize = 12;
 
 type Counts = BTreeMap<String, u64>;
 
-/// How often each kind that the scheduler does not read, each unknown field and each duplicate key
-/// was skipped.
+/// How often each kind that the scheduler does not read, and each unknown field, was skipped.
 #[derive(Debug, Default)]
 pub(crate) struct Omissions {
     kinds: Counts,
     fields: Counts,
-    /// The objects that have a key twice, by their file and line.
-    repeated_keys: Counts,
+    /// The values that are no Kubernetes objects, by the file of a folder that holds them.
+    files: Counts,
     /// The likely meaning of each kind or field that looks misspelt.
     suggestions: FxHashMap<String, &'static str>,
     /// What the skipped fields said of the cluster's version.
@@ -39,8 +38,8 @@ impl Omissions {
         self.fields.contains_key(field)
     }
 
-    pub(super) fn count_repeated_key(&mut self, place: String) {
-        *self.repeated_keys.entry(place).or_default() += 1;
+    pub(super) fn note_file(&mut self, file: &str) {
+        *self.files.entry(file.to_owned()).or_default() += 1;
     }
 
     /// Records what a kind or a field was probably meant to be.
@@ -54,7 +53,7 @@ impl Omissions {
         self.suggestions.extend(other.suggestions);
         add_counts(&mut self.kinds, other.kinds);
         add_counts(&mut self.fields, other.fields);
-        add_counts(&mut self.repeated_keys, other.repeated_keys);
+        add_counts(&mut self.files, other.files);
     }
 
     /// Returns the code and the message of each warning.
@@ -72,9 +71,9 @@ impl Omissions {
         );
         add(WarningCode::UnknownField, "unknown fields", &self.fields);
         add(
-            WarningCode::RepeatedKey,
-            "the first of two equal keys in the objects at",
-            &self.repeated_keys,
+            WarningCode::UnreadFile,
+            "values that are no Kubernetes objects, in",
+            &self.files,
         );
         messages.into_iter()
     }

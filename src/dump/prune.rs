@@ -4,28 +4,24 @@
 use serde_json::Value;
 
 use super::omissions::Omissions;
-use crate::base::{Error, Result};
 use crate::input::{Document, suggestion, typo_of};
 use crate::k8s::kinds::{self, KeptFields, Kind, Relevance, Rule};
 
 impl Omissions {
     /// Prunes an object of any kind. Returns `None` if the object has no bearing on scheduling.
-    pub(super) fn prune(&mut self, mut document: Document) -> Result<Option<Document>> {
+    pub(super) fn prune(&mut self, mut document: Document) -> Option<Document> {
         let kind_name = document.value["kind"].as_str().unwrap_or("");
-        if kind_name.is_empty() {
-            return Err(missing_kind(&document));
-        }
         let built_in = kinds::of_manifest(&document.value);
         let Some(kind) = built_in.filter(|kind| kind.scheduler_input.is_some()) else {
             self.count_unread_kind(kind_name);
-            return Ok(None);
+            return None;
         };
         if kind == &kinds::NODE {
             self.version_clues.observe(&document.value);
         }
         match self.prune_as(kind, &mut document.value) {
-            Relevance::Relevant => Ok(Some(document)),
-            Relevance::Irrelevant => Ok(None),
+            Relevance::Relevant => Some(document),
+            Relevance::Irrelevant => None,
         }
     }
 
@@ -102,14 +98,4 @@ impl Omissions {
         }
         self.count_field(name);
     }
-}
-
-fn missing_kind(document: &Document) -> Error {
-    // kubectl prints a list's `kind` after its items.
-    let message = if document.value.get("items").is_some() {
-        "this list has no `kind`, so the file may be cut off; dump it again"
-    } else {
-        "this is not a Kubernetes object; give it `apiVersion` and `kind`, or leave it out"
-    };
-    document.place.error(message)
 }

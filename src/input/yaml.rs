@@ -121,6 +121,8 @@ impl YamlError {
         let nearby = || lines(text).take(line + 1).skip(line.saturating_sub(2));
         if own_line.starts_with("```") {
             Some("remove the lines of the Markdown fence")
+        } else if nearby().any(|line| line.contains("{{")) {
+            Some("the file is a Go or Helm template, so render it first, as `helm template` does")
         } else if nearby().any(|line| line.contains('\u{a0}')) {
             Some(
                 "there is a no-break space on or next to this line, so replace it with a plain one",

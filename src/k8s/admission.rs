@@ -17,6 +17,7 @@ use super::default_class::DefaultStorageClasses;
 use super::defaulting::{Draft, add_missing, merge_label_keys};
 use super::merge::append;
 use super::object::{Object, ObjectChange, ObjectKey};
+use super::pod_update::check_update;
 use super::template::{PodOrigin, PodTemplate, TemplateId};
 use crate::base::{Error, Result};
 use crate::input::{Decoding, Place, choices};
@@ -137,7 +138,9 @@ impl Admission {
             api::Resources::default()
         };
         let draft = Draft::with_defaults(&template, &container_defaults);
-        finish(draft, &template, submitted)
+        let patched = finish(draft, &template, submitted)?;
+        check_update(&stored.pod.spec, &patched.pod.spec, place)?;
+        Ok(patched)
     }
 
     fn draft_of_new(&self, template: &PodTemplate) -> Result<Draft> {

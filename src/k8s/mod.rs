@@ -16,6 +16,7 @@ mod manifest;
 pub(crate) mod merge;
 pub(crate) mod names;
 mod object;
+mod pod_update;
 mod pods_or_percent;
 pub(crate) mod provisioner;
 pub(crate) mod quantity;

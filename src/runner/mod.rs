@@ -67,6 +67,8 @@ pub struct Runner {
     pub(crate) release: ReleaseChoice,
     pub(crate) costs: CostModel,
     pub(crate) allows_remote_extenders: bool,
+    /// The profile of the scheduler config that is to serve every pod.
+    pub(crate) scheduler_name: Option<String>,
     /// Whether scheduler_perf's thresholds are checked on real targets.
     pub(crate) enforces_thresholds: bool,
     pub(crate) keeps_placements: bool,
@@ -95,6 +97,7 @@ impl Runner {
             release: ReleaseChoice::default(),
             costs: CostModel::default(),
             allows_remote_extenders: false,
+            scheduler_name: None,
             enforces_thresholds: false,
             keeps_placements: false,
             logs_pods: false,
@@ -140,6 +143,15 @@ impl Runner {
         }
     }
 
+    /// Lets a cluster's own scheduler of the chosen name take the pods, since a run in a cluster has
+    /// no config with such a profile.
+    #[cfg(feature = "cli")]
+    pub(crate) fn hand_scheduler_name_to_cluster(&mut self) {
+        if let Some(cluster) = self.target.cluster_mut() {
+            cluster.scheduler_name = self.scheduler_name.take();
+        }
+    }
+
     /// Turns a scenario into a plan, and makes every check that needs no run.
     pub(crate) fn plan(&self, scenario: &Scenario) -> Result<Plan> {
         if self.seed >= Seed::LIMIT {
@@ -153,6 +165,7 @@ impl Runner {
             release: self.release,
             passes_on_unknown_fields: self.target.kind() != TargetKind::Sim,
             logs_pods: self.logs_pods,
+            scheduler_name: self.scheduler_name.as_deref(),
         };
         let plan = Plan::with(scenario, settings)?;
         let mut faults = Faults::default();

@@ -25,6 +25,14 @@ pub(crate) enum Target {
 }
 
 impl Target {
+    #[cfg(feature = "cli")]
+    pub(super) fn cluster_mut(&mut self) -> Option<&mut crate::targets::live::ClusterOptions> {
+        match self {
+            Self::Live(options) => options.cluster_mut(),
+            Self::Sim => None,
+        }
+    }
+
     pub fn kind(&self) -> TargetKind {
         match self {
             Self::Sim => TargetKind::Sim,

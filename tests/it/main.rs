@@ -16,6 +16,7 @@ mod manual;
 mod memory;
 mod output;
 mod plugins;
+mod real_files;
 mod released_files;
 mod releases;
 mod reporting;

@@ -88,9 +88,6 @@ pub(in crate::cli) struct Flags {
     /// The kubeconfig to read [default: $KUBECONFIG, or ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// Give every pod to the cluster's scheduler of this name
-    #[arg(long, value_name = "NAME")]
-    scheduler_name: Option<String>,
     /// Run in the cluster despite this hazard, by which the run could harm it or get a false result
     #[arg(long, value_name = "HAZARD,...", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(Hazard::ALL.map(Hazard::name)))]
@@ -134,7 +131,7 @@ impl Flags {
                 context,
                 kubeconfig: self.kubeconfig.clone(),
             },
-            scheduler_name: self.scheduler_name.clone(),
+            scheduler_name: None,
             accepted_hazards: Hazard::ALL.into_iter().filter(is_accepted).collect(),
         })
     }
@@ -154,7 +151,6 @@ impl Flags {
         let for_cluster = [
             ("--context", self.context.is_some()),
             ("--kubeconfig", self.kubeconfig.is_some()),
-            ("--scheduler-name", self.scheduler_name.is_some()),
             ("--accept-hazard", !self.accept_hazard.is_empty()),
         ];
         self.require_target(

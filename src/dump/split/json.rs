@@ -5,7 +5,6 @@ use serde_json::value::RawValue;
 
 use super::piece::{Piece, SplitDocument, Syntax};
 use crate::base::Result;
-use crate::dump::omissions::Omissions;
 use crate::input::{Source, count_line_ends};
 
 pub(super) fn split<'a>(
@@ -35,8 +34,7 @@ pub(super) fn split<'a>(
             line: lines.line_of(document),
             syntax: Syntax::Json,
         };
-        let mut omissions = Omissions::default();
-        let head = head.parse(&source.name, &mut omissions)?;
+        let head = head.parse(&source.name)?;
         let items: Vec<&RawValue> = serde_json::from_str(items_text).map_err(invalid)?;
         let items = items.into_iter().map(|item| Piece {
             text: item.get(),
@@ -45,7 +43,6 @@ pub(super) fn split<'a>(
         });
         on_document(SplitDocument {
             head,
-            omissions,
             items: items.collect(),
         })?;
     }

@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use crate::base::Result;
-use crate::dump::omissions::Omissions;
 use crate::input::{Document, Place, Source, parse_json_noting_repeats};
 
 /// The unparsed text of one document, or of one item of a list.
@@ -24,24 +23,17 @@ pub(super) enum Syntax {
 pub(in crate::dump) struct SplitDocument<'a> {
     /// The document without its items.
     pub head: Document,
-    /// The duplicate keys that were skipped in parsing `head`.
-    pub omissions: Omissions,
     pub items: Vec<Piece<'a>>,
 }
 
 impl Piece<'_> {
     /// Parses the text. An empty piece gives null.
-    pub fn parse(&self, file: &str, omissions: &mut Omissions) -> Result<Document> {
+    pub fn parse(&self, file: &str) -> Result<Document> {
         let place = Place::line(file, self.line);
         let parsed = match self.syntax {
             Syntax::Json => match parse_json_noting_repeats(self.text) {
-                Ok((value, has_repeat)) => {
-                    if has_repeat {
-                        omissions.count_repeated_key(place.to_string());
-                    }
-                    Some(value)
-                }
-                Err(_) => None,
+                Ok((value, false)) => Some(value),
+                _ => None,
             },
             Syntax::Yaml => parse_text(file, self.text.to_owned()).ok(),
         };

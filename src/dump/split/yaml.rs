@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use super::piece::{Piece, SplitDocument, Syntax};
 use crate::base::Result;
-use crate::dump::omissions::Omissions;
 use crate::input::{Source, lines_with_ends};
 
 pub(super) fn split<'a>(
@@ -94,8 +93,7 @@ impl PartialDocument {
             line: self.first_line,
             syntax: Syntax::Yaml,
         };
-        let mut omissions = Omissions::default();
-        let head = head.parse(&source.name, &mut omissions)?;
+        let head = head.parse(&source.name)?;
         let items = self.items.into_iter().map(|item| Piece {
             text: &source.text[item.bytes],
             line: item.first_line,
@@ -103,7 +101,6 @@ impl PartialDocument {
         });
         Ok(SplitDocument {
             head,
-            omissions,
             items: items.collect(),
         })
     }

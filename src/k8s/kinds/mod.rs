@@ -134,6 +134,21 @@ mod tests {
     }
 
     #[test]
+    fn the_manual_asks_kubectl_for_every_kind_that_a_snapshot_keeps() {
+        let manual = include_str!("../../../docs/your-cluster.md");
+        let (_, command) = manual.split_once("get -A -o json").unwrap();
+        let (listed, _) = command.split_once(">dump.json").unwrap();
+        let listed: Vec<&str> = listed
+            .split([',', ' ', '\\', '\n'])
+            .filter(|word| !word.is_empty())
+            .collect();
+        assert_eq!(
+            listed,
+            Vec::from_iter(read_by_scheduler().map(|kind| kind.plural))
+        );
+    }
+
+    #[test]
     fn no_kind_is_listed_twice() {
         for kind in all() {
             assert_eq!(all().filter(|other| *other == kind).count(), 1, "{kind:?}");

@@ -23,7 +23,7 @@ use super::redaction::Redactor;
 use super::results_writer::ResultsWriter;
 use super::sweep::{self, Point, Sweep};
 use crate::analysis::{Metric, StoppingRule, Topic};
-use crate::base::{ErrorKind, Result};
+use crate::base::{Error, ErrorKind, Result};
 use crate::input::Faults;
 use crate::results::{Refusal, ResultsFile, SCHEMA_VERSION, Shard, TargetKind};
 use crate::scenario::Plan;
@@ -75,6 +75,7 @@ impl<'a> Batch<'a> {
         let entries = selection.entries()?;
         sweep.check_known(&entries)?;
         let mut faults = Faults::default();
+        let mut perf_faults = Vec::new();
         for entry in &entries {
             for point in sweep.points(entry) {
                 let plans: Result<Vec<Plan>> = sides
@@ -84,17 +85,30 @@ impl<'a> Batch<'a> {
                 match plans {
                     Ok(plans) => batch.workloads.push(Workload { point, plans }),
                     Err(error) if error.kind() == ErrorKind::Unsupported => {
-                        batch.refused.push(Refusal {
-                            name: entry.name.clone(),
-                            reason: Redactor::new().text(&error.to_string()),
-                        });
+                        batch.refuse(entry, &error)
                     }
+                    Err(error) if entry.is_of_scheduler_perf() => perf_faults.push((entry, error)),
                     Err(error) => faults.push(error),
                 }
             }
         }
+        // A scheduler_perf file is mostly other people's, so a fault in one case stops no other.
+        for (entry, error) in perf_faults {
+            if batch.workloads.is_empty() {
+                faults.push(error);
+            } else {
+                batch.refuse(entry, &error);
+            }
+        }
         batch.refused.dedup();
         faults.finish_with(Ok(batch))
+    }
+
+    fn refuse(&mut self, entry: &Entry, error: &Error) {
+        self.refused.push(Refusal {
+            name: entry.name.clone(),
+            reason: Redactor::new().text(&error.to_string()),
+        });
     }
 
     pub fn plans(&self) -> impl Iterator<Item = &Plan> {

@@ -3,30 +3,33 @@
 
 mod explanation;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use self::explanation::Explanation;
 use crate::base::{CallOutcome, Error, Moment, NodeId, PodId, Result, Seed, WarningCode, Warnings};
-use crate::dump::{Dump, PodsOfTemplate};
+use crate::dump::{Dump, PodsOfTemplate, warn_of_missing_kinds};
 use crate::extender;
-use crate::input::{Decoding, choices};
+use crate::input::{Decoding, Source, choices};
+use crate::k8s::names::DEFAULT_SCHEDULER;
 use crate::k8s::{
     Admission, Body, DEFAULT_RELEASE, NodeInstance, Object, ObjectChange, PodInstance, PodTemplate,
     Release, VolumeBinder,
 };
 use crate::scenario::{LonePod, warn_of_templates};
-use crate::scheduler::config::SchedulerConfig;
+use crate::scheduler::config::{SchedulerConfig, config_in, serve_unnamed_pods};
 use crate::scheduler::{AttemptOptions, Caches, Scheduler, Trace, check_simulated};
 
 /// The pod to explain, and the cluster and config to explain it with.
 pub(crate) struct Question<'a> {
-    /// The file or folder that holds the cluster's dump.
-    pub cluster: &'a Path,
+    /// The files and folders that hold the cluster's dump.
+    pub cluster: &'a [PathBuf],
     /// The file that holds the pod, or a workload such as a Deployment.
     pub pod: &'a Path,
     /// The KubeSchedulerConfiguration's file. Without one, the defaults apply.
     pub config: Option<&'a Path>,
+    /// The profile of the config that is to take the pod.
+    pub scheduler_name: Option<&'a str>,
     /// The release to follow, in place of that of the dump's cluster.
     pub release: Option<Release>,
     pub allows_remote_extenders: bool,
@@ -56,7 +59,14 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
     };
     template.check_fields_exist_in(release)?;
     let config = &match question.config {
-        Some(path) => SchedulerConfig::read(path, release)?,
+        Some(path) => {
+            let mut document = config_in(&Source::read(path)?)?;
+            let is_unnamed = template.pod.spec.scheduler_name() == DEFAULT_SCHEDULER;
+            if is_unnamed || question.scheduler_name.is_some() {
+                serve_unnamed_pods(&mut document, question.scheduler_name)?;
+            }
+            SchedulerConfig::decode(&document, release, &[])?
+        }
         None => SchedulerConfig::defaults(release, &[])?,
     };
     extender::check_urls(&config.extenders, question.allows_remote_extenders)?;
@@ -159,8 +169,13 @@ fn read_pod(path: &Path, warnings: &mut Warnings) -> Result<LonePod> {
 }
 
 /// Reads a cluster's dump, and warns of what was left out of it. An empty dump is an error.
-fn read_cluster(path: &Path, warnings: &mut Warnings) -> Result<Dump> {
-    let dump = Dump::read(&[path.to_owned()])?;
+fn read_cluster(paths: &[PathBuf], warnings: &mut Warnings) -> Result<Dump> {
+    let dump = Dump::read(paths)?;
+    let names: Vec<_> = paths
+        .iter()
+        .map(|path| path.display().to_string())
+        .collect();
+    let names = names.join(", ");
     if dump.nodes.is_empty() && dump.pods.is_empty() && dump.objects.is_empty() {
         let omitted: String = dump
             .omissions
@@ -168,13 +183,10 @@ fn read_cluster(path: &Path, warnings: &mut Warnings) -> Result<Dump> {
             .map(|(_, message)| format!(" ({message})"))
             .collect();
         let fix = "it should hold the cluster's nodes and pods";
-        return Err(Error::input(format!(
-            "{}: is empty{omitted}; {fix}",
-            path.display()
-        )));
+        return Err(Error::input(format!("{names}: is empty{omitted}; {fix}")));
     }
     for (code, message) in dump.omissions.messages() {
-        warnings.raise(code, format!("{}: {message}", path.display()));
+        warnings.raise(code, format!("{names}: {message}"));
     }
     Ok(dump)
 }
@@ -189,6 +201,7 @@ fn warn_of_likely_mistakes(
     pods.extend(dump.pods.iter().map(|like| like.template.clone()));
     config.warn_of_ineffective_settings(&dump.nodes, warnings);
     warn_of_templates(&pods, &dump.nodes, warnings);
+    warn_of_missing_kinds([explained], &dump.objects, warnings);
 }
 
 /// Gives the scheduler the dump's objects, and then applies those that come with the explained pod.

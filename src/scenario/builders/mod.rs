@@ -42,6 +42,7 @@ mod create;
 mod disruptions;
 mod expect;
 mod manifest;
+mod mix;
 mod nodes;
 mod pods;
 mod scenario;

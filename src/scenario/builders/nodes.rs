@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::Arrival;
 use super::manifest::to_json;
+use super::mix::other_settings;
 use crate::input::{ShortOrLong, Written};
 use crate::scenario::spec::{NodeKindSpec, NodesSpec};
 
@@ -71,19 +72,15 @@ impl Nodes {
     }
 
     /// Adds a kind of node with a share of the group. The capacity, labels and taints that `kind`
-    /// sets add to the group's and override them. Its other settings are ignored.
+    /// sets add to the group's and override them. Any other setting makes the scenario invalid.
     pub fn mix(mut self, weight: f64, kind: impl FnOnce(Self) -> Self) -> Self {
-        let NodesSpec {
-            capacity,
-            labels,
-            taints,
-            ..
-        } = kind(Self(NodesSpec::default())).0;
+        let spec = kind(Self(NodesSpec::default())).0;
         self.0.mix.push(NodeKindSpec {
             weight: Some(weight),
-            capacity,
-            labels,
-            taints,
+            other_settings: other_settings(&spec, &NodeKindSpec::default()),
+            capacity: spec.capacity,
+            labels: spec.labels,
+            taints: spec.taints,
         });
         self
     }

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Arrival;
 use super::manifest::to_json;
+use super::mix::other_settings;
 use crate::distribution::Distribution;
 use crate::input::ShortOrLong;
 use crate::k8s::api::{InclusionPolicy, PreemptionPolicy, WhenUnsatisfiable};
@@ -152,24 +153,18 @@ impl Pods {
     }
 
     /// Adds a kind of pod with a share of the group. The requests, labels, priority, node selector
-    /// and tolerations that `kind` sets add to the group's and override them. Its other settings
-    /// are ignored.
+    /// and tolerations that `kind` sets add to the group's and override them. Any other setting
+    /// makes the scenario invalid.
     pub fn mix(mut self, weight: f64, kind: impl FnOnce(Self) -> Self) -> Self {
-        let PodsSpec {
-            requests,
-            labels,
-            priority,
-            node_selector,
-            tolerations,
-            ..
-        } = kind(Self(PodsSpec::default())).0;
+        let spec = kind(Self(PodsSpec::default())).0;
         self.0.mix.push(PodKindSpec {
             weight: Some(weight),
-            requests,
-            labels,
-            priority,
-            node_selector,
-            tolerations,
+            other_settings: other_settings(&spec, &PodKindSpec::default()),
+            requests: spec.requests,
+            labels: spec.labels,
+            priority: spec.priority,
+            node_selector: spec.node_selector,
+            tolerations: spec.tolerations,
         });
         self
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::native;
 use super::overrides::Overrides;
-use crate::base::Result;
+use crate::base::{Error, Result};
 use crate::input::Document;
 use crate::scenario::Scenario;
 use crate::scenario::scheduler_perf::PerfWorkload;
@@ -30,6 +30,8 @@ pub(crate) struct Entry {
 pub(super) enum Content {
     Native(Document),
     Perf(Arc<PerfWorkload>),
+    /// A workload of a scheduler_perf case that has a fault.
+    FaultyPerf(Error),
 }
 
 impl Entry {
@@ -41,7 +43,7 @@ impl Entry {
             let stem = Path::new(source).file_stem().unwrap_or_default();
             stem.to_string_lossy().into_owned()
         } else {
-            header.name
+            native::name(&document, &header.params)?
         };
         Ok(Self {
             name,
@@ -54,18 +56,30 @@ impl Entry {
         })
     }
 
+    /// Returns whether the entry is a workload of a scheduler_perf file.
+    #[cfg(feature = "cli")]
+    pub fn is_of_scheduler_perf(&self) -> bool {
+        !matches!(self.content, Content::Native(_))
+    }
+
     /// Makes the scenario, with `overrides` in place of the params' defaults. An override of a
     /// param that this entry lacks is ignored, since it may be meant for another entry.
     pub fn instantiate(&self, overrides: &Overrides) -> Result<Scenario> {
         let params = overrides.applied_to(&self.params);
         let mut scenario = match &self.content {
             Content::Native(document) => native::scenario(document, &params, &self.folder)?,
+            Content::FaultyPerf(error) => return Err(error.clone()),
             Content::Perf(workload) => Scenario {
                 perf: Some(Arc::new(workload.with_params(params.clone()))),
                 ..Scenario::new(&self.name)
             },
         };
-        scenario.spec.name = self.name.clone();
+        scenario.spec.name = match &self.content {
+            Content::Native(document) if !scenario.spec.name.is_empty() => {
+                native::name(document, &params)?
+            }
+            _ => self.name.clone(),
+        };
         scenario.spec.params = params;
         Ok(Scenario {
             source: Some(self.source.clone()),

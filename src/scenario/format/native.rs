@@ -15,7 +15,7 @@ use crate::scenario::{Plan, Scenario};
 
 pub(super) const API_VERSION: &str = "schedbench/v1";
 pub(super) const KIND: &str = "Scenario";
-/// The fields that are read before params have their values, and so cannot use them.
+/// The fields that are read before params have their values. Of these, only the name can use them.
 const HEADER: [&str; 6] = [
     "apiVersion",
     "kind",
@@ -50,6 +50,15 @@ pub(super) fn header(document: &Document) -> Result<ScenarioSpec> {
         .map(|field| ((*field).to_owned(), document.value[field].clone()))
         .collect();
     decode(&Value::Object(header), &document.place)
+}
+
+/// Returns a scenario's name, with the values of `params` in place of their names.
+pub(super) fn name(document: &Document, params: &Params) -> Result<String> {
+    let place = document.place.key("name");
+    let mut name = document.value["name"].clone();
+    let mut faults = Faults::default();
+    Substitution::of(params).apply(&mut name, &place, &mut faults);
+    faults.finish_with(decode(&name, &place))
 }
 
 fn check_kind(document: &Document) -> Result<()> {

@@ -45,16 +45,23 @@ pub(super) fn entries(document: &Document, source: &str, folder: &Path) -> Resul
         let Some(decoded) = faults.ok_or_record(decoded) else {
             continue;
         };
-        let found = entries_of_case(&decoded.value, &place, source, folder, &mut faults);
+        let has_unread_field = !case_faults.is_empty();
+        let mut found = entries_of_case(&decoded.value, &place, source, folder, &mut case_faults);
         // A case with errors never reaches planning, which does the remaining validation, so its
         // first workload is planned here to report all errors at once.
-        if !case_faults.is_empty()
-            && let Some(entry) = found.first()
-        {
+        if has_unread_field && let Some(entry) = found.first() {
             let scenario = entry.instantiate(&Overrides::default());
             case_faults.ok_or_record(scenario.and_then(|scenario| Plan::of(&scenario)));
         }
-        faults.ok_or_record(case_faults.finish());
+        // The fault comes up when a workload of the case is used, so that the other cases still run.
+        if let Err(error) = case_faults.finish() {
+            for entry in &mut found {
+                entry.content = Content::FaultyPerf(error.clone());
+            }
+            if found.is_empty() {
+                faults.push(error);
+            }
+        }
         entries.extend(found);
     }
     faults.finish_with(Ok(entries))

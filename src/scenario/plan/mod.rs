@@ -106,6 +106,8 @@ pub(crate) struct PlanSettings<'a> {
     pub passes_on_unknown_fields: bool,
     /// Whether a run keeps the times of each pod.
     pub logs_pods: bool,
+    /// The profile of the scheduler config that is to serve every pod.
+    pub scheduler_name: Option<&'a str>,
 }
 
 impl Plan {
@@ -155,8 +157,10 @@ impl Plan {
         workload.feature_gates.extend(spec.feature_gates.clone());
         // The steps come first, because a snapshot may decide by which release the config is read.
         let release = release::choose(scenario, settings.release, &mut workload, &mut faults);
-        let config =
-            written_config.and_then(|written| written.decode(release, settings.user_plugins));
+        let config = written_config.and_then(|mut written| {
+            written.choose_profile(settings.scheduler_name, &workload)?;
+            written.decode(release, settings.user_plugins)
+        });
 
         let mocks = resolve_mocks(scenario, &mut faults);
         let mut extenders = match &config {

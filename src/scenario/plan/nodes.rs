@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::node_topology::NodeTopology;
-use super::shares::Shares;
+use super::shares::{Shares, refuse_other_settings};
 use super::shorthand::{ShortTaint, add_labels};
 use super::source::{Maker, NewNode};
 use crate::base::limits::MAX_PADDING_BYTES;
@@ -64,6 +64,9 @@ pub(super) fn plan_nodes(
         templates.push(faults.ok_or_record(NodeTemplate::decode(document, Decoding::Strict))?);
     }
     let weights: Vec<_> = spec.mix.iter().map(|kind| kind.weight).collect();
+    for (place, kind) in place.key("mix").each(&spec.mix) {
+        refuse_other_settings(&kind.other_settings, &place, faults);
+    }
     let shares = Shares::new(&weights, count, &place.key("mix"), faults);
     let topology = NodeTopology::new(spec, place, faults);
     let group_name = spec.name.clone();

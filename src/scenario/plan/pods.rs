@@ -14,7 +14,7 @@ use super::owner_object::OwnerObject;
 use super::pod_base::PodBase;
 use super::pod_factory::{DrawnRequest, PodFactory};
 use super::pod_rules::{GROUP_LABEL, add_rules, add_tolerations};
-use super::shares::Shares;
+use super::shares::{Shares, refuse_other_settings};
 use super::shorthand::add_labels;
 use super::workload_manifest::WorkloadManifest;
 use crate::base::limits::{MAX_DEPLOYMENTS, MAX_POD_VARIANTS};
@@ -187,6 +187,7 @@ impl Revision {
         let common = self.common_manifest(faults);
         let group_settings = PodKindSpec {
             weight: None,
+            other_settings: Vec::new(),
             requests: spec.requests.clone(),
             labels: spec.labels.clone(),
             priority: spec.priority,
@@ -207,6 +208,7 @@ impl Revision {
             };
             kind.apply(&group_settings, place, faults);
             kind.apply(kind_settings, &kind_place, faults);
+            refuse_other_settings(&kind_settings.other_settings, &kind_place, faults);
             let has_pod_level_resources = !kind.manifest["spec"]["resources"].is_null();
             faults.require(
                 kind.drawn_requests.is_empty() || !has_pod_level_resources,

@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use super::workload::Workload;
-use crate::base::Result;
+use crate::base::{Error, Result};
 use crate::input::Document;
 use crate::k8s::Release;
 use crate::k8s::names::DEFAULT_SCHEDULER;
 use crate::scenario::Scenario;
 use crate::scheduler::PluginFactory;
-use crate::scheduler::config::SchedulerConfig;
+use crate::scheduler::config::{SchedulerConfig, config_in, serve_unnamed_pods};
 
 /// A config that has been found, but not yet checked against the rules of a release.
 pub(super) enum WrittenConfig {
@@ -40,12 +42,16 @@ impl WrittenConfig {
             files.push(scenario.folder.join(path));
         }
         // A spare workload reads the file, so that the real one's hash stays free of the config.
-        let document = Workload::default().inline_or_file(
-            &scenario.folder,
-            &value,
-            place,
-            "a KubeSchedulerConfiguration",
-        )?;
+        let mut spare = Workload::default();
+        let document = match &value {
+            Value::String(path) => config_in(&spare.include(&scenario.folder, path, &place)?)?,
+            _ => spare.inline_or_file(
+                &scenario.folder,
+                &value,
+                place,
+                "a KubeSchedulerConfiguration",
+            )?,
+        };
         if scenario.spec.scheduler.is_some() {
             Ok(Self::OfUser(document))
         } else {
@@ -65,6 +71,25 @@ impl WrittenConfig {
             names.push(DEFAULT_SCHEDULER.to_owned());
         }
         names
+    }
+
+    /// Makes the config serve the pods that name no scheduler, or every pod with the `chosen`
+    /// profile.
+    pub fn choose_profile(&mut self, chosen: Option<&str>, workload: &Workload) -> Result<()> {
+        let mut pods = workload.sample_pods.iter();
+        let has_unnamed_pods =
+            pods.any(|sample| sample.pod.spec.scheduler_name() == DEFAULT_SCHEDULER);
+        match self {
+            Self::None if chosen.is_some() => Err(Error::input(
+                "--scheduler-name chooses a profile of a scheduler config, and there is no config; \
+                 add --scheduler-config, or --target cluster",
+            )),
+            Self::OfUser(config) if has_unnamed_pods => serve_unnamed_pods(config, chosen),
+            Self::OfUser(config) | Self::OfSchedulerPerf(config) if chosen.is_some() => {
+                serve_unnamed_pods(config, chosen)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn decode(&self, release: Release, plugins: &[PluginFactory]) -> Result<SchedulerConfig> {

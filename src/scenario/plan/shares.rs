@@ -71,3 +71,14 @@ fn greatest_common_divisor(a: u64, b: u64) -> u64 {
         greatest_common_divisor(b, a % b)
     }
 }
+
+/// Refuses the settings that a builder was given for one kind of a mix, and that no kind can have.
+pub(super) fn refuse_other_settings(settings: &[String], kind: &Place, faults: &mut Faults) {
+    for setting in settings {
+        let fix = "set it on the whole group, or give the kind a group of its own";
+        faults.add(
+            kind,
+            format!("a kind cannot have its own `{setting}`; {fix}"),
+        );
+    }
+}

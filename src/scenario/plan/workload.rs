@@ -180,7 +180,11 @@ impl Workload {
         place: &Place,
         mut on_object: impl FnMut(Document) -> Result<()>,
     ) -> Result<()> {
-        let Value::String(path) = value else {
+        let paths: Option<Vec<&str>> = match value {
+            Value::Array(items) if !items.is_empty() => items.iter().map(Value::as_str).collect(),
+            _ => value.as_str().map(|path| vec![path]),
+        };
+        let Some(paths) = paths else {
             let document = Document {
                 value: value.clone(),
                 place: place.clone(),
@@ -189,11 +193,19 @@ impl Workload {
                 .map(drop);
         };
         let mut faults = Faults::default();
-        for file in files_of(&[folder.join(path)]).map_err(|error| place.error(error))? {
+        let paths: Vec<PathBuf> = paths.into_iter().map(|path| folder.join(path)).collect();
+        for file in files_of(&paths).map_err(|error| place.error(error))? {
+            let manifests_of = if paths.contains(&file) {
+                Manifests::File
+            } else {
+                Manifests::FileOfFolder
+            };
             let outcome = self.include_file(file, place).and_then(|source| {
-                read_objects(Manifests::File(source), Keep::Everything, &mut on_object)
+                read_objects(manifests_of(source), Keep::Everything, &mut on_object)
             });
-            faults.ok_or_record(outcome);
+            for (code, message) in faults.ok_or_record(outcome).unwrap_or_default().messages() {
+                self.warnings.raise(code, message);
+            }
         }
         faults.finish()
     }

@@ -18,6 +18,7 @@ pub(super) const FUNCTIONS: &[(&str, Func)] = &[
     ("div", |args| quotient(args).map(to_int)),
     ("DivideFloat", |args| quotient(args).map(Value::from)),
     ("Mod", |args| remainder(args).map(to_int)),
+    ("mod", |args| remainder(args).map(to_int)),
     ("Int", |args| number(single(args)?).map(to_int)),
     ("JSON", |args| Ok(to_json(single(args)?).to_string().into())),
 ];

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::scale::{Scale, copy_name};
-use crate::k8s::names::ZONE;
-use crate::k8s::{Body, NodeTemplate, Object, Quantity};
+use crate::base::Result;
+use crate::input::Place;
+use crate::k8s::names::{HOSTNAME, ZONE};
+use crate::k8s::{Body, NodeTemplate, Object, Quantity, kinds};
 
 /// A node to create. A copy shares its original's template and has a name of its own.
 pub(crate) struct NamedNode {
@@ -76,6 +78,36 @@ impl ScaledNodes {
             }
         }
         copies
+    }
+
+    /// Returns a CSIStorageCapacity for each copy of a node that has some of its own, so that copies
+    /// have as much local storage. A copy differs from its original only in its hostname label.
+    pub fn capacities_of_copies(&self, objects: &[Arc<Object>]) -> Result<Vec<Arc<Object>>> {
+        let mut copies_by_hostname = FxHashMap::<&str, Vec<&str>>::default();
+        for NamedNode { template, name } in &self.nodes {
+            let original = &template.node.metadata;
+            if *name != original.name
+                && let Some(hostname) = original.labels.get(HOSTNAME)
+            {
+                copies_by_hostname.entry(hostname).or_default().push(name);
+            }
+        }
+        let mut copies = Vec::new();
+        for object in objects
+            .iter()
+            .filter(|object| object.is(&kinds::STORAGE_CAPACITY))
+        {
+            let hostname = object.manifest["nodeTopology"]["matchLabels"][HOSTNAME].as_str();
+            let nodes = hostname.and_then(|hostname| copies_by_hostname.get(hostname));
+            for (nth, node) in (1..).zip(nodes.into_iter().flatten()) {
+                let mut manifest = object.manifest.clone();
+                manifest["metadata"]["name"] = copy_name(&object.key.name, nth).into();
+                manifest["nodeTopology"]["matchLabels"][HOSTNAME] = (*node).into();
+                let place = Place::described(format!("a copy of the {}", object.key));
+                copies.push(Object::generated(manifest, &place)?);
+            }
+        }
+        Ok(copies)
     }
 }
 

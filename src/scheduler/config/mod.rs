@@ -6,6 +6,7 @@ mod ineffective;
 mod known_plugins;
 mod plugins;
 mod profile;
+mod shipped;
 mod unpriced;
 
 use serde::Deserialize;
@@ -14,6 +15,7 @@ use serde_json::{Value, json};
 pub(crate) use extender::{ExtenderConfig, ManagedResource, TlsConfig, check_extenders};
 pub(crate) use plugins::Plugins;
 pub(crate) use profile::{ConfiguredPlugin, Profile};
+pub(crate) use shipped::{KIND, config_in, serve_unnamed_pods};
 
 use self::known_plugins::KnownPlugins;
 use self::profile::{PluginConfig, configure_plugins};
@@ -21,12 +23,11 @@ use super::framework::{PluginFactory, PluginOrigin};
 use super::plugins::in_tree_plugins;
 use crate::base::limits::RATES;
 use crate::base::{Error, Result, Span};
-use crate::input::{Decoding, Document, Faults, Ignored, Place, Source, decode_past_faults};
+use crate::input::{Decoding, Document, Faults, Ignored, Place, decode_past_faults};
 use crate::k8s::Release;
 use crate::k8s::names::DEFAULT_SCHEDULER;
 
 const API_GROUP: &str = "kubescheduler.config.k8s.io";
-pub(crate) const KIND: &str = "KubeSchedulerConfiguration";
 
 const DEFAULT_INITIAL_BACKOFF_SECONDS: u64 = 1;
 const DEFAULT_MAX_BACKOFF_SECONDS: u64 = 10;
@@ -100,11 +101,6 @@ impl SchedulerConfig {
             place: Place::described("the default scheduler config"),
         };
         Self::decode(&empty, release, user_plugins)
-    }
-
-    pub fn read(path: &std::path::Path, release: Release) -> Result<Self> {
-        let document = Source::read(path)?.document("a KubeSchedulerConfiguration")?;
-        Self::decode(&document, release, &[])
     }
 
     /// Drops `clientConnection`, because scheduler_perf gives the scheduler a client of its own

@@ -63,6 +63,13 @@ impl LiveOptions {
         }
     }
 
+    pub fn cluster_mut(&mut self) -> Option<&mut ClusterOptions> {
+        match &mut self.api_server {
+            ApiServerKind::Cluster(cluster) => Some(cluster),
+            ApiServerKind::Endpoint { .. } | ApiServerKind::ControlPlane => None,
+        }
+    }
+
     pub fn kind(&self) -> TargetKind {
         match self.api_server {
             ApiServerKind::Endpoint { .. } => TargetKind::KubeScheduler,

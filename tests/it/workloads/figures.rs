@@ -36,7 +36,7 @@ fn usage_follows_nodes_that_come_and_go_and_pods_that_are_resized() {
 - sleep: 1h
 - nodes: {name: second, count: 1, capacity: {cpu: 4}}
 - sleep: 1h
-- patch: {pods: p, merge: {spec: {containers: [{name: main, resources: {requests: {cpu: 1}}}]}}}
+- patch: {pods: p, merge: {spec: {containers: [{name: app, resources: {requests: {cpu: 1}}}]}}}
 - sleep: 1h
 - delete: {nodes: first}
 - sleep: 1h",

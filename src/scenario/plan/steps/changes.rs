@@ -28,6 +28,13 @@ impl Lowering<'_> {
             &merge_place,
             "give the fields to change, such as {spec: {unschedulable: true}}",
         );
+        for field in ["name", "namespace", "uid"] {
+            self.faults.require(
+                spec.merge["metadata"].get(field).is_none(),
+                &merge_place.key("metadata").key(field),
+                format_args!("an object's `{field}` cannot change; remove this"),
+            );
+        }
         if spec.pods.is_some() {
             self.check_pod_patch(&spec.merge, &merge_place);
         }
@@ -44,7 +51,7 @@ impl Lowering<'_> {
         }
         let work = Work::Patch {
             members,
-            merge: Arc::new(spec.merge.clone()),
+            merge: Arc::new(with_allocatable(&spec.merge)),
             place: merge_place,
         };
         let count = spec.count;
@@ -113,4 +120,21 @@ impl Lowering<'_> {
             self.workload.ops.push(op);
         }
     }
+}
+
+/// Returns a patch in which a node's new capacity is allocatable too, as a kubelet would make it.
+/// What the patch itself says of the allocatable amounts stands.
+fn with_allocatable(merge: &Value) -> Value {
+    let mut merge = merge.clone();
+    let status = &merge["status"];
+    if let Some(mut allocatable) = status["capacity"].as_object().cloned() {
+        allocatable.extend(
+            status["allocatable"]
+                .as_object()
+                .cloned()
+                .unwrap_or_default(),
+        );
+        merge["status"]["allocatable"] = allocatable.into();
+    }
+    merge
 }

@@ -13,7 +13,7 @@ use super::listed::replay_task;
 use super::lowering::{GroupPods, Lowering};
 use crate::base::limits::{MAX_LISTED_PODS, MAX_NODES};
 use crate::base::{GroupId, OwnerId, Span, WarningCode, WindowId};
-use crate::dump::{Dump, files_of};
+use crate::dump::{Dump, files_of, warn_of_missing_kinds};
 use crate::input::{Place, Written};
 use crate::k8s::names::DEFAULT_SCHEDULER;
 use crate::k8s::{Body, PodInstance};
@@ -62,6 +62,10 @@ impl Lowering<'_> {
             objects.retain(|object| !matches!(object.body, Body::Attachment(_)));
         }
         objects.extend(nodes.csi_nodes_of_copies(&objects));
+        objects.extend(
+            self.faults
+                .ok_or_record(nodes.capacities_of_copies(&objects))?,
+        );
         let mut schedulers = spec.schedulers.0.clone();
         if schedulers.is_empty() {
             schedulers.push(DEFAULT_SCHEDULER.to_owned());
@@ -77,6 +81,7 @@ impl Lowering<'_> {
             .faults
             .ok_or_record(SnapshotPods::of(dump.pods, &settings))?;
         pods.warn(&mut self.workload.warnings);
+        warn_of_missing_kinds(&pods.templates, &objects, &mut self.workload.warnings);
         self.faults.require(
             !nodes.nodes.is_empty(),
             &place.key("scaleNodes"),
