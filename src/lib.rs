@@ -68,8 +68,9 @@ pub use distribution::Distribution;
 pub use extender::MockExtender;
 pub use runner::{Bench, Placement, Results, Run, Runner};
 pub use scenario::{
-    Affinity, Arrival, Barrier, Churn, Column, Create, Delete, Drain, Expect, Nodes, Outage, Patch,
-    Pods, RollingUpdate, Scenario, Snapshot, Spread, Step, Trace, Wait, Window,
+    Affinity, Arrival, Barrier, Churn, Column, Create, DecimalMark, Delete, Drain, Expect, Nodes,
+    Outage, Patch, Pods, RollingUpdate, Scenario, Snapshot, Spread, Step, TotalRows, Trace, Wait,
+    Window,
 };
 pub use scheduler::custom::plugin;
 

@@ -25,10 +25,7 @@ pub(crate) enum WarningCode {
     PodHasNode,
     UnknownResource,
 
-    // A part of a trace may have been misread, or was not read.
-    AmbiguousNumber,
-    DoubtfulRow,
-    RepeatedKey,
+    // A part of a trace was not read.
     UnreadColumn,
     UnreadRow,
 

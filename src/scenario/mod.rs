@@ -23,4 +23,4 @@ pub(crate) use plan::amounts::warn_of_templates;
 pub(crate) use plan::lone_pod::LonePod;
 pub(crate) use plan::{Plan, PlanSettings, ReleaseChoice};
 pub(crate) use script::{Action, Change, EndedPod, Order, Origin, OwnerReport, Script, Wake};
-pub use spec::Wait;
+pub use spec::{DecimalMark, TotalRows, Wait};

@@ -50,7 +50,7 @@ pub(crate) use cycle::BatchAge;
 pub(crate) use cycle::Trace;
 #[cfg(feature = "live")]
 pub(crate) use framework::ExtensionPoint;
-pub(crate) use framework::{Candidate, CycleContext, PluginFactory};
+pub(crate) use framework::{Availability, Candidate, CycleContext, PluginFactory};
 pub(crate) use plugins::check_simulated;
 
 use self::binding_cycles::BindingCycles;

@@ -2,4 +2,5 @@
 
 mod anonymizing;
 mod snapshots;
+mod trace_mappings;
 mod traces;

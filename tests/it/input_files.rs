@@ -203,11 +203,6 @@ fn amounts_that_nobody_means_are_run_with_a_warning() {
             TEMPLATE.replace("cpu: 1", "memory: 500m"),
             thousandth.into(),
         ),
-        (
-            "pods.csv",
-            "cpu,memory\n1,1Gi\n1,512\n".into(),
-            "pods.csv:3: memory is only 512 bytes".into(),
-        ),
     ];
     for (name, text, expected) in cases {
         let (_, warnings) = outcome(clean().write(name, text));

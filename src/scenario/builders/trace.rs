@@ -2,13 +2,18 @@
 
 use std::path::Path;
 
-use crate::input::ShortOrLong;
+use serde::Serialize;
+
+use super::manifest::to_json;
+use crate::input::{ShortOrLong, Written};
 use crate::scenario::spec::{
-    ColumnSpec, ColumnWithUnit, InflateSpec, InlineTable, Share, TableSpec, TraceSpec,
+    ColumnId, ColumnSpec, ColumnWithUnit, DecimalMark, InflateSpec, InlineTable, NodeColumnsSpec,
+    Share, TableSpec, TotalRows, TraceSpec,
 };
 use crate::scenario::trace;
 
-/// Nodes and pods from the rows of CSV or JSON Lines. The columns of Alibaba's openb trace are
+/// Nodes and pods from the rows of CSV, JSON or the Standard Workload Format.
+/// The columns of Alibaba's openb trace are
 /// recognized without a mapping.
 ///
 /// ```
@@ -26,7 +31,7 @@ use crate::scenario::trace;
 #[derive(Clone, Debug)]
 pub struct Trace(pub(super) TraceSpec);
 
-/// A column of a [`Trace`]'s pods. A name converts into one.
+/// A column of a [`Trace`]'s table. A name converts into one.
 #[derive(Clone, Debug)]
 pub struct Column(ColumnSpec);
 
@@ -34,16 +39,34 @@ impl Column {
     /// A column of bare numbers in a unit: such as `m` or `Mi` for a request, and `ms` or `h` for a
     /// time.
     pub fn with_unit(name: &str, unit: &str) -> Self {
+        Self::from(name).unit(unit)
+    }
+
+    /// The column with this number, counting from 1, in a table that has no header.
+    pub fn number(number: usize) -> Self {
+        Self(ShortOrLong::Short(ColumnId::Number(number)))
+    }
+
+    /// States the unit of the column's bare numbers.
+    pub fn unit(self, unit: &str) -> Self {
         Self(ShortOrLong::Long(ColumnWithUnit {
-            column: name.to_owned(),
             unit: unit.to_owned(),
+            ..self.0.long_form()
+        }))
+    }
+
+    /// Takes the column's amounts for those of all the pods of a row together.
+    pub fn total(self) -> Self {
+        Self(ShortOrLong::Long(ColumnWithUnit {
+            total: true,
+            ..self.0.long_form()
         }))
     }
 }
 
 impl From<&str> for Column {
     fn from(name: &str) -> Self {
-        Self(ShortOrLong::Short(name.to_owned()))
+        Self(ShortOrLong::Short(ColumnId::Name(name.to_owned())))
     }
 }
 
@@ -150,6 +173,96 @@ impl Trace {
         self
     }
 
+    /// The column that says how many pods a row stands for.
+    pub fn count_from(mut self, column: impl Into<Column>) -> Self {
+        self.0.columns.count = Some(column.into().0);
+        self
+    }
+
+    /// The column whose values each get a group of their own in the results, called `NAME/VALUE`.
+    pub fn group_from(mut self, column: impl Into<Column>) -> Self {
+        self.0.columns.group = Some(column.into().0);
+        self
+    }
+
+    /// Names all columns of a table of pods that has no header.
+    pub fn header(mut self, names: &[&str]) -> Self {
+        self.0.columns.header = names.iter().map(|name| (*name).to_owned()).collect();
+        self
+    }
+
+    /// Names all columns of a table of nodes that has no header.
+    pub fn node_header(mut self, names: &[&str]) -> Self {
+        self.node_columns().header = names.iter().map(|name| (*name).to_owned()).collect();
+        self
+    }
+
+    /// The column of the nodes' names.
+    pub fn node_name_from(mut self, column: impl Into<Column>) -> Self {
+        self.node_columns().name = Some(column.into().0);
+        self
+    }
+
+    /// The column that says how much of a resource a node has.
+    pub fn node_capacity_from(mut self, resource: &str, column: impl Into<Column>) -> Self {
+        self.node_columns()
+            .capacity
+            .insert(resource.to_owned(), column.into().0);
+        self
+    }
+
+    /// The column that holds the values of a node label.
+    pub fn node_label_from(mut self, key: &str, column: impl Into<Column>) -> Self {
+        self.node_columns()
+            .labels
+            .insert(key.to_owned(), column.into().0);
+        self
+    }
+
+    fn node_columns(&mut self) -> &mut NodeColumnsSpec {
+        self.0.node_columns.get_or_insert_default()
+    }
+
+    /// How much of a resource a node has if its row does not say, such as `256Gi`.
+    pub fn node_capacity(mut self, resource: &str, amount: &str) -> Self {
+        self.0
+            .node_capacity
+            .insert(resource.to_owned(), Written::parse(amount));
+        self
+    }
+
+    /// Starts every pod from a Pod or a workload's pod template: anything that serializes to one,
+    /// or a path.
+    pub fn template(mut self, manifest: impl Serialize) -> Self {
+        self.0.template = Some(to_json(manifest));
+        self
+    }
+
+    /// Reads a cell with this text, such as `None`, as an empty one.
+    pub fn empty_cell(mut self, text: &str) -> Self {
+        self.0.empty_cells.push(text.to_owned());
+        self
+    }
+
+    /// Says how to read a number such as `1.024`.
+    pub fn decimal_mark(mut self, mark: DecimalMark) -> Self {
+        self.0.decimal_mark = Some(mark);
+        self
+    }
+
+    /// Says what becomes of the rows that may be totals.
+    pub fn total_rows(mut self, choice: TotalRows) -> Self {
+        self.0.total_rows = Some(choice);
+        self
+    }
+
+    /// Accepts that [`speed`](Self::speed) also divides the time that a pod waits for others to
+    /// finish. Without this, such a wait ends the run with an error.
+    pub fn scale_waits(mut self) -> Self {
+        self.0.scale_waits = true;
+        self
+    }
+
     /// Replays this many times faster: arrivals and durations are divided by it.
     pub fn speed(mut self, factor: f64) -> Self {
         self.0.speed = Some(factor);
@@ -167,10 +280,16 @@ impl Trace {
         self
     }
 
-    /// Makes pods request [`GPU_MILLI`](Self::GPU_MILLI), which nodes then offer too. By default
-    /// they take whole GPUs.
+    /// Makes pods request [`GPU_MILLI`](Self::GPU_MILLI), which nodes then offer too. A trace with
+    /// parts of GPUs needs either this or [`whole_gpus`](Self::whole_gpus).
     pub fn share_gpus(mut self) -> Self {
-        self.0.share_gpus = true;
+        self.0.share_gpus = Some(true);
+        self
+    }
+
+    /// Gives a whole GPU to a pod that uses a part of one.
+    pub fn whole_gpus(mut self) -> Self {
+        self.0.share_gpus = Some(false);
         self
     }
 

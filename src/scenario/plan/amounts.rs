@@ -70,7 +70,7 @@ pub(super) fn warn_of_distributions(spec: &PodsSpec, place: &Place, warnings: &m
 
 /// Warns of the doubtful ones among these amounts. Each comes with its place and its resource's
 /// name.
-pub(crate) fn warn_of<'a>(
+fn warn_of<'a>(
     amounts: impl Iterator<Item = (impl Display, &'a str, Quantity)>,
     warnings: &mut Warnings,
 ) {

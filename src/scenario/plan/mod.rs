@@ -159,7 +159,7 @@ impl Plan {
         let release = release::choose(scenario, settings.release, &mut workload, &mut faults);
         let config = written_config.and_then(|mut written| {
             written.choose_profile(settings.scheduler_name, &workload)?;
-            written.decode(release, settings.user_plugins)
+            written.decode_for(&workload, release, settings.user_plugins)
         });
 
         let mocks = resolve_mocks(scenario, &mut faults);

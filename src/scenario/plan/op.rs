@@ -4,7 +4,11 @@
 //! A group is the pods or the nodes that a scenario creates under one name, and they are its
 //! members. A window is a span of the run whose pods count in the results.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+
+use crate::k8s::TemplateId;
+use rustc_hash::FxHashMap;
 
 use serde_json::Value;
 
@@ -87,6 +91,16 @@ impl Op {
                 _ => None,
             });
             return groups.collect();
+        }
+        if let Some(Work::Replay {
+            group,
+            parts,
+            window: Some(_),
+            ..
+        }) = self.task().map(|task| &task.work)
+        {
+            let parts = BTreeSet::from_iter(parts.values().copied());
+            return [*group].into_iter().chain(parts).collect();
         }
         match self {
             Self::MeasurePending(_, scope) => scope.groups.clone(),
@@ -171,6 +185,8 @@ pub(crate) enum Work {
     /// Creates pods at their own times, whatever the task's pace and count.
     Replay {
         group: GroupId,
+        /// The pods of these templates go into groups of their own, which are parts of `group`.
+        parts: FxHashMap<TemplateId, GroupId>,
         window: Option<WindowId>,
         timetable: Timetable,
     },

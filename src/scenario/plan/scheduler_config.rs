@@ -10,6 +10,7 @@ use crate::input::Document;
 use crate::k8s::Release;
 use crate::k8s::names::DEFAULT_SCHEDULER;
 use crate::scenario::Scenario;
+use crate::scenario::trace::shared_gpus_plugin;
 use crate::scheduler::PluginFactory;
 use crate::scheduler::config::{SchedulerConfig, config_in, serve_unnamed_pods};
 
@@ -92,7 +93,22 @@ impl WrittenConfig {
         }
     }
 
-    pub fn decode(&self, release: Release, plugins: &[PluginFactory]) -> Result<SchedulerConfig> {
+    /// Decodes the config. Where pods share GPUs, it gets a plugin that fits them onto single ones,
+    /// unless it has a user's plugin or an extender, which then has that job.
+    pub fn decode_for(
+        &self,
+        workload: &Workload,
+        release: Release,
+        plugins: &[PluginFactory],
+    ) -> Result<SchedulerConfig> {
+        let config = self.decode(release, plugins)?;
+        if !workload.shares_gpus || config.user_plugin().is_some() || !config.extenders.is_empty() {
+            return Ok(config);
+        }
+        self.decode(release, &[shared_gpus_plugin()])
+    }
+
+    fn decode(&self, release: Release, plugins: &[PluginFactory]) -> Result<SchedulerConfig> {
         match self {
             Self::None => SchedulerConfig::defaults(release, plugins),
             Self::OfUser(document) => SchedulerConfig::decode(document, release, plugins),

@@ -57,6 +57,11 @@ pub(crate) struct Workload {
     pub included_bytes: u64,
     /// Whether a step loads a real cluster's objects, under their real names.
     pub has_snapshot: bool,
+    /// Whether the pods of some trace share GPUs.
+    pub shares_gpus: bool,
+    /// The groups whose lifetimes a trace's `speed` changes, without leave to change waits too.
+    /// Each has the place of that setting.
+    pub sped_up_groups: Vec<(GroupId, Place)>,
     /// Every file that the scenario names.
     pub files: Vec<PathBuf>,
 }

@@ -46,6 +46,7 @@ pub(crate) use pods::*;
 pub(crate) use snapshot::*;
 pub(crate) use steps::*;
 pub(crate) use trace::*;
+pub use trace::{DecimalMark, TotalRows};
 pub(crate) use values::{Bound, Share};
 
 use crate::extender::MockSpec;

@@ -12,6 +12,9 @@ const NUMBER_LIMIT: f64 = 1e24;
 const EXACT_LIMIT: f64 = 1e15;
 /// Times stay below this many nanoseconds, so that subtracting two cannot overflow.
 const NANOS_LIMIT: u128 = 1 << 125;
+/// The unit of times that are written like 20250131, to the day, the minute or the second.
+const DATE: &str = "date";
+pub(super) const COMPACT_DATE_LENGTHS: [usize; 3] = [8, 12, 14];
 
 /// A point in time, in nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +28,9 @@ pub(super) enum Time {
 impl Time {
     /// Parses a number, a date or a duration. A date without an offset is in UTC.
     pub fn parse(cell: &str, unit: &str) -> Result<Self, String> {
+        if unit == DATE {
+            return compact_date(cell).map(Self::Dated);
+        }
         if let Some(number) = number(cell) {
             return Ok(Self::Counted(nanos(number, unit)?));
         }
@@ -59,10 +65,36 @@ fn number(cell: &str) -> Option<f64> {
         .filter(|number: &f64| number.abs() < NUMBER_LIMIT)
 }
 
+/// Returns the nanoseconds since 1970 of a date in digits alone, which is in UTC.
+fn compact_date(cell: &str) -> Result<i128, String> {
+    let digits = format!("{cell:0<14}");
+    let date = jiff::civil::DateTime::strptime("%Y%m%d%H%M%S", digits)
+        .and_then(|local| jiff::tz::Offset::UTC.to_timestamp(local));
+    match date {
+        Ok(date) if COMPACT_DATE_LENGTHS.contains(&cell.len()) => Ok(date.as_nanosecond()),
+        _ => Err(format!(
+            "`{cell}` is not a date; write it like 20250131 or 20250131120000"
+        )),
+    }
+}
+
+/// Spells out what 1 means in a unit, which may have a number of its own, as `4Ki` does.
+fn one_of(unit: &str) -> String {
+    match unit {
+        "%" => "10m".to_owned(),
+        "B" => "1".to_owned(),
+        _ if unit.starts_with(char::is_alphabetic) => format!("1{unit}"),
+        _ => unit.to_owned(),
+    }
+}
+
 /// Converts a number in `unit`, which is seconds by default, to nanoseconds.
 fn nanos(number: f64, unit: &str) -> Result<i128, String> {
-    let unit = parse_duration(&format!("1{}", if unit.is_empty() { "s" } else { unit }))
-        .map_err(|_| format!("`{unit}` is not a unit of time; use ns, us, ms, s, m or h"))?;
+    let one = parse_duration(&one_of(if unit.is_empty() { "s" } else { unit }));
+    let unit = one
+        .ok()
+        .filter(|one| unit != "%" && *one > Span::ZERO)
+        .ok_or_else(|| format!("`{unit}` is not a unit of time; use ns, us, ms, s, m or h"))?;
     // The fraction is converted apart from the whole part, because the nanoseconds since 1970 have
     // more digits than a float holds.
     let fraction = (number.fract() * unit.nanos() as f64).round();
@@ -99,10 +131,34 @@ pub(super) fn quantity(cell: &str, unit: &str) -> Result<Quantity, String> {
         return cell.parse();
     }
     match number(cell) {
-        Some(number) => format!("{number}{unit}").parse(),
+        Some(number) if unit != "B" && unit.starts_with(char::is_alphabetic) => {
+            format!("{number}{unit}").parse()
+        }
+        Some(number) => match one_of(unit).parse::<Quantity>() {
+            Ok(one) if one > Quantity::ZERO => {
+                format!("{}m", (number * one.millis() as f64).round()).parse()
+            }
+            _ => Err(format!(
+                "`{unit}` is not a unit of an amount; write one like m, %, Mi or 4Ki"
+            )),
+        },
         None => Err(format!(
             "`{cell}` is not a number; this column is in `{unit}`, so write it like 1500 or 2.5"
         )),
+    }
+}
+
+/// Parses an amount of a resource, and refuses one that has probably lost its unit.
+pub(super) fn amount(resource: &str, cell: &str, unit: &str) -> Result<Quantity, String> {
+    let amount = quantity(cell, unit)?;
+    let has_clear_unit = !unit.is_empty() || cell.ends_with(['i', 'k']);
+    match amount.doubt(resource) {
+        Some(_) if !has_clear_unit && number(cell).is_some() => Err(format!(
+            "{cell} is an unlikely amount of {resource}; map the column with its unit, such as \
+             `unit: Mi`, or `unit: B` for bytes"
+        )),
+        Some(doubt) if !has_clear_unit => Err(doubt),
+        _ => Ok(amount),
     }
 }
 

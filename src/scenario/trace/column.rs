@@ -1,14 +1,17 @@
 //! One column of a trace's table. It parses its cell of each row, and adds the file, line and
 //! column name to any error.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 
+use super::cells::COMPACT_DATE_LENGTHS;
+use super::marks::{plain_number, row_with_ambiguous_point};
 use super::table::{Row, Table};
-use crate::base::{Result, WarningCode, Warnings};
+use crate::base::Result;
 use crate::input::Place;
 
-/// The lengths of a date that is written in digits alone: to the day, the minute or the second.
-const COMPACT_DATE_LENGTHS: [usize; 3] = [8, 12, 14];
+const STATE_THE_MARK: &str = "give the step `decimalMark: point` or `decimalMark: comma`";
 
 #[derive(Clone)]
 pub(super) struct Column<'a> {
@@ -16,6 +19,10 @@ pub(super) struct Column<'a> {
     pub index: usize,
     /// The unit of the column's bare numbers, such as `Mi` or `ms`. It may be empty.
     pub unit: String,
+    /// Whether an amount is that of all the row's pods together.
+    pub is_total: bool,
+    /// Whether the table's decimal mark applies to the cells.
+    pub holds_numbers: bool,
 }
 
 /// Columns by the resource, or by the label key, whose values they hold.
@@ -24,38 +31,61 @@ pub(super) type ColumnsByKey<'a> = IndexMap<String, Column<'a>>;
 impl Column<'_> {
     /// Parses this column's cell of a row. `parse` is given the cell and the column's unit. An
     /// empty cell gives `None`.
-    pub fn read<'r, T>(
+    pub fn read<T>(
         &self,
-        row: &'r Row,
-        parse: impl FnOnce(&'r str, &str) -> Result<T, String>,
+        row: &Row,
+        parse: impl FnOnce(&str, &str) -> Result<T, String>,
     ) -> Result<Option<T>> {
-        let Some(cell) = row.cell(self.index) else {
+        let Some(written) = row.cell(self.index) else {
             return Ok(None);
         };
-        match parse(cell, &self.unit) {
+        let cell = match self.table.decimal_mark {
+            Some(mark) if self.holds_numbers => {
+                plain_number(written, mark).map_err(|problem| self.place(row).error(problem))?
+            }
+            _ => Cow::Borrowed(written),
+        };
+        match parse(&cell, &self.unit) {
             Ok(value) => Ok(Some(value)),
-            Err(_) if is_number_with_comma(cell) => Err(self.place(row).error(format!(
-                "the comma in `{cell}` may set off thousands or decimals; write it like 1024 or \
-                 1.5"
-            ))),
+            Err(_) if self.holds_numbers && is_number_with_comma(&cell) => {
+                Err(self.place(row).error(format!(
+                    "the comma in `{cell}` may set off thousands or decimals; {STATE_THE_MARK}"
+                )))
+            }
             Err(problem) => Err(self.place(row).error(problem)),
         }
     }
 
-    /// Warns if every cell looks like a date such as 20250131, which is read as a number of
-    /// seconds.
-    pub fn warn_of_compact_dates(&self, warnings: &mut Warnings) {
-        let mut cells = self.table.cells_in(self.index);
+    /// Makes this a column of numbers. Fails if its points can be read in two ways.
+    pub fn expect_numbers(&mut self) -> Result<()> {
+        self.holds_numbers = true;
+        let Some(row) = row_with_ambiguous_point(self.table, self.index) else {
+            return Ok(());
+        };
+        let cell = &row.cells[self.index];
+        Err(self.place(row).error(format!(
+            "the point in `{cell}` may set off thousands or decimals; {STATE_THE_MARK}"
+        )))
+    }
+
+    /// Fails if a column of times has no unit, and every cell looks like a date such as 20250131.
+    pub fn refuse_compact_dates(&self) -> Result<()> {
+        let first = self
+            .table
+            .rows
+            .iter()
+            .find(|row| row.cell(self.index).is_some());
         if self.unit.is_empty()
-            && let Some(first) = cells.next()
-            && is_compact_date(first)
-            && cells.all(is_compact_date)
+            && let Some(row) = first
+            && self.table.cells_in(self.index).all(is_compact_date)
         {
-            let file = &self.table.name;
-            let fix = "is read as seconds; if it is a date, write it like 2025-01-31T12:00:00Z";
-            let message = format!("{file}: {}: `{first}` {fix}", self.name());
-            warnings.raise(WarningCode::AmbiguousNumber, message);
+            return Err(self.place(row).error(format!(
+                "`{}` may be a date or a number of seconds; map the column with `unit: date` or \
+                 `unit: s`",
+                &row.cells[self.index]
+            )));
         }
+        Ok(())
     }
 
     pub fn place(&self, row: &Row) -> Place {
@@ -68,10 +98,10 @@ impl Column<'_> {
 }
 
 /// Reads a column that the table may not have.
-pub(super) fn read_optional<'r, T>(
+pub(super) fn read_optional<T>(
     column: &Option<Column<'_>>,
-    row: &'r Row,
-    parse: impl FnOnce(&'r str, &str) -> Result<T, String>,
+    row: &Row,
+    parse: impl FnOnce(&str, &str) -> Result<T, String>,
 ) -> Result<Option<T>> {
     column
         .as_ref()

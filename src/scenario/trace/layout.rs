@@ -1,13 +1,15 @@
 //! Finds a table's columns: those that the scenario's `columns` mapping names, or else those with
 //! customary names. It also reports the columns that nothing has read.
 
+use indexmap::IndexMap;
+
 use super::GPU;
 use super::column::{Column, ColumnsByKey};
 use super::table::Table;
 use crate::base::{Error, Result, WarningCode, Warnings};
-use crate::input::{Place, ShortOrLong, choices, suggestion, typo_of};
+use crate::input::{Faults, Place, choices, suggestion, typo_of};
 use crate::k8s::names::{check_label_key, check_resource_name};
-use crate::scenario::spec::ColumnSpec;
+use crate::scenario::spec::{ColumnId, ColumnSpec};
 
 /// A customary name for a column that holds amounts of a resource.
 struct ResourceColumn {
@@ -70,6 +72,8 @@ impl<'a> Layout<'a> {
             table: self.table,
             index,
             unit: unit.to_owned(),
+            is_total: false,
+            holds_numbers: false,
         }
     }
 
@@ -83,21 +87,11 @@ impl<'a> Layout<'a> {
 
     /// Takes the column that the mapping's entry at `place` names.
     pub fn take_mapped(&mut self, spec: &ColumnSpec, place: &Place) -> Result<Column<'a>> {
-        let (name, unit) = name_and_unit(spec);
-        let columns = &self.table.columns;
-        let found = columns
-            .get_index_of(name)
-            .or_else(|| columns.iter().position(|column| same_name(column, name)));
-        let Some(index) = found else {
-            let file = &self.table.name;
-            let fix = choices(name, columns.iter().map(String::as_str));
-            return Err(place.error(format!("{file} has no column `{name}`; {fix}")));
-        };
-        if unit.starts_with(|c: char| !c.is_alphabetic()) {
-            return Err(place.key("unit").error(format!(
-                "`{unit}` is not a unit; write one like ms or Mi, with no number"
-            )));
-        }
+        let spec = spec.long_form();
+        let index = self
+            .index_of(&spec.column)
+            .map_err(|problem| place.error(problem))?;
+        let (name, unit) = (&self.table.columns[index], spec.unit.as_str());
         // A column such as `cpu_milli` has its unit in its name, unless its cells spell theirs out.
         let is_bare_number = |cell: &str| cell != "0" && !cell.ends_with(char::is_alphabetic);
         let needs_unit = unit.is_empty() && self.table.cells_in(index).any(is_bare_number);
@@ -105,7 +99,52 @@ impl<'a> Layout<'a> {
             Some(customary) if needs_unit => customary.unit,
             _ => unit,
         };
-        Ok(self.take(index, unit))
+        Ok(Column {
+            is_total: spec.total,
+            ..self.take(index, unit)
+        })
+    }
+
+    fn index_of(&self, column: &ColumnId) -> Result<usize, String> {
+        let Table {
+            name: file,
+            columns,
+            ..
+        } = self.table;
+        match column {
+            ColumnId::Number(number) if (1..=columns.len()).contains(number) => Ok(number - 1),
+            ColumnId::Number(_) => Err(format!(
+                "{file} has the columns 1 to {}; use one of those",
+                columns.len()
+            )),
+            ColumnId::Name(name) => columns
+                .get_index_of(name)
+                .or_else(|| columns.iter().position(|column| same_name(column, name)))
+                .ok_or_else(|| {
+                    let fix = choices(name, columns.iter().map(String::as_str));
+                    format!("{file} has no column `{name}`; {fix}")
+                }),
+        }
+    }
+
+    /// Takes the columns of a mapping from resources, or from label keys, to columns.
+    pub fn take_by_key(
+        &mut self,
+        mapping: &IndexMap<String, ColumnSpec>,
+        check_key: fn(&str) -> Result<(), String>,
+        place: &Place,
+        faults: &mut Faults,
+    ) -> ColumnsByKey<'a> {
+        let mut columns = ColumnsByKey::new();
+        for (key, spec) in mapping {
+            let place = place.key(key.clone());
+            if let Err(message) = check_key(key) {
+                faults.add(&place, message);
+            } else if let Some(column) = faults.ok_or_record(self.take_mapped(spec, &place)) {
+                columns.insert(key.clone(), column);
+            }
+        }
+        columns
     }
 
     /// Takes the column of the first of `names` that the table has, in any letter case.
@@ -211,14 +250,6 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// Returns the column that an entry of a mapping names, and its unit, which may be empty.
-pub(crate) fn name_and_unit(spec: &ColumnSpec) -> (&str, &str) {
-    match spec {
-        ShortOrLong::Short(name) => (name, ""),
-        ShortOrLong::Long(long) => (&long.column, &long.unit),
-    }
-}
-
 /// Returns the resource that a column of this name holds, if it holds one, and its unit.
 fn resource_and_unit(name: &str) -> Option<(&str, &'static str)> {
     if let Some(customary) = ResourceColumn::named(name) {
@@ -230,7 +261,7 @@ fn resource_and_unit(name: &str) -> Option<(&str, &'static str)> {
 
 /// Whether a column of this name holds requests or capacities, as some column of every table does.
 /// `mapped` are the columns that the scenario maps to requests.
-pub(super) fn is_amount_column(column: &str, mapped: &[&str]) -> bool {
+pub(super) fn is_amount_column(column: &str, mapped: &[String]) -> bool {
     let name = after_prefix("requests.", column)
         .or_else(|| after_prefix("capacity.", column))
         .unwrap_or(column);

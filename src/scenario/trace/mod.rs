@@ -1,25 +1,29 @@
-//! Reads traces: tables in CSV or JSON Lines whose rows are the nodes or the pods of a real
-//! cluster.
+//! Reads traces: tables in CSV, JSON or the Standard Workload Format whose rows are the nodes or
+//! the pods of a real cluster.
 //!
 //! `parse` turns a file into a [`Table`], and `layout` finds its columns. `nodes` and `pods` make
 //! objects of the rows, and `timetable` decides when the pods arrive.
 
 mod cells;
 mod column;
-mod footer;
-mod json_lines;
+mod json;
 mod layout;
+mod marks;
 mod nodes;
 mod parse;
 mod pod_columns;
 mod pods;
+mod shared_gpus;
 mod spreadsheet;
+mod swf;
 mod table;
 mod timetable;
+mod totals;
 
-pub(super) use layout::name_and_unit;
 pub(super) use nodes::read_nodes;
-pub(super) use pods::read_pods;
+pub(super) use parse::Mapping;
+pub(super) use pods::{TracedPods, read_pods};
+pub(super) use shared_gpus::shared_gpus_plugin;
 pub(super) use table::Table;
 pub(super) use timetable::{inflated, replayed};
 

@@ -10,8 +10,8 @@ use super::layout::Layout;
 use super::table::{Row, Table};
 use super::{GPU, GPU_MILLI, GPU_MODEL_LABEL, THOUSANDTHS_PER_GPU, cells};
 use crate::base::{Error, Result, Warnings};
-use crate::input::{Decoding, Document, Faults};
-use crate::k8s::names::{HOSTNAME, PLATFORM_LABELS, ZONE};
+use crate::input::{Decoding, Document, Faults, Place};
+use crate::k8s::names::{HOSTNAME, PLATFORM_LABELS, ZONE, check_label_key, check_resource_name};
 use crate::k8s::{Labels, NodeTemplate, Quantity, ResourceList};
 use crate::scenario::footprint::MemoryWatch;
 use crate::scenario::spec::TraceSpec;
@@ -21,12 +21,14 @@ const REQUIRED_RESOURCES: [&str; 2] = ["cpu", "memory"];
 /// The kubelet's default limit on a node's pods.
 const DEFAULT_MAX_PODS: Quantity = Quantity::from_units(110);
 
+/// Reads the nodes of the trace step at `place`.
 pub(crate) fn read_nodes(
     table: &Table,
     spec: &TraceSpec,
+    place: &Place,
     warnings: &mut Warnings,
 ) -> Result<Vec<Arc<NodeTemplate>>> {
-    let columns = NodeColumns::find(table, warnings)?;
+    let columns = NodeColumns::find(table, spec, place, warnings)?;
     let mut nodes = Vec::new();
     let mut names = BTreeSet::new();
     let mut faults = Faults::default();
@@ -55,38 +57,75 @@ struct NodeColumns<'a> {
     table: &'a Table,
     name: Option<Column<'a>>,
     capacity: ColumnsByKey<'a>,
+    /// What a node has of the resources that its row does not state.
+    usual_capacity: ResourceList,
     labels: ColumnsByKey<'a>,
 }
 
 impl<'a> NodeColumns<'a> {
-    fn find(table: &'a Table, warnings: &mut Warnings) -> Result<Self> {
+    fn find(
+        table: &'a Table,
+        spec: &TraceSpec,
+        step: &Place,
+        warnings: &mut Warnings,
+    ) -> Result<Self> {
         let mut layout = Layout::of(table);
-        let name = layout.take_named(&["name", "sn"]);
-        let mut capacity = ColumnsByKey::new();
+        let mut faults = Faults::default();
+        let mapping = spec.node_columns.clone().unwrap_or_default();
+        let place = step.key("nodeColumns");
+        let mut capacity = layout.take_by_key(
+            &mapping.capacity,
+            check_resource_name,
+            &place.key("capacity"),
+            &mut faults,
+        );
+        let mut labels = layout.take_by_key(
+            &mapping.labels,
+            check_label_key,
+            &place.key("labels"),
+            &mut faults,
+        );
+        let name = match &mapping.name {
+            Some(name) => faults.ok_or_record(layout.take_mapped(name, &place.key("name"))),
+            None => layout.take_named(&["name", "sn"]),
+        };
         for (column, resource) in [("gpu", GPU), ("pods", "pods")] {
-            if let Some(column) = layout.take_named(&[column]) {
+            if !capacity.contains_key(resource)
+                && let Some(column) = layout.take_named(&[column])
+            {
                 capacity.insert(resource.to_owned(), column);
             }
         }
-        let mut labels = ColumnsByKey::new();
         for (column, key) in [("model", GPU_MODEL_LABEL), ("zone", ZONE)] {
-            if let Some(column) = layout.take_named(&[column]) {
+            if !labels.contains_key(key)
+                && let Some(column) = layout.take_named(&[column])
+            {
                 labels.insert(key.to_owned(), column);
             }
         }
         layout.take_resources("capacity.", &mut capacity);
         layout.take_labels(&mut labels);
-        let has_column = |resource: &&str| capacity.contains_key(*resource);
-        if !REQUIRED_RESOURCES.iter().all(has_column) {
-            let fix = "a table of nodes needs the columns `cpu` or `cpu_milli`, and `memory` or \
-                       `memory_mib`, named in its header";
-            return Err(Error::input(format!("{}: {fix}", table.name)));
+        for column in capacity.values_mut() {
+            faults.ok_or_record(column.expect_numbers());
+        }
+        let usual_capacity = usual_capacity(spec, &step.key("nodeCapacity"), &mut faults);
+        faults.finish()?;
+        for resource in REQUIRED_RESOURCES {
+            if !capacity.contains_key(resource) && !usual_capacity.contains_key(resource) {
+                return Err(Error::input(format!(
+                    "{}: a table of nodes needs a column `{resource}`; map one, like `nodeColumns: \
+                     {{capacity: {{{resource}: COLUMN}}}}`, or give all nodes the same, like \
+                     `nodeCapacity: {{{resource}: AMOUNT}}`",
+                    table.name
+                )));
+            }
         }
         layout.warn_of_unread(&[], warnings);
         Ok(Self {
             table,
             name,
             capacity,
+            usual_capacity,
             labels,
         })
     }
@@ -123,13 +162,16 @@ impl<'a> NodeColumns<'a> {
     }
 
     fn capacity(&self, row: &Row, spec: &TraceSpec, faults: &mut Faults) -> ResourceList {
-        let mut capacity = ResourceList::from([("pods".to_owned(), DEFAULT_MAX_PODS)]);
+        let mut capacity = self.usual_capacity.clone();
         for (resource, column) in &self.capacity {
-            match column.read(row, cells::quantity) {
+            match column.read(row, |cell, unit| cells::amount(resource, cell, unit)) {
                 Ok(Some(amount)) => {
                     capacity.insert(resource.clone(), amount);
                 }
-                Ok(None) if REQUIRED_RESOURCES.contains(&resource.as_str()) => {
+                Ok(None)
+                    if REQUIRED_RESOURCES.contains(&resource.as_str())
+                        && !capacity.contains_key(resource) =>
+                {
                     faults.add(&column.place(row), "is empty; say how much the node has");
                 }
                 Ok(None) => {}
@@ -138,7 +180,7 @@ impl<'a> NodeColumns<'a> {
         }
         // A real node without GPUs does not list the resource at all.
         capacity.retain(|resource, amount| resource != GPU || *amount > Quantity::ZERO);
-        if spec.share_gpus
+        if spec.share_gpus == Some(true)
             && let Some(gpus) = capacity.get(GPU)
         {
             let thousandths = Quantity::from_millis(gpus.millis() * THOUSANDTHS_PER_GPU);
@@ -146,4 +188,15 @@ impl<'a> NodeColumns<'a> {
         }
         capacity
     }
+}
+
+fn usual_capacity(spec: &TraceSpec, place: &Place, faults: &mut Faults) -> ResourceList {
+    let mut capacity = ResourceList::from([("pods".to_owned(), DEFAULT_MAX_PODS)]);
+    for (resource, amount) in &spec.node_capacity {
+        let checked = check_resource_name(resource).and_then(|()| amount.value());
+        if let Some(amount) = faults.at(&place.key(resource.clone()), checked) {
+            capacity.insert(resource.clone(), amount);
+        }
+    }
+    capacity
 }

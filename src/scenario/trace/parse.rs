@@ -1,39 +1,105 @@
-//! Tells whether a file is CSV or JSON Lines, and reads it into a [`Table`].
+//! Tells which format a file has, and reads it into a [`Table`].
 
 use indexmap::IndexSet;
 
 use super::layout::is_amount_column;
 use super::table::Table;
-use super::{json_lines, spreadsheet};
+use super::totals::settle_totals;
+use super::{json, spreadsheet, swf};
 use crate::base::{Error, Result, Warnings};
 use crate::input::{Source, lines};
+use crate::scenario::spec::{ColumnId, ColumnSpec, TraceSpec};
 
 /// A JSON object within this many lines shows that the file was meant to be JSON Lines.
 const MAX_LINES_TO_FIRST_OBJECT: usize = 5;
 
+/// What a step's mapping of columns says of a table's header.
+#[derive(Default)]
+pub(crate) struct Mapping {
+    /// The names of the columns, if the step gives them.
+    header: Vec<String>,
+    has_column_numbers: bool,
+    /// The columns that are mapped to requests or capacities. They help to find the header.
+    amount_columns: Vec<String>,
+}
+
+impl Mapping {
+    pub fn of_pods(spec: &TraceSpec) -> Self {
+        let columns = &spec.columns;
+        Self::new(&columns.header, columns.all(), columns.requests.values())
+    }
+
+    pub fn of_nodes(spec: &TraceSpec) -> Self {
+        match &spec.node_columns {
+            Some(columns) => Self::new(&columns.header, columns.all(), columns.capacity.values()),
+            None => Self::default(),
+        }
+    }
+
+    fn new<'a>(
+        header: &[String],
+        mut all: impl Iterator<Item = &'a ColumnSpec>,
+        amounts: impl Iterator<Item = &'a ColumnSpec>,
+    ) -> Self {
+        let mut amount_columns = Vec::new();
+        for spec in amounts {
+            if let ColumnId::Name(name) = spec.long_form().column {
+                amount_columns.push(name);
+            }
+        }
+        Self {
+            header: header.to_vec(),
+            has_column_numbers: all
+                .any(|spec| matches!(spec.long_form().column, ColumnId::Number(_))),
+            amount_columns,
+        }
+    }
+
+    fn says_there_is_no_header(&self) -> bool {
+        self.has_column_numbers || !self.header.is_empty()
+    }
+}
+
 impl Table {
-    /// Parses a file's text. `mapped` are the columns that the scenario maps to requests. They help
-    /// to find the header.
-    pub fn parse(source: &Source, mapped: &[&str], warnings: &mut Warnings) -> Result<Self> {
+    pub fn parse(
+        source: &Source,
+        mapping: &Mapping,
+        spec: &TraceSpec,
+        warnings: &mut Warnings,
+    ) -> Result<Self> {
         let mut table = Self {
             name: source.name.clone(),
             columns: IndexSet::new(),
             rows: Vec::new(),
+            decimal_mark: spec.decimal_mark,
+            may_have_thousands_points: false,
         };
         let text = source.text.as_str();
         let content = text.trim_start();
-        if content.starts_with('{') {
-            json_lines::read(&mut table, text, warnings)?;
-        } else if content.starts_with('[') {
-            let message = "this is a JSON list; write one object a line, as `jq -c '.[]'` does";
+        let is_json = content.starts_with(['{', '[']);
+        if is_json && mapping.says_there_is_no_header() {
+            let message = "JSON names its own columns; map them by name, and give no `header`";
             return Err(table.place(1).error(message));
+        }
+        if content.starts_with('{') {
+            json::read_lines(&mut table, text)?;
+        } else if content.starts_with('[') {
+            json::read_list(&mut table, text)?;
         } else if has_object_near_top(text) {
             let message = "JSON Lines holds nothing but objects; remove what is above the first";
             return Err(table.place(1).error(message));
+        } else if swf::is_swf(text) {
+            swf::read(&mut table, text, warnings)?;
         } else {
-            let holds_amounts = |cell: &str| is_amount_column(cell, mapped);
-            spreadsheet::read(&mut table, text, &holds_amounts, warnings)?;
+            let holds_amounts = |cell: &str| is_amount_column(cell, &mapping.amount_columns);
+            if mapping.says_there_is_no_header() {
+                spreadsheet::read_without_header(&mut table, text, &mapping.header)?;
+            } else {
+                spreadsheet::read(&mut table, text, &holds_amounts, warnings)?;
+            }
+            settle_totals(&mut table, spec.total_rows, &holds_amounts, warnings)?;
         }
+        table.empty_cells(&spec.empty_cells);
         if table.rows.is_empty() {
             return Err(Error::input(format!(
                 "{}: has no rows; give CSV with a header, or JSON Lines",

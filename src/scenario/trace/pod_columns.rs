@@ -1,13 +1,11 @@
 //! Finds the columns of a table of pods, and reads what a row says of its pod's requests, GPUs and
 //! times.
 
-use indexmap::IndexMap;
-
 use super::cells::{self, Time};
 use super::column::{Column, ColumnsByKey, read_optional};
 use super::layout::Layout;
 use super::table::{Row, Table};
-use super::{GPU, THOUSANDTHS_PER_GPU};
+use super::{GPU, THOUSANDTHS_PER_GPU, swf};
 use crate::base::{Error, Result, Span, Warnings};
 use crate::input::{Faults, Place};
 use crate::k8s::{Labels, Quantity, RequestOverrides, names};
@@ -27,6 +25,8 @@ pub(super) struct PodColumns<'a> {
     end: Option<Column<'a>>,
     priority: Option<Column<'a>>,
     namespace: Option<Column<'a>>,
+    count: Option<Column<'a>>,
+    group: Option<Column<'a>>,
     /// The requests of every resource but GPUs.
     requests: ColumnsByKey<'a>,
     labels: ColumnsByKey<'a>,
@@ -37,9 +37,37 @@ pub(super) struct PodColumns<'a> {
     gpu_models: Option<Column<'a>>,
 }
 
+/// One of the pods that a row stands for.
+#[derive(Clone, Copy)]
+pub(super) struct PodOfRow {
+    pub index: u32,
+    pub count: u32,
+}
+
+impl PodOfRow {
+    pub const ONLY: Self = Self { index: 0, count: 1 };
+
+    /// Returns this pod's part of a column's amount. Only cores are divided into less than whole
+    /// units, and the first pods get what is left over.
+    fn part_of(self, amount: Quantity, resource: &str, column: &Column<'_>) -> Quantity {
+        if !column.is_total {
+            return amount;
+        }
+        let is_divisible = resource == "cpu" || !amount.is_whole();
+        let step = if is_divisible {
+            1
+        } else {
+            Quantity::from_units(1).millis()
+        };
+        let (steps, count) = (amount.millis() / step, u128::from(self.count));
+        let gets_one_more = u128::from(self.index) < steps % count;
+        Quantity::from_millis((steps / count + u128::from(gets_one_more)) * step)
+    }
+}
+
 pub(super) struct PodTimes {
-    /// The time from the trace's first arrival to this pod's.
-    pub arrival: Span,
+    /// The time from the trace's start to the pod's arrival. A pod that was there before has `None`.
+    pub arrival: Option<Span>,
     pub lifetime: Option<Span>,
 }
 
@@ -61,7 +89,7 @@ impl<'a> PodColumns<'a> {
         let mut layout = Layout::of(table);
         let mut columns = Self::take_mapped(&mut layout, spec, place)?;
         columns.take_customary(&mut layout);
-        if columns.requests.is_empty() && columns.gpu_count.is_none() {
+        if columns.requests.is_empty() && columns.gpu_count.is_none() && spec.template.is_none() {
             let names: Vec<&str> = table.columns.iter().map(String::as_str).collect();
             let fix = "name one `cpu` or `memory`, or map them here, like requests: {cpu: COLUMN}";
             return Err(place.error(format!(
@@ -71,27 +99,54 @@ impl<'a> PodColumns<'a> {
             )));
         }
         layout.check_misspelt_resources(&columns.requests)?;
-        layout.warn_of_unread(&HARMLESS_COLUMNS, warnings);
-        let time_columns = [&columns.arrival, &columns.start, &columns.end];
-        for column in time_columns.into_iter().flatten() {
-            column.warn_of_compact_dates(warnings);
-        }
+        layout.warn_of_unread(
+            &[&HARMLESS_COLUMNS[..], swf::own_columns(table)].concat(),
+            warnings,
+        );
+        columns.check_numbers()?;
         Ok(columns)
+    }
+
+    /// Marks the columns that hold numbers, and fails if any can be read in two ways.
+    fn check_numbers(&mut self) -> Result<()> {
+        let mut faults = Faults::default();
+        for column in [&self.arrival, &self.start, &self.end]
+            .into_iter()
+            .flatten()
+        {
+            faults.ok_or_record(column.refuse_compact_dates());
+        }
+        let others = [
+            &mut self.arrival,
+            &mut self.start,
+            &mut self.end,
+            &mut self.duration,
+            &mut self.priority,
+            &mut self.count,
+            &mut self.gpu_count,
+            &mut self.gpu_thousandths,
+        ];
+        for column in self
+            .requests
+            .values_mut()
+            .chain(others.into_iter().flatten())
+        {
+            faults.ok_or_record(column.expect_numbers());
+        }
+        faults.finish()
     }
 
     /// Takes the columns that the scenario names.
     fn take_mapped(layout: &mut Layout<'a>, spec: &TraceSpec, place: &Place) -> Result<Self> {
         let mapping = &spec.columns;
         let mut faults = Faults::default();
-        let requests = take_by_key(
-            layout,
+        let requests = layout.take_by_key(
             &mapping.requests,
             names::check_resource_name,
             &place.key("requests"),
             &mut faults,
         );
-        let labels = take_by_key(
-            layout,
+        let labels = layout.take_by_key(
             &mapping.labels,
             names::check_label_key,
             &place.key("labels"),
@@ -109,10 +164,19 @@ impl<'a> PodColumns<'a> {
             end: take("end", &mapping.end),
             priority: take("priority", &mapping.priority),
             namespace: take("namespace", &mapping.namespace),
+            count: take("count", &mapping.count),
+            group: take("group", &mapping.group),
             ..Self::default()
         };
         if columns.duration.is_some() && columns.end.is_some() {
             faults.add(place, "give `duration` or `end`, not both");
+        }
+        for (resource, column) in &columns.requests {
+            faults.require(
+                !column.is_total || mapping.count.is_some(),
+                &place.key("requests").key(resource.clone()),
+                "a total is divided among a row's pods; map the column `count` too",
+            );
         }
         faults.finish_with(Ok(columns))
     }
@@ -144,29 +208,34 @@ impl<'a> PodColumns<'a> {
         fill_in(&mut self.gpu_models, &["gpu_spec"]);
     }
 
-    /// Returns the earliest arrival among the rows that can be read.
-    pub fn first_arrival(&self, rows: &[Row]) -> Option<Time> {
+    /// Returns when the trace begins: at its earliest arrival, unless a pod that was there before
+    /// starts or ends earlier still.
+    pub fn beginning(&self, rows: &[Row]) -> Option<Time> {
+        let time_in = |column, row| read_optional(column, row, Time::parse).ok().flatten();
+        self.arrival.as_ref()?;
         rows.iter()
             .filter(|row| row.fault.is_none())
-            .filter_map(|row| read_optional(&self.arrival, row, Time::parse).ok()?)
+            .filter_map(|row| {
+                time_in(&self.arrival, row)
+                    .or_else(|| time_in(&self.start, row))
+                    .or_else(|| time_in(&self.end, row))
+            })
             .min()
     }
 
-    /// Reads a pod's times. A pod without a start of its own starts when it arrives.
-    pub fn times(&self, row: &Row, first_arrival: Option<Time>) -> Result<PodTimes> {
+    /// Reads a pod's times. A pod without a start of its own starts when it arrives, and one
+    /// without an arrival when the trace begins.
+    pub fn times(&self, row: &Row, beginning: Option<Time>) -> Result<PodTimes> {
         let arrival = read_optional(&self.arrival, row, Time::parse)?;
-        let mut since_first = Span::ZERO;
-        if let Some(column) = &self.arrival {
-            let Some((arrival, first)) = arrival.zip(first_arrival) else {
-                return Err(column
-                    .place(row)
-                    .error("is empty; say when the pod arrives"));
-            };
-            since_first = arrival
-                .since(first)
-                .map_err(|problem| column.place(row).error(problem))?;
+        let mut since_beginning = None;
+        if let (Some(column), Some(arrival), Some(beginning)) = (&self.arrival, arrival, beginning)
+        {
+            let span = arrival.since(beginning);
+            since_beginning = Some(span.map_err(|problem| column.place(row).error(problem))?);
         }
-        let start = read_optional(&self.start, row, Time::parse)?.or(arrival);
+        let start = read_optional(&self.start, row, Time::parse)?
+            .or(arrival)
+            .or(beginning);
         let since_start = |cell: &str, unit: &str| {
             let end = Time::parse(cell, unit)?;
             end.since(start.ok_or("an end needs a start; map the column `arrival` or `start`")?)
@@ -174,13 +243,30 @@ impl<'a> PodColumns<'a> {
         let duration = read_optional(&self.duration, row, cells::duration)?;
         let until_end = read_optional(&self.end, row, since_start)?;
         Ok(PodTimes {
-            arrival: since_first,
+            arrival: since_beginning,
             lifetime: duration.or(until_end),
         })
     }
 
-    pub fn gpus(&self, row: &Row) -> Result<PodGpus> {
-        let asked = read_optional(&self.gpu_count, row, parse_gpu_count)?;
+    /// Returns how many pods a row stands for. An empty cell gives none.
+    pub fn count(&self, row: &Row) -> Result<u32> {
+        match &self.count {
+            Some(column) => Ok(column.read(row, |cell, _| cells::whole(cell))?.unwrap_or(0)),
+            None => Ok(1),
+        }
+    }
+
+    pub fn group(&self, row: &Row) -> Result<Option<String>> {
+        read_optional(&self.group, row, |cell, _| Ok(cell.to_owned()))
+    }
+
+    pub fn gpus(&self, row: &Row, pod: PodOfRow) -> Result<PodGpus> {
+        let mut asked = None;
+        if let Some(column) = &self.gpu_count {
+            asked = column.read(row, |cell, unit| {
+                check_gpu_count(pod.part_of(cells::quantity(cell, unit)?, GPU, column), cell)
+            })?;
+        }
         let share_of_each = read_optional(&self.gpu_thousandths, row, parse_gpu_thousandths)?;
         let asked_thousandths = asked.unwrap_or_default().millis();
         let share_of_each = share_of_each.unwrap_or(THOUSANDTHS_PER_GPU);
@@ -195,11 +281,14 @@ impl<'a> PodColumns<'a> {
         read_optional(&self.gpu_models, row, cells::label_values).map(Option::unwrap_or_default)
     }
 
-    pub fn requests(&self, row: &Row) -> Result<RequestOverrides> {
+    pub fn requests(&self, row: &Row, pod: PodOfRow) -> Result<RequestOverrides> {
         let mut requests = RequestOverrides::new();
         for (resource, column) in &self.requests {
             if let Some(amount) = read_request(resource, column, row)? {
-                requests.push((resource.as_str().into(), amount));
+                requests.push((
+                    resource.as_str().into(),
+                    pod.part_of(amount, resource, column),
+                ));
             }
         }
         Ok(requests)
@@ -224,7 +313,7 @@ impl<'a> PodColumns<'a> {
     }
 
     /// Returns the errors in all cells of a row, whereas reading its pod stops at the first.
-    pub fn faults(&self, row: &Row, first_arrival: Option<Time>) -> impl Iterator<Item = Error> {
+    pub fn faults(&self, row: &Row, beginning: Option<Time>) -> impl Iterator<Item = Error> {
         let requests = self
             .requests
             .iter()
@@ -234,10 +323,11 @@ impl<'a> PodColumns<'a> {
             .values()
             .map(move |column| column.read(row, cells::label_value).err());
         let others = [
-            self.gpus(row).err(),
+            self.count(row).err(),
+            self.gpus(row, PodOfRow::ONLY).err(),
             self.namespace(row).err(),
             self.priority(row).err(),
-            self.times(row, first_arrival).err(),
+            self.times(row, beginning).err(),
             read_optional(&self.duration, row, cells::duration).err(),
             read_optional(&self.start, row, Time::parse).err(),
             read_optional(&self.end, row, Time::parse).err(),
@@ -247,29 +337,9 @@ impl<'a> PodColumns<'a> {
     }
 }
 
-/// Takes the columns of a mapping from resources, or from label keys, to columns.
-fn take_by_key<'a>(
-    layout: &mut Layout<'a>,
-    mapping: &IndexMap<String, ColumnSpec>,
-    check_key: fn(&str) -> Result<(), String>,
-    place: &Place,
-    faults: &mut Faults,
-) -> ColumnsByKey<'a> {
-    let mut columns = ColumnsByKey::new();
-    for (key, spec) in mapping {
-        let place = place.key(key.clone());
-        if let Err(message) = check_key(key) {
-            faults.add(&place, message);
-        } else if let Some(column) = faults.ok_or_record(layout.take_mapped(spec, &place)) {
-            columns.insert(key.clone(), column);
-        }
-    }
-    columns
-}
-
 fn read_request(resource: &str, column: &Column<'_>, row: &Row) -> Result<Option<Quantity>> {
     column.read(row, |cell, unit| {
-        let amount = cells::quantity(cell, unit)?;
+        let amount = cells::amount(resource, cell, unit)?;
         if !amount.is_whole() && names::is_extended_resource(resource) {
             return Err(format!("{resource} comes in whole units; round `{cell}`"));
         }
@@ -277,14 +347,12 @@ fn read_request(resource: &str, column: &Column<'_>, row: &Row) -> Result<Option
     })
 }
 
-fn parse_gpu_count(cell: &str, unit: &str) -> Result<Quantity, String> {
-    let gpus = cells::quantity(cell, unit)?;
-    let is_part_of_one = gpus <= Quantity::from_units(1);
-    if is_part_of_one || (gpus.is_whole() && gpus.millis() < GPU_MILLIS_LIMIT) {
+fn check_gpu_count(gpus: Quantity, cell: &str) -> Result<Quantity, String> {
+    if gpus.millis() < GPU_MILLIS_LIMIT {
         return Ok(gpus);
     }
     Err(format!(
-        "`{cell}` is not a number of GPUs; use a whole number, or a part of one"
+        "`{cell}` is too many GPUs; check the column's unit"
     ))
 }
 

@@ -1,11 +1,9 @@
-//! Reads CSV into a table, as spreadsheets save it: with commas, semicolons or tabs, titles above
-//! the header, totals below the data, and decimal commas.
+//! Reads CSV into a table, as spreadsheets save it: with commas, semicolons or tabs, and titles
+//! above the header.
 
 use std::cmp::Reverse;
 
-use csv::StringRecord;
-
-use super::footer::drop_footer;
+use super::marks::replace_decimal_commas;
 use super::table::{IsAmountColumn, Row, Table};
 use crate::base::{Error, Result, WarningCode, Warnings};
 use crate::input::{count_line_ends, lines};
@@ -30,35 +28,82 @@ pub(super) fn read(
         );
         warnings.raise(WarningCode::UnreadRow, message);
     }
+    let mut body = rows(text, header.separator)
+        .skip_while(|row| row.as_ref().is_ok_and(|row| row.line < header_line));
+    if let Some(first) = body.next() {
+        let first = first.map_err(|error| invalid(table, &error))?;
+        name_columns(table, first.cells.iter(), header_line)?;
+    }
+    read_body(
+        table,
+        text,
+        header.separator,
+        body,
+        &format!("the header on line {header_line}"),
+    )
+}
+
+/// Reads a table whose first row is data. Without `names`, the columns are known by their numbers.
+pub(super) fn read_without_header(table: &mut Table, text: &str, names: &[String]) -> Result<()> {
+    let stated = stated_separator(text);
+    let body = |separator| rows(text, separator).skip(usize::from(stated.is_some()));
+    let width = |separator| match body(separator).next() {
+        Some(Ok(first)) => first.cells.len(),
+        _ => 0,
+    };
+    // Commas come last, because they may also be decimal marks.
+    let found = b"\t;"
+        .iter()
+        .copied()
+        .find(|separator| width(*separator) > 1);
+    let separator = stated.or(found).unwrap_or(b',');
+    if names.is_empty() {
+        name_columns(table, std::iter::repeat_n("", width(separator)), 1)?;
+        read_body(table, text, separator, body(separator), "the first row")
+    } else {
+        name_columns(table, names.iter().map(String::as_str), 1)?;
+        read_body(
+            table,
+            text,
+            separator,
+            body(separator),
+            "the step's `header`",
+        )
+    }
+}
+
+/// Reads the rows of data. `model` says what has given the number of columns.
+fn read_body(
+    table: &mut Table,
+    text: &str,
+    separator: u8,
+    body: impl Iterator<Item = csv::Result<Row>>,
+    model: &str,
+) -> Result<()> {
     let mut memory_watch = MemoryWatch::for_items(lines(text).count(), "lines");
-    for row in rows(text, header.separator) {
-        let mut row =
-            row.map_err(|error| Error::input(format!("{}: not valid CSV: {error}", table.name)))?;
+    for row in body {
+        let mut row = row.map_err(|error| invalid(table, &error))?;
         memory_watch
             .add_one()
             .map_err(|problem| table.place(row.line).error(problem))?;
-        if row.line == header_line {
-            read_header(table, &row)?;
-        } else if row.line > header_line {
-            let found = row.cells.len();
-            let wanted = table.columns.len();
-            if found != wanted {
-                let fix = "give every row all its cells, and quote a cell that holds a separator";
-                let fault = format!(
-                    "{found} cells, but the header on line {header_line} has {wanted}; {fix}"
-                );
-                row.fault = Some(fault.into());
-            }
-            table.rows.push(row);
+        let found = row.cells.len();
+        let wanted = table.columns.len();
+        if found != wanted {
+            let fix = "give every row all its cells, and quote a cell that holds a separator";
+            row.fault = Some(format!("{found} cells, but {model} has {wanted}; {fix}").into());
         }
+        table.rows.push(row);
     }
     check_quotes_closed(table, text)?;
-    if header.separator != b',' {
-        warn_of_ambiguous_points(table, warnings);
+    if separator != b',' && table.decimal_mark.is_none() {
+        table.may_have_thousands_points = true;
         replace_decimal_commas(table);
     }
-    drop_footer(table, holds_amounts, warnings);
     Ok(())
+}
+
+fn invalid(table: &Table, error: &csv::Error) -> Error {
+    Error::input(format!("{}: not valid CSV: {error}", table.name))
 }
 
 /// Refuses a last cell that lacks its closing quote, and so has taken in all the rows below it.
@@ -175,8 +220,12 @@ fn stated_separator(text: &str) -> Option<u8> {
     (prefix.eq_ignore_ascii_case("sep=") && separator.is_ascii()).then_some(separator)
 }
 
-fn read_header(table: &mut Table, header: &Row) -> Result<()> {
-    for (nth, name) in (1..).zip(&header.cells) {
+fn name_columns<'a>(
+    table: &mut Table,
+    names: impl Iterator<Item = &'a str>,
+    line: u64,
+) -> Result<()> {
+    for (nth, name) in (1..).zip(names) {
         let name = if name.is_empty() {
             format!("(column {nth})")
         } else {
@@ -184,76 +233,8 @@ fn read_header(table: &mut Table, header: &Row) -> Result<()> {
         };
         if let Some(name) = table.columns.replace(name) {
             let message = format!("two columns are named `{name}`; rename one");
-            return Err(table.place(header.line).error(message));
+            return Err(table.place(line).error(message));
         }
     }
     Ok(())
-}
-
-/// What a comma or a point within a number can mean.
-#[derive(PartialEq, Eq)]
-enum MarkMeaning {
-    /// The mark can only be a decimal mark, as in `0,5`.
-    Decimal,
-    /// The mark may also be a thousands separator, as in `1,024`.
-    Ambiguous,
-}
-
-/// Tells what `mark` means in a cell. Returns `None` unless the cell is a number with one such
-/// mark.
-fn meaning_of(mark: char, cell: &str) -> Option<MarkMeaning> {
-    let (whole, fraction) = cell.strip_prefix('-').unwrap_or(cell).split_once(mark)?;
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    if !is_digits(whole) || !is_digits(fraction) {
-        return None;
-    }
-    if fraction.len() == 3 && whole.len() <= 3 && !whole.starts_with('0') {
-        Some(MarkMeaning::Ambiguous)
-    } else {
-        Some(MarkMeaning::Decimal)
-    }
-}
-
-/// A column has decimal commas if one of its numbers can be read in no other way, and no cell has a
-/// point.
-fn has_decimal_commas(table: &Table, column: usize) -> bool {
-    let has_decimal_comma = |cell| meaning_of(',', cell) == Some(MarkMeaning::Decimal);
-    !table.cells_in(column).any(|cell| cell.contains('.'))
-        && table.cells_in(column).any(has_decimal_comma)
-}
-
-/// Warns of each column in which every point might be a thousands separator, as in `1.024`.
-fn warn_of_ambiguous_points(table: &Table, warnings: &mut Warnings) {
-    let is_ambiguous = |cell| meaning_of('.', cell) == Some(MarkMeaning::Ambiguous);
-    for (column, name) in table.columns.iter().enumerate() {
-        let mut with_point = table.cells_in(column).filter(|cell| cell.contains('.'));
-        if let Some(first) = with_point.next()
-            && is_ambiguous(first)
-            && with_point.all(is_ambiguous)
-        {
-            let fix = "is read as a decimal fraction; if its point sets off thousands, remove it";
-            let message = format!("{}: {name}: `{first}` {fix}", table.name);
-            warnings.raise(WarningCode::AmbiguousNumber, message);
-        }
-    }
-}
-
-/// Turns the commas into points in each column that has decimal commas.
-fn replace_decimal_commas(table: &mut Table) {
-    let has_commas: Vec<bool> = (0..table.columns.len())
-        .map(|column| has_decimal_commas(table, column))
-        .collect();
-    if !has_commas.contains(&true) {
-        return;
-    }
-    for row in table.rows.iter_mut().filter(|row| row.fault.is_none()) {
-        let mended = row.cells.iter().zip(&has_commas).map(|(cell, has_commas)| {
-            if *has_commas && meaning_of(',', cell).is_some() {
-                cell.replace(',', ".")
-            } else {
-                cell.to_owned()
-            }
-        });
-        row.cells = mended.collect::<StringRecord>();
-    }
 }

@@ -1,16 +1,21 @@
-//! A table of text cells with named columns, which is what both CSV and JSON Lines are read into.
+//! A table of text cells with named columns, which is what every format is read into.
 
 use csv::StringRecord;
 use indexmap::IndexSet;
 
 use crate::base::Result;
 use crate::input::Place;
+use crate::scenario::spec::DecimalMark;
 
 pub(crate) struct Table {
     /// The name of the table's file.
     pub(super) name: String,
     pub(super) columns: IndexSet<String>,
     pub(super) rows: Vec<Row>,
+    /// The mark that the scenario states.
+    pub(super) decimal_mark: Option<DecimalMark>,
+    /// Whether the file's separator hints at a language in which points set off thousands.
+    pub(super) may_have_thousands_points: bool,
 }
 
 pub(super) struct Row {
@@ -41,6 +46,19 @@ impl Table {
     /// Returns the cells of a column that are not empty.
     pub(super) fn cells_in(&self, column: usize) -> impl Iterator<Item = &str> {
         self.rows.iter().filter_map(move |row| row.cell(column))
+    }
+
+    /// Empties the cells that hold one of `texts`.
+    pub(super) fn empty_cells(&mut self, texts: &[impl AsRef<str>]) {
+        let stands_for_empty = |cell: &str| texts.iter().any(|text| text.as_ref() == cell);
+        for row in &mut self.rows {
+            if row.cells.iter().any(stands_for_empty) {
+                let cells = row.cells.iter();
+                row.cells = cells
+                    .map(|cell| if stands_for_empty(cell) { "" } else { cell })
+                    .collect();
+            }
+        }
     }
 
     /// Fails if the row could not be read.

@@ -24,7 +24,7 @@ pub(crate) fn replayed(mut pods: Vec<TracedPod>, speed: f64) -> Timetable {
                 lifetime: pod.lifetime.map(scaled),
                 ..pod.instance.clone().into()
             };
-            (scaled(pod.arrival), new_pod)
+            (scaled(pod.arrival.unwrap_or(Span::ZERO)), new_pod)
         };
         Ok(pods.iter().map(entry).collect())
     })

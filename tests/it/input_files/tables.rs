@@ -46,15 +46,15 @@ fn a_table_is_found_however_it_is_dressed() {
         (|text| format!("CPU\n{text}"), above),
         (
             |text| with_footer(text, "Total,,2750m,5120,", "Total,11500m,1"),
-            "the row of totals was",
+            "passed over as totals",
         ),
         (
             |text| with_footer(text, ",,2.75,5120,", ",11.5,49152"),
-            "the row of totals was",
+            "passed over as totals",
         ),
         (
             |text| with_footer(text, "Sum,,2.75,,\nMean,,1.4,,", "Sum,11.5,\nExported 2025"),
-            "and those below it were",
+            "passed over as totals",
         ),
         (
             |text| {
@@ -64,7 +64,7 @@ fn a_table_is_found_however_it_is_dressed() {
                     "total,11.5,49152\nnodes,2,",
                 )
             },
-            "and those below it were",
+            "passed over as totals",
         ),
         (
             |text| with_footer(text, "Source: our cluster,,,,", "Source: our cluster,,"),
@@ -72,9 +72,11 @@ fn a_table_is_found_however_it_is_dressed() {
         ),
     ];
     let (expected, _) = outcome(&clean());
+    let skipping = SCENARIO.replace("pods: pods.csv", "pods: pods.csv, totalRows: skip");
     for (dress, warning) in cases {
         let (figures, warnings) = outcome(
             clean()
+                .write("s.yaml", &skipping)
                 .write("pods.csv", dress(PODS))
                 .write("nodes.csv", dress(NODES)),
         );
@@ -84,57 +86,6 @@ fn a_table_is_found_however_it_is_dressed() {
             "{warnings}"
         );
     }
-}
-
-#[test]
-fn a_row_of_totals_is_no_node_but_a_node_may_be_named_total() {
-    let (expected, _) = outcome(&clean());
-    let (figures, warnings) =
-        outcome(clean().write("nodes.csv", format!("{NODES}Total,11.5,49152\n")));
-    assert_eq!(
-        (figures, warnings.as_str()),
-        (
-            expected.clone(),
-            "nodes.csv:4: the row of totals was passed over"
-        )
-    );
-    let (figures, warnings) =
-        outcome(clean().write("nodes.csv", format!("{NODES}total,4,16384\n")));
-    assert!(figures != expected && warnings.is_empty(), "{warnings}");
-}
-
-#[test]
-fn data_below_a_row_that_looks_like_totals_is_kept() {
-    let with_row_named = |name: &str| {
-        outcome(clean().write("pods.csv", format!("name,cpu\nload,2\n{name},2\ntrain,1\n")))
-    };
-    let ((expected, _), (figures, warnings)) = (with_row_named("add"), with_row_named("sum"));
-    assert_eq!(
-        [&figures[0][0], &figures[0][2]],
-        [&expected[0][0], &expected[0][2]]
-    );
-    assert_eq!(
-        warnings,
-        "pods.csv:3: this row is read as data; if it sums up those above, remove it"
-    );
-    let (_, warnings) = outcome(clean().write("pods.csv", "name,cpu\na,1\nb,1\n,2\nc,1\n"));
-    assert!(
-        warnings.starts_with("pods.csv:4: this row is read as data"),
-        "{warnings}"
-    );
-}
-
-#[test]
-fn the_last_of_two_keys_in_a_line_counts_with_a_warning() {
-    let (figures, warnings) = outcome(clean().write(
-        "pods.jsonl",
-        "{\"cpu\": 3, \"cpu\": 1}\n{\"cpu\": \"500m\"}\n",
-    ));
-    assert_eq!(figures, outcome(&clean()).0);
-    assert!(
-        warnings.starts_with("pods.jsonl:1: a key is given twice"),
-        "{warnings}"
-    );
 }
 
 #[test]
@@ -172,18 +123,6 @@ fn a_mapped_column_is_found_below_a_title_in_any_letter_case() {
 #[test]
 fn what_may_be_misread_is_warned_of() {
     for (pods, expected) in [
-        (
-            "cpu;memory_mib\n1;1.024\n1;512\n",
-            "memory_mib: `1.024` is read as a decimal fraction",
-        ),
-        (
-            "cpu_milli\tname\n2.000\ta\n",
-            "cpu_milli: `2.000` is read as a decimal fraction",
-        ),
-        (
-            "arrival,cpu\n20250131,1\n20250201,1\n",
-            "arrival: `20250131` is read as seconds",
-        ),
         ("cpu,cost/hour\n1,3\n", "`cost/hour` is read as a resource"),
         ("cpu,gpu_milli\n1,500\n", "passed over: gpu_milli"),
         ("cpu,priorty\n1,5\n", "priorty (did you mean `priority`?)"),

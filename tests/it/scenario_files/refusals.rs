@@ -30,7 +30,7 @@ fn what_could_only_give_a_wrong_figure_is_refused() {
         pod("schedulingGates: [name: a]")
     );
     let unit = "steps: [trace: {name: t, pods: {text: \"m\\n2\"}, columns: {requests: {memory: \
-                {column: m, unit: 4Gi}}}}]";
+                {column: m, unit: 4GB}}}}]";
     for (body, fix) in [
         (
             gated.as_str(),
@@ -41,7 +41,7 @@ fn what_could_only_give_a_wrong_figure_is_refused() {
              {spec: {containers: [name: c]}}}}}]",
             "spec.parallelism: ",
         ),
-        (unit, "memory.unit: `4Gi` is not a unit"),
+        (unit, "`4GB` is not a unit"),
         (
             &format!("{NODES}scheduler: {{clientConnection: {{qps: 1e-30}}}}"),
             "qps: use 0.000001 or more",

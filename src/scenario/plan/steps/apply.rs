@@ -202,8 +202,14 @@ impl Lowering<'_> {
 
         let id = self.workload.add_pod_group(group_name.clone());
         let pods = GroupPods::Unknown;
-        self.pod_groups
-            .insert(group_name.clone(), PodGroup { id, pods });
+        self.pod_groups.insert(
+            group_name.clone(),
+            PodGroup {
+                id,
+                parts: Vec::new(),
+                pods,
+            },
+        );
         self.applied_workloads
             .insert(key.clone(), group_name.clone());
         self.check_object_quotas(key);

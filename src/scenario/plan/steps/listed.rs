@@ -3,10 +3,12 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::lowering::Lowering;
 use crate::base::{GroupId, WindowId};
-use crate::k8s::NodeInstance;
 use crate::k8s::names::HOSTNAME;
+use crate::k8s::{NodeInstance, TemplateId};
 use crate::scenario::plan::op::{Pace, Task, Work};
 use crate::scenario::plan::source::{FIRST_ORDINAL, Maker, NewNode, Source, Timetable};
 use crate::scenario::snapshot::NamedNode;
@@ -43,10 +45,16 @@ fn listed_node(nodes: &[NamedNode], ordinal: usize) -> NodeInstance {
 }
 
 /// Returns the task that creates the pods of a timetable.
-pub(super) fn replay_task(timetable: Timetable, group: GroupId, window: Option<WindowId>) -> Task {
+pub(super) fn replay_task(
+    timetable: Timetable,
+    group: GroupId,
+    parts: FxHashMap<TemplateId, GroupId>,
+    window: Option<WindowId>,
+) -> Task {
     Task {
         work: Work::Replay {
             group,
+            parts,
             window,
             timetable,
         },

@@ -64,7 +64,15 @@ pub(super) struct Lowering<'a> {
 
 pub(super) struct PodGroup {
     pub id: GroupId,
+    /// The groups that a trace has split this one into for the results.
+    pub parts: Vec<GroupId>,
     pub pods: GroupPods,
+}
+
+impl PodGroup {
+    pub fn id_and_parts(&self) -> Vec<GroupId> {
+        [&[self.id], &self.parts[..]].concat()
+    }
 }
 
 /// Where a group's pods come from.
@@ -89,8 +97,14 @@ impl Lowering<'_> {
         let checked = check_new_name(name, |name| self.pod_groups.contains_key(name));
         self.faults.at(&step.key("name"), checked)?;
         let id = self.workload.add_pod_group(name.to_owned());
-        self.pod_groups
-            .insert(name.to_owned(), PodGroup { id, pods });
+        self.pod_groups.insert(
+            name.to_owned(),
+            PodGroup {
+                id,
+                parts: Vec::new(),
+                pods,
+            },
+        );
         Some(id)
     }
 
@@ -141,7 +155,7 @@ impl Lowering<'_> {
         let labels = labels.clone();
         match (pods, nodes) {
             (Some(name), None) => {
-                let groups = vec![self.pod_group(name, step)?.id];
+                let groups = self.pod_group(name, step)?.id_and_parts();
                 Some(Members::Pods(PodScope { groups, labels }))
             }
             (None, Some(name)) => Some(Members::Nodes(self.node_group(name, step)?.group, labels)),

@@ -98,7 +98,7 @@ impl Lowering<'_> {
 
     /// Reads the step's template. The other objects in its file are applied, since a Service, a
     /// class or a budget bears on the pods too.
-    fn read_pod_base(&mut self, spec: &PodsSpec, step: &Place) -> Option<PodBase> {
+    pub(super) fn read_pod_base(&mut self, spec: &PodsSpec, step: &Place) -> Option<PodBase> {
         let Some(template) = &spec.template else {
             return Some(PodBase::plain());
         };

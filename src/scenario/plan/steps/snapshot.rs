@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 
+use rustc_hash::FxHashMap;
+
 use super::listed::replay_task;
 use super::lowering::{GroupPods, Lowering};
 use crate::base::limits::{MAX_LISTED_PODS, MAX_NODES};
@@ -225,7 +227,7 @@ impl Lowering<'_> {
             Ok(entries)
         });
         self.workload.ops.push(Op::Run {
-            task: replay_task(timetable, group, window),
+            task: replay_task(timetable, group, FxHashMap::default(), window),
             in_background: false,
         });
     }

@@ -1,16 +1,24 @@
 //! Lowers (translates) a `trace` step into ops, the instructions that a run executes. The tables
 //! themselves are read in `scenario::trace`.
 
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
 use super::listed::replay_task;
 use super::lowering::{GroupPods, Lowering};
+use crate::base::GroupId;
 use crate::input::{self, Place, ShortOrLong};
-use crate::k8s::Quantity;
+use crate::k8s::{Quantity, TemplateId};
 use crate::scenario::plan::op::Op;
 use crate::scenario::plan::source::Timetable;
 use crate::scenario::snapshot::NamedNode;
-use crate::scenario::spec::{Share, TableSpec, TraceSpec, Wait};
-use crate::scenario::trace::{Table, inflated, name_and_unit, read_nodes, read_pods, replayed};
+use crate::scenario::spec::{PodsSpec, Share, TableSpec, TraceSpec, Wait};
+use crate::scenario::trace::{
+    Mapping, Table, TracedPods, inflated, read_nodes, read_pods, replayed,
+};
 
+/// Each group has its own histograms, and its own row in the reports.
+const MAX_GROUPS: usize = 200;
 const MIN_SPEED: f64 = 0.1;
 const MAX_SPEED: f64 = 1e9;
 
@@ -33,8 +41,8 @@ impl Lowering<'_> {
     }
 
     fn trace_nodes(&mut self, table: &TableSpec, spec: &TraceSpec, step: &Place) -> Option<()> {
-        let table = self.read_table(table, &[], &step.key("nodes"))?;
-        let templates = read_nodes(&table, spec, &mut self.workload.warnings);
+        let table = self.read_table(table, &Mapping::of_nodes(spec), spec, &step.key("nodes"))?;
+        let templates = read_nodes(&table, spec, step, &mut self.workload.warnings);
         let mut nodes = Vec::new();
         for template in self.faults.ok_or_record(templates)? {
             let name = template.node.metadata.name.clone();
@@ -46,25 +54,76 @@ impl Lowering<'_> {
 
     fn trace_pods(&mut self, table: &TableSpec, spec: &TraceSpec, step: &Place) -> Option<()> {
         let group = self.add_pod_group(&spec.name, GroupPods::Listed, step)?;
-        let timetable = self.timetable(table, spec, step)?;
-        let wait = self.wait_for(vec![group], spec.wait, spec.timeout.as_ref(), step)?;
+        let of_template = PodsSpec {
+            template: spec.template.clone(),
+            ..PodsSpec::default()
+        };
+        let base = self.read_pod_base(&of_template, step)?;
+        let table = self.read_table(table, &Mapping::of_pods(spec), spec, &step.key("pods"))?;
+        let traced = read_pods(&table, &base, spec, step, &mut self.workload.warnings);
+        let traced = self.faults.ok_or_record(traced)?;
+        let templates = traced
+            .templates
+            .iter()
+            .map(|(template, _)| template.clone());
+        self.workload.sample_pods.extend(templates);
+        self.workload.expected_pods += traced.pods.len() as u64;
+        self.workload.shares_gpus |= traced.shares_gpus;
+
+        let parts = self.split_group(&traced, spec, step)?;
+        let groups = self.pod_group(&spec.name, step)?.id_and_parts();
+        if spec.speed.is_some_and(|speed| speed != 1.0) && !spec.scale_waits {
+            let sped_up = groups.iter().map(|group| (*group, step.key("speed")));
+            self.workload.sped_up_groups.extend(sped_up);
+        }
+        let timetable = self.timetable(traced, spec, step)?;
+        let wait = self.wait_for(groups, spec.wait, spec.timeout.as_ref(), step)?;
         let window = self.window_for(&spec.name, spec.measure);
         self.workload.ops.push(Op::Run {
-            task: replay_task(timetable, group, window),
+            task: replay_task(timetable, group, parts, window),
             in_background: wait.until == Wait::None && spec.inflate.is_none(),
         });
         self.add_wait(wait);
         Some(())
     }
 
-    /// Reads a table. `request_columns` names the columns that the step maps to requests.
+    /// Adds a group for each value in the column `group`, and returns the group of each template.
+    fn split_group(
+        &mut self,
+        traced: &TracedPods,
+        spec: &TraceSpec,
+        step: &Place,
+    ) -> Option<FxHashMap<TemplateId, GroupId>> {
+        let mut by_value = IndexMap::new();
+        let mut by_template = FxHashMap::default();
+        for (template, value) in &traced.templates {
+            let Some(value) = value else {
+                continue;
+            };
+            let add = || {
+                self.workload
+                    .add_pod_group(format!("{}/{value}", spec.name))
+            };
+            by_template.insert(template.id, *by_value.entry(value).or_insert_with(add));
+            if by_value.len() > MAX_GROUPS {
+                let problem =
+                    format!("this has over {MAX_GROUPS} values; choose a column with fewer");
+                self.faults.add(&step.key("columns").key("group"), problem);
+                return None;
+            }
+        }
+        self.pod_groups.get_mut(&spec.name)?.parts = by_value.into_values().collect();
+        Some(by_template)
+    }
+
     fn read_table(
         &mut self,
-        spec: &TableSpec,
-        request_columns: &[&str],
+        table: &TableSpec,
+        mapping: &Mapping,
+        spec: &TraceSpec,
         place: &Place,
     ) -> Option<Table> {
-        let source = match spec {
+        let source = match table {
             ShortOrLong::Short(path) => {
                 self.faults
                     .ok_or_record(self.workload.include(self.folder, path, place))?
@@ -73,26 +132,18 @@ impl Lowering<'_> {
                 input::Source::new(format!("{place}.text"), inline.text.as_str())
             }
         };
-        let table = Table::parse(&source, request_columns, &mut self.workload.warnings);
+        let table = Table::parse(&source, mapping, spec, &mut self.workload.warnings);
         self.faults.ok_or_record(table)
     }
 
-    /// Reads the table of pods, and returns them either at their recorded times or inflated:
-    /// dropped or copied until they request a given share of the cluster's capacity.
+    /// Returns the pods either at their recorded times or inflated: dropped or copied until they
+    /// request a given share of the cluster's capacity.
     fn timetable(
         &mut self,
-        table: &TableSpec,
+        traced: TracedPods,
         spec: &TraceSpec,
         step: &Place,
     ) -> Option<Timetable> {
-        let requests = spec.columns.requests.values();
-        let request_columns: Vec<&str> = requests.map(|column| name_and_unit(column).0).collect();
-        let table = self.read_table(table, &request_columns, &step.key("pods"))?;
-        let traced = read_pods(&table, spec, step, &mut self.workload.warnings);
-        let traced = self.faults.ok_or_record(traced)?;
-        self.workload.sample_pods.extend(traced.templates);
-        self.workload.expected_pods += traced.pods.len() as u64;
-
         let Some(inflate) = &spec.inflate else {
             let speed = spec.speed.unwrap_or(1.0);
             self.faults.require(

@@ -12,12 +12,18 @@ impl Lowering<'_> {
         // Every name is looked up before returning, so that all unknown names are reported.
         let mut named_groups = Vec::new();
         for name in &spec.pods.0 {
-            named_groups.push(self.pod_group(name, place).map(|group| group.id));
+            named_groups.push(
+                self.pod_group(name, place)
+                    .map(|group| group.id_and_parts()),
+            );
         }
         let groups = if named_groups.is_empty() {
             self.all_pod_groups()
         } else {
-            named_groups.into_iter().collect::<Option<_>>()?
+            named_groups
+                .into_iter()
+                .collect::<Option<Vec<_>>>()?
+                .concat()
         };
         self.faults.require(
             spec.until != Some(Wait::None),

@@ -21,6 +21,7 @@ mod patch;
 mod perf_churn;
 mod replay;
 mod rollout_status;
+mod scaled_waits;
 mod selection;
 mod taint_eviction;
 mod update;
@@ -45,6 +46,7 @@ use self::patch::PatchController;
 use self::perf_churn::PerfChurnController;
 use self::replay::ReplayController;
 use self::rollout_status::RolloutStatus;
+use self::scaled_waits::ScaledWaits;
 use self::taint_eviction::TaintEviction;
 use self::update::UpdateController;
 use self::volumes::VolumeController;
@@ -79,6 +81,9 @@ pub(super) fn of_cluster(workload: &Workload) -> Vec<Box<dyn Controller>> {
     if workload.may_have_claims() {
         all.push(Box::new(VolumeController));
     }
+    if !workload.sped_up_groups.is_empty() {
+        all.push(Box::new(ScaledWaits::new(workload)));
+    }
     all
 }
 
@@ -104,10 +109,11 @@ pub(super) fn for_task<'a>(
         Work::Create(source) => Box::new(CreateController::start(task, source, context)?),
         Work::Replay {
             group,
+            parts,
             window,
             timetable,
         } => Box::new(ReplayController::start(
-            timetable, *group, *window, context,
+            timetable, *group, parts, *window, context,
         )?),
         Work::PutObjects(make) => Box::new(PutController::start(task, make, context)),
         Work::Update(make) => Box::new(UpdateController::start(task, make, context)),

@@ -2,14 +2,19 @@
 
 use std::collections::VecDeque;
 
+use rustc_hash::FxHashMap;
+
 use super::interface::{Context, Controller};
 use crate::base::{GroupId, Moment, Result, Span, WindowId};
+use crate::k8s::TemplateId;
 use crate::scenario::plan::{NewPod, Timetable};
 use crate::scenario::script::action::Wake;
 use crate::scenario::script::world::Creation;
 
-pub(super) struct ReplayController {
+pub(super) struct ReplayController<'a> {
     group: GroupId,
+    /// The groups of the pods that do not go into `group` itself, by their templates.
+    parts: &'a FxHashMap<TemplateId, GroupId>,
     window: Option<WindowId>,
     started: Moment,
     /// The pods that are yet to be created, each with its time from the start.
@@ -17,10 +22,11 @@ pub(super) struct ReplayController {
     created: u64,
 }
 
-impl ReplayController {
+impl<'a> ReplayController<'a> {
     pub fn start(
         timetable: &Timetable,
         group: GroupId,
+        parts: &'a FxHashMap<TemplateId, GroupId>,
         window: Option<WindowId>,
         context: &Context<'_>,
     ) -> Result<Self> {
@@ -29,6 +35,7 @@ impl ReplayController {
         let pods = timetable(world.pods.group_seed(group), &total_allocatable)?;
         Ok(Self {
             group,
+            parts,
             window,
             started: context.now,
             remaining: pods.into(),
@@ -37,7 +44,7 @@ impl ReplayController {
     }
 }
 
-impl Controller for ReplayController {
+impl Controller for ReplayController<'_> {
     fn poll(&mut self, context: &mut Context<'_>) -> Result<Wake> {
         while let Some((offset, _)) = self.remaining.front() {
             let due = self.started + *offset;
@@ -54,7 +61,11 @@ impl Controller for ReplayController {
             }
             if let Some((_, pod)) = self.remaining.pop_front() {
                 let creation = Creation::new(self.created, due);
-                world.add_pod(pod, self.group, self.window, creation, &mut context.outbox)?;
+                let group = *self
+                    .parts
+                    .get(&pod.instance.template.id)
+                    .unwrap_or(&self.group);
+                world.add_pod(pod, group, self.window, creation, &mut context.outbox)?;
                 self.created += 1;
             }
         }

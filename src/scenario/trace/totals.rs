@@ -1,8 +1,12 @@
-//! Finds and drops the totals and remarks that spreadsheets have below their data.
+//! Finds the totals and remarks that spreadsheets have among and below their data. A pod or a node
+//! may look just like a total, so only the user can say which it is.
+
+use std::collections::BTreeSet;
 
 use super::table::{IsAmountColumn, Row, Table};
-use crate::base::{WarningCode, Warnings};
+use crate::base::{Result, WarningCode, Warnings};
 use crate::k8s::Quantity;
+use crate::scenario::spec::TotalRows;
 
 /// The row of totals is looked for among this many rows at the end.
 const MAX_FOOTER_ROWS: usize = 6;
@@ -30,13 +34,19 @@ const STATISTIC_WORDS: [&str; 9] = [
     "durchschnitt",
 ];
 
-/// Whether some cell of the row is one of `words`, with or without a colon.
+/// Whether a cell is one of `words`, with or without a colon.
+fn is_word(cell: &str, words: &[&str]) -> bool {
+    words
+        .iter()
+        .any(|word| cell.trim_end_matches(':').eq_ignore_ascii_case(word))
+}
+
 fn has_word(row: &Row, words: &[&str]) -> bool {
-    row.cells.iter().any(|cell| {
-        words
-            .iter()
-            .any(|word| cell.trim_end_matches(':').eq_ignore_ascii_case(word))
-    })
+    row.cells.iter().any(|cell| is_word(cell, words))
+}
+
+fn begins_with_word(row: &Row, words: &[&str]) -> bool {
+    row.cell(0).is_some_and(|cell| is_word(cell, words))
 }
 
 fn amount(row: &Row, column: usize) -> Option<f64> {
@@ -54,28 +64,65 @@ fn looks_like_data(row: &Row, data: &[Row]) -> bool {
     !is_statistic && filled.peek().is_some() && filled.all(|column| amount(row, column).is_some())
 }
 
-/// Drops a row of totals that has no data below it, with the rows that follow, or else trailing
-/// rows that contain only a remark.
-pub(super) fn drop_footer(
+/// Does with the rows that may be totals as `choice` says, and fails if there is no choice. Then it
+/// drops the remarks at the end.
+pub(super) fn settle_totals(
     table: &mut Table,
+    choice: Option<TotalRows>,
     holds_amounts: IsAmountColumn<'_>,
     warnings: &mut Warnings,
-) {
-    let rows = &table.rows;
-    let (end, what) = match find_totals(rows) {
-        Some(index) if index + 1 == rows.len() => (index, "the row of totals was"),
-        Some(index) => (index, "the row of totals and those below it were"),
-        None => (
-            rows.len() - count_remarks(table, holds_amounts),
-            "the remark at the end was",
-        ),
-    };
-    if let Some(first) = rows.get(end) {
-        let message = format!("{}:{}: {what} passed over", table.name, first.line);
+) -> Result<()> {
+    let lines = lines_that_may_be_totals(&table.rows);
+    match (lines.first(), choice) {
+        (None, _) | (_, Some(TotalRows::Keep)) => {}
+        (Some(first), None) => {
+            return Err(table.place(*first).error(
+                "this row may be a total; give the step `totalRows: skip` to pass over such rows, \
+                 or `totalRows: keep` to read them as data",
+            ));
+        }
+        (Some(_), Some(TotalRows::Skip)) => {
+            table.rows.retain(|row| !lines.contains(&row.line));
+            let lines: Vec<String> = lines.iter().map(u64::to_string).collect();
+            let message = format!(
+                "{}: these lines were passed over as totals: {}",
+                table.name,
+                lines.join(", ")
+            );
+            warnings.raise(WarningCode::UnreadRow, message);
+        }
+    }
+    let end = table.rows.len() - count_remarks(table, holds_amounts);
+    if let Some(first) = table.rows.get(end) {
+        let message = format!(
+            "{}:{}: the remark at the end was passed over",
+            table.name, first.line
+        );
         warnings.raise(WarningCode::UnreadRow, message);
         table.rows.truncate(end);
     }
-    warn_of_subtotals(table, warnings);
+    Ok(())
+}
+
+fn lines_that_may_be_totals(rows: &[Row]) -> BTreeSet<u64> {
+    let mut lines = BTreeSet::new();
+    let mut section_start = 0;
+    for (index, row) in rows.iter().enumerate() {
+        if row.cell(0).is_none() || has_word(row, &TOTAL_WORDS) {
+            if begins_with_word(row, &TOTAL_WORDS) || is_totals(row, &rows[section_start..index]) {
+                lines.insert(row.line);
+            }
+            section_start = index + 1;
+        }
+    }
+    let footer = find_totals(rows).unwrap_or(rows.len());
+    lines.extend(rows[footer..].iter().map(|row| row.line));
+    let statistics = rows
+        .iter()
+        .rev()
+        .take_while(|row| begins_with_word(row, &STATISTIC_WORDS));
+    lines.extend(statistics.map(|row| row.line));
+    lines
 }
 
 /// Returns the index of the first row of totals near the end that has no data below it.
@@ -127,24 +174,4 @@ fn is_totals(row: &Row, above: &[Row]) -> bool {
     }
     let is_named = |row: &Row| row.cell(0).is_some() && amount(row, 0).is_none();
     row.cell(0).is_none() && above.len() > 1 && above.iter().all(is_named) && filled.all(is_sum)
-}
-
-/// Warns of rows within the data that look like subtotals. They are kept, since a pod or a node may
-/// really be named so.
-fn warn_of_subtotals(table: &Table, warnings: &mut Warnings) {
-    let mut section_start = 0;
-    for (index, row) in table.rows.iter().enumerate() {
-        let ends_section = row.cell(0).is_none() || has_word(row, &TOTAL_WORDS);
-        if !ends_section {
-            continue;
-        }
-        if is_totals(row, &table.rows[section_start..index]) {
-            let fix = "this row is read as data; if it sums up those above, remove it";
-            warnings.raise(
-                WarningCode::DoubtfulRow,
-                format!("{}: {fix}", table.place(row.line)),
-            );
-        }
-        section_start = index + 1;
-    }
 }

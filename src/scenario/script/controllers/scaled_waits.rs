@@ -1,0 +1,69 @@
+//! Ends a run in which a trace's `speed` has changed how long a pod waited. That is so once a
+//! rejected pod is bound after one of the trace's has gone, whose lifetime `speed` divided.
+
+use rustc_hash::FxHashMap;
+
+use super::interface::{Context, Controller};
+use crate::base::{Event, GroupId, Moment, PodId, Result};
+use crate::input::Place;
+use crate::scenario::plan::Workload;
+use crate::scenario::script::action::Wake;
+use crate::scenario::script::world::World;
+
+pub(super) struct ScaledWaits {
+    /// The place of the `speed` that applies to each group.
+    speeds: FxHashMap<GroupId, Place>,
+    first_rejections: FxHashMap<PodId, Moment>,
+    latest_end: Option<(Moment, GroupId)>,
+    /// The group whose `speed` has changed a wait.
+    culprit: Option<GroupId>,
+}
+
+impl ScaledWaits {
+    pub fn new(workload: &Workload) -> Self {
+        Self {
+            speeds: workload.sped_up_groups.iter().cloned().collect(),
+            first_rejections: FxHashMap::default(),
+            latest_end: None,
+            culprit: None,
+        }
+    }
+}
+
+impl Controller for ScaledWaits {
+    fn poll(&mut self, _context: &mut Context<'_>) -> Result<Wake> {
+        match self.culprit {
+            None => Ok(Wake::At(Moment::NEVER)),
+            Some(group) => Err(self.speeds[&group].error(
+                "a pod waited for others to finish, and `speed` divides such waits too; remove \
+                 `speed`, which a simulated run does not need, or accept it with `scaleWaits: true`",
+            )),
+        }
+    }
+
+    fn observe(&mut self, now: Moment, event: &Event, world: &mut World) {
+        match *event {
+            Event::Rejected { pod, .. } => {
+                self.first_rejections.entry(pod).or_insert(now);
+            }
+            Event::Deleted { pod } => {
+                self.first_rejections.remove(&pod);
+                if let Some(known) = world.pods.get(pod)
+                    && known.lifetime().is_some()
+                    && self.speeds.contains_key(&known.group)
+                {
+                    self.latest_end = Some((now, known.group));
+                }
+            }
+            Event::Bound { pod, .. } => {
+                if let Some(rejected) = self.first_rejections.remove(&pod)
+                    && let Some((ended, group)) = self.latest_end
+                    && ended >= rejected
+                {
+                    self.culprit = Some(group);
+                }
+            }
+            _ => {}
+        }
+    }
+}
