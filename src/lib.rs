@@ -8,15 +8,12 @@
 //! ```
 //! use schedbench::{Distribution, Expect, Nodes, Pods, Runner, Scenario, Spread};
 //!
-//! let gpus = Nodes::new("gpu", 50).capacity("cpu", 64).capacity("memory", "256Gi").capacity("nvidia.com/gpu", 8);
-//! let trainers = Pods::new("trainer", 500)
-//!     .request("memory", Distribution::uniform("4Gi", "16Gi").step("4Gi"))
-//!     .request("nvidia.com/gpu", 1)
-//!     .spread(Spread::by("zone"));
-//! let scenario = Scenario::new("training")
-//!     .step(gpus.zones(2))
-//!     .step(trainers)
-//!     .expect(Expect::metric("pods.scheduled").min(400.0));
+//! let gpus = Nodes::new("gpu", 50).capacity("cpu", 64).capacity("memory",
+//! "256Gi").capacity("nvidia.com/gpu", 8); let trainers = Pods::new("trainer", 500)
+//! .request("memory", Distribution::uniform("4Gi", "16Gi").step("4Gi"))
+//! .request("nvidia.com/gpu", 1)     .spread(Spread::by("zone")); let scenario =
+//! Scenario::new("training")     .step(gpus.zones(2))     .step(trainers)
+//! .expect(Expect::metric("pods.scheduled").min(400.0));
 //!
 //! let run = Runner::new().seed(7).run(&scenario)?;
 //! assert!(run.passed());

@@ -121,7 +121,8 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
 
     fn read_file(&mut self, source: &Arc<Source>) -> Result<()> {
         for section in sections(source) {
-            // Splitting saves memory only if most of each object is dropped before the next is parsed.
+            // Splitting saves memory only if most of each object is dropped before the next is
+            // parsed.
             let is_worth_splitting =
                 self.keep == Keep::WhatSchedulingReads && section.text.len() > MAX_UNSPLIT_BYTES;
             if is_worth_splitting && can_split(&section) {

@@ -1,5 +1,6 @@
 //! Cuts what kubectl has printed into texts that can be parsed. `kubectl cluster-info dump` prints
-//! logs between its lists, and YAML lists that were appended to one file have no `---` between them.
+//! logs between its lists, and YAML lists that were appended to one file have no `---` between
+//! them.
 
 use std::sync::Arc;
 

@@ -143,8 +143,8 @@ impl Runner {
         }
     }
 
-    /// Lets a cluster's own scheduler of the chosen name take the pods, since a run in a cluster has
-    /// no config with such a profile.
+    /// Lets a cluster's own scheduler of the chosen name take the pods, since a run in a cluster
+    /// has no config with such a profile.
     #[cfg(feature = "cli")]
     pub(crate) fn hand_scheduler_name_to_cluster(&mut self) {
         if let Some(cluster) = self.target.cluster_mut() {

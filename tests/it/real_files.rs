@@ -106,7 +106,8 @@ fn what_cannot_be_read_is_called_what_it_is() {
 fn local_storage_is_copied_with_its_node_and_missed_if_the_dump_lacks_it() {
     let with_claim = POD.replace("web", "db").replace(
         r#"{"containers""#,
-        r#"{"volumes": [{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}], "containers""#,
+        r#"{"volumes": [{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}],
+        "containers""#,
     );
     let filler = POD
         .replace(r#""1""#, r#""2""#)
@@ -115,8 +116,10 @@ fn local_storage_is_copied_with_its_node_and_missed_if_the_dump_lacks_it() {
         NODE,
         &filler,
         &with_claim,
-        "{kind: StorageClass, metadata: {name: local}, provisioner: lv.example.com, volumeBindingMode: WaitForFirstConsumer}",
-        "{kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: local, resources: {requests: {storage: 1Gi}}}}",
+        "{kind: StorageClass, metadata: {name: local}, provisioner: lv.example.com, \
+         volumeBindingMode: WaitForFirstConsumer}",
+        "{kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: local, \
+         resources: {requests: {storage: 1Gi}}}}",
         "{kind: CSIDriver, metadata: {name: lv.example.com}, spec: {storageCapacity: true}}",
         "{kind: CSIStorageCapacity, metadata: {name: c}, storageClassName: local, capacity: 5Gi, \
          nodeTopology: {matchLabels: {kubernetes.io/hostname: w1}}}",
@@ -167,7 +170,8 @@ fn a_config_works_as_it_is_shipped() {
         )
         .write("node.json", NODE)
         .write("pod.json", POD);
-    let steps = "- nodes: {name: w, count: 3}\n- pods: {name: p, count: 3, requests: {cpu: 1, memory: 8Gi}}";
+    let steps = "- nodes: {name: w, count: 3}
+- pods: {name: p, count: 3, requests: {cpu: 1, memory: 8Gi}}";
     for (flags, nodes_in_use) in [
         ("--scheduler-config one.yaml", 1),
         ("--scheduler-config two.yaml --scheduler-name packer", 1),

@@ -1,4 +1,5 @@
-//! Finds the settings that a builder was given for one kind of a `mix`, and that a kind cannot have.
+//! Finds the settings that a builder was given for one kind of a `mix`, and that a kind cannot
+//! have.
 
 use serde::Serialize;
 

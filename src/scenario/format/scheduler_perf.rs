@@ -53,7 +53,8 @@ pub(super) fn entries(document: &Document, source: &str, folder: &Path) -> Resul
             let scenario = entry.instantiate(&Overrides::default());
             case_faults.ok_or_record(scenario.and_then(|scenario| Plan::of(&scenario)));
         }
-        // The fault comes up when a workload of the case is used, so that the other cases still run.
+        // The fault comes up when a workload of the case is used, so that the other cases still
+        // run.
         if let Err(error) = case_faults.finish() {
             for entry in &mut found {
                 entry.content = Content::FaultyPerf(error.clone());

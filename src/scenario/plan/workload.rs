@@ -81,8 +81,8 @@ impl Workload {
         GroupId::new(self.pod_groups.len() - 1)
     }
 
-    /// Adds an owner. Owners that share a name all get their kind in front of it, so that no gate can
-    /// read one for another. Those that share their kind too get a number behind.
+    /// Adds an owner. Owners that share a name all get their kind in front of it, so that no gate
+    /// can read one for another. Those that share their kind too get a number behind.
     pub fn add_owner(&mut self, owner: Owner) -> OwnerId {
         let id = OwnerId::new(self.owners.len());
         let name = owner.name.clone();
@@ -104,7 +104,8 @@ impl Workload {
         id
     }
 
-    /// Returns the owner that a workload's kind, namespace and name stand for, if a step has made it.
+    /// Returns the owner that a workload's kind, namespace and name stand for, if a step has made
+    /// it.
     pub fn find_owner(&self, key: &ObjectKey) -> Option<OwnerId> {
         let name = Owner::qualified_name(&key.namespace, &key.name);
         self.owners_by_name.get(&name)?.iter().copied().find(|id| {

@@ -80,8 +80,9 @@ impl ScaledNodes {
         copies
     }
 
-    /// Returns a CSIStorageCapacity for each copy of a node that has some of its own, so that copies
-    /// have as much local storage. A copy differs from its original only in its hostname label.
+    /// Returns a CSIStorageCapacity for each copy of a node that has some of its own, so that
+    /// copies have as much local storage. A copy differs from its original only in its hostname
+    /// label.
     pub fn capacities_of_copies(&self, objects: &[Arc<Object>]) -> Result<Vec<Arc<Object>>> {
         let mut copies_by_hostname = FxHashMap::<&str, Vec<&str>>::default();
         for NamedNode { template, name } in &self.nodes {

@@ -67,7 +67,8 @@ grammar! {
 
     /// One kind of pod in a mix. Its settings add to the group's and override them.
     struct PodKindSpec {
-        /// The settings that a builder was given for the kind, and that only a whole group can have.
+        /// The settings that a builder was given for the kind, and that only a whole group can
+        /// have.
         #[serde(skip)]
         other_settings: Vec<String>,
         weight: Option<f64>,

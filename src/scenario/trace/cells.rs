@@ -207,7 +207,7 @@ mod tests {
                 .contains("mixed")
         );
         assert!(
-            between("-1e23", "1e23", "0000h")
+            between("-1e23", "1e23", "10000h")
                 .unwrap_err()
                 .contains("too large")
         );

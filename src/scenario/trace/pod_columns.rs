@@ -66,7 +66,8 @@ impl PodOfRow {
 }
 
 pub(super) struct PodTimes {
-    /// The time from the trace's start to the pod's arrival. A pod that was there before has `None`.
+    /// The time from the trace's start to the pod's arrival. A pod that was there before has
+    /// `None`.
     pub arrival: Option<Span>,
     pub lifetime: Option<Span>,
 }

@@ -30,7 +30,8 @@ pub(crate) struct TracedPods {
 
 pub(crate) struct TracedPod {
     pub(super) instance: PodInstance,
-    /// The time from the trace's start to the pod's arrival. A pod that was there before has `None`.
+    /// The time from the trace's start to the pod's arrival. A pod that was there before has
+    /// `None`.
     pub(super) arrival: Option<Span>,
     pub(super) lifetime: Option<Span>,
     /// How much of its GPUs the pod uses, which may be less than it requests.

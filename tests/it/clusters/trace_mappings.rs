@@ -41,7 +41,8 @@ fn each_ambiguity_is_refused_with_the_setting_that_settles_it() {
         "memory" => format!("columns: {{requests: {{memory: {{column: memory, unit: {unit}}}}}}}"),
         _ => format!("columns: {{{field}: {{column: {field}, unit: {unit}}}}}"),
     };
-    // The table, the place and the advice in the error, and two answers with the pods that each binds.
+    // The table, the place and the advice in the error, and the answers with the pods that each
+    // binds.
     let cases = [
         (
             "cpu;memory_mib\n0,5;5.120\n0,5;4.096\n",
@@ -163,7 +164,8 @@ fn the_nodes_columns_can_be_mapped() {
 
 #[test]
 fn a_row_may_stand_for_several_pods_and_name_their_group() {
-    let settings = "columns: {count: nodes, group: team, requests: {cpu: cores, nvidia.com/gpu: {column: cards, total: true}}}";
+    let settings = "columns: {count: nodes, group: team, requests: {cpu: cores, \
+                    nvidia.com/gpu: {column: cards, total: true}}}";
     let run = replay(
         "team,nodes,cores,cards\nads,3,1,5\nsearch,1,1,1\nads,,1,1\n",
         settings,
@@ -179,8 +181,7 @@ fn a_row_may_stand_for_several_pods_and_name_their_group() {
         "team,cpu\nads,1\nads,1\nsearch,1\n",
         "columns: {group: team}",
     );
-    let rest =
-        "\n- delete: {pods: t}\nexpect: [{metric: groups.t/ads.pods.scheduled, min: 2, max: 2}]";
+    let rest = "\n- delete: {pods: t, force: true}\nexpect: [{metric: groups.t/ads.pods.scheduled, min: 2, max: 2}]";
     workspace.write("s.yaml", workspace.read("s.yaml") + rest);
     assert_eq!(allocated(&workspace.run(&["s.yaml"], 0)[0], "cpu"), 0.0);
 }
@@ -188,10 +189,12 @@ fn a_row_may_stand_for_several_pods_and_name_their_group() {
 #[test]
 fn a_json_list_with_nested_lists_is_a_table() {
     let table = r#"[
-      {"runs": [{"from": "2017-10-01 10:00:00", "to": "None", "hosts": [{"gpus": [0, 1]}, {"gpus": [0, 1]}]}]},
+      {"runs": [{"from": "2017-10-01 10:00:00", "to": "None",
+                 "hosts": [{"gpus": [0, 1]}, {"gpus": [0, 1]}]}]},
       {"runs": []}
     ]"#;
-    let settings = "emptyCells: [None], columns: {start: runs.0.from, end: runs.0.to, count: runs.0.hosts.length, \
+    let settings = "emptyCells: [None], columns: {start: runs.0.from, end: runs.0.to, \
+                    count: runs.0.hosts.length, \
                     requests: {nvidia.com/gpu: runs.0.hosts.0.gpus.length}}";
     let run = replay(table, settings);
     assert_eq!(
@@ -203,7 +206,8 @@ fn a_json_list_with_nested_lists_is_a_table() {
 #[test]
 fn a_template_lets_the_pods_tolerate_a_taint() {
     let tainted = "- nodes: {name: w, count: 1, taints: [\"gpu=true:NoSchedule\"]}";
-    let template = "template: {kind: Pod, spec: {containers: [name: c], tolerations: [{key: gpu, operator: Exists}]}}";
+    let template = "template: {kind: Pod, spec: {containers: [name: c], \
+                    tolerations: [{key: gpu, operator: Exists}]}}";
     for (settings, bound) in [("", 0), (template, 1)] {
         let runs = workspace(tainted, "cpu\n1\n", settings).run(&["s.yaml"], 0);
         assert_eq!(counts(&runs[0]), [1, bound]);

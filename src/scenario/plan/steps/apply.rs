@@ -172,8 +172,8 @@ impl Lowering<'_> {
         manifest.spec.replicas.or(minimum)
     }
 
-    /// Adds the group of a workload that is applied for the first time. It adds an owner too, unless
-    /// one is `taken_over` from a snapshot or a `pods` step.
+    /// Adds the group of a workload that is applied for the first time. It adds an owner too,
+    /// unless one is `taken_over` from a snapshot or a `pods` step.
     fn first_revision(
         &mut self,
         key: &ObjectKey,

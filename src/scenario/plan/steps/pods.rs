@@ -55,8 +55,8 @@ impl Lowering<'_> {
             replicas: is_left_to_owner.then_some(revision.count as u32),
             ..Desired::default()
         };
-        // A Job with a count runs all of its pods at once. The count is its replicas, so its own two
-        // numbers must not limit it.
+        // A Job with a count runs all of its pods at once. The count is its replicas, so its own
+        // two numbers must not limit it.
         if spec.count.is_some() || spec.until_full {
             desired.spec.parallelism = Some(u32::MAX);
             desired.spec.completions = Some(u32::MAX);

@@ -36,7 +36,7 @@ impl Controller for ScaledWaits {
             None => Ok(Wake::At(Moment::NEVER)),
             Some(group) => Err(self.speeds[&group].error(
                 "a pod waited for others to finish, and `speed` divides such waits too; remove \
-                 `speed`, which a simulated run does not need, or accept it with `scaleWaits: true`",
+                 `speed`, which a simulated run does not need, or add `scaleWaits: true`",
             )),
         }
     }
