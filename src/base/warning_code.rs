@@ -22,10 +22,13 @@ pub(crate) enum WarningCode {
     ObjectWithoutEffect,
     /// The run followed another release of Kubernetes than its scenario or snapshot names.
     OtherRelease,
+    /// A plugin or an extender of the user's is trusted to fit pods onto single GPUs.
+    OwnGpuFitter,
     PodHasNode,
     UnknownResource,
 
-    // A part of a trace was not read.
+    // A part of a trace was not read, or may not mean what it seems to.
+    DoubtfulRow,
     UnreadColumn,
     UnreadRow,
 

@@ -54,8 +54,8 @@ pub(super) struct Scenarios {
     /// Let a scheduler config name extenders that are not on loopback
     #[arg(long)]
     allow_remote_extenders: bool,
-    /// Give every pod to this profile of the scheduler config, or to a cluster's scheduler of this
-    /// name
+    /// Use this profile of the scheduler config in place of all others, or give every pod to a
+    /// cluster's scheduler of this name
     #[arg(long, value_name = "NAME")]
     scheduler_name: Option<String>,
 }

@@ -120,7 +120,7 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
     }
 
     fn read_file(&mut self, source: &Arc<Source>) -> Result<()> {
-        for section in sections(source) {
+        for section in sections(source)? {
             // Splitting saves memory only if most of each object is dropped before the next is
             // parsed.
             let is_worth_splitting =
@@ -182,7 +182,9 @@ impl<F: FnMut(Document) -> Result<()>> Reader<F> {
     /// likeness to an object or a list. A kind is never guessed.
     fn take_stranger(&mut self, document: &Document) {
         let value = &document.value;
-        let problem = if value.get("items").is_some() {
+        let is_list = value.get("items").is_some()
+            && (value.get("apiVersion").is_some() || value["items"][0].get("metadata").is_some());
+        let problem = if is_list {
             // kubectl prints a list's `kind` after its items.
             "this list has no `kind`, so the file may be cut off; dump it again"
         } else if value["metadata"].is_object() {

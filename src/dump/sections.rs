@@ -4,27 +4,32 @@
 
 use std::sync::Arc;
 
-use crate::input::{Source, lines_with_ends};
+use crate::base::Result;
+use crate::input::{Place, Source, lines_with_ends};
 
 const LOG_START: &str = "==== START logs for ";
 const LOG_END: &str = "==== END logs for ";
 
 /// Returns the parts of a file, without any logs. Each begins with as many blank lines as came
 /// before it, so that errors give the lines of the whole file.
-pub(super) fn sections(source: &Arc<Source>) -> Vec<Arc<Source>> {
+pub(super) fn sections(source: &Arc<Source>) -> Result<Vec<Arc<Source>>> {
     let is_plain = !source.text.contains(LOG_START) && !has_appended_list(&source.text);
     if is_plain {
-        return vec![source.clone()];
+        return Ok(vec![source.clone()]);
     }
     let mut sections = Vec::new();
     let mut text = String::new();
     let mut list = ListWatch::default();
-    let mut is_in_log = false;
+    let mut log_start = None;
     for (lines_before, line) in lines_with_ends(&source.text).enumerate() {
-        is_in_log |= line.starts_with(LOG_START);
-        if is_in_log {
+        if line.starts_with(LOG_START) {
+            refuse_open_log(source, log_start.replace(lines_before + 1))?;
+        }
+        if log_start.is_some() {
             // A log that lacks its last line break runs into the marker.
-            is_in_log = !line.contains(LOG_END);
+            if line.contains(LOG_END) {
+                log_start = None;
+            }
             text.push('\n');
             continue;
         }
@@ -34,8 +39,18 @@ pub(super) fn sections(source: &Arc<Source>) -> Vec<Arc<Source>> {
         }
         text.push_str(line);
     }
+    refuse_open_log(source, log_start)?;
     sections.push(Source::new(&source.name, text));
-    sections
+    Ok(sections)
+}
+
+/// Fails if there is a log that began on this line and has not ended, since it may hide objects.
+fn refuse_open_log(source: &Source, start: Option<usize>) -> Result<()> {
+    match start {
+        Some(line) => Err(Place::line(&source.name, line)
+            .error("this log has no END line, so the file may be cut off; dump it again")),
+        None => Ok(()),
+    }
 }
 
 fn has_appended_list(text: &str) -> bool {

@@ -139,6 +139,10 @@ impl Admission {
         };
         let draft = Draft::with_defaults(&template, &container_defaults);
         let patched = finish(draft, &template, submitted)?;
+        if patched.pod.metadata.namespace() != stored.pod.metadata.namespace() {
+            let place = place.key("metadata").key("namespace");
+            return Err(place.error("a pod's `namespace` cannot change; remove this"));
+        }
         check_update(&stored.pod.spec, &patched.pod.spec, place)?;
         Ok(patched)
     }
@@ -166,7 +170,12 @@ impl Admission {
         {
             draft.patch(&json!({"preemptionPolicy": class.preemption_policy}));
         }
-        if spec.overhead.is_empty() && self.runtime_classes.contains_key(&spec.runtime_class_name) {
+        // A pod that has a phase exists, so it already has all that its RuntimeClass gave it.
+        let exists = !template.pod.status.phase.is_empty();
+        if !exists
+            && spec.overhead.is_empty()
+            && self.runtime_classes.contains_key(&spec.runtime_class_name)
+        {
             self.apply_runtime_class(&mut draft, template)?;
         }
         Ok(draft)

@@ -1,6 +1,6 @@
 //! The rules by which an API server refuses a change to the spec of a pod that exists.
 
-use super::api::{Container, PodSpec, Toleration};
+use super::api::{Container, NodeAffinity, PodSpec, Toleration};
 use crate::base::Result;
 use crate::input::Place;
 
@@ -31,6 +31,11 @@ pub(super) fn check_update(old: &PodSpec, new: &PodSpec, patch: &Place) -> Resul
     if new.affinity != old.affinity && !(is_gated && keeps_pod_terms) {
         let why = "only a pod's node affinity can change, and only while the pod has a scheduling \
                    gate; give its step `gates`, or create new pods";
+        return refuse("affinity", why);
+    }
+    if !is_narrowed(&old.affinity.node_affinity, &new.affinity.node_affinity) {
+        let why = "a pod's required node affinity can only be narrowed; repeat each term, and add \
+                   to the end of its requirements";
         return refuse("affinity", why);
     }
     let is_kept = |old: &Toleration| {
@@ -64,8 +69,27 @@ pub(super) fn check_update(old: &PodSpec, new: &PodSpec, patch: &Place) -> Resul
             );
             return refuse(field, &why);
         }
+        if old.iter().zip(new).any(|(old, new)| old.ports != new.ports) {
+            return refuse(
+                field,
+                "a container's ports cannot change; repeat them as they are",
+            );
+        }
     }
     Ok(())
+}
+
+/// Returns whether `new` has every required term of `old`, at most with further requirements.
+fn is_narrowed(old: &NodeAffinity, new: &NodeAffinity) -> bool {
+    let [old, new] = [old, new].map(|affinity| match &affinity.required {
+        Some(selector) => &selector.node_selector_terms[..],
+        None => &[],
+    });
+    let keeps_requirements = old.iter().zip(new).all(|(old, new)| {
+        new.match_expressions.starts_with(&old.match_expressions)
+            && new.match_fields.starts_with(&old.match_fields)
+    });
+    old.is_empty() || (old.len() == new.len() && keeps_requirements)
 }
 
 fn names(containers: &[Container]) -> Vec<&str> {

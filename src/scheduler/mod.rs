@@ -48,9 +48,8 @@ pub(crate) use cluster::Caches;
 #[cfg(feature = "cli")]
 pub(crate) use cycle::BatchAge;
 pub(crate) use cycle::Trace;
-#[cfg(feature = "live")]
 pub(crate) use framework::ExtensionPoint;
-pub(crate) use framework::{Availability, Candidate, CycleContext, PluginFactory};
+pub(crate) use framework::{Availability, Candidate, CycleContext, PluginFactory, PluginOrigin};
 pub(crate) use plugins::check_simulated;
 
 use self::binding_cycles::BindingCycles;

@@ -82,6 +82,10 @@ fn what_cannot_be_read_is_called_what_it_is() {
             NODE.replace(r#""kind": "Node", "#, ""),
         )
         .write(
+            "cut.txt",
+            format!("==== START logs for container app ====\n{NODE}"),
+        )
+        .write(
             "pod.yaml",
             "kind: Pod\nspec:\n  containers:\n  - image: {{.image}}\n",
         )
@@ -96,6 +100,7 @@ fn what_cannot_be_read_is_called_what_it_is() {
             "a Go or Helm template, so render it first",
         ),
         ("create: late.yaml", "late.yaml:9:"),
+        ("create: cut.txt", "cut.txt:1: this log has no END line"),
     ] {
         let printed = run_steps(&workspace, &format!("- {step}"), "", 2);
         assert!(printed.contains(cause), "{printed}");
@@ -218,6 +223,7 @@ fn a_fault_in_one_scheduler_perf_case_stops_no_other() {
                  ports:\n    - containerPort: 80\n      hostPort: 900{{mod .Index 3}}\n";
     let cases = case("Misspelt", "lables", "ports.yaml")
         + &case("Lost", "labels", "lost.yaml")
+        + "- {name: Empty, workloadTemplate: [opcode: barrier], workloads: 3}\n"
         + &case("Ports", "labels", "ports.yaml");
     let workspace = Workspace::new();
     workspace
@@ -230,7 +236,7 @@ fn a_fault_in_one_scheduler_perf_case_stops_no_other() {
             .as_array()
             .unwrap()
             .len(),
-        2
+        3
     );
 }
 
@@ -254,6 +260,10 @@ fn a_patch_that_kubernetes_refuses_is_refused() {
         (
             "spec: {tolerations: [{key: other, operator: Exists}]}",
             "repeat that of `spot`",
+        ),
+        (
+            "spec: {containers: [{name: app, ports: [containerPort: 80]}]}",
+            "ports cannot change",
         ),
         ("spec: {containers: [name: other]}", "list exactly [app]"),
     ] {
@@ -289,4 +299,35 @@ fn a_builder_s_mix_drops_no_setting() {
         error.contains("its own `unschedulable`") && error.contains("its own `spread`"),
         "{error}"
     );
+}
+
+#[test]
+fn a_running_pod_gets_no_overhead_from_a_later_runtime_class() {
+    let running = "{kind: Pod, metadata: {name: a}, status: {phase: Running}, \
+                   spec: {nodeName: w1, runtimeClassName: vm, containers: [name: app]}}";
+    let class = "{kind: RuntimeClass, metadata: {name: vm}, handler: vm, \
+                 overhead: {podFixed: {cpu: 2}}}";
+    let workspace = Workspace::new();
+    workspace
+        .write(
+            "dump.yaml",
+            format!("---\n{NODE}\n---\n{running}\n---\n{class}"),
+        )
+        .write("pod.json", POD);
+    let printed = expect(&workspace, "explain --cluster dump.yaml --pod pod.json", 0);
+    assert!(printed.contains("goes to w1"), "{printed}");
+}
+
+#[test]
+fn the_default_config_can_serve_pods_that_name_another_scheduler() {
+    let workspace = Workspace::new();
+    workspace.write("default.yaml", "kind: KubeSchedulerConfiguration");
+    let steps = "- nodes: {name: w, count: 1}\n- pods: {name: p, count: 2, schedulerName: packer}";
+    let flags = "--scheduler-config default.yaml --scheduler-name packer";
+    let printed = run_steps(&workspace, steps, flags, 0);
+    assert!(
+        printed.contains("no profile is named `packer`"),
+        "{printed}"
+    );
+    assert_eq!(result(&workspace)["pods"]["scheduled"], 2);
 }

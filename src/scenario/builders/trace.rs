@@ -8,7 +8,7 @@ use super::manifest::to_json;
 use crate::input::{ShortOrLong, Written};
 use crate::scenario::spec::{
     ColumnId, ColumnSpec, ColumnWithUnit, DecimalMark, InflateSpec, InlineTable, NodeColumnsSpec,
-    Share, TableSpec, TotalRows, TraceSpec,
+    RowFilter, Share, TableSpec, TotalRows, TraceSpec,
 };
 use crate::scenario::trace;
 
@@ -182,6 +182,15 @@ impl Trace {
     /// The column whose values each get a group of their own in the results, called `NAME/VALUE`.
     pub fn group_from(mut self, column: impl Into<Column>) -> Self {
         self.0.columns.group = Some(column.into().0);
+        self
+    }
+
+    /// Makes pods of only those rows that have one of `values` in a column.
+    pub fn only(mut self, column: impl Into<Column>, values: &[&str]) -> Self {
+        self.0.columns.only = Some(RowFilter {
+            column: column.into().0.long_form().column,
+            values: values.iter().map(|value| (*value).to_owned()).collect(),
+        });
         self
     }
 

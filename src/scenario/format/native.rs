@@ -58,6 +58,10 @@ pub(super) fn name(document: &Document, params: &Params) -> Result<String> {
     let mut name = document.value["name"].clone();
     let mut faults = Faults::default();
     Substitution::of(params).apply(&mut name, &place, &mut faults);
+    // A name that is nothing but a param may have got a number.
+    if name.is_number() && document.value["name"].is_string() {
+        name = name.to_string().into();
+    }
     faults.finish_with(decode(&name, &place))
 }
 

@@ -42,8 +42,21 @@ pub(super) fn entries(document: &Document, source: &str, folder: &Path) -> Resul
     for (place, case) in document.place.each(cases) {
         let mut case_faults = Faults::default();
         let decoded = decode_past_faults(case, &place, Decoding::AnyCase, &mut case_faults);
-        let Some(decoded) = faults.ok_or_record(decoded) else {
-            continue;
+        let faulty_case = |error| Entry {
+            name: case["name"].as_str().unwrap_or("unnamed").to_owned(),
+            description: String::new(),
+            labels: Vec::new(),
+            params: Default::default(),
+            source: source.to_owned(),
+            folder: PathBuf::from(folder),
+            content: Content::FaultyPerf(error),
+        };
+        let decoded = match decoded {
+            Ok(decoded) => decoded,
+            Err(error) => {
+                entries.push(faulty_case(error));
+                continue;
+            }
         };
         let has_unread_field = !case_faults.is_empty();
         let mut found = entries_of_case(&decoded.value, &place, source, folder, &mut case_faults);
@@ -60,7 +73,7 @@ pub(super) fn entries(document: &Document, source: &str, folder: &Path) -> Resul
                 entry.content = Content::FaultyPerf(error.clone());
             }
             if found.is_empty() {
-                faults.push(error);
+                found.push(faulty_case(error));
             }
         }
         entries.extend(found);

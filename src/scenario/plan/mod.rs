@@ -62,7 +62,7 @@ pub(crate) use source::{
 pub(crate) use workload::Workload;
 
 use self::scheduler_config::WrittenConfig;
-use super::{Scenario, scheduler_perf};
+use super::{Scenario, scheduler_perf, trace};
 use crate::base::{Result, WarningCode};
 use crate::extender::Mock;
 use crate::input::{Faults, Place};
@@ -158,8 +158,10 @@ impl Plan {
         // The steps come first, because a snapshot may decide by which release the config is read.
         let release = release::choose(scenario, settings.release, &mut workload, &mut faults);
         let config = written_config.and_then(|mut written| {
-            written.choose_profile(settings.scheduler_name, &workload)?;
-            written.decode_for(&workload, release, settings.user_plugins)
+            // Choosing copies a profile, so faults are first looked for where they were written.
+            written.decode_for(&mut workload, release, settings.user_plugins)?;
+            written.choose_profile(settings.scheduler_name, &mut workload)?;
+            written.decode_for(&mut workload, release, settings.user_plugins)
         });
 
         let mocks = resolve_mocks(scenario, &mut faults);
@@ -171,6 +173,9 @@ impl Plan {
         check_extenders(&extenders, &mut faults);
         check_mock_names(&mocks, &mut faults);
 
+        if workload.shares_gpus {
+            faults.ok_or_record(trace::check_nodes_share_gpus(&workload.sample_nodes));
+        }
         size::check(&workload, place, &mut faults);
         admission::check(&workload, &mut faults);
         amounts::warn_of_templates(

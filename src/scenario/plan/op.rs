@@ -93,14 +93,13 @@ impl Op {
             return groups.collect();
         }
         if let Some(Work::Replay {
-            group,
             parts,
             window: Some(_),
             ..
         }) = self.task().map(|task| &task.work)
+            && !parts.is_empty()
         {
-            let parts = BTreeSet::from_iter(parts.values().copied());
-            return [*group].into_iter().chain(parts).collect();
+            return Vec::from_iter(BTreeSet::from_iter(parts.values().copied()));
         }
         match self {
             Self::MeasurePending(_, scope) => scope.groups.clone(),

@@ -5,14 +5,16 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::workload::Workload;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, Verb, WarningCode};
 use crate::input::Document;
 use crate::k8s::Release;
 use crate::k8s::names::DEFAULT_SCHEDULER;
 use crate::scenario::Scenario;
-use crate::scenario::trace::shared_gpus_plugin;
-use crate::scheduler::PluginFactory;
-use crate::scheduler::config::{SchedulerConfig, config_in, serve_unnamed_pods};
+use crate::scenario::trace::{GPU_MILLI, shared_gpus_plugin};
+use crate::scheduler::config::{
+    ConfiguredPlugin, Profile, SchedulerConfig, config_in, serve_unnamed_pods,
+};
+use crate::scheduler::{ExtensionPoint, PluginFactory, PluginOrigin};
 
 /// A config that has been found, but not yet checked against the rules of a release.
 pub(super) enum WrittenConfig {
@@ -76,7 +78,16 @@ impl WrittenConfig {
 
     /// Makes the config serve the pods that name no scheduler, or every pod with the `chosen`
     /// profile.
-    pub fn choose_profile(&mut self, chosen: Option<&str>, workload: &Workload) -> Result<()> {
+    pub fn choose_profile(&mut self, chosen: Option<&str>, workload: &mut Workload) -> Result<()> {
+        // One side of a comparison may well lack the name, so this is no error.
+        if let (Some(chosen), [only]) = (chosen, &self.profile_names()[..])
+            && chosen != only
+        {
+            let message = format!(
+                "--scheduler-name: no profile is named `{chosen}`, so the only one, `{only}`, serves the pods"
+            );
+            workload.warnings.raise(WarningCode::NoEffect, message);
+        }
         let mut pods = workload.sample_pods.iter();
         let has_unnamed_pods =
             pods.any(|sample| sample.pod.spec.scheduler_name() == DEFAULT_SCHEDULER);
@@ -94,18 +105,36 @@ impl WrittenConfig {
     }
 
     /// Decodes the config. Where pods share GPUs, it gets a plugin that fits them onto single ones,
-    /// unless it has a user's plugin or an extender, which then has that job.
+    /// unless something of the user's has that job.
     pub fn decode_for(
         &self,
-        workload: &Workload,
+        workload: &mut Workload,
         release: Release,
         plugins: &[PluginFactory],
     ) -> Result<SchedulerConfig> {
-        let config = self.decode(release, plugins)?;
-        if !workload.shares_gpus || config.user_plugin().is_some() || !config.extenders.is_empty() {
-            return Ok(config);
+        let plain = self.decode(release, plugins);
+        if !workload.shares_gpus {
+            return plain;
         }
-        self.decode(release, &[shared_gpus_plugin()])
+        if let Some(fitter) = plain.as_ref().ok().and_then(own_gpu_fitter) {
+            let message = format!("{fitter} alone decides whether a pod fits on single GPUs");
+            workload.warnings.raise(WarningCode::OwnGpuFitter, message);
+            return plain;
+        }
+        let fitter = shared_gpus_plugin();
+        let name = fitter.name;
+        let config = self.decode(release, &[plugins, &[fitter]].concat())?;
+        if !config
+            .profiles
+            .iter()
+            .all(|profile| filters_with(profile, name))
+        {
+            return Err(Error::input(format!(
+                "the scheduler config disables the filter {name}, without which pods that share \
+                 GPUs would be fitted only to a node's total; enable it in every profile"
+            )));
+        }
+        Ok(config)
     }
 
     fn decode(&self, release: Release, plugins: &[PluginFactory]) -> Result<SchedulerConfig> {
@@ -119,4 +148,30 @@ impl WrittenConfig {
             }
         }
     }
+}
+
+fn filters_with(profile: &Profile, plugin: &str) -> bool {
+    profile
+        .plugins
+        .points_of(plugin)
+        .contains(&ExtensionPoint::Filter)
+}
+
+/// Returns the user's plugin or extender that may be fitting pods onto single GPUs, if there is
+/// one.
+fn own_gpu_fitter(config: &SchedulerConfig) -> Option<String> {
+    for extender in &config.extenders {
+        let mut resources = extender.managed_resources.iter();
+        if extender.has(Verb::Filter) && resources.any(|resource| resource.name == GPU_MILLI) {
+            return Some(format!("the extender at {}", extender.place));
+        }
+    }
+    for profile in &config.profiles {
+        for ConfiguredPlugin { plugin, .. } in &profile.configured {
+            if plugin.origin == PluginOrigin::User && filters_with(profile, plugin.name) {
+                return Some(format!("the plugin {}", plugin.name));
+            }
+        }
+    }
+    None
 }

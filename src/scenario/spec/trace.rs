@@ -134,10 +134,19 @@ grammar! {
         /// Each value of this column gets a group of its own in the results.
         #[serde(skip_serializing_if = "Option::is_none")]
         group: Option<ColumnSpec>,
+        /// Make pods of only those rows that have one of some values in a column.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        only: Option<RowFilter>,
         /// The column of each request, by resource name.
         requests: IndexMap<String, ColumnSpec>,
         /// The column of each label, by label key.
         labels: IndexMap<String, ColumnSpec>,
+    }
+
+    /// The rows that have one of `values` in a column.
+    struct RowFilter {
+        column: ColumnId,
+        values: Vec<String>,
     }
 
     /// The columns of a table of nodes.

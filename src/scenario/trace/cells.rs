@@ -151,7 +151,8 @@ pub(super) fn quantity(cell: &str, unit: &str) -> Result<Quantity, String> {
 /// Parses an amount of a resource, and refuses one that has probably lost its unit.
 pub(super) fn amount(resource: &str, cell: &str, unit: &str) -> Result<Quantity, String> {
     let amount = quantity(cell, unit)?;
-    let has_clear_unit = !unit.is_empty() || cell.ends_with(['i', 'k']);
+    let has_unit_of_bytes = resource != "cpu" && cell.ends_with(['i', 'k', 'M', 'G']);
+    let has_clear_unit = !unit.is_empty() || has_unit_of_bytes;
     match amount.doubt(resource) {
         Some(_) if !has_clear_unit && number(cell).is_some() => Err(format!(
             "{cell} is an unlikely amount of {resource}; map the column with its unit, such as \

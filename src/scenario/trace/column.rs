@@ -2,6 +2,7 @@
 //! column name to any error.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use indexmap::IndexMap;
 
@@ -11,6 +12,12 @@ use super::table::{Row, Table};
 use crate::base::Result;
 use crate::input::Place;
 
+/// As seconds since 1970, these would lie thousands of years ahead.
+const MILLISECONDS_SINCE_1970: Range<f64> = 1e11..1e24;
+/// Spreadsheets count the days of the years 2000 to 2049 so.
+const SERIAL_DATES: Range<f64> = 36_526.0..54_789.0;
+/// A time of day is a fraction with many decimals, whereas seconds rarely have more than three.
+const MIN_SERIAL_DECIMALS: usize = 4;
 const STATE_THE_MARK: &str = "give the step `decimalMark: point` or `decimalMark: comma`";
 
 #[derive(Clone)]
@@ -52,6 +59,12 @@ impl Column<'_> {
                     "the comma in `{cell}` may set off thousands or decimals; {STATE_THE_MARK}"
                 )))
             }
+            Err(problem) if self.holds_numbers && !cell.contains(char::is_numeric) => {
+                Err(self.place(row).error(format!(
+                    "{problem}; if it stands for an empty cell, list it in `emptyCells`, and if \
+                     this row is a header, map the columns by name"
+                )))
+            }
             Err(problem) => Err(self.place(row).error(problem)),
         }
     }
@@ -68,24 +81,39 @@ impl Column<'_> {
         )))
     }
 
-    /// Fails if a column of times has no unit, and every cell looks like a date such as 20250131.
-    pub fn refuse_compact_dates(&self) -> Result<()> {
+    /// Fails if a column of times has no unit, and all its cells look like something other than
+    /// seconds.
+    pub fn refuse_ambiguous_times(&self) -> Result<()> {
         let first = self
             .table
             .rows
             .iter()
             .find(|row| row.cell(self.index).is_some());
-        if self.unit.is_empty()
-            && let Some(row) = first
-            && self.table.cells_in(self.index).all(is_compact_date)
-        {
-            return Err(self.place(row).error(format!(
-                "`{}` may be a date or a number of seconds; map the column with `unit: date` or \
-                 `unit: s`",
-                &row.cells[self.index]
-            )));
-        }
-        Ok(())
+        let Some(row) = first.filter(|_| self.unit.is_empty()) else {
+            return Ok(());
+        };
+        let cells = || self.table.cells_in(self.index);
+        let are_within = |range: Range<f64>| {
+            cells().all(|cell| cell.parse().is_ok_and(|number| range.contains(&number)))
+        };
+        let has_long_fraction = |cell: &str| {
+            cell.split_once('.')
+                .is_some_and(|(_, fraction)| fraction.len() >= MIN_SERIAL_DECIMALS)
+        };
+        let (meaning, unit) = if cells().all(is_compact_date) {
+            ("a date", "date")
+        } else if are_within(MILLISECONDS_SINCE_1970) {
+            ("milliseconds", "ms")
+        } else if are_within(SERIAL_DATES) && cells().any(has_long_fraction) {
+            ("a spreadsheet's count of days", "24h")
+        } else {
+            return Ok(());
+        };
+        Err(self.place(row).error(format!(
+            "`{}` may be {meaning} or a number of seconds; map the column with `unit: {unit}` or \
+             `unit: s`",
+            &row.cells[self.index]
+        )))
     }
 
     pub fn place(&self, row: &Row) -> Place {

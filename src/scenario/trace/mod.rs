@@ -12,6 +12,7 @@ mod marks;
 mod nodes;
 mod parse;
 mod pod_columns;
+mod pod_of_row;
 mod pods;
 mod shared_gpus;
 mod spreadsheet;
@@ -23,7 +24,7 @@ mod totals;
 pub(super) use nodes::read_nodes;
 pub(super) use parse::Mapping;
 pub(super) use pods::{TracedPods, read_pods};
-pub(super) use shared_gpus::shared_gpus_plugin;
+pub(super) use shared_gpus::{check_nodes_share_gpus, shared_gpus_plugin};
 pub(super) use table::Table;
 pub(super) use timetable::{inflated, replayed};
 

@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 
 use super::layout::is_amount_column;
+use super::marks::replace_decimal_commas;
 use super::table::Table;
 use super::totals::settle_totals;
 use super::{json, spreadsheet, swf};
@@ -88,7 +89,7 @@ impl Table {
         } else if has_object_near_top(text) {
             let message = "JSON Lines holds nothing but objects; remove what is above the first";
             return Err(table.place(1).error(message));
-        } else if swf::is_swf(text) {
+        } else if mapping.header.is_empty() && swf::is_swf(text) {
             swf::read(&mut table, text, warnings)?;
         } else {
             let holds_amounts = |cell: &str| is_amount_column(cell, &mapping.amount_columns);
@@ -96,6 +97,10 @@ impl Table {
                 spreadsheet::read_without_header(&mut table, text, &mapping.header)?;
             } else {
                 spreadsheet::read(&mut table, text, &holds_amounts, warnings)?;
+            }
+            table.empty_cells(&spec.empty_cells);
+            if table.may_have_thousands_points {
+                replace_decimal_commas(&mut table);
             }
             settle_totals(&mut table, spec.total_rows, &holds_amounts, warnings)?;
         }

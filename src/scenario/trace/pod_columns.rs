@@ -4,6 +4,7 @@
 use super::cells::{self, Time};
 use super::column::{Column, ColumnsByKey, read_optional};
 use super::layout::Layout;
+use super::pod_of_row::PodOfRow;
 use super::table::{Row, Table};
 use super::{GPU, THOUSANDTHS_PER_GPU, swf};
 use crate::base::{Error, Result, Span, Warnings};
@@ -13,6 +14,8 @@ use crate::scenario::spec::{ColumnSpec, TraceSpec};
 
 /// Columns that well-known traces have and that do not bear on scheduling.
 const HARMLESS_COLUMNS: [&str; 3] = ["name", "qos", "pod_phase"];
+/// The group of the rows whose cell in the column `group` is empty.
+const EMPTY_GROUP: &str = "(empty)";
 /// A count of GPUs, in thousandths, stays below this.
 const GPU_MILLIS_LIMIT: u128 = 1 << 32;
 
@@ -27,6 +30,8 @@ pub(super) struct PodColumns<'a> {
     namespace: Option<Column<'a>>,
     count: Option<Column<'a>>,
     group: Option<Column<'a>>,
+    /// A row makes pods only if it has one of these values in this column.
+    only: Option<(Column<'a>, Vec<String>)>,
     /// The requests of every resource but GPUs.
     requests: ColumnsByKey<'a>,
     labels: ColumnsByKey<'a>,
@@ -35,34 +40,6 @@ pub(super) struct PodColumns<'a> {
     gpu_thousandths: Option<Column<'a>>,
     /// The models of GPU that the pod can run on.
     gpu_models: Option<Column<'a>>,
-}
-
-/// One of the pods that a row stands for.
-#[derive(Clone, Copy)]
-pub(super) struct PodOfRow {
-    pub index: u32,
-    pub count: u32,
-}
-
-impl PodOfRow {
-    pub const ONLY: Self = Self { index: 0, count: 1 };
-
-    /// Returns this pod's part of a column's amount. Only cores are divided into less than whole
-    /// units, and the first pods get what is left over.
-    fn part_of(self, amount: Quantity, resource: &str, column: &Column<'_>) -> Quantity {
-        if !column.is_total {
-            return amount;
-        }
-        let is_divisible = resource == "cpu" || !amount.is_whole();
-        let step = if is_divisible {
-            1
-        } else {
-            Quantity::from_units(1).millis()
-        };
-        let (steps, count) = (amount.millis() / step, u128::from(self.count));
-        let gets_one_more = u128::from(self.index) < steps % count;
-        Quantity::from_millis((steps / count + u128::from(gets_one_more)) * step)
-    }
 }
 
 pub(super) struct PodTimes {
@@ -115,7 +92,7 @@ impl<'a> PodColumns<'a> {
             .into_iter()
             .flatten()
         {
-            faults.ok_or_record(column.refuse_compact_dates());
+            faults.ok_or_record(column.refuse_ambiguous_times());
         }
         let others = [
             &mut self.arrival,
@@ -167,11 +144,28 @@ impl<'a> PodColumns<'a> {
             namespace: take("namespace", &mapping.namespace),
             count: take("count", &mapping.count),
             group: take("group", &mapping.group),
+            only: mapping.only.as_ref().and_then(|filter| {
+                let column = take("only", &Some(ColumnSpec::Short(filter.column.clone())))?;
+                Some((column, filter.values.clone()))
+            }),
             ..Self::default()
         };
         if columns.duration.is_some() && columns.end.is_some() {
             faults.add(place, "give `duration` or `end`, not both");
         }
+        faults.finish()?;
+        let mut faults = Faults::default();
+        let totals = mapping.all().filter(|column| column.long_form().total);
+        faults.require(
+            totals.count()
+                == columns
+                    .requests
+                    .values()
+                    .filter(|column| column.is_total)
+                    .count(),
+            place,
+            "only a request can be a `total`; remove that from the other columns",
+        );
         for (resource, column) in &columns.requests {
             faults.require(
                 !column.is_total || mapping.count.is_some(),
@@ -209,13 +203,17 @@ impl<'a> PodColumns<'a> {
         fill_in(&mut self.gpu_models, &["gpu_spec"]);
     }
 
+    pub fn has_arrivals(&self) -> bool {
+        self.arrival.is_some()
+    }
+
     /// Returns when the trace begins: at its earliest arrival, unless a pod that was there before
     /// starts or ends earlier still.
     pub fn beginning(&self, rows: &[Row]) -> Option<Time> {
         let time_in = |column, row| read_optional(column, row, Time::parse).ok().flatten();
         self.arrival.as_ref()?;
         rows.iter()
-            .filter(|row| row.fault.is_none())
+            .filter(|row| row.fault.is_none() && self.count(row) != Ok(0))
             .filter_map(|row| {
                 time_in(&self.arrival, row)
                     .or_else(|| time_in(&self.start, row))
@@ -251,14 +249,22 @@ impl<'a> PodColumns<'a> {
 
     /// Returns how many pods a row stands for. An empty cell gives none.
     pub fn count(&self, row: &Row) -> Result<u32> {
+        if let Some((column, values)) = &self.only
+            && !values
+                .iter()
+                .any(|value| value == row.cell(column.index).unwrap_or(""))
+        {
+            return Ok(0);
+        }
         match &self.count {
             Some(column) => Ok(column.read(row, |cell, _| cells::whole(cell))?.unwrap_or(0)),
             None => Ok(1),
         }
     }
 
-    pub fn group(&self, row: &Row) -> Result<Option<String>> {
-        read_optional(&self.group, row, |cell, _| Ok(cell.to_owned()))
+    pub fn group(&self, row: &Row) -> Option<String> {
+        let column = self.group.as_ref()?;
+        Some(row.cell(column.index).unwrap_or(EMPTY_GROUP).to_owned())
     }
 
     pub fn gpus(&self, row: &Row, pod: PodOfRow) -> Result<PodGpus> {

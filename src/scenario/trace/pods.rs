@@ -7,7 +7,8 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::cells::Time;
-use super::pod_columns::{PodColumns, PodOfRow};
+use super::pod_columns::PodColumns;
+use super::pod_of_row::PodOfRow;
 use super::table::{Row, Table};
 use super::{GPU, GPU_COUNT_LABEL, GPU_MILLI, GPU_MODEL_LABEL, THOUSANDTHS_PER_GPU};
 use crate::base::limits::MAX_LISTED_PODS;
@@ -24,8 +25,6 @@ pub(crate) struct TracedPods {
     pub pods: Vec<TracedPod>,
     /// Each template, with what its pods have in the column `group`.
     pub templates: Vec<(Arc<PodTemplate>, Option<String>)>,
-    /// Whether some pod shares a GPU with others.
-    pub shares_gpus: bool,
 }
 
 pub(crate) struct TracedPod {
@@ -124,10 +123,22 @@ pub(crate) fn read_pods(
     let empty_rows = counts.iter().filter(|count| **count == Some(0)).count();
     if empty_rows > 0 {
         let message = format!(
-            "{}: rows whose count is empty or 0 make no pod: {empty_rows}",
+            "{}: rows that make no pod, by their `count` or by `only`: {empty_rows}",
             table.name
         );
         warnings.raise(WarningCode::UnreadRow, message);
+    }
+    let residents = pods
+        .iter()
+        .filter(|pod| pod.arrival.is_none() && pod.lifetime.is_none())
+        .count();
+    if residents > 0 && columns.has_arrivals() {
+        let message = format!(
+            "{}: pods without an arrival or an end, which run from first to last: {residents}; if \
+             they never ran, leave them out with `only`",
+            table.name
+        );
+        warnings.raise(WarningCode::DoubtfulRow, message);
     }
     let templates = reader.templates.into_iter();
     Ok(TracedPods {
@@ -135,7 +146,6 @@ pub(crate) fn read_pods(
         templates: templates
             .map(|(key, template)| (template, key.group))
             .collect(),
-        shares_gpus: reader.first_part_of_gpu.is_some() && spec.share_gpus == Some(true),
     })
 }
 
@@ -180,7 +190,7 @@ impl Reader<'_> {
             requests.push((GPU.into(), Quantity::from_units(gpus.count)));
         }
         let key = TemplateKey {
-            group: columns.group(row)?,
+            group: columns.group(row),
             namespace: columns.namespace(row)?,
             priority: columns.priority(row)?,
             gpu_models: columns.gpu_models(row)?,

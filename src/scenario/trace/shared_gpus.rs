@@ -1,7 +1,11 @@
 //! The plugin that fits a trace's pods onto single GPUs. Kubernetes knows only a node's total, by
 //! which three pods of 0.6 GPUs would fit on two.
 
+use std::sync::Arc;
+
 use super::{GPU, GPU_COUNT_LABEL, GPU_MILLI, THOUSANDTHS_PER_GPU};
+use crate::base::Result;
+use crate::k8s::{NodeTemplate, Quantity};
 use crate::scheduler::custom::plugin::{Node, Plugin, Pod, PreFilter, PreScore, Rejection, Reuse};
 use crate::scheduler::custom::user_plugin;
 use crate::scheduler::{Availability, PluginFactory};
@@ -13,7 +17,26 @@ const MAX_GPUS_PER_NODE: i64 = 1 << 16;
 pub(crate) fn shared_gpus_plugin() -> PluginFactory {
     let mut factory = user_plugin(|()| Ok(SharedGpus));
     factory.availability = Availability::ByDefault;
+    // The plugin stands in for no real code, so its work takes no modelled time.
+    factory.is_priced = true;
     factory
+}
+
+/// Fails if a node has GPUs but does not offer their thousandths, since no pod that shares GPUs
+/// could then use them.
+pub(crate) fn check_nodes_share_gpus(nodes: &[Arc<NodeTemplate>]) -> Result<()> {
+    for node in nodes {
+        let allocatable = node.node.allocatable();
+        let gpus = allocatable.get(GPU).copied().unwrap_or_default();
+        if gpus > Quantity::ZERO && !allocatable.contains_key(GPU_MILLI) {
+            return Err(node.place.error(format!(
+                "a trace shares GPUs, and this node offers only whole ones; add `{GPU_MILLI}: {}` \
+                 to its capacity, or 0 to keep the trace off its GPUs",
+                gpus.millis()
+            )));
+        }
+    }
+    Ok(())
 }
 
 struct SharedGpus;
@@ -27,18 +50,17 @@ struct Need {
 
 impl Need {
     fn of(pod: Pod<'_>) -> Self {
-        match pod
+        let total = pod
+            .request(GPU_MILLI)
+            .saturating_add(pod.request(GPU).saturating_mul(WHOLE_GPU));
+        let stated = pod
             .label(GPU_COUNT_LABEL)
-            .and_then(|count| count.parse::<u32>().ok())
-        {
-            Some(gpus @ 1..) => Self {
-                gpus: gpus as usize,
-                thousandths: pod.request(GPU_MILLI) / i64::from(gpus),
-            },
-            _ => Self {
-                gpus: pod.request(GPU) as usize,
-                thousandths: WHOLE_GPU,
-            },
+            .and_then(|count| count.parse::<usize>().ok());
+        let fewest = (total as usize).div_ceil(WHOLE_GPU as usize);
+        let gpus = stated.unwrap_or(0).max(fewest);
+        Self {
+            gpus,
+            thousandths: total / (gpus as i64).max(1),
         }
     }
 }
@@ -53,7 +75,10 @@ impl Plugin for SharedGpus {
     type Reservation = Vec<usize>;
 
     fn node_state(&self, node: Node<'_, ()>) -> Vec<i64> {
-        vec![WHOLE_GPU; node.allocatable(GPU).min(MAX_GPUS_PER_NODE) as usize]
+        let gpus = node
+            .allocatable(GPU)
+            .max(node.allocatable(GPU_MILLI) / WHOLE_GPU);
+        vec![WHOLE_GPU; gpus.min(MAX_GPUS_PER_NODE) as usize]
     }
 
     fn pre_filter<'a>(

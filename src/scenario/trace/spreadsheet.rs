@@ -3,7 +3,6 @@
 
 use std::cmp::Reverse;
 
-use super::marks::replace_decimal_commas;
 use super::table::{IsAmountColumn, Row, Table};
 use crate::base::{Error, Result, WarningCode, Warnings};
 use crate::input::{count_line_ends, lines};
@@ -52,10 +51,11 @@ pub(super) fn read_without_header(table: &mut Table, text: &str, names: &[String
         _ => 0,
     };
     // Commas come last, because they may also be decimal marks.
-    let found = b"\t;"
-        .iter()
-        .copied()
-        .find(|separator| width(*separator) > 1);
+    let splits_every_row = |separator: &u8| {
+        let mut top_rows = body(*separator).take(MAX_TITLE_ROWS).map_while(Result::ok);
+        top_rows.all(|row| row.cells.len() > 1)
+    };
+    let found = b"\t;".iter().copied().find(splits_every_row);
     let separator = stated.or(found).unwrap_or(b',');
     if names.is_empty() {
         name_columns(table, std::iter::repeat_n("", width(separator)), 1)?;
@@ -95,10 +95,7 @@ fn read_body(
         table.rows.push(row);
     }
     check_quotes_closed(table, text)?;
-    if separator != b',' && table.decimal_mark.is_none() {
-        table.may_have_thousands_points = true;
-        replace_decimal_commas(table);
-    }
+    table.may_have_thousands_points = separator != b',' && table.decimal_mark.is_none();
     Ok(())
 }
 

@@ -73,21 +73,21 @@ pub(super) fn settle_totals(
     warnings: &mut Warnings,
 ) -> Result<()> {
     let lines = lines_that_may_be_totals(&table.rows);
+    let listed: Vec<String> = lines.iter().map(u64::to_string).collect();
+    let listed = listed.join(", ");
     match (lines.first(), choice) {
         (None, _) | (_, Some(TotalRows::Keep)) => {}
         (Some(first), None) => {
-            return Err(table.place(*first).error(
-                "this row may be a total; give the step `totalRows: skip` to pass over such rows, \
-                 or `totalRows: keep` to read them as data",
-            ));
+            return Err(table.place(*first).error(format!(
+                "these lines may be totals or belong to them: {listed}; remove them, or give the \
+                 step `totalRows: skip` to pass over them all, or `totalRows: keep` to read them"
+            )));
         }
         (Some(_), Some(TotalRows::Skip)) => {
             table.rows.retain(|row| !lines.contains(&row.line));
-            let lines: Vec<String> = lines.iter().map(u64::to_string).collect();
             let message = format!(
-                "{}: these lines were passed over as totals: {}",
-                table.name,
-                lines.join(", ")
+                "{}: these lines were passed over as totals: {listed}",
+                table.name
             );
             warnings.raise(WarningCode::UnreadRow, message);
         }

@@ -3,7 +3,8 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use indexmap::IndexSet;
+use serde_json::{Value, json};
 
 use crate::base::Result;
 use crate::input::{Document, Source, choices};
@@ -55,54 +56,51 @@ fn configs_in_map(map: &Value, file: &str) -> Result<Vec<Document>> {
 }
 
 /// Makes a config serve the pods that name no scheduler, if it has only one profile. Of several,
-/// the `chosen` one then serves every pod.
+/// the `chosen` one takes the place of all. An only profile also serves the pods that name
+/// `chosen`, so that the same pods can run on both sides of a comparison.
 ///
 /// The profile is copied under the names that pods use, so that no pod has to change and a real
 /// scheduler can be given the same config.
 pub(crate) fn serve_unnamed_pods(config: &mut Document, chosen: Option<&str>) -> Result<()> {
     let place = config.place.key("profiles");
-    let Some(Value::Array(profiles)) = config.value.get_mut("profiles") else {
+    let profiles = match config.value["profiles"].as_array() {
+        Some(profiles) if !profiles.is_empty() => profiles.clone(),
+        _ => vec![json!({})],
+    };
+    let mut names: IndexSet<&str> = profiles.iter().map(name_of).collect();
+    if names.len() < profiles.len() || (chosen.is_none() && names.contains(DEFAULT_SCHEDULER)) {
         return Ok(());
-    };
-    let name_of = |profile: &Value| {
-        profile["schedulerName"]
-            .as_str()
-            .unwrap_or(DEFAULT_SCHEDULER)
-            .to_owned()
-    };
-    let mut names: Vec<String> = profiles.iter().map(name_of).collect();
-    let has_default = names.iter().any(|name| name == DEFAULT_SCHEDULER);
+    }
     let serving = match chosen {
-        _ if names.is_empty() || (has_default && (chosen.is_none() || names.len() == 1)) => {
-            return Ok(());
-        }
         _ if names.len() == 1 => 0,
-        Some(chosen) => names
-            .iter()
-            .position(|name| name == chosen)
-            .ok_or_else(|| {
-                let fix = choices(chosen, names.iter().map(String::as_str));
-                place.error(format!(
-                    "--scheduler-name: no profile is named `{chosen}`; {fix}"
-                ))
-            })?,
+        Some(chosen) => names.get_index_of(chosen).ok_or_else(|| {
+            let fix = choices(chosen, names.iter().copied());
+            place.error(format!(
+                "--scheduler-name: no profile is named `{chosen}`; {fix}"
+            ))
+        })?,
         None => {
             return Err(place.error(format!(
                 "some pods name no scheduler, and no profile is `{DEFAULT_SCHEDULER}`; choose one \
                  of {} with --scheduler-name, or give the pods a `schedulerName`",
-                names.join(", ")
+                Vec::from_iter(names).join(", ")
             )));
         }
     };
-    let profile = profiles[serving].clone();
-    if !has_default {
-        names.push(DEFAULT_SCHEDULER.to_owned());
-    }
-    profiles.clear();
+    names.insert(DEFAULT_SCHEDULER);
+    names.extend(chosen);
+    let mut copies = Vec::new();
     for name in names {
-        let mut copy = profile.clone();
-        json_patch::merge(&mut copy, &serde_json::json!({"schedulerName": name}));
-        profiles.push(copy);
+        let mut copy = profiles[serving].clone();
+        json_patch::merge(&mut copy, &json!({"schedulerName": name}));
+        copies.push(copy);
     }
+    json_patch::merge(&mut config.value, &json!({"profiles": copies}));
     Ok(())
+}
+
+fn name_of(profile: &Value) -> &str {
+    profile["schedulerName"]
+        .as_str()
+        .unwrap_or(DEFAULT_SCHEDULER)
 }

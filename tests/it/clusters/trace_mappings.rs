@@ -244,3 +244,86 @@ fn speed_does_not_shrink_a_wait_unseen() {
         [2, 2]
     );
 }
+
+#[test]
+fn a_gate_cannot_pass_on_a_part_of_a_grouped_trace() {
+    let workspace = workspace(NODE, "cpu,team\n1,\n100,ads\n", "columns: {group: team}");
+    let steps = workspace.read("s.yaml");
+    for (group, status) in [("t", 2), ("t/(empty)", 0), ("t/ads", 1)] {
+        let gate = format!("\nexpect: [{{metric: pods.unscheduled, group: {group}, max: 0}}]");
+        workspace.write("s.yaml", steps.clone() + &gate);
+        expect(&workspace, "run s.yaml --out out", status);
+    }
+}
+
+#[test]
+fn shared_gpus_are_counted_with_other_steps_nodes_and_pods() {
+    let earlier = "- nodes: {name: w, count: 1, capacity: {schedbench/gpu-milli: 2000}}
+- pods: {name: p, count: 1, requests: {schedbench/gpu-milli: 800}}";
+    let workspace = workspace(earlier, "gpu\n0.6\n0.6\n", "shareGpus: true");
+    assert_eq!(counts(&workspace.run(&["s.yaml"], 0)[0]), [3, 2]);
+
+    workspace.write(
+        "bare.yaml",
+        "profiles: [plugins: {filter: {disabled: [name: '*']}}]",
+    );
+    let printed = expect(
+        &workspace,
+        "run s.yaml --out out --scheduler-config bare.yaml",
+        2,
+    );
+    assert!(
+        printed.contains("disables the filter SchedbenchSharedGpus"),
+        "{printed}"
+    );
+}
+
+#[test]
+fn speed_allows_a_wait_for_a_victim() {
+    let table = "arrival,duration,cpu,priority\n0,9h,8,0\n1m,1h,8,9\n";
+    assert_eq!(longest_wait(&replay(table, "speed: 60")), 30.0);
+}
+
+#[test]
+fn shared_gpus_need_nodes_that_offer_them() {
+    let printed = expect(
+        &workspace(NODE, "gpu\n0.5\n", "shareGpus: true"),
+        "validate s.yaml",
+        2,
+    );
+    assert!(
+        printed.contains("add `schedbench/gpu-milli: 8000`"),
+        "{printed}"
+    );
+}
+
+#[test]
+fn times_that_are_unlikely_to_be_seconds_need_their_unit() {
+    for (first, second, unit) in [
+        ("1600000000000", "1600021600000", "ms"),
+        ("45670.0625", "45670.3125", "24h"),
+    ] {
+        // The second pod comes six hours after the first, which runs for seven.
+        let table = format!("arrival,duration,cpu\n{first},7h,8\n{second},1h,8\n");
+        let printed = expect(&workspace(NODE, &table, ""), "validate s.yaml", 2);
+        assert!(printed.contains(&format!("`unit: {unit}`")), "{printed}");
+        let settings = format!("columns: {{arrival: {{column: arrival, unit: {unit}}}}}");
+        assert_eq!(longest_wait(&replay(&table, &settings)), 3600.0);
+    }
+}
+
+#[test]
+fn rows_that_never_ran_can_be_left_out() {
+    let table = "a;b,Done,100,110,8\nc,Waiting,,,8\n";
+    let columns = "arrival: 3, end: 4, requests: {cpu: 5}";
+    let run = replay(table, &format!("columns: {{{columns}}}"));
+    assert!(
+        counts(&run) == [2, 1] && run["warnings"].to_string().contains("`only`"),
+        "{run}"
+    );
+    let run = replay(
+        table,
+        &format!("columns: {{{columns}, only: {{column: 2, values: [Done]}}}}"),
+    );
+    assert_eq!(counts(&run), [1, 1]);
+}

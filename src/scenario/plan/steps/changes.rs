@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 use super::lowering::Lowering;
@@ -28,13 +29,25 @@ impl Lowering<'_> {
             &merge_place,
             "give the fields to change, such as {spec: {unschedulable: true}}",
         );
-        for field in ["name", "namespace", "uid"] {
+        for field in ["name", "uid"] {
             self.faults.require(
                 spec.merge["metadata"].get(field).is_none(),
                 &merge_place.key("metadata").key(field),
                 format_args!("an object's `{field}` cannot change; remove this"),
             );
         }
+        let taints = spec.merge["spec"]["taints"]
+            .as_array()
+            .map_or(&[][..], Vec::as_slice);
+        let distinct: FxHashSet<_> = taints
+            .iter()
+            .map(|taint| (&taint["key"], &taint["effect"]))
+            .collect();
+        self.faults.require(
+            distinct.len() == taints.len(),
+            &merge_place.key("spec").key("taints"),
+            "two taints have the same key and effect; remove one",
+        );
         if spec.pods.is_some() {
             self.check_pod_patch(&spec.merge, &merge_place);
         }
@@ -127,7 +140,8 @@ impl Lowering<'_> {
 fn with_allocatable(merge: &Value) -> Value {
     let mut merge = merge.clone();
     let status = &merge["status"];
-    if let Some(mut allocatable) = status["capacity"].as_object().cloned() {
+    let is_sound = status["allocatable"].is_null() || status["allocatable"].is_object();
+    if is_sound && let Some(mut allocatable) = status["capacity"].as_object().cloned() {
         allocatable.extend(
             status["allocatable"]
                 .as_object()

@@ -68,7 +68,7 @@ impl Lowering<'_> {
             .map(|(template, _)| template.clone());
         self.workload.sample_pods.extend(templates);
         self.workload.expected_pods += traced.pods.len() as u64;
-        self.workload.shares_gpus |= traced.shares_gpus;
+        self.workload.shares_gpus |= spec.share_gpus == Some(true);
 
         let parts = self.split_group(&traced, spec, step)?;
         let groups = self.pod_group(&spec.name, step)?.id_and_parts();

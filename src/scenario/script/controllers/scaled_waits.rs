@@ -14,6 +14,8 @@ pub(super) struct ScaledWaits {
     /// The place of the `speed` that applies to each group.
     speeds: FxHashMap<GroupId, Place>,
     first_rejections: FxHashMap<PodId, Moment>,
+    /// When each bound pod of those groups will finish.
+    ends: FxHashMap<PodId, (Moment, GroupId)>,
     latest_end: Option<(Moment, GroupId)>,
     /// The group whose `speed` has changed a wait.
     culprit: Option<GroupId>,
@@ -24,6 +26,7 @@ impl ScaledWaits {
         Self {
             speeds: workload.sped_up_groups.iter().cloned().collect(),
             first_rejections: FxHashMap::default(),
+            ends: FxHashMap::default(),
             latest_end: None,
             culprit: None,
         }
@@ -48,14 +51,19 @@ impl Controller for ScaledWaits {
             }
             Event::Deleted { pod } => {
                 self.first_rejections.remove(&pod);
-                if let Some(known) = world.pods.get(pod)
-                    && known.lifetime().is_some()
-                    && self.speeds.contains_key(&known.group)
+                if let Some((due, group)) = self.ends.remove(&pod)
+                    && now >= due
                 {
-                    self.latest_end = Some((now, known.group));
+                    self.latest_end = Some((now, group));
                 }
             }
             Event::Bound { pod, .. } => {
+                if let Some(known) = world.pods.get(pod)
+                    && let Some(lifetime) = known.lifetime()
+                    && self.speeds.contains_key(&known.group)
+                {
+                    self.ends.insert(pod, (now + lifetime, known.group));
+                }
                 if let Some(rejected) = self.first_rejections.remove(&pod)
                     && let Some((ended, group)) = self.latest_end
                     && ended >= rejected
