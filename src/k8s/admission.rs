@@ -170,12 +170,7 @@ impl Admission {
         {
             draft.patch(&json!({"preemptionPolicy": class.preemption_policy}));
         }
-        // A pod that has a phase exists, so it already has all that its RuntimeClass gave it.
-        let exists = !template.pod.status.phase.is_empty();
-        if !exists
-            && spec.overhead.is_empty()
-            && self.runtime_classes.contains_key(&spec.runtime_class_name)
-        {
+        if spec.overhead.is_empty() && self.runtime_classes.contains_key(&spec.runtime_class_name) {
             self.apply_runtime_class(&mut draft, template)?;
         }
         Ok(draft)

@@ -303,8 +303,8 @@ fn a_builder_s_mix_drops_no_setting() {
 
 #[test]
 fn a_running_pod_gets_no_overhead_from_a_later_runtime_class() {
-    let running = "{kind: Pod, metadata: {name: a}, status: {phase: Running}, \
-                   spec: {nodeName: w1, runtimeClassName: vm, containers: [name: app]}}";
+    let running = "{kind: Pod, metadata: {name: a, uid: u1}, status: {phase: Running}, spec: \
+                   {priority: 0, nodeName: w1, runtimeClassName: vm, containers: [name: app]}}";
     let class = "{kind: RuntimeClass, metadata: {name: vm}, handler: vm, \
                  overhead: {podFixed: {cpu: 2}}}";
     let workspace = Workspace::new();

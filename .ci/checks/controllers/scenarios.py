@@ -103,7 +103,8 @@ NEW_IMAGE = {"image": "pause:2"}
 SCENARIOS: dict[str, list[Json]] = {
     "deleted-node": [
         nodes("w", 1, cpu=4),
-        create(workload("Deployment", "web", replicas=2), workload("DaemonSet", "agent"), bare_pod("debug")),
+        # Of several replicas, one might be replaced before the real garbage collector has deleted the next.
+        create(workload("Deployment", "web", replicas=1), workload("DaemonSet", "agent"), bare_pod("debug")),
         nodes("new", 1, cpu=4),
         {"delete": {"nodes": "w"}},
         # The real garbage collector takes up to a minute to see that a pod's node is gone.
