@@ -84,7 +84,8 @@ impl WrittenConfig {
             && chosen != only
         {
             let message = format!(
-                "--scheduler-name: no profile is named `{chosen}`, so the only one, `{only}`, serves the pods"
+                "--scheduler-name: no profile is named `{chosen}`, so the only one, `{only}`, \
+                 serves the pods"
             );
             workload.warnings.raise(WarningCode::NoEffect, message);
         }

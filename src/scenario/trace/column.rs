@@ -14,7 +14,7 @@ use crate::input::Place;
 
 /// As seconds since 1970, these would lie thousands of years ahead.
 const MILLISECONDS_SINCE_1970: Range<f64> = 1e11..1e24;
-/// Spreadsheets count the days of the years 2000 to 2049 so.
+/// Spreadsheets store a date as a count of days. These are the counts of the years 2000 to 2049.
 const SERIAL_DATES: Range<f64> = 36_526.0..54_789.0;
 /// A time of day is a fraction with many decimals, whereas seconds rarely have more than three.
 const MIN_SERIAL_DECIMALS: usize = 4;

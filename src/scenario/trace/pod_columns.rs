@@ -10,7 +10,7 @@ use super::{GPU, THOUSANDTHS_PER_GPU, swf};
 use crate::base::{Error, Result, Span, Warnings};
 use crate::input::{Faults, Place};
 use crate::k8s::{Labels, Quantity, RequestOverrides, names};
-use crate::scenario::spec::{ColumnSpec, TraceSpec};
+use crate::scenario::spec::{ColumnSpec, ColumnsSpec, TraceSpec};
 
 /// Columns that well-known traces have and that do not bear on scheduling.
 const HARMLESS_COLUMNS: [&str; 3] = ["name", "qos", "pod_phase"];
@@ -154,26 +154,28 @@ impl<'a> PodColumns<'a> {
             faults.add(place, "give `duration` or `end`, not both");
         }
         faults.finish()?;
+        columns.check_totals(mapping, place)?;
+        Ok(columns)
+    }
+
+    /// Fails if a column has `total: true` although it cannot be divided among a row's pods.
+    fn check_totals(&self, mapping: &ColumnsSpec, place: &Place) -> Result<()> {
         let mut faults = Faults::default();
-        let totals = mapping.all().filter(|column| column.long_form().total);
+        let all_totals = mapping.all().filter(|column| column.long_form().total);
+        let request_totals = self.requests.values().filter(|column| column.is_total);
         faults.require(
-            totals.count()
-                == columns
-                    .requests
-                    .values()
-                    .filter(|column| column.is_total)
-                    .count(),
+            all_totals.count() == request_totals.count(),
             place,
             "only a request can be a `total`; remove that from the other columns",
         );
-        for (resource, column) in &columns.requests {
+        for (resource, column) in &self.requests {
             faults.require(
                 !column.is_total || mapping.count.is_some(),
                 &place.key("requests").key(resource.clone()),
                 "a total is divided among a row's pods; map the column `count` too",
             );
         }
-        faults.finish_with(Ok(columns))
+        faults.finish()
     }
 
     /// Fills in what the scenario does not name from the columns with customary names.

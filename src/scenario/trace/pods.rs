@@ -1,5 +1,5 @@
-//! Makes a pod of each row of a table. Rows that differ only in their amounts and times share one
-//! template.
+//! Makes the pods that the rows of a table stand for. Rows that differ only in their amounts and
+//! times share one template.
 
 use std::sync::Arc;
 
