@@ -11,6 +11,7 @@ mod layout;
 mod marks;
 mod nodes;
 mod parse;
+mod pod_cells;
 mod pod_columns;
 mod pod_of_row;
 mod pods;

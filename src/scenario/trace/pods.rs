@@ -120,6 +120,24 @@ pub(crate) fn read_pods(
         );
     }
     faults.finish()?;
+    warn_of_doubtful_rows(table, &columns, &counts, &pods, warnings);
+    let templates = reader.templates.into_iter();
+    Ok(TracedPods {
+        pods,
+        templates: templates
+            .map(|(key, template)| (template, key.group))
+            .collect(),
+    })
+}
+
+/// `counts` has the number of pods that each row stands for.
+fn warn_of_doubtful_rows(
+    table: &Table,
+    columns: &PodColumns<'_>,
+    counts: &[Option<u32>],
+    pods: &[TracedPod],
+    warnings: &mut Warnings,
+) {
     let empty_rows = counts.iter().filter(|count| **count == Some(0)).count();
     if empty_rows > 0 {
         let message = format!(
@@ -140,13 +158,6 @@ pub(crate) fn read_pods(
         );
         warnings.raise(WarningCode::DoubtfulRow, message);
     }
-    let templates = reader.templates.into_iter();
-    Ok(TracedPods {
-        pods,
-        templates: templates
-            .map(|(key, template)| (template, key.group))
-            .collect(),
-    })
 }
 
 /// What the pods of one template have in common.
