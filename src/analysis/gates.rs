@@ -3,7 +3,7 @@
 
 use super::metrics::{List, Metric, Period, RunFigures, Topic};
 use crate::base::WarningCode;
-use crate::results::{Gate, GateVerdict, RunRecord, Verdict};
+use crate::results::{Gate, GateVerdict, RunRecord, RunStatus, Verdict};
 
 /// Returns a verdict for each gate. A gate that had nothing to judge fails, so that it cannot pass
 /// by accident.
@@ -52,7 +52,14 @@ fn judge_in_run(
         return (Verdict::Failed, message);
     }
     match found {
-        Ok(Some(value)) => judge(gate, metric, value),
+        Ok(Some(value)) => match judge(gate, metric, value) {
+            // The steps that did not run might have broken the bound.
+            (Verdict::Passed, _) if run.status != RunStatus::Completed => {
+                let message = format!("{metric} is not checked: the run did not complete");
+                (Verdict::Skipped, message)
+            }
+            judged => judged,
+        },
         Ok(None) => {
             let message = format!("{metric} has no value in this run, so its gate cannot pass");
             (Verdict::Failed, message)

@@ -1,5 +1,5 @@
-//! Measures `throughput.whileBacklogged`: the binds, divided by the time in which at least one pod
-//! was waiting for the scheduler.
+//! Measures `throughput.whileBacklogged`: the binds in the time in which at least one pod was
+//! waiting for the scheduler, divided by that time.
 
 use crate::base::{Moment, Span};
 
@@ -26,6 +26,9 @@ pub(super) enum WaitEnd {
 pub(super) struct Backlog {
     waiting_pods: u64,
     binds: u64,
+    /// When pods were bound that had been rejected before. Such a bind counts only if it falls
+    /// within a wait that counts, which is not known until that wait ends.
+    retried_binds: Vec<Moment>,
     /// The start and end of each period in which some pod waited. They are disjoint and in order.
     periods: Vec<(Moment, Moment)>,
     /// The total length of earlier periods, which no later wait can overlap.
@@ -42,6 +45,14 @@ impl Backlog {
         self.waiting_pods > 0
     }
 
+    /// Records the bind of a pod whose own wait ended with a rejection. The scheduler spent time on
+    /// it, for which the pods that wait now had to wait longer.
+    pub fn note_retried_bind(&mut self, now: Moment) {
+        if self.has_waiting_pods() {
+            self.retried_binds.push(now);
+        }
+    }
+
     /// Ends a wait that lasted from `since` until `now`.
     pub fn leave(&mut self, mut since: Moment, now: Moment, wait_end: WaitEnd) {
         self.waiting_pods -= 1;
@@ -49,6 +60,9 @@ impl Backlog {
             WaitEnd::Bound => self.binds += 1,
             WaitEnd::CutShort => {}
             WaitEnd::Rejected => return,
+        }
+        while self.retried_binds.pop_if(|bound| *bound > since).is_some() {
+            self.binds += 1;
         }
         // The wait absorbs the periods that it overlaps.
         while let Some((start, _)) = self.periods.pop_if(|(_, end)| *end >= since) {
@@ -90,5 +104,18 @@ mod tests {
             backlog.leave(at(since), at(until), WaitEnd::Bound);
         }
         assert_eq!(backlog.binds_per_second(), Some(3.0 / 12.0));
+    }
+
+    #[test]
+    fn a_retried_pod_counts_if_it_is_bound_during_a_wait_that_counts() {
+        let at = |seconds| Moment::START + Span::from_secs(seconds);
+        let mut backlog = Backlog::default();
+        for (since, wait_end) in [(0, WaitEnd::Rejected), (10, WaitEnd::Bound)] {
+            backlog.join();
+            backlog.note_retried_bind(at(since + 1));
+            backlog.leave(at(since), at(since + 4), wait_end);
+            backlog.note_retried_bind(at(since + 5));
+        }
+        assert_eq!(backlog.binds_per_second(), Some(2.0 / 4.0));
     }
 }

@@ -270,6 +270,11 @@ impl Recorder {
 
         let Some(tally) = pending.tally else { return };
         self.stop_waiting(&pending, now, WaitEnd::Bound);
+        if pending.waiting_since.is_none() {
+            for backlog in self.backlogs_of(tally) {
+                backlog.note_retried_bind(now);
+            }
+        }
         self.tallies[tally as usize].note_bind(now, latency, timing);
         if let Some(window) = self.open_window {
             self.windows[window.index()].binds += 1;

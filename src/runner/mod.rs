@@ -69,6 +69,8 @@ pub struct Runner {
     pub(crate) allows_remote_extenders: bool,
     /// The profile of the scheduler config that is to serve every pod.
     pub(crate) scheduler_name: Option<String>,
+    /// The profiles of their own naming that the configs of a comparison have.
+    pub(crate) compared_profiles: Vec<String>,
     /// Whether scheduler_perf's thresholds are checked on real targets.
     pub(crate) enforces_thresholds: bool,
     pub(crate) keeps_placements: bool,
@@ -98,6 +100,7 @@ impl Runner {
             costs: CostModel::default(),
             allows_remote_extenders: false,
             scheduler_name: None,
+            compared_profiles: Vec::new(),
             enforces_thresholds: false,
             keeps_placements: false,
             logs_pods: false,
@@ -166,6 +169,7 @@ impl Runner {
             passes_on_unknown_fields: self.target.kind() != TargetKind::Sim,
             logs_pods: self.logs_pods,
             scheduler_name: self.scheduler_name.as_deref(),
+            compared_profiles: &self.compared_profiles,
         };
         let plan = Plan::with(scenario, settings)?;
         let mut faults = Faults::default();

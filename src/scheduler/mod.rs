@@ -49,7 +49,7 @@ pub(crate) use cluster::Caches;
 pub(crate) use cycle::BatchAge;
 pub(crate) use cycle::Trace;
 pub(crate) use framework::ExtensionPoint;
-pub(crate) use framework::{Availability, Candidate, CycleContext, PluginFactory, PluginOrigin};
+pub(crate) use framework::{Availability, Candidate, CycleContext, PluginFactory};
 pub(crate) use plugins::check_simulated;
 
 use self::binding_cycles::BindingCycles;

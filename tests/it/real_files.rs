@@ -331,3 +331,68 @@ fn the_default_config_can_serve_pods_that_name_another_scheduler() {
     );
     assert_eq!(result(&workspace)["pods"]["scheduled"], 2);
 }
+
+#[test]
+fn pods_that_name_one_side_s_profile_run_on_both_sides_of_a_comparison() {
+    let workspace = Workspace::new();
+    workspace
+        .write("default.yaml", "kind: KubeSchedulerConfiguration")
+        .write("packer.yaml", "profiles: [schedulerName: packer]");
+    let steps = "- nodes: {name: w, count: 1}\n- pods: {name: p, count: 2, schedulerName: packer}";
+    let flags = "--scheduler-config default.yaml --scheduler-config packer.yaml --repeat 1";
+    run_steps(&workspace, steps, flags, 0);
+    let results = json(&workspace, "out/results.json");
+    for side in 0..2 {
+        assert_eq!(results["runs"][side]["pods"]["scheduled"], 2);
+    }
+}
+
+#[test]
+fn a_running_pod_is_not_admitted_again() {
+    let running = "{kind: Pod, metadata: {name: a}, status: {phase: Running}, spec: \
+                   {nodeName: w1, runtimeClassName: gone, containers: [name: app]}}";
+    let limits = "{kind: LimitRange, metadata: {name: defaults}, spec: \
+                  {limits: [{type: Container, defaultRequest: {cpu: 2}}]}}";
+    let workspace = Workspace::new();
+    workspace
+        .write(
+            "dump.yaml",
+            format!("---\n{NODE}\n---\n{limits}\n---\n{running}"),
+        )
+        .write("pod.json", POD);
+    let printed = expect(&workspace, "explain --cluster dump.yaml --pod pod.json", 0);
+    assert!(printed.contains("goes to w1"), "{printed}");
+}
+
+#[test]
+fn a_last_row_that_may_be_a_pod_or_a_remark_is_left_to_the_user() {
+    let workspace = Workspace::new();
+    workspace.write("pods.csv", "name,cpu,memory\nfirst job,1,1Gi\nlast job,,\n");
+    let steps = |more| {
+        format!("- nodes: {{name: w, count: 1}}\n- trace: {{name: t, pods: pods.csv{more}}}")
+    };
+    let printed = run_steps(&workspace, &steps(""), "", 2);
+    assert!(printed.contains("totals or remarks: 3;"), "{printed}");
+    for (choice, pods) in [(", totalRows: keep", 2), (", totalRows: skip", 1)] {
+        run_steps(&workspace, &steps(choice), "", 0);
+        assert_eq!(result(&workspace)["pods"]["scheduled"], pods);
+    }
+}
+
+#[test]
+fn a_workload_of_a_retired_api_version_is_refused() {
+    let steps = "- create: {apiVersion: extensions/v1beta1, kind: Deployment, metadata: \
+                 {name: web}, spec: {template: {spec: {containers: [name: app]}}}}";
+    let printed = run_steps(&Workspace::new(), steps, "", 2);
+    assert!(printed.contains("use `apps/v1`"), "{printed}");
+}
+
+#[test]
+fn no_gate_passes_in_a_run_that_failed() {
+    let workspace = Workspace::new();
+    let steps = "- nodes: {name: w, count: 1, capacity: {cpu: 1}}
+- pods: {name: p, count: 2, requests: {cpu: 1}, wait: bound}
+expect: [{metric: pods.scheduled, min: 1}]";
+    run_steps(&workspace, steps, "", 3);
+    assert_eq!(result(&workspace)["gates"][0]["verdict"], "skipped");
+}

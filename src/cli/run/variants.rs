@@ -11,10 +11,12 @@ use indexmap::IndexSet;
 use crate::base::{Error, Result};
 use crate::cli::selection::read_scheduler_config;
 use crate::input::Document;
+use crate::k8s::names::DEFAULT_SCHEDULER;
 use crate::results::{TargetKind, Variant};
 use crate::runner::Runner;
 use crate::runner::batch::Side;
 use crate::runner::target::Target;
+use crate::scheduler::config::profile_names;
 use crate::targets::live::LiveOptions;
 
 /// The flags that would make `run` use one side alone. Each is a long name and its value.
@@ -46,6 +48,13 @@ fn side_and_argument(text: &str) -> Result<(usize, String), &'static str> {
     Ok((side, argument.to_owned()))
 }
 
+/// Returns the names, other than the default one, of the configs' profiles.
+fn own_profile_names<'a>(configs: impl Iterator<Item = &'a Document>) -> Vec<String> {
+    let mut names: IndexSet<String> = configs.flat_map(profile_names).collect();
+    names.shift_remove(DEFAULT_SCHEDULER);
+    Vec::from_iter(names)
+}
+
 impl VariantFlags {
     /// Returns a side for each combination of scheduler binary and config. The second list has the
     /// flags that choose each side, in the same order.
@@ -57,7 +66,9 @@ impl VariantFlags {
         let mut sides = Vec::new();
         let mut side_flags = Vec::new();
         let configs = self.configs()?;
-        for (target_flags, runner) in self.runners(runner, versions)? {
+        let compared_profiles = own_profile_names(configs.iter().flat_map(|(_, config)| config));
+        for (target_flags, mut runner) in self.runners(runner, versions)? {
+            runner.compared_profiles = compared_profiles.clone();
             for (config_flags, scheduler_config) in configs.iter().cloned() {
                 let runner = runner.clone();
                 sides.push(Side {
@@ -76,6 +87,12 @@ impl VariantFlags {
                 name: names[index].clone(),
                 index,
             });
+            if let ([name], None) = (&compared_profiles[..], &side.runner.scheduler_name)
+                && let Some(config) = &side.scheduler_config
+                && profile_names(config) == [DEFAULT_SCHEDULER]
+            {
+                side_flags[index].push(("scheduler-name", name.into()));
+            }
             let Target::Live(options) = &mut side.runner.target else {
                 continue;
             };

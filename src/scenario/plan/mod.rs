@@ -108,6 +108,8 @@ pub(crate) struct PlanSettings<'a> {
     pub logs_pods: bool,
     /// The profile of the scheduler config that is to serve every pod.
     pub scheduler_name: Option<&'a str>,
+    /// The profiles of their own naming that the configs of a comparison have.
+    pub compared_profiles: &'a [String],
 }
 
 impl Plan {
@@ -160,7 +162,8 @@ impl Plan {
         let config = written_config.and_then(|mut written| {
             // Choosing copies a profile, so faults are first looked for where they were written.
             written.decode_for(&mut workload, release, settings.user_plugins)?;
-            written.choose_profile(settings.scheduler_name, &mut workload)?;
+            let stood_in_for = written.stands_in_for(settings.compared_profiles, &workload);
+            written.choose_profile(settings.scheduler_name.or(stood_in_for), &mut workload)?;
             written.decode_for(&mut workload, release, settings.user_plugins)
         });
 

@@ -42,6 +42,7 @@ impl PodBase {
                 ));
             }
         };
+        check_api_version(document)?;
         let mut pod = match &spec {
             Some(spec) => part_at(spec, &["template"])?,
             None => document.clone(),
@@ -91,4 +92,19 @@ fn part_at(workload: &Document, path: &[&'static str]) -> Result<Document> {
         value: value.clone(),
         place,
     })
+}
+
+/// Refuses a workload of an API version that is no longer served, such as `extensions/v1beta1`. Its
+/// defaults were not those of today's version.
+fn check_api_version(document: &Document) -> Result<()> {
+    let stated = document.value["apiVersion"].as_str();
+    match (kinds::of_manifest(&document.value), stated) {
+        (Some(kind), Some(stated)) if stated != kind.api_version => {
+            Err(document.place.key("apiVersion").error(format!(
+                "Kubernetes serves no {} in `{stated}`; use `{}`",
+                kind.name, kind.api_version
+            )))
+        }
+        _ => Ok(()),
+    }
 }

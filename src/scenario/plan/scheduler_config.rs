@@ -12,9 +12,9 @@ use crate::k8s::names::DEFAULT_SCHEDULER;
 use crate::scenario::Scenario;
 use crate::scenario::trace::{GPU_MILLI, shared_gpus_plugin};
 use crate::scheduler::config::{
-    ConfiguredPlugin, Profile, SchedulerConfig, config_in, serve_unnamed_pods,
+    ConfiguredPlugin, Profile, SchedulerConfig, config_in, profile_names, serve_unnamed_pods,
 };
-use crate::scheduler::{ExtensionPoint, PluginFactory, PluginOrigin};
+use crate::scheduler::{ExtensionPoint, PluginFactory};
 
 /// A config that has been found, but not yet checked against the rules of a release.
 pub(super) enum WrittenConfig {
@@ -64,16 +64,27 @@ impl WrittenConfig {
 
     /// Returns the scheduler names that the config serves, if it is valid.
     pub fn profile_names(&self) -> Vec<String> {
-        let mut names = Vec::new();
-        if let Self::OfUser(document) | Self::OfSchedulerPerf(document) = self {
-            for profile in document.value["profiles"].as_array().into_iter().flatten() {
-                names.extend(profile["schedulerName"].as_str().map(str::to_owned));
-            }
+        match self {
+            Self::OfUser(config) | Self::OfSchedulerPerf(config) => profile_names(config),
+            Self::None => vec![DEFAULT_SCHEDULER.to_owned()],
         }
-        if names.is_empty() {
-            names.push(DEFAULT_SCHEDULER.to_owned());
-        }
-        names
+    }
+
+    /// Returns the profile of another side of a comparison, if pods name it and this config has
+    /// only one other. That one has to stand in for it, or this side would bind nothing.
+    pub fn stands_in_for<'a>(
+        &self,
+        compared: &'a [String],
+        workload: &Workload,
+    ) -> Option<&'a str> {
+        let [only] = &self.profile_names()[..] else {
+            return None;
+        };
+        let is_named = |name: &&String| {
+            let mut pods = workload.sample_pods.iter();
+            *name != only && pods.any(|sample| sample.pod.spec.scheduler_name() == *name)
+        };
+        compared.iter().find(is_named).map(String::as_str)
     }
 
     /// Makes the config serve the pods that name no scheduler, or every pod with the `chosen`
@@ -84,8 +95,7 @@ impl WrittenConfig {
             && chosen != only
         {
             let message = format!(
-                "--scheduler-name: no profile is named `{chosen}`, so the only one, `{only}`, \
-                 serves the pods"
+                "no profile is named `{chosen}`, so the only one, `{only}`, serves the pods"
             );
             workload.warnings.raise(WarningCode::NoEffect, message);
         }
@@ -159,7 +169,7 @@ fn filters_with(profile: &Profile, plugin: &str) -> bool {
 }
 
 /// Returns the user's plugin or extender that may be fitting pods onto single GPUs, if there is
-/// one.
+/// one. A plugin without reservations cannot, since it does not know which GPUs a pod is on.
 fn own_gpu_fitter(config: &SchedulerConfig) -> Option<String> {
     for extender in &config.extenders {
         let mut resources = extender.managed_resources.iter();
@@ -169,7 +179,7 @@ fn own_gpu_fitter(config: &SchedulerConfig) -> Option<String> {
     }
     for profile in &config.profiles {
         for ConfiguredPlugin { plugin, .. } in &profile.configured {
-            if plugin.origin == PluginOrigin::User && filters_with(profile, plugin.name) {
+            if plugin.has_reservations && filters_with(profile, plugin.name) {
                 return Some(format!("the plugin {}", plugin.name));
             }
         }

@@ -72,14 +72,24 @@ pub(super) fn settle_totals(
     holds_amounts: IsAmountColumn<'_>,
     warnings: &mut Warnings,
 ) -> Result<()> {
-    let lines = lines_that_may_be_totals(&table.rows);
+    let mut lines = lines_that_may_be_totals(&table.rows);
+    let (above, remarks) = table
+        .rows
+        .split_at(table.rows.len() - count_remarks(table, holds_amounts));
+    // Where the names of pods have spaces, a remark cannot be told from a pod with empty cells.
+    let may_be_data = above
+        .iter()
+        .any(|row| !lines.contains(&row.line) && has_several_words(row));
+    if may_be_data {
+        lines.extend(remarks.iter().map(|row| row.line));
+    }
     let listed: Vec<String> = lines.iter().map(u64::to_string).collect();
     let listed = listed.join(", ");
     match (lines.first(), choice) {
         (None, _) | (_, Some(TotalRows::Keep)) => {}
         (Some(first), None) => {
             return Err(table.place(*first).error(format!(
-                "these lines may be totals or belong to them: {listed}; remove them, or give the \
+                "these lines may be totals or remarks: {listed}; remove them, or give the \
                  step `totalRows: skip` to pass over them all, or `totalRows: keep` to read them"
             )));
         }
@@ -91,6 +101,9 @@ pub(super) fn settle_totals(
             );
             warnings.raise(WarningCode::UnreadRow, message);
         }
+    }
+    if may_be_data {
+        return Ok(());
     }
     let end = table.rows.len() - count_remarks(table, holds_amounts);
     if let Some(first) = table.rows.get(end) {
@@ -157,7 +170,13 @@ fn count_remarks(table: &Table, holds_amounts: IsAmountColumn<'_>) -> usize {
 fn is_remark(row: &Row) -> bool {
     let has_only_first_cell =
         row.fault.is_none() && row.cells.len() > 1 && row.cells.iter().skip(1).all(str::is_empty);
-    has_only_first_cell && row.cells[0].contains(' ') && !row.cells[0].starts_with(char::is_numeric)
+    has_only_first_cell && has_several_words(row)
+}
+
+/// Whether the first cell has several words, and so is not a date with a time of day.
+fn has_several_words(row: &Row) -> bool {
+    row.cell(0)
+        .is_some_and(|cell| cell.contains(' ') && !cell.starts_with(char::is_numeric))
 }
 
 /// Whether `row` sums up the rows `above`. Either it has a word such as "total" and the sum of some

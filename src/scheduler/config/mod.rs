@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 pub(crate) use extender::{ExtenderConfig, ManagedResource, TlsConfig, check_extenders};
 pub(crate) use plugins::Plugins;
 pub(crate) use profile::{ConfiguredPlugin, Profile};
-pub(crate) use shipped::{KIND, config_in, serve_unnamed_pods};
+pub(crate) use shipped::{KIND, config_in, profile_names, serve_unnamed_pods};
 
 use self::known_plugins::KnownPlugins;
 use self::profile::{PluginConfig, configure_plugins};

@@ -99,6 +99,16 @@ pub(crate) fn serve_unnamed_pods(config: &mut Document, chosen: Option<&str>) ->
     Ok(())
 }
 
+/// Returns the scheduler names that a config serves, if it is valid.
+pub(crate) fn profile_names(config: &Document) -> Vec<String> {
+    match config.value["profiles"].as_array() {
+        Some(profiles) if !profiles.is_empty() => {
+            profiles.iter().map(name_of).map(str::to_owned).collect()
+        }
+        _ => vec![DEFAULT_SCHEDULER.to_owned()],
+    }
+}
+
 fn name_of(profile: &Value) -> &str {
     profile["schedulerName"]
         .as_str()

@@ -14,7 +14,7 @@ use crate::scheduler::framework::{PluginFactory, PluginOrigin};
 pub(crate) fn user_plugin<P: Plugin, A: DeserializeOwned>(
     build: impl Fn(A) -> Result<P, String> + Send + Sync + 'static,
 ) -> PluginFactory {
-    PluginFactory::new::<Adapter<P>>(PluginOrigin::User, move |given| {
+    let mut factory = PluginFactory::new::<Adapter<P>>(PluginOrigin::User, move |given| {
         let built = decode_args(given)
             .and_then(|args| build(args).map_err(|fault| given.place.error(fault)));
         built.map(BuiltPlugin).map_err(|error| {
@@ -23,7 +23,9 @@ pub(crate) fn user_plugin<P: Plugin, A: DeserializeOwned>(
                 P::NAME
             ))
         })
-    })
+    });
+    factory.has_reservations = size_of::<P::Reservation>() > 0;
+    factory
 }
 
 fn decode_args<A: DeserializeOwned>(given: &Document) -> Result<A> {

@@ -23,6 +23,8 @@ pub(crate) struct PluginFactory {
     pub default_weight: i32,
     /// Whether the cost model covers this plugin's work. See [`Plugin::IS_PRICED`].
     pub is_priced: bool,
+    /// Whether a user's plugin can remember which part of a node each pod has.
+    pub has_reservations: bool,
     builder: Arc<dyn DynBuilder>,
 }
 
@@ -56,6 +58,7 @@ impl PluginFactory {
             points: P::POINTS,
             default_weight: P::DEFAULT_WEIGHT,
             is_priced: P::IS_PRICED,
+            has_reservations: false,
             builder: Arc::new(Builder::<P, _> {
                 read_args,
                 plugin: PhantomData,
