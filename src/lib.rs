@@ -65,9 +65,9 @@ pub use distribution::Distribution;
 pub use extender::MockExtender;
 pub use runner::{Bench, Placement, Results, Run, Runner};
 pub use scenario::{
-    Affinity, Arrival, Barrier, Churn, Column, Create, DecimalMark, Delete, Drain, Expect, Nodes,
-    Outage, Patch, Pods, RollingUpdate, Scenario, Snapshot, Spread, Step, TotalRows, Trace, Wait,
-    Window,
+    Affinity, Arrival, Barrier, Churn, Claim, Column, Create, DecimalMark, Delete, Devices, Drain,
+    Expect, Nodes, Outage, Patch, Pods, RollingUpdate, Scenario, Snapshot, Spread, Step, TotalRows,
+    Trace, Wait, Window,
 };
 pub use scheduler::custom::plugin;
 

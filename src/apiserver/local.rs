@@ -12,7 +12,7 @@ use super::refusal::ApiResult;
 use super::resource::Resource;
 use super::state::EndpointState;
 use super::store::{CollectionId, DeleteOptions, ObjectKey, ObjectPart, PodChange, Store, Writer};
-use crate::k8s::PodInstance;
+use crate::k8s::{ObjectChange, PodInstance, kinds};
 
 /// The API without HTTP, latency or request counts. It also stands in for kubelets and controllers,
 /// so it may write any field: a manifest's own status or UID is kept, and a patch may change both
@@ -45,6 +45,15 @@ impl<'a> ObjectRef<'a> {
             api_version: "v1",
             kind: "Node",
             namespace: "",
+            name,
+        }
+    }
+
+    pub fn claim(namespace: &'a str, name: &'a str) -> Self {
+        Self {
+            api_version: kinds::RESOURCE_CLAIM.api_version,
+            kind: kinds::RESOURCE_CLAIM.name,
+            namespace,
             name,
         }
     }
@@ -109,6 +118,12 @@ impl Local {
         store.update(id, &key, ObjectPart::Whole, replace).map(drop)
     }
 
+    pub fn get(&self, object: ObjectRef<'_>) -> ApiResult<Value> {
+        let mut store = self.0.store();
+        let (id, key) = object.locate(&mut store)?;
+        Ok(store.get(id, &key)?.value())
+    }
+
     /// Applies a JSON merge patch, which may change any field.
     pub fn merge_patch(&self, object: ObjectRef<'_>, patch: &Value) -> ApiResult<()> {
         let mut store = self.0.store();
@@ -149,5 +164,10 @@ impl Local {
     /// Subscribes to every later change of any pod, whoever makes it. Changes arrive in order.
     pub fn pod_changes(&self) -> UnboundedReceiver<PodChange> {
         self.0.store().subscribe_to_pods()
+    }
+
+    /// Subscribes to every later change of any ResourceClaim.
+    pub fn claim_changes(&self) -> UnboundedReceiver<(Value, ObjectChange)> {
+        self.0.store().subscribe_to_claims()
     }
 }

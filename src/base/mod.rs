@@ -37,4 +37,4 @@ pub(crate) use seed::Seed;
 pub(crate) use time::{Moment, Span};
 pub(crate) use warning::{Warning, Warnings};
 pub(crate) use warning_code::WarningCode;
-pub(crate) use work::{WorkCounts, WorkFigures};
+pub(crate) use work::{DeviceWork, WorkCounts, WorkFigures};

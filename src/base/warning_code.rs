@@ -15,6 +15,7 @@ pub(crate) enum WarningCode {
     DoubtfulField,
     GroupLabelReplaced,
     NoEffect,
+    NoResourceClaim,
     NoStorageClass,
     NoSuchProfile,
     NoVolumeController,

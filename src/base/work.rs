@@ -5,6 +5,8 @@ use std::ops::{AddAssign, Sub};
 
 use serde::{Deserialize, Serialize};
 
+use super::Span;
+
 /// Declares [`WorkCounts`] and [`WorkFigures`] from the counts that a real scheduler reports too,
 /// and those that only the simulation estimates.
 macro_rules! work_counts {
@@ -118,5 +120,47 @@ work_counts! {
         estimated_extender_nodes,
         /// Bytes in calls to extenders and in their replies.
         estimated_extender_bytes,
+        /// Attempts for a pod with resource claims that got as far as the filters.
+        estimated_claim_attempts,
+        /// Devices in use, which are listed in each attempt that has to allocate some.
+        estimated_devices_listed,
+        /// Nodes on which the allocator searched for devices.
+        estimated_device_searches,
+        /// ResourceSlices that were looked at to find those of a node.
+        estimated_slices_scanned,
+        /// Devices in the slices of the searched nodes.
+        estimated_devices_read,
+        /// Evaluations of a CEL selector on a device.
+        estimated_selector_runs,
+        /// Levels that the searches entered, and devices that they looked at.
+        estimated_search_steps,
+        /// Milliseconds that the cycle waited for searches that ran into `filterTimeout`.
+        estimated_timeout_millis,
+    }
+}
+
+/// The part of one attempt's work that is for resource claims.
+#[derive(Default)]
+pub(crate) struct DeviceWork {
+    pub devices_listed: u64,
+    pub searches: u64,
+    pub slices_scanned: u64,
+    pub devices_read: u64,
+    pub selector_runs: u64,
+    pub steps: u64,
+    /// How long the cycle waited for searches that timed out. Those are in no other count.
+    pub waited: Span,
+}
+
+impl DeviceWork {
+    pub fn add_to(&self, work: &mut WorkCounts) {
+        work.estimated_claim_attempts += 1;
+        work.estimated_devices_listed += self.devices_listed;
+        work.estimated_device_searches += self.searches;
+        work.estimated_slices_scanned += self.slices_scanned;
+        work.estimated_devices_read += self.devices_read;
+        work.estimated_selector_runs += self.selector_runs;
+        work.estimated_search_steps += self.steps;
+        work.estimated_timeout_millis += self.waited.nanos().div_ceil(1_000_000);
     }
 }

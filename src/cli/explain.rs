@@ -128,6 +128,14 @@ fn decision(explanation: &Explanation) -> String {
         let victims = explanation.victims.join(", ");
         _ = writeln!(text, "It is nominated to {node}, and preempts {victims}.");
     }
+    if let Some(node) = explanation.winner.as_ref().or(explanation.best.first()) {
+        for (claim, devices) in explanation.devices.get(node).into_iter().flatten() {
+            _ = writeln!(text, "On {node}, the claim {claim} has:");
+            for device in devices {
+                _ = writeln!(text, "  {device}");
+            }
+        }
+    }
     text
 }
 
@@ -153,10 +161,18 @@ fn node_counts(explanation: &Explanation) -> String {
 fn rejection_table(explanation: &Explanation) -> String {
     let header = vec!["Nodes", "Rejected by", "Reason", "Which"];
     let rows = explanation.rejected.iter().map(|group| {
+        let mut reasons = group.reasons.clone();
+        reasons.extend(
+            group
+                .cause
+                .iter()
+                .flat_map(|cause| cause.split("; "))
+                .map(|part| format!("  {part}")),
+        );
         vec![
             group.nodes.len().to_string(),
             group.plugin.to_owned(),
-            group.reasons.join("\n"),
+            reasons.join("\n"),
             first_names(&group.nodes, NODES_SHOWN_PER_ROW),
         ]
     });

@@ -1,4 +1,4 @@
-//! Finds the kinds of storage that a dump lacks although some pod depends on them. Without those,
+//! Finds the kinds for storage and devices that a dump lacks although some pod depends on them. Without those,
 //! the pod could get a node that a cluster would not give it.
 
 use std::collections::BTreeSet;
@@ -25,6 +25,12 @@ pub(crate) fn warn_of_missing_kinds<'a>(
     };
     let mut needed = BTreeSet::new();
     for pod in pods {
+        for entry in &pod.pod.spec.resource_claims {
+            needed.extend([kinds::DEVICE_CLASS.plural, kinds::RESOURCE_SLICE.plural]);
+            if !entry.resource_claim_template_name.is_empty() {
+                needed.insert(kinds::RESOURCE_CLAIM_TEMPLATE.plural);
+            }
+        }
         let volumes = pod.pod.spec.volumes.iter();
         for source in volumes.filter_map(|volume| volume.persistent_volume_claim.as_ref()) {
             let namespace = pod.pod.metadata.namespace();
@@ -69,7 +75,7 @@ pub(crate) fn warn_of_missing_kinds<'a>(
     }
     if !needed.is_empty() {
         let message = format!(
-            "the dump has no {}, which decide where pods with volume claims fit; if the cluster \
+            "the dump has no {}, which decide where pods with claims fit; if the cluster \
              has any, add them to `kubectl get`",
             Vec::from_iter(needed).join(" or ")
         );

@@ -26,6 +26,23 @@ pub(crate) enum Body {
     CsiDriver(api::CsiDriver),
     StorageCapacity(api::StorageCapacity),
     Attachment(api::VolumeAttachment),
+    DeviceClass(Arc<api::DeviceClass>),
+    ResourceSlice(Arc<api::ResourceSlice>),
+    ResourceClaim(Arc<api::ResourceClaim>),
+    ResourceClaimTemplate(Arc<api::ResourceClaimTemplate>),
     /// A kind that the scheduler does not read.
     Inert,
+}
+
+impl Body {
+    /// Whether the kind is one of dynamic resource allocation.
+    pub fn is_about_devices(&self) -> bool {
+        matches!(
+            self,
+            Self::DeviceClass(_)
+                | Self::ResourceSlice(_)
+                | Self::ResourceClaim(_)
+                | Self::ResourceClaimTemplate(_)
+        )
+    }
 }

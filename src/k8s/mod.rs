@@ -4,9 +4,11 @@
 mod admission;
 pub(crate) mod api;
 mod body;
+pub(crate) mod cel;
 mod cordon;
 mod default_class;
 mod defaulting;
+mod devices;
 mod duration;
 mod instance;
 pub(crate) mod kinds;
@@ -31,6 +33,9 @@ mod volume_binder;
 pub(crate) use admission::Admission;
 pub(crate) use body::Body;
 pub(crate) use cordon::sync_cordon_taint;
+pub(crate) use devices::{
+    ClaimChange, ClaimKey, ClaimSource, ClaimUse, DeviceAdmission, claim_sources, generated_claim,
+};
 pub(crate) use duration::{parse_duration, spell_duration};
 pub(crate) use instance::{NodeInstance, PodInstance, RequestOverrides};
 pub(crate) use list::manifests_in;

@@ -108,7 +108,7 @@ impl Object {
         })
     }
 
-    /// Makes an object of a built-in kind that exists only within the simulated scheduler.
+    /// Makes an object of a built-in kind that no file describes.
     pub fn without_manifest(kind: &'static Kind, metadata: ObjectMeta, body: Body) -> Self {
         let namespace = match kind.scope {
             Scope::Cluster => "",
@@ -123,12 +123,61 @@ impl Object {
         }
     }
 
+    pub fn of_claim(claim: api::ResourceClaim) -> Arc<Self> {
+        let metadata = name_and_namespace(&claim.metadata);
+        let body = Body::ResourceClaim(Arc::new(claim));
+        Arc::new(Self::without_manifest(
+            &kinds::RESOURCE_CLAIM,
+            metadata,
+            body,
+        ))
+    }
+
+    pub fn of_slice(slice: api::ResourceSlice) -> Arc<Self> {
+        let metadata = name_and_namespace(&slice.metadata);
+        let body = Body::ResourceSlice(Arc::new(slice));
+        Arc::new(Self::without_manifest(
+            &kinds::RESOURCE_SLICE,
+            metadata,
+            body,
+        ))
+    }
+
+    /// Returns the object's manifest. A run makes many claims and slices, so those have none until
+    /// a real API server needs it.
+    #[cfg(feature = "live")]
+    pub fn to_manifest(&self) -> Value {
+        match &self.body {
+            Body::ResourceClaim(claim) if self.manifest.is_null() => {
+                let ObjectMeta {
+                    labels,
+                    annotations,
+                    finalizers,
+                    ..
+                } = &claim.metadata;
+                let metadata =
+                    json!({"labels": labels, "annotations": annotations, "finalizers": finalizers});
+                json!({"metadata": metadata, "spec": claim.spec, "status": claim.status})
+            }
+            Body::ResourceSlice(slice) if self.manifest.is_null() => json!({"spec": slice.spec}),
+            _ => self.manifest.clone(),
+        }
+    }
+
     pub fn is(&self, kind: &Kind) -> bool {
         self.kind == Some(kind)
     }
 
     pub fn is_read_by_scheduler(&self) -> bool {
         !matches!(self.body, Body::Inert)
+    }
+}
+
+fn name_and_namespace(metadata: &ObjectMeta) -> ObjectMeta {
+    ObjectMeta {
+        name: metadata.name.clone(),
+        namespace: metadata.namespace.clone(),
+        ..ObjectMeta::default()
     }
 }
 

@@ -110,7 +110,7 @@ impl LabelSelector {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct NodeSelectorTerm {
     pub match_expressions: Vec<Requirement>,
@@ -133,7 +133,7 @@ impl NodeSelectorTerm {
 }
 
 /// Selects the nodes that match any one of its terms.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct NodeSelector {
     pub node_selector_terms: Vec<NodeSelectorTerm>,

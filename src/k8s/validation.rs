@@ -50,6 +50,15 @@ fn check_pod_spec(spec: &api::PodSpec, place: &Place, faults: &mut Faults) {
     for (place, toleration) in place.key("tolerations").each(&spec.tolerations) {
         check_toleration(toleration, &place, faults);
     }
+    for (place, entry) in place.key("resourceClaims").each(&spec.resource_claims) {
+        // Pods of Kubernetes 1.30 and earlier name their claims under `source`.
+        faults.require(
+            entry.resource_claim_name.is_empty() != entry.resource_claim_template_name.is_empty()
+                || !spec.node_name.is_empty(),
+            &place,
+            "give it either `resourceClaimName` or `resourceClaimTemplateName`",
+        );
+    }
     check_affinity(&spec.affinity, &place.key("affinity"), faults);
     let spread_place = place.key("topologySpreadConstraints");
     check_spread(&spec.topology_spread_constraints, &spread_place, faults);
@@ -140,7 +149,7 @@ fn check_weight(weight: i32, term_place: &Place, faults: &mut Faults) {
     }
 }
 
-fn check_node_term(term: &NodeSelectorTerm, place: &Place, faults: &mut Faults) {
+pub(super) fn check_node_term(term: &NodeSelectorTerm, place: &Place, faults: &mut Faults) {
     for (place, requirement) in place.key("matchExpressions").each(&term.match_expressions) {
         check_requirement(requirement, &place, faults);
     }

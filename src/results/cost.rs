@@ -36,6 +36,13 @@ impl Terms {
     /// The title of the time that a cycle waits for extenders. That time is measured or mocked, so
     /// it has no price.
     pub const IN_EXTENDERS: &str = "waiting for extenders";
+    /// The title of the time of the searches for devices that run into `filterTimeout`. The config
+    /// sets that time, so it has no price either.
+    pub const IN_TIMEOUTS: &str = "searching for devices until the timeout";
+
+    pub fn prices_devices(&self) -> bool {
+        self.claim_attempt + self.device_search + self.selector_run + self.search_step > 0.0
+    }
 }
 
 /// A kind of work that takes time in the scheduling cycle, which handles one pod at a time.
@@ -101,6 +108,13 @@ terms! {
     extender_name = estimated_extender_names, "node names to and from extenders";
     extender_node = estimated_extender_nodes, "Node objects to and from extenders";
     extender_byte = estimated_extender_bytes, "bytes to and from extenders";
+    claim_attempt = estimated_claim_attempts, "fixed cost of resource claims";
+    device_listed = estimated_devices_listed, "listing devices in use";
+    device_search = estimated_device_searches, "starting searches for devices";
+    slice_scanned = estimated_slices_scanned, "finding a node's slices";
+    device_read = estimated_devices_read, "reading a node's devices";
+    selector_run = estimated_selector_runs, "evaluating device selectors";
+    search_step = estimated_search_steps, "searching for devices";
 }
 
 /// How a model was fitted.

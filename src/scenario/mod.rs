@@ -14,13 +14,15 @@ pub(crate) mod spec;
 mod trace;
 
 pub use builders::{
-    Affinity, Arrival, Barrier, Churn, Column, Create, Delete, Drain, Expect, Nodes, Outage, Patch,
-    Pods, RollingUpdate, Scenario, Snapshot, Spread, Step, Trace, Window,
+    Affinity, Arrival, Barrier, Churn, Claim, Column, Create, Delete, Devices, Drain, Expect,
+    Nodes, Outage, Patch, Pods, RollingUpdate, Scenario, Snapshot, Spread, Step, Trace, Window,
 };
 #[cfg(feature = "cli")]
 pub(crate) use plan::amounts::warn_of_templates;
 #[cfg(feature = "cli")]
 pub(crate) use plan::lone_pod::LonePod;
 pub(crate) use plan::{Plan, PlanSettings, ReleaseChoice};
-pub(crate) use script::{Action, Change, EndedPod, Order, Origin, OwnerReport, Script, Wake};
+pub(crate) use script::{
+    Action, Change, DeviceStore, EndedPod, Order, Origin, OwnerReport, Script, Wake,
+};
 pub use spec::{DecimalMark, TotalRows, Wait};

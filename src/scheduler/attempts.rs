@@ -174,6 +174,7 @@ impl Scheduler {
         };
         failure.nominated = nominated.is_some();
         self.queue.fail(pod, unschedulable_plugins, ended);
+        self.store_writes(ended);
         let preemption = nominated
             .zip(victims)
             .map(|(node, victims)| self.begin_preemption(pod, node, victims, now));

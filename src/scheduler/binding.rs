@@ -118,24 +118,50 @@ impl Scheduler {
         }
     }
 
-    /// Runs an assumed pod's PreBind steps one after another, and returns how long they take.
-    pub fn pre_bind(&mut self, pod: PodId, now: Moment) -> Span {
+    /// Returns how many calls to the API server pass before the pod's PreBind steps take effect.
+    pub fn pre_bind_calls(&self, pod: PodId) -> u32 {
         let Some(cycle) = self.binding_cycles.get(&pod) else {
-            return Span::ZERO;
+            return 0;
+        };
+        let plugins = &self.profiles[cycle.profile].plugins;
+        let reserved = cycle.reserved.plugins();
+        reserved
+            .map(|plugin| plugins[plugin].pre_bind_calls(pod))
+            .sum()
+    }
+
+    /// Runs an assumed pod's PreBind steps one after another, and returns how long they take. After
+    /// an error the caller calls [`Self::fail_bind`].
+    pub fn pre_bind(&mut self, pod: PodId, now: Moment) -> Result<Span, Reason> {
+        let Some(cycle) = self.binding_cycles.get(&pod) else {
+            return Ok(Span::ZERO);
         };
         let profile = &mut self.profiles[cycle.profile];
         let mut time = Span::ZERO;
         let mut writes = Vec::new();
+        let mut failure = None;
         for step in &profile.steps.pre_bind {
-            let done = profile.plugins[step.plugin].pre_bind(pod);
+            let plugin = &mut profile.plugins[step.plugin];
+            let done = plugin.pre_bind(pod);
             time += done.time;
             writes.extend(done.writes);
+            if let Some(error) = done.error {
+                failure = Some(format!(
+                    "running PreBind plugin \"{}\": {error}",
+                    plugin.name()
+                ));
+                break;
+            }
         }
         for ObjectWrite { old, new } in &writes {
             let old = old.as_ref();
             self.handle_event(ClusterEvent::ObjectPut { old, new }, now);
         }
-        time
+        self.store_writes(now);
+        match failure {
+            Some(message) => Err(message.into()),
+            None => Ok(time),
+        }
     }
 
     /// Yields the pods whose wait at Permit has ended since the last call. Their PreBind steps come
@@ -214,7 +240,7 @@ impl Scheduler {
 
     /// Takes an assumed pod off its node, and returns it to the queue as rejected by these plugins.
     fn give_up_node(&mut self, pod: PodId, unschedulable_plugins: PluginSet, now: Moment) {
-        self.unreserve(pod);
+        self.unreserve(pod, now);
         if let Some(pending) = self.queue.get_mut(pod) {
             pending.nominated = None;
         }
@@ -227,7 +253,7 @@ impl Scheduler {
 
     /// Ends the pod's binding cycle, if it has one. As upstream, the plugins take back their
     /// reservations in reverse order.
-    pub(super) fn unreserve(&mut self, pod: PodId) {
+    pub(super) fn unreserve(&mut self, pod: PodId, now: Moment) {
         let Some(cycle) = self.binding_cycles.remove(&pod) else {
             return;
         };
@@ -235,6 +261,7 @@ impl Scheduler {
         for step in profile.steps.reserve.iter().rev() {
             profile.plugins[step.plugin].unreserve(pod);
         }
+        self.store_writes(now);
     }
 }
 

@@ -22,6 +22,7 @@
 mod attempts;
 mod binding;
 mod binding_cycles;
+mod claims;
 pub(crate) mod cluster;
 mod compiler;
 pub(crate) mod config;
@@ -38,6 +39,7 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -49,8 +51,8 @@ pub(crate) use cluster::Caches;
 pub(crate) use cycle::BatchAge;
 pub(crate) use cycle::Trace;
 pub(crate) use framework::ExtensionPoint;
-pub(crate) use framework::{Availability, Candidate, CycleContext, PluginFactory};
-pub(crate) use plugins::check_simulated;
+pub(crate) use framework::{Availability, Candidate, CycleContext, NodeNote, PluginFactory};
+pub(crate) use plugins::{Census, DeviceCount, Inventory};
 
 use self::binding_cycles::BindingCycles;
 use self::cluster::{Cluster, Pod, Termination};
@@ -58,13 +60,13 @@ use self::compiler::PodCompiler;
 use self::config::{ConfiguredPlugin, SchedulerConfig};
 use self::cycle::SharedCycleState;
 use self::extenders::{Extender, Extenders};
-use self::framework::{ClusterEvent, ContractViolation, Handle, Profile};
+use self::framework::{ApiClient, ClusterEvent, ContractViolation, Handle, Profile};
 use self::messages::Messages;
 use self::queue::{Queue, QueueState};
 use self::rules::Rules;
 use crate::base::{Error, ExtenderCall, Moment, NodeId, PodId, Reason, Result, Seed};
 use crate::k8s::api::Timestamp;
-use crate::k8s::{NodeInstance, Object, ObjectChange, PodInstance};
+use crate::k8s::{Body, ClaimKey, NodeInstance, Object, ObjectChange, PodInstance};
 
 /// A simulated kube-scheduler. This file has the methods that tell it of changes in the cluster,
 /// `attempts` has those that find a pod a node, and `binding` those that bind it there.
@@ -83,6 +85,13 @@ pub(crate) struct Scheduler {
     binding_cycles: BindingCycles,
     /// The pods whose wait at Permit has ended.
     permitted: Vec<PodId>,
+    /// The pods that are held back, under each of their resource claims.
+    awaiting_claims: FxHashMap<ClaimKey, BTreeSet<PodId>>,
+    /// The pods whose wait for a claim has ended.
+    released: Vec<PodId>,
+    client: ApiClient,
+    /// The claims that plugins have written, of which the caller has yet to learn.
+    written: Vec<Arc<Object>>,
     violation: ContractViolation,
 }
 
@@ -100,6 +109,7 @@ impl Scheduler {
             .map(|extender| extender.config.clone())
             .collect();
         let violation = ContractViolation::default();
+        let client = ApiClient::default();
         let mut profiles = Vec::new();
         for (index, profile) in config.profiles.iter().enumerate() {
             let mut plugins = Vec::new();
@@ -110,6 +120,7 @@ impl Scheduler {
                     points: profile.plugins.points_of(plugin.name),
                     extenders: &extender_configs,
                     violation: &violation,
+                    client: &client,
                     cluster: &mut cluster,
                 };
                 plugins.push(plugin.build(args, &mut handle)?);
@@ -135,6 +146,10 @@ impl Scheduler {
             compiler: PodCompiler::new(profile_names.collect(), config.release),
             binding_cycles: BindingCycles::default(),
             permitted: Vec::new(),
+            awaiting_claims: FxHashMap::default(),
+            released: Vec::new(),
+            client,
+            written: Vec::new(),
             violation,
         })
     }
@@ -190,6 +205,9 @@ impl Scheduler {
     pub fn add_pending(&mut self, pod: Pod, now: Moment) -> bool {
         let id = pod.id;
         let is_held = self.is_held(&pod);
+        if is_held {
+            self.await_claims(&pod);
+        }
         let name = &pod.spec.template.pod.status.nominated_node_name;
         let nominated = if name.is_empty() || is_held {
             None
@@ -295,7 +313,7 @@ impl Scheduler {
             self.handle_event(ClusterEvent::NominationDropped(&pending.pod), now);
         }
         self.messages.forget(id);
-        self.unreserve(id);
+        self.unreserve(id, now);
         if let Some(pod) = self.remove_assigned_pod(id) {
             self.extenders.release(&pod);
             self.handle_event(ClusterEvent::PodRemoved(&pod), now);
@@ -353,8 +371,11 @@ impl Scheduler {
     pub fn put_object(&mut self, object: &Arc<Object>, now: Moment) {
         let old = self.cluster.observe(object, ObjectChange::Put);
         let old = old.as_deref();
-        if old.is_none_or(|old| old.manifest != object.manifest) {
+        if object.manifest.is_null() || old.is_none_or(|old| old.manifest != object.manifest) {
             self.handle_event(ClusterEvent::ObjectPut { old, new: object }, now);
+        }
+        if let Body::ResourceClaim(claim) = &object.body {
+            self.release_users_of(claim, now);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::control::Control;
 use crate::base::{Event, Moment, PodId, Result, Seed, Span};
+use crate::k8s::{Object, ObjectChange};
 use crate::measure::{Ledger, PodLog, Recorder, Usage, record_workloads};
 use crate::results::RunRecord;
 use crate::scenario::{Change, Order, Plan, Script, Wake};
@@ -80,6 +81,12 @@ impl<'a> EventSinks<'a> {
         }
     }
 
+    /// Passes on a resource claim as the API server has it now, or had it last.
+    pub fn tell_of_claim(&mut self, now: Moment, claim: &Object, change: ObjectChange) {
+        self.script.observe_claim(claim, change);
+        self.measure_changes(now);
+    }
+
     #[inline]
     fn measure_bound_pod(&mut self, now: Moment, pod: PodId) {
         if let Some((instance, _, Some(node))) = self.script.pod(pod) {
@@ -104,6 +111,9 @@ impl<'a> EventSinks<'a> {
                     self.usage.remove_pod(now, &old, node);
                     self.usage.add_pod(now, &new, node);
                 }
+                Change::DevicesCounted { class, count } => {
+                    self.usage.count_devices(now, &class, count)
+                }
                 Change::PodEnded(ended) => {
                     self.recorder.record_end(&ended);
                     if let Some(log) = &mut self.pod_log {
@@ -122,15 +132,19 @@ impl<'a> EventSinks<'a> {
     /// which holds the final pods and nodes.
     pub fn finish(self, ended: Moment, run: &mut RunRecord) -> Script<'a> {
         let script = self.script;
-        let pods_without_node = script
-            .pods()
-            .filter(|(.., node)| node.is_none())
-            .map(|(id, pod, _)| (id, pod));
-        run.pending_workloads = Some(self.recorder.pending_workloads(pods_without_node));
+        let pods_without_node = || {
+            let pods = script.pods().filter(|(.., node)| node.is_none());
+            pods.map(|(id, pod, _)| (id, pod))
+        };
+        run.pending_workloads = Some(self.recorder.pending_workloads(pods_without_node()));
         self.recorder.finish(ended, run);
         self.usage.finish(ended, run);
         let pods = script.pods().map(|(_, pod, node)| (pod, node));
-        Ledger::of(script.nodes(), pods).finish(run);
+        let mut ledger = Ledger::of(script.nodes(), pods, script.devices());
+        if script.devices().inventory().claims().next().is_some() {
+            ledger.add_device_demand(&script.devices().demand_of(pods_without_node()));
+        }
+        ledger.finish(run);
         run.placement.bound_pods = Some(script.bound_pods() as u64);
         record_workloads(&script, ended, run);
         script

@@ -210,6 +210,14 @@ fn work(work: &WorkFigures) -> Entry {
         estimate("estimatedExtenderNames", work.estimated_extender_names),
         estimate("estimatedExtenderNodes", work.estimated_extender_nodes),
         figure("estimatedExtenderBytes", Bytes, Lower, extender_bytes).only_with(Simulation),
+        estimate("estimatedClaimAttempts", work.estimated_claim_attempts),
+        estimate("estimatedDevicesListed", work.estimated_devices_listed),
+        estimate("estimatedDeviceSearches", work.estimated_device_searches),
+        estimate("estimatedSlicesScanned", work.estimated_slices_scanned),
+        estimate("estimatedDevicesRead", work.estimated_devices_read),
+        estimate("estimatedSelectorRuns", work.estimated_selector_runs),
+        estimate("estimatedSearchSteps", work.estimated_search_steps),
+        estimate("estimatedTimeoutMillis", work.estimated_timeout_millis),
     ];
     part("work", entries)
         .about(Topic::Work)

@@ -10,6 +10,7 @@ use super::collection_id::{CORE_EVENTS, CollectionId, PODS};
 use super::events::{MAX_STORED, to_core_event};
 use super::{ChangeKind, ObjectKey, PodChange, Revision, Store};
 use crate::apiserver::resource::Resource;
+use crate::k8s::ObjectChange;
 
 impl Store {
     /// Gives the object the next version, stores or removes it, and tells the watches, the pod
@@ -40,6 +41,14 @@ impl Store {
         match self.resource(id).built_in_kind() {
             "PriorityClass" | "RuntimeClass" | "LimitRange" | "StorageClass" => {
                 self.admitter.observe(object, change_kind)
+            }
+            "ResourceClaim" => {
+                let change = match change_kind {
+                    ChangeKind::Stored => ObjectChange::Put,
+                    ChangeKind::Removed => ObjectChange::Removed,
+                };
+                self.claim_subscribers
+                    .retain(|subscriber| subscriber.send((object.clone(), change)).is_ok());
             }
             "Event" => {
                 if is_new && change_kind == ChangeKind::Stored {

@@ -25,6 +25,7 @@ mod volumes;
 use std::sync::Arc;
 
 use hyper::StatusCode;
+use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use self::admission::Admitter;
@@ -40,6 +41,7 @@ pub(super) use self::revision::{ObjectKey, ResourceVersion, Revision};
 pub(super) use self::update::ObjectPart;
 use super::refusal::{ApiResult, Refusal};
 use super::resource::Resource;
+use crate::k8s::ObjectChange;
 use crate::k8s::kinds::Scope;
 
 pub(super) struct Store {
@@ -50,6 +52,7 @@ pub(super) struct Store {
     identities: Identities,
     events: Events,
     pod_subscribers: Vec<UnboundedSender<PodChange>>,
+    claim_subscribers: Vec<UnboundedSender<(Value, ObjectChange)>>,
     /// Whether watchers are spared the termination of a pod that is removed in the same request. A
     /// scheduler then cannot begin a cycle between the two.
     pub deletes_in_one_change: bool,
@@ -143,6 +146,12 @@ impl Store {
     pub fn subscribe_to_pods(&mut self) -> UnboundedReceiver<PodChange> {
         let (sender, receiver) = unbounded_channel();
         self.pod_subscribers.push(sender);
+        receiver
+    }
+
+    pub fn subscribe_to_claims(&mut self) -> UnboundedReceiver<(Value, ObjectChange)> {
+        let (sender, receiver) = unbounded_channel();
+        self.claim_subscribers.push(sender);
         receiver
     }
 

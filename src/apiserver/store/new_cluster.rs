@@ -33,6 +33,7 @@ impl Store {
             admitter: Admitter::default(),
             identities: Identities::new(salt),
             events: Events::default(),
+            claim_subscribers: Vec::new(),
             pod_subscribers: Vec::new(),
             deletes_in_one_change: false,
         };

@@ -15,6 +15,7 @@ use crate::apiserver::json::{get_or_insert, items, set, text};
 use crate::apiserver::patch::{retract, strategic_merge};
 use crate::apiserver::refusal::{ApiResult, Refusal};
 use crate::apiserver::resource::Resource;
+use crate::k8s::api::MAX_CLAIM_USERS;
 
 /// What an update may change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +55,7 @@ fn revert_forbidden_changes(resource: &Resource, part: ObjectPart, old: &Value, 
 
 /// Refuses an update that gives an invalid object, or changes what must not change.
 fn check_change(resource: &Resource, part: ObjectPart, old: &Value, new: &Value) -> ApiResult<()> {
-    let invalid = |why| Refusal::invalid(resource, text(&old["metadata"]["name"]), why);
+    let invalid = |why: &str| Refusal::invalid(resource, text(&old["metadata"]["name"]), why);
     let old_finalizers = items(&old["metadata"]["finalizers"]);
     let new_finalizers = items(&new["metadata"]["finalizers"]);
     let is_terminating = !old["metadata"]["deletionTimestamp"].is_null();
@@ -66,6 +67,12 @@ fn check_change(resource: &Resource, part: ObjectPart, old: &Value, new: &Value)
         return Err(invalid(
             "metadata.finalizers: none can be added to an object that is being deleted",
         ));
+    }
+    let users = items(&new["status"]["reservedFor"]).len();
+    if resource.built_in_kind() == "ResourceClaim" && users > MAX_CLAIM_USERS {
+        return Err(invalid(&format!(
+            "status.reservedFor: Too many: {users}: must have at most {MAX_CLAIM_USERS} items"
+        )));
     }
     // Status updates that this process makes in a kubelet's place are frequent, and are trusted.
     let is_local_status_update = part == ObjectPart::Whole

@@ -6,12 +6,13 @@ use serde_json::{Map, Value};
 use crate::k8s::Quantity;
 
 /// The fields that map the names of resources to amounts.
-const RESOURCE_LISTS: [&str; 12] = [
+const RESOURCE_LISTS: [&str; 13] = [
     "requests",
     "limits",
     "capacity",
     "allocatable",
     "allocatedResources",
+    "consumedCapacity",
     "overhead",
     "podFixed",
     "default",
@@ -22,10 +23,11 @@ const RESOURCE_LISTS: [&str; 12] = [
 ];
 
 /// Whether the field is a map of labels. A `selector` is a map of labels in a Service, but has
-/// `matchLabels` in a ReplicaSet.
+/// `matchLabels` in a ReplicaSet. A `nodeSelector` is one in a pod, but has terms in a ResourceSlice.
 pub(super) fn is_label_map(field: &str, map: &Map<String, Value>) -> bool {
     match field {
-        "labels" | "matchLabels" | "nodeSelector" => true,
+        "labels" | "matchLabels" => true,
+        "nodeSelector" => !map.get("nodeSelectorTerms").is_some_and(Value::is_array),
         "selector" => !map.contains_key("matchLabels") && !map.contains_key("matchExpressions"),
         _ => false,
     }

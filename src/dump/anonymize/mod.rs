@@ -5,6 +5,7 @@
 //! word except whether it is short. A string is kept only if it is a quantity, a timestamp, or
 //! listed in the `vocabulary` module.
 
+mod devices;
 mod fields;
 mod numbers;
 mod vocabulary;
@@ -15,6 +16,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
+pub(super) use self::devices::DeviceKinds;
 use self::fields::{is_label_map, is_quantity, is_resource_list};
 pub(super) use self::numbers::ComparedNumbers;
 
@@ -37,6 +39,8 @@ pub(super) struct Pseudonyms {
     addresses: IndexSet<String>,
     /// The real ports. The index of each decides its pseudonym.
     ports: IndexSet<u64>,
+    /// The real ids of the shares of devices, likewise.
+    shares: IndexSet<String>,
 }
 
 impl Pseudonyms {
@@ -83,6 +87,13 @@ impl Pseudonyms {
                     amounts.insert(self.replace_resource_name(&resource), amount);
                 }
             }
+            Value::Object(attributes) if field == "attributes" => attributes.clear(),
+            Value::Object(amounts) if matches!(field, "capacity" | "counters") => {
+                for (name, mut amount) in std::mem::take(amounts) {
+                    self.apply_to_all_but_quantities(&mut amount);
+                    amounts.insert(self.replace_resource_name(&name), amount);
+                }
+            }
             Value::Object(times) if field == "disruptedPods" => {
                 for (pod, mut time) in std::mem::take(times) {
                     self.apply_to_field("deletionTimestamp", &mut time);
@@ -106,6 +117,23 @@ impl Pseudonyms {
         }
     }
 
+    fn apply_to_all_but_quantities(&mut self, value: &mut Value) {
+        match value {
+            Value::String(text) if is_quantity(text) => {}
+            Value::Array(items) => {
+                for item in items {
+                    self.apply_to_all_but_quantities(item);
+                }
+            }
+            Value::Object(fields) => {
+                for inner in fields.values_mut() {
+                    self.apply_to_all_but_quantities(inner);
+                }
+            }
+            _ => self.apply(value),
+        }
+    }
+
     fn replace_text_of_field(&mut self, field: &str, text: &str) -> String {
         match field {
             _ if vocabulary::is_value_of(field, text) => text.to_owned(),
@@ -118,6 +146,11 @@ impl Pseudonyms {
                 if is_quantity(text.trim_end_matches('%')) =>
             {
                 text.to_owned()
+            }
+            "extendedResourceName" => self.replace_resource_name(text),
+            "shareID" => {
+                let (nth, _) = self.shares.insert_full(text.to_owned());
+                format!("00000000-0000-4000-8000-{nth:012x}")
             }
             "hostIP" if !text.is_empty() => {
                 let (nth, _) = self.addresses.insert_full(text.to_owned());
@@ -138,7 +171,12 @@ impl Pseudonyms {
         if vocabulary::is_public_resource(name) {
             return name.to_owned();
         }
-        for marker in ["kubernetes.io/", "attachable-volumes-", "hugepages-"] {
+        for marker in [
+            "deviceclass.resource.kubernetes.io/",
+            "kubernetes.io/",
+            "attachable-volumes-",
+            "hugepages-",
+        ] {
             if let Some((before, after)) = name.split_once(marker) {
                 return format!(
                     "{}{marker}{}",
@@ -150,7 +188,7 @@ impl Pseudonyms {
         self.replace_words(name)
     }
 
-    fn replace_text(&mut self, text: &str) -> String {
+    pub fn replace_text(&mut self, text: &str) -> String {
         if vocabulary::is_known_name(text) {
             return text.to_owned();
         }

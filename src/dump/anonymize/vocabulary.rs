@@ -3,7 +3,7 @@
 
 use super::fields::is_quantity;
 use crate::input::Scalar;
-use crate::k8s::api::MIGRATIONS;
+use crate::k8s::api::{CLAIM_FINALIZER, MIGRATIONS};
 use crate::k8s::names::{
     ARCH, BETA_REGION, BETA_ZONE, DEFAULT_NAMESPACE, DEFAULT_SCHEDULER, HOSTNAME, NAMESPACE_NAME,
     OS, REGION, RESTART_ALL_CONTAINERS, TEMPLATE_HASH, USER_NAMESPACES_ON_HOST_NETWORK, ZONE,
@@ -11,7 +11,8 @@ use crate::k8s::names::{
 use crate::k8s::{PodsOrPercent, kinds};
 
 /// The labels, taints and other names that have a meaning to the scheduler or the API server.
-const KNOWN_NAMES: [&str; 21] = [
+const KNOWN_NAMES: [&str; 22] = [
+    CLAIM_FINALIZER,
     OS,
     ARCH,
     "linux",
@@ -103,7 +104,9 @@ pub(super) fn is_value_of(field: &str, text: &str) -> bool {
         // These are the kinds of an Azure disk.
         "kind" => "Shared Dedicated Managed",
         "operator" => "In NotIn Exists DoesNotExist Gt Lt Equal",
-        "effect" => "NoSchedule PreferNoSchedule NoExecute",
+        "effect" => "NoSchedule PreferNoSchedule NoExecute None",
+        "allocationMode" => "ExactCount All",
+        "resource" => "pods",
         "protocol" => "TCP UDP SCTP",
         "phase" => {
             "Pending Running Succeeded Failed Unknown Available Bound Released Lost Active \

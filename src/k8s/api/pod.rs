@@ -32,8 +32,8 @@ api_types! {
         preemption_policy: Option<PreemptionPolicy>,
         runtime_class_name: String,
         scheduler_name: String,
-        scheduling_gates: Vec<NamedEntry>,
-        resource_claims: Vec<NamedEntry>,
+        scheduling_gates: Vec<SchedulingGate>,
+        resource_claims: Vec<PodResourceClaim>,
         host_network: bool,
         host_users: Option<bool>,
         volumes: Vec<Volume>,
@@ -65,11 +65,17 @@ api_types! {
         workload_ref,
     }
 
-    /// A scheduling gate or a resource claim, of which only the name matters.
-    struct NamedEntry {
+    struct SchedulingGate {
         name: String,
     }
-    ignoring { resource_claim_name, resource_claim_template_name, source }
+
+    /// An entry of a pod's `resourceClaims`, or of the `resourceClaimStatuses` in its status.
+    struct PodResourceClaim {
+        name: String,
+        resource_claim_name: String,
+        resource_claim_template_name: String,
+    }
+    ignoring { source }
 
     struct Container {
         name: String,
@@ -174,6 +180,7 @@ api_types! {
         init_container_statuses: Vec<ContainerStatus>,
         resources: Option<Resources>,
         allocated_resources: ResourceList,
+        resource_claim_statuses: Vec<PodResourceClaim>,
     }
     ignoring all other_fields;
 

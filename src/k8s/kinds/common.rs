@@ -45,7 +45,7 @@ static ANNOTATIONS: KeptFields = KeptFields::listed(&[
     "storage.alpha.kubernetes.io/migrated-plugins",
 ]);
 
-static OWNER_REFERENCE: KeptFields =
+pub(super) static OWNER_REFERENCE: KeptFields =
     KeptFields::listed(&["apiVersion", "kind", "name", "uid", "controller"]);
 
 /// Keeps only the wanted items of the list at `pointer`, if there is one.

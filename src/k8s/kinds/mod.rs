@@ -4,6 +4,7 @@
 //! here. To add a kind, declare its [`Kind`] in the file of its topic, and add it to [`KINDS`].
 
 mod common;
+mod devices;
 mod kept_fields;
 mod kind;
 mod node;
@@ -16,6 +17,7 @@ mod workloads;
 
 use serde_json::Value;
 
+pub(crate) use self::devices::*;
 pub(crate) use self::kept_fields::{KeptFields, Rule};
 pub(crate) use self::kind::{Decoder, Kind, Relevance, Scope, group_of};
 pub(crate) use self::node::*;
@@ -41,6 +43,10 @@ static KINDS: &[&Kind] = &[
     &PERSISTENT_VOLUME,
     &PERSISTENT_VOLUME_CLAIM,
     &VOLUME_ATTACHMENT,
+    &DEVICE_CLASS,
+    &RESOURCE_SLICE,
+    &RESOURCE_CLAIM_TEMPLATE,
+    &RESOURCE_CLAIM,
     &SERVICE,
     &SERVICE_ACCOUNT,
     &REPLICATION_CONTROLLER,

@@ -41,6 +41,7 @@ static STATUS: KeptFields = KeptFields::listed(&[
     "startTime",
     "nominatedNodeName",
     "allocatedResources",
+    "resourceClaimStatuses",
 ])
 .and_parts_of(&[
     ("conditions", &CONDITION),

@@ -5,8 +5,6 @@ use super::kind::Kind;
 use super::shared_cluster::{Creation, Removal};
 
 const RBAC_V1: &str = "rbac.authorization.k8s.io/v1";
-const RESOURCE_V1: &str = "resource.k8s.io/v1";
-const RESOURCE_BETAS: &[&str] = &["resource.k8s.io/v1beta2", "resource.k8s.io/v1beta1"];
 
 pub(crate) static EVENT: Kind = Kind::namespaced("v1", "Event", "events").short_name("ev");
 
@@ -37,7 +35,7 @@ pub(crate) static LEASE: Kind = Kind::namespaced("coordination.k8s.io/v1", "Leas
     );
 
 /// The kinds that are only served and listed. No code refers to one of them by name.
-pub(super) static OTHERS: [Kind; 17] = [
+pub(super) static OTHERS: [Kind; 13] = [
     Kind::namespaced("v1", "ResourceQuota", "resourcequotas")
         .short_name("quota")
         .with_status(),
@@ -52,19 +50,6 @@ pub(super) static OTHERS: [Kind; 17] = [
         "volumeattributesclasses",
     )
     .short_name("vac"),
-    Kind::namespaced(RESOURCE_V1, "ResourceClaim", "resourceclaims")
-        .also_served_as(RESOURCE_BETAS)
-        .with_status(),
-    Kind::namespaced(
-        RESOURCE_V1,
-        "ResourceClaimTemplate",
-        "resourceclaimtemplates",
-    )
-    .also_served_as(RESOURCE_BETAS),
-    Kind::cluster_scoped(RESOURCE_V1, "ResourceSlice", "resourceslices")
-        .also_served_as(RESOURCE_BETAS),
-    Kind::cluster_scoped(RESOURCE_V1, "DeviceClass", "deviceclasses")
-        .also_served_as(RESOURCE_BETAS),
     Kind::cluster_scoped(
         "resource.k8s.io/v1alpha3",
         "DeviceTaintRule",

@@ -8,6 +8,16 @@ pub(crate) enum Change {
     TiesFollowHeapOrder,
     /// DynamicResources has a Score step.
     DynamicResourcesScores,
+    /// The allocator of devices passes over pools that are incomplete or invalid. Before, it used
+    /// an incomplete pool, and an invalid one was an error.
+    BrokenPoolsAreSkipped,
+    /// The allocator seeks a request's next device only after its last one, and looks only at the
+    /// slices that may be the node's.
+    AllocatorTriesCombinations,
+    /// The allocator's timeout is an error. Before, it only ruled out the node.
+    AllocatorTimeoutIsError,
+    /// DynamicResources can score a pod that has both allocated and unallocated claims.
+    AllocatedClaimsScore,
     /// A failed attempt clears the pod's nomination if the profile has no PostFilter plugin, and
     /// an error does so whatever the feature gates.
     FailuresClearNomination,

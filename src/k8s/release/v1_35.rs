@@ -12,6 +12,7 @@ pub(super) const FACTS: ReleaseFacts = ReleaseFacts {
     changes: &[
         Change::TiesFollowHeapOrder,
         Change::DynamicResourcesScores,
+        Change::BrokenPoolsAreSkipped,
         Change::FailuresClearNomination,
         Change::BindOfNomineeIsNoDeletion,
         Change::PreemptorWaitsForLastVictim,

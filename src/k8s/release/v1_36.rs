@@ -19,6 +19,9 @@ pub(super) const FACTS: ReleaseFacts = ReleaseFacts {
         Change::AffinityHintsLookBothWays,
         Change::VictimsInPreBindAreCancelled,
         Change::DeclaredFeaturesReachBeta,
+        Change::AllocatorTriesCombinations,
+        Change::AllocatorTimeoutIsError,
+        Change::AllocatedClaimsScore,
     ],
     gates: &[
         (FeatureGate::DRAAdminAccess, Locked),

@@ -13,6 +13,7 @@ use super::requests::{
 use super::skew::Workload;
 use crate::base::{Fingerprint, NodeId};
 use crate::k8s::{Naming, NodeInstance, PodInstance, PodTemplate, RequestOverrides, TemplateId};
+use crate::scenario::DeviceStore;
 
 /// The totals of the cluster at the end of a run. A node is known here by its index in `nodes`.
 pub(crate) struct Ledger<'a> {
@@ -33,6 +34,9 @@ pub(super) struct ResourceTotals {
     pub allocatable: Vec<f64>,
     /// What the pods on each node request.
     pub requested: Vec<f64>,
+    /// The devices that belong to no one node, and those of them that are in use.
+    pub shared_allocatable: f64,
+    pub shared_requested: f64,
     /// What the pods without a node request.
     pub pending: f64,
     /// The smallest requests among the pods that request this resource.
@@ -42,6 +46,11 @@ pub(super) struct ResourceTotals {
 impl ResourceTotals {
     pub fn free_on(&self, node: usize) -> f64 {
         self.allocatable[node] - self.requested[node]
+    }
+
+    /// Returns what is free on a node, together with the free devices that all nodes share.
+    pub fn available_to(&self, node: usize) -> f64 {
+        self.free_on(node) + self.shared_allocatable - self.shared_requested
     }
 }
 
@@ -60,10 +69,12 @@ impl<'a> Ledger<'a> {
     pub fn of(
         nodes: impl Iterator<Item = (NodeId, &'a NodeInstance)>,
         pods: impl Iterator<Item = (&'a PodInstance, Option<NodeId>)>,
+        devices: &DeviceStore,
     ) -> Self {
         let (node_ids, nodes): (Vec<NodeId>, Vec<_>) = nodes.unzip();
         let node_indices = indices_by_id(&node_ids);
         let mut ledger = Self::without_pods(nodes);
+        ledger.add_devices(devices);
         let mut templates = FxHashMap::<TemplateId, Option<TemplateSummary>>::default();
         let mut drawn_requests = FxHashMap::<(TemplateId, &RequestOverrides), Requests>::default();
         for (pod, node_id) in pods {
@@ -81,7 +92,7 @@ impl<'a> Ledger<'a> {
             if drawn_requests.len() == MAX_CACHED_REQUESTS {
                 drawn_requests.clear();
             }
-            let compute = || ledger.add_requests(pod);
+            let compute = || ledger.add_requests(pod, devices);
             let requests = match &pod.requests {
                 None => template.requests.get_or_insert_with(compute),
                 Some(overrides) => drawn_requests
@@ -116,13 +127,15 @@ impl<'a> Ledger<'a> {
     }
 
     /// Returns the index of a resource in `resources`, where it is added if it is new.
-    fn resource_index(&mut self, name: &str) -> usize {
+    pub(super) fn resource_index(&mut self, name: &str) -> usize {
         if let Some(index) = self.resources.get_index_of(name) {
             return index;
         }
         let totals = ResourceTotals {
             allocatable: vec![0.0; self.nodes.len()],
             requested: vec![0.0; self.nodes.len()],
+            shared_allocatable: 0.0,
+            shared_requested: 0.0,
             pending: 0.0,
             smallest_requests: SmallestRequests::default(),
         };
@@ -156,12 +169,13 @@ impl<'a> Ledger<'a> {
     }
 
     /// Works out what a pod requests, and adds that to the smallest requests of each resource.
-    fn add_requests(&mut self, pod: &PodInstance) -> Requests {
+    fn add_requests(&mut self, pod: &PodInstance, devices: &DeviceStore) -> Requests {
         let requests = requested_amounts(pod, |name| self.resource_index(name));
         // A pod that only ever runs on its own node cannot use what is free on another.
         if !pod.template.is_daemon_or_static() {
-            for &(resource, _) in &requests {
-                self.resources[resource].smallest_requests.add(&requests);
+            let needs = self.with_devices(&requests, pod, devices);
+            for &(resource, _) in &needs {
+                self.resources[resource].smallest_requests.add(&needs);
             }
         }
         requests

@@ -1,12 +1,14 @@
 //! Measures the quality of the placement, from the cluster as a run left it. `docs/placement.md`
 //! says what each figure means.
 
+mod devices;
 mod ledger;
 mod requests;
 mod skew;
 mod stranded;
 mod utilisation;
 
+pub(super) use devices::{extended_resource_of, resource_of_class};
 pub(crate) use ledger::Ledger;
 pub(super) use requests::{MAX_CACHED_REQUESTS, Requests, requested_amounts, resource_order};
 
@@ -32,9 +34,9 @@ impl Ledger<'_> {
             ..PlacementRecord::default()
         };
         for (name, totals) in self.resources_in_order() {
-            let allocatable: f64 = totals.allocatable.iter().sum();
+            let allocatable = totals.allocatable.iter().sum::<f64>() + totals.shared_allocatable;
             if allocatable > 0.0 {
-                let requested: f64 = totals.requested.iter().sum();
+                let requested = totals.requested.iter().sum::<f64>() + totals.shared_requested;
                 record
                     .allocation
                     .insert(name.to_owned(), requested / allocatable);

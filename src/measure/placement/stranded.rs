@@ -21,7 +21,7 @@ pub(super) fn amount(resource: &ResourceTotals, ledger: &Ledger<'_>) -> f64 {
         let fits = |requests: &Requests| {
             requests
                 .iter()
-                .all(|&(index, amount)| amount <= ledger.resources[index].free_on(node))
+                .all(|&(index, amount)| amount <= ledger.resources[index].available_to(node))
         };
         let free = resource.free_on(node);
         if free >= smallest_amount && !smallest_requests.iter().any(fits) {

@@ -53,6 +53,10 @@ impl Demands {
         demand.occupies_node
     }
 
+    pub fn index_of(&mut self, resource: &str) -> usize {
+        index_of(resource, &mut self.resources)
+    }
+
     /// Returns a node's allocatable amounts.
     pub fn offer_of(&mut self, node: &NodeInstance) -> Arc<Requests> {
         if let Some((template, offer)) = &self.latest_offer

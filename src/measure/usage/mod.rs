@@ -13,10 +13,12 @@ use self::demands::Demands;
 use self::level::Level;
 use self::streak::Streak;
 use super::intervals::Intervals;
-use super::placement::{Requests, resource_order};
+use super::placement::{Requests, extended_resource_of, resource_of_class, resource_order};
 use crate::base::{Moment, NodeId};
+use crate::k8s::api::DeviceClass;
 use crate::k8s::{NodeInstance, PodInstance};
 use crate::results::{NODES_IN_USE, RunRecord, UsageRecord};
+use crate::scheduler::DeviceCount;
 
 /// The timeline's values are rounded to this many parts of one, which keeps the results small.
 const TIMELINE_RESOLUTION: f64 = 10_000.0;
@@ -131,6 +133,24 @@ impl Usage {
                 self.nodes_in_use.add_used(now, REMOVED);
             }
         }
+    }
+
+    /// Takes a change in how many devices a class has, and in how many of those are in use.
+    pub fn count_devices(&mut self, now: Moment, class: &DeviceClass, change: DeviceCount) {
+        self.end_intervals_before(now);
+        if change.all != 0
+            && let Some(name) = extended_resource_of(class)
+        {
+            self.end_streak();
+            let resource = self.demands.index_of(name);
+            level_of(resource, &mut self.resources).add_total(now, change.all as f64);
+        }
+        let resource = self
+            .demands
+            .index_of(&resource_of_class(&class.metadata.name));
+        let level = level_of(resource, &mut self.resources);
+        level.add_total(now, change.all as f64);
+        level.add_used(now, change.in_use as f64);
     }
 
     #[inline]

@@ -8,6 +8,11 @@ use crate::Pods;
 /// The label by which the probes' rules select pods.
 pub(super) const ROLE: &str = "role";
 
+pub(super) const GPU_DRIVER: &str = "gpu.example.com";
+/// The driver of the few devices of which a probe asks for one too many.
+pub(super) const SCARCE_DRIVER: &str = "scarce.example.com";
+pub(super) const SCARCE_DEVICES: u32 = 5;
+
 /// How the probes' volume is provided.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum VolumeSource {
@@ -56,6 +61,25 @@ pub(super) fn spread(skews: &[(&str, u32)], when_unsatisfiable: &str, role: &str
 /// Returns a pod spec that mounts the PersistentVolumeClaim made by [`storage`].
 pub(super) fn mounting_claim() -> Value {
     json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]})
+}
+
+/// Returns a pod spec with a claim from the [`fallback_template`].
+pub(super) fn claiming_with_fallback() -> Value {
+    json!({"resourceClaims": [{"name": "devices", "resourceClaimTemplateName": "fallback"}]})
+}
+
+/// Returns a ResourceClaimTemplate whose first alternative no node can meet.
+pub(super) fn fallback_template() -> Value {
+    let alternatives = json!([
+        {"name": "too-many", "deviceClassName": SCARCE_DRIVER, "count": SCARCE_DEVICES + 1},
+        {"name": "one", "deviceClassName": GPU_DRIVER},
+    ]);
+    json!({
+        "apiVersion": "resource.k8s.io/v1",
+        "kind": "ResourceClaimTemplate",
+        "metadata": {"name": "fallback"},
+        "spec": {"spec": {"devices": {"requests": [{"name": "any", "firstAvailable": alternatives}]}}},
+    })
 }
 
 /// Returns the claim `data` and its volume, which any number of pods may mount. An in-tree volume

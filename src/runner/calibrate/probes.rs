@@ -7,17 +7,18 @@ use serde_json::{Value, json};
 
 use self::ExistingPods::{AntiAffine, Matching, Unrelated};
 use self::Probe::{
-    AllSampled, AntiAffinity, DefaultSpread, FewNodesFit, FewestSampled, HalfFitNowhere,
-    IdleAntiAffinity, InTreeVolumes, LargeNodesExtender, NamesExtender, NodeSpread, NodesExtender,
-    Plain, PreferredAffinity, QuickPreemption, ThoroughPreemption, Unhurried, Volumes,
-    ZoneAffinity, ZoneSpread,
+    AllSampled, AntiAffinity, Backtracking, DefaultSpread, FewNodesFit, FewestSampled,
+    HalfFitNowhere, IdleAntiAffinity, InTreeVolumes, LargeNodesExtender, ManyDevices,
+    NamesExtender, NodeSpread, NodesExtender, OneDevice, Plain, PreferredAffinity, QuickPreemption,
+    SelectedDevice, ThoroughPreemption, Unhurried, Volumes, ZoneAffinity, ZoneSpread,
 };
 use super::manifests::{
-    ROLE, VolumeSource, mounting_claim, preferred_anti_affinity, required, spread, storage,
+    GPU_DRIVER, ROLE, SCARCE_DEVICES, SCARCE_DRIVER, VolumeSource, claiming_with_fallback,
+    fallback_template, mounting_claim, preferred_anti_affinity, required, spread, storage,
     with_spec,
 };
 use crate::k8s::names::{HOSTNAME, REGION, ZONE};
-use crate::{Arrival, MockExtender, Nodes, Pods, Scenario, Step};
+use crate::{Arrival, Claim, Devices, MockExtender, Nodes, Pods, Scenario, Step};
 
 /// One kind of pod. Each adds one kind of work to that of plain pods, or changes the amount of one.
 /// The variants' names are stored in cost models, as [`Probe::name`] spells them.
@@ -58,6 +59,15 @@ pub(super) enum Probe {
     QuickPreemption,
     /// Pods that preempt, and look for many candidate nodes.
     ThoroughPreemption,
+    /// Pods that claim any one device.
+    OneDevice,
+    /// Pods that claim one of the last quarter of a node's devices, so that their selector is
+    /// evaluated on all the others first.
+    SelectedDevice,
+    /// Pods that claim many devices, which later attempts then have to list.
+    ManyDevices,
+    /// Pods whose first alternative fails only after every order of some devices has been tried.
+    Backtracking,
 }
 
 /// The kind and number of the pods that are on nodes before the probes start.
@@ -81,6 +91,8 @@ impl ExistingPods {
 /// A cluster, and the probes that one run measures on it in turn.
 pub(super) struct ProbeSet {
     pub nodes: u32,
+    /// How many devices each node has, in a multiple of 4.
+    pub devices: u32,
     pub existing: ExistingPods,
     /// Pods with affinity and pods that fit nowhere come last, because they slow down all that
     /// follow.
@@ -97,6 +109,8 @@ const WARM_UP_PODS: u32 = 100;
 const MAX_NODES_WITH_EXISTING_PODS: u32 = 1200;
 /// The `role` label of matching existing pods, which the probes' pods then share.
 const EXISTING_ROLE: &str = "peer";
+/// How many devices a pod of the probe `ManyDevices` claims.
+const MANY_DEVICES: u32 = 24;
 const UNHURRIED_PER_SECOND: f64 = 25.0;
 
 impl Probe {
@@ -119,10 +133,13 @@ impl Probe {
     /// Clamps a pod count, so that there are enough pods to measure and the cluster has room for
     /// all.
     pub fn clamp_count(self, wanted: f64, set: &ProbeSet) -> u32 {
-        let most = if self.preempts() || self == AntiAffinity {
-            set.nodes / 3
-        } else {
-            MAX_PODS
+        let devices = set.nodes * set.devices;
+        let most = match self {
+            QuickPreemption | ThoroughPreemption | AntiAffinity => set.nodes / 3,
+            OneDevice | Backtracking => devices / 4,
+            SelectedDevice => devices / 8,
+            ManyDevices => devices / 2 / MANY_DEVICES,
+            _ => MAX_PODS,
         };
         (wanted as u32).clamp(MIN_PODS, most.min(MAX_PODS))
     }
@@ -162,6 +179,13 @@ impl Probe {
                 .scheduler_name(&self.name())
                 .request("cpu", 3)
                 .priority(10),
+            OneDevice => pods.claim(Claim::new(GPU_DRIVER, 1)),
+            SelectedDevice => {
+                let selector = format!("device.attributes['{GPU_DRIVER}'].quarter == 4");
+                pods.claim(Claim::new(GPU_DRIVER, 1).selector(&selector))
+            }
+            ManyDevices => pods.claim(Claim::new(GPU_DRIVER, MANY_DEVICES)),
+            Backtracking => with_spec(pods, claiming_with_fallback()),
         }
     }
 
@@ -218,7 +242,11 @@ impl ProbeSet {
             AntiAffine(count) => format!(", {count} pods with terms"),
         };
         let plural = if self.nodes == 1 { "" } else { "s" };
-        format!("{} node{plural}{existing}", self.nodes)
+        let devices = match self.devices {
+            0 => String::new(),
+            count => format!(" of {count} devices"),
+        };
+        format!("{} node{plural}{devices}{existing}", self.nodes)
     }
 
     /// Returns the number of pods that have to be created, or even scheduled, before the first
@@ -253,6 +281,9 @@ impl ProbeSet {
             VolumeSource::Csi
         };
         scenario = scenario.step(Step::create(storage(self.nodes, volume_source)));
+        if self.probes.contains(&Backtracking) {
+            scenario = scenario.step(Step::create(fallback_template()));
+        }
         for pods in self.existing_pod_steps() {
             scenario = scenario.step(pods);
         }
@@ -281,6 +312,17 @@ impl ProbeSet {
         }
         if self.probes.contains(&LargeNodesExtender) {
             nodes = nodes.padding("8Ki");
+        }
+        if self.devices > 0 {
+            let gpus = Devices::new(GPU_DRIVER, self.devices)
+                .attribute("model", "any")
+                .attribute("quarter", [1, 2, 3, 4])
+                .version("driverVersion", "1.0.0")
+                .capacity("memory", "80Gi");
+            nodes = nodes.devices(gpus);
+        }
+        if self.probes.contains(&Backtracking) {
+            nodes = nodes.devices(Devices::new(SCARCE_DRIVER, SCARCE_DEVICES));
         }
         nodes
     }

@@ -2,13 +2,14 @@
 //! `explain` and `verify` show an attempt in this form.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::base::{NodeId, Warnings};
 use crate::scheduler::cluster::{Cluster, Pod, Slot};
-use crate::scheduler::{Rejected, Trace};
+use crate::scheduler::{NodeNote, Rejected, Trace};
 
 /// The outcome of one scheduling attempt, with nodes and pods given by name. The order of the
 /// fields is that of the JSON output.
@@ -29,6 +30,10 @@ pub(crate) struct Explanation {
     pub nominated: Option<String>,
     /// The pods that preemption would evict, as `namespace/name`.
     pub victims: Vec<String>,
+    /// The devices that the pod would have, by feasible node and then by claim. Each is written
+    /// `request=driver/pool/device`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub devices: BTreeMap<String, BTreeMap<String, Vec<String>>>,
     /// The explained pod, as `namespace/name`.
     pub pod: String,
     /// The number of nodes in the cluster.
@@ -48,6 +53,9 @@ pub(crate) struct Explanation {
 pub(crate) struct RejectedNodes {
     pub plugin: &'static str,
     pub reasons: Vec<String>,
+    /// What lies behind the reasons, where the plugin can say more than kube-scheduler does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     pub nodes: Vec<String>,
 }
 
@@ -84,6 +92,13 @@ impl Explanation {
         self.feasible = sorted_node_names(&trace.feasible, cluster);
         self.best = sorted_node_names(&trace.best, cluster);
         self.rejected = group_rejections(trace, cluster);
+        self.devices.clear();
+        for slot in &trace.feasible {
+            if let Some(NodeNote::Devices(devices)) = trace.notes.get(slot) {
+                self.devices
+                    .insert(node_name(*slot, cluster), devices.clone());
+            }
+        }
 
         let mut scored: Vec<Slot> = trace.totals.keys().copied().collect();
         scored.sort_by_cached_key(|slot| node_name(*slot, cluster));
@@ -116,14 +131,21 @@ fn group_rejections(trace: &Trace, cluster: &Cluster) -> Vec<RejectedNodes> {
             .iter()
             .map(|reason| reason.to_string())
             .collect();
-        let slots = by_cause.entry((rejection.plugin, reasons)).or_default();
-        slots.extend(&rejection.nodes);
+        for slot in &rejection.nodes {
+            let cause = match trace.notes.get(slot) {
+                Some(NodeNote::Cause(cause)) => Some(cause),
+                _ => None,
+            };
+            let key = (rejection.plugin, reasons.clone(), cause);
+            by_cause.entry(key).or_default().push(*slot);
+        }
     }
     let mut groups = Vec::new();
-    for ((plugin, reasons), slots) in by_cause {
+    for ((plugin, reasons, cause), slots) in by_cause {
         groups.push(RejectedNodes {
             plugin,
             reasons,
+            cause: cause.cloned(),
             nodes: sorted_node_names(&slots, cluster),
         });
     }

@@ -1,6 +1,7 @@
 //! The `explain` command: loads a cluster's dump into the simulated scheduler, makes one scheduling
 //! attempt for one pod, and keeps every reason and score.
 
+mod devices;
 mod explanation;
 
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ pub(crate) use self::explanation::Explanation;
 use crate::base::{CallOutcome, Error, Moment, NodeId, PodId, Result, Seed, WarningCode, Warnings};
 use crate::dump::{Dump, PodsOfTemplate, warn_of_missing_kinds};
 use crate::extender;
-use crate::input::{Decoding, Source, choices};
+use crate::input::{Source, choices};
 use crate::k8s::names::DEFAULT_SCHEDULER;
 use crate::k8s::{
     Admission, Body, DEFAULT_RELEASE, NodeInstance, Object, ObjectChange, PodInstance, PodTemplate,
@@ -18,7 +19,7 @@ use crate::k8s::{
 };
 use crate::scenario::{LonePod, warn_of_templates};
 use crate::scheduler::config::{SchedulerConfig, config_in, serve_unnamed_pods};
-use crate::scheduler::{AttemptOptions, Caches, Scheduler, Trace, check_simulated};
+use crate::scheduler::{AttemptOptions, Caches, Scheduler, Trace};
 
 /// The pod to explain, and the cluster and config to explain it with.
 pub(crate) struct Question<'a> {
@@ -48,7 +49,10 @@ const EXPLAINED_POD: PodId = PodId { serial: 0, slot: 0 };
 /// Explains the pod's first scheduling attempt.
 pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
     let mut warnings = Warnings::default();
-    let LonePod { template, objects } = read_pod(question.pod, &mut warnings)?;
+    let LonePod {
+        template,
+        mut objects,
+    } = LonePod::read(question.pod, &mut warnings)?;
     let mut pod = PodInstance::of(template.clone(), FIRST_ORDINAL);
 
     let mut dump = read_cluster(question.cluster, &mut warnings)?;
@@ -73,14 +77,14 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
     config.check_simulated()?;
     let extenders = extender::connect(&[], &config.extenders, SEED)?;
     let mut scheduler = Scheduler::new(config, extenders, SEED, Caches::On)?;
-    warn_of_likely_mistakes(config, &template, &dump, &mut warnings);
+    warn_of_likely_mistakes(config, &template, &dump, &objects, &mut warnings);
     let mut admission = Admission::default();
-    load_objects(
-        &mut scheduler,
-        &mut admission,
-        std::mem::take(&mut dump.objects),
-        objects,
-    )?;
+    let mut of_dump = std::mem::take(&mut dump.objects);
+    devices::admit([&mut of_dump, &mut objects], release, &mut warnings)?;
+    let made_claims =
+        devices::claims_from_templates(EXPLAINED_POD, &pod, of_dump.iter().chain(&objects));
+    objects.extend(made_claims);
+    load_objects(&mut scheduler, &mut admission, of_dump, objects)?;
     load_nodes_and_pods(&mut scheduler, &mut admission, dump, &pod, &mut warnings)?;
 
     pod.template = admission.admit_pod(&template)?;
@@ -125,6 +129,10 @@ fn explain_attempt(scheduler: &mut Scheduler, mut trace: Trace, explanation: &mu
             Ok(placement) => explanation.add_choice(placement.node, &trace, scheduler.cluster()),
             Err(failed_attempt) => {
                 let rejected = scheduler.put_back(EXPLAINED_POD, failed_attempt, NOW, NOW);
+                if rejected.failure.is_error() {
+                    // kube-scheduler forgets which nodes were feasible when it fails to score them.
+                    trace.feasible.clear();
+                }
                 explanation.add_rejection(&rejected, scheduler.cluster());
             }
         }
@@ -155,19 +163,6 @@ fn warn_of_failed_extender_calls(scheduler: &mut Scheduler, warnings: &mut Warni
     }
 }
 
-/// Reads the pod to explain, and checks that it can be simulated.
-fn read_pod(path: &Path, warnings: &mut Warnings) -> Result<LonePod> {
-    let lone_pod = LonePod::read(path, warnings)?;
-    let template = &lone_pod.template;
-    // The pod is explained as if it were new, so it is checked without any node that it has.
-    let mut manifest = template.manifest.clone();
-    let without_node = serde_json::json!({"spec": {"nodeName": null}});
-    json_patch::merge(&mut manifest, &without_node);
-    let pending = template.revised(manifest, template.place.clone(), Decoding::Lenient)?;
-    check_simulated(&pending)?;
-    Ok(lone_pod)
-}
-
 /// Reads a cluster's dump, and warns of what was left out of it. An empty dump is an error.
 fn read_cluster(paths: &[PathBuf], warnings: &mut Warnings) -> Result<Dump> {
     let dump = Dump::read(paths)?;
@@ -195,13 +190,21 @@ fn warn_of_likely_mistakes(
     config: &SchedulerConfig,
     explained: &Arc<PodTemplate>,
     dump: &Dump,
+    objects_of_pod: &[Arc<Object>],
     warnings: &mut Warnings,
 ) {
     let mut pods = vec![explained.clone()];
     pods.extend(dump.pods.iter().map(|like| like.template.clone()));
     config.warn_of_ineffective_settings(&dump.nodes, warnings);
     warn_of_templates(&pods, &dump.nodes, warnings);
-    warn_of_missing_kinds([explained], &dump.objects, warnings);
+    let mut objects = dump.objects.clone();
+    objects.extend(
+        objects_of_pod
+            .iter()
+            .filter(|it| it.body.is_about_devices())
+            .cloned(),
+    );
+    warn_of_missing_kinds([explained], &objects, warnings);
 }
 
 /// Gives the scheduler the dump's objects, and then applies those that come with the explained pod.
@@ -220,7 +223,7 @@ fn load_objects(
     let mut put = |object| {
         let object = admission.admit_object(object);
         admission.observe(&object, ObjectChange::Put);
-        scheduler.put_object(&object, NOW);
+        scheduler.apply_object(&object, NOW);
         object
     };
     for object in of_dump.into_iter().map(&mut put) {

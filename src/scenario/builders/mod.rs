@@ -39,6 +39,7 @@ macro_rules! shared_setters {
 
 mod arrival;
 mod create;
+mod devices;
 mod disruptions;
 mod expect;
 mod manifest;
@@ -54,6 +55,7 @@ mod trace;
 
 pub use arrival::Arrival;
 pub use create::Create;
+pub use devices::{Claim, Devices};
 pub use disruptions::{Drain, Outage};
 pub use expect::Expect;
 pub use nodes::Nodes;

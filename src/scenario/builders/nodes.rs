@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::Arrival;
 use super::manifest::to_json;
 use super::mix::other_settings;
+use super::{Arrival, Devices};
 use crate::input::{ShortOrLong, Written};
 use crate::scenario::spec::{NodeKindSpec, NodesSpec};
 
@@ -47,6 +47,12 @@ impl Nodes {
         self
     }
 
+    /// Gives each node the devices of one driver.
+    pub fn devices(mut self, devices: Devices) -> Self {
+        self.0.devices.0.push(devices.0);
+        self
+    }
+
     /// Marks the nodes unschedulable.
     pub fn cordoned(mut self) -> Self {
         self.0.unschedulable = true;
@@ -71,16 +77,18 @@ impl Nodes {
         self
     }
 
-    /// Adds a kind of node with a share of the group. The capacity, labels and taints that `kind`
+    /// Adds a kind of node with a share of the group. The capacity, labels, taints and devices that `kind`
     /// sets add to the group's and override them. Any other setting makes the scenario invalid.
     pub fn mix(mut self, weight: f64, kind: impl FnOnce(Self) -> Self) -> Self {
-        let spec = kind(Self(NodesSpec::default())).0;
+        let mut spec = kind(Self(NodesSpec::default())).0;
+        let devices = std::mem::take(&mut spec.devices);
         self.0.mix.push(NodeKindSpec {
             weight: Some(weight),
             other_settings: other_settings(&spec, &NodeKindSpec::default()),
             capacity: spec.capacity,
             labels: spec.labels,
             taints: spec.taints,
+            devices,
         });
         self
     }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Arrival;
 use super::manifest::to_json;
 use super::mix::other_settings;
+use super::{Arrival, Claim};
 use crate::distribution::Distribution;
 use crate::input::ShortOrLong;
 use crate::k8s::api::{InclusionPolicy, PreemptionPolicy, WhenUnsatisfiable};
@@ -51,6 +51,12 @@ impl Pods {
         self.0
             .requests
             .insert(resource.to_owned(), amount.into().into_quantities());
+        self
+    }
+
+    /// Has each pod claim devices. All of a pod's claims are requests of one ResourceClaim.
+    pub fn claim(mut self, claim: Claim) -> Self {
+        self.0.claims.0.push(claim.0);
         self
     }
 
@@ -156,11 +162,13 @@ impl Pods {
     /// and tolerations that `kind` sets add to the group's and override them. Any other setting
     /// makes the scenario invalid.
     pub fn mix(mut self, weight: f64, kind: impl FnOnce(Self) -> Self) -> Self {
-        let spec = kind(Self(PodsSpec::default())).0;
+        let mut spec = kind(Self(PodsSpec::default())).0;
+        let claims = std::mem::take(&mut spec.claims);
         self.0.mix.push(PodKindSpec {
             weight: Some(weight),
             other_settings: other_settings(&spec, &PodKindSpec::default()),
             requests: spec.requests,
+            claims,
             labels: spec.labels,
             priority: spec.priority,
             node_selector: spec.node_selector,

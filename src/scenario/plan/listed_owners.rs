@@ -106,7 +106,11 @@ impl ListedOwners {
         owner: &ListedOwner,
         object: Option<&Object>,
     ) -> Result<Option<Maker<NewPod>>> {
-        if !can_reschedule(&owner.sample, &self.listing.schedulers) {
+        if !can_reschedule(
+            &owner.sample,
+            &self.listing.schedulers,
+            self.listing.knows_devices,
+        ) {
             return Ok(None);
         }
         let pod = new_pod_template(&owner.sample, self.listing.kept_claims)?;

@@ -9,6 +9,7 @@ pub(super) mod amounts;
 mod bundle;
 #[cfg(feature = "cli")]
 mod created_nodes;
+mod devices;
 mod gates;
 mod idle_extenders;
 mod listed_owners;
@@ -44,9 +45,10 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+pub(crate) use devices::DeviceModel;
 pub(crate) use op::{
-    ControllerSpec, Drain, Fill, Members, NodeChoice, Op, Outage, Pace, PodScope, Task, WaitFor,
-    Work,
+    AllocateClaims, ControllerSpec, Drain, Fill, Members, NodeChoice, Op, Outage, Pace, PodScope,
+    PublishDevices, Task, WaitFor, Work,
 };
 pub(crate) use owner::{
     Apply, ControllerKind, DaemonNodes, Desired, OwnedPodsMeasured, Owner, OwnerOrigin,
@@ -181,6 +183,7 @@ impl Plan {
         }
         size::check(&workload, place, &mut faults);
         admission::check(&workload, &mut faults);
+        faults.ok_or_record(devices::admit(&mut workload, release, place));
         amounts::warn_of_templates(
             &workload.sample_pods,
             &workload.sample_nodes,

@@ -33,6 +33,17 @@ impl Workload {
             })
     }
 
+    /// Returns whether some step creates what pods need in order to get devices.
+    pub fn uses_devices(&self) -> bool {
+        let needed = [
+            &kinds::DEVICE_CLASS,
+            &kinds::RESOURCE_SLICE,
+            &kinds::RESOURCE_CLAIM_TEMPLATE,
+            &kinds::RESOURCE_CLAIM,
+        ];
+        needed.into_iter().any(|kind| self.creates(kind))
+    }
+
     /// Returns whether the pods differ in priority, without which none is preempted.
     pub fn has_several_priorities(&self) -> bool {
         let mut pairs = self.sample_pods.windows(2);

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use super::devices::add_device_models;
 use super::node_topology::NodeTopology;
 use super::shares::{Shares, refuse_other_settings};
 use super::shorthand::{ShortTaint, add_labels};
@@ -16,7 +17,7 @@ use crate::base::limits::MAX_PADDING_BYTES;
 use crate::input::{Decoding, Document, Faults, Place, ShortOrLong, Written};
 use crate::k8s::merge::append;
 use crate::k8s::names::{self, HOSTNAME, PLATFORM_LABELS};
-use crate::k8s::{NodeInstance, NodeTemplate, Quantity, sync_cordon_taint};
+use crate::k8s::{NodeInstance, NodeTemplate, Object, Quantity, sync_cordon_taint};
 use crate::scenario::spec::{NodeKindSpec, NodesSpec, TaintSpec};
 
 const MAX_PADDING: Quantity = Quantity::from_units(MAX_PADDING_BYTES);
@@ -28,6 +29,8 @@ pub(super) struct PlannedNodes {
     pub make: Maker<NewNode>,
     /// The template of each kind of node.
     pub samples: Vec<Arc<NodeTemplate>>,
+    /// A DeviceClass for each driver of the nodes' devices.
+    pub classes: Vec<Arc<Object>>,
 }
 
 /// Plans a group of `count` nodes. Returns `None` after adding an error to `faults` that prevents
@@ -46,8 +49,28 @@ pub(super) fn plan_nodes(
     } else {
         &spec.mix[..]
     };
+    let mut common_devices = IndexMap::new();
+    add_device_models(
+        &mut common_devices,
+        &spec.devices.0,
+        &place.key("devices"),
+        faults,
+    );
+    let mut devices_of_kinds = Vec::new();
+    let mut classes = Vec::new();
     let mut templates = Vec::new();
     for (kind_place, kind) in place.key("mix").each(kinds) {
+        let mut devices = common_devices.clone();
+        add_device_models(
+            &mut devices,
+            &kind.devices.0,
+            &kind_place.key("devices"),
+            faults,
+        );
+        for model in devices.values() {
+            classes.extend(faults.ok_or_record(model.class(&place.key("devices"))));
+        }
+        devices_of_kinds.push(devices);
         let mut value = common.clone();
         add_capacity(
             &mut value,
@@ -72,19 +95,26 @@ pub(super) fn plan_nodes(
     let group_name = spec.name.clone();
     let samples = templates.clone();
     let make: Maker<NewNode> = Arc::new(move |draw| {
-        let template = templates[shares.kind_of(draw.ordinal, draw.seed)].clone();
+        let kind = shares.kind_of(draw.ordinal, draw.seed);
+        let template = templates[kind].clone();
         let name = format!("{group_name}-{}", draw.ordinal);
         let mut labels = template.node.metadata.labels.clone();
         labels.insert(HOSTNAME.to_owned(), name.clone());
         topology.add_labels(draw.ordinal as usize, &mut labels);
-        Ok(NodeInstance {
+        let devices = devices_of_kinds[kind].values();
+        let objects = devices.map(|model| model.slice_for(&name)).collect();
+        let instance = NodeInstance {
             template,
             name,
             labels,
-        }
-        .into())
+        };
+        Ok(NewNode { instance, objects })
     });
-    Some(PlannedNodes { make, samples })
+    Some(PlannedNodes {
+        make,
+        samples,
+        classes,
+    })
 }
 
 /// Returns the manifest that all kinds of the group start from.

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use serde_json::Value;
 
+use super::devices::DeviceModel;
 use super::owner::{Apply, OwnedPodsMeasured};
 use super::quota::Quota;
 use super::source::{AnySource, Maker, NodeGroupId, PodSource, Source, Timetable};
@@ -275,6 +276,23 @@ pub(crate) enum ControllerSpec {
     Outage(Outage),
     /// Waits until the owners of a group have rolled out their latest revision.
     RolloutStatus(WaitFor),
+    PublishDevices(PublishDevices),
+    AllocateClaims(AllocateClaims),
+}
+
+/// Gives a slice to each existing node whose name matches a pattern.
+#[derive(Clone)]
+pub(crate) struct PublishDevices {
+    pub nodes: glob::Pattern,
+    pub devices: DeviceModel,
+}
+
+/// Allocates the unallocated resource claims, each on a random node that has devices for it.
+#[derive(Clone)]
+pub(crate) struct AllocateClaims {
+    /// This is empty for all namespaces.
+    pub namespace: String,
+    pub place: Place,
 }
 
 /// Chooses some of the nodes of a group, oldest first.

@@ -36,6 +36,8 @@ pub(crate) enum OwnerOrigin {
 pub(crate) struct Listing {
     /// The schedulers that run. A pod of any other cannot be scheduled again.
     pub schedulers: Vec<String>,
+    /// Whether the cluster's devices are known, so that pods with resource claims can be replaced.
+    pub knows_devices: bool,
     pub kept_claims: KeptClaims,
 }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::devices::{CLAIM_ENTRY, claim_template};
 use super::owner::ControllerKind;
 use super::owner_object::OwnerObject;
 use super::pod_base::PodBase;
@@ -22,6 +23,7 @@ use crate::base::{OwnerId, Seed, Span};
 use crate::distribution::Sampler;
 use crate::input::{Document, Faults, Place, Written};
 use crate::k8s::api::WorkloadSpec;
+use crate::k8s::merge::append;
 use crate::k8s::names::{self, DEFAULT_NAMESPACE, TEMPLATE_HASH};
 use crate::k8s::{LabelSelector, Labels, Naming, Object, PodInstance, PodTemplate};
 use crate::scenario::footprint::MemoryWatch;
@@ -66,6 +68,7 @@ pub(super) struct PlannedPods {
     pub factory: Arc<PodFactory>,
     /// The ReplicaSets or StatefulSets to create before the pods.
     pub owner_objects: Vec<Arc<Object>>,
+    pub claim_templates: Vec<Arc<Object>>,
     /// A template of each kind of pod.
     pub samples: Vec<Arc<PodTemplate>>,
 }
@@ -115,7 +118,8 @@ impl Revision {
     pub fn plan(&self, group_names: &[String], faults: &mut Faults) -> Option<PlannedPods> {
         let Self { spec, place, .. } = self;
         let deployments = self.deployment_count(faults)?;
-        let kinds = self.kinds(faults);
+        let mut kinds = self.kinds(faults);
+        let claim_templates = self.add_claims(&mut kinds, faults);
         let mut templates = Vec::new();
         let mut owner_objects = Vec::new();
         let mut memory_watch = MemoryWatch::for_items(deployments as usize, "deployments");
@@ -160,6 +164,7 @@ impl Revision {
         Some(PlannedPods {
             factory,
             owner_objects,
+            claim_templates,
             samples,
         })
     }
@@ -189,6 +194,7 @@ impl Revision {
             weight: None,
             other_settings: Vec::new(),
             requests: spec.requests.clone(),
+            claims: Default::default(),
             labels: spec.labels.clone(),
             priority: spec.priority,
             node_selector: spec.node_selector.clone(),
@@ -219,6 +225,29 @@ impl Revision {
             kinds.push(kind);
         }
         kinds
+    }
+
+    /// Makes each kind name the ResourceClaimTemplate for its `claims`, and returns those templates.
+    fn add_claims(&self, kinds: &mut [PodKind], faults: &mut Faults) -> Vec<Arc<Object>> {
+        let Self { spec, place, .. } = self;
+        let mut templates = Vec::new();
+        for (index, kind) in kinds.iter_mut().enumerate() {
+            let mut name = format!("{}.{CLAIM_ENTRY}", spec.name);
+            let mut claims = (&spec.claims, place.key("claims"));
+            if let Some(own) = spec.mix.get(index).filter(|own| !own.claims.is_empty()) {
+                name += &format!("-{index}");
+                claims = (&own.claims, place.key("mix").index(index).key("claims"));
+            }
+            let (claims, place) = claims;
+            if claims.is_empty() {
+                continue;
+            }
+            let template = claim_template(&claims.0, self.namespace(), &name, &place);
+            templates.extend(faults.ok_or_record(template));
+            let entry = json!({"name": CLAIM_ENTRY, "resourceClaimTemplateName": name});
+            append(&mut kind.manifest["spec"]["resourceClaims"], entry);
+        }
+        templates
     }
 
     /// Returns the base manifest with the settings that no kind can override.

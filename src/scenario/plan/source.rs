@@ -69,15 +69,15 @@ impl From<PodInstance> for NewPod {
 /// A node that is about to be created.
 pub(crate) struct NewNode {
     pub instance: NodeInstance,
-    /// The node's CSINode, if any, to create just after the node.
-    pub csi_node: Option<Arc<Object>>,
+    /// The node's CSINode and its ResourceSlices, to create just after the node.
+    pub objects: Vec<Arc<Object>>,
 }
 
 impl From<NodeInstance> for NewNode {
     fn from(instance: NodeInstance) -> Self {
         Self {
             instance,
-            csi_node: None,
+            objects: Vec::new(),
         }
     }
 }

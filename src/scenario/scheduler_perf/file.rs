@@ -144,7 +144,7 @@ fields! {
         duration_param: Option<String>,
     }
 
-    /// The fields of `createAny` and of `updateAny`.
+    /// The fields of `createAny`, `updateAny` and `createResourceClaims`.
     struct AnyOp {
         template_path: String,
         template_params: Params,
@@ -154,6 +154,19 @@ fields! {
         update_per_second: u32,
         #[serde(rename = "subresources")]
         _subresources: Vec<String>,
+    }
+
+    struct CreateResourceDriver {
+        driver_name: String,
+        nodes: String,
+        max_claims_per_node: u64,
+        max_claims_per_node_param: Option<String>,
+        #[serde(rename = "structuredParameters")]
+        _structured_parameters: bool,
+    }
+
+    struct AllocResourceClaims {
+        namespace: String,
     }
 
     struct StartCollecting {

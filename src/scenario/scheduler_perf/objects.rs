@@ -167,12 +167,12 @@ pub(super) fn node_maker(
         let template = make_template(draw)?;
         let name = naming(&template.node.metadata, op, &template.place)?.name(draw.ordinal);
         let mut labels = template.node.metadata.labels.clone();
-        let mut csi_node = None;
+        let mut objects = Vec::new();
         if let Some(strategies) = &strategies {
             labels.insert(HOSTNAME.to_owned(), name.clone());
             // Only the first strategy that the op has applies.
             if let Some(strategy) = &strategies.node_allocatable_strategy {
-                csi_node = Some(make_csi_node(&name, strategy, &template.place)?);
+                objects.push(make_csi_node(&name, strategy, &template.place)?);
             } else {
                 apply_label_strategy(strategies, draw, &mut labels);
             }
@@ -182,7 +182,7 @@ pub(super) fn node_maker(
             name,
             labels,
         };
-        Ok(NewNode { instance, csi_node })
+        Ok(NewNode { instance, objects })
     });
     Ok((sample, make))
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::base::{GroupId, Moment, NodeId, PodId, WindowId};
-use crate::k8s::{NodeInstance, Object, PodInstance};
+use crate::k8s::{ClaimChange, NodeInstance, Object, PodInstance};
 
 /// Something for the target to do. The target answers each order with
 /// [`Script::acknowledge`](super::Script::acknowledge).
@@ -80,6 +80,13 @@ pub(crate) enum Action {
     /// Gives an existing object the status that it has here.
     PatchStatus(Arc<Object>),
     DeleteObject(Arc<Object>),
+    /// Creates the resource claims that a pod has templates for, and names them in its status.
+    CreateClaims {
+        #[cfg_attr(not(feature = "live"), expect(dead_code))]
+        pod: PodId,
+        claims: Vec<Arc<Object>>,
+    },
+    ChangeClaim(Box<ClaimChange>),
     OpenWindow(WindowId),
     /// Reports [`Event::Measured`](crate::base::Event::Measured) for each of these pending pods.
     Measure {

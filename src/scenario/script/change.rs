@@ -4,7 +4,9 @@
 use std::sync::Arc;
 
 use crate::base::{EndCause, GroupId, NodeId, PodId};
+use crate::k8s::api::DeviceClass;
 use crate::k8s::{NodeInstance, PodInstance};
+use crate::scheduler::DeviceCount;
 
 pub(crate) enum Change {
     /// A node was created or patched.
@@ -22,6 +24,11 @@ pub(crate) enum Change {
         node: NodeId,
         old: PodInstance,
         new: PodInstance,
+    },
+    /// A class has this many more devices, and this many more of them are in use.
+    DevicesCounted {
+        class: Arc<DeviceClass>,
+        count: DeviceCount,
     },
     PodEnded(EndedPod),
 }

@@ -27,6 +27,7 @@ use std::sync::Arc;
 pub(crate) use action::{Action, Order, Origin, Wake};
 pub(crate) use change::{Change, EndedPod};
 pub(crate) use owner_report::OwnerReport;
+pub(crate) use world::DeviceStore;
 
 use self::controllers::{Context, Controller};
 use self::outbox::Outbox;
@@ -41,7 +42,7 @@ use crate::base::{
 use crate::host::memory::{Bound, MemoryGuard};
 #[cfg(feature = "live")]
 use crate::k8s::PodTemplate;
-use crate::k8s::{NodeInstance, PodInstance};
+use crate::k8s::{NodeInstance, Object, ObjectChange, PodInstance};
 
 /// One run of a plan, with one seed.
 pub(crate) struct Script<'a> {
@@ -64,7 +65,7 @@ impl<'a> Script<'a> {
         let workload = &plan.workload;
         Self {
             workload,
-            world: World::new(workload, seed),
+            world: World::new(workload, plan.config.release, seed),
             cluster_controllers: controllers::of_cluster(workload),
             sequencer: Sequencer::new(workload, quiet_period),
             failure: None,
@@ -129,6 +130,17 @@ impl<'a> Script<'a> {
         self.sequencer.observe(now, event, &mut self.world);
         // The world comes last, so that controllers can still look up a pod that was deleted.
         self.world.observe(now, event);
+    }
+
+    /// Takes a resource claim as the API server has it now, or had it last.
+    pub fn observe_claim(&mut self, claim: &Object, change: ObjectChange) {
+        self.world
+            .devices
+            .observe(claim, change, &mut self.world.changes);
+    }
+
+    pub fn devices(&self) -> &DeviceStore {
+        &self.world.devices
     }
 
     /// Records that the scheduler is still at work, although no event shows it, so that waits do
@@ -198,6 +210,12 @@ impl<'a> Script<'a> {
                  default; create a default class in an earlier step"
             );
             warnings.raise(WarningCode::NoStorageClass, message);
+        }
+        let mut pending = self.pods().filter(|(.., node)| node.is_none());
+        if let Some(missing) = pending.find_map(|(_, pod, _)| self.devices().missing_for(pod)) {
+            let message =
+                format!("pods were never tried, because the {missing} does not exist; create it");
+            warnings.raise(WarningCode::NoResourceClaim, message);
         }
         warnings
     }

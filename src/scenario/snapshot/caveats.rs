@@ -26,13 +26,15 @@ impl Caveat {
             ),
             Self::NotMoved => (
                 WarningCode::PodNotMoved,
-                "have resource claims or a scheduler that is not among `schedulers`; they are \
-                 never moved or copied, and go if their node does",
+                "have a scheduler that is not among `schedulers`, or resource claims while the \
+                 dump lacks deviceclasses, resourceslices or resourceclaims; they are never moved \
+                 or copied, and go if their node does",
             ),
             Self::NotScheduled => (
                 WarningCode::PodNotScheduled,
-                "are pending with resource claims or a scheduler that is not among `schedulers`, \
-                 and were passed over",
+                "are pending with a scheduler that is not among `schedulers`, or with resource \
+                 claims while the dump lacks deviceclasses, resourceslices or resourceclaims, and \
+                 were passed over",
             ),
             Self::DumpLacksClaims => (
                 WarningCode::DumpLacksClaims,

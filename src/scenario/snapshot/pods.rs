@@ -32,6 +32,12 @@ pub(crate) struct Settings<'a> {
 }
 
 impl Settings<'_> {
+    /// Whether the dump has all that is needed to give pods with resource claims new devices.
+    pub fn knows_devices(&self) -> bool {
+        let needed = ["DeviceClass", "ResourceSlice", "ResourceClaim"];
+        needed.into_iter().all(|kind| self.has_object_of_kind(kind))
+    }
+
     fn has_object_of_kind(&self, kind: &str) -> bool {
         self.objects.iter().any(|object| object.key.kind == kind)
     }
@@ -155,7 +161,9 @@ fn partition_pods(
     scale: &mut Scale,
     caveats: &mut Caveats,
 ) -> PartitionedPods {
-    let is_movable = can_reschedule(template, settings.schedulers);
+    // Looking through the objects takes time, so it is done only for a pod with claims.
+    let knows_devices = template.pod.spec.resource_claims.is_empty() || settings.knows_devices();
+    let is_movable = can_reschedule(template, settings.schedulers, knows_devices);
     let is_terminating = template.pod.metadata.deletion_timestamp.is_some();
     let is_daemon = template.is_daemon_or_static();
     let keeps_placements = settings.placements == Placements::Keep;

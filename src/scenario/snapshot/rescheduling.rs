@@ -32,10 +32,15 @@ impl KeptClaims {
 }
 
 /// Returns whether a run could place this pod again: it names one of `schedulers`, and it has no
-/// resource claims, which are not simulated.
-pub(crate) fn can_reschedule(template: &PodTemplate, schedulers: &[String]) -> bool {
+/// resource claims unless the cluster's devices are known.
+pub(crate) fn can_reschedule(
+    template: &PodTemplate,
+    schedulers: &[String],
+    knows_devices: bool,
+) -> bool {
     let spec = &template.pod.spec;
-    spec.resource_claims.is_empty() && schedulers.iter().any(|name| name == spec.scheduler_name())
+    (knows_devices || spec.resource_claims.is_empty())
+        && schedulers.iter().any(|name| name == spec.scheduler_name())
 }
 
 /// Returns the template without its node and its status, as it was before its pods were scheduled.

@@ -23,6 +23,7 @@ macro_rules! grammar {
 }
 
 mod create;
+mod devices;
 mod disruptions;
 mod nodes;
 mod pacing;
@@ -38,6 +39,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 pub(crate) use create::*;
+pub(crate) use devices::*;
 pub(crate) use disruptions::*;
 pub(crate) use nodes::*;
 pub use pacing::Wait;

@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::ArrivalSpec;
-use crate::input::{ShortOrLong, Written};
+use super::{ArrivalSpec, DevicesSpec};
+use crate::input::{OneOrMany, ShortOrLong, Written};
 use crate::k8s::{Labels, Quantity};
 
 /// A number of topology domains (regions or zones), or a list of their names.
@@ -25,6 +25,9 @@ grammar! {
         labels: Labels,
         /// Each taint is `key=value:Effect`, or a map with those fields.
         taints: Vec<TaintSpec>,
+        /// Devices for dynamic resource allocation: those of one driver, or a list for several.
+        #[serde(skip_serializing_if = "OneOrMany::is_empty")]
+        devices: OneOrMany<DevicesSpec>,
         /// Cordon the nodes.
         unschedulable: bool,
         /// How many regions, or their names. Zones are dealt out to them in turn.
@@ -54,5 +57,7 @@ grammar! {
         capacity: IndexMap<String, Written<Quantity>>,
         labels: Labels,
         taints: Vec<TaintSpec>,
+        #[serde(skip_serializing_if = "OneOrMany::is_empty")]
+        devices: OneOrMany<DevicesSpec>,
     }
 }

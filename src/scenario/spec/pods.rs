@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{ArrivalSpec, TaintSpec, Wait};
+use super::{ArrivalSpec, ClaimSpec, TaintSpec, Wait};
 use crate::base::Span;
 use crate::distribution::DistributionSpec;
 use crate::input::{OneOrMany, Written};
@@ -27,6 +27,9 @@ grammar! {
         namespace: Option<String>,
         /// The first container's requests. Each is a constant or a distribution.
         requests: Requests,
+        /// Devices that each pod claims by dynamic resource allocation: of one class, or a list.
+        #[serde(skip_serializing_if = "OneOrMany::is_empty")]
+        claims: OneOrMany<ClaimSpec>,
         labels: Labels,
         priority: Option<i32>,
         preemption_policy: Option<PreemptionPolicy>,
@@ -73,6 +76,9 @@ grammar! {
         other_settings: Vec<String>,
         weight: Option<f64>,
         requests: Requests,
+        /// These replace the group's claims.
+        #[serde(skip_serializing_if = "OneOrMany::is_empty")]
+        claims: OneOrMany<ClaimSpec>,
         labels: Labels,
         priority: Option<i32>,
         node_selector: Labels,

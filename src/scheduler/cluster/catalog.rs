@@ -58,6 +58,10 @@ impl Catalog {
         }
     }
 
+    pub fn get(&self, key: &ObjectKey) -> Option<&Arc<Object>> {
+        self.objects.get(key)
+    }
+
     pub fn version(&self) -> u64 {
         self.version
     }

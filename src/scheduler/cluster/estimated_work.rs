@@ -1,11 +1,11 @@
 //! Estimates of the work that kube-scheduler does in one attempt and that the simulation avoids
 //! through its indices. Plugins record it here, and the cost model converts it into simulated time.
 
-use crate::base::WorkCounts;
+use crate::base::{DeviceWork, WorkCounts};
 
 /// The estimates of one attempt. The first five fields are the `estimated_` fields of the same
 /// names in [`WorkCounts`].
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub(crate) struct EstimatedWork {
     pub nodes_walked: usize,
     pub domains: usize,
@@ -19,6 +19,8 @@ pub(crate) struct EstimatedWork {
     pub claims: u32,
     /// The mean number of in-tree volumes that are translated to CSI for each filtered node.
     pub translations: f32,
+    /// This is boxed, so that attempts without devices have little to clear.
+    pub devices: Option<Box<DeviceWork>>,
 }
 
 impl EstimatedWork {
@@ -38,6 +40,9 @@ impl EstimatedWork {
         work.estimated_terms_matched += self.terms_matched as u64;
         work.estimated_rule_scores += work.nodes_scored * u64::from(self.score_rules);
         work.estimated_claim_checks += work.nodes_filtered * u64::from(self.claims);
+        if let Some(devices) = self.devices {
+            devices.add_to(work);
+        }
         if self.translations > 0.0 {
             work.estimated_volumes_translated +=
                 (work.nodes_filtered as f32 * self.translations) as u64;

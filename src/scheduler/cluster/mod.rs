@@ -92,6 +92,7 @@ pub(crate) struct Cluster {
     nominated_pods: FxHashMap<NodeId, Vec<Pod>>,
     pod_index: RefCell<pod_index::PodIndex>,
     uses_caches: bool,
+    has_device_classes: bool,
     /// The work that kube-scheduler would have done in the current attempt.
     estimated_work: RefCell<EstimatedWork>,
     pub totals: totals::PodTotals,
@@ -222,6 +223,7 @@ impl Cluster {
         NodeSummary {
             triggers: Triggers::CORDONED_NODES.when(specs().any(|spec| spec.unschedulable))
                 | Triggers::TAINTED_NODES.when(taints().next().is_some())
+                | Triggers::DEVICE_CLASSES.when(self.has_device_classes)
                 | Triggers::NODE_IMAGES.when(self.images.version > 0),
             any_blocking_taint: taints().any(|taint| taint.blocks_scheduling()),
             any_soft_taint: taints().any(|taint| taint.effect == TaintEffect::PreferNoSchedule),
@@ -389,6 +391,11 @@ impl Cluster {
             // A namespace's labels decide which pods a namespace selector counts.
             self.pod_index.get_mut().forget_derived();
             self.namespaces.observe(object, change);
+        }
+        if matches!(object.body, Body::DeviceClass(_)) {
+            // A class that answers to an extended resource changes which nodes have room for it.
+            self.has_device_classes = true;
+            self.invalidate_slots();
         }
         for observer in self.observers.all() {
             observer.object_changed(object, change);

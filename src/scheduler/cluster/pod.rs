@@ -126,6 +126,7 @@ impl PodSpec {
         Self {
             triggers: Triggers::ALWAYS
                 | Triggers::SCHEDULING_GATES.when(!spec.scheduling_gates.is_empty())
+                | Triggers::RESOURCE_CLAIMS.when(!spec.resource_claims.is_empty())
                 | Triggers::VOLUMES.when(!spec.volumes.is_empty())
                 | Triggers::HOST_PORTS.when(!host_ports.is_empty())
                 | Triggers::NODE_AFFINITY.when(picks_nodes)

@@ -25,6 +25,10 @@ bitflags::bitflags! {
         const NODE_IMAGES = 1 << 8;
         /// The pod has scheduling gates.
         const SCHEDULING_GATES = 1 << 9;
+        /// The pod has resource claims.
+        const RESOURCE_CLAIMS = 1 << 10;
+        /// There has been a DeviceClass.
+        const DEVICE_CLASSES = 1 << 11;
     }
 }
 

@@ -159,14 +159,16 @@ pub(super) fn draw(blocks: &[Block], random: &mut Xoshiro256PlusPlus) -> Option<
 
 /// Returns the `count` nodes from `start` on, wrapping round.
 pub(super) fn wrapped_range(nodes: usize, start: usize, count: usize) -> NodeSet {
-    if count == nodes {
-        NodeSet::all(nodes)
-    } else {
-        NodeSet::of(
-            nodes,
-            (start..start + count).map(|index| Slot::new(index % nodes)),
-        )
+    let mut range = NodeSet::none(nodes);
+    let end = start + count;
+    for (mut from, to) in [(start, end.min(nodes)), (0, end.saturating_sub(nodes))] {
+        while from < to {
+            let length = (BLOCK - from % BLOCK).min(to - from);
+            *range.word_mut(from / BLOCK) |= u64::MAX >> (BLOCK - length) << (from % BLOCK);
+            from += length;
+        }
     }
+    range
 }
 
 #[cfg(test)]

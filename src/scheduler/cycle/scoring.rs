@@ -46,6 +46,7 @@ pub(super) fn run_plugins<'p>(
         }
         match plugin.pre_score(context, feasible.blocks) {
             PreScore::Skip | PreScore::Same(_) => {}
+            PreScore::Fail(error) => return Err(score_error(plugin.name(), &error)),
             PreScore::Run(Some(plugin_class)) if !feasible.without_pods => {
                 class = class
                     .then(Fingerprint::of_number(scorer.plugin))
@@ -100,6 +101,7 @@ pub(super) fn trace_plugins(
         match plugin.pre_score(context, feasible.blocks) {
             PreScore::Skip if scorer.has_pre_score => continue,
             PreScore::Skip => {}
+            PreScore::Fail(error) => return Err(score_error(plugin.name(), &error)),
             PreScore::Same(score) => same_for_all = score * scorer.weight,
             PreScore::Run(_) => {
                 plugin.add_scores(context, feasible.without_pods, scorer.weight, totals)
@@ -119,8 +121,11 @@ fn check_runs_without_pre_score(plugin: &dyn DynPlugin) -> Result<(), Reason> {
     let Some(error) = plugin.error_without_pre_score() else {
         return Ok(());
     };
-    let name = plugin.name();
-    Err(format!("running Score plugins: plugin \"{name}\" failed with: {error}").into())
+    Err(score_error(plugin.name(), error))
+}
+
+fn score_error(plugin: &str, error: &str) -> Reason {
+    format!("running Score plugins: plugin \"{plugin}\" failed with: {error}").into()
 }
 
 /// Writes the best nodes to `best`, once the extenders' scores are added to the totals. Those

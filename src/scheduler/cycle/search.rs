@@ -57,6 +57,9 @@ impl Cycle<'_> {
             if !first_choice_failed {
                 self.shared.feasible.push(Block::of(slot));
                 search.feasible = 1;
+                if filters.has_reviewers {
+                    self.review_search(filters, &NodeSet::of(nodes, [slot]))?;
+                }
                 // Upstream only logs an extender's error here, and goes on to the other nodes.
                 if self.filter_by_extenders(&mut search).is_ok() && !self.shared.feasible.is_empty()
                 {
@@ -105,16 +108,40 @@ impl Cycle<'_> {
         let processed =
             scan.visited - usize::from(scan.stopped_early) + usize::from(counts_first_choice);
         self.shared.next_start = wrap(start + processed, nodes);
-        self.filter_by_extenders(&mut search)?;
-        if self.shared.feasible.is_empty() || self.trace.is_some() {
+        let examined = || {
             let mut examined = visited();
             if let Some(slot) = first_choice {
                 examined.insert(slot);
             }
-            search.diagnosis = Diagnosis::of(filters, examined);
+            examined
+        };
+        if filters.has_reviewers {
+            self.review_search(filters, &examined())?;
+        }
+        self.filter_by_extenders(&mut search)?;
+        if self.shared.feasible.is_empty() || self.trace.is_some() {
+            search.diagnosis = Diagnosis::of(filters, examined());
             search.diagnosis.add_refusals(&search.refusals, nodes);
         }
         Ok(search)
+    }
+
+    /// Tells the filters which nodes were visited. That is where a filter's error comes to light.
+    #[inline(never)]
+    fn review_search(&mut self, filters: &Filters<'_>, visited: &NodeSet) -> Result<(), Reason> {
+        for index in filters.steps.reviewers.plugins() {
+            let plugin = &filters.plugins[index];
+            if let Err(error) = plugin.review_search(self.context, visited) {
+                return Err(format!("running \"{}\" filter plugin: {error}", plugin.name()).into());
+            }
+            if let Some(trace) = &mut self.trace {
+                for slot in visited.slots() {
+                    let note = plugin.note(self.context, self.context.node(slot));
+                    trace.notes.extend(note.map(|note| (slot, note)));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Narrows the feasible nodes to those that the extenders keep.

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::base::Reason;
 use crate::scheduler::cluster::Slot;
+use crate::scheduler::framework::NodeNote;
 
 /// Everything behind one decision. Keeping it costs far more than the decision, so it is kept only
 /// on request.
@@ -14,6 +15,7 @@ pub(crate) struct Trace {
     pub visits_all: bool,
     pub feasible: Vec<Slot>,
     pub rejections: Vec<TracedRejection>,
+    pub notes: FxHashMap<Slot, NodeNote>,
     /// The weighted scores of each plugin. It is empty with fewer than two feasible nodes.
     pub scores: Vec<(&'static str, FxHashMap<Slot, i64>)>,
     pub totals: FxHashMap<Slot, i64>,

@@ -24,6 +24,8 @@ pub(crate) struct Filters<'a> {
     pub steps: &'a Steps,
     /// The indices of the plugins that have work to do for this pod, in order.
     pub active: SmallVec<[usize; 8]>,
+    /// Some of those have to be told which nodes the search has visited.
+    pub has_reviewers: bool,
     caches: &'a mut TrialCaches,
     /// The node that the pod is nominated to. Trials of that node are not cached, because this pod
     /// ignores its own nomination, whereas other pods of its class have to count it.
@@ -66,6 +68,7 @@ impl<'a> Filters<'a> {
             plugins: &mut profile.plugins,
             steps: &profile.steps,
             active: SmallVec::new(),
+            has_reviewers: false,
             caches: &mut profile.trial_caches,
             nominated,
             allowed_nodes: None,
@@ -76,6 +79,7 @@ impl<'a> Filters<'a> {
             filters.plugins[plugin].forget_attempt();
         }
         profile.with_state = with_state;
+        filters.has_reviewers = with_state.intersects(profile.steps.reviewers);
         for step in &profile.steps.filter {
             if with_state.contains(step.plugin) {
                 filters.active.push(step.plugin);

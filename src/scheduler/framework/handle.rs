@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::ExtensionPoint;
+use super::{ApiClient, ExtensionPoint};
 use crate::base::Error;
 use crate::k8s::Release;
 use crate::scheduler::cluster::{Cluster, ClusterObserver, ResourceTable};
@@ -21,6 +21,7 @@ pub(crate) struct Handle<'a> {
     pub points: Vec<ExtensionPoint>,
     pub extenders: &'a [ExtenderConfig],
     pub violation: &'a ContractViolation,
+    pub client: &'a ApiClient,
     /// The cluster, which has no nodes yet.
     pub cluster: &'a mut Cluster,
 }

@@ -22,6 +22,7 @@
 //! | `trial_cache` | The outcomes of trials |
 //! | `columns` | The numbers that a plugin reads from the node |
 
+mod api_client;
 mod args;
 mod cache;
 mod cluster_event;
@@ -45,6 +46,7 @@ mod status;
 mod steps;
 mod trial_cache;
 
+pub(crate) use api_client::ApiClient;
 pub(crate) use args::{NoArgs, PluginArgs};
 pub(crate) use cache::{ClassCache, StaleNodes};
 pub(crate) use cluster_event::ClusterEvent;
@@ -65,7 +67,7 @@ pub(crate) use score_block::{ColumnBlock, ScoreBlock, floor_to_i32};
 pub(crate) use score_sums::{CachedScoreSums, ScoreSums, Scorer};
 pub(crate) use scores::{MAX_NODE_SCORE, Prefer, Scores};
 pub(crate) use status::{
-    EnoughCandidates, FilterResult, ObjectWrite, Permit, PluginRejection, PostFilter, PreBind,
-    PreFilter, PreScore, Rejection, Reuse,
+    EnoughCandidates, FilterResult, NodeNote, ObjectWrite, Permit, PluginRejection, PostFilter,
+    PreBind, PreFilter, PreScore, Rejection, Reuse,
 };
 pub(crate) use steps::{Step, Steps};

@@ -6,12 +6,14 @@
 //! kube-scheduler.
 
 use super::{
-    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, Permit, PluginArgs,
+    ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, NodeNote, Permit, PluginArgs,
     PostFilter, PreBind, PreFilter, PreScore, Reuse, Scores,
 };
 use crate::base::{Fingerprint, Reason};
 use crate::k8s::Release;
-use crate::scheduler::cluster::{Block, CandidateMask, NodeState, Pod, PodDelta, Slot, Triggers};
+use crate::scheduler::cluster::{
+    Block, CandidateMask, NodeSet, NodeState, Pod, PodDelta, Slot, Triggers,
+};
 
 /// A scheduler plugin, written for one pod and one node at a time. Batching and caching are the
 /// framework's job.
@@ -44,6 +46,8 @@ pub(crate) trait Plugin: 'static {
     /// Whether `requeues` can be true of [`ClusterEvent::PodAssigned`]. Binds are frequent, so only
     /// the plugins that set this are asked about them.
     const WATCHES_BINDS: bool = false;
+    /// Whether `review_search` and `note` do anything.
+    const REVIEWS_SEARCH: bool = false;
 
     /// The plugin's entry in a profile's `pluginConfig`.
     type Args: PluginArgs;
@@ -143,6 +147,27 @@ pub(crate) trait Plugin: 'static {
         Self::REASONS[bit].into()
     }
 
+    /// Runs after the search for feasible nodes. The filter may have been asked about more nodes
+    /// than upstream's scan has `visited`, so this is where it counts its work and reports an error.
+    fn review_search(
+        &self,
+        _state: &Self::PreFilterState,
+        _context: CycleContext<'_>,
+        _visited: &NodeSet,
+    ) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Returns what a trace is to say of a visited node, beyond whether it passed.
+    fn note(
+        &self,
+        _state: &Self::PreFilterState,
+        _context: CycleContext<'_>,
+        _node: &NodeState,
+    ) -> Option<NodeNote> {
+        None
+    }
+
     /// Runs when no node is feasible, whatever the triggers. There is a `state` if `pre_filter`
     /// made one in this attempt.
     fn post_filter(
@@ -205,6 +230,11 @@ pub(crate) trait Plugin: 'static {
     /// Decides whether the pod's bind may begin. The pod does not count on the node yet.
     fn permit(&self, _context: CycleContext<'_>, _node: &NodeState) -> Permit {
         Permit::Allow(Vec::new())
+    }
+
+    /// Returns how many calls to the API server pass before `pre_bind` takes effect.
+    fn pre_bind_calls(&self, _reservation: &Self::Reservation) -> u32 {
+        0
     }
 
     /// Does what has to precede the bind of a pod with a reservation.

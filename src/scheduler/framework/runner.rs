@@ -17,8 +17,9 @@ use rustc_hash::FxHashMap;
 use super::filter_results::RESULT_BYTES_PER_NODE;
 use super::score_block::ScoreBlock;
 use super::{
-    ClassCache, ClusterEvent, CycleContext, ExtensionPoint, FilterResult, FilterResults, Permit,
-    Plugin, PostFilter, PreBind, PreFilter, PreScore, RejectedNodes, Rejection, Reuse, Scores,
+    ClassCache, ClusterEvent, CycleContext, ExtensionPoint, FilterResult, FilterResults, NodeNote,
+    Permit, Plugin, PostFilter, PreBind, PreFilter, PreScore, RejectedNodes, Rejection, Reuse,
+    Scores,
 };
 use crate::base::{Fingerprint, PodId, Reason};
 use crate::scheduler::cluster::{
@@ -32,6 +33,7 @@ pub(crate) trait DynPlugin {
     fn works_without_pre_filter(&self) -> bool;
     fn error_without_pre_score(&self) -> Option<&'static str>;
     fn watches_binds(&self) -> bool;
+    fn reviews_search(&self) -> bool;
     fn triggers(&self) -> Triggers;
     fn pre_enqueue(&self, pod: &Pod) -> Result<(), Reason>;
     fn sign(&self, pod: &Pod) -> Option<Fingerprint>;
@@ -59,6 +61,8 @@ pub(crate) trait DynPlugin {
         delta: PodDelta,
     );
     fn filter_in_trial(&self, context: CycleContext<'_>, node: &NodeState) -> FilterResult;
+    fn review_search(&self, context: CycleContext<'_>, visited: &NodeSet) -> Result<(), String>;
+    fn note(&self, context: CycleContext<'_>, node: &NodeState) -> Option<NodeNote>;
     fn post_filter(&self, context: CycleContext<'_>) -> Option<PostFilter>;
     /// Runs the PreScore step. `Run` holds the pod's class if the plugin's scores can be cached and
     /// need no normalising.
@@ -80,6 +84,7 @@ pub(crate) trait DynPlugin {
     /// Runs the Reserve step, and returns whether the plugin now holds a reservation for the pod.
     fn reserve(&mut self, context: CycleContext<'_>, node: &NodeState) -> bool;
     fn permit(&self, context: CycleContext<'_>, node: &NodeState) -> Permit;
+    fn pre_bind_calls(&self, pod: PodId) -> u32;
     fn pre_bind(&mut self, pod: PodId) -> PreBind;
     fn unreserve(&mut self, pod: PodId);
     /// Drops the reservation of a pod that has been bound.
@@ -135,6 +140,10 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
 
     fn watches_binds(&self) -> bool {
         P::WATCHES_BINDS
+    }
+
+    fn reviews_search(&self) -> bool {
+        P::REVIEWS_SEARCH
     }
 
     fn triggers(&self) -> Triggers {
@@ -250,6 +259,18 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
             .map_or(Ok(()), |state| self.plugin.filter(state, context, node))
     }
 
+    fn review_search(&self, context: CycleContext<'_>, visited: &NodeSet) -> Result<(), String> {
+        let state = self.pre_filter_state.as_ref();
+        state.map_or(Ok(()), |state| {
+            self.plugin.review_search(state, context, visited)
+        })
+    }
+
+    fn note(&self, context: CycleContext<'_>, node: &NodeState) -> Option<NodeNote> {
+        self.plugin
+            .note(self.pre_filter_state.as_ref()?, context, node)
+    }
+
     fn post_filter(&self, context: CycleContext<'_>) -> Option<PostFilter> {
         self.plugin
             .post_filter(self.pre_filter_state.as_ref(), context)
@@ -263,6 +284,7 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
         self.pre_score_state = match self.plugin.pre_score(context, feasible) {
             PreScore::Skip => return PreScore::Skip,
             PreScore::Same(score) => return PreScore::Same(score),
+            PreScore::Fail(error) => return PreScore::Fail(error),
             PreScore::Run(state) => Some(state),
         };
         let class = self.plugin.score_reuse(context.pod).class();
@@ -327,6 +349,11 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
 
     fn permit(&self, context: CycleContext<'_>, node: &NodeState) -> Permit {
         self.plugin.permit(context, node)
+    }
+
+    fn pre_bind_calls(&self, pod: PodId) -> u32 {
+        let reservation = self.reservations.get(&pod);
+        reservation.map_or(0, |reservation| self.plugin.pre_bind_calls(reservation))
     }
 
     fn pre_bind(&mut self, pod: PodId) -> PreBind {

@@ -1,5 +1,7 @@
 //! The answers that plugins give at the extension points.
 
+use std::collections::BTreeMap;
+
 use crate::base::{Fingerprint, PodId, Reason, Span};
 use crate::k8s::Object;
 
@@ -38,6 +40,16 @@ pub(crate) enum PreScore<S> {
     Same(i32),
     /// The nodes are to be scored, with this state.
     Run(S),
+    /// Scoring ends the attempt with this error.
+    Fail(String),
+}
+
+/// What a plugin adds to a trace about one node that it has filtered.
+pub(crate) enum NodeNote {
+    /// The devices that the pod would have there, by claim.
+    Devices(BTreeMap<String, Vec<String>>),
+    /// What lies behind the reason for the node's rejection.
+    Cause(String),
 }
 
 /// What a plugin's Permit step decided.
@@ -115,6 +127,8 @@ pub(crate) struct PreBind {
     pub time: Span,
     /// The objects that were written to the API server, by the step or in answer to it.
     pub writes: Vec<ObjectWrite>,
+    /// Why the step failed, if it did.
+    pub error: Option<String>,
 }
 
 pub(crate) struct ObjectWrite {

@@ -27,6 +27,8 @@ pub(crate) struct Steps {
     /// The name of a filter that fails with an error upstream, because the PreFilter step that it
     /// needs is disabled.
     pub broken_filter: Option<&'static str>,
+    /// The filters that have to be told which nodes the search has visited.
+    pub reviewers: PluginSet,
     pub post_filter: Vec<Step>,
     pub score: Vec<Scorer>,
     pub reserve: Vec<Step>,
@@ -53,8 +55,12 @@ impl Steps {
         let mut pre_filter = steps_at(ExtensionPoint::PreFilter);
         let enabled_pre_filters = pre_filter.len();
         let mut broken_filter = None;
+        let mut reviewers = PluginSet::default();
         for step in &filter {
             let plugin = &plugins[step.plugin];
+            if plugin.reviews_search() {
+                reviewers.add(PluginSet::of(step.plugin));
+            }
             if enabled.runs(plugin.name(), ExtensionPoint::PreFilter) {
                 continue;
             }
@@ -99,6 +105,7 @@ impl Steps {
             enabled_pre_filters,
             filter,
             broken_filter,
+            reviewers,
             post_filter: steps_at(ExtensionPoint::PostFilter),
             score,
             reserve: steps_at(ExtensionPoint::Reserve),

@@ -14,6 +14,7 @@ use crate::scheduler::framework::{
     ColumnBlock, ColumnSpec, Columns, CycleContext, ExtensionPoint, Handle, MAX_NODE_SCORE, Plugin,
     PluginArgs, PreScore, Reuse, ScoreBlock, Scores, exact_f64, floor_to_i32,
 };
+use crate::scheduler::plugins::dynamic_resources::BackedResources;
 use crate::scheduler::plugins::signatures;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -51,6 +52,7 @@ pub(super) struct BalancedAllocation {
     resources: Vec<ResourceId>,
     /// The score is for how the pod changes the balance, and not for the balance itself.
     scores_difference: bool,
+    backed: BackedResources,
     columns: Columns,
 }
 
@@ -109,11 +111,15 @@ impl BalancedAllocation {
     fn balance(&self, pod: &Pod, node: &NodeState, added: &Amounts) -> i32 {
         let share = |resource: &ResourceId| {
             let request = pod.demand.held.get(*resource);
-            let allocatable = node.allocatable.get(*resource);
-            let used = node
-                .requested
-                .get(*resource)
-                .wrapping_add(added.get(*resource));
+            let mut allocatable = node.allocatable.get(*resource);
+            let mut requested = node.requested.get(*resource);
+            if allocatable == 0
+                && let Some(devices) = self.backed.devices_for(*resource, node)
+            {
+                allocatable = devices.all;
+                requested = devices.in_use;
+            }
+            let used = requested.wrapping_add(added.get(*resource));
             let counts = allocatable != 0 && (request != 0 || !resource.is_scalar());
             counts.then_some(capped(used as f64 / allocatable as f64))
         };
@@ -141,10 +147,12 @@ impl Plugin for BalancedAllocation {
 
     fn new(args: BalanceArgs, handle: &mut Handle<'_>) -> Self {
         let resources = args.resources.or_default().into_iter();
+        let resources: Vec<_> = resources
+            .filter_map(|(name, _)| handle.resources().intern(name))
+            .collect();
         Self {
-            resources: resources
-                .filter_map(|(name, _)| handle.resources().intern(name))
-                .collect(),
+            backed: BackedResources::new(handle, resources.iter().copied()),
+            resources,
             scores_difference: handle.release.has(Change::BalanceScoresTheDifference),
             columns: Columns::default(),
         }
@@ -183,6 +191,9 @@ impl Plugin for BalancedAllocation {
             exact_f64(context.pod.demand.held.get(resource))
                 .filter(|request| *request != 0.0 || !resource.is_scalar())
         };
+        if self.backed.are_scored() {
+            return scores.fill(one_by_one);
+        }
         // Columns serve only the usual case of two resources that both count.
         let &[first, second] = &self.resources[..] else {
             return scores.fill(one_by_one);
@@ -223,6 +234,9 @@ impl Plugin for BalancedAllocation {
     }
 
     fn score_reuse(&self, pod: &Pod) -> Reuse {
+        if self.backed.are_scored() {
+            return Reuse::Never;
+        }
         Reuse::UntilPodsChange(pod.demand.class)
     }
 }

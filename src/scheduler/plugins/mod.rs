@@ -19,7 +19,7 @@ mod topology_spread;
 mod volumes;
 mod weighted_resources;
 
-pub(crate) use dynamic_resources::check_simulated;
+pub(crate) use dynamic_resources::{Census, DeviceCount, Inventory};
 
 use super::framework::{Availability, PluginFactory};
 use crate::k8s::Release;

@@ -5,7 +5,6 @@ use crate::base::{Event, NodeId, PodId, Result, Span, WindowId};
 use crate::k8s::PodInstance;
 use crate::k8s::api::Timestamp;
 use crate::scenario::Action;
-use crate::scheduler::check_simulated;
 use crate::scheduler::cluster::Termination;
 
 /// The Unix time at which the simulated clock starts. It is the year 2100, so that a pod that
@@ -45,7 +44,6 @@ impl Sim<'_> {
                 intended,
                 ..
             } => {
-                check_simulated(&instance.template)?;
                 let compiled = self.scheduler.compile(pod, &instance)?;
                 let gated = self.scheduler.add_pending(compiled, now);
                 self.tell(&Event::Created {
@@ -74,10 +72,15 @@ impl Sim<'_> {
                 };
                 self.delete_pod(pod, grace_period, Termination::Deleted);
             }
-            Action::PutObject(object) | Action::PatchStatus(object) => {
-                self.scheduler.put_object(&object, now);
+            Action::PutObject(object) => self.scheduler.apply_object(&object, now),
+            Action::PatchStatus(object) => self.scheduler.put_object(&object, now),
+            Action::DeleteObject(object) => self.scheduler.delete_object(&object, now),
+            Action::CreateClaims { claims, .. } => {
+                for claim in &claims {
+                    self.scheduler.put_object(claim, now);
+                }
             }
-            Action::DeleteObject(object) => self.scheduler.remove_object(&object, now),
+            Action::ChangeClaim(change) => self.scheduler.change_claim(&change, now),
             Action::OpenWindow(window) => {
                 self.tell(&Event::WindowOpened { window });
                 self.windows.open(window, self.work);

@@ -18,22 +18,27 @@ impl Sim<'_> {
         }
     }
 
-    /// Has the pod's PreBind steps begin once the current cycle is over, and once its node has been
-    /// written into its status if the release does that.
+    /// Has the pod's PreBind steps begin once the current cycle is over, and once their calls to the API
+    /// server have been made. Some releases first write the chosen node into the pod's status.
     pub(super) fn pre_bind_after_cycle(&mut self, binding: Binding) {
+        let announces_node = self.scheduler.rules.announces_chosen_node
+            && self.scheduler.nomination(binding.pod) != Some(binding.node);
+        let calls = u32::from(announces_node) + self.scheduler.pre_bind_calls(binding.pod);
         let mut start = self.busy_until;
-        if self.scheduler.rules.announces_chosen_node
-            && self.scheduler.nomination(binding.pod) != Some(binding.node)
-        {
-            start = self.rate_limiter.take(start) + self.costs.api_call_time();
+        for _ in 0..calls {
+            start = start.max(self.rate_limiter.take(self.busy_until)) + self.costs.api_call_time();
         }
         self.agenda.add(start, Due::StartPreBind(binding));
     }
 
     pub(super) fn start_pre_bind(&mut self, binding: Binding) {
-        let time = self.scheduler.pre_bind(binding.pod, self.now);
-        self.in_pre_bind.insert(binding.pod, binding);
-        self.agenda.add(self.now + time, Due::EndPreBind(binding));
+        match self.scheduler.pre_bind(binding.pod, self.now) {
+            Ok(time) => {
+                self.in_pre_bind.insert(binding.pod, binding);
+                self.agenda.add(self.now + time, Due::EndPreBind(binding));
+            }
+            Err(message) => self.fail_bind(binding, Failure::error(message)),
+        }
     }
 
     /// Begins the bind, unless a preemption has cancelled it meanwhile.

@@ -6,11 +6,26 @@ use crate::results::cost::{CostModel, Extent, Terms};
 use crate::results::{TimeKind, TimeShare};
 use crate::scenario::Plan;
 
+/// How many of the terms come before those for volumes, victims, extenders and devices.
+const USUAL_TERMS: usize = 12;
+
+fn time_in_timeouts(work: &WorkCounts) -> Span {
+    Span::from_millis(work.estimated_timeout_millis)
+}
+
 impl CostModel {
     /// Returns how long some work keeps the scheduling cycle busy.
     #[inline]
     pub(super) fn time_of(&self, work: &WorkCounts) -> Span {
-        Span::from_secs_f64(self.seconds.shares(work).into_iter().sum())
+        let shares = || self.seconds.shares(work).into_iter();
+        // A long sum takes a good part of a simple attempt's time, so terms that are 0 are left out.
+        let rare_counts = Terms::OF_CYCLE[USUAL_TERMS..]
+            .iter()
+            .map(|term| (term.count)(work));
+        if rare_counts.fold(0, |any, count| any | count) == 0 {
+            return Span::from_secs_f64(shares().take(USUAL_TERMS).sum());
+        }
+        Span::from_secs_f64(shares().sum()) + time_in_timeouts(work)
     }
 
     pub(super) fn api_call_time(&self) -> Span {
@@ -25,6 +40,7 @@ impl CostModel {
             .zip(self.seconds.shares(work));
         terms
             .chain([(Terms::IN_EXTENDERS, in_extenders.seconds())])
+            .chain([(Terms::IN_TIMEOUTS, time_in_timeouts(work).seconds())])
             .filter(|(_, seconds)| *seconds > 0.0)
             .map(|(name, seconds)| TimeShare {
                 kind: TimeKind::Phase,
@@ -58,6 +74,13 @@ impl CostModel {
             };
             check("nodes", extent.nodes, calibration.range.nodes);
             check("bound pods", extent.pods, calibration.range.pods);
+        }
+        if plan.workload.uses_devices() && !self.seconds.prices_devices() {
+            warnings.raise(
+                WarningCode::PluginWithoutCost,
+                "the cost model has no prices for devices, so modelled times leave out their \
+                 allocation; make a new model with `schedbench calibrate`",
+            );
         }
         if let Some(plugin) = plan.config.user_plugin() {
             let message = format!(

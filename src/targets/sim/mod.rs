@@ -4,6 +4,7 @@
 mod agenda;
 mod api;
 mod binding;
+mod claims;
 mod cost;
 mod cost_file;
 mod cycles;
@@ -144,6 +145,9 @@ impl<'a> Sim<'a> {
         }
         if self.scheduler.next_tick() <= self.now {
             self.scheduler.tick(self.now);
+        }
+        if self.scheduler.has_news_of_claims() {
+            self.report_claims();
         }
         self.report_requeued();
         if self.script_due <= self.now && self.follow_script()? == Progress::Finished {

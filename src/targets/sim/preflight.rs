@@ -5,14 +5,12 @@ use super::feature_gates;
 use crate::base::{Result, WarningCode, Warnings};
 use crate::input::Faults;
 use crate::scenario::Plan;
-use crate::scheduler::check_simulated;
 
 /// Refuses a plan whose scheduler config or pods need something that is not simulated.
 pub(crate) fn check(plan: &Plan) -> Result<()> {
     let mut faults = Faults::default();
     faults.ok_or_record(plan.config.check_simulated());
     for sample in &plan.workload.sample_pods {
-        faults.ok_or_record(check_simulated(sample));
         faults.ok_or_record(sample.check_fields_exist_in(plan.config.release));
     }
     faults.ok_or_record(feature_gates::check(plan));

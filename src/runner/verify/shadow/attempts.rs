@@ -135,7 +135,7 @@ impl Shadow {
 
     fn begin_bind(&mut self, pod: PodId, placement: &Placement, now: Moment) {
         if matches!(placement.next, NextStep::PreBind) {
-            self.awaiting_volumes.push(pod);
+            self.in_pre_bind.push(pod);
         }
         if self.extender_binds == ExtenderBinds::Repeat {
             self.core.start_extender_bind(pod, now);

@@ -54,13 +54,31 @@ impl Shadow {
                     self.retries.expect_first_attempt(pod);
                 }
             }
-            Action::PutObject(object) | Action::PatchStatus(object) => {
+            Action::PutObject(object) => {
+                self.core.apply_object(&object, now);
+                self.note_change(format!("the writing of the {}", object.key), Events::One);
+            }
+            Action::PatchStatus(object) => {
                 self.core.put_object(&object, now);
                 self.note_change(format!("the writing of the {}", object.key), Events::One);
             }
             Action::DeleteObject(object) => {
-                self.core.remove_object(&object, now);
+                self.core.delete_object(&object, now);
                 self.note_change(format!("the deletion of the {}", object.key), Events::One);
+            }
+            Action::CreateClaims { pod, claims } => {
+                for claim in &claims {
+                    self.core.put_object(claim, now);
+                }
+                self.note_change_to(pod, "claims", Events::Several);
+            }
+            Action::ChangeClaim(change) => {
+                self.core.change_claim(&change, now);
+                let change = format!(
+                    "the change to the claim {}/{}",
+                    change.namespace, change.claim
+                );
+                self.note_change(change, Events::One);
             }
             Action::StartPod { .. }
             | Action::DeletePod { .. }
@@ -68,17 +86,32 @@ impl Shadow {
             | Action::Measure { .. }
             | Action::CloseWindow(_) => {}
         }
+        for pod in self.core.drain_released() {
+            self.retries.expect_first_attempt(pod);
+        }
         Ok(())
     }
 
     pub(super) fn bind_volumes(&mut self, now: Moment) {
-        for pod in std::mem::take(&mut self.awaiting_volumes) {
-            self.core.pre_bind(pod, now);
+        for pod in std::mem::take(&mut self.in_pre_bind) {
+            // The real scheduler's bind tells whether the steps have failed.
+            _ = self.core.pre_bind(pod, now);
         }
         self.note_change("the binding of a volume".to_owned(), Events::Several);
     }
 
+    /// Runs a pod's PreBind steps, unless they have run.
+    pub(super) fn write_claims(&mut self, pod: PodId, now: Moment) {
+        if let Some(index) = self.in_pre_bind.iter().position(|other| *other == pod) {
+            self.in_pre_bind.remove(index);
+            _ = self.core.pre_bind(pod, now);
+            self.core.take_written_claims();
+            self.note_change_to(pod, "reservation", Events::Several);
+        }
+    }
+
     pub(super) fn confirm_bind(&mut self, pod: PodId, now: Moment) {
+        self.write_claims(pod, now);
         // The end of a nomination is an event of its own.
         let events = match self.core.nomination(pod) {
             Some(_) => Events::Several,

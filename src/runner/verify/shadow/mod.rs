@@ -24,8 +24,8 @@ pub(super) struct Shadow {
     /// The longest that a pod can wait for its retry after an error.
     longest_backoff: Span,
     retries: Retries,
-    /// The pods that have won a node, and wait for their volumes.
-    awaiting_volumes: Vec<PodId>,
+    /// The pods that have won a node, and whose PreBind steps have yet to take effect.
+    in_pre_bind: Vec<PodId>,
     /// The victims that each preemptor has yet to delete.
     victims_left: FxHashMap<PodId, FxHashSet<PodId>>,
     /// The real nomination of each pod that has been rejected and is still pending.
@@ -53,6 +53,7 @@ impl Observer for Shadow {
             }
             Observation::Attempted(attempt) => self.compare(&attempt, now)?,
             Observation::VolumesBound => self.bind_volumes(now),
+            Observation::ClaimReserved(pod) => self.write_claims(pod, now),
             Observation::Bound(pod) => self.confirm_bind(pod, now),
             Observation::BindFailed(pod) => {
                 if self.core.fail_bind(pod, now) {
@@ -87,7 +88,7 @@ impl Shadow {
             extender_binds,
             longest_backoff: max_backoff + BACKOFF_MARGIN,
             retries: Retries::new(),
-            awaiting_volumes: Vec::new(),
+            in_pre_bind: Vec::new(),
             victims_left: FxHashMap::default(),
             real_nominations: FxHashMap::default(),
             agreement: Agreement::default(),

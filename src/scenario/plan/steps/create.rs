@@ -277,6 +277,7 @@ impl Lowering<'_> {
         schedulers.push(DEFAULT_SCHEDULER.to_owned());
         let listing = Listing {
             schedulers,
+            knows_devices: true,
             kept_claims: KeptClaims::Persistent,
         };
         CreatedPods {

@@ -26,6 +26,10 @@ impl Lowering<'_> {
         let nodes = plan_nodes(spec, template, count.unwrap_or(0), place, self.faults)?;
         // One example node of each kind is kept, for the checks that are made before the run.
         self.workload.sample_nodes.extend(nodes.samples);
+        let mut classes = nodes.classes;
+        // A class of that name from an earlier step may say more, as of an extended resource.
+        classes.retain(|class| !self.applied_objects.contains_key(&class.key));
+        self.put_objects(classes);
         let source = self.define_node_group(&spec.name, nodes.make);
         let mut owners = self.workload.owners.iter();
         if owners.any(|owner| owner.controller() == ControllerKind::DaemonSet) {

@@ -25,6 +25,7 @@ impl Lowering<'_> {
         let revision_labels = revision_labels_of(&planned.samples[0]);
         self.workload.sample_pods.extend(planned.samples);
         warn_of_distributions(&revision.spec, &revision.place, &mut self.workload.warnings);
+        self.put_objects(planned.claim_templates);
         if !planned.owner_objects.is_empty() {
             self.workload.ops.push(Task::put_all(planned.owner_objects));
         }

@@ -24,7 +24,7 @@ use crate::scenario::plan::listed_owners::ListedOwners;
 use crate::scenario::plan::op::{Op, Task};
 use crate::scenario::plan::owner::{Apply, Listing};
 use crate::scenario::plan::source::{NewPod, Timetable};
-use crate::scenario::snapshot::{KeptClaims, ScaledNodes, Settings, SnapshotPods};
+use crate::scenario::snapshot::{KeptClaims, ScaledNodes, Settings, SnapshotPods, fit_devices};
 use crate::scenario::spec::{Placements, Share, SnapshotSpec};
 
 const DEFAULT_NAME: &str = "cluster";
@@ -90,10 +90,14 @@ impl Lowering<'_> {
             "this leaves no node; raise it",
         );
 
+        let knows_devices = settings.knows_devices();
+        fit_devices(&mut objects, &nodes, &pods.placed);
+
         // The lost pods of the config's own profiles are replaced too.
         schedulers.extend(self.profiles.iter().cloned());
         let listing = Listing {
             schedulers,
+            knows_devices,
             kept_claims: pods.kept_claims.min(KeptClaims::Persistent),
         };
         let mut owners = ListedOwners::new(group, listing);

@@ -2,6 +2,7 @@
 //! schedbench run executes. This file picks the translation by opcode, and the `_ops` files hold
 //! them.
 
+mod device_ops;
 mod metric_ops;
 mod object_ops;
 mod params;
@@ -24,7 +25,7 @@ use crate::results::Gate;
 use crate::scenario::plan::{Op, Workload};
 
 /// The opcodes that have an effect, as the message about an unknown one lists them.
-const OPCODES: [&str; 12] = [
+const OPCODES: [&str; 15] = [
     "createNodes",
     "createNamespaces",
     "createPods",
@@ -35,6 +36,9 @@ const OPCODES: [&str; 12] = [
     "sleep",
     "createAny",
     "updateAny",
+    "createResourceDriver",
+    "createResourceClaims",
+    "allocResourceClaims",
     "startCollectingMetrics",
     "stopCollectingMetrics",
 ];
@@ -107,10 +111,6 @@ impl Lowering<'_> {
     }
 
     fn lower_single_op(&mut self, opcode: &str, op: &Value, place: &Place) -> Result<()> {
-        let unsupported = |feature: &str| {
-            let message = format!("{opcode} needs {feature}, which schedbench does not simulate");
-            place.key("opcode").unsupported(message)
-        };
         match opcode {
             "createNodes" => self.create_nodes(fields(op, place)?, place),
             "createNamespaces" => self.create_namespaces(&fields(op, place)?, place),
@@ -133,10 +133,15 @@ impl Lowering<'_> {
                     .raise(WarningCode::OpWithoutEffect, message);
                 Ok(())
             }
-            "createResourceDriver" | "createResourceClaims" | "allocResourceClaims" => {
-                Err(unsupported("dynamic resource allocation"))
+            "createResourceDriver" => self.create_resource_driver(&fields(op, place)?, place),
+            "createResourceClaims" => self.create_resource_claims(&fields(op, place)?, place),
+            "allocResourceClaims" => {
+                self.allocate_resource_claims(fields(op, place)?, place);
+                Ok(())
             }
-            "createPodGroups" => Err(unsupported("pod groups")),
+            "createPodGroups" => Err(place.key("opcode").unsupported(
+                "createPodGroups needs pod groups, which schedbench does not simulate",
+            )),
             _ => {
                 let message = format!("unknown opcode `{opcode}`; {}", choices(opcode, OPCODES));
                 Err(place.key("opcode").error(message))

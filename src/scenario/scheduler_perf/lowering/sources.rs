@@ -72,12 +72,6 @@ impl Lowering<'_> {
     ) -> Result<AnySource> {
         let first = blueprint.document(0)?;
         let kind = first.value["kind"].as_str().unwrap_or("");
-        let api_version = first.value["apiVersion"].as_str().unwrap_or("");
-        if api_version.starts_with("resource.k8s.io/") {
-            return Err(first.place.key("kind").unsupported(format!(
-                "a {kind} needs dynamic resource allocation, which schedbench does not simulate"
-            )));
-        }
         let built_in = kinds::of_manifest(&first.value);
         match built_in.map(|kind| kind.name) {
             Some("Node") => self.node_source(blueprint, None).map(AnySource::Member),

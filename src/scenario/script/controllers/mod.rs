@@ -19,7 +19,9 @@ mod outage;
 mod pacer;
 mod patch;
 mod perf_churn;
+mod perf_devices;
 mod replay;
+mod resource_claims;
 mod rollout_status;
 mod scaled_waits;
 mod selection;
@@ -45,6 +47,7 @@ use self::outage::OutageController;
 use self::patch::PatchController;
 use self::perf_churn::PerfChurnController;
 use self::replay::ReplayController;
+use self::resource_claims::ClaimController;
 use self::rollout_status::RolloutStatus;
 use self::scaled_waits::ScaledWaits;
 use self::taint_eviction::TaintEviction;
@@ -60,14 +63,16 @@ use crate::scenario::plan::{ControllerSpec, Task, Work, Workload};
 ///
 /// A controller that announces a change to nodes must come after those that react to it.
 pub(super) fn of_cluster(workload: &Workload) -> Vec<Box<dyn Controller>> {
-    // scheduler_perf's cluster is only an API server and a scheduler.
-    if !workload.has_controllers {
-        return Vec::new();
+    let mut all: Vec<Box<dyn Controller>> = Vec::new();
+    if workload.uses_devices() {
+        all.push(Box::new(ClaimController::default()));
     }
-    let mut all: Vec<Box<dyn Controller>> = vec![
-        Box::new(Kubelets::new(workload)),
-        Box::new(GarbageCollector),
-    ];
+    // scheduler_perf's cluster has no other controller, and no kubelets.
+    if !workload.has_controllers {
+        return all;
+    }
+    all.push(Box::new(Kubelets::new(workload)));
+    all.push(Box::new(GarbageCollector));
     if workload.outages().next().is_some() {
         all.push(Box::new(NodeLifecycle::new()));
     }
@@ -97,6 +102,8 @@ pub(super) fn start<'a>(
         ControllerSpec::Fill(fill) => Box::new(FillController::start(fill, context)),
         ControllerSpec::Outage(outage) => Box::new(OutageController::start(outage, context)?),
         ControllerSpec::RolloutStatus(wait) => Box::new(RolloutStatus::start(wait)),
+        ControllerSpec::PublishDevices(publish) => Box::new(publish),
+        ControllerSpec::AllocateClaims(allocate) => Box::new(allocate),
     })
 }
 

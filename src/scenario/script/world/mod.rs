@@ -7,6 +7,7 @@
 
 mod budget;
 mod budgets;
+mod devices;
 mod group;
 mod history;
 mod known_pod;
@@ -25,6 +26,7 @@ use rustc_hash::FxHashSet;
 use serde_json::Value;
 
 pub(super) use budgets::Refusal;
+pub(crate) use devices::DeviceStore;
 pub(super) use known_pod::{KnownPod, Readiness};
 pub(super) use nodes::{NodeIds, NodeStore};
 pub(super) use owners::{Notice, OwnerState, Replica};
@@ -42,7 +44,8 @@ use super::outbox::Outbox;
 use crate::base::{Event, Moment, NodeId, PodId, Result, Seed, Span, Warnings, WindowId};
 use crate::k8s::names::DEFAULT_NAMESPACE;
 use crate::k8s::{
-    Admission, Body, NodeInstance, Object, ObjectChange, ObjectKey, TemplateId, VolumeBinder,
+    Admission, Body, NodeInstance, Object, ObjectChange, ObjectKey, Release, TemplateId,
+    VolumeBinder,
 };
 use crate::scenario::plan::{Apply, Maker, NewPod, NodeSource, OwnedPodsMeasured, Quota, Workload};
 
@@ -72,6 +75,7 @@ pub(super) struct World {
     /// The PersistentVolumeClaims, oldest first.
     pub claims: IndexMap<ObjectKey, Arc<Object>>,
     pub volumes: VolumeBinder,
+    pub devices: Box<DeviceStore>,
     /// The run's seed. Each group has a seed of its own, derived from this one.
     pub seed: Seed,
     pub admission: Admission,
@@ -97,7 +101,7 @@ pub(super) struct World {
 }
 
 impl World {
-    pub fn new(workload: &Workload, seed: Seed) -> Self {
+    pub fn new(workload: &Workload, release: Release, seed: Seed) -> Self {
         Self {
             now: Moment::START,
             pods: PodStore::new(&workload.pod_groups, seed),
@@ -108,6 +112,7 @@ impl World {
             groups: vec![GroupState::default(); workload.pod_groups.len()],
             claims: IndexMap::new(),
             volumes: VolumeBinder::default(),
+            devices: Box::new(DeviceStore::new(release)),
             seed,
             admission: Admission::default(),
             warnings: workload.warnings.clone(),
@@ -212,6 +217,9 @@ impl World {
         if self.has_controllers {
             self.keep_for_controllers(&object);
         }
+        if object.body.is_about_devices() {
+            self.devices.apply(&object, &mut self.changes);
+        }
         outbox.send(Action::PutObject(object));
     }
 
@@ -235,6 +243,7 @@ impl World {
             self.latest_template = None;
         }
         self.admission.observe(&object, ObjectChange::Removed);
+        self.devices.delete(&object, &mut self.changes);
         outbox.send(Action::DeleteObject(object));
     }
 
@@ -256,7 +265,7 @@ impl World {
         let node = self.nodes.insert(instance.clone(), source.group)?;
         self.note_node(node, &instance);
         outbox.send(Action::CreateNode { node, instance });
-        if let Some(object) = new.csi_node {
+        for object in new.objects {
             self.put_object(object, outbox);
         }
         Ok(node)
@@ -285,9 +294,15 @@ impl World {
         self.changes.push(Change::NodePut { node, instance });
     }
 
-    /// Deletes nodes but not their pods, and returns those that existed. Controllers call
+    /// Deletes nodes with their slices but not their pods, and returns those that existed. Controllers call
     /// `Context::delete_nodes`, which also tells the garbage collector.
     pub fn delete_nodes(&mut self, nodes: &[NodeId], outbox: &mut Outbox<'_>) -> NodeIds {
+        let mut slices = Vec::new();
+        if self.has_controllers {
+            for node in nodes.iter().filter_map(|node| self.nodes.get(*node)) {
+                slices.extend(self.devices.take_slices_of(&node.name));
+            }
+        }
         let deleted = self.nodes.remove(nodes);
         for &node in &deleted {
             self.owners.note_node(node);
@@ -299,6 +314,9 @@ impl World {
             let pods = known.map(|known| known.instance.clone()).collect();
             self.changes.push(Change::NodeDeleted { node, pods });
             outbox.send(Action::DeleteNode { node });
+        }
+        for slice in slices {
+            self.delete_object(slice, outbox);
         }
         deleted
     }

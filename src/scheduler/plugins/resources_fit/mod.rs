@@ -9,12 +9,13 @@ use smallvec::SmallVec;
 use self::args::{FitArgs, ShapePoint, StrategyType};
 use crate::base::{Fingerprint, Reason};
 use crate::k8s::names::is_extended_resource;
-use crate::k8s::{FeatureGate, NodeInstance};
+use crate::k8s::{Body, FeatureGate, NodeInstance};
 use crate::scheduler::cluster::{Block, CandidateMask, NodeState, Pod, ResourceId};
 use crate::scheduler::framework::{
     ClusterEvent, Columns, CycleContext, ExtensionPoint, FilterResult, Handle, MAX_NODE_SCORE,
     Plugin, PreFilter, PreScore, Rejection, Reuse, Scores,
 };
+use crate::scheduler::plugins::dynamic_resources::BackedResources;
 use crate::scheduler::plugins::signatures;
 
 pub(super) struct ResourcesFit {
@@ -26,6 +27,7 @@ pub(super) struct ResourcesFit {
     /// The curve of the RequestedToCapacityRatio strategy.
     shape: Vec<ShapePoint>,
     watches_resizes: bool,
+    backed: BackedResources,
     /// The cached columns of the filter.
     free_columns: Columns,
     /// The cached columns of the score.
@@ -39,6 +41,8 @@ pub(super) struct CheckedRequest {
     reason: u64,
     resource: ResourceId,
     amount: i64,
+    /// Devices stand for the resource on a node that has none of it.
+    is_backed: bool,
 }
 
 type CheckedRequests = SmallVec<[CheckedRequest; 3]>;
@@ -58,16 +62,35 @@ impl ResourcesFit {
 
     /// Yields the pod's requests, apart from those for ignored resources.
     fn checked(&self, context: CycleContext<'_>) -> impl Iterator<Item = CheckedRequest> {
-        let requests = (1..)
-            .zip(&context.pod.demand.to_fit)
-            .map(|(bit, &(resource, amount))| CheckedRequest {
+        let requests = (1..).zip(&context.pod.demand.to_fit);
+        requests.filter_map(move |(bit, &(resource, amount))| {
+            let mut is_backed = false;
+            if resource.is_scalar() {
+                let name = context.cluster.resources.name(resource);
+                if self.ignores(name) {
+                    return None;
+                }
+                is_backed = self.backed.includes(name);
+            }
+            Some(CheckedRequest {
                 reason: 1 << bit,
                 resource,
                 amount,
-            });
-        requests.filter(move |&CheckedRequest { resource, .. }| {
-            !(resource.is_scalar() && self.ignores(context.cluster.resources.name(resource)))
+                is_backed,
+            })
         })
+    }
+
+    /// Whether the pod would fit the node if the node had no other pods. This is for the queueing
+    /// hint, which unlike the filter does not leave out ignored resources.
+    fn fits_empty(&self, context: CycleContext<'_>, node: &NodeInstance) -> bool {
+        let mut requests = context.pod.demand.to_fit.iter();
+        allocatable(node, "pods") > 0
+            && requests.all(|&(resource, amount)| {
+                let name = context.cluster.resources.name(resource);
+                let allocatable = allocatable(node, name);
+                amount <= allocatable || (allocatable == 0 && self.backed.includes(name))
+            })
     }
 
     #[inline(always)]
@@ -103,16 +126,6 @@ impl ResourcesFit {
                 .map_or(0, |point| point.score * SHAPE_SCALE),
         }
     }
-}
-
-/// Whether the pod would fit the node if the node had no other pods. This is for the queueing hint,
-/// which unlike the filter does not leave out ignored resources.
-fn fits_empty(context: CycleContext<'_>, node: &NodeInstance) -> bool {
-    let mut requests = context.pod.demand.to_fit.iter();
-    allocatable(node, "pods") > 0
-        && requests.all(|&(resource, amount)| {
-            amount <= allocatable(node, context.cluster.resources.name(resource))
-        })
 }
 
 /// Returns what the node's pods request, with a small default for CPU and memory where they request
@@ -159,7 +172,11 @@ impl Plugin for ResourcesFit {
             .collect();
         let strategy = &args.scoring_strategy;
         let weights = strategy.resources.or_default().into_iter();
+        let weights: Vec<_> = weights
+            .filter_map(|(name, weight)| Some((handle.resources().intern(name)?, weight)))
+            .collect();
         Self {
+            backed: BackedResources::new(handle, weights.iter().map(|(resource, _)| *resource)),
             watches_resizes: handle
                 .release
                 .enables(FeatureGate::InPlacePodVerticalScaling),
@@ -171,9 +188,7 @@ impl Plugin for ResourcesFit {
             },
             ignored_groups: args.ignored_resource_groups,
             strategy: strategy.r#type,
-            weights: weights
-                .filter_map(|(name, weight)| Some((handle.resources().intern(name)?, weight)))
-                .collect(),
+            weights,
             shape: strategy.shape().to_vec(),
             free_columns: Columns::default(),
             usage_columns: Columns::default(),
@@ -203,14 +218,18 @@ impl Plugin for ResourcesFit {
             reasons: TOO_MANY_PODS * u64::from(node.pods.len() >= node.max_pods),
             is_resolvable: true,
         };
-        // Multiplying by the conditions keeps this loop free of branches.
+        // Multiplying by the conditions spares this loop branches that are hard to predict.
         for &CheckedRequest {
             reason,
             resource,
             amount,
+            is_backed,
         } in requests
         {
             let allocatable = node.allocatable.get(resource);
+            if is_backed && allocatable == 0 {
+                continue;
+            }
             let free = allocatable.wrapping_sub(node.requested.get(resource));
             rejection.reasons |= reason * u64::from(amount > free);
             rejection.is_resolvable &= amount <= allocatable;
@@ -232,7 +251,12 @@ impl Plugin for ResourcesFit {
         context: CycleContext<'_>,
         candidates: &mut CandidateMask<'_>,
     ) {
-        self.filter_by_columns(requests, context, candidates);
+        if requests.iter().any(|request| request.is_backed) {
+            let passes = |slot| self.filter(requests, context, context.node(slot)).is_ok();
+            candidates.retain(|block| block.passing(passes));
+        } else {
+            self.filter_by_columns(requests, context, candidates);
+        }
     }
 
     fn reason(&self, bit: usize, context: CycleContext<'_>) -> Reason {
@@ -254,13 +278,19 @@ impl Plugin for ResourcesFit {
         let mut weights = 0;
         for &(resource, weight) in &self.weights {
             let request = context.pod.demand.to_score.get(resource);
-            let allocatable = node.allocatable.get(resource);
-            if allocatable == 0 || (request == 0 && resource.is_scalar()) {
+            if request == 0 && resource.is_scalar() {
                 continue;
             }
-            let used = requested_for_scoring(node, resource)
-                .saturating_add(request)
-                .max(0);
+            let mut allocatable = node.allocatable.get(resource);
+            let mut requested = requested_for_scoring(node, resource);
+            if allocatable == 0 {
+                let Some(devices) = self.backed.devices_for(resource, node) else {
+                    continue;
+                };
+                allocatable = devices.all;
+                requested = devices.in_use;
+            }
+            let used = requested.saturating_add(request).max(0);
             let score = self.resource_score(used, allocatable);
             if score > 0 || !is_shaped {
                 sum = sum.wrapping_add(score.wrapping_mul(weight));
@@ -277,10 +307,17 @@ impl Plugin for ResourcesFit {
     }
 
     fn score_blocks(&self, (): &(), context: CycleContext<'_>, scores: &mut Scores) {
-        self.score_by_columns(context, scores);
+        if self.backed.are_scored() {
+            scores.fill(|slot| self.score(&(), context, context.node(slot)));
+        } else {
+            self.score_by_columns(context, scores);
+        }
     }
 
     fn score_reuse(&self, pod: &Pod) -> Reuse {
+        if self.backed.are_scored() {
+            return Reuse::Never;
+        }
         self.filter_reuse(pod)
     }
 
@@ -301,14 +338,20 @@ impl Plugin for ResourcesFit {
                 .held
                 .iter()
                 .any(|(resource, was)| context.pod.demand.held.get(resource) < was),
-            ClusterEvent::NodeAdded(node) => fits_empty(context, node),
+            ClusterEvent::ObjectPut { new, .. } if matches!(new.body, Body::DeviceClass(_)) => {
+                wanted().any(|resource| {
+                    self.backed
+                        .includes(context.cluster.resources.name(resource))
+                })
+            }
+            ClusterEvent::NodeAdded(node) => self.fits_empty(context, node),
             ClusterEvent::NodeUpdated { old, new } => {
                 let mut names = wanted()
                     .map(|resource| context.cluster.resources.name(resource))
                     .chain(["pods"]);
                 event.reopens_node()
                     || (names.any(|name| allocatable(new, name) > allocatable(old, name))
-                        && fits_empty(context, new))
+                        && self.fits_empty(context, new))
             }
             _ => false,
         }

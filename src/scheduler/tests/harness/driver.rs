@@ -214,7 +214,7 @@ impl Driver {
             Ok(placement) => {
                 decision.node = Some(self.node_name(placement.node));
                 if !matches!(placement.next, NextStep::AwaitPermit { .. }) {
-                    let time = self.scheduler.pre_bind(id, self.now);
+                    let time = self.scheduler.pre_bind(id, self.now).unwrap();
                     decision.pre_bind_seconds = Some(time.seconds());
                 }
             }
@@ -268,7 +268,7 @@ impl Driver {
         let permitted: Vec<_> = self.scheduler.drain_permitted().collect();
         let mut times = Vec::new();
         for id in permitted {
-            let time = self.scheduler.pre_bind(id, self.now);
+            let time = self.scheduler.pre_bind(id, self.now).unwrap();
             times.push((self.scheduler.pod(id).unwrap().name(), time.seconds()));
         }
         times

@@ -5,11 +5,12 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use super::claims::{ClaimRequests, NewClaims, watched_claim};
 use super::pod_update::{Condition, PodUpdate, PodView, PodWatchEvent};
 use super::write::{NodeOrPod, Write, WriteOutcome};
 use crate::apiserver::{Local, ObjectRef, PodChange, PodState, Refusal};
 use crate::base::{Error, Fingerprint, PodId, Result};
-use crate::k8s::PodInstance;
+use crate::k8s::{ClaimChange, ObjectChange, PodInstance};
 use crate::targets::live::client::GracePeriod;
 
 const NOT_FOUND: u16 = 404;
@@ -18,6 +19,7 @@ const CONFLICT: u16 = 409;
 pub(super) struct LocalServer {
     store: Local,
     changes: UnboundedReceiver<PodChange>,
+    claim_changes: UnboundedReceiver<(Value, ObjectChange)>,
     /// The run's pods, by the fingerprint of their namespace and name. Every change to a pod must
     /// have been read before its name is used again.
     pods: FxHashMap<Fingerprint, PodId>,
@@ -64,6 +66,7 @@ impl LocalServer {
     pub fn new(store: Local) -> Self {
         Self {
             changes: store.pod_changes(),
+            claim_changes: store.claim_changes(),
             store,
             pods: FxHashMap::default(),
         }
@@ -111,13 +114,46 @@ impl LocalServer {
             Write::Remove(object) => {
                 ignoring(NOT_FOUND, self.store.delete(ObjectRef::of(object), false))
             }
+            Write::CreateClaims(new) => ignoring(NOT_FOUND, self.create_claims(new)),
+            Write::ChangeClaim(change) => ignoring(NOT_FOUND, self.change_claim(change)),
         };
         outcome
             .map(|()| WriteOutcome::Done)
             .map_err(|refusal| Error::run(format!("cannot {write}: {refusal}")))
     }
 
+    fn create_claims(&self, new: &NewClaims) -> Result<(), Refusal> {
+        let pod = ObjectRef::pod(&new.namespace, &new.pod);
+        for claim in new.owned_by(&self.store.get(pod)?) {
+            self.store.create(claim)?;
+        }
+        self.store.merge_patch(pod, &new.pod_patch())
+    }
+
+    fn change_claim(&self, change: &ClaimChange) -> Result<(), Refusal> {
+        let claim = ObjectRef::claim(&change.namespace, &change.claim);
+        let requests = ClaimRequests::of(change, &self.store.get(claim)?);
+        for patch in requests
+            .status_patch
+            .iter()
+            .chain(&requests.finalizers_patch)
+        {
+            self.store.merge_patch(claim, patch)?;
+        }
+        if requests.deletes {
+            self.store.delete(claim, false)?;
+        }
+        Ok(())
+    }
+
+    /// Returns an event that is ready now. A claim is written before its pod is bound, so the changes
+    /// to claims come first.
     pub fn try_next_event(&mut self) -> Option<PodWatchEvent> {
+        while let Ok((manifest, change)) = self.claim_changes.try_recv() {
+            if let Some(claim) = watched_claim(&manifest) {
+                return Some(PodWatchEvent::Claim(claim, change));
+            }
+        }
         loop {
             let change = self.changes.try_recv().ok()?;
             if let Some(event) = self.event_for(&change) {

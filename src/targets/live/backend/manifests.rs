@@ -1,5 +1,7 @@
 //! Turns the scenario's pods, nodes and other objects into manifests that an API server accepts.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use crate::base::{PodId, Result};
@@ -67,10 +69,23 @@ impl Manifests {
         manifest
     }
 
+    /// Returns the manifest of each claim that is made for a pod, with the entry that it is for.
+    pub fn claims(&self, claims: &[Arc<Object>]) -> Result<Vec<(String, Value)>> {
+        let mut manifests = Vec::new();
+        for object in claims {
+            if let (Body::ResourceClaim(claim), Some(manifest)) =
+                (&object.body, self.object(object)?)
+            {
+                manifests.push((claim.pod_entry().to_owned(), manifest));
+            }
+        }
+        Ok(manifests)
+    }
+
     /// Returns the manifest of an object that is neither a pod nor a node, or `None` if there is
     /// nothing to store.
     pub fn object(&self, object: &Object) -> Result<Option<Value>> {
-        let mut manifest = object.manifest.clone();
+        let mut manifest = object.to_manifest();
         let key = &object.key;
         let usual_version = object.kind.map_or("v1", |kind| kind.api_version);
         let version = manifest["apiVersion"]

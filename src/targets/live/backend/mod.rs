@@ -4,6 +4,7 @@
 //! `manifests` turns an action into a `write`. `local` applies writes to schedbench's in-memory API
 //! server (the "endpoint"), and `remote` sends them to a real server.
 
+mod claims;
 mod event;
 mod local;
 mod manifests;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
+use self::claims::NewClaims;
 pub(crate) use self::event::{BackendEvent, PodWrite, WriteContext};
 use self::local::LocalServer;
 use self::manifests::{Manifests, patch_between};
@@ -31,7 +33,7 @@ use super::client::{Client, EVERYTHING, GracePeriod};
 use super::cluster::{self, ClusterSession};
 use crate::apiserver::Local;
 use crate::base::{PodId, Result};
-use crate::k8s::{Body, NodeInstance, Object, PodInstance};
+use crate::k8s::{Body, ClaimChange, NodeInstance, Object, PodInstance};
 
 enum ApiServer {
     Local(LocalServer),
@@ -292,6 +294,26 @@ impl Backend {
             self.namespaces.remove(&object.key.name);
         }
         self.send_object(object, Write::Remove, context);
+    }
+
+    pub fn create_claims(
+        &mut self,
+        pod: &PodInstance,
+        claims: &[Arc<Object>],
+        context: WriteContext,
+    ) {
+        let write = self.manifests.claims(claims).map(|claims| {
+            Some(Write::CreateClaims(NewClaims {
+                namespace: pod.namespace().to_owned(),
+                pod: pod.name(),
+                claims,
+            }))
+        });
+        self.send_or_finish(write, context);
+    }
+
+    pub fn change_claim(&mut self, change: ClaimChange, context: WriteContext) {
+        self.send(Write::ChangeClaim(change), context);
     }
 
     /// Sends the namespace and the PriorityClass that a probe needs. A probe is an unschedulable

@@ -1,12 +1,14 @@
 //! What a back end's watch reports of pods. A view holds only the few fields that the driver reads,
 //! which keeps decoding cheap.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::base::{Error, PodId};
+use crate::k8s::{Object, ObjectChange};
 use crate::targets::live::client::Versioned;
 use crate::targets::live::pod_annotation;
 
@@ -20,6 +22,8 @@ pub(crate) enum PodWatchEvent {
         requested_at: Instant,
         seen_at: Instant,
     },
+    /// A resource claim has been stored or removed.
+    Claim(Arc<Object>, ObjectChange),
     /// The watch or another background task has failed, which ends the run.
     Fault(Error),
 }

@@ -8,17 +8,19 @@ use std::time::Instant;
 use futures::StreamExt;
 use futures::future::LocalBoxFuture;
 use futures::stream::FuturesUnordered;
+use serde_json::Value;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 
+use super::claims::watched_claim;
 use super::event::{BackendEvent, WriteContext};
 use super::pod_update::{PodUpdate, PodView, PodWatchEvent};
 use super::volumes;
 use super::write::{Write, WriteOutcome};
 use super::writer::Writer;
 use crate::base::{Error, Fingerprint, Result};
-use crate::k8s::kinds;
-use crate::targets::live::client::{Client, WatchEvent};
+use crate::k8s::{ObjectChange, kinds};
+use crate::targets::live::client::{Client, EVERYTHING, WatchEvent};
 
 const MAX_IN_FLIGHT: usize = 16;
 
@@ -34,6 +36,7 @@ pub(super) struct RemoteServer {
     tasks: JoinSet<()>,
     /// Whether the stand-in for the volume controller has been started.
     binds_volumes: bool,
+    watches_claims: bool,
 }
 
 struct FinishedWrite {
@@ -110,6 +113,7 @@ impl RemoteServer {
             sender,
             tasks,
             binds_volumes: false,
+            watches_claims: false,
         }
     }
 
@@ -138,6 +142,11 @@ impl RemoteServer {
             && object["volumeBindingMode"] == "WaitForFirstConsumer"
         {
             self.start_binding_volumes();
+        }
+        // The scheduler allocates no claim unless there is a class.
+        if write.object().kind == kinds::DEVICE_CLASS.name && !self.watches_claims {
+            self.watches_claims = true;
+            self.fail_when(watch_claims(self.client.clone(), self.sender.clone()));
         }
         let lock = WriteLock::of(&write, &context);
         let writer = self.writer.clone();
@@ -182,6 +191,28 @@ impl RemoteServer {
     pub async fn finish_writes(&mut self) {
         while self.in_flight.next().await.is_some() {}
     }
+}
+
+/// Sends an event for each change to a resource claim.
+async fn watch_claims(client: Client, sender: UnboundedSender<PodWatchEvent>) -> Error {
+    let send = |manifest: &Value, change| {
+        if let Some(claim) = watched_claim(manifest) {
+            drop(sender.send(PodWatchEvent::Claim(claim, change)));
+        }
+    };
+    let report = |event: WatchEvent<Value>| match event {
+        WatchEvent::Stored(manifest) => send(&manifest, ObjectChange::Put),
+        WatchEvent::Deleted(manifest) => send(&manifest, ObjectChange::Removed),
+        WatchEvent::Listed { items, .. } => {
+            for manifest in &items {
+                send(manifest, ObjectChange::Put);
+            }
+        }
+    };
+    let error = client
+        .watch(&kinds::RESOURCE_CLAIM, EVERYTHING, report)
+        .await;
+    error.while_trying("watch resource claims")
 }
 
 /// Sends an event for each change to one of the scenario's pods, with the time at which the change

@@ -5,7 +5,9 @@ use std::fmt;
 
 use serde_json::Value;
 
+use super::claims::NewClaims;
 use crate::base::{Error, Fingerprint};
+use crate::k8s::ClaimChange;
 use crate::targets::live::client::GracePeriod;
 
 pub(super) enum Write {
@@ -22,6 +24,8 @@ pub(super) enum Write {
     Ensure(Value),
     /// Deletes an object of any kind.
     Remove(Value),
+    CreateClaims(NewClaims),
+    ChangeClaim(ClaimChange),
 }
 
 pub(super) enum NodeOrPod {
@@ -68,6 +72,17 @@ impl Write {
                 namespace: metadata_field(manifest, "namespace"),
                 name: metadata_field(manifest, "name"),
             },
+            // This ends with a change to the pod, and has to follow the pod's creation.
+            Self::CreateClaims(new) => ObjectName {
+                kind: "Pod",
+                namespace: &new.namespace,
+                name: &new.pod,
+            },
+            Self::ChangeClaim(change) => ObjectName {
+                kind: "ResourceClaim",
+                namespace: &change.namespace,
+                name: &change.claim,
+            },
             Self::Patch(subject, _) | Self::Delete(subject, _) => match subject {
                 NodeOrPod::Node(name) => ObjectName {
                     kind: "Node",
@@ -94,7 +109,8 @@ impl fmt::Display for Write {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = match self {
             Self::CreateNode(_) | Self::CreatePod(_) | Self::Put(_) | Self::Ensure(_) => "create",
-            Self::Patch(..) | Self::PatchStatus(_) => "change",
+            Self::Patch(..) | Self::PatchStatus(_) | Self::ChangeClaim(_) => "change",
+            Self::CreateClaims(_) => "create the claims of",
             Self::Delete(..) | Self::Remove(_) => "delete",
         };
         let ObjectName {

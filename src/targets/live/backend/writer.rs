@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 use hyper::StatusCode;
 use serde_json::{Value, json};
 
+use super::claims::{ClaimRequests, NewClaims};
 use super::write::{NodeOrPod, Write, WriteOutcome, metadata_field};
 use crate::base::Result;
-use crate::k8s::kinds;
+use crate::k8s::{ClaimChange, kinds};
 use crate::targets::live::client::{
     ApiError, ApiResult, Client, Collection, Discovery, GracePeriod, RawObject, if_found,
 };
@@ -98,6 +99,10 @@ impl Writer {
             | Write::PatchStatus(object)
             | Write::Ensure(object)
             | Write::Remove(object) => self.write_object(write, object).await,
+            Write::CreateClaims(new) => if_found(self.create_claims(new).await).map(|_| done(())),
+            Write::ChangeClaim(change) => {
+                if_found(self.change_claim(change).await).map(|_| done(()))
+            }
         };
         outcome.map_err(|error| error.while_trying(write))
     }
@@ -160,6 +165,42 @@ impl Writer {
             return Ok(WriteOutcome::InvalidatesRun(fault));
         }
         Ok(WriteOutcome::Done)
+    }
+
+    async fn create_claims(&self, new: &NewClaims) -> ApiResult<()> {
+        let pods = self.client.namespaced(&kinds::POD, &new.namespace);
+        let claims = self
+            .client
+            .namespaced(&kinds::RESOURCE_CLAIM, &new.namespace);
+        for claim in new.owned_by(&pods.get(&new.pod).await?.decode()?) {
+            claims.create_without_reading(&claim).await?;
+        }
+        pods.patch_status(&new.pod, &new.pod_patch())
+            .await
+            .map(drop)
+    }
+
+    async fn change_claim(&self, change: &ClaimChange) -> ApiResult<()> {
+        let claims = self
+            .client
+            .namespaced(&kinds::RESOURCE_CLAIM, &change.namespace);
+        let name = &change.claim;
+        loop {
+            let requests = ClaimRequests::of(change, &claims.get(name).await?.decode()?);
+            if let Some(patch) = &requests.status_patch {
+                match claims.patch_status(name, patch).await {
+                    Err(error) if error.is(StatusCode::CONFLICT) => continue,
+                    outcome => drop(outcome?),
+                }
+            }
+            if let Some(patch) = &requests.finalizers_patch {
+                claims.patch(name, patch).await?;
+            }
+            if requests.deletes {
+                claims.delete(name, None, GracePeriod::Default).await?;
+            }
+            return Ok(());
+        }
     }
 
     /// Returns a kind's collection, or `None` if the server has no such kind. It keeps asking for a
@@ -245,12 +286,15 @@ impl Writer {
         };
         match manifest["kind"].as_str().unwrap_or("") {
             "Pod" => status.retain(|field, value| {
-                matches!(field.as_str(), "startTime" | "nominatedNodeName")
-                    || (field == "phase" && (value == "Succeeded" || value == "Failed"))
+                matches!(
+                    field.as_str(),
+                    "startTime" | "nominatedNodeName" | "resourceClaimStatuses"
+                ) || (field == "phase" && (value == "Succeeded" || value == "Failed"))
             }),
             "PersistentVolume"
             | "PersistentVolumeClaim"
             | "PodDisruptionBudget"
+            | "ResourceClaim"
             | "VolumeAttachment" => {}
             _ => status.clear(),
         }

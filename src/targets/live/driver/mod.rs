@@ -276,6 +276,9 @@ impl<'a, 'run> Driver<'a, 'run> {
                 self.advance_to(seen_at);
                 self.pods.remove_unlisted(&present, requested_at)?;
             }
+            BackendEvent::Watch(PodWatchEvent::Claim(claim, change)) => {
+                self.sinks.tell_of_claim(self.now, &claim, change);
+            }
             BackendEvent::Watch(PodWatchEvent::Fault(error)) => return Err(error),
         }
         for notification in std::mem::take(&mut self.pods.notifications) {

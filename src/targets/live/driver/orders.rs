@@ -82,6 +82,7 @@ impl Driver<'_, '_> {
                     intended,
                     placed_on,
                     has_scheduler,
+                    lacks_claim: self.sinks.script.devices().missing_for(&instance).is_some(),
                 };
                 let context = context_for(pod, PodWrite::Creation);
                 self.backend.create_pod(pod, &instance, context);
@@ -114,7 +115,18 @@ impl Driver<'_, '_> {
                 self.backend.delete_pod(instance, grace, context);
                 self.pods.expect_deletion(pod);
             }
-            Action::PutObject(object) => self.backend.put_object(&object, context),
+            Action::CreateClaims { pod, claims }
+                if let Some(instance) = self.pods.instance(pod) =>
+            {
+                self.backend.create_claims(instance, &claims, context);
+            }
+            Action::ChangeClaim(change) => self.backend.change_claim(*change, context),
+            Action::PutObject(object) => {
+                // A pod must not overtake the devices of its nodes either.
+                self.has_unseen_nodes |=
+                    origin == Origin::Step && matches!(object.body, Body::ResourceSlice(_));
+                self.backend.put_object(&object, context);
+            }
             Action::PatchStatus(object) => self.backend.patch_status(&object, context),
             Action::DeleteObject(object) => {
                 if matches!(object.body, Body::Namespace) {

@@ -256,6 +256,7 @@ mod tests {
             intended: Moment::START,
             placed_on: None,
             has_scheduler: true,
+            lacks_claim: false,
         };
         let mut pods = PodTracker::default();
         pods.nodes.insert("n".into(), NodeId::new(0));

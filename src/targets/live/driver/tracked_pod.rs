@@ -39,6 +39,9 @@ pub(super) struct PodCreation {
     pub placed_on: Option<NodeId>,
     /// Whether the scheduler has a profile for the pod.
     pub has_scheduler: bool,
+    /// A resource claim of the pod, or its template, does not exist. Nothing in the API shows that
+    /// the scheduler holds such a pod back, so it counts as gated until it has been tried.
+    pub lacks_claim: bool,
 }
 
 /// What the watch must show before a write to a pod is acknowledged.
@@ -110,14 +113,16 @@ impl TrackedPod {
         view: &PodView,
         notifications: &mut Vec<Notification>,
     ) {
-        let gated = !view.spec.scheduling_gates.is_empty();
         let PodCreation {
             group,
             window,
             intended,
             placed_on,
             has_scheduler,
+            lacks_claim,
         } = self.creation;
+        let is_untried = view.spec.node_name.is_empty() && view.status.conditions.is_empty();
+        let gated = !view.spec.scheduling_gates.is_empty() || (lacks_claim && is_untried);
         let ungated_phase = if has_scheduler {
             PodPhase::Queued
         } else {

@@ -23,6 +23,8 @@ pub(super) enum WriteKind {
     Rejection,
     /// It points a volume at a claim, or asks for a volume on a node.
     Volume,
+    /// It changes a resource claim, and reserves it for this pod if it names one.
+    Claim(Option<PodId>),
     Bind,
     VictimCondition(PodId),
     VictimDeletion(PodId),
@@ -49,6 +51,12 @@ impl WriteKind {
             ("pods/status", Some(_)) => Self::OtherStatus,
             ("pods", Some(pod)) => Self::VictimDeletion(pod),
             ("persistentvolumes" | "persistentvolumeclaims", _) => Self::Volume,
+            ("resourceclaims" | "resourceclaims/status", _) => {
+                let users = request.body["status"]["reservedFor"].as_array();
+                let name = users.and_then(|users| users.last()?["name"].as_str());
+                let name = name.map(|name| format!("{}/{name}", request.namespace));
+                Self::Claim(name.and_then(|name| journal.pod_named(&name)))
+            }
             _ => Self::Other,
         }
     }
@@ -85,7 +93,7 @@ impl HeldWrites {
         let holds_up_bind = |kind: &WriteKind| {
             matches!(
                 kind,
-                WriteKind::Announcement | WriteKind::Volume | WriteKind::Bind
+                WriteKind::Announcement | WriteKind::Volume | WriteKind::Claim(_) | WriteKind::Bind
             )
         };
         let kinds = self.waiting.iter().map(|(kind, _)| kind);
@@ -105,8 +113,10 @@ impl HeldWrites {
         match kind {
             WriteKind::Announcement
             | WriteKind::OtherStatus
+            | WriteKind::Claim(None)
             | WriteKind::Bind
             | WriteKind::Other => {}
+            WriteKind::Claim(Some(pod)) => journal.add(Observation::ClaimReserved(pod)),
             WriteKind::Rejection => self.last_answers.push(answer),
             WriteKind::Volume => {
                 // These writes name no pod, so all of them go together.

@@ -22,6 +22,8 @@ pub(crate) enum Observation {
     Attempted(RealAttempt),
     /// The volumes that pods were waiting for in PreBind have been bound.
     VolumesBound,
+    /// A pod's PreBind step has reserved a resource claim for it.
+    ClaimReserved(PodId),
     Bound(PodId),
     /// A pod that had won a node has gone back to the queue.
     BindFailed(PodId),

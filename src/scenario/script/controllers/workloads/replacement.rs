@@ -62,7 +62,7 @@ pub(super) fn warn_of_unreplaced_pod(owned: &mut Owned<'_>) {
 
 fn can_replace(template: &PodTemplate, owned: &mut Owned<'_>) -> bool {
     if let OwnerOrigin::Listed(listing) = &owned.state().owner.origin
-        && !can_reschedule(template, &listing.schedulers)
+        && !can_reschedule(template, &listing.schedulers, listing.knows_devices)
     {
         warn_of_unreplaced_pod(owned);
         return false;

@@ -124,6 +124,7 @@ impl Plugin for VolumeBinding {
         PreBind {
             time: POLL_PERIOD,
             writes: std::mem::take(reservation).complete(&mut self.storage.borrow_mut()),
+            error: None,
         }
     }
 

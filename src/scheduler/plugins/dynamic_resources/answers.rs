@@ -1,0 +1,174 @@
+//! The cache of the allocator's answers. Pods whose claims ask for the same form a *class*, and a
+//! node's answer holds for that class until one of the node's devices is taken or freed.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::inventory::Inventory;
+use super::problem::Problem;
+use super::search::{Effort, Stop};
+use crate::base::Fingerprint;
+use crate::k8s::NodeInstance;
+use crate::k8s::api::ResourceClaim;
+use crate::scheduler::cluster::{Block, Cluster, NodeSet, Slot};
+
+/// The cache is emptied when it has room for this many answers.
+const MAX_ANSWERS: usize = 1 << 20;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Outcome {
+    /// The pod needs no allocation on the node, so the allocator does not run.
+    #[default]
+    NothingToAllocate,
+    Allocated,
+    NoDevices,
+    /// No devices were found, and a pool that might have had some is invalid.
+    InvalidPools,
+    TimedOut,
+    Error,
+}
+
+/// What the allocator says of one node.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Answer {
+    pub outcome: Outcome,
+    pub score: i32,
+    /// How many devices the node's slices have.
+    pub devices: u32,
+    pub effort: Effort,
+}
+
+impl Answer {
+    pub fn of(
+        inventory: &Inventory,
+        claims: &[Arc<ResourceClaim>],
+        node: &NodeInstance,
+        max_steps: u64,
+    ) -> Self {
+        if claims.is_empty() {
+            return Self::default();
+        }
+        let Ok(problem) = Problem::new(inventory, claims, node) else {
+            return Self {
+                outcome: Outcome::Error,
+                ..Self::default()
+            };
+        };
+        let (solution, effort) = problem.solve(max_steps);
+        let outcome = match solution {
+            Ok(_) => Outcome::Allocated,
+            Err(Stop::Exhausted)
+                if problem.devices.has_invalid_pool && inventory.skips_broken_pools =>
+            {
+                Outcome::InvalidPools
+            }
+            Err(Stop::Exhausted) => Outcome::NoDevices,
+            Err(Stop::TimedOut) => Outcome::TimedOut,
+            Err(Stop::Error(_)) => Outcome::Error,
+        };
+        Self {
+            outcome,
+            score: solution.map_or(0, |picks| problem.score(&picks)),
+            devices: problem.devices.candidates.len() as u32,
+            effort,
+        }
+    }
+
+    pub fn fits(self) -> bool {
+        matches!(
+            self.outcome,
+            Outcome::NothingToAllocate | Outcome::Allocated
+        )
+    }
+}
+
+/// The answers for one class.
+pub(super) struct Answers {
+    by_slot: Vec<Answer>,
+    /// The nodes whose entry in `by_slot` is valid.
+    known: NodeSet,
+    fitting: NodeSet,
+    /// The generations of the cluster's nodes and of the inventory that the answers are for.
+    generations: (u64, u64),
+    /// How far the inventory's log of changed pools has been read.
+    log_position: usize,
+}
+
+impl Answers {
+    fn blank(inventory: &Inventory, cluster: &Cluster) -> Self {
+        let nodes = cluster.nodes().len();
+        Self {
+            by_slot: vec![Answer::default(); nodes],
+            known: NodeSet::none(nodes),
+            fitting: NodeSet::none(nodes),
+            generations: (cluster.node_generation(), inventory.generation),
+            log_position: inventory.changed_pools.len(),
+        }
+    }
+
+    /// Forgets the answers of the nodes whose devices may have changed.
+    fn catch_up(&mut self, inventory: &Inventory, cluster: &Cluster) {
+        if self.generations != (cluster.node_generation(), inventory.generation) {
+            *self = Self::blank(inventory, cluster);
+        }
+        let changed = &inventory.changed_pools[self.log_position..];
+        self.log_position += changed.len();
+        for pools in changed.chunk_by(|one, next| one == next) {
+            for slice in &inventory.pool(pools[0]).slices {
+                let Some(name) = &slice.api.spec.node_name else {
+                    self.known = NodeSet::none(self.by_slot.len());
+                    return;
+                };
+                if let Some(node) = cluster.find_node(name) {
+                    self.known.remove(node.slot);
+                }
+            }
+        }
+    }
+
+    /// Returns the mask of the block's nodes that fit. `ask` is called for those without an answer.
+    pub fn fitting(&mut self, block: Block, mut ask: impl FnMut(Slot) -> Answer) -> u64 {
+        for slot in block.within(!self.known.word(block.word)).slots() {
+            let answer = ask(slot);
+            self.by_slot[slot.index()] = answer;
+            self.known.insert(slot);
+            if answer.fits() {
+                self.fitting.insert(slot);
+            } else {
+                self.fitting.remove(slot);
+            }
+        }
+        block.mask & self.fitting.word(block.word)
+    }
+
+    /// Returns the answer of a node that [`Self::fitting`] has been called for in this attempt.
+    pub fn of(&self, slot: Slot) -> Answer {
+        self.by_slot[slot.index()]
+    }
+}
+
+#[derive(Default)]
+pub(super) struct AnswerCache(RefCell<FxHashMap<Fingerprint, Rc<RefCell<Answers>>>>);
+
+impl AnswerCache {
+    /// Returns a class's answers, without those that are out of date.
+    pub fn open(
+        &self,
+        class: Fingerprint,
+        inventory: &Inventory,
+        cluster: &Cluster,
+    ) -> Rc<RefCell<Answers>> {
+        let mut classes = self.0.borrow_mut();
+        if !cluster.uses_caches() || classes.len() * cluster.nodes().len() > MAX_ANSWERS {
+            classes.clear();
+        }
+        let answers = classes
+            .entry(class)
+            .or_insert_with(|| Rc::new(RefCell::new(Answers::blank(inventory, cluster))));
+        answers.borrow_mut().catch_up(inventory, cluster);
+        answers.clone()
+    }
+}
