@@ -74,6 +74,8 @@ pub use scheduler::custom::plugin;
 /// Runs the manual's Rust examples as doctests.
 #[cfg(doctest)]
 mod manual {
+    #[doc = include_str!("../docs/devices.md")]
+    mod devices {}
     #[doc = include_str!("../docs/extenders.md")]
     mod extenders {}
     #[doc = include_str!("../docs/library.md")]

@@ -18,15 +18,19 @@ trap 'rm -rf "$out"' EXIT
 for target in kube-scheduler control-plane; do
   "$SCHEDBENCH" run "$suites"/{misc,affinity,topology_spreading,volumes} --labels integration-test --filter "$filter" \
     --target "$target" --bin-dir "$SCHEDBENCH_BIN_DIR" --out "$out/$target"
+  "$SCHEDBENCH" run "$suites/dra" --filter '/fast$' --target "$target" --bin-dir "$SCHEDBENCH_BIN_DIR" --out "$out/$target-dra"
 done
-python3 - "$out"/{kube-scheduler,control-plane}/results.json <<'PYTHON'
+python3 - "$out"/{kube-scheduler,control-plane} <<'PYTHON'
 import json
 import sys
 
 
-def pod_counts(path: str) -> dict[str, dict[str, int]]:
-    with open(path) as file:
-        return {run["name"]: run["pods"] for run in json.load(file)["runs"] if "Churn" not in run["name"]}
+def pod_counts(folder: str) -> dict[str, dict[str, int]]:
+    runs = []
+    for path in [f"{folder}/results.json", f"{folder}-dra/results.json"]:
+        with open(path) as file:
+            runs += json.load(file)["runs"]
+    return {run["name"]: run["pods"] for run in runs if "Churn" not in run["name"]}
 
 
 endpoint, real = map(pod_counts, sys.argv[1:])

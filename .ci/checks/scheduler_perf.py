@@ -56,8 +56,11 @@ def main() -> None:
         zones = Counter(int(row["node"].rsplit("-", 1)[1]) % ZONES for row in rows if row["pod"].startswith("spreading"))
         require(len(zones) == ZONES and max(zones.values()) - min(zones.values()) <= MAX_SKEW, f"skewed: {zones}")
 
-        dra = subprocess.run([binary, "validate", str(configs["dra"])], capture_output=True, text=True)
-        require(dra.returncode == 2 and "createResourceDriver" in dra.stderr, f"DRA was not refused by name: {dra.stderr}")
+        dra = run(binary, out, str(configs["dra"]))
+        # A steady state ends in the midst of a batch of pods.
+        unbound = [it["name"] for it in dra if it["pods"]["unscheduled"] and "SteadyState" not in it["name"]]
+        require(bool(dra) and not unbound, f"these did not bind all their pods: {unbound}")
+        runs += dra
     print(f"scheduler_perf: {len(runs)} passed, 0 failed")
 
 

@@ -11,6 +11,7 @@ verify() {
 
 verify builtin:plain --set pods=3000
 verify builtin:topology-spread builtin:pod-affinity builtin:gpu-training builtin:preemption
+verify builtin:gpu-claims builtin:gpu-and-nic --set nodes=12 --set pods=60
 verify builtin:extender-node-cache --set pods=30 --set padding=1Ki
 awk '/attempts:/ { decisions += $2; if ($2 != $4) differs = 1 }
      END { print decisions " decisions"; exit differs || decisions < 10000 }' "$log"

@@ -30,6 +30,11 @@ UPSTREAM = {
     ],
     "topology_spreading": ["TopologySpreading/5000Nodes", "DefaultTopologySpreading/500Nodes"],
     "volumes": ["SchedulingMigratedInTreePVs/500Nodes"],
+    "dra": [
+        "SchedulingWithResourceClaimTemplate/2000pods_100nodes",
+        "SchedulingWithResourceClaimTemplate/5000pods_500nodes",
+        "SchedulingWithResourceClaim/2000pods_200nodes",
+    ],
 }
 
 

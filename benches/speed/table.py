@@ -55,6 +55,7 @@ def workloads(suites: Path) -> list[Workload]:
         Workload("many-deployments", ["builtin:many-deployments"], 25),
         Workload("unique-requests", ["builtin:unique-requests"], 50),
         Workload("unique-requests, 95% full", ["builtin:unique-requests", "--set", "full=4750"], 200),
+        Workload("one claim a pod, 5,000 nodes of 8 devices", [str(HERE / "devices.yaml")], 50),
         upstream("misc", "PreemptionBasic/1000Nodes", 200),
     ]
 
@@ -105,6 +106,7 @@ def print_processes(binary: Path, scratch: Path, suites: Path) -> None:
         ("100,000 nodes, 100,000 pods", plain(100_000, 100_000), 1, ""),
         ("100,000 nodes, 1,000,000 pods", plain(100_000, 1_000_000), 1, "10 s, 1,024 MiB"),
         ("scheduler_perf's four suites", [str(suites / suite) for suite in SUITES], 1, "30 s"),
+        ("scheduler_perf's dra suite", [str(suites / "dra")], 1, "15 s"),
         ("churn for an hour", ["builtin:churn", "--set", "duration=1h"], 1, ""),
         ("churn for a day", ["builtin:churn", "--set", "duration=24h"], 1, "memory as for an hour"),
     ]

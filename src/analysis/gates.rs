@@ -52,14 +52,12 @@ fn judge_in_run(
         return (Verdict::Failed, message);
     }
     match found {
-        Ok(Some(value)) => match judge(gate, metric, value) {
-            // The steps that did not run might have broken the bound.
-            (Verdict::Passed, _) if run.status != RunStatus::Completed => {
-                let message = format!("{metric} is not checked: the run did not complete");
-                (Verdict::Skipped, message)
-            }
-            judged => judged,
-        },
+        // The steps that did not run might have taken the figure to either side of the bound.
+        Ok(Some(_)) if run.status != RunStatus::Completed => {
+            let message = format!("{metric} is not checked: the run did not complete");
+            (Verdict::Skipped, message)
+        }
+        Ok(Some(value)) => judge(gate, metric, value),
         Ok(None) => {
             let message = format!("{metric} has no value in this run, so its gate cannot pass");
             (Verdict::Failed, message)

@@ -67,7 +67,7 @@ pub(crate) enum Event {
     WindowClosed {
         window: WindowId,
         /// What the scheduler did in the window, if the target can tell.
-        work: Option<WorkCounts>,
+        work: Option<Box<WorkCounts>>,
         /// The wall time that the simulation's own loop took in the window. Other targets give
         /// `None`.
         simulator_time: Option<Duration>,

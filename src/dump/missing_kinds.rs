@@ -1,5 +1,5 @@
-//! Finds the kinds for storage and devices that a dump lacks although some pod depends on them. Without those,
-//! the pod could get a node that a cluster would not give it.
+//! Finds the kinds for storage and devices that a dump lacks although some pod depends on them.
+//! Without those, the pod could get a node that a cluster would not give it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -117,9 +117,10 @@ impl Recorder {
             }
             Event::WindowClosed {
                 window,
-                work,
+                ref work,
                 simulator_time,
             } => {
+                let work = work.as_deref().copied();
                 let window = &mut self.windows[window.index()];
                 window.closed = Some(now);
                 window.work = work;

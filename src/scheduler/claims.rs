@@ -1,5 +1,5 @@
-//! The methods of [`Scheduler`] that concern resource claims. The scheduler and the claim controller
-//! both write to a claim, so the scheduler's copy stands for that of the API server.
+//! The methods of [`Scheduler`] that concern resource claims. The scheduler and the claim
+//! controller both write to a claim, so the scheduler's copy stands for that of the API server.
 
 use std::sync::Arc;
 

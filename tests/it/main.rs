@@ -5,6 +5,7 @@ mod background;
 mod clusters;
 mod cost_models;
 mod decisions;
+mod devices;
 mod explain;
 mod extenders;
 mod input_files;

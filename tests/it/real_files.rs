@@ -367,16 +367,63 @@ fn a_running_pod_is_not_admitted_again() {
 #[test]
 fn a_last_row_that_may_be_a_pod_or_a_remark_is_left_to_the_user() {
     let workspace = Workspace::new();
-    workspace.write("pods.csv", "name,cpu,memory\nfirst job,1,1Gi\nlast job,,\n");
     let steps = |more| {
         format!("- nodes: {{name: w, count: 1}}\n- trace: {{name: t, pods: pods.csv{more}}}")
     };
-    let printed = run_steps(&workspace, &steps(""), "", 2);
-    assert!(printed.contains("totals or remarks: 3;"), "{printed}");
-    for (choice, pods) in [(", totalRows: keep", 2), (", totalRows: skip", 1)] {
-        run_steps(&workspace, &steps(choice), "", 0);
-        assert_eq!(result(&workspace)["pods"]["scheduled"], pods);
+    for rows in ["1st job,1,1Gi\nthe last job,,", "a,1,1Gi\nmy job,,"] {
+        workspace.write("pods.csv", format!("name,cpu,memory\n{rows}\n"));
+        let printed = run_steps(&workspace, &steps(""), "", 2);
+        assert!(printed.contains("totals or remarks: 3;"), "{printed}");
+        for (choice, pods) in [(", totalRows: keep", 2), (", totalRows: skip", 1)] {
+            run_steps(&workspace, &steps(choice), "--replace", 0);
+            assert_eq!(result(&workspace)["pods"]["scheduled"], pods);
+        }
     }
+}
+
+#[test]
+fn times_that_may_not_be_seconds_are_refused_with_their_likely_unit() {
+    let workspace = Workspace::new();
+    for (first, second, mark, unit) in [
+        ("45688,25", "45688,5", "comma", "24h"),
+        ("45688.25", "45689", "point", "24h"),
+        ("1738324800000000", "1738324860000000", "point", "us"),
+    ] {
+        workspace.write(
+            "pods.csv",
+            format!("name;cpu;arrival\na;1;{first}\nb;1;{second}\n"),
+        );
+        let steps = format!(
+            "- nodes: {{name: w, count: 1}}\n- trace: {{name: t, pods: pods.csv, decimalMark: {mark}}}"
+        );
+        let printed = run_steps(&workspace, &steps, "", 2);
+        assert!(printed.contains(&format!("`unit: {unit}`")), "{printed}");
+    }
+}
+
+#[test]
+fn a_side_stands_in_for_one_profile_and_not_for_two() {
+    let workspace = Workspace::new();
+    workspace
+        .write("other.yaml", "profiles: [schedulerName: other]")
+        .write("packer.yaml", "profiles: [schedulerName: packer]")
+        .write(
+            "two.yaml",
+            "profiles: [schedulerName: packer, schedulerName: spreader]",
+        );
+    let pods = |name| format!("- pods: {{name: {name}, count: 2, schedulerName: {name}}}\n");
+    let steps = format!("- nodes: {{name: w, count: 1}}\n{}", pods("packer"));
+    let flags = |second| format!("--scheduler-config other.yaml --scheduler-config {second}");
+    run_steps(&workspace, &steps, &flags("packer.yaml"), 0);
+    let command = result(&workspace)["provenance"]["command"].to_string();
+    assert!(command.contains("--scheduler-name packer"), "{command}");
+    let printed = run_steps(
+        &workspace,
+        &(steps + &pods("spreader")),
+        &flags("two.yaml"),
+        2,
+    );
+    assert!(printed.contains("`packer` and `spreader`"), "{printed}");
 }
 
 #[test]
@@ -388,11 +435,12 @@ fn a_workload_of_a_retired_api_version_is_refused() {
 }
 
 #[test]
-fn no_gate_passes_in_a_run_that_failed() {
+fn no_gate_is_judged_in_a_run_that_failed() {
     let workspace = Workspace::new();
     let steps = "- nodes: {name: w, count: 1, capacity: {cpu: 1}}
 - pods: {name: p, count: 2, requests: {cpu: 1}, wait: bound}
-expect: [{metric: pods.scheduled, min: 1}]";
+expect: [{metric: pods.scheduled, min: 1}, {metric: pods.scheduled, min: 2}]";
     run_steps(&workspace, steps, "", 3);
+    assert_eq!(result(&workspace)["gates"][1]["verdict"], "skipped");
     assert_eq!(result(&workspace)["gates"][0]["verdict"], "skipped");
 }

@@ -272,7 +272,7 @@ fn a_bad_file_gets_its_name_line_field_and_fix() {
         (
             "measure: true",
             "template: {kind: Pod, spec: {containers: [{}], resourceClaims: [{name: gpu}]}}",
-            "resourceClaims: resource claims need the DynamicResources plugin",
+            "resourceClaimTemplateName",
         ),
         (
             "measure: true",

@@ -90,6 +90,9 @@ impl Invocation {
         for (name, value) in side {
             push_flag(&mut words, name, &value.to_string_lossy());
         }
+        if let Some(profile) = &job.plan.stands_in_for {
+            push_flag(&mut words, "scheduler-name", profile);
+        }
         for (param, value) in job.point {
             push_flag(&mut words, "sweep", &format!("{param}={value}"));
         }

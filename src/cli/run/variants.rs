@@ -87,12 +87,6 @@ impl VariantFlags {
                 name: names[index].clone(),
                 index,
             });
-            if let ([name], None) = (&compared_profiles[..], &side.runner.scheduler_name)
-                && let Some(config) = &side.scheduler_config
-                && profile_names(config) == [DEFAULT_SCHEDULER]
-            {
-                side_flags[index].push(("scheduler-name", name.into()));
-            }
             let Target::Live(options) = &mut side.runner.target else {
                 continue;
             };

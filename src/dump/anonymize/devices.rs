@@ -2,8 +2,8 @@
 //! pseudonyms would change its results.
 //!
 //! Instead, every selector is evaluated on every device, and the devices that get the same results
-//! form one *kind*. A device then keeps only its kind and the attributes that constraints name, and a
-//! selector becomes the list of the kinds that it accepts.
+//! form one *kind*. A device then keeps only its kind and the attributes that constraints name, and
+//! a selector becomes the list of the kinds that it accepts.
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
@@ -30,8 +30,8 @@ pub(crate) struct DeviceKinds {
 }
 
 impl DeviceKinds {
-    /// Notes the selectors and the constraints within a value. All objects have to pass through here
-    /// first.
+    /// Notes the selectors and the constraints within a value. All objects have to pass through
+    /// here first.
     pub fn collect_from(&mut self, value: &Value) {
         match value {
             Value::Array(items) => {
@@ -53,8 +53,8 @@ impl DeviceKinds {
         }
     }
 
-    /// Returns the new attributes of each device of a slice, with `rename` applied to their names. All
-    /// slices have to pass through here before any selector is rewritten.
+    /// Returns the new attributes of each device of a slice, with `rename` applied to their names.
+    /// All slices have to pass through here before any selector is rewritten.
     pub fn attributes_of(
         &mut self,
         slice: &Value,

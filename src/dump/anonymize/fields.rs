@@ -23,7 +23,8 @@ const RESOURCE_LISTS: [&str; 13] = [
 ];
 
 /// Whether the field is a map of labels. A `selector` is a map of labels in a Service, but has
-/// `matchLabels` in a ReplicaSet. A `nodeSelector` is one in a pod, but has terms in a ResourceSlice.
+/// `matchLabels` in a ReplicaSet. A `nodeSelector` is one in a pod, but has terms in a
+/// ResourceSlice.
 pub(super) fn is_label_map(field: &str, map: &Map<String, Value>) -> bool {
     match field {
         "labels" | "matchLabels" => true,

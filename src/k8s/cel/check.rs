@@ -208,8 +208,8 @@ impl Checker {
         Ok(Estimate::within(result, size))
     }
 
-    /// Turns a call such as `sets.contains(a, b)`, which is parsed as a method of a variable `sets`,
-    /// into that of a function.
+    /// Turns a call such as `sets.contains(a, b)`, which is parsed as a method of a variable
+    /// `sets`, into that of a function.
     fn join_qualified_name(&self, call: &mut CallExpr) {
         if let Some(Expr::Ident(prefix)) = call.target.as_ref().map(|target| &target.expr)
             && self.variable(prefix).is_err()

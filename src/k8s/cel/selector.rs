@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::panic::resume_unwind;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::thread;
 
 use cel::common::types::CelBool;
 use cel::{Context, ExecutionError, IdedExpr, ParseErrors, Value};
@@ -15,6 +17,7 @@ use super::environment::ENVIRONMENT;
 use crate::base::Fingerprint;
 
 const MAX_BYTES: usize = 10 << 10;
+const PARSER_STACK_BYTES: usize = 32 << 20;
 /// The cache of compiled selectors is emptied when it has this many.
 const MAX_CACHED: usize = 4096;
 
@@ -41,9 +44,7 @@ impl Selector {
         if text.len() > MAX_BYTES {
             return Err("the expression is over the limit of 10 KiB; shorten it".to_owned());
         }
-        let program = ENVIRONMENT.compile(text).map_err(syntax_error)?;
-        let mut expression = program.expression().clone();
-        check(&mut expression)?;
+        let expression = parse_on_large_stack(text)?;
         let selector = Self(Arc::new(Compiled {
             text: text.to_owned(),
             id,
@@ -78,6 +79,24 @@ impl Selector {
             value.get_type().name()
         ))
     }
+}
+
+/// Parses and checks an expression. The parser's limit on nesting is more than the stack of a usual
+/// thread can take in a build without optimisation.
+fn parse_on_large_stack(text: &str) -> Result<IdedExpr, String> {
+    let parse = || {
+        let program = ENVIRONMENT.compile(text).map_err(syntax_error)?;
+        let mut expression = program.expression().clone();
+        check(&mut expression)?;
+        Ok(expression)
+    };
+    thread::scope(|scope| {
+        let parser = thread::Builder::new().stack_size(PARSER_STACK_BYTES);
+        let parser = parser
+            .spawn_scoped(scope, parse)
+            .map_err(|error| format!("cannot start a thread to parse the expression: {error}"))?;
+        parser.join().unwrap_or_else(|panic| resume_unwind(panic))
+    })
 }
 
 fn syntax_error(errors: ParseErrors) -> String {

@@ -38,8 +38,8 @@ impl ClaimChange {
             ClaimUse::Begins => {}
             ClaimUse::Ends => {
                 users.retain(|user| !user.is_pod(&self.pod));
-                let was_held = is_user || stored.owning_pod() == Some(&self.pod);
-                if was_held && users.is_empty() && stored.has_finalizer() {
+                // The scheduler may have taken the pod off already, because its bind failed.
+                if users.is_empty() && stored.has_finalizer() {
                     claim.metadata.finalizers.retain(|it| it != CLAIM_FINALIZER);
                     claim.status.allocation = None;
                 }

@@ -56,8 +56,8 @@ impl ClaimKey {
     }
 }
 
-/// Yields the source of each of a pod's claims. An entry that the pod's status lists without a claim
-/// needs none.
+/// Yields the source of each of a pod's claims. An entry that the pod's status lists without a
+/// claim needs none.
 pub(crate) fn claim_sources(pod: &Pod) -> impl Iterator<Item = ClaimSource<'_>> {
     pod.spec.resource_claims.iter().filter_map(|entry| {
         if !entry.resource_claim_name.is_empty() {
@@ -76,8 +76,8 @@ pub(crate) fn claim_sources(pod: &Pod) -> impl Iterator<Item = ClaimSource<'_>> 
 }
 
 /// Returns the name of the claim that is made for one entry of a pod. Kubernetes ends such a name
-/// with random letters. Here it ends with the pod's number, so that the simulated scheduler can find
-/// the claim although the pod shares its status with others.
+/// with random letters. Here it ends with the pod's number, so that the simulated scheduler can
+/// find the claim although the pod shares its status with others.
 fn generated_name(pod: PodId, pod_name: &str, entry: &str) -> String {
     let prefix = &pod_name[..pod_name.floor_char_boundary(MAX_POD_NAME_LENGTH)];
     format!("{}-{entry}-{}", prefix.trim_end_matches('.'), pod.serial)

@@ -11,8 +11,8 @@ pub(in crate::measure) fn resource_of_class(class: &str) -> String {
     format!("devices/{class}")
 }
 
-/// Returns the extended resources that the devices of a class add to, which pods may request as they
-/// would those of a device plugin.
+/// Returns the extended resources that the devices of a class add to, which pods may request as
+/// they would those of a device plugin.
 pub(in crate::measure) fn extended_resource_of(class: &DeviceClass) -> Option<&str> {
     let name = class.spec.extended_resource_name.as_str();
     (!name.is_empty()).then_some(name)

@@ -265,7 +265,8 @@ fn record(
     run: &mut RunRecord,
 ) {
     let peak = level.peak();
-    // A run that takes no time has only its last state. Rounding must not lift a mean above the peak.
+    // A run that takes no time has only its last state. Rounding must not lift a mean above the
+    // peak.
     let mean_of = |area: f64, seconds: f64| {
         if seconds > 0.0 {
             (area / seconds).min(peak)

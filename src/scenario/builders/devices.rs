@@ -20,8 +20,8 @@ impl Devices {
         })
     }
 
-    /// Adds an attribute: a text, a whole number or a boolean. With a list of those, the devices are
-    /// divided into as many equal runs, and each run gets one value.
+    /// Adds an attribute: a text, a whole number or a boolean. With a list of those, the devices
+    /// are divided into as many equal runs, and each run gets one value.
     pub fn attribute(mut self, name: &str, value: impl Serialize) -> Self {
         self.0.attributes.insert(name.to_owned(), to_json(value));
         self
@@ -60,8 +60,8 @@ impl Claim {
         self
     }
 
-    /// Makes these devices agree in an attribute, among themselves and with those of the pod's other
-    /// claims that name it.
+    /// Makes these devices agree in an attribute, among themselves and with those of the pod's
+    /// other claims that name it.
     pub fn match_attribute(mut self, name: &str) -> Self {
         self.0.match_attribute = Some(name.to_owned());
         self

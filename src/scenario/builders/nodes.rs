@@ -77,8 +77,9 @@ impl Nodes {
         self
     }
 
-    /// Adds a kind of node with a share of the group. The capacity, labels, taints and devices that `kind`
-    /// sets add to the group's and override them. Any other setting makes the scenario invalid.
+    /// Adds a kind of node with a share of the group. The capacity, labels, taints and devices that
+    /// `kind` sets add to the group's and override them. Any other setting makes the scenario
+    /// invalid.
     pub fn mix(mut self, weight: f64, kind: impl FnOnce(Self) -> Self) -> Self {
         let mut spec = kind(Self(NodesSpec::default())).0;
         let devices = std::mem::take(&mut spec.devices);

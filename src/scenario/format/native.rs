@@ -75,7 +75,7 @@ fn check_kind(document: &Document) -> Result<()> {
                 format!("this schedbench reads {API_VERSION}, not {other}; correct it, or upgrade");
             Err(place.key("apiVersion").error(message))
         }
-        (_, Some(kind)) if kind != KIND => {
+        (_, Some(kind)) if !kind.eq_ignore_ascii_case(KIND) => {
             let message = format!("this is a {kind}, not a scenario; {fix}");
             Err(place.key("kind").error(message))
         }

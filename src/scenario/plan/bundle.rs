@@ -189,6 +189,7 @@ fn unmodelled_effect(manifest: &Value) -> Option<&'static str> {
         "VerticalPodAutoscaler" if spec["updatePolicy"]["updateMode"] != "Off" => {
             Some("changes the requests of pods")
         }
+        "DeviceTaintRule" => Some("taints devices"),
         "ScaledObject" => Some("sets the replicas of a workload"),
         _ if !is_built_in(manifest) && describes_pods(spec) => {
             Some("makes pods through an operator")

@@ -1,5 +1,5 @@
-//! Turns the short forms `devices` and `claims` into the objects of dynamic resource allocation, and
-//! takes all such objects of a plan through the API server's admission.
+//! Turns the short forms `devices` and `claims` into the objects of dynamic resource allocation,
+//! and takes all such objects of a plan through the API server's admission.
 
 use std::sync::Arc;
 

@@ -90,6 +90,9 @@ pub(crate) struct Plan {
     /// The scenario's `featureGates`, which count as part of the scheduler's config. Those of a
     /// scheduler_perf workload are in `workload_hash`.
     own_feature_gates: BTreeMap<String, bool>,
+    /// The profile of another side of a comparison that the config's only one serves the pods of.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub stands_in_for: Option<String>,
     pub mocks: Vec<Mock>,
     /// The bounds on the results, each with the place where it was written.
     pub gates: Vec<(Gate, Place)>,
@@ -161,11 +164,14 @@ impl Plan {
         workload.feature_gates.extend(spec.feature_gates.clone());
         // The steps come first, because a snapshot may decide by which release the config is read.
         let release = release::choose(scenario, settings.release, &mut workload, &mut faults);
+        let mut stands_in_for = None;
         let config = written_config.and_then(|mut written| {
             // Choosing copies a profile, so faults are first looked for where they were written.
             written.decode_for(&mut workload, release, settings.user_plugins)?;
-            let stood_in_for = written.stands_in_for(settings.compared_profiles, &workload);
-            written.choose_profile(settings.scheduler_name.or(stood_in_for), &mut workload)?;
+            if settings.scheduler_name.is_none() {
+                stands_in_for = written.stands_in_for(settings.compared_profiles, &workload)?;
+            }
+            written.choose_profile(settings.scheduler_name.or(stands_in_for), &mut workload)?;
             written.decode_for(&mut workload, release, settings.user_plugins)
         });
 
@@ -209,6 +215,7 @@ impl Plan {
             extenders_hash: content_hash(&spec.extenders),
             config,
             own_feature_gates: spec.feature_gates.clone(),
+            stands_in_for: stands_in_for.map(str::to_owned),
             mocks,
             gates,
             workload,

@@ -227,7 +227,8 @@ impl Revision {
         kinds
     }
 
-    /// Makes each kind name the ResourceClaimTemplate for its `claims`, and returns those templates.
+    /// Makes each kind name the ResourceClaimTemplate for its `claims`, and returns those
+    /// templates.
     fn add_claims(&self, kinds: &mut [PodKind], faults: &mut Faults) -> Vec<Arc<Object>> {
         let Self { spec, place, .. } = self;
         let mut templates = Vec::new();

@@ -70,21 +70,33 @@ impl WrittenConfig {
         }
     }
 
-    /// Returns the profile of another side of a comparison, if pods name it and this config has
-    /// only one other. That one has to stand in for it, or this side would bind nothing.
+    /// Returns the profile of another side of a comparison, if pods name it and this config lacks
+    /// it. The config's only profile has to stand in for it, or this side would not bind those
+    /// pods.
     pub fn stands_in_for<'a>(
         &self,
         compared: &'a [String],
         workload: &Workload,
-    ) -> Option<&'a str> {
-        let [only] = &self.profile_names()[..] else {
-            return None;
-        };
-        let is_named = |name: &&String| {
+    ) -> Result<Option<&'a str>> {
+        let own = self.profile_names();
+        let is_named = |name: &String| {
             let mut pods = workload.sample_pods.iter();
-            *name != only && pods.any(|sample| sample.pod.spec.scheduler_name() == *name)
+            pods.any(|sample| sample.pod.spec.scheduler_name() == *name)
         };
-        compared.iter().find(is_named).map(String::as_str)
+        let lacking: Vec<&str> = compared
+            .iter()
+            .filter(|name| !own.contains(name) && is_named(name))
+            .map(String::as_str)
+            .collect();
+        match (&lacking[..], own.len()) {
+            ([], _) => Ok(None),
+            ([name], 1) => Ok(Some(name)),
+            _ => Err(Error::input(format!(
+                "pods name the profiles `{}`, which only some of the compared configs have, so the \
+                 others would never try those pods; give every config profiles of these names",
+                lacking.join("` and `")
+            ))),
+        }
     }
 
     /// Makes the config serve the pods that name no scheduler, or every pod with the `chosen`

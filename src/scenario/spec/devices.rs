@@ -1,4 +1,5 @@
-//! The short forms for dynamic resource allocation: the `devices` of nodes and the `claims` of pods.
+//! The short forms for dynamic resource allocation: the `devices` of nodes and the `claims` of
+//! pods.
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -7,15 +8,15 @@ use crate::input::Written;
 use crate::k8s::Quantity;
 
 grammar! {
-    /// The devices that one driver publishes on each node. They are named device-0 and up, and get a
-    /// DeviceClass with the driver's name.
+    /// The devices that one driver publishes on each node. They are named device-0 and up, and get
+    /// a DeviceClass with the driver's name.
     struct DevicesSpec {
         /// The driver's name, such as gpu.example.com.
         driver: String,
         /// How many devices each node has, up to 128.
         count: Option<u32>,
-        /// Each attribute is a text, a whole number, a boolean or `{version: 1.2.3}`. With a list of
-        /// those, the devices are divided into as many equal runs, and each run gets one value.
+        /// Each attribute is a text, a whole number, a boolean or `{version: 1.2.3}`. With a list
+        /// of those, the devices are divided into as many equal runs, and each run gets one value.
         attributes: IndexMap<String, Value>,
         /// What each device has, such as `memory: 80Gi`.
         capacity: IndexMap<String, Written<Quantity>>,

@@ -12,12 +12,15 @@ use super::table::{Row, Table};
 use crate::base::Result;
 use crate::input::Place;
 
-/// As seconds since 1970, these would lie thousands of years ahead.
-const MILLISECONDS_SINCE_1970: Range<f64> = 1e11..1e24;
+/// As seconds since 1970, these would lie thousands of years ahead. Each comes with the unit in
+/// which it would be a time of our own, in words and as it is written.
+const FINE_TIMESTAMPS: [(Range<f64>, &str, &str); 3] = [
+    (1e11..1e14, "milliseconds", "ms"),
+    (1e14..1e17, "microseconds", "us"),
+    (1e17..1e24, "nanoseconds", "ns"),
+];
 /// Spreadsheets store a date as a count of days. These are the counts of the years 2000 to 2049.
 const SERIAL_DATES: Range<f64> = 36_526.0..54_789.0;
-/// A time of day is a fraction with many decimals, whereas seconds rarely have more than three.
-const MIN_SERIAL_DECIMALS: usize = 4;
 const STATE_THE_MARK: &str = "give the step `decimalMark: point` or `decimalMark: comma`";
 
 #[derive(Clone)]
@@ -93,18 +96,22 @@ impl Column<'_> {
             return Ok(());
         };
         let cells = || self.table.cells_in(self.index);
-        let are_within = |range: Range<f64>| {
-            cells().all(|cell| cell.parse().is_ok_and(|number| range.contains(&number)))
+        let number = |cell: &str| -> Option<f64> {
+            match self.table.decimal_mark {
+                Some(mark) => plain_number(cell, mark).ok()?.parse().ok(),
+                None => cell.parse().ok(),
+            }
         };
-        let has_long_fraction = |cell: &str| {
-            cell.split_once('.')
-                .is_some_and(|(_, fraction)| fraction.len() >= MIN_SERIAL_DECIMALS)
+        let are_within = |range: &Range<f64>| {
+            cells().all(|cell| number(cell).is_some_and(|number| range.contains(&number)))
         };
+        let has_time_of_day = |cell| number(cell).is_some_and(|days| days.fract() != 0.0);
+        let fine = FINE_TIMESTAMPS.iter().find(|(range, ..)| are_within(range));
         let (meaning, unit) = if cells().all(is_compact_date) {
             ("a date", "date")
-        } else if are_within(MILLISECONDS_SINCE_1970) {
-            ("milliseconds", "ms")
-        } else if are_within(SERIAL_DATES) && cells().any(has_long_fraction) {
+        } else if let Some((_, meaning, unit)) = fine {
+            (*meaning, *unit)
+        } else if are_within(&SERIAL_DATES) && cells().any(has_time_of_day) {
             ("a spreadsheet's count of days", "24h")
         } else {
             return Ok(());

@@ -86,8 +86,8 @@ impl Table {
             json::read_lines(&mut table, text)?;
         } else if content.starts_with('[') {
             json::read_list(&mut table, text)?;
-        } else if has_object_near_top(text) {
-            let message = "JSON Lines holds nothing but objects; remove what is above the first";
+        } else if has_json_near_top(text) {
+            let message = "JSON holds nothing but its objects; remove what is above the first";
             return Err(table.place(1).error(message));
         } else if mapping.header.is_empty() && swf::is_swf(text) {
             swf::read(&mut table, text, warnings)?;
@@ -115,7 +115,10 @@ impl Table {
     }
 }
 
-fn has_object_near_top(text: &str) -> bool {
-    let is_object = |line: &str| line.starts_with("{\"") && line.trim_end().ends_with('}');
-    lines(text).take(MAX_LINES_TO_FIRST_OBJECT).any(is_object)
+fn has_json_near_top(text: &str) -> bool {
+    let is_json = |line: &str| {
+        let line = line.trim();
+        line == "[" || line.starts_with("[{") || (line.starts_with("{\"") && line.ends_with('}'))
+    };
+    lines(text).take(MAX_LINES_TO_FIRST_OBJECT).any(is_json)
 }

@@ -12,6 +12,7 @@ use crate::scenario::spec::TotalRows;
 const MAX_FOOTER_ROWS: usize = 6;
 /// A total may be off by this share, since a spreadsheet rounds what it shows.
 const SUM_TOLERANCE: f64 = 0.01;
+const MIN_WORDS_OF_REMARK: usize = 3;
 const TOTAL_WORDS: [&str; 8] = [
     "total",
     "totals",
@@ -76,10 +77,16 @@ pub(super) fn settle_totals(
     let (above, remarks) = table
         .rows
         .split_at(table.rows.len() - count_remarks(table, holds_amounts));
-    // Where the names of pods have spaces, a remark cannot be told from a pod with empty cells.
-    let may_be_data = above
-        .iter()
-        .any(|row| !lines.contains(&row.line) && has_several_words(row));
+    // A remark cannot be told from a pod with empty cells if it is as short as a name, or if the
+    // names of pods have spaces too. `keep` reads every row, so the user who is asked about totals
+    // has to hear of the remarks too.
+    let is_short = |row: &Row| row.cells[0].split_whitespace().count() < MIN_WORDS_OF_REMARK;
+    let may_be_data = choice == Some(TotalRows::Keep)
+        || !lines.is_empty()
+        || remarks.iter().any(is_short)
+        || above
+            .iter()
+            .any(|row| !lines.contains(&row.line) && has_several_words(row));
     if may_be_data {
         lines.extend(remarks.iter().map(|row| row.line));
     }
@@ -175,8 +182,10 @@ fn is_remark(row: &Row) -> bool {
 
 /// Whether the first cell has several words, and so is not a date with a time of day.
 fn has_several_words(row: &Row) -> bool {
-    row.cell(0)
-        .is_some_and(|cell| cell.contains(' ') && !cell.starts_with(char::is_numeric))
+    let Some((first, rest)) = row.cell(0).and_then(|cell| cell.split_once(' ')) else {
+        return false;
+    };
+    !(first.starts_with(char::is_numeric) && rest.starts_with(char::is_numeric))
 }
 
 /// Whether `row` sums up the rows `above`. Either it has a word such as "total" and the sum of some

@@ -30,6 +30,14 @@ pub(crate) fn config_in(source: &Arc<Source>) -> Result<Document> {
             "a second {KIND}, after the one at {}; give the one to use a file of its own",
             first.place
         ))),
+        [] if let [only] = &manifests[..]
+            && only.value["data"].is_object()
+            && only.value["kind"] != "ConfigMap" =>
+        {
+            Err(only
+                .place
+                .error("this has `data` as a ConfigMap does; give it `kind: ConfigMap`"))
+        }
         // A config may leave out its kind, and decoding says what is wrong with any other object.
         [] if manifests.len() <= 1
             && manifests.iter().all(|it| it.value["kind"] != "ConfigMap") =>

@@ -148,7 +148,8 @@ pub(crate) trait Plugin: 'static {
     }
 
     /// Runs after the search for feasible nodes. The filter may have been asked about more nodes
-    /// than upstream's scan has `visited`, so this is where it counts its work and reports an error.
+    /// than upstream's scan has `visited`, so this is where it counts its work and reports an
+    /// error.
     fn review_search(
         &self,
         _state: &Self::PreFilterState,

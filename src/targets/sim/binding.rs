@@ -18,8 +18,9 @@ impl Sim<'_> {
         }
     }
 
-    /// Has the pod's PreBind steps begin once the current cycle is over, and once their calls to the API
-    /// server have been made. Some releases first write the chosen node into the pod's status.
+    /// Has the pod's PreBind steps begin once the current cycle is over, and once their calls to
+    /// the API server have been made. Some releases first write the chosen node into the pod's
+    /// status.
     pub(super) fn pre_bind_after_cycle(&mut self, binding: Binding) {
         let announces_node = self.scheduler.rules.announces_chosen_node
             && self.scheduler.nomination(binding.pod) != Some(binding.node);

@@ -18,7 +18,8 @@ impl CostModel {
     #[inline]
     pub(super) fn time_of(&self, work: &WorkCounts) -> Span {
         let shares = || self.seconds.shares(work).into_iter();
-        // A long sum takes a good part of a simple attempt's time, so terms that are 0 are left out.
+        // A long sum takes a good part of a simple attempt's time, so terms that are 0 are left
+        // out.
         let rare_counts = Terms::OF_CYCLE[USUAL_TERMS..]
             .iter()
             .map(|term| (term.count)(work));

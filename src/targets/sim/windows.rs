@@ -48,7 +48,7 @@ impl Windows {
         self.work += work;
         Some(Event::WindowClosed {
             window: id,
-            work: Some(work),
+            work: Some(Box::new(work)),
             simulator_time: Some(window.opened_at.elapsed()),
         })
     }

@@ -191,7 +191,7 @@ fn what_would_lose_rows_or_cells_is_refused() {
     assert_faults(
         "pods.jsonl",
         "# jobs\n{\"cpu\": 1}\n",
-        &["pods.jsonl:1: JSON Lines holds nothing but objects"],
+        &["pods.jsonl:1: JSON holds nothing but its objects"],
     );
     assert_faults(
         "dump.json",

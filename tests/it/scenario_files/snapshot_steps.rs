@@ -19,7 +19,7 @@ items:
   spec: {nodeName: a, schedulerName: other, containers: [name: c]}
 - kind: Pod
   metadata: {name: claims, ownerReferences: [{kind: ReplicaSet, name: claims, controller: true}]}
-  spec: {nodeName: a, resourceClaims: [name: gpu], containers: [name: c]}
+  spec: {nodeName: a, resourceClaims: [{name: gpu, resourceClaimName: gpu}], containers: [name: c]}
 ";
 
 fn after_dump(step: &str) -> Value {

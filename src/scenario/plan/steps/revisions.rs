@@ -1,5 +1,5 @@
-//! Starts a revision of a pod group, for each of the steps that give a group a pod template: `pods`,
-//! `rollingUpdate` and `create`.
+//! Starts a revision of a pod group, for each of the steps that give a group a pod template:
+//! `pods`, `rollingUpdate` and `create`.
 
 use std::rc::Rc;
 use std::sync::Arc;

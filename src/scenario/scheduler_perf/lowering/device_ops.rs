@@ -1,4 +1,5 @@
-//! Lowers (translates) into schedbench's ops the scheduler_perf ops for dynamic resource allocation.
+//! Lowers (translates) into schedbench's ops the scheduler_perf ops for dynamic resource
+//! allocation.
 
 use serde_json::json;
 

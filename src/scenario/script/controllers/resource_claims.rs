@@ -1,5 +1,5 @@
-//! Kubernetes' ResourceClaim controller. It makes the claims of a pod from their templates, and takes
-//! a pod that is gone off its claims, which frees their devices.
+//! Kubernetes' ResourceClaim controller. It makes the claims of a pod from their templates, and
+//! takes a pod that is gone off its claims, which frees their devices.
 
 use std::collections::{BTreeSet, VecDeque};
 

@@ -166,7 +166,8 @@ impl DeviceStore {
         wanted
     }
 
-    /// Lists what the unallocated claims of these pods ask for. A claim that they share counts once.
+    /// Lists what the unallocated claims of these pods ask for. A claim that they share counts
+    /// once.
     pub fn demand_of<'a>(
         &self,
         pods: impl Iterator<Item = (PodId, &'a PodInstance)>,

@@ -294,8 +294,8 @@ impl World {
         self.changes.push(Change::NodePut { node, instance });
     }
 
-    /// Deletes nodes with their slices but not their pods, and returns those that existed. Controllers call
-    /// `Context::delete_nodes`, which also tells the garbage collector.
+    /// Deletes nodes with their slices but not their pods, and returns those that existed.
+    /// Controllers call `Context::delete_nodes`, which also tells the garbage collector.
     pub fn delete_nodes(&mut self, nodes: &[NodeId], outbox: &mut Outbox<'_>) -> NodeIds {
         let mut slices = Vec::new();
         if self.has_controllers {

@@ -10,8 +10,8 @@ use crate::k8s::api::{AllocatedDevice, Allocation, MAX_ALTERNATIVES, Reach, Reso
 use crate::k8s::{NodeInstance, NodeSelector, NodeSelectorTerm, Requirement, ResourceList};
 
 impl Inventory {
-    /// Returns the allocation that each claim would get on a node, in the order of the claims. It is
-    /// `None` if they do not all fit, and an error is worded as kube-scheduler's.
+    /// Returns the allocation that each claim would get on a node, in the order of the claims. It
+    /// is `None` if they do not all fit, and an error is worded as kube-scheduler's.
     pub fn allocate(
         &self,
         claims: &[Arc<ResourceClaim>],

@@ -13,8 +13,9 @@ use crate::k8s::api::ResourceClaim;
 use crate::scheduler::cluster::{Block, NodeSet, Slot};
 use crate::scheduler::framework::CycleContext;
 
-/// How long kube-scheduler takes for one step of a search, as `docs/devices.md` says it was measured.
-const STEP_TIME: Span = Span::from_nanos(100);
+/// How long kube-scheduler takes for one step of a search, as `docs/devices.md` says it was
+/// measured.
+const STEP_TIME: Span = Span::from_nanos(220);
 /// How many nodes kube-scheduler filters at once.
 const PARALLEL_FILTERS: u64 = 16;
 
@@ -22,7 +23,8 @@ pub(crate) struct Attempt {
     pub(super) pod: PodId,
     pub(super) claims: PodClaims,
     pub(super) answers: Rc<RefCell<Answers>>,
-    /// The nodes that the filter was asked about. After the review, only those that the scan got to.
+    /// The nodes that the filter was asked about. After the review, only those that the scan got
+    /// to.
     pub(super) reached: RefCell<NodeSet>,
     pub(super) timeout: Span,
 }

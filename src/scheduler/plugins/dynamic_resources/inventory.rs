@@ -1,5 +1,5 @@
-//! What is known of devices: their classes, the pools that drivers publish, and the claims that hold
-//! them. A device is *in use* while a claim's allocation lists it, or Reserve has promised it.
+//! What is known of devices: their classes, the pools that drivers publish, and the claims that
+//! hold them. A device is *in use* while a claim's allocation lists it, or Reserve has promised it.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

@@ -1,7 +1,7 @@
 //! DynamicResources allocates devices to a pod's resource claims.
 //!
-//! The `inventory` knows the classes, each `pool` and the claims. For one node, `node_devices` lists
-//! the devices in reach, `problem` judges them against the requests, `search` picks some, and
+//! The `inventory` knows the classes, each `pool` and the claims. For one node, `node_devices`
+//! lists the devices in reach, `problem` judges them against the requests, `search` picks some, and
 //! `allocation` writes those down. `answers` caches the outcome by node, an `attempt` holds it for
 //! one pod, and a `reservation` takes the chosen devices as far as the bind. Beside the plugin, a
 //! `census` counts devices for the results.

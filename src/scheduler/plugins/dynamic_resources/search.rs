@@ -1,5 +1,5 @@
-//! The allocator's search. It is depth-first, with one level for each device that is wanted, and the
-//! first solution wins.
+//! The allocator's search. It is depth-first, with one level for each device that is wanted, and
+//! the first solution wins.
 //!
 //! kube-scheduler tries every order of the devices before it gives up, which can take years. This
 //! search counts those *steps* without taking them. Devices that no request can tell apart are of

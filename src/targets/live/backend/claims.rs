@@ -1,5 +1,5 @@
-//! The requests with which a run stands in for Kubernetes' ResourceClaim controller, on the in-memory
-//! API server and on a real one alike.
+//! The requests with which a run stands in for Kubernetes' ResourceClaim controller, on the
+//! in-memory API server and on a real one alike.
 
 use std::sync::Arc;
 
@@ -15,10 +15,21 @@ pub(super) struct NewClaims {
     pub pod: String,
     /// The manifest of each claim, with the name of its entry in the pod's `resourceClaims`.
     pub claims: Vec<(String, Value)>,
+    pub stage: ClaimStage,
+}
+
+/// How much of the controller's work on a new pod is to be done.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ClaimStage {
+    Creation,
+    /// The claims exist, and are to be named in the pod's status.
+    Naming,
+    Both,
 }
 
 impl NewClaims {
-    /// Yields the claims with their owner. The scheduler checks that against the pod's UID.
+    /// Yields the claims to create, with their owner. The scheduler checks that against the pod's
+    /// UID.
     pub fn owned_by(&self, stored_pod: &Value) -> impl Iterator<Item = Value> {
         let owner = json!({
             "apiVersion": "v1",
@@ -27,18 +38,23 @@ impl NewClaims {
             "uid": stored_pod["metadata"]["uid"],
             "controller": true,
         });
-        self.claims.iter().map(move |(_, manifest)| {
+        let claims = self
+            .claims
+            .iter()
+            .filter(|_| self.stage != ClaimStage::Naming);
+        claims.map(move |(_, manifest)| {
             let mut manifest = manifest.clone();
             manifest["metadata"]["ownerReferences"] = json!([owner]);
             manifest
         })
     }
 
-    /// Returns the patch that records the claims in the pod's status.
-    pub fn pod_patch(&self) -> Value {
+    /// Returns the patch that records the claims in the pod's status, if that is due.
+    pub fn pod_patch(&self) -> Option<Value> {
         let status = |(entry, manifest): &(String, Value)| json!({"name": entry, "resourceClaimName": manifest["metadata"]["name"]});
         let statuses: Vec<Value> = self.claims.iter().map(status).collect();
-        json!({"status": {"resourceClaimStatuses": statuses}})
+        let patch = json!({"status": {"resourceClaimStatuses": statuses}});
+        (self.stage != ClaimStage::Creation).then_some(patch)
     }
 }
 

@@ -127,7 +127,8 @@ impl LocalServer {
         for claim in new.owned_by(&self.store.get(pod)?) {
             self.store.create(claim)?;
         }
-        self.store.merge_patch(pod, &new.pod_patch())
+        new.pod_patch()
+            .map_or(Ok(()), |patch| self.store.merge_patch(pod, &patch))
     }
 
     fn change_claim(&self, change: &ClaimChange) -> Result<(), Refusal> {
@@ -146,8 +147,8 @@ impl LocalServer {
         Ok(())
     }
 
-    /// Returns an event that is ready now. A claim is written before its pod is bound, so the changes
-    /// to claims come first.
+    /// Returns an event that is ready now. A claim is written before its pod is bound, so the
+    /// changes to claims come first.
     pub fn try_next_event(&mut self) -> Option<PodWatchEvent> {
         while let Ok((manifest, change)) = self.claim_changes.try_recv() {
             if let Some(claim) = watched_claim(&manifest) {

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
+pub(crate) use self::claims::ClaimStage;
 use self::claims::NewClaims;
 pub(crate) use self::event::{BackendEvent, PodWrite, WriteContext};
 use self::local::LocalServer;
@@ -300,6 +301,7 @@ impl Backend {
         &mut self,
         pod: &PodInstance,
         claims: &[Arc<Object>],
+        stage: ClaimStage,
         context: WriteContext,
     ) {
         let write = self.manifests.claims(claims).map(|claims| {
@@ -307,6 +309,7 @@ impl Backend {
                 namespace: pod.namespace().to_owned(),
                 pod: pod.name(),
                 claims,
+                stage,
             }))
         });
         self.send_or_finish(write, context);

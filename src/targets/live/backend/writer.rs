@@ -175,9 +175,10 @@ impl Writer {
         for claim in new.owned_by(&pods.get(&new.pod).await?.decode()?) {
             claims.create_without_reading(&claim).await?;
         }
-        pods.patch_status(&new.pod, &new.pod_patch())
-            .await
-            .map(drop)
+        if let Some(patch) = new.pod_patch() {
+            pods.patch_status(&new.pod, &patch).await?;
+        }
+        Ok(())
     }
 
     async fn change_claim(&self, change: &ClaimChange) -> ApiResult<()> {

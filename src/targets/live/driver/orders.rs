@@ -9,7 +9,7 @@ use super::tracked_pod::PodCreation;
 use crate::base::{Event, NodeId, Result, WindowId};
 use crate::k8s::{Body, NodeInstance};
 use crate::scenario::{Action, Order, Origin};
-use crate::targets::live::backend::{PodWrite, WriteContext};
+use crate::targets::live::backend::{ClaimStage, PodWrite, WriteContext};
 use crate::targets::live::client::GracePeriod;
 
 impl Driver<'_, '_> {
@@ -118,7 +118,12 @@ impl Driver<'_, '_> {
             Action::CreateClaims { pod, claims }
                 if let Some(instance) = self.pods.instance(pod) =>
             {
-                self.backend.create_claims(instance, &claims, context);
+                let stage = match self.lockstep {
+                    Some(_) => ClaimStage::Naming,
+                    None => ClaimStage::Both,
+                };
+                self.backend
+                    .create_claims(instance, &claims, stage, context);
             }
             Action::ChangeClaim(change) => self.backend.change_claim(*change, context),
             Action::PutObject(object) => {
@@ -178,7 +183,7 @@ impl Driver<'_, '_> {
         let mut work = None;
         if let Ok(Some(done)) = &reading {
             self.emit_event(&Event::CycleTime(done.cycle_time), None);
-            work = Some(done.counts);
+            work = Some(Box::new(done.counts));
         }
         let closed = Event::WindowClosed {
             window,

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::Driver;
 use crate::base::{Result, Span};
 use crate::scenario::Action;
+use crate::targets::live::backend::{ClaimStage, WriteContext};
 use crate::targets::live::lockstep::Observation;
 
 /// How long the scheduler may take over one step.
@@ -33,6 +34,16 @@ impl Driver<'_, '_> {
             self.come_to_rest().await?;
         }
         match next {
+            // The claims and the pod's status reach the scheduler over separate watches. If it saw
+            // a claim's creation only during the pod's attempt, it would try the pod again.
+            Some(Action::CreateClaims { pod, claims })
+                if let Some(instance) = self.pods.instance(*pod) =>
+            {
+                let context = WriteContext::default();
+                self.backend
+                    .create_claims(instance, claims, ClaimStage::Creation, context);
+                self.await_idle_scheduler().await
+            }
             Some(action) if self.pods.has_pending() => self.block_cycles_for(action).await,
             _ => Ok(()),
         }

@@ -1,6 +1,7 @@
 //! Property tests: what must hold in any run, checked over random scenarios.
 
 mod bind_checks;
+mod devices;
 mod random_scenario;
 
 use std::collections::{BTreeMap, BTreeSet};
