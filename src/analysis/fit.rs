@@ -54,14 +54,12 @@ fn least_squares<const TERMS: usize>(
     const CONVERGED_STEP: f64 = 1e-7;
 
     // These are the two sides of the normal equations: `matrix * prices = right_side`.
-    // With arrays of a known size the compiler unrolls every loop over the matrix, and then takes
-    // many minutes to optimise them.
-    let mut matrix = vec![vec![0.0; TERMS]; TERMS];
+    let mut matrix = [[0.0; TERMS]; TERMS];
     let mut right_side = [0.0; TERMS];
     for sample in samples {
         let weight = scale(sample).powi(-2);
         for (term, count) in sample.counts.iter().enumerate() {
-            for (cell, other_count) in matrix[term].iter_mut().zip(&sample.counts) {
+            for (cell, other_count) in matrix[term].iter_mut().zip(sample.counts) {
                 *cell += weight * count * other_count;
             }
             right_side[term] += weight * count * sample.seconds;

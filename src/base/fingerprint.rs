@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use smallvec::SmallVec;
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128, xxh3_128_with_seed};
 
 /// A hash of a value's content. At 128 bits a collision is not a practical concern, so equal
 /// fingerprints are taken to mean equal values.
@@ -15,6 +15,12 @@ impl Fingerprint {
         let mut bytes = ByteCollector::default();
         value.hash(&mut bytes);
         let hash = xxh3_128(&bytes.0);
+        Self(hash as u64, (hash >> 64) as u64)
+    }
+
+    /// Returns the fingerprint of a name within a scope, which is quicker than [`Self::of`].
+    pub fn of_name(scope: &str, name: &str) -> Self {
+        let hash = xxh3_128_with_seed(name.as_bytes(), xxh3_64(scope.as_bytes()));
         Self(hash as u64, (hash >> 64) as u64)
     }
 

@@ -1,11 +1,25 @@
 //! Counts of the work that kube-scheduler does, such as attempts and nodes filtered. The cost model
 //! turns them into simulated time, and the results report them.
 
+use std::collections::BTreeMap;
 use std::ops::{AddAssign, Sub};
 
 use serde::{Deserialize, Serialize};
 
 use super::Span;
+
+/// The counts of stored results, by their names in camel case. They are read through this, because
+/// the compiler takes many minutes to optimise a derived reader of so many optional numbers.
+type StoredCounts = BTreeMap<String, Option<u64>>;
+
+#[inline(never)]
+fn stored_count(stored: &StoredCounts, field: &str) -> Option<u64> {
+    let letters = field.replace('_', "");
+    *stored
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(&letters))?
+        .1
+}
 
 /// Declares [`WorkCounts`] and [`WorkFigures`] from the counts that a real scheduler reports too,
 /// and those that only the simulation estimates.
@@ -33,9 +47,16 @@ macro_rules! work_counts {
         /// [`WorkCounts`] as the results store them. A count is null if the target cannot measure
         /// it.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
+        #[serde(from = "StoredCounts", rename_all = "camelCase")]
         pub(crate) struct WorkFigures {
             $(pub $field: Option<u64>,)*
+        }
+
+        impl From<StoredCounts> for WorkFigures {
+            #[inline(never)]
+            fn from(stored: StoredCounts) -> Self {
+                Self { $($field: stored_count(&stored, stringify!($field)),)* }
+            }
         }
 
         impl From<WorkCounts> for WorkFigures {

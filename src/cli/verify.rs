@@ -102,7 +102,13 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
         decisions.agreed += agreement.decisions.agreed;
         decisions.compared += agreement.decisions.compared;
         exit = exit.max(match ending {
-            Ending::Interrupted => return Ok(Exit::Interrupted),
+            Ending::Interrupted => {
+                output::note(
+                    "note",
+                    "the run was interrupted, so these are only its first decisions",
+                );
+                return Ok(Exit::Interrupted);
+            }
             Ending::Failed(error) => {
                 output::print_error(&error);
                 error.kind().into()

@@ -123,18 +123,20 @@ impl Object {
         }
     }
 
+    /// Wraps a claim that a run has made or changed. Its metadata is only in the body.
     pub fn of_claim(claim: api::ResourceClaim) -> Arc<Self> {
-        let metadata = name_and_namespace(&claim.metadata);
-        let body = Body::ResourceClaim(Arc::new(claim));
-        Arc::new(Self::without_manifest(
-            &kinds::RESOURCE_CLAIM,
-            metadata,
-            body,
-        ))
+        let kind = &kinds::RESOURCE_CLAIM;
+        Arc::new(Self {
+            key: ObjectKey::built_in(kind.name, claim.metadata.namespace(), &claim.metadata.name),
+            kind: Some(kind),
+            metadata: ObjectMeta::default(),
+            body: Body::ResourceClaim(Arc::new(claim)),
+            manifest: Value::Null,
+        })
     }
 
     pub fn of_slice(slice: api::ResourceSlice) -> Arc<Self> {
-        let metadata = name_and_namespace(&slice.metadata);
+        let metadata = slice.metadata.clone();
         let body = Body::ResourceSlice(Arc::new(slice));
         Arc::new(Self::without_manifest(
             &kinds::RESOURCE_SLICE,
@@ -155,6 +157,13 @@ impl Object {
                     finalizers,
                     ..
                 } = &claim.metadata;
+                let mut annotations = annotations.clone();
+                if !claim.entry.is_empty() {
+                    annotations.insert(
+                        super::devices::ENTRY_ANNOTATION.to_owned(),
+                        claim.entry.clone(),
+                    );
+                }
                 let metadata =
                     json!({"labels": labels, "annotations": annotations, "finalizers": finalizers});
                 json!({"metadata": metadata, "spec": claim.spec, "status": claim.status})
@@ -170,14 +179,6 @@ impl Object {
 
     pub fn is_read_by_scheduler(&self) -> bool {
         !matches!(self.body, Body::Inert)
-    }
-}
-
-fn name_and_namespace(metadata: &ObjectMeta) -> ObjectMeta {
-    ObjectMeta {
-        name: metadata.name.clone(),
-        namespace: metadata.namespace.clone(),
-        ..ObjectMeta::default()
     }
 }
 

@@ -17,7 +17,9 @@ impl Scheduler {
         for source in claim_sources(&pod.spec.template.pod) {
             let key = ClaimKey::new(pod.spec.namespace(), &source.claim_name(pod.id, &pod_name));
             let waiting = self.awaiting_claims.entry(key).or_default();
-            waiting.insert(pod.id);
+            if !waiting.contains(&pod.id) {
+                waiting.push(pod.id);
+            }
         }
     }
 
@@ -67,6 +69,12 @@ impl Scheduler {
     /// Takes the claims that plugins have written since the last call, in their new forms.
     pub fn take_written_claims(&mut self) -> Vec<Arc<Object>> {
         std::mem::take(&mut self.written)
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn has_claim(&self, namespace: &str, name: &str) -> bool {
+        let key = ObjectKey::built_in(kinds::RESOURCE_CLAIM.name, namespace, name);
+        self.stored_claim(&key).is_some()
     }
 
     fn stored_claim(&self, key: &ObjectKey) -> Option<Arc<ResourceClaim>> {

@@ -39,10 +39,10 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 pub(crate) use attempts::{AttemptOptions, Preemption, Rejected};
 pub(crate) use binding::{NextStep, Placement};
@@ -86,7 +86,7 @@ pub(crate) struct Scheduler {
     /// The pods whose wait at Permit has ended.
     permitted: Vec<PodId>,
     /// The pods that are held back, under each of their resource claims.
-    awaiting_claims: FxHashMap<ClaimKey, BTreeSet<PodId>>,
+    awaiting_claims: FxHashMap<ClaimKey, SmallVec<[PodId; 2]>>,
     /// The pods whose wait for a claim has ended.
     released: Vec<PodId>,
     client: ApiClient,

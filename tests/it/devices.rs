@@ -1,5 +1,5 @@
-//! Dynamic resource allocation: the short forms, the claim controller, the cost of searches, and the
-//! devices in the results.
+//! Dynamic resource allocation: the short forms, the claim controller, the cost of searches, and
+//! the devices in the results.
 
 mod later_features;
 mod snapshots;
@@ -193,6 +193,11 @@ fn a_bad_short_form_is_refused_with_its_place() {
             "isURL",
         ),
         (pods("{count: 1}"), "add a `class`"),
+        (pods("{class: gpu.io, count: 33}"), "a claim can have 32"),
+        (
+            shared_claim() + &shared_claim().replace("name: a", "name: b"),
+            "its spec cannot be changed",
+        ),
         (
             nodes("{driver: gpu.io, count: 129}"),
             "devices[0].count: use at most 128",

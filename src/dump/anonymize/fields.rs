@@ -35,9 +35,21 @@ pub(super) fn is_label_map(field: &str, map: &Map<String, Value>) -> bool {
 }
 
 /// Whether the field maps resource names to quantities. An `overhead` does in a pod, but has
-/// `podFixed` in a RuntimeClass.
+/// `podFixed` in a RuntimeClass. An item of a resource claim's `requests` holds a map or a list
+/// too.
 pub(super) fn is_resource_list(field: &str, map: &Map<String, Value>) -> bool {
-    RESOURCE_LISTS.contains(&field) && !map.values().any(Value::is_object)
+    RESOURCE_LISTS.contains(&field) && !map.values().any(|it| it.is_object() || it.is_array())
+}
+
+/// Whether the field maps names to the capacities or the counters of a device. The `capacity` of a
+/// request for devices does not, and holds a list of resources.
+pub(super) fn is_device_amounts(field: &str, map: &Map<String, Value>) -> bool {
+    let is_of_request = map.len() == 1
+        && map
+            .get("requests")
+            .and_then(Value::as_object)
+            .is_some_and(|it| !it.contains_key("value"));
+    matches!(field, "capacity" | "counters") && !is_of_request
 }
 
 pub(super) fn is_quantity(text: &str) -> bool {

@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 pub(super) use self::devices::DeviceKinds;
-use self::fields::{is_label_map, is_quantity, is_resource_list};
+use self::fields::{is_device_amounts, is_label_map, is_quantity, is_resource_list};
 pub(super) use self::numbers::ComparedNumbers;
 
 /// Made-up ports start here. No cluster has so many different ones that they would pass 65535.
@@ -88,7 +88,7 @@ impl Pseudonyms {
                 }
             }
             Value::Object(attributes) if field == "attributes" => attributes.clear(),
-            Value::Object(amounts) if matches!(field, "capacity" | "counters") => {
+            Value::Object(amounts) if is_device_amounts(field, amounts) => {
                 for (name, mut amount) in std::mem::take(amounts) {
                     self.apply_to_all_but_quantities(&mut amount);
                     amounts.insert(self.replace_resource_name(&name), amount);

@@ -11,7 +11,7 @@ use crate::k8s::cel::{DeviceVariable, Selector};
 use crate::k8s::{Labels, NodeSelector, Quantity};
 
 /// Each class answers to the extended resource of this prefix and its own name.
-const CLASS_RESOURCE_PREFIX: &str = "deviceclass.resource.kubernetes.io/";
+pub(crate) const CLASS_RESOURCE_PREFIX: &str = "deviceclass.resource.kubernetes.io/";
 
 api_types! {
     struct DeviceClass {
@@ -167,7 +167,7 @@ impl DeviceClass {
 }
 
 impl ResourceSliceSpec {
-    fn selects_nodes_per_device(&self) -> bool {
+    pub fn selects_nodes_per_device(&self) -> bool {
         self.per_device_node_selection == Some(true)
     }
 

@@ -22,6 +22,10 @@ api_types! {
         // The claims that are made from one template share this.
         spec: Arc<ResourceClaimSpec>,
         status: ResourceClaimStatus,
+        // For a claim that a run has made for a pod, this is the pod's entry. An annotation would
+        // double the claim's size, so there is one only in a manifest.
+        #[serde(skip)]
+        entry: String,
     }
     ignoring { api_version, kind }
 

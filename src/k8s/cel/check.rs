@@ -324,7 +324,7 @@ fn check_pattern(call: &CallExpr) -> Result<(), String> {
     match Context::with_env(ENVIRONMENT.clone()).resolve(&on_itself) {
         Ok(_) => Ok(()),
         Err(_) => Err(format!(
-            "`{}` is not a regular expression; mend it",
+            "`{}` is not a regular expression that schedbench can read; mend it",
             text.inner()
         )),
     }

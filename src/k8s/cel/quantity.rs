@@ -73,6 +73,10 @@ fn quantity(text: &CelString<'_>) -> Result<Amount, ExecutionError> {
         Some(unsigned) => (-1, unsigned),
         None => (1, text.inner()),
     };
+    if unsigned.ends_with(['n', 'u']) {
+        let problem = "schedbench keeps quantities in thousandths; write this one with `m`";
+        return Err(ExecutionError::function_error("quantity", problem));
+    }
     match unsigned.parse::<Quantity>() {
         Ok(size) => Ok(Amount(sign * Amount::from(size).0)),
         Err(problem) => Err(ExecutionError::function_error("quantity", problem)),

@@ -103,6 +103,10 @@ fn syntax_error(errors: ParseErrors) -> String {
     let Some(first) = errors.errors.first() else {
         return "the expression is not valid CEL".to_owned();
     };
+    if first.msg.contains("Recursion limit") {
+        return "the expression is not valid CEL, since it is nested too deeply; flatten it"
+            .to_owned();
+    }
     let (line, column) = first.pos;
     // The parser goes on to list every token that could have come next.
     let problem = first.msg.split(" expecting {").next().unwrap_or("");

@@ -1,15 +1,15 @@
 //! What an API server does with a new object of DRA: it drops the fields whose feature gate is off,
-//! and allows admin access only in namespaces that ask for it.
+//! allows admin access only in namespaces that ask for it, and lets no claim's spec change.
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use crate::base::{Result, WarningCode, Warnings};
 use crate::input::{Decoding, Document, Place};
 use crate::k8s::api::{Alternative, ResourceClaimSpec};
-use crate::k8s::{Body, FeatureGate, Manifest, Object, Release};
+use crate::k8s::{Body, FeatureGate, Manifest, Object, ObjectKey, Release};
 
 const ADMIN_ACCESS_LABEL: &str = "resource.kubernetes.io/admin-access";
 
@@ -45,6 +45,8 @@ const GATED_FIELDS: [(&str, FeatureGate); 15] = [
 pub(crate) struct DeviceAdmission {
     release: Release,
     admin_namespaces: FxHashSet<String>,
+    /// The spec of each claim and template so far, apart from those of a cluster.
+    specs: FxHashMap<ObjectKey, Arc<ResourceClaimSpec>>,
 }
 
 impl DeviceAdmission {
@@ -52,6 +54,7 @@ impl DeviceAdmission {
         Self {
             release,
             admin_namespaces: FxHashSet::default(),
+            specs: FxHashMap::default(),
         }
     }
 
@@ -81,9 +84,12 @@ impl DeviceAdmission {
                     ));
                 }
             }
-            Body::ResourceClaim(claim) => self.check_admin_access(&claim.spec, &object, &place)?,
-            Body::ResourceClaimTemplate(template) => {
-                self.check_admin_access(&template.spec.spec, &object, &place)?;
+            // An object with a UID is from a cluster, which has admitted it.
+            Body::ResourceClaim(claim) if claim.metadata.uid.is_empty() => {
+                self.check_claim(&claim.spec, &object, &place)?
+            }
+            Body::ResourceClaimTemplate(template) if template.metadata.uid.is_empty() => {
+                self.check_claim(&template.spec.spec, &object, &place)?;
             }
             _ => {}
         }
@@ -161,18 +167,20 @@ impl DeviceAdmission {
         }
     }
 
-    fn check_admin_access(
-        &self,
-        claim: &ResourceClaimSpec,
+    fn check_claim(
+        &mut self,
+        claim: &Arc<ResourceClaimSpec>,
         object: &Object,
         place: &Place,
     ) -> Result<()> {
+        let earlier = self.specs.insert(object.key.clone(), claim.clone());
+        if earlier.is_some_and(|earlier| earlier != *claim) {
+            return Err(place.error("its spec cannot be changed; give the new one another name"));
+        }
         let requests = claim.devices.requests.iter();
         let mut exact_requests = requests.filter_map(|request| request.exactly.as_ref());
         let namespace = &object.key.namespace;
-        // An object with a UID is from a cluster, which has admitted it.
         if !exact_requests.any(Alternative::has_admin_access)
-            || !object.metadata.uid.is_empty()
             || self.admin_namespaces.contains(namespace)
         {
             return Ok(());

@@ -8,4 +8,6 @@ pub(super) mod validation;
 
 pub(crate) use admission::DeviceAdmission;
 pub(crate) use claim_change::{ClaimChange, ClaimUse};
+#[cfg(feature = "live")]
+pub(super) use pod_claims::ENTRY_ANNOTATION;
 pub(crate) use pod_claims::{ClaimKey, ClaimSource, claim_sources, generated_claim};

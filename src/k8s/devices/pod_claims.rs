@@ -8,7 +8,7 @@ use crate::k8s::api::{
 };
 
 /// The annotation that tells which entry of a pod's `resourceClaims` a claim was made for.
-pub(super) const ENTRY_ANNOTATION: &str = "resource.kubernetes.io/pod-claim-name";
+pub(crate) const ENTRY_ANNOTATION: &str = "resource.kubernetes.io/pod-claim-name";
 /// This stands for the entry in the name of a claim that is for a pod's extended resources.
 const EXTENDED_RESOURCES: &str = "extended-resources";
 /// A generated name has at most this much of its pod's, which leaves room for the rest.
@@ -52,7 +52,7 @@ pub(crate) struct ClaimKey(Fingerprint);
 
 impl ClaimKey {
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self(Fingerprint::of(&(namespace, name)))
+        Self(Fingerprint::of_name(namespace, name))
     }
 }
 
@@ -80,7 +80,8 @@ pub(crate) fn claim_sources(pod: &Pod) -> impl Iterator<Item = ClaimSource<'_>> 
 /// find the claim although the pod shares its status with others.
 fn generated_name(pod: PodId, pod_name: &str, entry: &str) -> String {
     let prefix = &pod_name[..pod_name.floor_char_boundary(MAX_POD_NAME_LENGTH)];
-    format!("{}-{entry}-{}", prefix.trim_end_matches('.'), pod.serial)
+    let serial = pod.serial.to_string();
+    [prefix.trim_end_matches('.'), entry, &serial].join("-")
 }
 
 /// Makes the claim for one entry of a pod.
@@ -96,9 +97,7 @@ pub(crate) fn generated_claim(
     metadata.name = generated_name(pod, pod_name, entry);
     metadata.labels = template.spec.metadata.labels.clone();
     metadata.annotations = template.spec.metadata.annotations.clone();
-    metadata
-        .annotations
-        .insert(ENTRY_ANNOTATION.to_owned(), entry.to_owned());
+    entry.clone_into(&mut claim.entry);
     claim
 }
 
@@ -156,6 +155,8 @@ impl ResourceClaim {
     /// Returns the entry of its pod's `resourceClaims` that a generated claim was made for. It is
     /// empty for a claim that is for extended resources, and for one of a snapshot.
     pub fn pod_entry(&self) -> &str {
-        self.metadata.annotation(ENTRY_ANNOTATION).unwrap_or("")
+        self.metadata
+            .annotation(ENTRY_ANNOTATION)
+            .unwrap_or(&self.entry)
     }
 }

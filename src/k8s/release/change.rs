@@ -11,6 +11,8 @@ pub(crate) enum Change {
     /// The allocator of devices passes over pools that are incomplete or invalid. Before, it used
     /// an incomplete pool, and an invalid one was an error.
     BrokenPoolsAreSkipped,
+    /// The allocator goes on to the next device of a slice if one has too little capacity left.
+    FullDevicesAreSkipped,
     /// The allocator seeks a request's next device only after its last one, and looks only at the
     /// slices that may be the node's.
     AllocatorTriesCombinations,

@@ -13,6 +13,7 @@ pub(super) const FACTS: ReleaseFacts = ReleaseFacts {
         Change::TiesFollowHeapOrder,
         Change::DynamicResourcesScores,
         Change::BrokenPoolsAreSkipped,
+        Change::FullDevicesAreSkipped,
         Change::FailuresClearNomination,
         Change::BindOfNomineeIsNoDeletion,
         Change::PreemptorWaitsForLastVictim,

@@ -3,7 +3,7 @@
 use super::ledger::Ledger;
 use super::requests::Requests;
 use crate::k8s::PodInstance;
-use crate::k8s::api::DeviceClass;
+use crate::k8s::api::{CLASS_RESOURCE_PREFIX, DeviceClass};
 use crate::scenario::DeviceStore;
 
 /// Returns the name under which the results list the devices of a class.
@@ -51,6 +51,12 @@ impl Ledger<'_> {
         devices: &DeviceStore,
     ) -> Requests {
         let mut requests = requests.clone();
+        for (resource, _) in &mut requests {
+            let name = self.resources.get_index(*resource).map(|(name, _)| name);
+            if let Some(class) = name.and_then(|name| name.strip_prefix(CLASS_RESOURCE_PREFIX)) {
+                *resource = self.resource_index(&resource_of_class(class));
+            }
+        }
         for (class, count) in devices.wanted_by(pod) {
             let resource = self.resource_index(&resource_of_class(class));
             match requests.iter_mut().find(|(known, _)| *known == resource) {

@@ -74,11 +74,12 @@ pub(super) fn fallback_template() -> Value {
         {"name": "too-many", "deviceClassName": SCARCE_DRIVER, "count": SCARCE_DEVICES + 1},
         {"name": "one", "deviceClassName": GPU_DRIVER},
     ]);
+    let request = json!({"name": "any", "firstAvailable": alternatives});
     json!({
         "apiVersion": "resource.k8s.io/v1",
         "kind": "ResourceClaimTemplate",
         "metadata": {"name": "fallback"},
-        "spec": {"spec": {"devices": {"requests": [{"name": "any", "firstAvailable": alternatives}]}}},
+        "spec": {"spec": {"devices": {"requests": [request]}}},
     })
 }
 

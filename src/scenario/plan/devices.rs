@@ -1,19 +1,15 @@
-//! Turns the short forms `devices` and `claims` into the objects of dynamic resource allocation,
-//! and takes all such objects of a plan through the API server's admission.
+//! Turns the short forms `devices` and `claims` into the objects of dynamic resource allocation.
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::op::{Op, Task, Work};
-use super::source::Draw;
-use super::workload::Workload;
-use crate::base::{Result, Seed};
+use crate::base::Result;
 use crate::input::{Faults, Place};
-use crate::k8s::api::ResourceSlice;
+use crate::k8s::api::{MAX_DEVICES_PER_CLAIM, ResourceSlice};
 use crate::k8s::cel::Selector;
-use crate::k8s::{Body, DeviceAdmission, FeatureGate, Object, Release, kinds};
+use crate::k8s::{Body, Object, kinds};
 use crate::scenario::spec::{ClaimSpec, DevicesSpec};
 
 /// The most devices that one ResourceSlice can have.
@@ -157,6 +153,15 @@ pub(super) fn claim_template(
     name: &str,
     place: &Place,
 ) -> Result<Arc<Object>> {
+    let wanted: u64 = specs
+        .iter()
+        .map(|spec| u64::from(spec.count.unwrap_or(1)))
+        .sum();
+    if wanted > MAX_DEVICES_PER_CLAIM as u64 {
+        return Err(place.error(format!(
+            "a claim can have {MAX_DEVICES_PER_CLAIM} devices, and this wants {wanted}; lower `count`"
+        )));
+    }
     let mut requests = Vec::new();
     let mut matching = IndexMap::<&str, Vec<String>>::new();
     for (place, spec) in place.each(specs) {
@@ -192,41 +197,4 @@ pub(super) fn claim_template(
         "spec": {"spec": {"devices": {"requests": requests, "constraints": constraints}}},
     });
     Object::generated(manifest, place)
-}
-
-/// Replaces the objects that the ops create by what the release's API server would store.
-pub(super) fn admit(workload: &mut Workload, release: Release, scenario: &Place) -> Result<()> {
-    if !release.enables(FeatureGate::DynamicResourceAllocation) {
-        let mut pods = workload.sample_pods.iter();
-        if workload.uses_devices() || pods.any(|pod| !pod.pod.spec.resource_claims.is_empty()) {
-            return Err(scenario.key("featureGates").error(
-                "devices and resource claims need DynamicResourceAllocation; leave that gate on",
-            ));
-        }
-    }
-    if !workload.uses_devices() {
-        return Ok(());
-    }
-    let mut admission = DeviceAdmission::new(release);
-    for op in &mut workload.ops {
-        let Op::Run { task, .. } = op else {
-            continue;
-        };
-        let Work::PutObjects(make) = &task.work else {
-            continue;
-        };
-        let mut admitted = Vec::new();
-        for index in 0..task.count.unwrap_or(0) {
-            let object = make(Draw::ungrouped(Seed(0), index))?;
-            // The objects of one op are of one kind.
-            if !object.body.is_about_devices() && !matches!(object.body, Body::Namespace) {
-                break;
-            }
-            admitted.push(admission.admit(object, &mut workload.warnings)?);
-        }
-        if !admitted.is_empty() {
-            *op = Task::put_all(admitted);
-        }
-    }
-    Ok(())
 }

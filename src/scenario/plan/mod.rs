@@ -9,6 +9,7 @@ pub(super) mod amounts;
 mod bundle;
 #[cfg(feature = "cli")]
 mod created_nodes;
+mod device_admission;
 mod devices;
 mod gates;
 mod idle_extenders;
@@ -189,7 +190,7 @@ impl Plan {
         }
         size::check(&workload, place, &mut faults);
         admission::check(&workload, &mut faults);
-        faults.ok_or_record(devices::admit(&mut workload, release, place));
+        faults.ok_or_record(device_admission::admit(&mut workload, release, place));
         amounts::warn_of_templates(
             &workload.sample_pods,
             &workload.sample_nodes,

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::not_modelled::not_modelled;
-use crate::base::Error;
+use crate::base::{Error, Result};
 use crate::input::Place;
 use crate::k8s::api::{QuotaSpec, RequestRules, ScopeRequirement, container_totals, pod_requests};
 use crate::k8s::{Body, Object, ObjectKey, PodInstance, Quantity};
@@ -87,6 +87,23 @@ impl Quota {
                 };
                 !stated.contains_key(resource)
             })
+    }
+
+    /// Fails if the quota limits resource claims or their devices, which no run counts.
+    pub fn refuse_limits_on_devices(&self) -> Result<()> {
+        let mut items = self.spec.hard.keys();
+        let is_on_devices = |item: &&String| {
+            item.ends_with(".resource.k8s.io/devices")
+                || *item == "count/resourceclaims.resource.k8s.io"
+        };
+        match items.find(is_on_devices) {
+            Some(item) => Err(not_modelled(
+                &self.key,
+                &self.place,
+                &format!("limits `{item}`"),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Returns the error for a quota that would refuse an object. `what` names it and says why.

@@ -51,10 +51,12 @@ impl Catalog {
             }
             _ => {}
         }
-        if exists {
-            self.objects.insert(key.clone(), object.clone())
-        } else {
-            self.objects.remove(key)
+        if !exists {
+            return self.objects.remove(key);
+        }
+        match self.objects.get_mut(key) {
+            Some(stored) => Some(std::mem::replace(stored, object.clone())),
+            None => self.objects.insert(key.clone(), object.clone()),
         }
     }
 

@@ -2,10 +2,12 @@
 //! cover a run.
 
 use crate::base::{Span, WarningCode, Warnings, WorkCounts};
-use crate::results::cost::{CostModel, Extent, Terms};
+use crate::results::cost::{CYCLE_TERMS, CostModel, Extent, Term, Terms};
 use crate::results::{TimeKind, TimeShare};
 use crate::scenario::Plan;
 
+/// How many of the terms a plain pod pays for.
+const PLAIN_TERMS: usize = 3;
 /// How many of the terms come before those for volumes, victims, extenders and devices.
 const USUAL_TERMS: usize = 12;
 
@@ -17,16 +19,19 @@ impl CostModel {
     /// Returns how long some work keeps the scheduling cycle busy.
     #[inline]
     pub(super) fn time_of(&self, work: &WorkCounts) -> Span {
-        let shares = || self.seconds.shares(work).into_iter();
-        // A long sum takes a good part of a simple attempt's time, so terms that are 0 are left
-        // out.
-        let rare_counts = Terms::OF_CYCLE[USUAL_TERMS..]
-            .iter()
-            .map(|term| (term.count)(work));
-        if rare_counts.fold(0, |any, count| any | count) == 0 {
-            return Span::from_secs_f64(shares().take(USUAL_TERMS).sum());
+        // A long sum takes a good part of a simple attempt's time, so the last terms are left out
+        // if they are 0.
+        let sum_of_first =
+            |terms| Span::from_secs_f64(self.seconds.shares(work).into_iter().take(terms).sum());
+        let has_any =
+            |terms: &[Term]| terms.iter().fold(0, |any, term| any | (term.count)(work)) != 0;
+        if has_any(&Terms::OF_CYCLE[USUAL_TERMS..]) {
+            sum_of_first(CYCLE_TERMS) + time_in_timeouts(work)
+        } else if has_any(&Terms::OF_CYCLE[PLAIN_TERMS..USUAL_TERMS]) {
+            sum_of_first(USUAL_TERMS)
+        } else {
+            sum_of_first(PLAIN_TERMS)
         }
-        Span::from_secs_f64(shares().sum()) + time_in_timeouts(work)
     }
 
     pub(super) fn api_call_time(&self) -> Span {

@@ -3,12 +3,12 @@
 //! that the release does not let anyone set.
 
 use crate::base::{Error, ErrorKind, Result, WarningCode, Warnings};
-use crate::k8s::{FeatureGate, GateDefault, PodTemplate};
+use crate::k8s::{Change, FeatureGate, GateDefault, PodTemplate, Release};
 use crate::scenario::Plan;
 
 /// Whether the gate, if it is set against its default, changes the pod's scheduling in a way that
 /// is not simulated.
-fn is_beyond_simulation(gate: FeatureGate, pod: &PodTemplate) -> bool {
+fn is_beyond_simulation(gate: FeatureGate, pod: &PodTemplate, release: Release) -> bool {
     let spec = &pod.pod.spec;
     let mut volumes = spec.volumes.iter();
     match gate {
@@ -27,6 +27,9 @@ fn is_beyond_simulation(gate: FeatureGate, pod: &PodTemplate) -> bool {
             let is_set = |field| !pod.manifest["spec"][field].is_null();
             is_set("workloadRef") || is_set("schedulingGroup")
         }
+        FeatureGate::DRAConsumableCapacity => {
+            !spec.resource_claims.is_empty() && !release.has(Change::FullDevicesAreSkipped)
+        }
         _ => false,
     }
 }
@@ -36,7 +39,7 @@ pub(super) fn check(plan: &Plan) -> Result<()> {
         let mut pods = plan.workload.sample_pods.iter();
         if let Ok(gate) = name.parse()
             && plan.config.release.has_flipped(gate)
-            && let Some(pod) = pods.find(|pod| is_beyond_simulation(gate, pod))
+            && let Some(pod) = pods.find(|pod| is_beyond_simulation(gate, pod, plan.config.release))
         {
             let message = format!(
                 "{}: {name}={is_on} changes how this pod is scheduled, which is not simulated; \

@@ -123,6 +123,17 @@ fn what_is_not_modelled_is_refused_by_name() {
     let printed = refusal(&(cluster("1.36", &waiting) + &asking("p", 1, "")), 2);
     assert!(printed.contains("`bindingConditions`"), "{printed}");
 
+    let pods = cluster("1.34", &["devices: [name: a]"]) + &asking("p", 1, "");
+    let printed = refusal(
+        &format!("featureGates: {{DRAConsumableCapacity: true}}\n{pods}"),
+        2,
+    );
+    assert!(printed.contains("DRAConsumableCapacity=true"), "{printed}");
+    let quota = "- create: {kind: ResourceQuota, apiVersion: v1, metadata: {name: q}, spec: {hard: \
+                 {any.deviceclass.resource.k8s.io/devices: 1}}}";
+    let printed = refusal(&(pods + quota), 2);
+    assert!(printed.contains("limits `any.deviceclass"), "{printed}");
+
     let in_use = cluster("1.36", &["devices: [name: a]"]) + &asking("p", 1, "");
     let tainted = slice(
         0,

@@ -12,7 +12,8 @@ fn dump() -> String {
         let device = |name: &str, memory: &str| {
             let attributes = json!({"serial": {"string": format!("secret-{node}-{name}")},
                                     "socket": {"int": 8675309}});
-            json!({"name": name, "attributes": attributes, "capacity": {"memory": {"value": memory}}})
+            let capacity = json!({"memory": {"value": memory}, "secretCores": {"value": "4"}});
+            json!({"name": name, "attributes": attributes, "capacity": capacity})
         };
         items.push(
             json!({"kind": "ResourceSlice", "metadata": {"name": node}, "spec": {
@@ -26,8 +27,11 @@ fn dump() -> String {
     let class = json!({"selectors": selecting("device.driver.startsWith('acme')")});
     items.push(json!({"kind": "DeviceClass", "metadata": {"name": "acme"}, "spec": class}));
     let large = selecting("device.capacity['acme.io'].memory.isGreaterThan(quantity('40Gi'))");
+    let capacity = json!({"requests": {"secretCores": "2"}});
+    let only =
+        json!({"name": "any", "deviceClassName": "acme", "selectors": large, "capacity": capacity});
     let spec = json!({"devices": {
-        "requests": [{"name": "gpu", "exactly": {"deviceClassName": "acme", "selectors": large}}],
+        "requests": [{"name": "gpu", "firstAvailable": [only]}],
         "constraints": [{"matchAttribute": "acme.io/socket"}],
         "config": [{"opaque": {"driver": "acme.io", "parameters": {"token": "secret"}}}],
     }});
@@ -44,7 +48,7 @@ fn dump() -> String {
         "spec": spec,
         "status": {
             "allocation": {
-                "devices": {"results": [{"request": "gpu", "driver": "acme.io", "pool": "alpha",
+                "devices": {"results": [{"request": "gpu/any", "driver": "acme.io", "pool": "alpha",
                                          "device": "huge"}]},
                 "nodeSelector": {"nodeSelectorTerms": [{"matchFields": [on_alpha]}]},
             },
@@ -69,7 +73,7 @@ fn dump() -> String {
 fn outcome(workspace: &Workspace, snapshot: &str, then: &str) -> Value {
     let run = run_in(
         workspace,
-        &format!("steps:\n- snapshot: {{{snapshot}}}\n{then}"),
+        &format!("kubeVersion: '1.36'\nsteps:\n- snapshot: {{{snapshot}}}\n{then}"),
     );
     let mut allocation = run["placement"]["allocation"].as_object().unwrap().iter();
     let (_, share) = allocation
@@ -111,6 +115,7 @@ fn pods_with_claims_are_kept_moved_copied_and_drained_whether_anonymized_or_not(
     }
     assert!(!workspace.read("kept.json").contains("token"));
     let hidden = workspace.read("hidden.json");
+    assert!(hidden.contains(r#""capacity":{"requests":{"#), "{hidden}");
     for word in [
         "acme", "alpha", "secret", "serial", "socket", "8675309", "huge", "40Gi", "trainer",
     ] {

@@ -2,6 +2,7 @@
 
 use super::Shadow;
 use crate::base::{Moment, PodId, Result};
+use crate::k8s::Body;
 use crate::runner::verify::retries::Events;
 use crate::scenario::Action;
 use crate::scheduler::cluster::Termination;
@@ -72,7 +73,13 @@ impl Shadow {
                 }
                 self.note_change_to(pod, "claims", Events::Several);
             }
-            Action::ChangeClaim(change) => {
+            Action::ChangeClaim(mut change) => {
+                let pod = (change.namespace.clone(), change.pod.clone());
+                if !self.core.has_claim(&change.namespace, &change.claim)
+                    && let Some(claim) = self.extended_claims.remove(&pod)
+                {
+                    change.claim = claim;
+                }
                 self.core.change_claim(&change, now);
                 let change = format!(
                     "the change to the claim {}/{}",
@@ -105,7 +112,15 @@ impl Shadow {
         if let Some(index) = self.in_pre_bind.iter().position(|other| *other == pod) {
             self.in_pre_bind.remove(index);
             _ = self.core.pre_bind(pod, now);
-            self.core.take_written_claims();
+            for object in self.core.take_written_claims() {
+                if let Body::ResourceClaim(claim) = &object.body
+                    && claim.pod_entry().is_empty()
+                    && let Some(owner) = claim.owning_pod()
+                {
+                    let pod = (object.key.namespace.clone(), owner.to_owned());
+                    self.extended_claims.insert(pod, object.key.name.clone());
+                }
+            }
             self.note_change_to(pod, "reservation", Events::Several);
         }
     }

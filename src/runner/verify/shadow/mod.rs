@@ -26,6 +26,9 @@ pub(super) struct Shadow {
     retries: Retries,
     /// The pods that have won a node, and whose PreBind steps have yet to take effect.
     in_pre_bind: Vec<PodId>,
+    /// The claim that the core has made for a pod's extended resources, by the pod's namespace and
+    /// name. The real scheduler's has another name.
+    extended_claims: FxHashMap<(String, String), String>,
     /// The victims that each preemptor has yet to delete.
     victims_left: FxHashMap<PodId, FxHashSet<PodId>>,
     /// The real nomination of each pod that has been rejected and is still pending.
@@ -89,6 +92,7 @@ impl Shadow {
             longest_backoff: max_backoff + BACKOFF_MARGIN,
             retries: Retries::new(),
             in_pre_bind: Vec::new(),
+            extended_claims: FxHashMap::default(),
             victims_left: FxHashMap::default(),
             real_nominations: FxHashMap::default(),
             agreement: Agreement::default(),

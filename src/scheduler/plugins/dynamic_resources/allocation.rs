@@ -55,13 +55,17 @@ impl Problem<'_> {
     }
 
     fn allocations(&self, picks: &[Pick], node_name: &str) -> Vec<Allocation> {
-        let mut allocations = Vec::new();
+        let mut allocations = Vec::with_capacity(self.claims.len());
         for claim in 0..self.claims.len() {
             let is_own = |pick: &Pick| self.choices[pick.choice].claim == claim;
             let mut allocation = Allocation {
                 node_selector: self.nodes_reaching(picks.iter().copied().filter(is_own), node_name),
                 ..Allocation::default()
             };
+            allocation
+                .devices
+                .results
+                .reserve_exact(picks.iter().filter(|pick| is_own(pick)).count());
             for (position, pick) in picks.iter().enumerate() {
                 if is_own(pick) {
                     let device = self.allocated_device(&picks[..position], *pick);

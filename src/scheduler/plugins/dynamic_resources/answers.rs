@@ -8,11 +8,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::inventory::Inventory;
+use super::pod_claims::PodClaims;
 use super::problem::Problem;
 use super::search::{Effort, Stop};
 use crate::base::Fingerprint;
 use crate::k8s::NodeInstance;
-use crate::k8s::api::ResourceClaim;
+use crate::k8s::api::{ResourceClaim, ResourceClaimSpec};
 use crate::scheduler::cluster::{Block, Cluster, NodeSet, Slot};
 
 /// The cache is emptied when it has room for this many answers.
@@ -151,17 +152,35 @@ impl Answers {
 }
 
 #[derive(Default)]
-pub(super) struct AnswerCache(RefCell<FxHashMap<Fingerprint, Rc<RefCell<Answers>>>>);
+pub(super) struct AnswerCache {
+    classes: RefCell<FxHashMap<Fingerprint, Rc<RefCell<Answers>>>>,
+    /// The spec that was hashed last. The claims of one template share theirs.
+    latest_spec: RefCell<Option<(Arc<ResourceClaimSpec>, Fingerprint)>>,
+}
 
 impl AnswerCache {
-    /// Returns a class's answers, without those that are out of date.
+    /// Returns a key that is equal for pods to which the allocator gives the same answers.
+    fn class_of(&self, claims: &PodClaims) -> Fingerprint {
+        let mut class = Fingerprint::of(&claims.backed);
+        let mut latest = self.latest_spec.borrow_mut();
+        for claim in &claims.unallocated {
+            latest.take_if(|(spec, _)| !Arc::ptr_eq(spec, &claim.spec));
+            let (_, key) =
+                latest.get_or_insert_with(|| (claim.spec.clone(), Fingerprint::of(&claim.spec)));
+            class = class.then(*key);
+        }
+        class
+    }
+
+    /// Returns the answers for a pod's claims, without those that are out of date.
     pub fn open(
         &self,
-        class: Fingerprint,
+        claims: &PodClaims,
         inventory: &Inventory,
         cluster: &Cluster,
     ) -> Rc<RefCell<Answers>> {
-        let mut classes = self.0.borrow_mut();
+        let class = self.class_of(claims);
+        let mut classes = self.classes.borrow_mut();
         if !cluster.uses_caches() || classes.len() * cluster.nodes().len() > MAX_ANSWERS {
             classes.clear();
         }

@@ -44,7 +44,7 @@ impl Inventory {
         let mut count = DeviceCount::default();
         for candidate in &self.devices_of(node).candidates {
             if counts(candidate) && self.selectors.is_of_class(class, candidate.subject()) {
-                count.add(candidate.pool.use_of(&candidate.device.name).is_some());
+                count.add(candidate.is_in_use());
             }
         }
         count
@@ -53,9 +53,9 @@ impl Inventory {
     /// Counts the devices of a class in the latest generation of a pool.
     fn count_in_pool(&self, class: &DeviceClass, pool: &Pool) -> DeviceCount {
         let mut count = DeviceCount::default();
-        for subject in pool.latest_devices() {
+        for (subject, is_in_use) in pool.latest_devices() {
             if self.selectors.is_of_class(class, subject) {
-                count.add(pool.use_of(&subject.device.name).is_some());
+                count.add(is_in_use);
             }
         }
         count

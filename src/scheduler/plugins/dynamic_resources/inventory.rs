@@ -3,17 +3,19 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::pool::Pool;
+use super::pool::{DeviceKeys, Pool, key_of_name};
 use super::selectors::SelectorCache;
 use crate::base::Fingerprint;
 use crate::k8s::api::{
-    AllocatedDevice, Allocation, DeviceClass, ResourceClaim, ResourceSlice, ResourceSliceSpec,
+    AllocatedDevice, Allocation, Device, DeviceClass, ResourceClaim, ResourceSlice,
+    ResourceSliceSpec,
 };
 use crate::k8s::{Body, Change, ClaimKey, Object, ObjectChange, Release};
 use crate::scheduler::cluster::{ClusterObserver, PodDelta, Triggers};
@@ -21,6 +23,7 @@ use crate::scheduler::cluster::{ClusterObserver, PodDelta, Triggers};
 /// The log of changed pools starts again when it has this many entries.
 const MAX_LOGGED_CHANGES: usize = 1 << 16;
 
+type KeyedDevices = (Arc<[Device]>, Rc<[DeviceKeys]>);
 /// Some pools, by their indices.
 type PoolList = SmallVec<[usize; 4]>;
 
@@ -33,10 +36,12 @@ pub(crate) struct Inventory {
     /// The pools, by driver and name. None is ever removed, so that indices stay valid.
     pools: IndexMap<Fingerprint, Pool, FxBuildHasher>,
     /// The pools that have had a slice for one node, by that node's name.
-    pools_of_node: FxHashMap<String, Vec<usize>>,
+    pools_of_node: FxHashMap<Fingerprint, PoolList>,
     /// The pools that have had a slice for several nodes.
-    shared_pools: Vec<usize>,
+    shared_pools: PoolList,
     pool_of_slice: FxHashMap<String, usize>,
+    /// The devices of each driver's latest slice.
+    latest_keys: FxHashMap<String, KeyedDevices>,
     claims: FxHashMap<ClaimKey, Arc<ResourceClaim>>,
     /// The allocations that Reserve has promised, and that PreBind has yet to write.
     promises: FxHashMap<ClaimKey, Arc<Allocation>>,
@@ -57,8 +62,9 @@ impl Inventory {
             classes: BTreeMap::new(),
             pools: IndexMap::default(),
             pools_of_node: FxHashMap::default(),
-            shared_pools: Vec::new(),
+            shared_pools: PoolList::new(),
             pool_of_slice: FxHashMap::default(),
+            latest_keys: FxHashMap::default(),
             claims: FxHashMap::default(),
             promises: FxHashMap::default(),
             devices_in_use: 0,
@@ -105,19 +111,34 @@ impl Inventory {
     }
 
     fn pool_index(&mut self, driver: &str, name: &str) -> usize {
-        let entry = self.pools.entry(Fingerprint::of(&(driver, name)));
+        let entry = self.pools.entry(Fingerprint::of_name(driver, name));
         let index = entry.index();
         entry.or_insert_with(|| Pool::new(driver, name));
         index
     }
 
+    /// Returns the keys of a slice's devices. The nodes of a group share their lists of devices.
+    fn keys_of(&mut self, slice: &Arc<ResourceSlice>) -> Rc<[DeviceKeys]> {
+        let spec = &slice.spec;
+        if let Some((latest, keys)) = self.latest_keys.get(&spec.driver)
+            && Arc::ptr_eq(latest, &spec.devices)
+        {
+            return keys.clone();
+        }
+        let keys = DeviceKeys::of_slice(spec);
+        self.latest_keys
+            .insert(spec.driver.clone(), (spec.devices.clone(), keys.clone()));
+        keys
+    }
+
     fn add_slice(&mut self, name: &str, slice: &Arc<ResourceSlice>) -> usize {
         let index = self.pool_index(&slice.spec.driver, &slice.spec.pool.name);
-        self.pools[index].add_slice(name, slice.clone());
+        let keys = self.keys_of(slice);
+        self.pools[index].add_slice(name, slice.clone(), keys);
         self.pool_of_slice.insert(name.to_owned(), index);
         self.slices_with_counters += u64::from(!slice.spec.shared_counters.is_empty());
         let pools = match &slice.spec.node_name {
-            Some(node) => self.pools_of_node.entry(node.clone()).or_default(),
+            Some(node) => self.pools_of_node.entry(key_of_name(node)).or_default(),
             None => &mut self.shared_pools,
         };
         if !pools.contains(&index) {
@@ -171,8 +192,8 @@ impl Inventory {
     pub fn is_in_use(&self, slice: &ResourceSliceSpec, device: &str) -> bool {
         let pool = self
             .pools
-            .get(&Fingerprint::of(&(&slice.driver, &slice.pool.name)));
-        pool.is_some_and(|pool| pool.use_of(device).is_some())
+            .get(&Fingerprint::of_name(&slice.driver, &slice.pool.name));
+        pool.is_some_and(|pool| pool.use_of(key_of_name(device)).is_some())
     }
 
     pub(super) fn promise(&mut self, claim: ClaimKey, allocation: Arc<Allocation>) {
@@ -226,10 +247,14 @@ impl Inventory {
     }
 
     /// Returns the pools that may have devices for a node, by driver and then by name.
-    pub(super) fn pools_near(&self, node: &str) -> Vec<&Pool> {
-        let own = self.pools_of_node.get(node).into_iter().flatten();
+    pub(super) fn pools_near(&self, node: &str) -> SmallVec<[&Pool; 4]> {
+        let own = self
+            .pools_of_node
+            .get(&key_of_name(node))
+            .into_iter()
+            .flatten();
         let indices = own.chain(&self.shared_pools);
-        let mut pools: Vec<&Pool> = indices.map(|index| self.pool(*index)).collect();
+        let mut pools: SmallVec<[&Pool; 4]> = indices.map(|index| self.pool(*index)).collect();
         pools.sort_by_key(|pool| (&pool.driver, &pool.name));
         pools.dedup_by(|one, other| std::ptr::eq(*one, *other));
         pools

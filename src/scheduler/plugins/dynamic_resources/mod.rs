@@ -152,9 +152,7 @@ impl Plugin for DynamicResources {
         };
         let attempt = Rc::new(Attempt {
             pod: context.pod.id,
-            answers: self
-                .answers
-                .open(claims.class(), &inventory, context.cluster),
+            answers: self.answers.open(&claims, &inventory, context.cluster),
             claims,
             reached: RefCell::new(NodeSet::none(context.cluster.nodes().len())),
             timeout: self.timeout,

@@ -1,10 +1,11 @@
 //! The devices that one node can reach, in the order in which the allocator tries them.
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use smallvec::SmallVec;
 
 use super::inventory::Inventory;
-use super::pool::{DeviceUse, Pool, Slice};
+use super::pool::{DeviceUse, Pool, Slice, key_of_name};
 use super::selectors::Subject;
 use crate::base::Fingerprint;
 use crate::k8s::api::{Alternative, Device, Reach};
@@ -37,7 +38,7 @@ pub(super) struct NodeDevices<'a> {
 }
 
 /// What is left of a pool's counters, by the names of the set and the counter.
-type Counters<'a> = IndexMap<(&'a str, &'a str), u128>;
+type Counters<'a> = IndexMap<(&'a str, &'a str), u128, FxBuildHasher>;
 
 impl Inventory {
     pub(super) fn devices_of(&self, node: &NodeInstance) -> NodeDevices<'_> {
@@ -54,7 +55,7 @@ impl Inventory {
 impl<'a> NodeDevices<'a> {
     fn add_pool(&mut self, pool: &'a Pool, node: &NodeInstance, skips_broken_pools: bool) {
         let reaches_node = |slice: &&Slice| slice.api.spec.reaches(&node.name, &node.labels);
-        let mut seen: Vec<&Slice> = pool.slices.iter().filter(reaches_node).collect();
+        let mut seen: SmallVec<[&Slice; 4]> = pool.slices.iter().filter(reaches_node).collect();
         let Some(generation) = seen.iter().map(|slice| slice.generation()).max() else {
             return;
         };
@@ -106,8 +107,8 @@ impl<'a> NodeDevices<'a> {
         for slice in slices {
             let spec = &slice.api.spec;
             self.candidates.reserve(spec.devices.len());
-            for (device, content) in spec.devices.iter().zip(&slice.contents) {
-                let r#use = pool.use_of(&device.name);
+            for (device, keys) in spec.devices.iter().zip(slice.keys.iter()) {
+                let r#use = pool.use_of(keys.name);
                 let mut draws = Vec::new();
                 // A device that is shared draws on the counters only for its first user.
                 if r#use.is_none() || !device.is_shareable() {
@@ -120,9 +121,10 @@ impl<'a> NodeDevices<'a> {
                 self.candidates.push(Candidate {
                     pool,
                     device,
-                    content: *content,
+                    content: keys.content,
                     reach,
-                    reaches_node: reach.includes(&node.name, &node.labels),
+                    reaches_node: !spec.selects_nodes_per_device()
+                        || reach.includes(&node.name, &node.labels),
                     r#use,
                     draws,
                 });
@@ -161,7 +163,7 @@ fn counters_left<'a>(
     pool: &Pool,
     slices: impl Iterator<Item = &'a Slice> + Clone,
 ) -> Result<Counters<'a>, String> {
-    let mut counters = Counters::new();
+    let mut counters = Counters::default();
     for set in slices
         .clone()
         .flat_map(|slice| &slice.api.spec.shared_counters)
@@ -178,7 +180,7 @@ fn counters_left<'a>(
             let Some(left) = counters.get_mut(&counter) else {
                 return Err(format!("counter {name} not found in counter set {set}"));
             };
-            if pool.use_of(&device.name).is_some() {
+            if pool.use_of(key_of_name(&device.name)).is_some() {
                 *left = left.saturating_sub(amount);
             }
         }
@@ -193,6 +195,10 @@ impl Candidate<'_> {
             device: self.device,
             content: self.content,
         }
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        self.r#use.is_some()
     }
 
     /// Whether a claim has the whole device.

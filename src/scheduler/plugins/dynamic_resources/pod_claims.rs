@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::extended::{BackedRequest, claim_for_extended_resources};
 use super::inventory::Inventory;
-use crate::base::Fingerprint;
 use crate::k8s::api::ResourceClaim;
 use crate::k8s::{ClaimKey, ClaimSource, claim_sources};
 use crate::scheduler::cluster::{NodeState, Pod};
@@ -80,15 +79,6 @@ impl PodClaims {
             unallocated,
             backed,
         })
-    }
-
-    /// Returns a key that is equal for pods to which the allocator gives the same answers.
-    pub fn class(&self) -> Fingerprint {
-        let mut class = Fingerprint::of(&self.backed);
-        for claim in &self.unallocated {
-            class = class.then(Fingerprint::of(&claim.spec));
-        }
-        class
     }
 
     pub fn allocated(&self) -> impl Iterator<Item = &Arc<ResourceClaim>> {

@@ -2,13 +2,14 @@
 //! use.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::selectors::Subject;
 use crate::base::Fingerprint;
-use crate::k8s::api::{AllocatedDevice, ResourceSlice};
+use crate::k8s::api::{AllocatedDevice, Device, ResourceSlice, ResourceSliceSpec};
 use crate::scheduler::cluster::PodDelta;
 
 pub(super) struct Pool {
@@ -17,14 +18,40 @@ pub(super) struct Pool {
     /// The slices of every generation, in the order of their names.
     pub slices: Vec<Slice>,
     /// The devices that are in use, by name. They need not be published any longer.
-    uses: FxHashMap<String, DeviceUse>,
+    uses: FxHashMap<Fingerprint, DeviceUse>,
 }
 
 pub(super) struct Slice {
     name: String,
     pub api: Arc<ResourceSlice>,
-    /// For each device, a fingerprint of all that a selector can read of it.
-    pub contents: Vec<Fingerprint>,
+    /// The keys of each device. Slices with the same list of devices share them.
+    pub keys: Rc<[DeviceKeys]>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct DeviceKeys {
+    pub name: Fingerprint,
+    /// A fingerprint of all that a selector can read of the device.
+    pub content: Fingerprint,
+}
+
+impl DeviceKeys {
+    pub fn of_slice(slice: &ResourceSliceSpec) -> Rc<[Self]> {
+        let of_device = |device: &Device| Self {
+            name: key_of_name(&device.name),
+            content: Fingerprint::of(&(
+                &slice.driver,
+                &device.attributes,
+                &device.capacity,
+                device.is_shareable(),
+            )),
+        };
+        slice.devices.iter().map(of_device).collect()
+    }
+}
+
+pub(super) fn key_of_name(name: &str) -> Fingerprint {
+    Fingerprint::of_name("", name)
 }
 
 #[derive(Default, PartialEq, Eq)]
@@ -47,23 +74,11 @@ impl Pool {
         }
     }
 
-    pub fn add_slice(&mut self, name: &str, api: Arc<ResourceSlice>) {
-        let mut contents = Vec::new();
-        for device in api.spec.devices.iter() {
-            contents.push(Fingerprint::of(&(
-                &self.driver,
-                &device.attributes,
-                &device.capacity,
-                device.is_shareable(),
-            )));
-        }
+    pub fn add_slice(&mut self, name: &str, api: Arc<ResourceSlice>, keys: Rc<[DeviceKeys]>) {
+        self.slices.reserve_exact(1);
         let position = self.slices.partition_point(|slice| *slice.name < *name);
         let name = name.to_owned();
-        let slice = Slice {
-            name,
-            api,
-            contents,
-        };
+        let slice = Slice { name, api, keys };
         self.slices.insert(position, slice);
     }
 
@@ -72,27 +87,31 @@ impl Pool {
         Some(self.slices.remove(position).api)
     }
 
-    /// Yields the devices of the pool's latest generation.
-    pub fn latest_devices(&self) -> impl Iterator<Item = Subject<'_>> {
+    /// Yields the devices of the pool's latest generation, each with whether it is in use.
+    pub fn latest_devices(&self) -> impl Iterator<Item = (Subject<'_>, bool)> {
         let latest = self.slices.iter().map(Slice::generation).max();
         let slices = self
             .slices
             .iter()
             .filter(move |slice| Some(slice.generation()) == latest);
-        let devices = slices.flat_map(|slice| slice.api.spec.devices.iter().zip(&slice.contents));
-        devices.map(|(device, content)| Subject {
-            driver: &self.driver,
-            device,
-            content: *content,
+        let devices = slices.flat_map(|slice| slice.api.spec.devices.iter().zip(slice.keys.iter()));
+        devices.map(|(device, keys)| {
+            let subject = Subject {
+                driver: &self.driver,
+                device,
+                content: keys.content,
+            };
+            (subject, self.use_of(keys.name).is_some())
         })
     }
 
-    pub fn use_of(&self, device: &str) -> Option<&DeviceUse> {
-        self.uses.get(device)
+    pub fn use_of(&self, name: Fingerprint) -> Option<&DeviceUse> {
+        self.uses.get(&name)
     }
 
     pub fn count_use(&mut self, device: &AllocatedDevice, delta: PodDelta) {
-        let r#use = self.uses.entry(device.device.clone()).or_default();
+        let key = key_of_name(&device.device);
+        let r#use = self.uses.entry(key).or_default();
         let sign = delta.sign();
         if device.share_id.is_some() {
             r#use.shares += sign;
@@ -107,7 +126,7 @@ impl Pool {
             };
         }
         if r#use.holders == 0 && r#use.shares == 0 {
-            self.uses.remove(&device.device);
+            self.uses.remove(&key);
         }
     }
 }

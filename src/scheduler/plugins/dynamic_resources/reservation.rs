@@ -97,6 +97,7 @@ impl DeviceReservation {
                 }
                 claim.status.allocation = Some(allocation.clone());
                 if !claim.has_finalizer() {
+                    claim.metadata.finalizers.reserve_exact(1);
                     claim.metadata.finalizers.push(CLAIM_FINALIZER.to_owned());
                 }
             } else if is_written || claim.is_reserved_for(&self.pod) {
@@ -138,6 +139,8 @@ impl DeviceReservation {
 
 /// Reserves a claim for a pod, or returns the error with which the API server refuses that.
 fn add_user(claim: &mut ResourceClaim, pod: &str) -> Result<(), String> {
+    // Most claims have one user, and a run keeps many claims.
+    claim.status.reserved_for.reserve_exact(1);
     claim.status.reserved_for.push(ClaimUser::pod(pod));
     let users = claim.status.reserved_for.len();
     let fault = if claim.status.allocation.is_none() {

@@ -11,6 +11,9 @@ use super::problem::{Problem, Verdict};
 use crate::base::Fingerprint;
 use crate::k8s::api::MAX_DEVICES_PER_CLAIM;
 
+/// A search remembers no more dead ends than this, which bounds its memory.
+const MAX_DEAD_ENDS: usize = 1 << 20;
+
 /// A candidate that has been taken for a choice, both as indices into the problem's lists.
 #[derive(Clone, Copy)]
 pub(super) struct Pick {
@@ -185,7 +188,10 @@ impl Search<'_, '_> {
             Some(all) => self.take_one_of_all(level, all[level.found])?,
             None => self.scan(level)?,
         };
-        if outcome != Branch::Solved && !self.picks.is_empty() {
+        if outcome != Branch::Solved
+            && !self.picks.is_empty()
+            && self.dead_ends.len() < MAX_DEAD_ENDS
+        {
             self.remember_dead_end(level, outcome, self.effort.steps - steps_before);
         }
         Ok(outcome)

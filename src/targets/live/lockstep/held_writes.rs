@@ -44,6 +44,11 @@ impl WriteKind {
             ("pods/status", Some(pod)) if sets_disruption_target(request) => {
                 Self::VictimCondition(pod)
             }
+            ("pods/status", Some(_))
+                if request.body["status"]["extendedResourceClaimStatus"].is_object() =>
+            {
+                Self::Claim(None)
+            }
             ("pods/status", Some(pod)) if journal.is_unfinished(pod) && nominates(request) => {
                 Self::Announcement
             }

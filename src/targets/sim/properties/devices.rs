@@ -1,5 +1,5 @@
-//! What must hold of devices in any run, checked over random scenarios in which pods share, free and
-//! compete for them.
+//! What must hold of devices in any run, checked over random scenarios in which pods share, free
+//! and compete for them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
