@@ -141,8 +141,9 @@ work_counts! {
         estimated_extender_nodes,
         /// Bytes in calls to extenders and in their replies.
         estimated_extender_bytes,
-        /// Attempts for a pod with resource claims that got as far as the filters.
-        estimated_claim_attempts,
+        /// Writes to the API server, by the scheduler and the claim controller, for the resource
+        /// claims of pods that found their devices.
+        estimated_claim_writes,
         /// Devices in use, which are listed in each attempt that has to allocate some.
         estimated_devices_listed,
         /// Nodes on which the allocator searched for devices.
@@ -163,6 +164,7 @@ work_counts! {
 /// The part of one attempt's work that is for resource claims.
 #[derive(Default)]
 pub(crate) struct DeviceWork {
+    pub claim_writes: u64,
     pub devices_listed: u64,
     pub searches: u64,
     pub slices_scanned: u64,
@@ -175,7 +177,7 @@ pub(crate) struct DeviceWork {
 
 impl DeviceWork {
     pub fn add_to(&self, work: &mut WorkCounts) {
-        work.estimated_claim_attempts += 1;
+        work.estimated_claim_writes += self.claim_writes;
         work.estimated_devices_listed += self.devices_listed;
         work.estimated_device_searches += self.searches;
         work.estimated_slices_scanned += self.slices_scanned;

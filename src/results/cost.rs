@@ -41,7 +41,7 @@ impl Terms {
     pub const IN_TIMEOUTS: &str = "searching for devices until the timeout";
 
     pub fn prices_devices(&self) -> bool {
-        self.claim_attempt + self.device_search + self.selector_run + self.search_step > 0.0
+        self.claim_write + self.device_search + self.selector_run + self.search_step > 0.0
     }
 }
 
@@ -108,7 +108,7 @@ terms! {
     extender_name = estimated_extender_names, "node names to and from extenders";
     extender_node = estimated_extender_nodes, "Node objects to and from extenders";
     extender_byte = estimated_extender_bytes, "bytes to and from extenders";
-    claim_attempt = estimated_claim_attempts, "fixed cost of resource claims";
+    claim_write = estimated_claim_writes, "writing resource claims";
     device_listed = estimated_devices_listed, "listing devices in use";
     device_search = estimated_device_searches, "starting searches for devices";
     slice_scanned = estimated_slices_scanned, "finding a node's slices";

@@ -210,7 +210,7 @@ fn work(work: &WorkFigures) -> Entry {
         estimate("estimatedExtenderNames", work.estimated_extender_names),
         estimate("estimatedExtenderNodes", work.estimated_extender_nodes),
         figure("estimatedExtenderBytes", Bytes, Lower, extender_bytes).only_with(Simulation),
-        estimate("estimatedClaimAttempts", work.estimated_claim_attempts),
+        estimate("estimatedClaimWrites", work.estimated_claim_writes),
         estimate("estimatedDevicesListed", work.estimated_devices_listed),
         estimate("estimatedDeviceSearches", work.estimated_device_searches),
         estimate("estimatedSlicesScanned", work.estimated_slices_scanned),

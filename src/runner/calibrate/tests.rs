@@ -12,7 +12,7 @@ fn the_probes_tell_every_term_from_the_others() {
         "domain": 1e-6, "podCompared": 5e-7, "termMatched": 2e-6, "ruleScore": 3e-6,
         "claimCheck": 4e-6, "victim": 1e-3, "extenderCall": 6e-4, "extenderName": 2e-6,
         "extenderNode": 5e-5, "volumeTranslated": 9e-6, "extenderByte": 1e-8, "apiCall": 1e-4,
-        "claimAttempt": 1e-3, "deviceListed": 1e-6, "deviceSearch": 1e-5, "sliceScanned": 2e-8,
+        "claimWrite": 3e-4, "deviceListed": 1e-6, "deviceSearch": 1e-5, "sliceScanned": 2e-8,
         "deviceRead": 1e-6, "selectorRun": 4e-6, "searchStep": 1e-7,
     });
     let costs = CostModel {

@@ -64,6 +64,7 @@ impl Attempt {
         let mut work = DeviceWork::default();
         let mut timeouts: u64 = 0;
         let mut faulty = None;
+        let mut fits_somewhere = false;
         let answers = self.answers.borrow();
         for block in self.reached.borrow().blocks() {
             for slot in block.slots() {
@@ -75,11 +76,15 @@ impl Attempt {
                     }
                     continue;
                 }
+                fits_somewhere |= answer.fits();
                 work.searches += u64::from(answer.outcome != Outcome::NothingToAllocate);
                 work.devices_read += u64::from(answer.devices);
                 work.selector_runs += u64::from(answer.effort.selector_runs);
                 work.steps += answer.effort.steps;
             }
+        }
+        if fits_somewhere {
+            work.claim_writes = self.claims.writes(work.searches > 0);
         }
         let mut rounds = timeouts.div_ceil(PARALLEL_FILTERS);
         if faulty.is_some() {

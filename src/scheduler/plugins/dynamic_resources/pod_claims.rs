@@ -81,6 +81,21 @@ impl PodClaims {
         })
     }
 
+    /// Estimates how many writes the claims take. Each is reserved, an unallocated one gets a
+    /// finalizer first, and one of the pod's own was created and named in the pod's status.
+    pub fn writes(&self, has_searched: bool) -> u64 {
+        const WRITES_FOR_OWN_CLAIM: usize = 4;
+        let own = self
+            .unallocated
+            .iter()
+            .filter(|claim| claim.owning_pod().is_some());
+        let mut writes = self.named.len() + self.unallocated.len() + 2 * own.count();
+        if has_searched && !self.backed.is_empty() {
+            writes += WRITES_FOR_OWN_CLAIM;
+        }
+        writes as u64
+    }
+
     pub fn allocated(&self) -> impl Iterator<Item = &Arc<ResourceClaim>> {
         self.named
             .iter()
