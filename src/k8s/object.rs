@@ -124,13 +124,14 @@ impl Object {
     }
 
     /// Wraps a claim that a run has made or changed. Its metadata is only in the body.
-    pub fn of_claim(claim: api::ResourceClaim) -> Arc<Self> {
+    pub fn of_claim(claim: impl Into<Arc<api::ResourceClaim>>) -> Arc<Self> {
+        let claim = claim.into();
         let kind = &kinds::RESOURCE_CLAIM;
         Arc::new(Self {
             key: ObjectKey::built_in(kind.name, claim.metadata.namespace(), &claim.metadata.name),
             kind: Some(kind),
             metadata: ObjectMeta::default(),
-            body: Body::ResourceClaim(Arc::new(claim)),
+            body: Body::ResourceClaim(claim),
             manifest: Value::Null,
         })
     }

@@ -39,10 +39,9 @@ pub(crate) struct AttemptOptions<'a> {
     pub trace: Option<&'a mut Trace>,
 }
 
-/// The outcome of one scheduling attempt, and what it cost.
+/// The outcome of one scheduling attempt.
 pub(crate) struct Attempt {
     pub decision: Result<Placement, FailedAttempt>,
-    pub work: WorkCounts,
     /// How long extenders held up the cycle.
     pub extender_time: Span,
 }
@@ -81,20 +80,19 @@ impl Scheduler {
         self.queue.take(pod).map(PoppedPod::from)
     }
 
-    /// Runs one scheduling cycle for the pod, and assumes it on the node that the cycle chose.
+    /// Runs one scheduling cycle for the pod, and assumes it on the node that the cycle chose. It
+    /// counts its work in `work`, which must start empty.
     #[inline]
     pub fn attempt(
         &mut self,
         popped: PoppedPod,
         now: Moment,
         options: AttemptOptions<'_>,
+        work: &mut WorkCounts,
     ) -> Attempt {
         self.cluster.refresh();
         let PoppedPod { pod, nominated, .. } = popped;
-        let mut work = WorkCounts {
-            attempts: 1,
-            ..WorkCounts::default()
-        };
+        work.attempts = 1;
         let profile = &mut self.profiles[pod.spec.profile_index()];
         let cycle = Cycle {
             context: CycleContext {
@@ -108,11 +106,11 @@ impl Scheduler {
             favoured: options.favoured.and_then(|node| self.cluster.slot_of(node)),
             shared: &mut self.shared,
             extenders: &mut self.extenders,
-            work: &mut work,
+            work,
             trace: options.trace,
         };
         let outcome = cycle.run(profile);
-        self.add_estimates(&mut work);
+        self.add_estimates(work);
         if let Err(failure) = &outcome {
             work.failed_attempts = 1;
             if let Nomination::Set(candidate) = &failure.nomination {
@@ -125,7 +123,6 @@ impl Scheduler {
             .map_err(FailedAttempt);
         Attempt {
             decision,
-            work,
             extender_time: std::mem::take(&mut self.extenders.blocked),
         }
     }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::Scheduler;
 use super::cluster::Pod;
+use super::framework::ClusterEvent;
 use super::queue::QueueState;
 use crate::base::{Moment, PodId};
 use crate::k8s::api::{ResourceClaim, Timestamp};
-use crate::k8s::{Body, ClaimChange, ClaimKey, Object, ObjectKey, claim_sources, kinds};
+use crate::k8s::{Body, ClaimChange, ClaimKey, Object, claim_sources};
 
 impl Scheduler {
     /// Notes a pod that is held back, so that it is looked at again when one of its claims changes.
@@ -23,14 +24,22 @@ impl Scheduler {
         }
     }
 
+    /// Stores a claim, which is the body of `object`, and lets the pods that it may help be tried.
+    pub(super) fn note_claim(&mut self, object: &Object, claim: &Arc<ResourceClaim>, now: Moment) {
+        let key = claim.key();
+        let old = self.claims.insert(key, claim.clone());
+        // Only an unschedulable pod looks at what an event says.
+        let old = old
+            .filter(|_| self.queue.has_unschedulable())
+            .map(Object::of_claim);
+        let old = old.as_deref();
+        self.handle_event(ClusterEvent::ObjectPut { old, new: object }, now);
+        self.release_users_of(key, now);
+    }
+
     /// Releases the pods that nothing but this claim has held back.
-    pub(super) fn release_users_of(&mut self, claim: &ResourceClaim, now: Moment) {
-        for id in self
-            .awaiting_claims
-            .remove(&claim.key())
-            .into_iter()
-            .flatten()
-        {
+    fn release_users_of(&mut self, claim: ClaimKey, now: Moment) {
+        for id in self.awaiting_claims.remove(&claim).into_iter().flatten() {
             let Some(pending) = self
                 .queue
                 .get(id)
@@ -71,15 +80,14 @@ impl Scheduler {
         std::mem::take(&mut self.written)
     }
 
-    #[cfg(feature = "cli")]
-    pub fn has_claim(&self, namespace: &str, name: &str) -> bool {
-        let key = ObjectKey::built_in(kinds::RESOURCE_CLAIM.name, namespace, name);
-        self.stored_claim(&key).is_some()
+    pub fn claim(&self, namespace: &str, name: &str) -> Option<&Arc<ResourceClaim>> {
+        self.claims.get(&ClaimKey::new(namespace, name))
     }
 
-    fn stored_claim(&self, key: &ObjectKey) -> Option<Arc<ResourceClaim>> {
-        match &self.cluster.catalog.get(key)?.body {
-            Body::ResourceClaim(claim) => Some(claim.clone()),
+    /// Returns the stored form of an object, if it is a claim that exists.
+    fn stored_claim(&self, object: &Object) -> Option<Arc<ResourceClaim>> {
+        match &object.body {
+            Body::ResourceClaim(claim) => self.claims.get(&claim.key()).cloned(),
             _ => None,
         }
     }
@@ -87,14 +95,14 @@ impl Scheduler {
     /// Applies an object as a user would. The spec of a claim cannot change, and applying one that
     /// exists leaves its status alone.
     pub fn apply_object(&mut self, object: &Arc<Object>, now: Moment) {
-        if !object.is(&kinds::RESOURCE_CLAIM) || self.stored_claim(&object.key).is_none() {
+        if self.stored_claim(object).is_none() {
             self.put_object(object, now);
         }
     }
 
     /// Deletes an object as a user would. A claim stays for as long as pods use it.
     pub fn delete_object(&mut self, object: &Arc<Object>, now: Moment) {
-        match self.stored_claim(&object.key) {
+        match self.stored_claim(object) {
             Some(claim) if claim.is_held() => {
                 let mut claim = Arc::unwrap_or_clone(claim);
                 claim.metadata.deletion_timestamp = Some(Timestamp(0));
@@ -111,8 +119,7 @@ impl Scheduler {
 
     /// Does what the claim controller does when a pod begins or ceases to use a claim.
     pub fn change_claim(&mut self, change: &ClaimChange, now: Moment) {
-        let key = ObjectKey::built_in(kinds::RESOURCE_CLAIM.name, &change.namespace, &change.claim);
-        let Some(stored) = self.stored_claim(&key) else {
+        let Some(stored) = self.claim(&change.namespace, &change.claim).cloned() else {
             return;
         };
         let claim = change.applied_to(&stored);

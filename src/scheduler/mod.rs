@@ -65,7 +65,7 @@ use self::messages::Messages;
 use self::queue::{Queue, QueueState};
 use self::rules::Rules;
 use crate::base::{Error, ExtenderCall, Moment, NodeId, PodId, Reason, Result, Seed};
-use crate::k8s::api::Timestamp;
+use crate::k8s::api::{ResourceClaim, Timestamp};
 use crate::k8s::{Body, ClaimKey, NodeInstance, Object, ObjectChange, PodInstance};
 
 /// A simulated kube-scheduler. This file has the methods that tell it of changes in the cluster,
@@ -85,6 +85,7 @@ pub(crate) struct Scheduler {
     binding_cycles: BindingCycles,
     /// The pods whose wait at Permit has ended.
     permitted: Vec<PodId>,
+    claims: FxHashMap<ClaimKey, Arc<ResourceClaim>>,
     /// The pods that are held back, under each of their resource claims.
     awaiting_claims: FxHashMap<ClaimKey, SmallVec<[PodId; 2]>>,
     /// The pods whose wait for a claim has ended.
@@ -146,6 +147,7 @@ impl Scheduler {
             compiler: PodCompiler::new(profile_names.collect(), config.release),
             binding_cycles: BindingCycles::default(),
             permitted: Vec::new(),
+            claims: FxHashMap::default(),
             awaiting_claims: FxHashMap::default(),
             released: Vec::new(),
             client,
@@ -370,17 +372,21 @@ impl Scheduler {
     /// Adds or replaces an object that is neither a pod nor a node, such as a claim or a Service.
     pub fn put_object(&mut self, object: &Arc<Object>, now: Moment) {
         let old = self.cluster.observe(object, ObjectChange::Put);
+        if let Body::ResourceClaim(claim) = &object.body {
+            self.note_claim(object, claim, now);
+            return;
+        }
         let old = old.as_deref();
         if object.manifest.is_null() || old.is_none_or(|old| old.manifest != object.manifest) {
             self.handle_event(ClusterEvent::ObjectPut { old, new: object }, now);
-        }
-        if let Body::ResourceClaim(claim) = &object.body {
-            self.release_users_of(claim, now);
         }
     }
 
     pub fn remove_object(&mut self, object: &Arc<Object>, now: Moment) {
         self.cluster.observe(object, ObjectChange::Removed);
+        if let Body::ResourceClaim(claim) = &object.body {
+            self.claims.remove(&claim.key());
+        }
         self.handle_event(ClusterEvent::ObjectRemoved(object), now);
     }
 

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use self::explanation::Explanation;
-use crate::base::{CallOutcome, Error, Moment, NodeId, PodId, Result, Seed, WarningCode, Warnings};
+use crate::base::{
+    CallOutcome, Error, Moment, NodeId, PodId, Result, Seed, WarningCode, Warnings, WorkCounts,
+};
 use crate::dump::{Dump, PodsOfTemplate, warn_of_missing_kinds};
 use crate::extender;
 use crate::input::{Source, choices};
@@ -124,7 +126,7 @@ fn explain_attempt(scheduler: &mut Scheduler, mut trace: Trace, explanation: &mu
             trace: Some(&mut trace),
             ..AttemptOptions::default()
         };
-        let attempt = scheduler.attempt(popped, NOW, options);
+        let attempt = scheduler.attempt(popped, NOW, options, &mut WorkCounts::default());
         match attempt.decision {
             Ok(placement) => explanation.add_choice(placement.node, &trace, scheduler.cluster()),
             Err(failed_attempt) => {

@@ -67,7 +67,12 @@ fn crowded() -> Scheduler {
 fn preemption(victims: &[u32]) -> Observation {
     let mut core = crowded();
     let popped = core.take(id(2)).unwrap();
-    let attempt = core.attempt(popped, NOW, AttemptOptions::default());
+    let attempt = core.attempt(
+        popped,
+        NOW,
+        AttemptOptions::default(),
+        &mut Default::default(),
+    );
     let failed_attempt = attempt.decision.err().unwrap();
     let failure = core.put_back(id(2), failed_attempt, NOW, NOW).failure;
     Observation::Attempted(RealAttempt {

@@ -33,6 +33,8 @@ impl Catalog {
         let exists = change == ObjectChange::Put;
         let key = &object.key;
         match &object.body {
+            // A run has many claims, which the scheduler keeps in a smaller form.
+            Body::ResourceClaim(_) => return None,
             Body::Service(selector) => {
                 let services = self.services.entry(key.namespace.clone()).or_default();
                 services.shift_remove(&key.name);
@@ -51,17 +53,11 @@ impl Catalog {
             }
             _ => {}
         }
-        if !exists {
-            return self.objects.remove(key);
+        if exists {
+            self.objects.insert(key.clone(), object.clone())
+        } else {
+            self.objects.remove(key)
         }
-        match self.objects.get_mut(key) {
-            Some(stored) => Some(std::mem::replace(stored, object.clone())),
-            None => self.objects.insert(key.clone(), object.clone()),
-        }
-    }
-
-    pub fn get(&self, key: &ObjectKey) -> Option<&Arc<Object>> {
-        self.objects.get(key)
     }
 
     pub fn version(&self) -> u64 {

@@ -17,7 +17,7 @@ fn time_in_timeouts(work: &WorkCounts) -> Span {
 
 impl CostModel {
     /// Returns how long some work keeps the scheduling cycle busy.
-    #[inline]
+    #[inline(always)]
     pub(super) fn time_of(&self, work: &WorkCounts) -> Span {
         // A long sum takes a good part of a simple attempt's time, so the last terms are left out
         // if they are 0.

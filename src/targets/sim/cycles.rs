@@ -30,16 +30,15 @@ impl Sim<'_> {
             pods: cluster.totals.pods,
         });
 
-        let mut attempt = self
-            .scheduler
-            .attempt(popped, now, AttemptOptions::default());
+        let mut work = WorkCounts::default();
+        let options = AttemptOptions::default();
+        let attempt = self.scheduler.attempt(popped, now, options, &mut work);
         if self.has_extenders {
             for call in self.scheduler.extender_calls() {
-                attempt.work += self.work_of_call(call);
+                work += self.work_of_call(call);
             }
         }
-        self.work += attempt.work;
-        self.busy_until = now + self.costs.time_of(&attempt.work) + attempt.extender_time;
+        self.busy_until = now + self.costs.time_of(&work) + attempt.extender_time;
 
         match attempt.decision {
             Ok(Placement { node, next }) => {
@@ -84,6 +83,9 @@ impl Sim<'_> {
             self.tell(&Event::CycleTime(self.busy_until - now));
             self.report_extender_calls();
         }
+        // This comes last, because reading the counts just after they were written stalls the
+        // processor.
+        self.work += work;
     }
 
     /// Reports a failed attempt, at the time when its cycle ends.

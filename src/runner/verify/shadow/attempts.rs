@@ -4,7 +4,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{ExtenderBinds, Shadow};
-use crate::base::{Error, Failure, FailureKind, Moment, PodId, Result, Span};
+use crate::base::{Error, Failure, FailureKind, Moment, PodId, Result, Span, WorkCounts};
 use crate::runner::explain::Explanation;
 use crate::runner::verify::agreement::{Difference, Side};
 use crate::runner::verify::retries::Events;
@@ -68,10 +68,11 @@ impl Shadow {
             .ok_or_else(|| Error::run("the scheduler tried a pod that is not pending"))?;
         let pod = popped.pod.clone();
         let mut trace = Trace::default();
+        let mut work = WorkCounts::default();
         let attempt = self
             .core
-            .attempt(popped, now, options_for(real, &mut trace));
-        self.agreement.simulated += attempt.work;
+            .attempt(popped, now, options_for(real, &mut trace), &mut work);
+        self.agreement.simulated += work;
         self.agreement.draws += u64::from(trace.was_drawn);
         self.agreement.depends_on_clock |= trace.depends_on_clock;
 

@@ -75,7 +75,7 @@ impl Shadow {
             }
             Action::ChangeClaim(mut change) => {
                 let pod = (change.namespace.clone(), change.pod.clone());
-                if !self.core.has_claim(&change.namespace, &change.claim)
+                if self.core.claim(&change.namespace, &change.claim).is_none()
                     && let Some(claim) = self.extended_claims.remove(&pod)
                 {
                     change.claim = claim;

@@ -14,7 +14,7 @@ use super::search::{Effort, Stop};
 use crate::base::Fingerprint;
 use crate::k8s::NodeInstance;
 use crate::k8s::api::{ResourceClaim, ResourceClaimSpec};
-use crate::scheduler::cluster::{Block, Cluster, NodeSet, Slot};
+use crate::scheduler::cluster::{BLOCK, Block, Cluster, NodeSet, Slot};
 
 /// The cache is emptied when it has room for this many answers.
 const MAX_ANSWERS: usize = 1 << 20;
@@ -86,12 +86,54 @@ impl Answer {
     }
 }
 
+/// The sum of the answers for some nodes.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Total {
+    pub fitting: u64,
+    pub timeouts: u64,
+    pub errors: u64,
+    /// This and the rest leave out the searches that timed out or failed with an error.
+    pub searches: u64,
+    pub devices: u64,
+    pub selector_runs: u64,
+    pub steps: u64,
+}
+
+impl Total {
+    fn add_answer(&mut self, answer: Answer) {
+        match answer.outcome {
+            Outcome::TimedOut => self.timeouts += 1,
+            Outcome::Error => self.errors += 1,
+            Outcome::NothingToAllocate => self.fitting += 1,
+            Outcome::Allocated | Outcome::NoDevices | Outcome::InvalidPools => {
+                self.fitting += u64::from(answer.fits());
+                self.searches += 1;
+                self.devices += u64::from(answer.devices);
+                self.selector_runs += u64::from(answer.effort.selector_runs);
+                self.steps += answer.effort.steps;
+            }
+        }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.fitting += other.fitting;
+        self.timeouts += other.timeouts;
+        self.errors += other.errors;
+        self.searches += other.searches;
+        self.devices += other.devices;
+        self.selector_runs += other.selector_runs;
+        self.steps += other.steps;
+    }
+}
+
 /// The answers for one class.
 pub(super) struct Answers {
     by_slot: Vec<Answer>,
     /// The nodes whose entry in `by_slot` is valid.
     known: NodeSet,
     fitting: NodeSet,
+    /// For each block, the mask of the nodes that were summed last and their total.
+    totals: Vec<(u64, Total)>,
     /// The generations of the cluster's nodes and of the inventory that the answers are for.
     generations: (u64, u64),
     /// How far the inventory's log of changed pools has been read.
@@ -105,6 +147,7 @@ impl Answers {
             by_slot: vec![Answer::default(); nodes],
             known: NodeSet::none(nodes),
             fitting: NodeSet::none(nodes),
+            totals: vec![Default::default(); nodes.div_ceil(BLOCK)],
             generations: (cluster.node_generation(), inventory.generation),
             log_position: inventory.changed_pools.len(),
         }
@@ -136,6 +179,7 @@ impl Answers {
             let answer = ask(slot);
             self.by_slot[slot.index()] = answer;
             self.known.insert(slot);
+            self.totals[block.word] = Default::default();
             if answer.fits() {
                 self.fitting.insert(slot);
             } else {
@@ -143,6 +187,23 @@ impl Answers {
             }
         }
         block.mask & self.fitting.word(block.word)
+    }
+
+    /// Sums the answers of nodes that [`Self::fitting`] has been called for in this attempt.
+    pub fn total(&mut self, nodes: &NodeSet) -> Total {
+        let mut total = Total::default();
+        for block in nodes.blocks().filter(|block| block.mask != 0) {
+            let (mask, of_block) = &mut self.totals[block.word];
+            if *mask != block.mask {
+                *mask = block.mask;
+                *of_block = Total::default();
+                for slot in block.slots() {
+                    of_block.add_answer(self.by_slot[slot.index()]);
+                }
+            }
+            total.add(*of_block);
+        }
+        total
     }
 
     /// Returns the answer of a node that [`Self::fitting`] has been called for in this attempt.

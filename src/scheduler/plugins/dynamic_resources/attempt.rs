@@ -61,36 +61,28 @@ impl Attempt {
         inventory: &Inventory,
         timeout_is_error: bool,
     ) -> (DeviceWork, Option<Slot>) {
+        let reached = self.reached.borrow();
+        let total = self.answers.borrow_mut().total(&reached);
         let mut work = DeviceWork::default();
-        let mut timeouts: u64 = 0;
+        let mut rounds = total.timeouts.div_ceil(PARALLEL_FILTERS);
         let mut faulty = None;
-        let mut fits_somewhere = false;
-        let answers = self.answers.borrow();
-        for block in self.reached.borrow().blocks() {
-            for slot in block.slots() {
-                let answer = answers.of(slot);
-                if matches!(answer.outcome, Outcome::TimedOut | Outcome::Error) {
-                    timeouts += u64::from(answer.outcome == Outcome::TimedOut);
-                    if timeout_is_error || answer.outcome == Outcome::Error {
-                        faulty.get_or_insert(slot);
-                    }
-                    continue;
-                }
-                fits_somewhere |= answer.fits();
-                work.searches += u64::from(answer.outcome != Outcome::NothingToAllocate);
-                work.devices_read += u64::from(answer.devices);
-                work.selector_runs += u64::from(answer.effort.selector_runs);
-                work.steps += answer.effort.steps;
-            }
-        }
-        if fits_somewhere {
-            work.claim_writes = self.claims.writes(work.searches > 0);
-        }
-        let mut rounds = timeouts.div_ceil(PARALLEL_FILTERS);
-        if faulty.is_some() {
+        if total.errors > 0 || (timeout_is_error && total.timeouts > 0) {
+            faulty = reached
+                .slots()
+                .find(|slot| match self.answer(*slot).outcome {
+                    Outcome::TimedOut => timeout_is_error,
+                    outcome => outcome == Outcome::Error,
+                });
             // An error calls off the searches on all other nodes.
             rounds = rounds.min(1);
-            work = DeviceWork::default();
+        } else {
+            work.searches = total.searches;
+            work.devices_read = total.devices;
+            work.selector_runs = total.selector_runs;
+            work.steps = total.steps;
+            if total.fitting > 0 {
+                work.claim_writes = self.claims.writes(total.searches > 0);
+            }
         }
         work.waited = self.timeout.times(rounds);
         if !self.claims.unallocated.is_empty() || !self.claims.backed.is_empty() {

@@ -210,7 +210,11 @@ impl Driver {
         let id = self.pod_ids[pod];
         let popped = self.scheduler.take(id).unwrap();
         let mut decision = Decision::default();
-        match self.scheduler.attempt(popped, self.now, options).decision {
+        match self
+            .scheduler
+            .attempt(popped, self.now, options, &mut Default::default())
+            .decision
+        {
             Ok(placement) => {
                 decision.node = Some(self.node_name(placement.node));
                 if !matches!(placement.next, NextStep::AwaitPermit { .. }) {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::super::*;
 use crate::k8s::api::ResourceClaim;
-use crate::k8s::{Body, ClaimKey, ObjectKey, claim_sources};
+use crate::k8s::{ClaimKey, claim_sources};
 use crate::scenario::Scenario;
 
 const SCENARIOS: u64 = 36;
@@ -86,11 +86,11 @@ fn scenario(seed: u64) -> Scenario {
 fn stored_claims<'a>(sim: &'a Sim<'_>) -> Vec<&'a ResourceClaim> {
     let mut claims = Vec::new();
     for known in sim.sinks.script.devices().inventory().claims() {
-        let key = ObjectKey::built_in("ResourceClaim", "default", &known.metadata.name);
-        let stored = sim.scheduler.cluster().catalog.get(&key);
-        if let Some(Body::ResourceClaim(claim)) = stored.map(|object| &object.body) {
-            claims.push(&**claim);
-        }
+        claims.extend(
+            sim.scheduler
+                .claim("default", &known.metadata.name)
+                .map(|it| &**it),
+        );
     }
     claims
 }
