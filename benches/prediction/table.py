@@ -63,6 +63,7 @@ def workloads(suites: Path, capacity: float) -> list[Workload]:
 
     near_capacity = round(0.85 * capacity)
     return [
+        Workload("gpu-and-nic", ["builtin:gpu-and-nic"]),
         *(
             Workload(name, [str(suites / suite), "--filter", f"^{name}$"])
             for suite, names in UPSTREAM.items()

@@ -42,16 +42,17 @@ impl Sim<'_> {
 
         match attempt.decision {
             Ok(Placement { node, next }) => {
-                let binding = Binding {
+                // Each arm makes its own, so that the usual one can keep it in registers.
+                let binding = || Binding {
                     pod,
                     node,
                     attempt_started: now,
                     queue_wait,
                 };
                 match next {
-                    NextStep::Bind => self.bind_after_cycle(binding),
-                    NextStep::PreBind => self.pre_bind_after_cycle(binding),
-                    NextStep::AwaitPermit { deadlines } => self.await_permit(binding, deadlines),
+                    NextStep::Bind => self.bind_after_cycle(binding()),
+                    NextStep::PreBind => self.pre_bind_after_cycle(binding()),
+                    NextStep::AwaitPermit { deadlines } => self.await_permit(binding(), deadlines),
                 }
                 if !self.awaiting_permit.is_empty() {
                     self.bind_permitted_pods();
