@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use smallvec::SmallVec;
 
 use super::api;
+use super::gang::GangId;
 use super::names::{self, is_scalar_resource};
 use super::quantity::Quantity;
 use super::selector::{Labels, has_labels};
@@ -21,6 +22,9 @@ pub(crate) struct PodInstance {
     /// The number from which the template's [`Naming`] makes this pod's name.
     pub ordinal: u32,
     pub requests: Option<Arc<RequestOverrides>>,
+    /// The gang of a job's pod. The template does not name it, because all jobs of a step share
+    /// the template, and each scheduler wants it named in its own way.
+    pub gang: Option<GangId>,
 }
 
 impl PodInstance {
@@ -29,6 +33,7 @@ impl PodInstance {
             template,
             ordinal,
             requests: None,
+            gang: None,
         }
     }
 

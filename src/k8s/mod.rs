@@ -10,6 +10,7 @@ mod default_class;
 mod defaulting;
 mod devices;
 mod duration;
+mod gang;
 mod instance;
 pub(crate) mod kinds;
 pub(crate) mod lints;
@@ -37,6 +38,7 @@ pub(crate) use devices::{
     ClaimChange, ClaimKey, ClaimSource, ClaimUse, DeviceAdmission, claim_sources, generated_claim,
 };
 pub(crate) use duration::{parse_duration, spell_duration};
+pub(crate) use gang::{Gang, GangId};
 pub(crate) use instance::{NodeInstance, PodInstance, RequestOverrides};
 pub(crate) use list::manifests_in;
 pub(crate) use manifest::Manifest;

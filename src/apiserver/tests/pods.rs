@@ -79,6 +79,7 @@ async fn instances_are_stored_like_their_manifests_and_follow_admissions_objects
         template: template.clone(),
         ordinal,
         requests: requests.clone(),
+        gang: None,
     };
     api.local.create_pod(&instance(0)).unwrap();
     api.post(PODS, instance(1).to_manifest()).await.unwrap();

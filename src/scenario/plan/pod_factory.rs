@@ -74,6 +74,7 @@ impl PodFactory {
                 template,
                 ordinal,
                 requests,
+                gang: None,
             },
             owner: self.owners.get(deployment as usize).copied(),
             lifetime,

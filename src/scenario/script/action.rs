@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::base::{GroupId, Moment, NodeId, PodId, WindowId};
-use crate::k8s::{ClaimChange, NodeInstance, Object, PodInstance};
+use crate::k8s::{ClaimChange, Gang, NodeInstance, Object, PodInstance};
 
 /// Something for the target to do. The target answers each order with
 /// [`Script::acknowledge`](super::Script::acknowledge).
@@ -87,6 +87,9 @@ pub(crate) enum Action {
         claims: Vec<Arc<Object>>,
     },
     ChangeClaim(Box<ClaimChange>),
+    /// Creates the object by which the scheduler knows a gang. It comes before the gang's pods.
+    CreateGang(Box<Gang>),
+    DeleteGang(Box<Gang>),
     OpenWindow(WindowId),
     /// Reports [`Event::Measured`](crate::base::Event::Measured) for each of these pending pods.
     Measure {

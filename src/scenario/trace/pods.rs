@@ -225,6 +225,7 @@ impl Reader<'_> {
                 template,
                 ordinal,
                 requests: Some(Arc::new(requests)),
+                gang: None,
             },
             arrival: times.arrival,
             lifetime: times.lifetime,

@@ -52,6 +52,7 @@ impl Pod {
             template: self.spec.template.clone(),
             ordinal: self.ordinal,
             requests: self.demand.overrides.clone(),
+            gang: None,
         }
     }
 }

@@ -89,6 +89,8 @@ impl Shadow {
             }
             Action::StartPod { .. }
             | Action::DeletePod { .. }
+            | Action::CreateGang(_)
+            | Action::DeleteGang(_)
             | Action::OpenWindow(_)
             | Action::Measure { .. }
             | Action::CloseWindow(_) => {}
