@@ -66,8 +66,8 @@ pub use extender::MockExtender;
 pub use runner::{Bench, Placement, Results, Run, Runner};
 pub use scenario::{
     Affinity, Arrival, Barrier, Churn, Claim, Column, Create, DecimalMark, Delete, Devices, Drain,
-    Expect, Nodes, Outage, Patch, Pods, RollingUpdate, Scenario, Snapshot, Spread, Step, TotalRows,
-    Trace, Wait, Window,
+    Expect, Jobs, Nodes, Outage, Patch, Pods, RollingUpdate, Scenario, Snapshot, Spread, Step,
+    TotalRows, Trace, Wait, Window,
 };
 pub use scheduler::custom::plugin;
 

@@ -47,7 +47,7 @@ struct CaseKey<'a> {
     target: &'static str,
     workload_hash: &'a str,
     config_hash: &'a str,
-    scheduler_version: &'a str,
+    scheduler: String,
     /// The cost model's seconds per unit of work, as text, since floating-point numbers cannot be
     /// part of a key.
     prices: Option<String>,
@@ -62,7 +62,7 @@ impl<'a> CaseKey<'a> {
             target: run.target.name(),
             workload_hash: &provenance.workload_hash,
             config_hash: &provenance.config_hash,
-            scheduler_version: &provenance.scheduler_version,
+            scheduler: provenance.scheduler_and_version(),
             prices: cost_model.map(|model| format!("{:?}", model.seconds)),
         }
     }

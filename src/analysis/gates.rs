@@ -186,6 +186,7 @@ fn describe_miss(metric: &Metric, value: f64, relation: &str, bound: f64) -> Str
     if value.is_infinite() {
         let cause = match metric.topic() {
             Topic::Workloads => "the run ended with too few pods ready",
+            Topic::Jobs => "jobs never started",
             _ => "pods never bound",
         };
         shown_value = format!("infinite, as {cause}");

@@ -4,16 +4,20 @@
 use super::metrics::{Availability, List, Metric, Period, Topic, usual_items};
 use crate::base::Verb;
 use crate::results::TargetKind;
-use crate::results::live::{COMPANION_PREFIX, SCHEDULER_PROCESS};
+use crate::results::live::{COMPANION_PREFIX, KUBE_SCHEDULER};
 
 /// What is known of a run from its plan.
 pub(crate) struct PlannedRun<'a> {
     pub target: TargetKind,
+    /// The name of a scheduler other than kube-scheduler.
+    pub scheduler: Option<&'a str>,
     pub windows: Vec<&'a str>,
     pub groups: Vec<&'a str>,
     pub measured_groups: Vec<&'a str>,
     /// The workloads that own pods.
     pub workloads: Vec<&'a str>,
+    /// The pod groups that consist of jobs.
+    pub job_groups: Vec<&'a str>,
     /// Each extender's name and verbs.
     pub extenders: Vec<(&'a str, Vec<Verb>)>,
 }
@@ -30,6 +34,12 @@ impl PlannedRun<'_> {
             return Err(format!(
                 "`{metric}` has no value on the target {target}, as {reason}; use another target, \
                  or give the gate the `targets` that it is for"
+            ));
+        }
+        if metric.topic() == Topic::Jobs && self.job_groups.is_empty() {
+            return Err(format!(
+                "the scenario has no jobs, so `{metric}` has no value; add a `jobs` step, or map \
+                 a trace's column `workers`"
             ));
         }
         if metric.topic() == Topic::Workloads && self.workloads.is_empty() {
@@ -96,15 +106,18 @@ impl PlannedRun<'_> {
             List::Windows => self.windows.clone(),
             List::Groups | List::GroupOutcomes => self.groups.clone(),
             List::Workloads => self.workloads.clone(),
+            List::JobGroups => self.job_groups.clone(),
             List::ZoneBinds => self.measured_groups.clone(),
             List::Extenders => self.extenders.iter().map(|(name, _)| *name).collect(),
             List::Attempts => usual_items::ATTEMPT_RESULTS.to_vec(),
             List::ExtensionPoints => usual_items::extension_points().collect(),
             List::QueuePending => usual_items::QUEUES.to_vec(),
-            List::Processes => processes(target),
+            List::Processes => processes(target, self.scheduler.unwrap_or(KUBE_SCHEDULER)),
+            List::TimeSpent if self.scheduler.is_some() => return None,
             List::TimeSpent => return Some(usual_items::phases(target, self.extender_verbs())),
             List::Zones
             | List::Usage
+            | List::HeldByJobs
             | List::Allocation
             | List::Stranded
             | List::PendingDemand
@@ -143,11 +156,11 @@ impl PlannedRun<'_> {
 
 /// Returns the processes whose CPU and memory use is recorded on `target`, apart from `--companion`
 /// commands.
-fn processes(target: TargetKind) -> Vec<&'static str> {
+fn processes(target: TargetKind, scheduler: &str) -> Vec<&str> {
     match target {
         TargetKind::Sim | TargetKind::Cluster => vec!["schedbench"],
-        TargetKind::KubeScheduler => vec!["schedbench", SCHEDULER_PROCESS],
-        TargetKind::ControlPlane => vec!["schedbench", SCHEDULER_PROCESS, "kube-apiserver", "etcd"],
+        TargetKind::KubeScheduler => vec!["schedbench", scheduler],
+        TargetKind::ControlPlane => vec!["schedbench", scheduler, "kube-apiserver", "etcd"],
     }
 }
 
@@ -159,10 +172,12 @@ mod tests {
     fn check(target: TargetKind, metric: &str) -> Result<(), String> {
         let run = PlannedRun {
             target,
+            scheduler: None,
             windows: vec!["main"],
             groups: vec!["web", "web.v2", "warm-up"],
             measured_groups: vec!["web", "web.v2"],
             workloads: vec!["shop/web"],
+            job_groups: vec!["web"],
             extenders: vec![("gpu.example", vec![Verb::Filter])],
         };
         run.check_metric(&Metric::parse(metric)?)
@@ -180,6 +195,7 @@ mod tests {
             (Sim, "zones.eu.west.binds.web.v2"),
             (Sim, "zones.eu.west.nodes"),
             (Sim, "workloads.shop/web.fewestReady"),
+            (Sim, "jobs.groups.web.wait.p99"),
             (Sim, "usage.nvidia.com/gpu.mean"),
             (Sim, "timeSpent.waiting for extenders.seconds"),
             (Cluster, "placement.allocation.nvidia.com/gpu"),

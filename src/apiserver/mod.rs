@@ -99,6 +99,12 @@ impl Endpoint {
         unserved
     }
 
+    /// Returns a resource, such as `queues of example.com/v1`, that the endpoint does not have and
+    /// that a client keeps asking to list or watch.
+    pub fn missing_resource(&self) -> Option<String> {
+        self.state.request_log().missing_resource()
+    }
+
     /// Waits until a client watches `resource`, such as `nodes`, and all its watches of that
     /// resource have been sent every change made before this call. The wait never ends if there is
     /// no such watch.

@@ -21,12 +21,18 @@ const MAX_COUNTERS: usize = 1000;
 /// The most unserved requests that are remembered. Later ones are dropped.
 const MAX_UNSERVED: usize = 100;
 
+/// A client may ask once to learn whether a resource exists, and an informer first watches and then
+/// lists. One that asks this often is waiting for the resource.
+const ASKED_IN_VAIN: u32 = 3;
+
 #[derive(Default)]
 pub(super) struct RequestLog {
     /// The number of requests by resource and verb.
     counts: IndexMap<(String, &'static str), u64>,
     /// A sentence about each distinct request that was not served.
     unserved: BTreeSet<String>,
+    /// How often each resource that does not exist was to be listed or watched, since it last was.
+    missing: IndexMap<String, u32>,
 }
 
 impl RequestLog {
@@ -42,6 +48,21 @@ impl RequestLog {
         if self.unserved.len() < MAX_UNSERVED {
             self.unserved.insert(request);
         }
+    }
+
+    /// Notes a request to list or watch a resource.
+    pub fn record_reading(&mut self, resource: String, exists: bool) {
+        if exists {
+            self.missing.shift_remove(&resource);
+        } else if self.missing.len() < MAX_UNSERVED {
+            *self.missing.entry(resource).or_default() += 1;
+        }
+    }
+
+    pub fn missing_resource(&self) -> Option<String> {
+        let mut missing = self.missing.iter();
+        let (resource, _) = missing.find(|(_, requests)| **requests >= ASKED_IN_VAIN)?;
+        Some(resource.clone())
     }
 
     pub fn counts(&self) -> Vec<RequestCount> {

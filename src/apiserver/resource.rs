@@ -20,6 +20,8 @@ pub(super) struct Resource {
     /// Whether the status has a subresource, which is then a client's only way to change it.
     pub has_status: bool,
     pub is_built_in: bool,
+    /// The OpenAPI schema that a CustomResourceDefinition gives, or else null.
+    pub schema: Value,
 }
 
 /// Guesses the plural of a custom resource that has no definition, as kubectl does.
@@ -45,6 +47,7 @@ impl Resource {
             is_namespaced: kind.scope == Scope::Namespaced,
             has_status: kind.has_status,
             is_built_in: true,
+            schema: Value::Null,
         })
     }
 
@@ -68,6 +71,7 @@ impl Resource {
             is_namespaced: scope == Scope::Namespaced,
             has_status: false,
             is_built_in: false,
+            schema: Value::Null,
         }
     }
 
@@ -89,6 +93,7 @@ impl Resource {
                 is_namespaced: spec["scope"] == "Namespaced",
                 has_status: version["subresources"]["status"].is_object(),
                 is_built_in: false,
+                schema: version["schema"]["openAPIV3Schema"].clone(),
             })
     }
 

@@ -49,6 +49,14 @@ pub(crate) enum Event {
     /// A pod that has preempted is not about to be retried because of that, and waits for a change
     /// like any other rejected pod. It may have lost its nomination, for example.
     LeftWaiting { pod: PodId },
+    /// The scheduler keeps a node for the pod and does not bind it yet, as while the pod waits at
+    /// Permit for the rest of its gang.
+    Reserved { pod: PodId },
+    /// A pod's wait at Permit has ended, and its bind is under way.
+    Permitted { pod: PodId },
+    /// Attempts have failed again and again, with nothing else happening. A simulation counts those
+    /// without carrying them out.
+    Repeated(Box<RepeatedAttempts>),
     /// The scheduler bound a pod to a node.
     Bound {
         pod: PodId,
@@ -86,6 +94,22 @@ pub(crate) struct AttemptTiming {
     pub queue_wait: Span,
     /// The time from when the pod was taken from the queue until it was rejected or bound.
     pub duration: Span,
+}
+
+/// A scheduling attempt that has failed.
+#[derive(Clone, Debug)]
+pub(crate) struct FailedAttempt {
+    pub pod: PodId,
+    pub failure: Arc<Failure>,
+    pub timing: AttemptTiming,
+}
+
+/// Attempts that were each made so many `times` from `since` on, at even intervals.
+#[derive(Clone, Debug)]
+pub(crate) struct RepeatedAttempts {
+    pub attempts: Vec<FailedAttempt>,
+    pub times: u64,
+    pub since: Moment,
 }
 
 /// A kind of call that the scheduler makes to an extender.

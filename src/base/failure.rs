@@ -93,6 +93,8 @@ pub(crate) enum FailureKind {
         reasons: ReasonCounts,
         notes: Vec<PostFilterNote>,
     },
+    /// The pod was rejected with a message of another form, such as one about its pod group.
+    Other(Reason),
     /// Something broke, such as an extender call or a bind. The pod is retried after a backoff.
     Error(Reason),
 }
@@ -131,7 +133,7 @@ impl Failure {
     pub fn has_preempted(&self) -> bool {
         let notes = match &self.kind {
             FailureKind::PreFilter { notes, .. } | FailureKind::Filter { notes, .. } => &notes[..],
-            FailureKind::NoNodes | FailureKind::Error(_) => &[],
+            FailureKind::NoNodes | FailureKind::Other(_) | FailureKind::Error(_) => &[],
         };
         self.nominated && !notes.iter().any(PostFilterNote::is_about_preemption)
     }
@@ -141,7 +143,9 @@ impl Failure {
     pub fn each_reason<'a>(&'a self, mut visit: impl FnMut(&'a str)) {
         match &self.kind {
             FailureKind::NoNodes => visit(NO_NODES),
-            FailureKind::PreFilter { reason, .. } | FailureKind::Error(reason) => visit(reason),
+            FailureKind::PreFilter { reason, .. }
+            | FailureKind::Other(reason)
+            | FailureKind::Error(reason) => visit(reason),
             FailureKind::Filter { reasons, .. } if reasons.0.is_empty() => {
                 visit("an extender gave no reason")
             }
@@ -158,7 +162,9 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (nodes, body, notes) = match &self.kind {
             FailureKind::NoNodes => return f.write_str(NO_NODES),
-            FailureKind::Error(message) => return f.write_str(message),
+            FailureKind::Other(message) | FailureKind::Error(message) => {
+                return f.write_str(message);
+            }
             FailureKind::PreFilter {
                 nodes,
                 reason,

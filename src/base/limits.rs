@@ -35,6 +35,10 @@ pub(crate) const MAX_PODS: u64 = 200_000_000;
 /// The pods that a snapshot may be scaled to, or a trace multiplied to. This is lower than
 /// [`MAX_PODS`] because all of these pods are in memory from the start.
 pub(crate) const MAX_LISTED_PODS: u64 = 20_000_000;
+/// The pods of one job.
+pub(crate) const MAX_JOB_SIZE: u32 = 1_000_000;
+/// How often one job may be restarted. A job that is disturbed more often may never end.
+pub(crate) const MAX_JOB_RESTARTS: u32 = 1000;
 /// The Deployments in one pod group.
 pub(crate) const MAX_DEPLOYMENTS: u32 = 100_000;
 /// The number of a group's Deployments times the number of its kinds of pod.

@@ -23,7 +23,10 @@ mod work;
 pub(crate) use end_cause::EndCause;
 pub(crate) use error::Result;
 pub use error::{Error, ErrorKind};
-pub(crate) use event::{AttemptTiming, CallOutcome, Event, ExtenderCall, NodeCounts, Verb};
+pub(crate) use event::{
+    AttemptTiming, CallOutcome, Event, ExtenderCall, FailedAttempt, NodeCounts, RepeatedAttempts,
+    Verb,
+};
 #[cfg(feature = "live")]
 pub(crate) use failure::NO_NODES;
 pub(crate) use failure::{Failure, FailureKind, PostFilterNote, Reason, ReasonCounts};

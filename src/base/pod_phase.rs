@@ -20,6 +20,8 @@ pub(crate) enum PodPhase {
     Retrying,
     /// The pod was rejected, and waits for the cluster to change.
     Unschedulable,
+    /// The scheduler keeps a node for the pod, and does not bind it yet.
+    Reserved,
     Bound,
     /// The pod was deleted while pending, and a real API server still has its object. `Script`
     /// counts such a pod as `Terminating`.
@@ -32,7 +34,8 @@ pub(crate) enum PodPhase {
 impl PodPhase {
     pub const COUNT: usize = Self::Terminating as usize + 1;
 
-    pub fn is_rejected(self) -> bool {
-        matches!(self, Self::Retrying | Self::Unschedulable)
+    /// Whether the pod has been tried, and is still without a node.
+    pub fn is_tried(self) -> bool {
+        matches!(self, Self::Retrying | Self::Unschedulable | Self::Reserved)
     }
 }

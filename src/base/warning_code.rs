@@ -61,6 +61,7 @@ pub(crate) enum WarningCode {
     EvictedAgain,
     EvictionHeldBack,
     ExtenderFailed,
+    GangsPiecemeal,
     JobFailed,
     NotFull,
     /// A workload lost pods that schedbench cannot schedule, so nothing tells whether their

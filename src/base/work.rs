@@ -80,6 +80,12 @@ macro_rules! work_counts {
             }
         }
 
+        impl WorkCounts {
+            pub fn times(self, factor: u64) -> Self {
+                Self { $($field: self.$field.saturating_mul(factor),)* }
+            }
+        }
+
         impl Sub for WorkCounts {
             type Output = Self;
             fn sub(self, earlier: Self) -> Self {

@@ -54,10 +54,12 @@ pub(super) struct Scenarios {
     /// Let a scheduler config name extenders that are not on loopback
     #[arg(long)]
     allow_remote_extenders: bool,
-    /// Use this profile of the scheduler config in place of all others, or give every pod to a
-    /// cluster's scheduler of this name
+    /// Give every pod to the scheduler, or to the profile of the scheduler config, of this name
     #[arg(long, value_name = "NAME")]
     scheduler_name: Option<String>,
+    /// Let a scheduler that has no gangs place the pods of each job one by one
+    #[arg(long)]
+    allow_piecemeal: bool,
 }
 
 /// Parses a flag's `NAME=VALUE`.
@@ -88,6 +90,7 @@ impl Scenarios {
         Runner {
             allows_remote_extenders: self.allow_remote_extenders,
             scheduler_name: self.scheduler_name.clone(),
+            allows_piecemeal: self.allow_piecemeal,
             ..Runner::new()
         }
     }

@@ -1,5 +1,5 @@
-//! Finds the kinds for storage and devices that a dump lacks although some pod depends on them.
-//! Without those, the pod could get a node that a cluster would not give it.
+//! Finds the kinds for storage, devices and pod groups that a dump lacks although some pod depends
+//! on them. Without those, the pod could get a node that a cluster would not give it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -25,6 +25,13 @@ pub(crate) fn warn_of_missing_kinds<'a>(
     };
     let mut needed = BTreeSet::new();
     for pod in pods {
+        let spec = &pod.pod.spec;
+        needed.extend(spec.workload_ref.as_ref().map(|_| kinds::WORKLOAD.plural));
+        needed.extend(
+            spec.scheduling_group
+                .as_ref()
+                .map(|_| kinds::POD_GROUP.plural),
+        );
         for entry in &pod.pod.spec.resource_claims {
             needed.extend([kinds::DEVICE_CLASS.plural, kinds::RESOURCE_SLICE.plural]);
             if !entry.resource_claim_template_name.is_empty() {
@@ -75,7 +82,7 @@ pub(crate) fn warn_of_missing_kinds<'a>(
     }
     if !needed.is_empty() {
         let message = format!(
-            "the dump has no {}, which decide where pods with claims fit; if the cluster \
+            "the dump has no {}, which decide where some of its pods fit; if the cluster \
              has any, add them to `kubectl get`",
             Vec::from_iter(needed).join(" or ")
         );

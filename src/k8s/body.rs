@@ -30,6 +30,9 @@ pub(crate) enum Body {
     ResourceSlice(Arc<api::ResourceSlice>),
     ResourceClaim(Arc<api::ResourceClaim>),
     ResourceClaimTemplate(Arc<api::ResourceClaimTemplate>),
+    /// The pod groups of a Workload of `scheduling.k8s.io`, or the one of a PodGroup, which has no
+    /// name here.
+    PodGroups(Vec<api::NamedPodGroup>),
     /// A kind that the scheduler does not read.
     Inert,
 }

@@ -38,7 +38,7 @@ pub(crate) use devices::{
     ClaimChange, ClaimKey, ClaimSource, ClaimUse, DeviceAdmission, claim_sources, generated_claim,
 };
 pub(crate) use duration::{parse_duration, spell_duration};
-pub(crate) use gang::{Gang, GangId};
+pub(crate) use gang::{GROUP_NAME_PREFIX, Gang, GangApi, GangId, PodGroupKey};
 pub(crate) use instance::{NodeInstance, PodInstance, RequestOverrides};
 pub(crate) use list::manifests_in;
 pub(crate) use manifest::Manifest;

@@ -101,9 +101,12 @@ impl PodTemplate {
         for (field, value) in self.manifest["spec"].as_object().into_iter().flatten() {
             if !value.is_null() && !release.has_pod_field(field) {
                 let version = release.minor_version();
-                return Err(self.place.key("spec").key(field.clone()).error(format!(
-                    "a pod has no such field in Kubernetes {version}; remove it, or choose its \
-                     release with `kubeVersion` or --kube-version"
+                let mut releases = Release::all();
+                let with_field = releases.find(|other| other.has_pod_field(field));
+                let other = with_field.unwrap_or(release).minor_version();
+                return Err(self.place.key("spec").key(field.clone()).unsupported(format!(
+                    "a pod has no such field in Kubernetes {version}; remove it, or choose {other} \
+                     with `kubeVersion` or --kube-version"
                 )));
             }
         }

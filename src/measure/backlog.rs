@@ -12,7 +12,8 @@ const RECENT_PERIODS: usize = 256;
 pub(super) enum WaitEnd {
     /// The pod was bound. Both the wait and the bind count.
     Bound,
-    /// The pod was deleted, or the run ended. The wait counts, but there is no bind.
+    /// The pod was deleted or got a node reserved, or the run ended. The wait counts, but there is
+    /// no bind.
     CutShort,
     /// The pod was rejected without a nomination. The wait does not count, because a pod that fits
     /// nowhere says nothing about the scheduler's capacity.
@@ -51,6 +52,11 @@ impl Backlog {
         if self.has_waiting_pods() {
             self.retried_binds.push(now);
         }
+    }
+
+    /// Records the bind of a pod whose wait has counted, and ended when it got a node reserved.
+    pub fn note_reserved_bind(&mut self) {
+        self.binds += 1;
     }
 
     /// Ends a wait that lasted from `since` until `now`.

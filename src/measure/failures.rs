@@ -1,5 +1,6 @@
 //! Sums up why scheduling attempts failed, and why pods were left without a node.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
@@ -17,6 +18,17 @@ use crate::results::{FailureReason, PendingCause};
 const MAX_DISTINCT: usize = 100;
 const OTHERS: &str = "other reasons";
 const GATED: &str = "held by a scheduling gate, or meant for another scheduler";
+const RESERVED: &str = "has a node reserved, and waits for the rest of its gang";
+const PERMIT_TIMEOUT: &str = "rejected due to timeout after waiting ";
+
+/// Leaves out how long a pod has waited at Permit, which differs for each.
+fn generalized(reason: &str) -> Cow<'_, str> {
+    let after_timeout = reason.strip_prefix(PERMIT_TIMEOUT);
+    match after_timeout.and_then(|rest| rest.split_once(' ')) {
+        Some((_length, plugin)) => format!("{PERMIT_TIMEOUT}{plugin}").into(),
+        None => reason.into(),
+    }
+}
 
 /// For each reason, the number of failed attempts in which it was given.
 #[derive(Default)]
@@ -25,14 +37,14 @@ pub(super) struct ReasonTally {
 }
 
 impl ReasonTally {
-    /// Counts one attempt for each distinct reason of `failure`.
-    pub fn note(&mut self, failure: &Failure) {
+    /// Counts so many `attempts` for each distinct reason of `failure`.
+    pub fn note(&mut self, failure: &Failure, attempts: u64) {
         let mut counted = SmallVec::<[usize; 8]>::new();
         failure.each_reason(|reason| {
-            let index = self.index_of(reason);
+            let index = self.index_of(&generalized(reason));
             if !counted.contains(&index) {
                 counted.push(index);
-                self.attempts[index] += 1;
+                self.attempts[index] += attempts;
             }
         });
     }
@@ -67,7 +79,7 @@ impl ReasonTally {
 struct CauseKey<'a> {
     group: GroupId,
     is_measured: bool,
-    reasons: BTreeSet<&'a str>,
+    reasons: BTreeSet<Cow<'a, str>>,
 }
 
 /// Groups pods by why they are pending. The causes of measured pods come first, and within each
@@ -84,7 +96,7 @@ pub(super) fn pending_causes<'a>(
             reasons: reasons_of(pod),
         };
         if causes.len() >= MAX_DISTINCT && !causes.contains_key(&key) {
-            key.reasons = BTreeSet::from([OTHERS]);
+            key.reasons = BTreeSet::from([OTHERS.into()]);
         }
         let cause = causes.entry(key).or_insert_with_key(|key| PendingCause {
             group: group_names[key.group.index()].clone(),
@@ -92,8 +104,8 @@ pub(super) fn pending_causes<'a>(
             pods: 0,
             reasons: key.reasons.iter().map(ToString::to_string).collect(),
             message: match &pod.last_failure {
-                Some(failure) => failure.to_string(),
-                None => String::new(),
+                Some(failure) if pod.reservation.is_none() => failure.to_string(),
+                _ => String::new(),
             },
         });
         cause.pods += 1;
@@ -106,16 +118,18 @@ pub(super) fn pending_causes<'a>(
     causes
 }
 
-fn reasons_of(pod: &PendingPod) -> BTreeSet<&str> {
+fn reasons_of(pod: &PendingPod) -> BTreeSet<Cow<'_, str>> {
     let mut reasons = BTreeSet::new();
-    if let Some(failure) = &pod.last_failure {
+    if pod.reservation.is_some() {
+        reasons.insert(RESERVED.into());
+    } else if let Some(failure) = &pod.last_failure {
         failure.each_reason(|reason| {
-            reasons.insert(reason);
+            reasons.insert(generalized(reason));
         });
     } else if pod.is_gated {
-        reasons.insert(GATED);
+        reasons.insert(GATED.into());
     } else {
-        reasons.insert(PendingCause::NOT_YET_TRIED);
+        reasons.insert(PendingCause::NOT_YET_TRIED.into());
     }
     reasons
 }

@@ -11,6 +11,7 @@ mod extenders;
 mod failures;
 mod group_outcomes;
 mod intervals;
+mod jobs;
 mod pending_pod;
 mod placement;
 mod pod_log;
@@ -26,6 +27,7 @@ mod workloads;
 mod zones;
 
 pub(crate) use availability::record_workloads;
+pub(crate) use jobs::JobTallies;
 pub(crate) use placement::Ledger;
 pub(crate) use pod_log::{PodLife, PodLog};
 pub(crate) use recorder::Recorder;

@@ -16,5 +16,13 @@ pub(super) struct PendingPod {
     /// pod that is not measured, is gated, or was rejected without a nomination.
     pub waiting_since: Option<Moment>,
     pub is_gated: bool,
+    /// This is set while the scheduler keeps a node for the pod, which waits for its gang.
+    pub reservation: Option<Reservation>,
     pub last_failure: Option<Arc<Failure>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Reservation {
+    /// Whether the pod's wait for that node has been counted in its backlogs.
+    pub has_waited: bool,
 }

@@ -12,15 +12,15 @@ use super::backlog::{Backlog, WaitEnd};
 use super::extenders::ExtenderTally;
 use super::failures::{ReasonTally, pending_causes};
 use super::group_outcomes::GroupOutcomes;
-use super::pending_pod::PendingPod;
+use super::pending_pod::{PendingPod, Reservation};
 use super::tally::{self, Tally};
 use super::timeline::TimelineBuilder;
 use super::window::{self, Window};
 use super::workloads::{WorkloadCounts, workload_name};
 use super::zones::Zones;
 use crate::base::{
-    AttemptTiming, EndCause, Event, Failure, GroupId, Moment, NodeId, PodId, PodTable, Seed, Verb,
-    WindowId,
+    AttemptTiming, EndCause, Event, Failure, GroupId, Moment, NodeId, PodId, PodTable,
+    RepeatedAttempts, Seed, Verb, WindowId,
 };
 use crate::k8s::PodInstance;
 use crate::results::{Figures, GroupRecord, PodFigures, RunRecord, WindowRecord, WorkloadPods};
@@ -95,6 +95,7 @@ impl Recorder {
                     created: intended,
                     waiting_since: None,
                     is_gated: gated,
+                    reservation: None,
                     last_failure: None,
                 };
                 self.pods.insert(pod, pending);
@@ -109,6 +110,8 @@ impl Recorder {
                 ref failure,
                 timing,
             } => self.note_rejected(pod, failure, timing, now),
+            Event::Repeated(ref repeated) => self.note_repeated(repeated, now),
+            Event::Reserved { pod } => self.note_reserved(pod, now),
             Event::Bound { pod, node, timing } => self.note_bound(pod, node, timing, now),
             Event::Withdrawn { pod } | Event::Deleted { pod } => self.note_deleted(pod, now),
             Event::WindowOpened { window } => {
@@ -136,6 +139,7 @@ impl Recorder {
             Event::Placed { .. }
             | Event::Requeued { .. }
             | Event::LeftWaiting { .. }
+            | Event::Permitted { .. }
             | Event::Terminating { .. } => {}
         }
     }
@@ -240,20 +244,58 @@ impl Recorder {
             return;
         };
         self.timeline.note_failed_attempt(now);
-        if self.open_window.is_some() || pending.tally.is_some() {
-            self.reasons.note(failure);
-        }
-        if let Some(tally) = pending.tally
-            && let Some(timing) = timing
-        {
-            self.tallies[tally as usize].note_attempt(timing);
-        }
+        self.count_failure(pending.tally, failure, timing, 1);
+        pending.reservation = None;
         if !failure.nominated {
             self.stop_waiting(&pending, now, WaitEnd::Rejected);
             pending.waiting_since = None;
         }
         pending.last_failure = Some(failure.clone());
         self.pods.insert(pod, pending);
+    }
+
+    /// Takes a pod out of its backlogs, since it now waits for its gang and not for the scheduler.
+    fn note_reserved(&mut self, pod: PodId, now: Moment) {
+        if let Some(mut pending) = self.pods.remove(pod) {
+            let has_waited = pending.waiting_since.is_some();
+            self.stop_waiting(&pending, now, WaitEnd::CutShort);
+            pending.waiting_since = None;
+            pending.reservation = Some(Reservation { has_waited });
+            self.pods.insert(pod, pending);
+        }
+    }
+
+    fn note_repeated(&mut self, repeated: &RepeatedAttempts, now: Moment) {
+        let attempts = repeated.attempts.len() as u64 * repeated.times;
+        self.timeline
+            .spread_failed_attempts(attempts, repeated.since, now);
+        for attempt in &repeated.attempts {
+            let tally = self.pods.get(attempt.pod).and_then(|pending| pending.tally);
+            self.count_failure(
+                tally,
+                &attempt.failure,
+                Some(attempt.timing),
+                repeated.times,
+            );
+        }
+    }
+
+    /// Counts the reasons and the times of an attempt that has failed so many `times`.
+    fn count_failure(
+        &mut self,
+        tally: Option<u32>,
+        failure: &Failure,
+        timing: Option<AttemptTiming>,
+        times: u64,
+    ) {
+        if self.open_window.is_some() || tally.is_some() {
+            self.reasons.note(failure, times);
+        }
+        if let Some(tally) = tally
+            && let Some(timing) = timing
+        {
+            self.tallies[tally as usize].note_attempts(timing, times);
+        }
     }
 
     fn note_bound(&mut self, pod: PodId, node: NodeId, timing: Option<AttemptTiming>, now: Moment) {
@@ -271,7 +313,14 @@ impl Recorder {
 
         let Some(tally) = pending.tally else { return };
         self.stop_waiting(&pending, now, WaitEnd::Bound);
-        if pending.waiting_since.is_none() {
+        if pending
+            .reservation
+            .is_some_and(|reservation| reservation.has_waited)
+        {
+            for backlog in self.backlogs_of(tally) {
+                backlog.note_reserved_bind();
+            }
+        } else if pending.waiting_since.is_none() {
             for backlog in self.backlogs_of(tally) {
                 backlog.note_retried_bind(now);
             }
@@ -306,7 +355,8 @@ impl Recorder {
             let Some(pending) = self.pods.get(id) else {
                 continue;
             };
-            if pending.last_failure.is_none() && !pending.is_gated {
+            if pending.last_failure.is_none() && !pending.is_gated && pending.reservation.is_none()
+            {
                 continue;
             }
             let name = name_by_template

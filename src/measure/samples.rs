@@ -36,14 +36,19 @@ impl Samples {
     }
 
     pub fn record(&mut self, span: Span) {
-        self.total_nanos += u128::from(span.nanos());
+        self.record_many(span, 1);
+    }
+
+    #[inline]
+    pub fn record_many(&mut self, span: Span, count: u64) {
+        self.total_nanos += u128::from(span.nanos()) * u128::from(count);
         self.widen_extremes(span, span);
         // The histogram grows to take values of up to centuries. A larger value is counted in its
         // top bucket.
         if let Some(histogram) = self.histogram()
-            && histogram.record(span.nanos()).is_err()
+            && histogram.record_n(span.nanos(), count).is_err()
         {
-            histogram.saturating_record(span.nanos());
+            histogram.saturating_record_n(span.nanos(), count);
         }
     }
 

@@ -34,9 +34,9 @@ impl Tally {
         }
     }
 
-    pub fn note_attempt(&mut self, timing: AttemptTiming) {
-        self.queue_wait.record(timing.queue_wait);
-        self.attempt_latency.record(timing.duration);
+    pub fn note_attempts(&mut self, timing: AttemptTiming, count: u64) {
+        self.queue_wait.record_many(timing.queue_wait, count);
+        self.attempt_latency.record_many(timing.duration, count);
     }
 
     #[inline]
@@ -45,7 +45,7 @@ impl Tally {
         self.last_bind = now;
         self.latency.record(latency);
         if let Some(timing) = timing {
-            self.note_attempt(timing);
+            self.note_attempts(timing, 1);
         }
     }
 }

@@ -79,6 +79,21 @@ impl TimelineBuilder {
         self.interval_at(now).failed_attempts += 1;
     }
 
+    /// Notes failed attempts that were made at an even rate from `since` until `until`.
+    pub fn spread_failed_attempts(&mut self, attempts: u64, since: Moment, until: Moment) {
+        let length = u128::from((until - since).nanos().max(1));
+        let mut counted = 0;
+        self.interval_at(since);
+        while self.intervals.current_ends < until {
+            let elapsed = u128::from((self.intervals.current_ends - since).nanos());
+            let so_far = (u128::from(attempts) * elapsed / length) as u64;
+            self.current.failed_attempts += so_far - counted;
+            counted = so_far;
+            self.next_interval();
+        }
+        self.current.failed_attempts += attempts - counted;
+    }
+
     pub fn finish(mut self, ended: Moment) -> Timeline {
         let last = *self.interval_at(ended);
         let mut all = self.intervals.done;

@@ -14,6 +14,7 @@ mod cost_model;
 mod formats;
 #[cfg(feature = "report")]
 mod html;
+mod jobs;
 mod output;
 mod run_tables;
 mod summary;

@@ -5,7 +5,7 @@
 //! run. A gate is one of a scenario's `expect` checks.
 
 use super::table::{Cell, Table, Tone};
-use super::{summary, text, workloads};
+use super::{jobs, summary, text, workloads};
 use crate::analysis::Case;
 use crate::results::live::LiveRecord;
 use crate::results::{PodFigures, RunRecord, VerbRecord, Verdict};
@@ -80,6 +80,7 @@ pub(super) fn overview(cases: &[Case]) -> Table {
         ];
         row.extend(pod_cells(median));
         row.extend(workloads::overview_cells(case));
+        row.extend(jobs::overview_cells(case));
         row.push(Cell::text(limit));
         rows.push(row);
     }
@@ -95,6 +96,7 @@ pub(super) fn overview(cases: &[Case]) -> Table {
     let mut header = vec!["Run", "Target", "Status", "Repeats"];
     header.extend(POD_COLUMNS);
     header.extend(workloads::OVERVIEW_COLUMNS);
+    header.extend(jobs::OVERVIEW_COLUMNS);
     header.push("API client");
     Table::new(title, &header, rows).without_empty_columns()
 }

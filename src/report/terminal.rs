@@ -8,7 +8,7 @@ use comfy_table::{CellAlignment, presets};
 use super::contents::Report;
 use super::summary::{self, Summary};
 use super::table::Table;
-use super::{comparison, cost_model, run_tables, text, workloads};
+use super::{comparison, cost_model, jobs, run_tables, text, workloads};
 use crate::analysis::{Comparison, cases, run_label, show_number};
 use crate::base::Warning;
 use crate::results::cost::CostModel;
@@ -35,6 +35,8 @@ pub(crate) fn terminal(run: &RunRecord) -> String {
         pending.title += &format!(" (the report has {left_out} more)");
     }
     let mut tables = vec![
+        jobs::groups(run),
+        jobs::waste(run),
         run_tables::latencies(run),
         run_tables::groups(run),
         run_tables::windows(run),
@@ -127,6 +129,9 @@ fn facts(run: &RunRecord) -> String {
     };
     if run.status != RunStatus::Completed {
         add("Ended", &run.end_reason);
+    }
+    if let Some(record) = &run.jobs {
+        add("Jobs", &jobs::line(&record.all));
     }
     add("Pods", &pod_counts(run.figures.measured.pods));
     add("Throughput", &throughput(run));

@@ -14,8 +14,8 @@ pub(crate) const SERIAL_PHASES: [&str; 7] = [
     "Reserve",
     "Permit",
 ];
-/// The scheduler's name among a run's processes.
-pub(crate) const SCHEDULER_PROCESS: &str = "kube-scheduler";
+/// The name of the scheduler that a run measures unless it is given another.
+pub(crate) const KUBE_SCHEDULER: &str = "kube-scheduler";
 /// The start of the process name of a companion, which is a command that `--companion` runs beside
 /// the scheduler. The companion's number follows it.
 pub(crate) const COMPANION_PREFIX: &str = "companion-";

@@ -9,6 +9,7 @@ pub(crate) mod cost;
 mod figures;
 mod file;
 mod gate;
+mod jobs;
 pub(crate) mod live;
 mod outcomes;
 pub(crate) mod placement;
@@ -24,6 +25,7 @@ pub(crate) use figures::{
 };
 pub(crate) use file::{Refusal, ResultsFile, SCHEMA_VERSION, Shard};
 pub(crate) use gate::{Gate, GateVerdict, Verdict};
+pub(crate) use jobs::{JobFigures, JobGroupRecord, JobsRecord};
 pub(crate) use outcomes::{FailureReason, GroupOutcome, LostPods, PendingCause, WorkloadPods};
 pub(crate) use placement::{NODES_IN_USE, UsageRecord, Utilisation, ZoneRecord, ZoneUtilisation};
 pub(crate) use provenance::{ClientRateLimit, Provenance, UnpricedSettings};

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::cost::CostModel;
+use super::live::KUBE_SCHEDULER;
 use super::target::Host;
 
 /// A run's inputs and its host, which tell whether two runs can be compared.
@@ -14,6 +15,9 @@ use super::target::Host;
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Provenance {
     pub tool_version: String,
+    /// The name of a scheduler other than kube-scheduler, which is also that of its process.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scheduler: Option<String>,
     pub scheduler_version: String,
     pub started_at: String,
     /// The path of the scenario's file, as the user gave it.
@@ -30,8 +34,8 @@ pub(crate) struct Provenance {
     pub extenders_hash: Option<String>,
     pub config_hash: String,
     pub cost_model: Option<CostModel>,
-    /// The scheduler's rate limit, or `None` where it is not known: in a cluster, and in results of
-    /// the first release.
+    /// The scheduler's rate limit, or `None` where it is not known: in a cluster, for a scheduler
+    /// that is no kube-scheduler, and in results of the first release.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client_rate_limit: Option<ClientRateLimit>,
     /// The settings that the cost model ignores. Only simulated runs have them, and the first
@@ -43,6 +47,20 @@ pub(crate) struct Provenance {
     /// figures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jobs: Option<usize>,
+}
+
+impl Provenance {
+    pub fn scheduler_name(&self) -> &str {
+        self.scheduler.as_deref().unwrap_or(KUBE_SCHEDULER)
+    }
+
+    /// Returns the scheduler's version, after its name unless it is kube-scheduler.
+    pub fn scheduler_and_version(&self) -> String {
+        match &self.scheduler {
+            Some(name) => format!("{name} {}", self.scheduler_version),
+            None => self.scheduler_version.clone(),
+        }
+    }
 }
 
 /// The limit that the scheduler's API client put on its own requests.

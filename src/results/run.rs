@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::figures::{ExtenderRecord, Figures, GroupRecord, TimeShare, Timeline, WindowRecord};
 use super::gate::GateVerdict;
+use super::jobs::JobsRecord;
 use super::live::LiveRecord;
 use super::outcomes::{FailureReason, GroupOutcome, LostPods, PendingCause, WorkloadPods};
 use super::placement::{PlacementRecord, UsageRecord, Utilisation, ZoneRecord};
@@ -67,6 +68,9 @@ pub(crate) struct RunRecord {
     /// This is `None` if no workload keeps a number of pods serving.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub availability: Option<AvailabilityRecord>,
+    /// This is `None` if the run had no jobs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub jobs: Option<JobsRecord>,
     /// This is `None` in results of the first release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lost_pods: Option<LostPods>,
@@ -99,6 +103,12 @@ pub(crate) struct RunRecord {
 }
 
 impl RunRecord {
+    /// Returns whether the pods of this group belong to jobs.
+    pub fn is_group_of_jobs(&self, group: &str) -> bool {
+        let mut groups = self.jobs.iter().flat_map(|jobs| &jobs.groups);
+        groups.any(|jobs| jobs.name == group)
+    }
+
     /// Returns whether the cluster has been clearly fuller than the run left it, so that the final
     /// placement does not show what it held.
     pub fn was_fuller_before_end(&self) -> bool {

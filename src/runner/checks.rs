@@ -60,10 +60,16 @@ pub(crate) fn check_metric(plan: &Plan, target: TargetKind, metric: &Metric) -> 
     let owners = workload.owners.iter().filter(|owner| owner.is_real());
     let run = PlannedRun {
         target,
+        scheduler: plan.scheduler.as_deref(),
         windows: workload.windows.iter().map(String::as_str).collect(),
         groups: workload.pod_groups.iter().map(String::as_str).collect(),
         measured_groups: workload.measured_groups(),
         workloads: owners.map(|owner| owner.name.as_str()).collect(),
+        job_groups: workload
+            .job_groups
+            .iter()
+            .map(|group| workload.pod_groups[group.index()].as_str())
+            .collect(),
         extenders,
     };
     run.check_metric(metric)

@@ -71,6 +71,8 @@ pub struct Runner {
     pub(crate) scheduler_name: Option<String>,
     /// The profiles of their own naming that the configs of a comparison have.
     pub(crate) compared_profiles: Vec<String>,
+    /// Whether a scheduler without gangs may be given a gang's pods one by one.
+    pub(crate) allows_piecemeal: bool,
     /// Whether scheduler_perf's thresholds are checked on real targets.
     pub(crate) enforces_thresholds: bool,
     pub(crate) keeps_placements: bool,
@@ -101,6 +103,7 @@ impl Runner {
             allows_remote_extenders: false,
             scheduler_name: None,
             compared_profiles: Vec::new(),
+            allows_piecemeal: false,
             enforces_thresholds: false,
             keeps_placements: false,
             logs_pods: false,
@@ -146,12 +149,14 @@ impl Runner {
         }
     }
 
-    /// Lets a cluster's own scheduler of the chosen name take the pods, since a run in a cluster
-    /// has no config with such a profile.
+    /// Lets the target give every pod the chosen `schedulerName`, if its scheduler follows no
+    /// config that could have a profile of that name.
     #[cfg(feature = "cli")]
-    pub(crate) fn hand_scheduler_name_to_cluster(&mut self) {
-        if let Some(cluster) = self.target.cluster_mut() {
-            cluster.scheduler_name = self.scheduler_name.take();
+    pub(crate) fn hand_scheduler_name_to_target(&mut self) {
+        if let target::Target::Live(options) = &mut self.target
+            && !options.writes_config()
+        {
+            options.scheduler_name = self.scheduler_name.take();
         }
     }
 
@@ -166,10 +171,13 @@ impl Runner {
         let settings = PlanSettings {
             user_plugins: &self.plugins,
             release: self.release,
-            passes_on_unknown_fields: self.target.kind() != TargetKind::Sim,
+            scheduler: self.target.other_scheduler(),
+            is_for_real_scheduler: self.target.kind() != TargetKind::Sim,
             logs_pods: self.logs_pods,
             scheduler_name: self.scheduler_name.as_deref(),
             compared_profiles: &self.compared_profiles,
+            gangs: self.target.gang_support(),
+            allows_piecemeal: self.allows_piecemeal,
         };
         let plan = Plan::with(scenario, settings)?;
         let mut faults = Faults::default();
@@ -214,7 +222,7 @@ impl Runner {
         } = outcome;
         provenance.scheduler_version = scheduler_version;
         provenance.cost_model = cost_model;
-        provenance::add_scheduler_settings(&mut provenance, plan, target)?;
+        provenance::add_scheduler_settings(&mut provenance, plan, &self.target)?;
 
         let (status, end_reason) = status_and_reason(&ending);
         let mut record = RunRecord {

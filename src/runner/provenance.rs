@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use super::target::Target;
 use crate::base::Result;
 use crate::results::{ClientRateLimit, Host, Provenance, TargetKind};
 use crate::scenario::Plan;
@@ -25,6 +26,7 @@ fn cpu_model() -> Option<String> {
 pub(super) fn of(plan: &Plan) -> Provenance {
     Provenance {
         tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+        scheduler: plan.scheduler.clone(),
         started_at: format!("{:.3}", jiff::Timestamp::now()),
         source: plan.source.clone(),
         params: plan.params.clone(),
@@ -41,14 +43,13 @@ pub(super) fn of(plan: &Plan) -> Provenance {
 pub(super) fn add_scheduler_settings(
     provenance: &mut Provenance,
     plan: &Plan,
-    target: TargetKind,
+    target: &Target,
 ) -> Result<()> {
-    // An existing cluster's scheduler has its own config, so the plan's rate limit does not apply.
-    if target != TargetKind::Cluster {
+    if target.follows_config() {
         let qps = plan.config.rate_limit.map(|limit| limit.per_second);
         provenance.client_rate_limit = Some(ClientRateLimit { qps });
     }
-    if target == TargetKind::Sim {
+    if target.kind() == TargetKind::Sim {
         let pods = plan.workload.sample_pods.iter();
         let profiles_in_use = pods
             .map(|sample| sample.pod.spec.scheduler_name())

@@ -8,9 +8,10 @@ use crate::base::{Result, Seed};
 use crate::k8s::{MinorVersion, Release};
 use crate::results::TargetKind;
 use crate::results::cost::CostModel;
-use crate::scenario::Plan;
+use crate::results::live::KUBE_SCHEDULER;
 #[cfg(feature = "cli")]
 use crate::scenario::ReleaseChoice;
+use crate::scenario::{GangSupport, Plan};
 use crate::scheduler::Caches;
 #[cfg(feature = "live")]
 use crate::targets::live;
@@ -25,12 +26,24 @@ pub(crate) enum Target {
 }
 
 impl Target {
-    #[cfg(feature = "cli")]
-    pub(super) fn cluster_mut(&mut self) -> Option<&mut crate::targets::live::ClusterOptions> {
+    /// Whether the scheduler follows the plan's KubeSchedulerConfiguration. One in a cluster has
+    /// its own, and one that is no kube-scheduler has none.
+    pub fn follows_config(&self) -> bool {
         match self {
-            Self::Live(options) => options.cluster_mut(),
-            Self::Sim => None,
+            Self::Sim => true,
+            #[cfg(feature = "live")]
+            Self::Live(options) => options.writes_config(),
         }
+    }
+
+    /// Returns the scheduler's name, unless it is kube-scheduler.
+    pub fn other_scheduler(&self) -> Option<&str> {
+        let name = match self {
+            Self::Sim => KUBE_SCHEDULER,
+            #[cfg(feature = "live")]
+            Self::Live(options) => &options.description.name,
+        };
+        (name != KUBE_SCHEDULER).then_some(name)
     }
 
     pub fn kind(&self) -> TargetKind {
@@ -71,6 +84,14 @@ impl Target {
             None => ReleaseChoice::OfScenario,
         };
         Ok((Self::Live(options), release))
+    }
+
+    pub fn gang_support(&self) -> GangSupport<'_> {
+        match self {
+            Self::Sim => GangSupport::OfRelease,
+            #[cfg(feature = "live")]
+            Self::Live(options) => options.description.gang_support(),
+        }
     }
 
     /// Refuses what this target cannot run.

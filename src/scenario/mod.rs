@@ -14,15 +14,16 @@ pub(crate) mod spec;
 mod trace;
 
 pub use builders::{
-    Affinity, Arrival, Barrier, Churn, Claim, Column, Create, Delete, Devices, Drain, Expect,
+    Affinity, Arrival, Barrier, Churn, Claim, Column, Create, Delete, Devices, Drain, Expect, Jobs,
     Nodes, Outage, Patch, Pods, RollingUpdate, Scenario, Snapshot, Spread, Step, Trace, Window,
 };
 #[cfg(feature = "cli")]
 pub(crate) use plan::amounts::warn_of_templates;
 #[cfg(feature = "cli")]
 pub(crate) use plan::lone_pod::LonePod;
-pub(crate) use plan::{Plan, PlanSettings, ReleaseChoice};
+pub(crate) use plan::{GangSupport, Plan, PlanSettings, ReleaseChoice};
 pub(crate) use script::{
-    Action, Change, DeviceStore, EndedPod, Order, Origin, OwnerReport, Script, Wake,
+    Action, Change, DeviceStore, EndedPod, JobChange, Order, Origin, OwnerReport, Script, Wake,
+    Waste,
 };
 pub use spec::{DecimalMark, TotalRows, Wait};

@@ -3,7 +3,7 @@
 
 use super::Scheduler;
 use super::binding::Placement;
-use super::cluster::Pod;
+use super::cluster::{Pod, Slot};
 use super::cycle::{BatchAge, Cycle, CycleFailure, Trace};
 use super::framework::{ClusterEvent, CycleContext};
 use super::preemption::Nomination;
@@ -15,7 +15,7 @@ pub(crate) struct PoppedPod {
     pub pod: Pod,
     /// When the pod's wait for this attempt began. Time behind a scheduling gate is left out.
     pub queued_since: Moment,
-    nominated: Option<NodeId>,
+    pub(super) nominated: Option<NodeId>,
 }
 
 impl From<&PendingPod> for PoppedPod {
@@ -41,13 +41,13 @@ pub(crate) struct AttemptOptions<'a> {
 
 /// The outcome of one scheduling attempt.
 pub(crate) struct Attempt {
-    pub decision: Result<Placement, FailedAttempt>,
+    pub decision: Result<Placement, FailedCycle>,
     /// How long extenders held up the cycle.
     pub extender_time: Span,
 }
 
 /// A failed attempt, to be handed to [`Scheduler::put_back`] once its length is known.
-pub(crate) struct FailedAttempt(Box<CycleFailure>);
+pub(crate) struct FailedCycle(pub(super) Box<CycleFailure>);
 
 /// Why a pod went back to the queue, and the preemption that its attempt started, if any.
 pub(crate) struct Rejected {
@@ -90,13 +90,33 @@ impl Scheduler {
         options: AttemptOptions<'_>,
         work: &mut WorkCounts,
     ) -> Attempt {
-        self.cluster.refresh();
         let PoppedPod { pod, nominated, .. } = popped;
+        let decision = self
+            .run_cycle(&pod, nominated, now, options, work)
+            .map(|slot| self.assume(pod, nominated, slot, now))
+            .map_err(FailedCycle);
+        Attempt {
+            decision,
+            extender_time: std::mem::take(&mut self.extenders.blocked),
+        }
+    }
+
+    /// Looks for the pod's node, and counts that work.
+    #[inline(always)]
+    pub(super) fn run_cycle(
+        &mut self,
+        pod: &Pod,
+        nominated: Option<NodeId>,
+        now: Moment,
+        options: AttemptOptions<'_>,
+        work: &mut WorkCounts,
+    ) -> Result<Slot, Box<CycleFailure>> {
+        self.cluster.refresh();
         work.attempts = 1;
         let profile = &mut self.profiles[pod.spec.profile_index()];
         let cycle = Cycle {
             context: CycleContext {
-                pod: &pod,
+                pod,
                 cluster: &self.cluster,
             },
             nominated,
@@ -118,13 +138,7 @@ impl Scheduler {
                 work.victims = candidate.victims.len() as u64;
             }
         }
-        let decision = outcome
-            .map(|slot| self.assume(pod, nominated, slot, now))
-            .map_err(FailedAttempt);
-        Attempt {
-            decision,
-            extender_time: std::mem::take(&mut self.extenders.blocked),
-        }
+        outcome
     }
 
     /// Adds to `work` the estimates of what upstream would have done in the cycle that just ran.
@@ -146,7 +160,7 @@ impl Scheduler {
     pub fn put_back(
         &mut self,
         pod: PodId,
-        failed: FailedAttempt,
+        failed: FailedCycle,
         now: Moment,
         ended: Moment,
     ) -> Rejected {
@@ -156,7 +170,7 @@ impl Scheduler {
             nomination,
         } = *failed.0;
         let was_nominated_to = self.nomination(pod);
-        let (nominated, victims) = match nomination {
+        let (nominated, candidate) = match nomination {
             Nomination::Keep => (was_nominated_to, None),
             Nomination::Clear
                 if unschedulable_plugins.is_empty() && !self.rules.error_clears_nomination =>
@@ -165,16 +179,21 @@ impl Scheduler {
             }
             Nomination::Clear => (None, None),
             Nomination::Set(candidate) => {
-                let node = self.cluster.node(candidate.node).id;
-                (Some(node), Some(candidate.victims))
+                (Some(self.cluster.node(candidate.node).id), Some(candidate))
             }
+            Nomination::Forgone(candidate) => (None, Some(candidate)),
+            Nomination::Kept(slot) => (Some(self.cluster.node(slot).id), None),
         };
         failure.nominated = nominated.is_some();
         self.queue.fail(pod, unschedulable_plugins, ended);
         self.store_writes(ended);
-        let preemption = nominated
-            .zip(victims)
-            .map(|(node, victims)| self.begin_preemption(pod, node, victims, now));
+        let preemption = candidate.map(|candidate| {
+            let node = self.cluster.node(candidate.node).id;
+            self.begin_preemption(pod, node, candidate.victims, now)
+        });
+        if !failure.is_error() {
+            self.return_to_group(pod, ended);
+        }
 
         // The scheduler sees its own patch like any other update, once the pod is back in the
         // queue.
@@ -268,6 +287,13 @@ impl Scheduler {
             self.queue.note_status_update(other, now);
         }
         displaced
+    }
+
+    /// Whether the pod is held back until its victims have been deleted.
+    pub fn is_preempting(&self, pod: PodId) -> bool {
+        self.queue
+            .get(pod)
+            .is_some_and(|pending| pending.is_preempting)
     }
 
     /// Lets events requeue a preempting pod again. Call it just before the victims are deleted.

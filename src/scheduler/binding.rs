@@ -8,6 +8,9 @@ use super::extenders::{ExtenderBind, Reply};
 use super::framework::{ClusterEvent, CycleContext, ObjectWrite, Permit, PluginSet};
 use crate::base::{Failure, FailureKind, Moment, NodeId, PodId, Reason, ReasonCounts, Span};
 
+/// The plugin that upstream names as the one that has rejected a victim at Permit.
+const PREEMPTION_PLUGIN: &str = "DefaultPreemption";
+
 /// A successful attempt. The pod is now assumed on the node, and awaits [`Scheduler::confirm_bind`]
 /// or [`Scheduler::fail_bind`].
 pub(crate) struct Placement {
@@ -56,6 +59,7 @@ impl Scheduler {
             profile: pod.spec.profile_index(),
             reserved: PluginSet::default(),
             waits: Vec::new(),
+            has_seen_new_member: false,
         };
         let profile = &mut self.profiles[cycle.profile];
         let context = CycleContext {
@@ -72,19 +76,26 @@ impl Scheduler {
             }
         }
         let mut allowed = Vec::new();
+        let mut to_activate = Vec::new();
         for step in &profile.steps.permit {
             if !step.triggers.intersects(triggers) {
                 continue;
             }
             let plugin = step.plugin;
-            match profile.plugins[plugin].permit(context, node) {
+            match profile.plugins[plugin].permit(context, node, now) {
                 Permit::Allow(others) => allowed.push((plugin, others)),
-                Permit::Wait(timeout) => cycle.waits.push(PermitWait {
-                    plugin,
-                    timeout,
-                    deadline: now + timeout,
-                }),
+                Permit::Wait { timeout, activates } => {
+                    to_activate.extend(activates);
+                    cycle.waits.push(PermitWait {
+                        plugin,
+                        timeout,
+                        deadline: now + timeout,
+                    });
+                }
             }
+        }
+        if !to_activate.is_empty() {
+            self.activate(to_activate);
         }
         for (plugin, others) in allowed {
             for other in others {
@@ -170,6 +181,12 @@ impl Scheduler {
         self.permitted.drain(..)
     }
 
+    /// Returns the first time at which the pod's wait at Permit fails, if it is waiting.
+    pub fn permit_deadline(&self, pod: PodId) -> Option<Moment> {
+        let waits = &self.binding_cycles.get(&pod)?.waits;
+        waits.iter().map(|wait| wait.deadline).min()
+    }
+
     /// Fails a pod that is still waiting at Permit although a deadline has come, and returns why.
     pub fn time_out_permit(&mut self, pod: PodId, now: Moment) -> Option<Failure> {
         let cycle = self.binding_cycles.get(&pod)?;
@@ -179,16 +196,48 @@ impl Scheduler {
             go_duration(wait.timeout),
             self.profiles[cycle.profile].plugins[wait.plugin].name()
         );
-        self.give_up_node(pod, PluginSet::of(wait.plugin), now);
+        let is_helped = cycle.has_seen_new_member;
+        let failure = self.reject_at_permit(pod, wait.plugin, reason.into(), now);
+        if is_helped {
+            self.queue.retry_after_backoff(pod, now);
+        }
+        Some(failure)
+    }
+
+    /// Sends a victim of preemption back to the queue if it is waiting at Permit, and returns its
+    /// failure. Such a victim is not deleted.
+    pub fn preempt_waiting_pod(&mut self, pod: PodId, now: Moment) -> Option<Failure> {
+        self.permit_deadline(pod)?;
+        let profile = &self.profiles[self.binding_cycles.get(&pod)?.profile];
+        let mut plugins = profile.plugins.iter();
+        match plugins.position(|plugin| plugin.name() == PREEMPTION_PLUGIN) {
+            Some(plugin) if !self.rules.waiting_victims_back_off => {
+                Some(self.reject_at_permit(pod, plugin, "preempted".into(), now))
+            }
+            _ => {
+                self.give_up_node(pod, PluginSet::default(), now);
+                Some(Failure::error("waiting on permit for pod: preempted"))
+            }
+        }
+    }
+
+    fn reject_at_permit(
+        &mut self,
+        pod: PodId,
+        plugin: usize,
+        reason: Reason,
+        now: Moment,
+    ) -> Failure {
+        self.give_up_node(pod, PluginSet::of(plugin), now);
         let kind = FailureKind::Filter {
             nodes: 1,
-            reasons: ReasonCounts(vec![(reason.into(), 1)]),
+            reasons: ReasonCounts(vec![(reason, 1)]),
             notes: Vec::new(),
         };
-        Some(Failure {
+        Failure {
             kind,
             nominated: false,
-        })
+        }
     }
 
     /// Hands an assumed pod to the extender that binds it, if one does.
@@ -249,6 +298,7 @@ impl Scheduler {
             self.handle_event(ClusterEvent::PodRemoved(&assumed), now);
         }
         self.queue.fail(pod, unschedulable_plugins, now);
+        self.return_to_group(pod, now);
     }
 
     /// Ends the pod's binding cycle, if it has one. As upstream, the plugins take back their

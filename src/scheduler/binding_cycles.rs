@@ -15,6 +15,9 @@ pub(super) struct BindingCycle {
     pub reserved: PluginSet,
     /// The Permit plugins that have yet to allow the pod.
     pub waits: Vec<PermitWait>,
+    /// Whether the pod's group has gained a member during the wait. That is a reason to try the pod
+    /// again if the wait fails.
+    pub has_seen_new_member: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -56,7 +56,7 @@ impl Scheduler {
         }
     }
 
-    /// Yields the pods that have ceased to wait for a claim since the last call.
+    /// Yields the pods that have ceased to wait for a claim or for their group since the last call.
     pub fn drain_released(&mut self) -> impl Iterator<Item = PodId> {
         self.released.drain(..)
     }

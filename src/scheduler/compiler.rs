@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::cluster::{Demand, Pod, PodSpec, ResourceTable, Termination};
+use super::cluster::{Demand, Pod, PodSpec, ResourceTable, Termination, Triggers};
 use crate::base::{Fingerprint, PodId, Result};
 use crate::k8s::api::{self, RequestRules};
 use crate::k8s::{FeatureGate, PodInstance, Release, TemplateId};
@@ -21,7 +21,10 @@ pub(super) struct PodCompiler {
     /// The rules for summing requests that the release's feature gates allow.
     request_rules: RequestRules,
     profile_names: Vec<String>,
-    templates: FxHashMap<TemplateId, (Rc<PodSpec>, Rc<Demand>)>,
+    /// Whether the release's feature gates allow pod groups.
+    has_pod_groups: bool,
+    /// The compiled templates, each for its pods in a job's gang and for its others.
+    templates: FxHashMap<(TemplateId, bool), (Rc<PodSpec>, Rc<Demand>)>,
     /// The demands of pods that override their template's requests, by template and overrides.
     varied_demands: FxHashMap<(TemplateId, Fingerprint), Rc<Demand>>,
 }
@@ -38,6 +41,7 @@ impl PodCompiler {
                 non_zero: false,
             },
             profile_names,
+            has_pod_groups: release.enables(FeatureGate::GenericWorkload),
             ..Self::default()
         }
     }
@@ -49,11 +53,12 @@ impl PodCompiler {
         resources: &mut ResourceTable,
     ) -> Result<Pod> {
         let template = instance.template.id;
-        let (spec, mut demand) = match self.templates.get(&template) {
+        let key = (template, instance.gang.is_some());
+        let (spec, mut demand) = match self.templates.get(&key) {
             Some(compiled) => compiled.clone(),
             None => {
                 let compiled = self.compile_template(instance, resources)?;
-                insert_bounded(&mut self.templates, template, compiled.clone());
+                insert_bounded(&mut self.templates, key, compiled.clone());
                 compiled
             }
         };
@@ -93,7 +98,10 @@ impl PodCompiler {
             .profile_names
             .iter()
             .position(|name| name == template.pod.spec.scheduler_name());
-        Ok((Rc::new(PodSpec::compile(template, profile)), demand))
+        let has_group = instance.gang.is_some() || template.pod.spec.names_pod_group();
+        let mut spec = PodSpec::compile(template, profile);
+        spec.triggers |= Triggers::POD_GROUP.when(self.has_pod_groups && has_group);
+        Ok((Rc::new(spec), demand))
     }
 }
 

@@ -15,6 +15,9 @@
 //!    to the queue as unschedulable. The pod is requeued when a plugin that rejected it says that a
 //!    later cluster event may help.
 //!
+//! The pods of a pod group are held back and woken together (`members`), and from 1.36 they are
+//! tried together too (`group_cycle`).
+//!
 //! `cluster` defines slots and blocks, the units in which nodes are handled. `framework` defines
 //! classes and trials, and lists the caches. No cache may change a decision: tests compare runs
 //! with [`Caches::On`] and [`Caches::Off`].
@@ -30,6 +33,8 @@ pub(crate) mod custom;
 mod cycle;
 pub(crate) mod extenders;
 mod framework;
+mod group_cycle;
+mod members;
 mod messages;
 mod plugins;
 mod preemption;
@@ -39,12 +44,13 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub(crate) use attempts::{AttemptOptions, Preemption, Rejected};
+pub(crate) use attempts::{AttemptOptions, FailedCycle, PoppedPod, Preemption, Rejected};
 pub(crate) use binding::{NextStep, Placement};
 pub(crate) use cluster::Caches;
 #[cfg(feature = "cli")]
@@ -52,10 +58,11 @@ pub(crate) use cycle::BatchAge;
 pub(crate) use cycle::Trace;
 pub(crate) use framework::ExtensionPoint;
 pub(crate) use framework::{Availability, Candidate, CycleContext, NodeNote, PluginFactory};
+pub(crate) use group_cycle::MemberAttempt;
 pub(crate) use plugins::{Census, DeviceCount, Inventory};
 
 use self::binding_cycles::BindingCycles;
-use self::cluster::{Cluster, Pod, Termination};
+use self::cluster::{Cluster, Pod, PodGroups, Termination, Triggers};
 use self::compiler::PodCompiler;
 use self::config::{ConfiguredPlugin, SchedulerConfig};
 use self::cycle::SharedCycleState;
@@ -63,6 +70,7 @@ use self::extenders::{Extender, Extenders};
 use self::framework::{ApiClient, ClusterEvent, ContractViolation, Handle, Profile};
 use self::messages::Messages;
 use self::queue::{Queue, QueueState};
+use self::requeueing::is_held_by_group;
 use self::rules::Rules;
 use crate::base::{Error, ExtenderCall, Moment, NodeId, PodId, Reason, Result, Seed};
 use crate::k8s::api::{ResourceClaim, Timestamp};
@@ -88,7 +96,9 @@ pub(crate) struct Scheduler {
     claims: FxHashMap<ClaimKey, Arc<ResourceClaim>>,
     /// The pods that are held back, under each of their resource claims.
     awaiting_claims: FxHashMap<ClaimKey, SmallVec<[PodId; 2]>>,
-    /// The pods whose wait for a claim has ended.
+    /// This is `None` if the release's feature gates allow no pod groups.
+    pod_groups: Option<Rc<PodGroups>>,
+    /// The pods whose wait for a claim or for their group has ended.
     released: Vec<PodId>,
     client: ApiClient,
     /// The claims that plugins have written, of which the caller has yet to learn.
@@ -139,6 +149,9 @@ impl Scheduler {
             rules,
             shared: SharedCycleState::new(seed.named("scheduler").generator(), profiles.len()),
             profiles,
+            pod_groups: rules
+                .gang_api
+                .map(|_| cluster.observers.find_or_add(PodGroups::default)),
             cluster,
             orphans: FxHashMap::default(),
             queue: Queue::new(config.initial_backoff, config.max_backoff, rules),
@@ -165,11 +178,16 @@ impl Scheduler {
         &self.cluster
     }
 
-    /// Turns a pod, as the API server has stored it, into the scheduler's own form.
+    /// Turns a pod, as the API server has stored it, into the scheduler's own form. From then on
+    /// it counts as a member of its pod group, if it has one.
     #[inline]
     pub fn compile(&mut self, id: PodId, instance: &PodInstance) -> Result<Pod> {
-        self.compiler
-            .compile(id, instance, &mut self.cluster.resources)
+        let resources = &mut self.cluster.resources;
+        let pod = self.compiler.compile(id, instance, resources)?;
+        if pod.spec.triggers.contains(Triggers::POD_GROUP) {
+            self.join_group(id, instance);
+        }
+        Ok(pod)
     }
 
     /// Finds a pod, whether it is pending or on a node.
@@ -209,6 +227,10 @@ impl Scheduler {
         let is_held = self.is_held(&pod);
         if is_held {
             self.await_claims(&pod);
+            self.park(id);
+        }
+        if pod.spec.triggers.contains(Triggers::POD_GROUP) {
+            self.welcome_member(&pod, now);
         }
         let name = &pod.spec.template.pod.status.nominated_node_name;
         let nominated = if name.is_empty() || is_held {
@@ -227,6 +249,7 @@ impl Scheduler {
     pub fn add_bound(&mut self, pod: Pod, node: NodeId, now: Moment) {
         if let Some(slot) = self.cluster.slot_of(node) {
             self.handle_event(ClusterEvent::PodAssigned(&pod), now);
+            self.welcome_member(&pod, now);
             self.cluster.add_pod(pod, slot);
         }
     }
@@ -320,6 +343,10 @@ impl Scheduler {
             self.extenders.release(&pod);
             self.handle_event(ClusterEvent::PodRemoved(&pod), now);
         }
+        if let Some(groups) = &self.pod_groups {
+            groups.leave(id);
+            self.queue.note_change_for_members();
+        }
     }
 
     /// Takes a bound or assumed pod off its node, which may have been deleted.
@@ -371,6 +398,13 @@ impl Scheduler {
 
     /// Adds or replaces an object that is neither a pod nor a node, such as a claim or a Service.
     pub fn put_object(&mut self, object: &Arc<Object>, now: Moment) {
+        self.store_object(object, now);
+        if matches!(object.body, Body::PodGroups(_)) {
+            self.release_members_of_object(&object.key, now);
+        }
+    }
+
+    fn store_object(&mut self, object: &Arc<Object>, now: Moment) {
         let old = self.cluster.observe(object, ObjectChange::Put);
         if let Body::ResourceClaim(claim) = &object.body {
             self.note_claim(object, claim, now);
@@ -399,14 +433,17 @@ impl Scheduler {
     /// Runs the queue's timers, which end backoffs and retry pods that have long been
     /// unschedulable.
     pub fn tick(&mut self, now: Moment) {
-        self.queue.tick(now);
+        let profiles = &self.profiles;
+        self.queue.tick(now, |pod| {
+            is_held_by_group(&profiles[pod.spec.profile_index()], pod)
+        });
     }
 
-    /// Whether a pod has been rejected and waits for a cluster event.
+    /// Whether a pod has been rejected, and only a cluster event can lead to another outcome.
     pub fn is_unschedulable(&self, pod: PodId) -> bool {
-        self.queue
-            .get(pod)
-            .is_some_and(|pending| pending.state == QueueState::Unschedulable)
+        let pending = self.queue.get(pod);
+        pending.is_some_and(|pending| pending.state == QueueState::Unschedulable)
+            || self.queue.is_retried_in_vain(pod)
     }
 
     /// Whether a pod is in the active queue or backs off, so that it is tried without any event.

@@ -4,8 +4,8 @@
 use std::rc::Rc;
 
 use super::Scheduler;
-use super::cluster::Pod;
-use super::framework::{ClusterEvent, CycleContext, PluginSet};
+use super::cluster::{Pod, Triggers};
+use super::framework::{ClusterEvent, CycleContext, PluginSet, Profile};
 use crate::base::Moment;
 
 impl Scheduler {
@@ -44,7 +44,7 @@ impl Scheduler {
             _ => false,
         };
         let may_care = |profile: usize, unschedulable_plugins: PluginSet| match event {
-            ClusterEvent::PodAssigned(_) => {
+            ClusterEvent::PodAssigned(_) | ClusterEvent::MemberAdded(_) => {
                 unschedulable_plugins.intersects(profiles[profile].bind_watchers)
             }
             _ => !is_status_update || unschedulable_plugins.intersects(PluginSet::EXTENDERS),
@@ -55,9 +55,15 @@ impl Scheduler {
             .requeue_unschedulable(now, may_care, |pending, plugins| {
                 let pod = &pending.pod;
                 let profile = &profiles[pod.spec.profile_index()];
-                (reaches_gated_pods || !pending.is_gated_by_preemption)
+                let is_helped = (reaches_gated_pods || !pending.is_gated_by_preemption)
                     && is_concerned(pod)
-                    && profile.requeues(plugins, CycleContext { pod, cluster }, event)
+                    && profile.requeues(plugins, CycleContext { pod, cluster }, event);
+                is_helped && pending.passes_group_gate(is_held_by_group(profile, &pending.pod))
             });
     }
+}
+
+/// Whether a pod that has been tried before is held back now, as when its gang has lost members.
+pub(super) fn is_held_by_group(profile: &Profile, pod: &Pod) -> bool {
+    pod.spec.triggers.contains(Triggers::POD_GROUP) && profile.pre_enqueue(pod).is_err()
 }

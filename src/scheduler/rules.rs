@@ -2,7 +2,7 @@
 //! gates. They are looked up once, because some are needed for every pod. Plugins look up their
 //! own.
 
-use crate::k8s::{Change, FeatureGate, Release};
+use crate::k8s::{Change, FeatureGate, GangApi, Release};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Rules {
@@ -24,12 +24,20 @@ pub(crate) struct Rules {
     pub bind_drops_nomination: bool,
     /// A pod that has to wait for its bind gets its node written into `nominatedNodeName`.
     pub announces_chosen_node: bool,
+    /// The objects that describe pod groups, or `None` if the feature gates allow none.
+    pub gang_api: Option<GangApi>,
+    /// The pending members of a pod group are tried together, and never wait for an event.
+    pub has_pod_group_cycle: bool,
+    /// A victim that waits at Permit backs off as after an error, and does not wait for an event.
+    pub waiting_victims_back_off: bool,
 }
 
 impl Rules {
     pub fn of(release: Release) -> Self {
         let announces_chosen_node = release.enables(FeatureGate::NominatedNodeNameForExpectation);
         let failures_clear_nomination = release.has(Change::FailuresClearNomination);
+        let gang_api =
+            GangApi::of(release).filter(|_| release.enables(FeatureGate::GenericWorkload));
         Self {
             ties_follow_heap_order: release.has(Change::TiesFollowHeapOrder),
             batches: release.enables(FeatureGate::OpportunisticBatching),
@@ -41,6 +49,9 @@ impl Rules {
             lack_of_post_filter_clears_nomination: failures_clear_nomination,
             bind_drops_nomination: !release.has(Change::BindOfNomineeIsNoDeletion),
             announces_chosen_node,
+            gang_api,
+            has_pod_group_cycle: gang_api == Some(GangApi::PodGroup),
+            waiting_victims_back_off: release.has(Change::VictimsInPreBindAreCancelled),
         }
     }
 

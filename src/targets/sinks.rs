@@ -3,7 +3,7 @@
 use super::control::Control;
 use crate::base::{Event, Moment, PodId, Result, Seed, Span};
 use crate::k8s::{Object, ObjectChange};
-use crate::measure::{Ledger, PodLog, Recorder, Usage, record_workloads};
+use crate::measure::{JobTallies, Ledger, PodLog, Recorder, Usage, record_workloads};
 use crate::results::RunRecord;
 use crate::scenario::{Change, Order, Plan, Script, Wake};
 
@@ -12,6 +12,7 @@ pub(crate) struct EventSinks<'a> {
     pub script: Script<'a>,
     pub recorder: Recorder,
     usage: Usage,
+    jobs: JobTallies,
     /// This is `None` unless the user has asked for the log.
     pub pod_log: Option<PodLog>,
     control: &'a Control,
@@ -35,6 +36,7 @@ impl<'a> EventSinks<'a> {
             script: Script::new(plan, seed, quiet_period),
             recorder,
             usage: Usage::default(),
+            jobs: JobTallies::default(),
             pod_log: plan.logs_pods.then(PodLog::default),
             control,
             binds: 0,
@@ -103,7 +105,8 @@ impl<'a> EventSinks<'a> {
 
     #[inline(never)]
     fn measure_each_change(&mut self, now: Moment) {
-        for change in self.script.take_changes() {
+        let (changes, devices) = self.script.take_changes();
+        for change in changes {
             match change {
                 Change::NodePut { node, instance } => self.usage.put_node(now, node, &instance),
                 Change::NodeDeleted { node, pods } => self.usage.remove_node(now, node, &pods),
@@ -114,6 +117,7 @@ impl<'a> EventSinks<'a> {
                 Change::DevicesCounted { class, count } => {
                     self.usage.count_devices(now, &class, count)
                 }
+                Change::Job(group, change) => self.jobs.record(now, group, change, devices),
                 Change::PodEnded(ended) => {
                     self.recorder.record_end(&ended);
                     if let Some(log) = &mut self.pod_log {
@@ -130,8 +134,11 @@ impl<'a> EventSinks<'a> {
 
     /// Fills in everything that was measured of `run`, which ended at `ended`. Returns the script,
     /// which holds the final pods and nodes.
-    pub fn finish(self, ended: Moment, run: &mut RunRecord) -> Script<'a> {
+    pub fn finish(mut self, ended: Moment, run: &mut RunRecord) -> Script<'a> {
+        self.script.report_waiting_jobs(ended);
+        self.measure_changes(ended);
         let script = self.script;
+        self.jobs.finish(|group| script.group_name(group), run);
         let pods_without_node = || {
             let pods = script.pods().filter(|(.., node)| node.is_none());
             pods.map(|(id, pod, _)| (id, pod))

@@ -124,6 +124,12 @@ impl Comparability {
         if !is_of_scheduler || metric.item(List::Extenders).is_some() {
             return None;
         }
+        // Where jobs wait for others to end, the scheduler's decisions set their waits, and not its
+        // speed.
+        let waits_for_room = self.baseline.waits_for_room() || self.candidate.waits_for_room();
+        if metric.topic() == Topic::Jobs && waits_for_room && self.has_same_steps {
+            return None;
+        }
         let set_aside = if self.unpriced.exists() {
             SetAside::Unpriced
         } else if !self.is_independent_of_workload(metric, change) {
@@ -330,6 +336,12 @@ impl Load {
     /// The share of the time in which some pod was waiting.
     fn utilisation(&self) -> f64 {
         self.overall_rate / self.backlogged_rate
+    }
+
+    /// Whether some pods waited far longer than the scheduler took for all of them together.
+    fn waits_for_room(&self) -> bool {
+        const FAR_LONGER: f64 = 10.0;
+        self.latency_p99 > FAR_LONGER * self.pods / self.backlogged_rate
     }
 
     fn is_saturated(&self) -> bool {

@@ -65,11 +65,12 @@ impl RowBuilder<'_> {
     /// Compares one metric. Returns `None` if its row is not to be shown.
     fn row(&self, metric: &Metric, subject: Subject) -> Result<Option<MetricComparison>, String> {
         let is_named = self.is_named(metric);
-        let is_deciding_speed =
-            DECIDING_SPEED.contains(&metric.name()) || subject == Subject::Window;
+        let is_deciding_speed = subject == Subject::Window
+            || (subject == Subject::Speed && DECIDING_SPEED.contains(&metric.name()));
         // Two simulated releases are compared for their decisions, since nothing prices their code.
         let judges_speed = !self.comparability.changes_release() || self.criteria.force;
-        let decides_by_default = subject == Subject::Pods || (is_deciding_speed && judges_speed);
+        let decides_by_default =
+            matches!(subject, Subject::Pods | Subject::Jobs) || (is_deciding_speed && judges_speed);
         let should_decide = is_named || (self.criteria.metrics.is_empty() && decides_by_default);
 
         let before = self.values(&self.baseline, metric, subject)?;

@@ -51,6 +51,10 @@ pub(super) fn compare(samples: &Samples, findings: &mut Findings) {
     // A baseline that does not count victims may have had as many as the candidate.
     let baseline_counts_victims = baseline.iter().all(|run| run.group_outcomes.is_some());
     for group in groups_to_check(&samples.candidate) {
+        // Jobs are judged as a whole, by their own figures.
+        if baseline[0].is_group_of_jobs(group) {
+            continue;
+        }
         let losses_before = findings.losses.len();
         let was_fully_placed = baseline
             .iter()

@@ -16,6 +16,8 @@ pub(crate) enum Subject {
     Window,
     /// How many pods were bound.
     Pods,
+    /// How many jobs started, and how soon.
+    Jobs,
     Placement,
     /// The total time of one phase of the scheduling cycle, or of one extender's calls.
     Phase,

@@ -13,12 +13,15 @@ pub(super) const DECIDING_SPEED: [&str; 3] = [
     "throughput.overall",
     "latency.p99",
 ];
-const WORK: [&str; 3] = ["work.attempts", "work.nodesFiltered", "work.nodesScored"];
-const COSTS: [&str; 3] = [
-    "live.cpuSecondsPerPod",
-    "live.processes.kube-scheduler.peakMemoryBytes",
-    "live.requestsPerPod",
+/// The metrics that decide the verdict on jobs, unless the user names others.
+const DECIDING_OF_JOBS: [&str; 4] = [
+    "jobs.started",
+    "jobs.deadlocked",
+    "jobs.wait.p50",
+    "jobs.wait.p99",
 ];
+const MORE_OF_JOBS: [&str; 3] = ["jobs.completed", "jobs.restarts", "jobs.perSecond"];
+const WORK: [&str; 3] = ["work.attempts", "work.nodesFiltered", "work.nodesScored"];
 /// With more workloads than this, a comparison shows only their sums.
 const MAX_WORKLOADS_SHOWN: usize = 20;
 /// The phases of binding. They run concurrently with later scheduling cycles, so they are no part
@@ -44,10 +47,34 @@ pub(super) fn usual_figures(
             figures.insert((*name).to_owned(), subject);
         }
     };
-    add(Subject::Speed, &DECIDING_SPEED);
-    add(Subject::Pods, &[pods_bound]);
-    add(Subject::Speed, &["latency.p50"]);
-    add(Subject::Cost, &COSTS);
+    // Half of a job is worth nothing, so figures that count its pods must not decide.
+    let example = samples.baseline[0];
+    let has_jobs = samples.all_runs().all(|run| run.jobs.is_some());
+    let mut groups = example.groups.iter();
+    let measures_only_jobs = has_jobs && groups.all(|group| example.is_group_of_jobs(&group.name));
+    let unless = |is_about_jobs, subject| {
+        if is_about_jobs {
+            Subject::Other
+        } else {
+            subject
+        }
+    };
+    if has_jobs {
+        add(Subject::Jobs, &DECIDING_OF_JOBS);
+        add(Subject::Other, &MORE_OF_JOBS);
+    }
+    add(unless(measures_only_jobs, Subject::Speed), &DECIDING_SPEED);
+    add(unless(has_jobs, Subject::Pods), &[pods_bound]);
+    add(unless(measures_only_jobs, Subject::Speed), &["latency.p50"]);
+    add(Subject::Cost, &["live.cpuSecondsPerPod"]);
+    let scheduler = samples.baseline[0].provenance.scheduler_name();
+    if samples.candidate[0].provenance.scheduler_name() == scheduler {
+        add(
+            Subject::Cost,
+            &[&format!("live.processes.{scheduler}.peakMemoryBytes")],
+        );
+    }
+    add(Subject::Cost, &["live.requestsPerPod"]);
     for name in phase_metrics(samples) {
         add(Subject::Phase, &[&name]);
     }
@@ -58,12 +85,12 @@ pub(super) fn usual_figures(
     if comparability.has_same_steps() && windows.len() > 1 {
         for window in windows {
             let name = format!("windows.{}.throughput.whileBacklogged", window.name);
-            add(Subject::Window, &[&name]);
+            add(unless(measures_only_jobs, Subject::Window), &[&name]);
         }
     }
     add(Subject::Other, &WORK);
     for name in changed_metrics(samples, placement_figures) {
-        add(Subject::Placement, &[&name]);
+        add(unless(has_jobs, Subject::Placement), &[&name]);
     }
     // These move with the scheduler's speed too, so they are no sign of another placement.
     for name in changed_metrics(samples, figures_over_time) {
@@ -168,6 +195,24 @@ fn figures_over_time(run: &RunRecord) -> IndexMap<String, f64> {
         figures.insert("availability.recoveryTime".to_owned(), all.recovery_time);
         if let Some(time) = all.time_below_budget {
             figures.insert("availability.timeBelowBudget".to_owned(), time);
+        }
+    }
+    if let Some(jobs) = &run.jobs {
+        let lists = [
+            ("heldWhileWaiting", &jobs.all.held_while_waiting),
+            ("lostToRestarts", &jobs.all.lost_to_restarts),
+            ("heldByDeadlocked", &jobs.all.held_by_deadlocked),
+        ];
+        for resource in run
+            .placement
+            .allocation
+            .keys()
+            .filter(|name| *name != "pods")
+        {
+            for (list, amounts) in lists {
+                let amount = amounts.get(resource).copied().unwrap_or(0.0);
+                figures.insert(format!("jobs.{list}.{resource}"), amount);
+            }
         }
     }
     if run.workloads.len() <= MAX_WORKLOADS_SHOWN {

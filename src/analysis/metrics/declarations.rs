@@ -6,6 +6,7 @@
 //! figure or an enclosing entry says otherwise, the figure covers the measured windows and every
 //! target has it.
 
+use super::job_declarations::jobs;
 use super::properties::Availability::{OwnRealScheduler, OwnScheduler, RealScheduler, Simulation};
 use super::properties::Direction::{Higher, Lower};
 use super::properties::Period::{MeasuredWindows, WholeRun};
@@ -17,8 +18,7 @@ use crate::analysis::latencies::Latencies;
 use crate::analysis::units::Unit::{self, Bytes, Count, PerSecond, Seconds, Share};
 use crate::base::Verb;
 use crate::results::live::{
-    ClientRecord, HostSpeed, LiveRecord, ProcessRecord, SCHEDULER_PROCESS, SchedulerMetrics, Tally,
-    Timing,
+    ClientRecord, HostSpeed, LiveRecord, ProcessRecord, SchedulerMetrics, Tally, Timing,
 };
 use crate::results::placement::PlacementRecord;
 use crate::results::{
@@ -53,12 +53,19 @@ pub(super) fn declare(run: &RunRecord) -> Entry {
         list("usage", List::Usage, &run.usage, usage).over(WholeRun),
         workloads(&run.workloads),
         optional(run.availability.as_ref(), Presence::Null, availability),
+        optional(run.jobs.as_ref(), Presence::Null, |record| {
+            jobs(record, &Vec::from_iter(run.placement.allocation.keys()))
+        }),
         optional(run.lost_pods.as_ref(), Presence::Null, lost_pods),
         optional(run.group_outcomes.as_ref(), Presence::Omitted, |outcomes| {
             group_outcomes(outcomes)
         }),
         optional(run.live.as_ref(), Presence::Omitted, |record| {
-            live(record, run.figures.measured.pods.scheduled)
+            live(
+                record,
+                run.provenance.scheduler_name(),
+                run.figures.measured.pods.scheduled,
+            )
         }),
     ]);
     part("", entries)
@@ -93,7 +100,7 @@ fn pod_figures(figures: &PodFigures) -> Vec<Entry> {
     vec![
         pod_counts(&figures.pods),
         throughput(&figures.throughput),
-        latency(&figures.latency),
+        latency("latency", &figures.latency),
         times("queueWait", &figures.queue_wait).only_with(Simulation),
         times("attemptLatency", &figures.attempt_latency)
             .about(Topic::AttemptLatency)
@@ -128,7 +135,8 @@ fn throughput(rates: &Throughput) -> Entry {
     part("throughput", entries)
 }
 
-fn latency(latency: &Latency) -> Entry {
+/// Declares a set of waits, in which those that never ended count as infinitely long.
+pub(super) fn latency(name: &str, latency: &Latency) -> Entry {
     let mut entries = vec![
         figure("censored", Count, Lower, latency.censored),
         figure("count", Count, Higher, latency.samples.count),
@@ -138,7 +146,7 @@ fn latency(latency: &Latency) -> Entry {
     } else {
         entries.extend(statistics(&with_censored_pods(latency)));
     }
-    part("latency", entries)
+    part(name, entries)
 }
 
 /// Works out a latency's statistics again, with the pods that never bound as infinitely late. The
@@ -373,12 +381,12 @@ fn group_outcome(name: &str, outcome: &GroupOutcome) -> Entry {
     part(name, entries)
 }
 
-fn live(live: &LiveRecord, pods_scheduled: u64) -> Entry {
+fn live(live: &LiveRecord, scheduler: &str, pods_scheduled: u64) -> Entry {
     let processes = live.processes.iter().map(|record| (&record.name, record));
     let scheduler_cpu = live
         .processes
         .iter()
-        .find(|process| process.name == SCHEDULER_PROCESS)
+        .find(|process| process.name == scheduler)
         .map(|process| process.cpu_seconds_in_windows);
     let requests = live
         .scheduler

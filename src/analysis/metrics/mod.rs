@@ -8,6 +8,7 @@
 //! [`RunFigures`] gives that metric's value in one run.
 
 mod declarations;
+mod job_declarations;
 mod metric;
 mod parse;
 mod properties;

@@ -66,6 +66,8 @@ pub(crate) enum Topic {
     Victims,
     /// What became of the workloads that own pods.
     Workloads,
+    /// What became of the batch jobs.
+    Jobs,
     /// What only a run against a real scheduler records.
     Live,
     #[default]
@@ -95,6 +97,10 @@ pub(crate) enum List {
     /// The usage over time, by resource and of the nodes.
     Usage,
     Workloads,
+    /// The pod groups that consist of jobs.
+    JobGroups,
+    /// What jobs held to no purpose, by resource.
+    HeldByJobs,
     /// A real scheduler's attempts, by result.
     Attempts,
     ExtensionPoints,

@@ -10,8 +10,8 @@ use crate::base::Verb;
 use crate::results::live::{LiveRecord, SchedulerMetrics};
 use crate::results::placement::PlacementRecord;
 use crate::results::{
-    ExtenderRecord, Figures, ResultsFile, RunRecord, TargetKind, TimeKind, TimeShare, WindowRecord,
-    WorkloadRecord, ZoneRecord,
+    ExtenderRecord, Figures, JobFigures, JobGroupRecord, JobsRecord, ResultsFile, RunRecord,
+    TargetKind, TimeKind, TimeShare, WindowRecord, WorkloadRecord, ZoneRecord,
 };
 
 /// The paths that describe a run or list its details, and hold no figure to judge it by.
@@ -48,6 +48,12 @@ fn full_run() -> RunRecord {
     let figures = Figures {
         simulator: Some(Default::default()),
         ..Figures::default()
+    };
+    let job_figures = JobFigures {
+        held_while_waiting: one_named("nvidia.com/gpu"),
+        lost_to_restarts: one_named("nvidia.com/gpu"),
+        held_by_deadlocked: one_named("nvidia.com/gpu"),
+        ..JobFigures::default()
     };
     let live = LiveRecord {
         first_bind: None,
@@ -119,6 +125,13 @@ fn full_run() -> RunRecord {
             ..WorkloadRecord::default()
         }],
         availability: Some(Default::default()),
+        jobs: Some(JobsRecord {
+            all: job_figures.clone(),
+            groups: vec![JobGroupRecord {
+                name: "train.v2".into(),
+                figures: job_figures,
+            }],
+        }),
         lost_pods: Some(Default::default()),
         failure_reasons: Vec::new(),
         pending: Vec::new(),

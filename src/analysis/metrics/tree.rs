@@ -102,10 +102,20 @@ pub(super) fn list<'a, T: Default + 'static>(
     declare: fn(&str, &T) -> Entry,
 ) -> Entry {
     let items = items.into_iter().map(|(name, item)| declare(name, item));
+    list_of(name, list, items, move |name| declare(name, &T::default()))
+}
+
+/// Declares a list whose `items` have been declared. `blank_item` declares one that counts nothing.
+pub(super) fn list_of(
+    name: &str,
+    list: List,
+    items: impl Iterator<Item = Entry>,
+    blank_item: impl Fn(&str) -> Entry + 'static,
+) -> Entry {
     let content = Content::List {
         list,
         items: items.collect(),
-        blank_item: Box::new(move |name| declare(name, &T::default())),
+        blank_item: Box::new(blank_item),
     };
     Entry::new(name, content)
 }

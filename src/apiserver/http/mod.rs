@@ -2,6 +2,8 @@
 //! request, and hands it to the module `read`, `watch`, `write` or `discovery`.
 
 mod discovery;
+mod metadata_only;
+mod protobuf;
 mod read;
 mod request;
 mod response;
@@ -134,11 +136,17 @@ fn handle_resource(
     let response = dispatch(state, request, body);
     let verb = request.verb.name();
     let resource = request.resource_name();
+    let api_version = request.api_version;
     let mut request_log = state.request_log();
+    if matches!(request.verb, Verb::List | Verb::Watch) {
+        let is_missing = response
+            .as_ref()
+            .is_err_and(|refusal| refusal.code == StatusCode::NOT_FOUND);
+        request_log.record_reading(format!("{resource} of {api_version}"), !is_missing);
+    }
     if let Err(refusal) = &response
         && refusal.is_unserved
     {
-        let api_version = request.api_version;
         request_log.record_unserved(format!("{verb} {resource} of {api_version}: {refusal}"));
     }
     request_log.count(verb, resource);

@@ -5,6 +5,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use hyper::StatusCode;
 use serde_json::json;
 
+use super::metadata_only;
 use super::request::ResourceRequest;
 use super::response::{Response, respond_with_list, respond_with_object, respond_with_value};
 use super::table::Table;
@@ -20,6 +21,9 @@ pub(super) fn get(store: &Store, request: &ResourceRequest<'_>) -> ApiResult<Res
     let object = store.get(id, &request.key())?;
     Ok(match Table::requested_by(request, store.resource(id)) {
         Some(table) => respond_with_value(StatusCode::OK, &table.of_one(object)),
+        None if metadata_only::is_requested_by(request) => {
+            respond_with_value(StatusCode::OK, &metadata_only::of(object))
+        }
         None => respond_with_object(StatusCode::OK, object),
     })
 }
@@ -53,6 +57,9 @@ pub(super) fn list(state: &EndpointState, request: &ResourceRequest<'_>) -> ApiR
         Some(table) => {
             let rows = objects.iter().map(|object| &**object);
             respond_with_value(StatusCode::OK, &table.of(&metadata, rows))
+        }
+        None if metadata_only::is_requested_by(request) => {
+            respond_with_value(StatusCode::OK, &metadata_only::list(&metadata, &objects))
         }
         None => respond_with_list(&resource, &metadata, &objects),
     })

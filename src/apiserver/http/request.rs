@@ -162,8 +162,29 @@ impl<'a> ResourceRequest<'a> {
         text.parse().map(Some).map_err(invalid)
     }
 
-    /// Refuses the features that this server lacks: encodings other than JSON or YAML, and dry
-    /// runs.
+    pub fn has_protobuf_body(&self) -> bool {
+        self.media_type().ends_with("protobuf")
+    }
+
+    pub fn is_binding(&self) -> bool {
+        matches!(
+            (self.verb, self.api_version, self.plural, self.subresource),
+            (Verb::Create, "v1", "pods", "binding") | (Verb::Create, "v1", "bindings", "")
+        )
+    }
+
+    /// Whether this is one of the writes whose protobuf form the server can read.
+    fn may_be_protobuf(&self) -> bool {
+        let replaces_pod_status = matches!(
+            (self.verb, self.api_version, self.plural, self.subresource),
+            (Verb::Update, "v1", "pods", "status")
+        );
+        replaces_pod_status
+            || self.is_binding()
+            || matches!(self.verb, Verb::Delete | Verb::DeleteCollection)
+    }
+
+    /// Refuses the features that this server lacks: most binary encodings, and dry runs.
     pub fn check_supported(&self, body: &[u8]) -> ApiResult<()> {
         const FIX: &str =
             "this endpoint speaks JSON; set the client's content type to application/json";
@@ -171,10 +192,11 @@ impl<'a> ResourceRequest<'a> {
         let accepts_json =
             accepted.is_empty() || accepted.contains("json") || accepted.contains('*');
         let media_type = self.media_type();
-        let is_binary = media_type.ends_with("protobuf") || media_type.ends_with("cbor");
+        let is_unreadable =
+            (self.has_protobuf_body() && !self.may_be_protobuf()) || media_type.ends_with("cbor");
         if !accepts_json {
             Err(Refusal::new(StatusCode::NOT_ACCEPTABLE, "NotAcceptable", FIX).unserved())
-        } else if is_binary && !body.is_empty() {
+        } else if is_unreadable && !body.is_empty() {
             Err(Refusal::new(
                 StatusCode::UNSUPPORTED_MEDIA_TYPE,
                 "UnsupportedMediaType",

@@ -13,6 +13,7 @@ use hyper::header::USER_AGENT;
 use serde_json::json;
 use tokio::time::{Instant, Sleep};
 
+use super::metadata_only;
 use super::request::ResourceRequest;
 use super::table::Table;
 use crate::apiserver::json::set;
@@ -54,6 +55,7 @@ pub(super) struct Watch {
     filter: Filter,
     /// The table to send each object as, if the client asked for one.
     table: Option<Table>,
+    sends_only_metadata: bool,
     phase: WatchPhase,
     sends_bookmarks: bool,
     /// Whether a bookmark follows the initial objects, as `sendInitialEvents` asks.
@@ -120,6 +122,7 @@ impl Watch {
             collection,
             id: watched.open_watch(after, request.header(USER_AGENT).to_owned()),
             table: Table::requested_by(request, &resource),
+            sends_only_metadata: metadata_only::is_requested_by(request),
             resource,
             filter,
             phase,
@@ -133,6 +136,11 @@ impl Watch {
     fn push_object(&self, frame: &mut Vec<u8>, kind: &str, object: &Revision) {
         match &self.table {
             Some(table) => push_event(frame, kind, table.of_one(object).to_string().as_bytes()),
+            None if self.sends_only_metadata => push_event(
+                frame,
+                kind,
+                metadata_only::of(object).to_string().as_bytes(),
+            ),
             None => push_event(frame, kind, &object.json),
         }
     }
@@ -163,11 +171,15 @@ impl Watch {
             let annotations = json!({"k8s.io/initial-events-end": "true"});
             set(&mut metadata, "annotations", annotations);
         }
-        let bookmark = json!({
-            "kind": self.resource.kind,
-            "apiVersion": self.resource.api_version,
-            "metadata": metadata,
-        });
+        let bookmark = if self.sends_only_metadata {
+            metadata_only::object_with(&metadata)
+        } else {
+            json!({
+                "kind": self.resource.kind,
+                "apiVersion": self.resource.api_version,
+                "metadata": metadata,
+            })
+        };
         push_event(frame, "BOOKMARK", bookmark.to_string().as_bytes());
     }
 

@@ -6,6 +6,7 @@ use hyper::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::protobuf;
 use super::request::{ResourceRequest, no_dry_runs};
 use super::response::{
     Response, respond_with_bytes, respond_with_list, respond_with_object, respond_with_value,
@@ -64,12 +65,13 @@ pub(super) fn create(
     request: &ResourceRequest<'_>,
     body: Bytes,
 ) -> ApiResult<Response> {
-    let is_binding = matches!(
-        (request.api_version, request.plural, request.subresource),
-        ("v1", "pods", "binding") | ("v1", "bindings", "")
-    );
-    if is_binding {
-        return bind(store, request, &parse_object(request, &body)?);
+    if request.is_binding() {
+        let binding = if request.has_protobuf_body() {
+            protobuf::binding(&body)?
+        } else {
+            parse_object(request, &body)?
+        };
+        return bind(store, request, &binding);
     }
     if !request.name.is_empty() {
         return Err(if request.subresource.is_empty() {
@@ -139,7 +141,14 @@ pub(super) fn replace(
 ) -> ApiResult<Response> {
     let id = request.collection(store)?;
     let part = request.part(store.resource(id))?;
-    let revision = store.update(id, &request.key(), part, |_| parse_object(request, body))?;
+    let replacement = |old: &Value| {
+        if request.has_protobuf_body() {
+            protobuf::pod_with_new_status(old, body)
+        } else {
+            parse_object(request, body)
+        }
+    };
+    let revision = store.update(id, &request.key(), part, replacement)?;
     Ok(respond_with_object(StatusCode::OK, &revision))
 }
 
@@ -218,6 +227,8 @@ fn apply(store: &mut Store, request: &ResourceRequest<'_>, manifest: Value) -> A
 fn delete_options(request: &ResourceRequest<'_>, body: &[u8]) -> ApiResult<DeleteOptions> {
     let mut options: DeleteOptions = if body.is_empty() {
         DeleteOptions::default()
+    } else if request.has_protobuf_body() {
+        protobuf::delete_options(body)?
     } else {
         from_json(body)?
     };

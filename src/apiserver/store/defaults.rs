@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::apiserver::json::{get_or_insert, items_mut, set, set_default, text};
 use crate::apiserver::resource::Resource;
 
-/// Fills in the defaults of a built-in kind. A custom resource has none.
+/// Fills in the defaults of a built-in kind, or those in the schema of a custom resource.
 pub(super) fn apply(resource: &Resource, object: &mut Value) {
     match resource.built_in_kind() {
         "Pod" => {
@@ -49,6 +49,29 @@ pub(super) fn apply(resource: &Resource, object: &mut Value) {
             let conditions = ["NamesAccepted", "Established"]
                 .map(|kind| json!({"type": kind, "status": "True"}));
             set_default(get_or_insert(object, "status"), "conditions", conditions);
+        }
+        _ => apply_schema(&resource.schema, object),
+    }
+}
+
+fn apply_schema(schema: &Value, value: &mut Value) {
+    match value {
+        _ if !schema.is_object() => {}
+        Value::Object(fields) => {
+            for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+                if let Some(default) = property.get("default") {
+                    fields.entry(name).or_insert_with(|| default.clone());
+                }
+            }
+            for (name, field) in fields {
+                let property = schema["properties"].get(name);
+                apply_schema(property.unwrap_or(&schema["additionalProperties"]), field);
+            }
+        }
+        Value::Array(items) => {
+            for item in items {
+                apply_schema(&schema["items"], item);
+            }
         }
         _ => {}
     }

@@ -10,7 +10,7 @@ use crate::base::{Error, Result, Span};
 use crate::k8s::parse_duration;
 use crate::runner::target::Target;
 use crate::targets::live::{
-    ApiServerKind, Binaries, ClusterAccess, ClusterOptions, Hazard, LiveOptions,
+    ApiServerKind, Binaries, ClusterAccess, ClusterOptions, Hazard, LiveOptions, objects_to_install,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -70,6 +70,9 @@ pub(in crate::cli) struct Flags {
     /// One more argument for the scheduler, such as --scheduler-arg=-v=4
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     scheduler_arg: Vec<String>,
+    /// A file of objects, such as CustomResourceDefinitions, to create before the scheduler starts
+    #[arg(long, value_name = "FILE")]
+    install: Vec<PathBuf>,
     /// A shell command to run beside the scheduler, with KUBECONFIG set
     #[arg(long, value_name = "COMMAND")]
     companion: Vec<String>,
@@ -106,7 +109,12 @@ impl Flags {
             TargetChoice::ControlPlane => ApiServerKind::ControlPlane,
             TargetChoice::Cluster => ApiServerKind::Cluster(self.cluster_options()?),
         };
+        let mut install = Vec::new();
+        for path in &self.install {
+            install.extend(objects_to_install(path)?);
+        }
         let options = LiveOptions {
+            install,
             scheduler: self.scheduler_bin.clone(),
             scheduler_arguments: self.scheduler_arg.clone(),
             companions: self.companion.clone(),
@@ -114,7 +122,6 @@ impl Flags {
             profile_folder: self.cpu_profile.clone(),
             ..LiveOptions::new(api_server, self.binaries.binaries_of_first_version())
         };
-        options.check()?;
         Ok(Target::Live(Box::new(options)))
     }
 
@@ -131,7 +138,6 @@ impl Flags {
                 context,
                 kubeconfig: self.kubeconfig.clone(),
             },
-            scheduler_name: None,
             accepted_hazards: Hazard::ALL.into_iter().filter(is_accepted).collect(),
         })
     }
@@ -143,6 +149,7 @@ impl Flags {
         let for_local_scheduler = [
             ("--scheduler-bin", self.scheduler_bin.is_some()),
             ("--scheduler-arg", !self.scheduler_arg.is_empty()),
+            ("--install", !self.install.is_empty()),
             ("--companion", !self.companion.is_empty()),
             ("--write-kubeconfig", self.write_kubeconfig.is_some()),
             ("--cpu-profile", self.cpu_profile.is_some()),

@@ -130,7 +130,6 @@ impl Args {
             runner = runner.cost_model(path)?;
         }
         runner.target = self.target.target()?;
-        runner.hand_scheduler_name_to_cluster();
         if runner.target.kind() == TargetKind::Cluster && !self.variants.scheduler_config.is_empty()
         {
             return Err(Error::input(

@@ -1,6 +1,6 @@
-//! Turns `--scheduler-config`, `--kube-version`, `--candidate-bin` and `--side-arg` into the sides
-//! of an A/B run. A side is one scheduler that every workload runs against, and results call it a
-//! variant.
+//! Turns `--scheduler`, `--scheduler-config`, `--kube-version`, `--candidate-bin` and `--side-arg`
+//! into the sides of an A/B run. A side is one scheduler that every workload runs against, and
+//! results call it a variant.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -17,13 +17,17 @@ use crate::runner::Runner;
 use crate::runner::batch::Side;
 use crate::runner::target::Target;
 use crate::scheduler::config::profile_names;
-use crate::targets::live::LiveOptions;
+use crate::targets::live::{Description, LiveOptions};
 
 /// The flags that would make `run` use one side alone. Each is a long name and its value.
 pub(super) type SideFlags = Vec<(&'static str, PathBuf)>;
 
 #[derive(clap::Args)]
 pub(super) struct VariantFlags {
+    /// The real scheduler to run: kube-scheduler, coscheduling, volcano, or a file that describes
+    /// another, with its program after `=`. Several are compared with the first
+    #[arg(long, value_name = "KIND[=BINARY]", conflicts_with_all = ["scheduler_bin", "candidate_bin"])]
+    scheduler: Vec<String>,
     /// A KubeSchedulerConfiguration to use in place of the scenario's. Several are compared with
     /// the first
     #[arg(long, value_name = "FILE")]
@@ -165,11 +169,13 @@ impl VariantFlags {
     fn runners(&self, runner: &Runner, versions: &[String]) -> Result<Vec<(SideFlags, Runner)>> {
         let runner_at = |target: &Target, version: Option<&String>| -> Result<Runner> {
             let (target, release) = target.at_version(version.map(String::as_str))?;
-            Ok(Runner {
+            let mut runner = Runner {
                 target,
                 release,
                 ..runner.clone()
-            })
+            };
+            runner.hand_scheduler_name_to_target();
+            Ok(runner)
         };
         let mut runners = Vec::new();
         if versions.len() > 1 {
@@ -193,17 +199,29 @@ impl VariantFlags {
                 options.kind() == TargetKind::Cluster || options.scheduler.is_some()
             }
         };
-        if is_scheduler_fixed || !self.candidate_bin.is_empty() {
+        if is_scheduler_fixed || !self.candidate_bin.is_empty() || !self.scheduler.is_empty() {
             return Err(Error::input(
-                "--kube-version: several versions cannot be combined with --scheduler-bin, \
-                 --candidate-bin or --target cluster, which fix the scheduler; give only one",
+                "--kube-version: several versions cannot be combined with --scheduler, \
+                 --scheduler-bin, --candidate-bin or --target cluster, which fix the scheduler; give only one",
             ));
         }
         Ok(())
     }
 
-    /// Returns the target itself, and then a copy of it for each `--candidate-bin`.
+    /// Returns a copy of the target for each `--scheduler`. Without any, it returns the target
+    /// itself, and then a copy for each `--candidate-bin`.
     fn targets(&self, target: &Target) -> Result<Vec<(SideFlags, Target)>> {
+        if !self.scheduler.is_empty() {
+            let mut targets = Vec::new();
+            for choice in &self.scheduler {
+                let mut flags = SideFlags::new();
+                if self.scheduler.len() > 1 {
+                    flags.push(("scheduler", choice.into()));
+                }
+                targets.push((flags, with_scheduler(target, choice)?));
+            }
+            return Ok(targets);
+        }
         if self.candidate_bin.is_empty() {
             return Ok(vec![(SideFlags::new(), target.clone())]);
         }
@@ -215,10 +233,7 @@ impl VariantFlags {
                 ));
             }
         };
-        let first = match &options.scheduler {
-            Some(program) => program.clone(),
-            None => options.binaries.find("kube-scheduler")?,
-        };
+        let first = options.scheduler_program()?;
         let with_program = |program: &PathBuf| {
             if !program.is_file() {
                 return Err(Error::input(format!(
@@ -244,13 +259,40 @@ impl VariantFlags {
     }
 }
 
-/// Names the sides after the files that they differ in, in the shortest way that tells all of them
-/// apart: by file name, by folder, by whole path, or else with a number.
+/// Returns the target with the scheduler that `choice` names as `KIND[=BINARY]`.
+fn with_scheduler(target: &Target, choice: &str) -> Result<Target> {
+    let Target::Live(options) = target else {
+        return Err(Error::input(
+            "--scheduler needs --target kube-scheduler, control-plane or cluster, since only \
+             kube-scheduler is simulated",
+        ));
+    };
+    let (kind, program) = match choice.split_once('=') {
+        Some((kind, program)) => (kind, Some(PathBuf::from(program))),
+        None => (choice, None),
+    };
+    if program.is_some() && options.kind() == TargetKind::Cluster {
+        return Err(Error::input(format!(
+            "--scheduler: a cluster runs its own schedulers, so write only `{kind}`"
+        )));
+    }
+    Ok(Target::Live(Box::new(LiveOptions {
+        description: Description::named(kind)?,
+        scheduler: program,
+        ..(**options).clone()
+    })))
+}
+
+/// Names the sides after what they differ in, in the shortest way that tells all of them apart: by
+/// the kind of scheduler, by file name, by folder, by whole path, or else with a number.
 fn names(side_flags: &[SideFlags]) -> Vec<String> {
+    let by_kind = names_by(side_flags, |choice| {
+        file_label(Path::new(choice.to_str()?.split('=').next()?))
+    });
     let by_file = names_by(side_flags, file_label);
     let by_folder = names_by(side_flags, |path| path.parent()?.file_name());
     let by_path = names_by(side_flags, |path| Some(path.as_os_str()));
-    for names in [&by_file, &by_folder, &by_path] {
+    for names in [&by_kind, &by_file, &by_folder, &by_path] {
         let distinct: IndexSet<&String> = names.iter().collect();
         if distinct.len() == names.len() {
             return names.clone();
@@ -304,6 +346,11 @@ mod tests {
             of(["1.33/bin/sched", "1.34/bin/sched"]),
             ["1.33/bin/sched", "1.34/bin/sched"]
         );
+        assert_eq!(
+            of(["volcano=./a", "own/mine.yaml=./a"]),
+            ["volcano", "mine"]
+        );
+        assert_eq!(of(["volcano=./old", "volcano=./new"]), ["old", "new"]);
         assert_eq!(of(["a.yaml", "a.yaml"]), ["a (1)", "a (2)"]);
     }
 }

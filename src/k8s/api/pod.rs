@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ObjectMeta, Resources, Timestamp, Toleration, Volume};
+use super::{
+    ObjectMeta, Resources, SchedulingGroup, Timestamp, Toleration, Volume, WorkloadReference,
+};
 use crate::base::Span;
 use crate::k8s::names::DEFAULT_SCHEDULER;
 use crate::k8s::{LabelSelector, Labels, NodeSelector, NodeSelectorTerm, ResourceList};
@@ -34,6 +36,8 @@ api_types! {
         scheduler_name: String,
         scheduling_gates: Vec<SchedulingGate>,
         resource_claims: Vec<PodResourceClaim>,
+        workload_ref: Option<WorkloadReference>,
+        scheduling_group: Option<SchedulingGroup>,
         host_network: bool,
         host_users: Option<bool>,
         volumes: Vec<Volume>,
@@ -55,14 +59,12 @@ api_types! {
         os,
         readiness_gates,
         restart_policy,
-        scheduling_group,
         security_context,
         service_account,
         service_account_name,
         #[serde(rename = "setHostnameAsFQDN")] set_hostname_as_fqdn,
         share_process_namespace,
         subdomain,
-        workload_ref,
     }
 
     struct SchedulingGate {
@@ -232,6 +234,11 @@ pub(crate) enum InclusionPolicy {
 }
 
 impl PodSpec {
+    /// Whether the pod names one of kube-scheduler's pod groups.
+    pub fn names_pod_group(&self) -> bool {
+        self.workload_ref.is_some() || self.scheduling_group.is_some()
+    }
+
     pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
         self.init_containers.iter().chain(&self.containers)
     }

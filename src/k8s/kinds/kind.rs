@@ -25,6 +25,8 @@ pub(crate) struct Kind {
     pub scope: Scope,
     /// Whether the kind has a `status` subresource, through which alone clients change the status.
     pub has_status: bool,
+    /// Whether a cluster serves the kind only if its feature gate has been turned on.
+    pub is_alpha: bool,
     /// How the scheduler reads the kind. It is `None` for a kind that has no bearing on scheduling.
     pub scheduler_input: Option<SchedulerInput>,
     /// What a run in a shared cluster does with a scenario's object of this kind.
@@ -79,6 +81,7 @@ impl Kind {
             short_name: None,
             scope: Scope::Namespaced,
             has_status: false,
+            is_alpha: false,
             scheduler_input: None,
             creation: Creation::Refused,
             removal: Removal::NotListed,
@@ -113,6 +116,13 @@ impl Kind {
     pub(super) const fn with_status(self) -> Self {
         Self {
             has_status: true,
+            ..self
+        }
+    }
+
+    pub(super) const fn alpha(self) -> Self {
+        Self {
+            is_alpha: true,
             ..self
         }
     }

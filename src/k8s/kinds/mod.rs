@@ -9,6 +9,7 @@ mod kept_fields;
 mod kind;
 mod node;
 mod pod;
+mod pod_groups;
 mod policy;
 mod served;
 mod shared_cluster;
@@ -22,6 +23,7 @@ pub(crate) use self::kept_fields::{KeptFields, Rule};
 pub(crate) use self::kind::{Decoder, Kind, Relevance, Scope, group_of};
 pub(crate) use self::node::*;
 pub(crate) use self::pod::*;
+pub(crate) use self::pod_groups::*;
 pub(crate) use self::policy::*;
 pub(crate) use self::served::*;
 #[cfg(feature = "live")]
@@ -55,6 +57,8 @@ static KINDS: &[&Kind] = &[
     &DAEMON_SET,
     &JOB,
     &DISRUPTION_BUDGET,
+    &WORKLOAD,
+    &POD_GROUP,
     &NODE,
     &POD,
     &DEPLOYMENT,
@@ -148,10 +152,8 @@ mod tests {
             .split([',', ' ', '\\', '\n'])
             .filter(|word| !word.is_empty())
             .collect();
-        assert_eq!(
-            listed,
-            Vec::from_iter(read_by_scheduler().map(|kind| kind.plural))
-        );
+        let usual = read_by_scheduler().filter(|kind| !kind.is_alpha);
+        assert_eq!(listed, Vec::from_iter(usual.map(|kind| kind.plural)));
     }
 
     #[test]

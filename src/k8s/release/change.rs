@@ -47,7 +47,8 @@ pub(crate) enum Change {
     /// InterPodAffinity also requeues a pod whose own labels change, or that the anti-affinity of
     /// a deleted pod had kept away.
     AffinityHintsLookBothWays,
-    /// A victim that is in its PreBind steps goes back to the queue, and is not deleted.
+    /// A victim that is in its PreBind steps backs off as after an error, and is not deleted. So
+    /// does one that waits at Permit, which before had to wait for an event.
     VictimsInPreBindAreCancelled,
     /// NodeDeclaredFeatures knows of user namespaces on the host's network, and its message no
     /// longer lists the features that a node lacks.

@@ -12,7 +12,7 @@ type Resources = IndexSet<String, FxBuildHasher>;
 
 /// The amounts here name their resources by their indices in `resources`.
 #[derive(Default)]
-pub(super) struct Demands {
+pub(in crate::measure) struct Demands {
     pub resources: Resources,
     templates: FxHashMap<TemplateId, TemplateDemand>,
     latest_offer: Option<(Arc<NodeTemplate>, Arc<Requests>)>,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use self::demands::Demands;
+pub(super) use self::demands::Demands;
 use self::level::Level;
 use self::streak::Streak;
 use super::intervals::Intervals;

@@ -52,8 +52,9 @@ pub(crate) fn case_headline(case: &CaseComparison) -> String {
         .filter(|metric| metric.should_decide && metric.subject != Subject::Speed);
     for metric in wanted.clone() {
         // With too few runs even an equal count of pods is inconclusive, which is not worth saying.
-        let is_same_pod_count = metric.subject == Subject::Pods && metric.change.estimate == 0.0;
-        if metric.change.verdict != Outcome::Unchanged && !is_same_pod_count {
+        let is_same_count = matches!(metric.subject, Subject::Pods | Subject::Jobs)
+            && metric.baseline == metric.candidate;
+        if metric.change.verdict != Outcome::Unchanged && !is_same_count {
             clauses.push(metric_clause(metric));
         }
     }
@@ -322,13 +323,17 @@ fn noun_for(row: &MetricComparison) -> (NounKind, String) {
         "pods.scheduledShare" => (Level, "share of pods bound"),
         "throughput.overall" => (Level, "overall throughput"),
         "throughput.whileBacklogged" => (Level, "throughput"),
+        "jobs.started" => (Count, "jobs started"),
+        "jobs.deadlocked" => (Count, "deadlocked jobs"),
+        "jobs.wait.p50" => (Level, "median wait of jobs"),
+        "jobs.wait.p99" => (Level, "p99 wait of jobs"),
         "latency.p99" => (Level, "p99 latency"),
         "placement.nodesInUse" => (Count, "nodes"),
         "placement.pendingPods" => (Count, "pending pods"),
         "placement.victims" => (Count, "preempted pods"),
         "live.cpuSecondsPerPod" => (Amount, "CPU time per pod"),
         "live.requestsPerPod" => (Count, "API requests per pod"),
-        "live.processes.kube-scheduler.peakMemoryBytes" => (Amount, "peak memory"),
+        name if name.ends_with(".peakMemoryBytes") => (Amount, "peak memory"),
         name => (Level, name),
     };
     (kind, noun.to_owned())

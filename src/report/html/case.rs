@@ -7,7 +7,7 @@ use super::view::{Block, Body};
 use super::{live, placement, plots};
 use crate::analysis::{Case, show_number};
 use crate::base::Result;
-use crate::report::{cost_model, run_tables, text, workloads};
+use crate::report::{cost_model, jobs, run_tables, text, workloads};
 use crate::results::{Clock, Host, RunRecord, TimeKind};
 
 /// Returns the text under the section's title: the scenario's description, and how to read the
@@ -34,7 +34,12 @@ pub(super) fn blocks(case: &Case, detail: Detail) -> Result<Vec<Block>> {
     let extender_note = "Time share is the part of the scheduler's serial cycle spent waiting for \
                          the verb. In a simulation, overhead is the further part that is modelled \
                          for making the calls, encoding and decoding.";
-    let mut blocks = plots::of_run(run, detail)?;
+    let mut blocks = plots::job_waits(run, detail)?;
+    blocks.extend([
+        Block::wide_table(jobs::groups(run)),
+        Block::wide_table(jobs::waste(run)),
+    ]);
+    blocks.extend(plots::of_run(run, detail)?);
     blocks.extend([
         time_spent(run, TimeKind::Phase),
         time_spent(run, TimeKind::Extender),
@@ -114,7 +119,11 @@ fn how_to_reproduce(run: &RunRecord) -> Block {
     let duration = text::time(run.duration);
     let clock = text::clock(run.clock);
     let ending = format!("{}, after {duration} ({clock})", run.end_reason);
-    let scheduler = format!("{} on {}", provenance.scheduler_version, run.target.name());
+    let scheduler = format!(
+        "{} on {}",
+        provenance.scheduler_and_version(),
+        run.target.name()
+    );
     let repeatability = if run.repeatable {
         "it gives the same figures again"
     } else {

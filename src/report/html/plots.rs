@@ -39,6 +39,31 @@ pub(super) fn of_run(run: &RunRecord, detail: Detail) -> Result<Vec<Block>> {
     Ok(blocks)
 }
 
+/// Returns the charts of how long the run's jobs waited, if it has jobs.
+pub(super) fn job_waits(run: &RunRecord, detail: Detail) -> Result<Vec<Block>> {
+    let Some(jobs) = &run.jobs else {
+        return Ok(Vec::new());
+    };
+    let clock = text::clock(run.clock);
+    let wait = &jobs.all.wait;
+    let mut curves = vec![percentile_curve("all jobs", [&wait.samples], detail)];
+    if (2..Chart::MAX_SERIES).contains(&jobs.groups.len()) {
+        for group in &jobs.groups {
+            let samples = &group.figures.wait.samples;
+            curves.push(percentile_curve(&group.name, [samples], detail));
+        }
+    }
+    let mut note = "From a job's arrival until all of its pods were bound.".to_owned();
+    if wait.censored > 0 {
+        note += &format!(
+            " Not shown: {} that never started.",
+            text::counted(wait.censored, "job")
+        );
+    }
+    let plot = percentile_plot("Wait of jobs by percentile", clock, curves);
+    Ok(vec![plot.draw()?.with_note(note)])
+}
+
 /// Returns the charts of throughput, backlog and latency over time, with the measured windows
 /// shaded.
 fn timeline_charts(run: &RunRecord, detail: Detail) -> Result<[Block; 3]> {

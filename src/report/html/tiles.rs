@@ -1,11 +1,11 @@
-//! The six large figures at the top of a case's section. A case is a set of runs that differ only
+//! The large figures at the top of a case's section. A case is a set of runs that differ only
 //! in their repeat, and each figure is the median of those runs.
 
 use super::view::Tile;
 use crate::analysis::{Case, Spread, show_number};
 use crate::report::table::Tone;
 use crate::report::{cost_model, text};
-use crate::results::{RunRecord, Summary};
+use crate::results::{JobFigures, RunRecord, Summary};
 
 pub(super) fn of_case(case: &Case) -> Vec<Tile> {
     let first = case.first();
@@ -19,7 +19,8 @@ pub(super) fn of_case(case: &Case) -> Vec<Tile> {
         tile(label, spread, text::time, "", &clock)
     };
 
-    let mut tiles = vec![
+    let mut tiles = of_jobs(case, &clock);
+    tiles.extend([
         pods_bound(case),
         rate("Throughput", &clock_and_limit, |run| {
             run.figures.measured.throughput.overall
@@ -29,7 +30,7 @@ pub(super) fn of_case(case: &Case) -> Vec<Tile> {
         }),
         latency("Latency p50", |times| times.p50),
         latency("Latency p99", |times| times.p99),
-    ];
+    ]);
     if first.figures.simulator.is_some() {
         let note = if first.provenance.jobs.is_some() {
             "own wall time, cores shared"
@@ -43,6 +44,54 @@ pub(super) fn of_case(case: &Case) -> Vec<Tile> {
         tiles.push(latency("Latency max", |times| times.max));
     }
     tiles
+}
+
+/// Returns a row of tiles about the case's jobs, if it has any.
+fn of_jobs(case: &Case, clock: &str) -> Vec<Tile> {
+    if case.first().jobs.is_none() {
+        return Vec::new();
+    }
+    let spread =
+        |figure: fn(&JobFigures) -> Option<f64>| case.spread(|run| figure(&run.jobs.as_ref()?.all));
+    let created = spread(|jobs| Some(jobs.created as f64));
+    let of_created = format!("of {}", show_number(created.map_or(0.0, |all| all.median)));
+    let count = |label, figure, note| tile(label, spread(figure), show_number, &of_created, note);
+    let wait = |label, figure| tile(label, spread(figure), text::time, "", clock);
+    let has_deadlock =
+        spread(|jobs| Some(jobs.deadlocked as f64)).is_some_and(|all| all.most > 0.0);
+    vec![
+        count(
+            "Jobs started",
+            |jobs| Some(jobs.started as f64),
+            "all pods bound",
+        ),
+        count(
+            "Jobs completed",
+            |jobs| Some(jobs.completed as f64),
+            "ran to their end",
+        ),
+        Tile {
+            tone: if has_deadlock {
+                Tone::Doubtful
+            } else {
+                Tone::Plain
+            },
+            ..count(
+                "Deadlocked",
+                |jobs| Some(jobs.deadlocked as f64),
+                "hold nodes, cannot start",
+            )
+        },
+        tile(
+            "Job starts",
+            spread(|jobs| jobs.per_second),
+            show_number,
+            "jobs/s",
+            clock,
+        ),
+        wait("Job wait p50", |jobs| jobs.wait.samples.p50),
+        wait("Job wait p99", |jobs| jobs.wait.samples.p99),
+    ]
 }
 
 fn pods_bound(case: &Case) -> Tile {

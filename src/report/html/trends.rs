@@ -285,7 +285,7 @@ fn what_changed(cases: &[&Case]) -> String {
     check("workload", |a, b| a.workload_hash != b.workload_hash);
     check("scheduler config", |a, b| a.config_hash != b.config_hash);
     check("scheduler version", |a, b| {
-        a.scheduler_version != b.scheduler_version
+        a.scheduler_and_version() != b.scheduler_and_version()
     });
     check("cost model", |a, b| a.cost_model != b.cost_model);
     check("host", |a, b| a.host != b.host);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::manifest::to_json;
-use super::{Drain, Nodes, Outage, Pods, Snapshot, Trace};
+use super::{Drain, Jobs, Nodes, Outage, Pods, Snapshot, Trace};
 use crate::distribution::Distribution;
 use crate::input::Written;
 use crate::scenario::spec::{
@@ -42,6 +42,7 @@ macro_rules! impl_into_step {
 impl_into_step!(
     Nodes,
     Pods,
+    Jobs,
     Snapshot,
     Trace,
     Patch,

@@ -179,6 +179,19 @@ impl Trace {
         self
     }
 
+    /// The column that makes each row a job of so many pods, which runs once all of them are bound.
+    pub fn workers_from(mut self, column: impl Into<Column>) -> Self {
+        self.0.columns.workers = Some(column.into().0);
+        self
+    }
+
+    /// Sets whether the scheduler is asked to place the workers of each row all together or not at
+    /// all, as it is by default.
+    pub fn gang(mut self, is_gang: bool) -> Self {
+        self.0.gang = Some(is_gang);
+        self
+    }
+
     /// The column whose values each get a group of their own in the results, called `NAME/VALUE`.
     pub fn group_from(mut self, column: impl Into<Column>) -> Self {
         self.0.columns.group = Some(column.into().0);

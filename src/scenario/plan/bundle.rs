@@ -1,7 +1,7 @@
 //! Sorts the manifests of an application, such as `helm template` writes, by the part that each
 //! plays in scheduling. One that would change the answer and is not modelled is refused.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -41,6 +41,8 @@ pub(super) struct Bundle {
     pub min_replicas: BTreeMap<ObjectKey, u32>,
     /// How many objects of each kind play no part in a simulation.
     idle: BTreeMap<String, u64>,
+    /// Those of these kinds that a real scheduler may read.
+    read_by_real_schedulers: BTreeSet<String>,
 }
 
 impl Bundle {
@@ -75,8 +77,9 @@ impl Bundle {
                 if let Some(effect) = unmodelled_effect(value) {
                     return Err(not_modelled(&key, place, effect));
                 }
-                *self.idle.entry(key.kind).or_default() += 1;
+                *self.idle.entry(key.kind.clone()).or_default() += 1;
                 if may_matter_to_real_scheduler(value) {
+                    self.read_by_real_schedulers.insert(key.kind);
                     self.objects.push(document);
                 }
             }
@@ -115,15 +118,21 @@ impl Bundle {
     }
 
     /// Counts the objects that play no part in one warning. `place` is where the files are named.
-    pub fn warn_of_idle_objects(&self, place: &Place, warnings: &mut Warnings) {
-        if self.idle.is_empty() {
+    pub fn warn_of_idle_objects(
+        &self,
+        place: &Place,
+        is_for_real_scheduler: bool,
+        warnings: &mut Warnings,
+    ) {
+        let mut kinds = Vec::new();
+        for (kind, count) in &self.idle {
+            if !(is_for_real_scheduler && self.read_by_real_schedulers.contains(kind)) {
+                kinds.push(format!("{kind} ({count})"));
+            }
+        }
+        if kinds.is_empty() {
             return;
         }
-        let kinds = self
-            .idle
-            .iter()
-            .map(|(kind, count)| format!("{kind} ({count})"));
-        let kinds: Vec<String> = kinds.collect();
         let message = format!(
             "{place}: these play no part in scheduling: {}",
             kinds.join(", ")

@@ -26,7 +26,10 @@ pub(super) fn lower(spec: &ExpectSpec, place: &Place, faults: &mut Faults) -> Op
     let metric = match (&spec.window, &spec.group) {
         (None, None) => spec.metric.clone(),
         (Some(window), None) => format!("windows.{window}.{}", spec.metric),
-        (None, Some(group)) => format!("groups.{group}.{}", spec.metric),
+        (None, Some(group)) => match spec.metric.strip_prefix("jobs.") {
+            Some(figure) => format!("jobs.groups.{group}.{figure}"),
+            None => format!("groups.{group}.{}", spec.metric),
+        },
         (Some(_), Some(_)) => {
             faults.add(place, "give a `window` or a `group`, not both");
             return None;

@@ -34,7 +34,7 @@ impl LonePod {
         })?;
         let place = Place::described(path.display().to_string());
         let document = bundle.take_only_workload(&place)?;
-        bundle.warn_of_idle_objects(&place, warnings);
+        bundle.warn_of_idle_objects(&place, false, warnings);
         let mut objects = Vec::new();
         for document in bundle.objects {
             lints::warn_of_object(&document, warnings);

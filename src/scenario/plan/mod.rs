@@ -11,6 +11,7 @@ mod bundle;
 mod created_nodes;
 mod device_admission;
 mod devices;
+mod gangs;
 mod gates;
 mod idle_extenders;
 mod listed_owners;
@@ -47,6 +48,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 pub(crate) use devices::DeviceModel;
+pub(crate) use gangs::GangSupport;
 pub(crate) use op::{
     AllocateClaims, ControllerSpec, Drain, Fill, Members, NodeChoice, Op, Outage, Pace, PodScope,
     PublishDevices, Task, WaitFor, Work,
@@ -59,8 +61,8 @@ pub(super) use pod_rules::GROUP_LABEL;
 pub(crate) use quota::Quota;
 pub(crate) use release::ReleaseChoice;
 pub(crate) use source::{
-    AnySource, Draw, FIRST_ORDINAL, Maker, NewNode, NewPod, NodeGroupId, NodeSource, PodSource,
-    Source, Timetable,
+    AnySource, Draw, FIRST_ORDINAL, JobSource, Maker, NewJob, NewNode, NewPod, NodeGroupId,
+    NodeSource, PodSource, Source, Timetable,
 };
 pub(crate) use workload::Workload;
 
@@ -98,6 +100,8 @@ pub(crate) struct Plan {
     /// The bounds on the results, each with the place where it was written.
     pub gates: Vec<(Gate, Place)>,
     pub workload: Workload,
+    /// The name of the scheduler that the plan is for, unless that is kube-scheduler.
+    pub scheduler: Option<String>,
     /// Whether a run keeps the times of each pod.
     pub logs_pods: bool,
 }
@@ -108,14 +112,19 @@ pub(crate) struct PlanSettings<'a> {
     /// The plugins that the scheduler config may enable beside the built-in ones.
     pub user_plugins: &'a [PluginFactory],
     pub release: ReleaseChoice,
-    /// Whether pods may have fields that schedbench does not know, as on a real scheduler.
-    pub passes_on_unknown_fields: bool,
+    /// Whether a real scheduler runs it, which may read fields and kinds that schedbench does not.
+    pub is_for_real_scheduler: bool,
     /// Whether a run keeps the times of each pod.
     pub logs_pods: bool,
     /// The profile of the scheduler config that is to serve every pod.
     pub scheduler_name: Option<&'a str>,
     /// The profiles of their own naming that the configs of a comparison have.
     pub compared_profiles: &'a [String],
+    /// The name of a scheduler other than kube-scheduler.
+    pub scheduler: Option<&'a str>,
+    pub gangs: GangSupport<'a>,
+    /// Whether a scheduler without gangs may be given a gang's pods one by one.
+    pub allows_piecemeal: bool,
 }
 
 impl Plan {
@@ -127,7 +136,7 @@ impl Plan {
     pub fn with(scenario: &Scenario, settings: PlanSettings<'_>) -> Result<Self> {
         let Scenario { spec, place, .. } = scenario;
         let mut workload = Workload {
-            passes_on_unknown_fields: settings.passes_on_unknown_fields,
+            is_for_real_scheduler: settings.is_for_real_scheduler,
             ..Workload::default()
         };
         let mut faults = Faults::default();
@@ -165,6 +174,13 @@ impl Plan {
         workload.feature_gates.extend(spec.feature_gates.clone());
         // The steps come first, because a snapshot may decide by which release the config is read.
         let release = release::choose(scenario, settings.release, &mut workload, &mut faults);
+        let with_gangs = gangs::settle(
+            &mut workload,
+            release,
+            settings.gangs,
+            settings.allows_piecemeal,
+        );
+        let release = faults.ok_or_record(with_gangs).unwrap_or(release);
         let mut stands_in_for = None;
         let config = written_config.and_then(|mut written| {
             // Choosing copies a profile, so faults are first looked for where they were written.
@@ -220,6 +236,7 @@ impl Plan {
             mocks,
             gates,
             workload,
+            scheduler: settings.scheduler.map(str::to_owned),
             logs_pods: settings.logs_pods,
         })
     }

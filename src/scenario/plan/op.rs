@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::devices::DeviceModel;
 use super::owner::{Apply, OwnedPodsMeasured};
 use super::quota::Quota;
-use super::source::{AnySource, Maker, NodeGroupId, PodSource, Source, Timetable};
+use super::source::{AnySource, JobSource, Maker, NodeGroupId, PodSource, Source, Timetable};
 use crate::base::{GroupId, Span, WindowId};
 use crate::input::Place;
 use crate::k8s::{Labels, Manifest, Object};
@@ -77,7 +77,8 @@ impl Op {
                     source: Source::Pods(source),
                     ..
                 } => source.measured_group(),
-                Work::Replay { group, window, .. } => window.map(|_| *group),
+                Work::Replay { group, window, .. }
+                | Work::CreateJobs(JobSource { group, window, .. }) => window.map(|_| *group),
                 _ => None,
             },
             _ => None,
@@ -93,11 +94,10 @@ impl Op {
             });
             return groups.collect();
         }
-        if let Some(Work::Replay {
-            parts,
-            window: Some(_),
-            ..
-        }) = self.task().map(|task| &task.work)
+        if let Some(
+            Work::Replay { parts, window, .. } | Work::CreateJobs(JobSource { parts, window, .. }),
+        ) = self.task().map(|task| &task.work)
+            && window.is_some()
             && !parts.is_empty()
         {
             return Vec::from_iter(BTreeSet::from_iter(parts.values().copied()));
@@ -190,12 +190,16 @@ pub(crate) enum Work {
         window: Option<WindowId>,
         timetable: Timetable,
     },
+    CreateJobs(JobSource),
     /// Creates or replaces an object that is neither a pod nor a node.
     PutObjects(Maker<Arc<Object>>),
     /// Replaces the existing object of the same kind and name.
     Update(Maker<Manifest>),
     /// Deletes the next member. With `at_once`, pods get no grace period.
-    Delete { members: Members, at_once: bool },
+    Delete {
+        members: Members,
+        at_once: bool,
+    },
     /// Applies a JSON merge patch, which was written at `place`, to the next member.
     Patch {
         members: Members,
@@ -203,7 +207,10 @@ pub(crate) enum Work {
         place: Place,
     },
     /// Deletes the group's oldest `count` members and creates as many. This is a `churn` step.
-    Replace { source: Source, count: u32 },
+    Replace {
+        source: Source,
+        count: u32,
+    },
     /// Creates one object from each source, passing over any that cannot be created. This is
     /// scheduler_perf's churn. With `turns_per_phase`, it creates for that many turns, then deletes
     /// those objects over as many turns, and so on.
@@ -243,6 +250,8 @@ pub(crate) struct WaitFor {
     pub until: Wait,
     /// If set, the wait ends once this many pods have reached the state, as scheduler_perf's do.
     pub enough: Option<u64>,
+    /// Whether the wait also lasts until the jobs of its pods have run for their runtime.
+    pub awaits_ends_of_jobs: bool,
     /// How long the wait may go without progress.
     pub timeout: Span,
     /// The step that waits, which the message names if the wait times out.
@@ -262,6 +271,7 @@ impl WaitFor {
             },
             until: Wait::Settled,
             enough: None,
+            awaits_ends_of_jobs: false,
             timeout: Self::DEFAULT_TIMEOUT,
             place: step.clone(),
         }

@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::workload::Workload;
 use crate::base::{Error, Result, Verb, WarningCode};
-use crate::input::Document;
+use crate::input::{Document, Place};
 use crate::k8s::Release;
 use crate::k8s::names::DEFAULT_SCHEDULER;
 use crate::scenario::Scenario;
 use crate::scenario::trace::{GPU_MILLI, shared_gpus_plugin};
 use crate::scheduler::config::{
-    ConfiguredPlugin, Profile, SchedulerConfig, config_in, profile_names, serve_unnamed_pods,
+    ConfiguredPlugin, KIND, Profile, SchedulerConfig, config_in, profile_names, serve_unnamed_pods,
 };
 use crate::scheduler::{ExtensionPoint, PluginFactory};
 
@@ -105,6 +105,7 @@ impl WrittenConfig {
         // One side of a comparison may well lack the name, so this is no error.
         if let (Some(chosen), [only]) = (chosen, &self.profile_names()[..])
             && chosen != only
+            && !matches!(self, Self::None)
         {
             let message = format!(
                 "no profile is named `{chosen}`, so the only one, `{only}`, serves the pods"
@@ -115,10 +116,15 @@ impl WrittenConfig {
         let has_unnamed_pods =
             pods.any(|sample| sample.pod.spec.scheduler_name() == DEFAULT_SCHEDULER);
         match self {
-            Self::None if chosen.is_some() => Err(Error::input(
-                "--scheduler-name chooses a profile of a scheduler config, and there is no config; \
-                 add --scheduler-config, or --target cluster",
-            )),
+            Self::None if chosen.is_some() => {
+                let mut defaults = Document {
+                    value: json!({"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": KIND}),
+                    place: Place::described("--scheduler-name"),
+                };
+                serve_unnamed_pods(&mut defaults, chosen)?;
+                *self = Self::OfUser(defaults);
+                Ok(())
+            }
             Self::OfUser(config) if has_unnamed_pods => serve_unnamed_pods(config, chosen),
             Self::OfUser(config) | Self::OfSchedulerPerf(config) if chosen.is_some() => {
                 serve_unnamed_pods(config, chosen)

@@ -67,7 +67,9 @@ fn min_seconds(op: &Op) -> f64 {
 
 fn min_task_seconds(task: &Task) -> f64 {
     // The other kinds of work may have fewer repetitions than their count.
-    let (Work::Create(_) | Work::Replace { .. } | Work::Update(_)) = task.work else {
+    let (Work::Create(_) | Work::CreateJobs(_) | Work::Replace { .. } | Work::Update(_)) =
+        task.work
+    else {
         return 0.0;
     };
     let gaps = task.count.unwrap_or(0).saturating_sub(1) as f64;

@@ -3,8 +3,10 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use crate::base::{GroupId, OwnerId, Result, Seed, Span, WindowId};
-use crate::k8s::{NodeInstance, Object, PodInstance, Quantity};
+use crate::k8s::{NodeInstance, Object, PodInstance, Quantity, TemplateId};
 
 /// The ordinal (sequence number) of the first, or the only, object that is made from a template.
 pub(crate) const FIRST_ORDINAL: u32 = 0;
@@ -64,6 +66,30 @@ impl From<PodInstance> for NewPod {
             volume_objects: Vec::new(),
         }
     }
+}
+
+/// A job that is about to be created.
+#[derive(Clone)]
+pub(crate) struct NewJob {
+    /// The job's pods, of which there is at least one. They get their ordinals as they are created.
+    pub pods: Vec<PodInstance>,
+    /// How long after its start the job ends, if it ever does.
+    pub runtime: Option<Span>,
+    /// The time from the creation of one pod to that of the next.
+    pub pod_interval: Span,
+    pub is_gang: bool,
+}
+
+/// Makes the jobs of a group.
+#[derive(Clone)]
+pub(crate) struct JobSource {
+    pub group: GroupId,
+    /// The jobs of these templates go into groups of their own, which are parts of `group`.
+    pub parts: FxHashMap<TemplateId, GroupId>,
+    pub window: Option<WindowId>,
+    pub make: Maker<NewJob>,
+    /// Each job's time from the op's start. If this is set, it replaces the task's pace and count.
+    pub arrivals: Option<Arc<[Span]>>,
 }
 
 /// A node that is about to be created.

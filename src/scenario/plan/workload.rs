@@ -48,8 +48,8 @@ pub(crate) struct Workload {
     pub feature_gates: BTreeMap<String, bool>,
     /// The version of the cluster that a `snapshot` step loads, if the snapshot tells it.
     pub cluster_version: Option<MinorVersion>,
-    /// Whether pods may have fields that schedbench does not know, as on a real scheduler.
-    pub passes_on_unknown_fields: bool,
+    /// Whether a real scheduler runs it, which may read fields and kinds that schedbench does not.
+    pub is_for_real_scheduler: bool,
     pub warnings: Warnings,
     /// The text of each other file that the scenario reads, which is part of the workload's hash.
     pub included: Vec<String>,
@@ -62,6 +62,10 @@ pub(crate) struct Workload {
     /// The groups whose lifetimes a trace's `speed` changes, without leave to change waits too.
     /// Each has the place of that setting.
     pub sped_up_groups: Vec<(GroupId, Place)>,
+    /// The pod groups whose pods belong to jobs.
+    pub job_groups: Vec<GroupId>,
+    /// The first step whose jobs are given to the scheduler as gangs, if there is one.
+    pub first_gang: Option<Place>,
     /// Every file that the scenario names.
     pub files: Vec<PathBuf>,
 }
@@ -69,7 +73,7 @@ pub(crate) struct Workload {
 impl Workload {
     /// Returns how to decode a pod that the user wrote, given how that is done for the simulation.
     pub fn pod_decoding(&self, in_simulation: Decoding) -> Decoding {
-        if self.passes_on_unknown_fields {
+        if self.is_for_real_scheduler {
             Decoding::PassOn
         } else {
             in_simulation
@@ -79,6 +83,14 @@ impl Workload {
     pub fn add_pod_group(&mut self, name: String) -> GroupId {
         self.pod_groups.push(name);
         GroupId::new(self.pod_groups.len() - 1)
+    }
+
+    /// Notes that the pods of these groups belong to the jobs of the step at `place`.
+    pub fn add_jobs(&mut self, groups: &[GroupId], are_gangs: bool, place: &Place) {
+        self.job_groups.extend(groups);
+        if are_gangs {
+            self.first_gang.get_or_insert_with(|| place.clone());
+        }
     }
 
     /// Adds an owner. Owners that share a name all get their kind in front of it, so that no gate

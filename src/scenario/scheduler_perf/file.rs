@@ -145,6 +145,12 @@ fields! {
     }
 
     /// The fields of `createAny`, `updateAny` and `createResourceClaims`.
+    struct WaitForPodGroups {
+        namespace: String,
+        count: u64,
+        count_param: Option<String>,
+    }
+
     struct AnyOp {
         template_path: String,
         template_params: Params,

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::base::{EndCause, GroupId, NodeId, PodId};
+use crate::base::{EndCause, GroupId, Moment, NodeId, PodId, Span};
 use crate::k8s::api::DeviceClass;
 use crate::k8s::{NodeInstance, PodInstance};
 use crate::scheduler::DeviceCount;
@@ -31,6 +31,34 @@ pub(crate) enum Change {
         count: DeviceCount,
     },
     PodEnded(EndedPod),
+    /// Something has happened to a job of this group.
+    Job(GroupId, JobChange),
+}
+
+pub(crate) enum JobChange {
+    Created {
+        is_measured: bool,
+        arrived: Moment,
+    },
+    /// All of the job's pods are bound for the first time, so long after its arrival.
+    Started {
+        wait: Span,
+    },
+    Completed,
+    Restarted,
+    /// One of the job's pods has had its node for this long to no purpose.
+    Held(Waste, PodInstance, Span),
+    /// The run has ended with these pods of the job bound, and others that find no node.
+    Deadlocked(Vec<PodInstance>),
+}
+
+/// Why a job has done nothing with a node that it had.
+#[derive(Clone, Copy)]
+pub(crate) enum Waste {
+    /// Its other pods were not bound.
+    Waiting,
+    /// It had to start again.
+    Restart,
 }
 
 /// A pod that has stopped counting for its workload. It may keep its node for a grace period.

@@ -25,7 +25,7 @@ mod world;
 use std::sync::Arc;
 
 pub(crate) use action::{Action, Order, Origin, Wake};
-pub(crate) use change::{Change, EndedPod};
+pub(crate) use change::{Change, EndedPod, JobChange, Waste};
 pub(crate) use owner_report::OwnerReport;
 pub(crate) use world::DeviceStore;
 
@@ -176,9 +176,15 @@ impl<'a> Script<'a> {
         !self.world.changes.is_empty()
     }
 
-    /// Takes what has changed since the last call, oldest first.
-    pub fn take_changes(&mut self) -> impl Iterator<Item = Change> {
-        self.world.changes.drain(..)
+    /// Takes what has changed since the last call, oldest first. The devices are returned too,
+    /// since the caller cannot ask for them meanwhile.
+    pub fn take_changes(&mut self) -> (impl Iterator<Item = Change>, &DeviceStore) {
+        (self.world.changes.drain(..), &self.world.devices)
+    }
+
+    /// Adds a change for each job that still holds nodes without running, as the run ends `now`.
+    pub fn report_waiting_jobs(&mut self, now: Moment) {
+        controllers::report_waiting_jobs(&mut self.world, now);
     }
 
     /// Returns what has become of each workload, for a run that ended at `end`.

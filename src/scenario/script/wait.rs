@@ -4,7 +4,7 @@
 
 use super::action::Wake;
 use super::controllers::Context;
-use super::world::{Planned, Tally};
+use super::world::{Planned, PodStore};
 use crate::base::{Moment, PodPhase, Result};
 use crate::scenario::plan::WaitFor;
 use crate::scenario::spec::Wait;
@@ -31,10 +31,7 @@ pub(super) fn poll(
 ) -> Result<Wake> {
     let now = context.now;
     let last_change = context.world.last_planned_change();
-    let Some(tally) = context.world.pods.tally_mut() else {
-        return Ok(Wake::Finished);
-    };
-    let outcome = check(wait, tally, activity, now, last_change);
+    let outcome = check(wait, &mut context.world.pods, activity, now, last_change);
     if let Ok(Wake::At(_)) = outcome {
         return outcome;
     }
@@ -62,7 +59,12 @@ fn next_planned_change(wait: &WaitFor, context: &Context<'_>) -> Option<Moment> 
     let of_owners = world
         .owners
         .unfinished_in(groups)
-        .find_map(|owner| if_to_come(&owner.busy));
+        .find_map(|owner| if_to_come(&owner.busy))
+        .or_else(|| {
+            world
+                .jobs
+                .next_planned_change(groups, wait.awaits_ends_of_jobs)
+        });
     if of_owners.is_some() || wait.until != Wait::Settled {
         return of_owners;
     }
@@ -79,11 +81,14 @@ fn next_planned_change(wait: &WaitFor, context: &Context<'_>) -> Option<Moment> 
 /// `last_change` is the last time at which room is planned to come free.
 fn check(
     wait: &WaitFor,
-    tally: &mut Tally,
+    pods: &mut PodStore,
     activity: &BackgroundActivity,
     now: Moment,
     last_change: Moment,
 ) -> Result<Wake> {
+    let Some(tally) = pods.tally() else {
+        return Ok(Wake::Finished);
+    };
     if wait.enough.is_some_and(|enough| tally.ready() >= enough) {
         return Ok(Wake::Finished);
     }
@@ -100,9 +105,13 @@ fn check(
             // A pod that leaves may make room for an unschedulable one, but removes no scheduling
             // gate.
             let last_chance = if has_unschedulable { last_change } else { now };
-            let settles_at = activity.quiet_at.max(last_chance);
+            let mut settles_at = activity.quiet_at.max(last_chance);
             // Endless churn may never leave the cluster quiet, so the timeout ends the wait too.
             let gives_up_at = tally.last_progress().max(last_change) + wait.timeout;
+            // Gangs may also take turns at holding nodes for ever, or one may get enough at last.
+            if now >= settles_at && pods.are_reservations_contested() {
+                settles_at = gives_up_at;
+            }
             if now < settles_at && now < gives_up_at {
                 return Ok(Wake::At(settles_at));
             }
@@ -110,8 +119,16 @@ fn check(
         }
     }
     if is_changing {
-        tally.record_progress(now);
+        if let Some(tally) = pods.tally_mut() {
+            tally.record_progress(now);
+        }
         return Ok(Wake::At(Moment::NEVER));
     }
-    tally.deadline(wait, now, last_change).map(Wake::At)
+    let mut not_before = last_change;
+    if wait.until == Wait::Settled {
+        // The retries after a gang's timeout may fall just on that of the wait, and must not fail it.
+        let latest = tally.last_progress().max(last_change) + wait.timeout;
+        not_before = not_before.max(pods.last_reservation_lost().min(latest));
+    }
+    tally.deadline(wait, now, not_before).map(Wake::At)
 }

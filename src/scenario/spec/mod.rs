@@ -25,6 +25,7 @@ macro_rules! grammar {
 mod create;
 mod devices;
 mod disruptions;
+mod jobs;
 mod nodes;
 mod pacing;
 mod pods;
@@ -41,6 +42,7 @@ use serde_json::Value;
 pub(crate) use create::*;
 pub(crate) use devices::*;
 pub(crate) use disruptions::*;
+pub(crate) use jobs::*;
 pub(crate) use nodes::*;
 pub use pacing::Wait;
 pub(crate) use pacing::{ArrivalSpec, RampSpec};

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{DrainSpec, NodesSpec, OutageSpec, PodsSpec, Requests, SnapshotSpec, TraceSpec, Wait};
+use super::{
+    DrainSpec, JobsSpec, NodesSpec, OutageSpec, PodsSpec, Requests, SnapshotSpec, TraceSpec, Wait,
+};
 use crate::base::Span;
 use crate::input::{OneOrMany, Written};
 use crate::k8s::{Labels, PodsOrPercent};
@@ -15,6 +17,7 @@ use crate::k8s::{Labels, PodsOrPercent};
 pub(crate) enum StepSpec {
     Nodes(Box<NodesSpec>),
     Pods(Box<PodsSpec>),
+    Jobs(Box<JobsSpec>),
     Snapshot(Box<SnapshotSpec>),
     Trace(Box<TraceSpec>),
     /// Applies manifests as `kubectl apply` does, and runs the workloads among them. It takes a

@@ -99,6 +99,10 @@ grammar! {
         /// where a pod uses a part of a GPU.
         #[serde(serialize_with = "false_if_unset")]
         share_gpus: Option<bool>,
+        /// Ask the scheduler to place the `workers` of each row all together or not at all. True by
+        /// default.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        gang: Option<bool>,
         /// Count these pods in the results. If no step asks to be measured, all pods count.
         measure: Option<bool>,
         /// The state that the step waits for its pods to reach. `settled` by default.
@@ -131,6 +135,9 @@ grammar! {
         /// How many pods the row stands for.
         #[serde(skip_serializing_if = "Option::is_none")]
         count: Option<ColumnSpec>,
+        /// Makes the row a job of so many pods, which runs once all of them are bound.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        workers: Option<ColumnSpec>,
         /// Each value of this column gets a group of its own in the results.
         #[serde(skip_serializing_if = "Option::is_none")]
         group: Option<ColumnSpec>,
@@ -190,6 +197,7 @@ impl ColumnsSpec {
             &self.priority,
             &self.namespace,
             &self.count,
+            &self.workers,
             &self.group,
         ];
         let by_key = self.requests.values().chain(self.labels.values());

@@ -27,7 +27,7 @@ pub(super) use parse::Mapping;
 pub(super) use pods::{TracedPods, read_pods};
 pub(super) use shared_gpus::{check_nodes_share_gpus, shared_gpus_plugin};
 pub(super) use table::Table;
-pub(super) use timetable::{inflated, replayed};
+pub(super) use timetable::{inflated, jobs_of_rows, replayed};
 
 /// The resource that counts whole GPUs.
 pub(super) const GPU: &str = "nvidia.com/gpu";

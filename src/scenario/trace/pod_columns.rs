@@ -21,6 +21,7 @@ pub(super) struct PodColumns<'a> {
     pub end: Option<Column<'a>>,
     pub priority: Option<Column<'a>>,
     pub namespace: Option<Column<'a>>,
+    /// How many pods a row stands for, be they the workers of a job or not.
     pub count: Option<Column<'a>>,
     pub group: Option<Column<'a>>,
     /// A row makes pods only if it has one of these values in this column.
@@ -121,7 +122,7 @@ impl<'a> PodColumns<'a> {
             end: take("end", &mapping.end),
             priority: take("priority", &mapping.priority),
             namespace: take("namespace", &mapping.namespace),
-            count: take("count", &mapping.count),
+            count: take("count", &mapping.count).or_else(|| take("workers", &mapping.workers)),
             group: take("group", &mapping.group),
             only: mapping.only.as_ref().and_then(|filter| {
                 let column = take("only", &Some(ColumnSpec::Short(filter.column.clone())))?;
@@ -131,6 +132,9 @@ impl<'a> PodColumns<'a> {
         };
         if columns.duration.is_some() && columns.end.is_some() {
             faults.add(place, "give `duration` or `end`, not both");
+        }
+        if mapping.count.is_some() && mapping.workers.is_some() {
+            faults.add(place, "give `count` or `workers`, not both");
         }
         faults.finish()?;
         columns.check_totals(mapping, place)?;
@@ -149,9 +153,9 @@ impl<'a> PodColumns<'a> {
         );
         for (resource, column) in &self.requests {
             faults.require(
-                !column.is_total || mapping.count.is_some(),
+                !column.is_total || self.count.is_some(),
                 &place.key("requests").key(resource.clone()),
-                "a total is divided among a row's pods; map the column `count` too",
+                "a total is divided among a row's pods; map the column `count` or `workers` too",
             );
         }
         faults.finish()

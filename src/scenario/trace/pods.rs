@@ -33,6 +33,8 @@ pub(crate) struct TracedPod {
     /// `None`.
     pub(super) arrival: Option<Span>,
     pub(super) lifetime: Option<Span>,
+    /// Whether no earlier pod stands for the same row.
+    pub(super) is_first_of_row: bool,
     /// How much of its GPUs the pod uses, which may be less than it requests.
     gpus_used: Quantity,
 }
@@ -229,6 +231,7 @@ impl Reader<'_> {
             },
             arrival: times.arrival,
             lifetime: times.lifetime,
+            is_first_of_row: of_row.index == 0,
             gpus_used: gpus.used,
         })
     }

@@ -12,7 +12,7 @@ use crate::base::limits::MAX_LISTED_PODS;
 use crate::input::Place;
 use crate::k8s::PodInstance;
 use crate::scenario::footprint::Footprint;
-use crate::scenario::plan::{NewPod, Timetable};
+use crate::scenario::plan::{NewJob, NewPod, Timetable};
 
 /// Lets each pod arrive at its own time, with the trace played `speed` times faster.
 pub(crate) fn replayed(mut pods: Vec<TracedPod>, speed: f64) -> Timetable {
@@ -28,6 +28,24 @@ pub(crate) fn replayed(mut pods: Vec<TracedPod>, speed: f64) -> Timetable {
         };
         Ok(pods.iter().map(entry).collect())
     })
+}
+
+/// Makes a job of each row's pods, with the trace played `speed` times faster. Returns the jobs in
+/// the order of their arrival, each with its time from the start.
+pub(crate) fn jobs_of_rows(pods: &[TracedPod], speed: f64, is_gang: bool) -> Vec<(Span, NewJob)> {
+    let scaled = |span: Span| Span::from_secs_f64(span.seconds() / speed);
+    let mut jobs = Vec::new();
+    for row in pods.chunk_by(|_, next| !next.is_first_of_row) {
+        let job = NewJob {
+            pods: row.iter().map(|pod| pod.instance.clone()).collect(),
+            runtime: row[0].lifetime.map(scaled),
+            pod_interval: Span::ZERO,
+            is_gang,
+        };
+        jobs.push((scaled(row[0].arrival.unwrap_or(Span::ZERO)), job));
+    }
+    jobs.sort_by_key(|(arrival, _)| *arrival);
+    jobs
 }
 
 /// Lets the pods arrive at once in random order, followed by random copies of them, for as long as

@@ -35,6 +35,8 @@ impl Catalog {
         match &object.body {
             // A run has many claims, which the scheduler keeps in a smaller form.
             Body::ResourceClaim(_) => return None,
+            // The same holds for the gangs of jobs.
+            Body::PodGroups(_) if object.manifest.is_null() => return None,
             Body::Service(selector) => {
                 let services = self.services.entry(key.namespace.clone()).or_default();
                 services.shift_remove(&key.name);

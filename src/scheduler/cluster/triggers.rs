@@ -29,6 +29,8 @@ bitflags::bitflags! {
         const RESOURCE_CLAIMS = 1 << 10;
         /// There has been a DeviceClass.
         const DEVICE_CLASSES = 1 << 11;
+        /// The pod belongs to a pod group.
+        const POD_GROUP = 1 << 12;
     }
 }
 

@@ -103,6 +103,17 @@ impl SchedulerConfig {
         Self::decode(&empty, release, user_plugins)
     }
 
+    /// Returns the names of the settings that the config states.
+    #[cfg(feature = "live")]
+    pub fn stated_fields(&self) -> impl Iterator<Item = &String> {
+        let fields = self
+            .manifest
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys());
+        fields.filter(|field| !matches!(field.as_str(), "apiVersion" | "kind"))
+    }
+
     /// Drops `clientConnection`, because scheduler_perf gives the scheduler a client of its own
     /// whatever the config says.
     pub fn forget_client_connection(&mut self) {

@@ -36,7 +36,7 @@ pub(super) struct CycleFailure {
 }
 
 impl CycleFailure {
-    fn error(message: Reason) -> Box<Self> {
+    pub fn error(message: Reason) -> Box<Self> {
         Box::new(Self {
             failure: Failure::error(message),
             unschedulable_plugins: PluginSet::default(),

@@ -41,7 +41,7 @@ pub(crate) struct SharedCycleState {
     pub(super) next_start: usize,
     pub(super) random: Xoshiro256PlusPlus,
     /// The number of the current cycle.
-    pub(super) cycles: u64,
+    pub(in crate::scheduler) cycles: u64,
     /// The batch of each profile.
     pub(super) batches: Vec<Option<Batch>>,
     pub(super) feasible: Vec<Block>,

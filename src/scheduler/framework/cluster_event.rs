@@ -13,6 +13,8 @@ use crate::scheduler::cluster::Pod;
 pub(crate) enum ClusterEvent<'a> {
     /// A binding was observed.
     PodAssigned(&'a Pod),
+    /// A pending pod has joined a pod group.
+    MemberAdded(&'a Pod),
     /// A pod left its node.
     PodRemoved(&'a Pod),
     /// A pending pod no longer holds a node by nomination.

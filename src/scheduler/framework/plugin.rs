@@ -9,7 +9,7 @@ use super::{
     ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, NodeNote, Permit, PluginArgs,
     PostFilter, PreBind, PreFilter, PreScore, Reuse, Scores,
 };
-use crate::base::{Fingerprint, Reason};
+use crate::base::{Fingerprint, Moment, Reason};
 use crate::k8s::Release;
 use crate::scheduler::cluster::{
     Block, CandidateMask, NodeSet, NodeState, Pod, PodDelta, Slot, Triggers,
@@ -229,7 +229,7 @@ pub(crate) trait Plugin: 'static {
     }
 
     /// Decides whether the pod's bind may begin. The pod does not count on the node yet.
-    fn permit(&self, _context: CycleContext<'_>, _node: &NodeState) -> Permit {
+    fn permit(&self, _context: CycleContext<'_>, _node: &NodeState, _now: Moment) -> Permit {
         Permit::Allow(Vec::new())
     }
 

@@ -21,7 +21,7 @@ use super::{
     Permit, Plugin, PostFilter, PreBind, PreFilter, PreScore, RejectedNodes, Rejection, Reuse,
     Scores,
 };
-use crate::base::{Fingerprint, PodId, Reason};
+use crate::base::{Fingerprint, Moment, PodId, Reason};
 use crate::scheduler::cluster::{
     BLOCK, Block, CandidateMask, NodeSet, NodeState, Pod, PodDelta, Slot, Triggers,
 };
@@ -83,7 +83,7 @@ pub(crate) trait DynPlugin {
     );
     /// Runs the Reserve step, and returns whether the plugin now holds a reservation for the pod.
     fn reserve(&mut self, context: CycleContext<'_>, node: &NodeState) -> bool;
-    fn permit(&self, context: CycleContext<'_>, node: &NodeState) -> Permit;
+    fn permit(&self, context: CycleContext<'_>, node: &NodeState, now: Moment) -> Permit;
     fn pre_bind_calls(&self, pod: PodId) -> u32;
     fn pre_bind(&mut self, pod: PodId) -> PreBind;
     fn unreserve(&mut self, pod: PodId);
@@ -347,8 +347,8 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
         true
     }
 
-    fn permit(&self, context: CycleContext<'_>, node: &NodeState) -> Permit {
-        self.plugin.permit(context, node)
+    fn permit(&self, context: CycleContext<'_>, node: &NodeState, now: Moment) -> Permit {
+        self.plugin.permit(context, node, now)
     }
 
     fn pre_bind_calls(&self, pod: PodId) -> u32 {

@@ -57,11 +57,11 @@ pub(crate) enum Permit {
     /// The pod may be bound. So may the listed pods, which this plugin had made wait.
     Allow(Vec<PodId>),
     /// The pod keeps its node, and fails unless the plugin allows it within this time.
-    #[cfg_attr(
-        not(test),
-        expect(dead_code, reason = "no default plugin makes pods wait")
-    )]
-    Wait(Span),
+    Wait {
+        timeout: Span,
+        /// Other pods that are to be tried without waiting for an event or for their backoff.
+        activates: Vec<PodId>,
+    },
 }
 
 /// Why a node failed one plugin, small enough to keep for every node.

@@ -9,7 +9,8 @@ use crate::input::{Faults, Place};
 use crate::k8s::Release;
 use crate::scheduler::cluster::Triggers;
 use crate::scheduler::framework::{
-    CycleContext, EnoughCandidates, ExtensionPoint, Handle, Plugin, PluginArgs, PostFilter,
+    ClusterEvent, CycleContext, EnoughCandidates, ExtensionPoint, Handle, Plugin, PluginArgs,
+    PostFilter,
 };
 
 #[derive(Clone, Debug, Deserialize)]
@@ -74,5 +75,10 @@ impl Plugin for DefaultPreemption {
 
     fn post_filter(&self, _: Option<&()>, _: CycleContext<'_>) -> Option<PostFilter> {
         Some(PostFilter::Preempt(self.enough))
+    }
+
+    /// The plugin rejects only a victim that was waiting at Permit.
+    fn requeues(&self, _: CycleContext<'_>, event: ClusterEvent<'_>) -> bool {
+        event.departed_pod().is_some()
     }
 }

@@ -5,6 +5,7 @@ mod balanced_allocation;
 mod declared_features;
 mod default_preemption;
 mod dynamic_resources;
+mod gang_scheduling;
 mod image_locality;
 mod inter_pod_affinity;
 mod names_only;
@@ -47,6 +48,7 @@ pub(super) fn in_tree_plugins(release: Release) -> Vec<PluginFactory> {
         PluginFactory::in_tree::<image_locality::ImageLocality>(release),
         PluginFactory::in_tree::<names_only::DefaultBinder>(release),
         PluginFactory::in_tree::<declared_features::NodeDeclaredFeatures>(release),
+        PluginFactory::in_tree::<gang_scheduling::GangScheduling>(release),
     ];
     plugins.retain(|plugin| plugin.availability != Availability::Absent);
     plugins

@@ -61,6 +61,10 @@ pub(super) enum Nomination {
     Keep,
     Clear,
     Set(Candidate),
+    /// The victims are deleted, but the pod is not nominated, because its group does not fit.
+    Forgone(Candidate),
+    /// The pod is nominated to the node that it has won, until its group's victims have gone.
+    Kept(Slot),
 }
 
 pub(super) enum PreemptionResult {

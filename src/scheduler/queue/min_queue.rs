@@ -37,6 +37,12 @@ impl<T: Ord + Copy> MinQueue<T> {
         self.in_order.is_empty() && self.others.is_empty()
     }
 
+    /// Yields the items in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = T> {
+        let others = self.others.iter().map(|item| item.0);
+        self.in_order.iter().copied().chain(others)
+    }
+
     pub fn peek(&self) -> Option<T> {
         let first = self.in_order.front();
         let other = self.others.peek().map(|item| &item.0);

@@ -3,6 +3,7 @@
 //! A pod that changes state is not removed from the active or backoff queue. Its entry there goes
 //! stale instead, and is skipped when it reaches the front.
 
+mod members;
 mod min_queue;
 
 use std::cmp::Reverse;
@@ -50,6 +51,8 @@ pub(super) struct PendingPod {
     /// An event would have requeued the pod while it was preempting. From then on it takes notice
     /// only of pods that leave and of its own updates, and the flush passes it over.
     pub is_gated_by_preemption: bool,
+    /// An event would have requeued the pod while its gang was incomplete.
+    pub is_gated_by_group: bool,
     /// When the pod was first queued, or last failed.
     pub since: Moment,
     /// When the pod's last gate was lifted.
@@ -117,6 +120,11 @@ pub(super) struct Queue {
     pops_from_backoff: bool,
     /// The pods that the flush requeued, with no reason to expect another outcome.
     flushed: Vec<PodId>,
+    /// The members of pod groups that are tried over and over, with no reason to expect another
+    /// outcome.
+    retried_in_vain: IndexSet<PodId, FxBuildHasher>,
+    /// How often something has happened while there were such members.
+    changes_during_retries: u64,
     /// The pods that an event has given another chance. The scheduler's caller drains this.
     pub requeued: Vec<PodId>,
 }
@@ -135,6 +143,8 @@ impl Queue {
             max_backoff,
             pops_from_backoff: rules.pops_from_backoff,
             flushed: Vec::new(),
+            retried_in_vain: IndexSet::default(),
+            changes_during_retries: 0,
             requeued: Vec::new(),
         }
     }
@@ -162,6 +172,7 @@ impl Queue {
             nominated: None,
             is_preempting: false,
             is_gated_by_preemption: false,
+            is_gated_by_group: false,
             since: now,
             released: now,
             sequence: self.last_sequence,
@@ -266,6 +277,7 @@ impl Queue {
         pending.sequence = self.last_sequence;
         pending.unschedulable_plugins = unschedulable_plugins;
         pending.is_gated_by_preemption = false;
+        pending.is_gated_by_group = false;
         if unschedulable_plugins.is_empty() {
             pending.consecutive_errors = pending.consecutive_errors.saturating_add(1);
             self.requeue(pod, ended);
@@ -325,11 +337,17 @@ impl Queue {
     /// Takes note of an update to a pod's own status. That requeues it if an extender rejected it,
     /// because an extender is asked again after any change.
     pub fn note_status_update(&mut self, pod: PodId, now: Moment) {
+        let pending = self.pods.get(pod);
+        let plugins = pending.map(|pending| pending.unschedulable_plugins);
+        if plugins.is_some_and(|plugins| plugins.intersects(PluginSet::EXTENDERS)) {
+            self.retry_after_backoff(pod, now);
+        }
+    }
+
+    /// Requeues a pod if it is unschedulable, as an event that helps it would.
+    pub fn retry_after_backoff(&mut self, pod: PodId, now: Moment) {
         if let Some(pending) = self.pods.get_mut(pod)
             && pending.state == QueueState::Unschedulable
-            && pending
-                .unschedulable_plugins
-                .intersects(PluginSet::EXTENDERS)
             && pending.passes_preemption_gate()
         {
             self.remove_from_unschedulable(pod);
@@ -348,7 +366,7 @@ impl Queue {
         &mut self,
         now: Moment,
         may_care: impl Fn(usize, PluginSet) -> bool,
-        mut should_requeue: impl FnMut(&PendingPod, PluginSet) -> bool,
+        mut should_requeue: impl FnMut(&mut PendingPod, PluginSet) -> bool,
     ) {
         let first_new = self.requeued.len();
         self.unschedulable
@@ -388,6 +406,7 @@ impl Queue {
             self.forget_flushed_that_were_tried();
             self.requeued.append(&mut self.flushed);
         }
+        self.note_change_for_members();
     }
 
     /// Returns when [`Self::tick`] next has something to do.
@@ -400,17 +419,21 @@ impl Queue {
         let expiry = |heap: &MinQueue<(Moment, QueueKey)>| {
             heap.peek().map_or(Moment::NEVER, |(expiry, _)| expiry)
         };
-        let flush = if self.unschedulable.is_empty() {
+        let first_expiry = expiry(&self.backoff).min(expiry(&self.error_backoff));
+        (first_expiry.floor(Span::SECOND) + Span::SECOND).min(self.next_flush())
+    }
+
+    pub fn next_flush(&self) -> Moment {
+        if self.unschedulable.is_empty() {
             Moment::NEVER
         } else {
             self.next_flush
-        };
-        let first_expiry = expiry(&self.backoff).min(expiry(&self.error_backoff));
-        (first_expiry.floor(Span::SECOND) + Span::SECOND).min(flush)
+        }
     }
 
-    /// Ends the backoffs that are over, and flushes the pods that have been unschedulable too long.
-    pub fn tick(&mut self, now: Moment) {
+    /// Ends the backoffs that are over, and flushes the pods that have been unschedulable too long,
+    /// except those for which `is_held_by_group` is true.
+    pub fn tick(&mut self, now: Moment, is_held_by_group: impl Fn(&Pod) -> bool) {
         let pop_expired = |heap: &mut MinQueue<(Moment, QueueKey)>| {
             let (expiry, _) = heap.peek()?;
             if expiry < now.floor(Span::SECOND) {
@@ -432,7 +455,10 @@ impl Queue {
             self.requeue_unschedulable(
                 now,
                 |_, _| true,
-                |pending, _| pending.is_due_for_flush(now),
+                |pending, _| {
+                    pending.is_due_for_flush(now)
+                        && pending.passes_group_gate(is_held_by_group(&pending.pod))
+                },
             );
             self.forget_flushed_that_were_tried();
             self.flushed.extend(self.requeued.drain(earlier..));

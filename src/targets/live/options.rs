@@ -3,20 +3,29 @@
 
 use std::path::PathBuf;
 
+use serde_json::Value;
+
 use super::cluster::ClusterOptions;
 use super::programs::{Binaries, inquiry};
 use super::runtime::runtime;
+use super::schedulers::description::Description;
 use crate::base::{Error, ErrorKind, Result, Span};
 use crate::k8s::MinorVersion;
 use crate::results::TargetKind;
+use crate::results::live::KUBE_SCHEDULER;
 use crate::scenario::Plan;
 
 #[derive(Clone, Debug)]
 pub(crate) struct LiveOptions {
     pub api_server: ApiServerKind,
     pub binaries: Binaries,
-    /// The user's own build, to run in place of the `kube-scheduler` from `binaries`.
+    pub description: Description,
+    /// The user's own build, to run in place of the program that the description names.
     pub scheduler: Option<PathBuf>,
+    /// The `schedulerName` to give every pod, for a scheduler that gets no config from the run.
+    pub scheduler_name: Option<String>,
+    /// The objects of `--install`, which exist before the scheduler starts.
+    pub install: Vec<Value>,
     pub scheduler_arguments: Vec<String>,
     /// The `--companion` shell commands, which run alongside the scheduler, with `KUBECONFIG` set.
     pub companions: Vec<String>,
@@ -53,7 +62,10 @@ impl LiveOptions {
         Self {
             api_server,
             binaries,
+            description: Description::default(),
             scheduler: None,
+            scheduler_name: None,
+            install: Vec::new(),
             scheduler_arguments: Vec::new(),
             companions: Vec::new(),
             kubeconfig_copy: None,
@@ -63,11 +75,9 @@ impl LiveOptions {
         }
     }
 
-    pub fn cluster_mut(&mut self) -> Option<&mut ClusterOptions> {
-        match &mut self.api_server {
-            ApiServerKind::Cluster(cluster) => Some(cluster),
-            ApiServerKind::Endpoint { .. } | ApiServerKind::ControlPlane => None,
-        }
+    /// Whether the run gives the scheduler a KubeSchedulerConfiguration.
+    pub fn writes_config(&self) -> bool {
+        self.description.is_kube_scheduler() && !self.api_server.is_shared_cluster()
     }
 
     pub fn kind(&self) -> TargetKind {
@@ -80,6 +90,12 @@ impl LiveOptions {
 
     /// Fails if a program or the kubeconfig that the run needs is missing.
     pub fn check(&self) -> Result<()> {
+        if self.profile_folder.is_some() && !self.description.is_kube_scheduler() {
+            return Err(Error::input(format!(
+                "--cpu-profile needs a build of kube-scheduler, and {} is none; leave the flag out",
+                self.description.name
+            )));
+        }
         match &self.api_server {
             ApiServerKind::Endpoint { .. } => self.scheduler_program().map(drop),
             ApiServerKind::ControlPlane => {
@@ -91,10 +107,11 @@ impl LiveOptions {
         }
     }
 
-    /// Fails if the plan needs something that a shared cluster cannot safely give.
+    /// Fails if the plan needs something that the scheduler cannot do, or that a shared cluster
+    /// cannot safely give.
     pub fn check_plan(&self, plan: &Plan) -> Result<()> {
         if !self.api_server.is_shared_cluster() {
-            return Ok(());
+            return self.check_config_is_read(plan);
         }
         if !plan.mocks.is_empty() {
             let why =
@@ -117,9 +134,25 @@ impl LiveOptions {
         Ok(())
     }
 
-    /// Returns the version of the scheduler that a run would start, if there is one and it tells.
+    fn check_config_is_read(&self, plan: &Plan) -> Result<()> {
+        let setting = match plan.config.stated_fields().next() {
+            _ if self.description.is_kube_scheduler() => return Ok(()),
+            Some(field) => format!("`{field}` in the scheduler config"),
+            None if !plan.mocks.is_empty() => "the mock extenders".to_owned(),
+            None => return Ok(()),
+        };
+        let why = format!(
+            "{} reads no KubeSchedulerConfiguration, so {setting} would have no effect; remove \
+             that, and give the scheduler its own settings with --scheduler-arg",
+            self.description.name
+        );
+        Err(Error::new(ErrorKind::Unsupported, why))
+    }
+
+    /// Returns the version of the kube-scheduler that a run would start, if there is one and it
+    /// tells.
     pub fn scheduler_version(&self) -> Result<Option<MinorVersion>> {
-        if self.api_server.is_shared_cluster() {
+        if !self.writes_config() {
             return Ok(None);
         }
         let program = self.scheduler_program()?;
@@ -127,17 +160,38 @@ impl LiveOptions {
     }
 
     /// Returns the absolute path of the scheduler binary to run.
-    pub(super) fn scheduler_program(&self) -> Result<PathBuf> {
-        let Some(path) = &self.scheduler else {
-            return self.binaries.find("kube-scheduler");
+    pub fn scheduler_program(&self) -> Result<PathBuf> {
+        let Description {
+            name,
+            program,
+            folder,
+            ..
+        } = &self.description;
+        let path = match (&self.scheduler, program) {
+            (Some(path), _) => path.clone(),
+            (None, Some(program)) if program.contains('/') => folder.join(program),
+            (None, Some(program)) if program == KUBE_SCHEDULER => {
+                return self.binaries.find(program);
+            }
+            (None, program) => {
+                let found = program
+                    .as_ref()
+                    .and_then(|program| self.binaries.find_other(program));
+                return found.ok_or_else(|| {
+                    Error::input(format!(
+                        "the program of {name} was not found; name it, as in --scheduler {name}=./{}",
+                        program.as_ref().unwrap_or(name)
+                    ))
+                });
+            }
         };
         let missing = || {
             Error::input(format!(
-                "--scheduler-bin: there is no file {}",
+                "there is no file {}; name the program of {name}",
                 path.display()
             ))
         };
-        std::path::absolute(path)
+        std::path::absolute(&path)
             .ok()
             .filter(|path| path.is_file())
             .ok_or_else(missing)

@@ -54,7 +54,7 @@ pub(crate) fn run<'a>(
                 Ok(lockstep) => lockstep,
                 Err(error) => return (Ending::Failed(error), DriverSummary::default()),
             };
-            let driver = Driver::new(plan, &mut sinks, &mut testbed, backend, lockstep);
+            let driver = Driver::new(plan, seed, &mut sinks, &mut testbed, backend, lockstep);
             drive(driver, control).await
         };
         let (mut ending, summary) = match AssertUnwindSafe(set_up_and_drive).catch_unwind().await {
@@ -83,7 +83,8 @@ pub(crate) fn run<'a>(
         if matches!(ending, Ending::Failed(_)) && !is_shared_cluster {
             tokio::time::sleep(EXIT_GRACE).await;
             if let Err(program_exited) = testbed.programs.check_alive() {
-                ending = Ending::Failed(program_exited);
+                let cause = testbed.check_no_kind_is_missing().err();
+                ending = Ending::Failed(cause.unwrap_or(program_exited));
             }
         }
         let mut live = testbed.record();

@@ -54,6 +54,10 @@ pub(crate) fn list_cluster(
             if has_listed_any || !is_refused || is_required {
                 return Err(error);
             }
+            // Most clusters have no alpha kinds. If pods depend on one, loading them warns of it.
+            if kind.is_alpha {
+                continue;
+            }
             if is_forbidden {
                 report.forbidden.push(error.to_string());
             } else {

@@ -13,13 +13,14 @@ use super::client::Client;
 use super::cluster::{ClusterOptions, ClusterRun};
 use super::lockstep::{Blocker, Lockstep, Observer};
 use super::metrics::{Meter, warn_of_limiters};
+use super::missing_kind::MissingKindWatch;
 use super::options::{ApiServerKind, LiveOptions};
 use super::programs::{Programs, inquiry, random_hex};
 use super::schedulers::{Encoding, Launch, SchedulerProgram, SchedulerUnderTest};
 use crate::apiserver::{Endpoint, EndpointOptions, Local};
 use crate::base::{Error, Result, Seed, WarningCode, Warnings};
 use crate::extender::{MockServer, try_extender};
-use crate::k8s::kinds;
+use crate::k8s::{FeatureGate, GangApi, kinds};
 use crate::results::live::{ExtenderTrial, LiveRecord, RequestRecord};
 use crate::scenario::{Plan, Script};
 
@@ -40,6 +41,7 @@ pub(super) struct Testbed {
     extender_trials: Vec<ExtenderTrial>,
     /// schedbench's in-memory API server, if the run uses it.
     endpoint: Option<Endpoint>,
+    has_companions: bool,
     /// The connection to a real API server. The in-memory endpoint needs none.
     client: Option<Client>,
     cluster: Option<ClusterRun>,
@@ -56,6 +58,7 @@ impl Testbed {
             warnings: Warnings::default(),
             extender_trials: Vec::new(),
             endpoint: None,
+            has_companions: false,
             client: None,
             cluster: None,
         })
@@ -76,23 +79,30 @@ impl Testbed {
             None => BTreeMap::new(),
         };
         let mut server_gates = BTreeMap::new();
-        let (kubeconfig, backend) = match &options.api_server {
+        let (kubeconfig, mut backend) = match &options.api_server {
             ApiServerKind::Cluster(cluster) => return self.join_cluster(plan, seed, cluster).await,
             ApiServerKind::Endpoint { latency } => {
                 let endpoint = Endpoint::start(EndpointOptions { latency: *latency }).await?;
                 let endpoint = self.endpoint.insert(endpoint);
-                (endpoint.kubeconfig(), Backend::local(endpoint.local()))
+                (
+                    endpoint.kubeconfig(),
+                    Backend::local(endpoint.local(), &self.scheduler),
+                )
             }
             ApiServerKind::ControlPlane => {
                 let server = options.binaries.find("kube-apiserver")?;
                 server_gates = inquiry::settable_gates(&server, &plan.workload.feature_gates).await;
+                let has_pod_groups = server_gates.get(&FeatureGate::GenericWorkload.to_string());
+                let gang_api =
+                    GangApi::of(plan.config.release).filter(|_| has_pod_groups == Some(&true));
+                let alpha_api = gang_api.map(|api| api.kind().api_version);
                 let kubeconfig = self
                     .programs
-                    .start_control_plane(&options.binaries, &server_gates)
+                    .start_control_plane(&options.binaries, &server_gates, alpha_api)
                     .await?;
                 let client = Client::for_own_server(&kubeconfig).await?;
                 self.client = Some(client.clone());
-                (kubeconfig, Backend::remote(client))
+                (kubeconfig, Backend::remote(client, &self.scheduler))
             }
         };
         for (name, is_on) in &plan.workload.feature_gates {
@@ -104,6 +114,9 @@ impl Testbed {
                 self.warnings.raise(WarningCode::FeatureGateNotSet, message);
             }
         }
+        let needed = options.description.install.iter().chain(&options.install);
+        backend.install(needed).await?;
+        self.has_companions = !options.companions.is_empty();
         if let Some(path) = &options.kubeconfig_copy {
             self.programs
                 .copy_kubeconfig(&kubeconfig.to_string(), path)?;
@@ -125,7 +138,7 @@ impl Testbed {
         if let Some(program) = &program {
             self.start_scheduler(program.as_ref(), launch).await?;
         }
-        if !options.companions.is_empty() {
+        if self.has_companions {
             self.programs
                 .await_listeners(&self.scheduler.extenders)
                 .await?;
@@ -138,12 +151,31 @@ impl Testbed {
         program: &dyn SchedulerProgram,
         launch: Launch<'_>,
     ) -> Result<()> {
-        let launched = program.launch(&mut self.programs, launch).await?;
+        let missing_kinds = MissingKindWatch {
+            scheduler: program.name(),
+            log: self.programs.log_file(program.name()),
+            endpoint: self.endpoint.as_ref().filter(|_| !self.has_companions),
+        };
+        let launched = tokio::select! {
+            launched = program.launch(&mut self.programs, launch) => launched,
+            fault = missing_kinds.fault() => Err(fault),
+        }?;
+        self.programs.check_only_on_loopback(program.name())?;
         if let Some(version) = launched.version {
             self.scheduler_version = version;
         }
         self.meter.attach(launched.metrics);
         Ok(())
+    }
+
+    /// Fails if the scheduler that the run has started asks for a kind that the server lacks.
+    pub fn check_no_kind_is_missing(&self) -> Result<()> {
+        let missing_kinds = MissingKindWatch {
+            scheduler: &self.scheduler.name,
+            log: self.programs.log_file(&self.scheduler.name),
+            endpoint: self.endpoint.as_ref().filter(|_| !self.has_companions),
+        };
+        missing_kinds.check()
     }
 
     /// Begins to hold the scheduler's writes, so that `observer` can follow it step by step.
@@ -184,7 +216,7 @@ impl Testbed {
         self.client = Some(cluster.client.clone());
         self.scheduler_version = format!("unknown (API server {})", cluster.server_version);
         let session = cluster.start(plan, seed, &mut self.warnings).await?;
-        Ok(Backend::in_cluster(session, self.scheduler.pods.new_name()))
+        Ok(Backend::in_cluster(session, &self.scheduler))
     }
 
     /// Starts the plan's mock extenders, and returns their entries for the scheduler's config.

@@ -3,9 +3,8 @@
 
 use std::cmp::Ordering;
 use std::collections::{BinaryHeap, VecDeque};
-use std::sync::Arc;
 
-use crate::base::{AttemptTiming, Failure, Moment, NodeId, PodId, Span};
+use crate::base::{AttemptTiming, FailedAttempt, Moment, NodeId, PodId, RepeatedAttempts, Span};
 use crate::scheduler::extenders::{ExtenderBind, Reply};
 
 /// A pod on its way to the node that it won.
@@ -53,11 +52,9 @@ pub(super) enum Due {
     /// The API server has stored a binding.
     Bound(Binding),
     /// A failed attempt is over.
-    Rejected {
-        pod: PodId,
-        failure: Arc<Failure>,
-        timing: AttemptTiming,
-    },
+    Rejected(FailedAttempt),
+    /// The failed attempts that were counted without being carried out are over.
+    Repeated(Box<RepeatedAttempts>),
     /// A preemptor's cycle is over, and all of its victims were terminating already.
     NoNewVictims(PodId),
     /// The API calls of a preemption are done.

@@ -81,10 +81,8 @@ impl Sim<'_> {
                 }
             }
             Action::ChangeClaim(change) => self.scheduler.change_claim(&change, now),
-            Action::CreateGang(gang) | Action::DeleteGang(gang) => {
-                let place = &gang.member.template.place;
-                return Err(place.unsupported("gangs are not simulated"));
-            }
+            Action::CreateGang(gang) => self.scheduler.create_gang(&gang, now),
+            Action::DeleteGang(gang) => self.scheduler.delete_gang(&gang, now),
             Action::OpenWindow(window) => {
                 self.tell(&Event::WindowOpened { window });
                 self.windows.open(window, self.work);

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::Sim;
 use super::agenda::{AnsweredBind, BindInFlight, Binding, Due};
-use crate::base::{Event, Failure, Moment, PodId};
+use crate::base::{Event, FailedAttempt, Failure, Moment, PodId};
 use crate::k8s::Change;
+use crate::scheduler::NextStep;
 
 impl Sim<'_> {
     /// Has the pod's bind begin once the current cycle is over.
@@ -65,34 +66,76 @@ impl Sim<'_> {
         true
     }
 
-    pub(super) fn await_permit(&mut self, binding: Binding, deadlines: Vec<Moment>) {
-        self.awaiting_permit.insert(binding.pod, binding);
-        for deadline in deadlines {
-            // A wait cannot end before the cycle that began it.
-            let due = deadline.max(self.busy_until);
-            self.agenda.add(due, Due::PermitDeadline(binding.pod));
+    /// Takes the pods that the current cycle has placed on to their next steps, and binds those
+    /// whose wait at Permit it has ended.
+    pub(super) fn follow_placements(
+        &mut self,
+        placed: impl IntoIterator<Item = (Binding, NextStep)>,
+    ) {
+        let mut new_waits = Vec::new();
+        for (binding, next) in placed {
+            match next {
+                NextStep::Bind => self.bind_after_cycle(binding),
+                NextStep::PreBind => self.pre_bind_after_cycle(binding),
+                NextStep::AwaitPermit { deadlines } => {
+                    self.awaiting_permit.insert(binding.pod, binding);
+                    new_waits.push((binding.pod, deadlines));
+                }
+            }
         }
-    }
-
-    /// Binds the pods whose wait at Permit the current cycle has ended.
-    pub(super) fn bind_permitted_pods(&mut self) {
         let permitted: Vec<_> = self.scheduler.drain_permitted().collect();
         for pod in permitted {
             if let Some(binding) = self.awaiting_permit.remove(&pod) {
                 self.pre_bind_after_cycle(binding);
+                self.tell(&Event::Permitted { pod });
             }
         }
+        for (pod, deadlines) in new_waits {
+            if self.awaiting_permit.contains_key(&pod) {
+                self.await_permit(pod, deadlines);
+            }
+        }
+    }
+
+    fn await_permit(&mut self, pod: PodId, deadlines: Vec<Moment>) {
+        for deadline in deadlines {
+            // A wait cannot end before the cycle that began it.
+            let due = deadline.max(self.busy_until);
+            self.agenda.add(due, Due::PermitDeadline(pod));
+        }
+        // The fellows that the wait has activated must not be taken for settled meanwhile.
+        self.report_requeued();
+        self.tell(&Event::Reserved { pod });
     }
 
     /// Fails the pod if it is still waiting at Permit.
     pub(super) fn reach_permit_deadline(&mut self, pod: PodId) {
         if let Some(failure) = self.scheduler.time_out_permit(pod, self.now) {
-            if let Some(binding) = self.awaiting_permit.remove(&pod) {
-                self.report_rejection(pod, Arc::new(failure), binding.timing(self.now));
-            }
+            self.report_failed_wait(pod, failure);
         } else if !self.scheduler.is_pending(pod) {
             // The pod has been bound, or was deleted while it waited.
             self.awaiting_permit.remove(&pod);
+        }
+    }
+
+    /// Sends a victim that waits at Permit back to the queue. Returns whether it was waiting, so
+    /// that it need not be deleted.
+    pub(super) fn cancel_wait_at_permit(&mut self, victim: PodId) -> bool {
+        let Some(failure) = self.scheduler.preempt_waiting_pod(victim, self.now) else {
+            return false;
+        };
+        self.report_failed_wait(victim, failure);
+        true
+    }
+
+    fn report_failed_wait(&mut self, pod: PodId, failure: Failure) {
+        if let Some(binding) = self.awaiting_permit.remove(&pod) {
+            self.report_rejection(FailedAttempt {
+                pod,
+                failure: Arc::new(failure),
+                timing: binding.timing(self.now),
+            });
+            self.work.failed_attempts += 1;
         }
     }
 

@@ -5,7 +5,8 @@ use crate::base::Event;
 use crate::k8s::ObjectChange;
 
 impl Sim<'_> {
-    /// Reports the claims that the scheduler has written, and the pods that no longer wait for one.
+    /// Reports the claims that the scheduler has written, and the pods that no longer wait for one
+    /// or for their pod group.
     #[inline(never)]
     pub(super) fn report_claims(&mut self) {
         for claim in self.scheduler.take_written_claims() {

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use super::Sim;
 use super::agenda::{Binding, Due};
 use super::api::GracePeriod;
-use crate::base::{AttemptTiming, Event, ExtenderCall, Failure, PodId, Verb, WorkCounts};
+use crate::base::{
+    AttemptTiming, Event, ExtenderCall, FailedAttempt, Moment, PodId, Span, Verb, WorkCounts,
+};
 use crate::results::cost::Extent;
 use crate::scheduler::cluster::{Pod, Termination};
-use crate::scheduler::{AttemptOptions, NextStep, Placement, Preemption};
+use crate::scheduler::{AttemptOptions, FailedCycle, NextStep, Placement, Preemption};
 
 /// One API call sets a victim's DisruptionTarget condition, and a second deletes the victim.
 const CALLS_PER_VICTIM: u64 = 2;
@@ -30,13 +32,15 @@ impl Sim<'_> {
             pods: cluster.totals.pods,
         });
 
+        if self.scheduler.is_tried_with_group(&popped) {
+            return self.start_group_cycle(popped);
+        }
+
         let mut work = WorkCounts::default();
         let options = AttemptOptions::default();
         let attempt = self.scheduler.attempt(popped, now, options, &mut work);
         if self.has_extenders {
-            for call in self.scheduler.extender_calls() {
-                work += self.work_of_call(call);
-            }
+            work += self.work_of_extender_calls();
         }
         self.busy_until = now + self.costs.time_of(&work) + attempt.extender_time;
 
@@ -50,61 +54,85 @@ impl Sim<'_> {
                     queue_wait,
                 };
                 match next {
-                    NextStep::Bind => self.bind_after_cycle(binding()),
-                    NextStep::PreBind => self.pre_bind_after_cycle(binding()),
-                    NextStep::AwaitPermit { deadlines } => self.await_permit(binding(), deadlines),
-                }
-                if !self.awaiting_permit.is_empty() {
-                    self.bind_permitted_pods();
+                    NextStep::Bind if self.awaiting_permit.is_empty() => {
+                        self.bind_after_cycle(binding());
+                    }
+                    next => self.follow_placements([(binding(), next)]),
                 }
             }
             Err(failed) => {
-                let rejected = self.scheduler.put_back(pod, failed, now, self.busy_until);
-                if rejected.patches_status {
-                    // The patch is sent inside the cycle, so the cycle waits for the rate limit.
-                    self.busy_until = self.rate_limiter.take(self.busy_until);
-                }
-                let report = Due::Rejected {
-                    pod,
-                    failure: Arc::new(rejected.failure),
-                    timing: AttemptTiming {
-                        queue_wait,
-                        duration: self.busy_until - now,
-                    },
-                };
-                self.agenda.add(self.busy_until, report);
-                if let Some(preemption) = &rejected.preemption {
-                    self.start_preemption(pod, preemption);
-                }
+                self.follow_failure(pod, failed, now, queue_wait);
             }
         }
 
         if self.has_extenders {
-            self.windows.add_extender_time(attempt.extender_time);
-            self.tell(&Event::CycleTime(self.busy_until - now));
-            self.report_extender_calls();
+            self.report_cycle_with_extenders(attempt.extender_time);
         }
         // This comes last, because reading the counts just after they were written stalls the
         // processor.
         self.work += work;
     }
 
-    /// Reports a failed attempt, at the time when its cycle ends.
-    pub(super) fn report_rejection(
+    /// Puts back a pod whose attempt began at `started`, and lets its rejection and any preemption
+    /// take effect once the cycle is over.
+    pub(super) fn follow_failure(
         &mut self,
         pod: PodId,
-        failure: Arc<Failure>,
-        timing: AttemptTiming,
-    ) {
+        failed: FailedCycle,
+        started: Moment,
+        queue_wait: Span,
+    ) -> FailedAttempt {
+        let rejected = self
+            .scheduler
+            .put_back(pod, failed, started, self.busy_until);
+        if rejected.patches_status {
+            // The patch is sent inside the cycle, so the cycle waits for the rate limit.
+            self.busy_until = self.rate_limiter.take(self.busy_until);
+        }
+        let attempt = FailedAttempt {
+            pod,
+            failure: Arc::new(rejected.failure),
+            timing: AttemptTiming {
+                queue_wait,
+                duration: self.busy_until - started,
+            },
+        };
+        self.agenda
+            .add(self.busy_until, Due::Rejected(attempt.clone()));
+        if let Some(preemption) = &rejected.preemption {
+            self.start_preemption(pod, preemption);
+        }
+        attempt
+    }
+
+    /// Reports a failed attempt, at the time when its cycle ends.
+    pub(super) fn report_rejection(&mut self, attempt: FailedAttempt) {
+        let pod = attempt.pod;
         self.tell(&Event::Rejected {
             pod,
-            failure,
-            timing: Some(timing),
+            failure: attempt.failure,
+            timing: Some(attempt.timing),
         });
-        // A change during the attempt may have requeued the pod already.
-        if !self.scheduler.is_unschedulable(pod) {
+        // A change during the attempt may have requeued the pod already. The deletion of its
+        // victims will, even if it is not nominated to their node.
+        if !self.scheduler.is_unschedulable(pod) || self.scheduler.is_preempting(pod) {
             self.tell(&Event::Requeued { pod });
         }
+    }
+
+    pub(super) fn report_cycle_with_extenders(&mut self, extender_time: Span) {
+        self.windows.add_extender_time(extender_time);
+        self.tell(&Event::CycleTime(self.busy_until - self.now));
+        self.report_extender_calls();
+    }
+
+    /// Returns the work that the current cycle's calls to extenders cost the scheduler itself.
+    pub(super) fn work_of_extender_calls(&self) -> WorkCounts {
+        let mut work = WorkCounts::default();
+        for call in self.scheduler.extender_calls() {
+            work += self.work_of_call(call);
+        }
+        work
     }
 
     /// Returns the work that an extender call costs the scheduler itself. A mock with a delay for
@@ -182,7 +210,7 @@ impl Sim<'_> {
             self.scheduler.finish_preemption(preemptor);
         }
         for victim in victims {
-            if !self.cancel_pre_bind(victim) {
+            if !self.cancel_pre_bind(victim) && !self.cancel_wait_at_permit(victim) {
                 self.delete_pod(victim, GracePeriod::Honor, Termination::Preempted);
             }
         }

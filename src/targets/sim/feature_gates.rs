@@ -3,12 +3,13 @@
 //! that the release does not let anyone set.
 
 use crate::base::{Error, ErrorKind, Result, WarningCode, Warnings};
-use crate::k8s::{Change, FeatureGate, GateDefault, PodTemplate, Release};
+use crate::k8s::{Change, FeatureGate, GateDefault, PodTemplate};
 use crate::scenario::Plan;
 
 /// Whether the gate, if it is set against its default, changes the pod's scheduling in a way that
 /// is not simulated.
-fn is_beyond_simulation(gate: FeatureGate, pod: &PodTemplate, release: Release) -> bool {
+fn is_beyond_simulation(gate: FeatureGate, pod: &PodTemplate, plan: &Plan) -> bool {
+    let release = plan.config.release;
     let spec = &pod.pod.spec;
     let mut volumes = spec.volumes.iter();
     match gate {
@@ -23,9 +24,8 @@ fn is_beyond_simulation(gate: FeatureGate, pod: &PodTemplate, release: Release) 
             let mut constraints = spec.topology_spread_constraints.iter();
             constraints.any(|constraint| !constraint.match_label_keys.is_empty())
         }
-        FeatureGate::GenericWorkload | FeatureGate::GangScheduling => {
-            let is_set = |field| !pod.manifest["spec"][field].is_null();
-            is_set("workloadRef") || is_set("schedulingGroup")
+        FeatureGate::TopologyAwareWorkloadScheduling | FeatureGate::WorkloadAwarePreemption => {
+            spec.names_pod_group() || plan.workload.first_gang.is_some()
         }
         FeatureGate::DRAConsumableCapacity => {
             !spec.resource_claims.is_empty() && !release.has(Change::FullDevicesAreSkipped)
@@ -39,7 +39,7 @@ pub(super) fn check(plan: &Plan) -> Result<()> {
         let mut pods = plan.workload.sample_pods.iter();
         if let Ok(gate) = name.parse()
             && plan.config.release.has_flipped(gate)
-            && let Some(pod) = pods.find(|pod| is_beyond_simulation(gate, pod, plan.config.release))
+            && let Some(pod) = pods.find(|pod| is_beyond_simulation(gate, pod, plan))
         {
             let message = format!(
                 "{}: {name}={is_on} changes how this pod is scheduled, which is not simulated; \

@@ -9,6 +9,7 @@ mod cost;
 mod cost_file;
 mod cycles;
 mod feature_gates;
+mod pod_groups;
 mod preflight;
 #[cfg(test)]
 mod properties;
@@ -23,6 +24,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use preflight::check;
 
 use self::agenda::{Agenda, BindInFlight, Binding, Due};
+use self::pod_groups::Round;
 use self::stall_guard::StallGuard;
 use self::token_bucket::TokenBucket;
 use self::windows::Windows;
@@ -53,6 +55,8 @@ pub(crate) struct Sim<'a> {
     in_pre_bind: FxHashMap<PodId, Binding>,
     /// The pods that a Permit plugin has made wait.
     awaiting_permit: FxHashMap<PodId, Binding>,
+    /// The latest cycles of pod groups that do not fit.
+    round: Round,
     /// The binds that an extender has yet to answer.
     extender_binds: Vec<BindInFlight>,
     /// A buffer for the script's orders, which is kept to save allocations.
@@ -95,6 +99,7 @@ impl<'a> Sim<'a> {
             rate_limiter: TokenBucket::new(plan.config.rate_limit),
             in_pre_bind: FxHashMap::default(),
             awaiting_permit: FxHashMap::default(),
+            round: Round::default(),
             extender_binds: Vec::new(),
             orders: Vec::new(),
             script_due: Moment::START,
@@ -199,11 +204,11 @@ impl<'a> Sim<'a> {
             Due::StartBind(binding) => self.start_bind(binding),
             Due::ExtenderReplied(answered) => self.finish_extender_bind(*answered),
             Due::Bound(binding) => self.confirm_bind(binding),
-            Due::Rejected {
-                pod,
-                failure,
-                timing,
-            } => self.report_rejection(pod, failure, timing),
+            Due::Rejected(attempt) => self.report_rejection(attempt),
+            Due::Repeated(attempts) => self
+                .sinks
+                .recorder
+                .record(self.now, &Event::Repeated(attempts)),
             Due::NoNewVictims(pod) => self.report_if_left_waiting(pod),
             Due::DeleteVictims { preemptor, victims } => self.delete_victims(preemptor, victims),
         }

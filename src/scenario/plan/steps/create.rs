@@ -46,7 +46,11 @@ impl Lowering<'_> {
         let startup = self.startup(spec.startup.as_ref(), place)?;
         let mut wait = self.wait_for(Vec::new(), spec.wait, spec.timeout.as_ref(), place)?;
         let mut bundle = self.read_manifests(&spec, &from_place, place)?;
-        bundle.warn_of_idle_objects(&from_place, &mut self.workload.warnings);
+        bundle.warn_of_idle_objects(
+            &from_place,
+            self.workload.is_for_real_scheduler,
+            &mut self.workload.warnings,
+        );
 
         let documents = std::mem::take(&mut bundle.workloads);
         self.warn_of_late_autoscalers(&bundle, &documents, place);

@@ -79,7 +79,7 @@ impl PodGroup {
 pub(super) enum GroupPods {
     /// They are made from the group's current revision.
     Generated(Rc<GeneratedPods>),
-    /// A trace or a snapshot lists them one by one, so no more can be made.
+    /// A trace or a snapshot lists them one by one, or jobs make them, so no step can make more.
     Listed,
     /// The group's own step is still being lowered, or has a fault.
     Unknown,

@@ -8,6 +8,7 @@ mod churn;
 mod create;
 mod disruptions;
 mod fields;
+mod jobs;
 mod listed;
 mod lowering;
 mod nodes;
@@ -90,6 +91,7 @@ fn with_nested_steps(steps: &[StepSpec]) -> Vec<&StepSpec> {
 fn asks_to_be_measured(step: &StepSpec) -> bool {
     let measure = match step {
         StepSpec::Pods(spec) => spec.measure,
+        StepSpec::Jobs(spec) => spec.measure,
         StepSpec::Snapshot(spec) => spec.measure,
         StepSpec::Drain(spec) => spec.measure,
         StepSpec::Outage(spec) => spec.measure,
@@ -107,6 +109,7 @@ fn asks_to_be_measured(step: &StepSpec) -> bool {
 fn pod_group_name(step: &StepSpec) -> Option<String> {
     match step {
         StepSpec::Pods(spec) => Some(spec.name.clone()),
+        StepSpec::Jobs(spec) => Some(spec.name.clone()),
         StepSpec::Trace(spec) => Some(spec.name.clone()),
         _ => None,
     }
@@ -126,6 +129,7 @@ impl Lowering<'_> {
             match step {
                 StepSpec::Nodes(spec) => self.nodes(spec, &place.key("nodes")),
                 StepSpec::Pods(spec) => self.pods(spec, &place.key("pods")),
+                StepSpec::Jobs(spec) => self.jobs(spec, &place.key("jobs")),
                 StepSpec::Snapshot(spec) => self.snapshot(spec, &place.key("snapshot")),
                 StepSpec::Drain(spec) => self.drain(spec, &place.key("drain")),
                 StepSpec::Outage(spec) => self.outage(spec, &place.key("outage")),
@@ -152,10 +156,13 @@ impl Lowering<'_> {
     }
 
     /// Adds the ops that end every scenario: endless churn stops, and the run waits until every pod
-    /// is bound, gated or finally rejected.
+    /// is bound, gated or finally rejected, and every job that can end has ended.
     fn finish(&mut self, place: &Place) {
         self.workload.ops.push(Op::StopEndlessTasks);
-        self.add_wait(WaitFor::until_settled(self.all_pod_groups(), place));
+        self.add_wait(WaitFor {
+            awaits_ends_of_jobs: true,
+            ..WaitFor::until_settled(self.all_pod_groups(), place)
+        });
         self.close_window();
     }
 }

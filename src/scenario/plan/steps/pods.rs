@@ -122,7 +122,11 @@ impl Lowering<'_> {
         let mut document = self
             .faults
             .ok_or_record(bundle.take_only_workload(&place))?;
-        bundle.warn_of_idle_objects(&place, &mut self.workload.warnings);
+        bundle.warn_of_idle_objects(
+            &place,
+            self.workload.is_for_real_scheduler,
+            &mut self.workload.warnings,
+        );
         let manifests = self.decode_bundle(bundle).into_iter();
         let objects = manifests.filter_map(|manifest| match manifest {
             Manifest::Other(object) => Some(object),
@@ -237,7 +241,12 @@ impl Lowering<'_> {
 
     /// Looks for fields that keep a new pod from being scheduled, as a manifest taken from a
     /// cluster often has.
-    fn check_pods_reach_scheduler(&mut self, spec: &PodsSpec, base: &PodBase, step: &Place) {
+    pub(super) fn check_pods_reach_scheduler(
+        &mut self,
+        spec: &PodsSpec,
+        base: &PodBase,
+        step: &Place,
+    ) {
         let pod_spec = &base.manifest["spec"];
         let place = step.key("template");
         let node = pod_spec["nodeName"]

@@ -1,20 +1,22 @@
 //! Lowers (translates) a `trace` step into ops, the instructions that a run executes. The tables
 //! themselves are read in `scenario::trace`.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::listed::replay_task;
 use super::lowering::{GroupPods, Lowering};
-use crate::base::GroupId;
+use crate::base::{GroupId, Span};
 use crate::input::{self, Place, ShortOrLong};
 use crate::k8s::{Quantity, TemplateId};
-use crate::scenario::plan::op::Op;
-use crate::scenario::plan::source::Timetable;
+use crate::scenario::plan::op::{Op, Pace, Task, Work};
+use crate::scenario::plan::source::{JobSource, NewJob, Timetable};
 use crate::scenario::snapshot::NamedNode;
 use crate::scenario::spec::{PodsSpec, Share, TableSpec, TraceSpec, Wait};
 use crate::scenario::trace::{
-    Mapping, Table, TracedPods, inflated, read_nodes, read_pods, replayed,
+    Mapping, Table, TracedPods, inflated, jobs_of_rows, read_nodes, read_pods, replayed,
 };
 
 /// Each group has its own histograms, and its own row in the reports.
@@ -76,15 +78,72 @@ impl Lowering<'_> {
             let sped_up = groups.iter().map(|group| (*group, step.key("speed")));
             self.workload.sped_up_groups.extend(sped_up);
         }
-        let timetable = self.timetable(traced, spec, step)?;
         let wait = self.wait_for(groups, spec.wait, spec.timeout.as_ref(), step)?;
-        let window = self.window_for(&spec.name, spec.measure);
+        let task = if spec.columns.workers.is_some() {
+            self.job_task(&traced, group, parts, spec, step)?
+        } else {
+            self.faults.require(
+                spec.gang.is_none(),
+                &step.key("gang"),
+                "only the workers of a job form a gang; map the column `workers`, or remove this",
+            );
+            let timetable = self.timetable(traced, spec, step)?;
+            replay_task(
+                timetable,
+                group,
+                parts,
+                self.window_for(&spec.name, spec.measure),
+            )
+        };
         self.workload.ops.push(Op::Run {
-            task: replay_task(timetable, group, parts, window),
+            task,
             in_background: wait.until == Wait::None && spec.inflate.is_none(),
         });
         self.add_wait(wait);
         Some(())
+    }
+
+    /// Returns the task that creates a job for each row.
+    fn job_task(
+        &mut self,
+        traced: &TracedPods,
+        group: GroupId,
+        parts: FxHashMap<TemplateId, GroupId>,
+        spec: &TraceSpec,
+        step: &Place,
+    ) -> Option<Task> {
+        self.faults.require(
+            spec.inflate.is_none(),
+            &step.key("inflate"),
+            "this would break up the jobs; remove it, or map `count` in place of `workers`",
+        );
+        let is_gang = spec.gang.unwrap_or(true);
+        let jobs = jobs_of_rows(&traced.pods, self.speed(spec, step)?, is_gang);
+        let has_gangs = is_gang && jobs.iter().any(|(_, job)| job.pods.len() > 1);
+        let groups = self.pod_group(&spec.name, step)?.id_and_parts();
+        self.workload.add_jobs(&groups, has_gangs, step);
+        let (arrivals, jobs): (Vec<Span>, Vec<NewJob>) = jobs.into_iter().unzip();
+        let source = JobSource {
+            group,
+            parts,
+            window: self.window_for(&spec.name, spec.measure),
+            make: Arc::new(move |draw| Ok(jobs[draw.index as usize].clone())),
+            arrivals: Some(arrivals.into()),
+        };
+        Some(Task {
+            work: Work::CreateJobs(source),
+            pace: Pace::AtOnce,
+            count: None,
+        })
+    }
+
+    fn speed(&mut self, spec: &TraceSpec, step: &Place) -> Option<f64> {
+        let speed = Some(spec.speed.unwrap_or(1.0));
+        let speed = speed.filter(|speed| (MIN_SPEED..=MAX_SPEED).contains(speed));
+        self.faults.at(
+            &step.key("speed"),
+            speed.ok_or("use a factor from 0.1 to 1e9".into()),
+        )
     }
 
     /// Adds a group for each value in the column `group`, and returns the group of each template.
@@ -145,13 +204,7 @@ impl Lowering<'_> {
         step: &Place,
     ) -> Option<Timetable> {
         let Some(inflate) = &spec.inflate else {
-            let speed = spec.speed.unwrap_or(1.0);
-            self.faults.require(
-                (MIN_SPEED..=MAX_SPEED).contains(&speed),
-                &step.key("speed"),
-                "use a factor from 0.1 to 1e9",
-            );
-            return Some(replayed(traced.pods, speed));
+            return Some(replayed(traced.pods, self.speed(spec, step)?));
         };
         self.faults.require(
             spec.speed.is_none(),

@@ -25,7 +25,7 @@ use crate::results::Gate;
 use crate::scenario::plan::{Op, Workload};
 
 /// The opcodes that have an effect, as the message about an unknown one lists them.
-const OPCODES: [&str; 15] = [
+const OPCODES: [&str; 17] = [
     "createNodes",
     "createNamespaces",
     "createPods",
@@ -36,6 +36,8 @@ const OPCODES: [&str; 15] = [
     "sleep",
     "createAny",
     "updateAny",
+    "createPodGroups",
+    "waitForPodGroups",
     "createResourceDriver",
     "createResourceClaims",
     "allocResourceClaims",
@@ -139,9 +141,8 @@ impl Lowering<'_> {
                 self.allocate_resource_claims(fields(op, place)?, place);
                 Ok(())
             }
-            "createPodGroups" => Err(place.key("opcode").unsupported(
-                "createPodGroups needs pod groups, which schedbench does not simulate",
-            )),
+            "createPodGroups" => self.create_pod_groups(&fields(op, place)?, place),
+            "waitForPodGroups" => self.wait_for_pod_groups(&fields(op, place)?, place),
             _ => {
                 let message = format!("unknown opcode `{opcode}`; {}", choices(opcode, OPCODES));
                 Err(place.key("opcode").error(message))

@@ -117,6 +117,26 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    pub(super) fn create_pod_groups(&mut self, op: &file::AnyOp, place: &Place) -> Result<()> {
+        let (blueprint, _) = self.blueprint_and_count(op, place)?;
+        if kinds::of_manifest(&blueprint.document(0)?.value) != Some(&kinds::POD_GROUP) {
+            let fix = "name the template of a PodGroup of scheduling.k8s.io";
+            return Err(place.key("templatePath").error(fix));
+        }
+        self.create_any(op, place)
+    }
+
+    /// Every target has stored an object by the time that the next op begins, and a scheduler holds
+    /// a pod back until it has seen its group. So this op only has to be checked.
+    pub(super) fn wait_for_pod_groups(
+        &mut self,
+        op: &file::WaitForPodGroups,
+        place: &Place,
+    ) -> Result<()> {
+        self.count(op.count, &op.count_param, MAX_NODES, place)?;
+        self.register_namespace(&op.namespace, place)
+    }
+
     pub(super) fn update_any(&mut self, op: &file::AnyOp, place: &Place) -> Result<()> {
         let (blueprint, count) = self.blueprint_and_count(op, place)?;
         let task = Task {

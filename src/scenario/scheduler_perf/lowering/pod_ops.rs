@@ -243,6 +243,7 @@ impl Lowering<'_> {
             scope,
             until,
             enough: Some(enough),
+            awaits_ends_of_jobs: false,
             timeout: WaitFor::DEFAULT_TIMEOUT,
             place: place.clone(),
         }));

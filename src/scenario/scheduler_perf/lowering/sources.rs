@@ -86,7 +86,7 @@ impl Lowering<'_> {
                 let is_namespaced = built_in.is_none_or(|kind| kind.scope == Scope::Namespaced);
                 let namespace = namespace.filter(|_| is_namespaced).map(str::to_owned);
                 let (sample, make) = objects::object_maker(blueprint, self.op_index, namespace)?;
-                if !sample.is_read_by_scheduler() {
+                if !sample.is_read_by_scheduler() && !self.workload.is_for_real_scheduler {
                     self.workload.warnings.raise(
                         WarningCode::ObjectWithoutEffect,
                         format!("objects of the kind {kind} have no effect on scheduling"),

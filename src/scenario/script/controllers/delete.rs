@@ -28,6 +28,9 @@ impl DeleteController {
         context: &mut Context<'_>,
     ) -> Self {
         let remaining = Selection::to_delete(members, task.count, context.world);
+        if let Selection::Pods(pods) = &remaining {
+            context.world.jobs.cancel_jobs_within(pods.iter().copied());
+        }
         Self {
             deletion,
             nodes_per_turn: match task.pace {

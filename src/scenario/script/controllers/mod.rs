@@ -13,6 +13,7 @@ mod drain;
 mod fill;
 mod garbage_collector;
 mod interface;
+mod jobs;
 mod kubelet;
 mod node_lifecycle;
 mod outage;
@@ -32,6 +33,7 @@ mod workloads;
 mod zone_health;
 
 pub(super) use interface::{Context, Controller};
+pub(super) use jobs::report_waiting_jobs;
 pub(super) use selection::require_match;
 
 use self::churn::ChurnController;
@@ -41,6 +43,7 @@ use self::disruption::DisruptionController;
 use self::drain::DrainController;
 use self::fill::FillController;
 use self::garbage_collector::GarbageCollector;
+use self::jobs::{JobArrivals, JobController};
 use self::kubelet::Kubelets;
 use self::node_lifecycle::NodeLifecycle;
 use self::outage::OutageController;
@@ -80,6 +83,9 @@ pub(super) fn of_cluster(workload: &Workload) -> Vec<Box<dyn Controller>> {
         all.push(Box::new(TaintEviction::default()));
     }
     all.extend(workloads::controllers_for(&workload.owners));
+    if !workload.job_groups.is_empty() {
+        all.push(Box::new(JobController::new(workload)));
+    }
     if workload.creates(&kinds::DISRUPTION_BUDGET) {
         all.push(Box::new(DisruptionController::new(workload)));
     }
@@ -122,6 +128,7 @@ pub(super) fn for_task<'a>(
         } => Box::new(ReplayController::start(
             timetable, *group, parts, *window, context,
         )?),
+        Work::CreateJobs(source) => Box::new(JobArrivals::start(task, source, context)),
         Work::PutObjects(make) => Box::new(PutController::start(task, make, context)),
         Work::Update(make) => Box::new(UpdateController::start(task, make, context)),
         Work::Delete { members, at_once } => {

@@ -56,6 +56,13 @@ impl Controller for ScaledWaits {
                 {
                     self.latest_end = Some((now, group));
                 }
+                // A job's pods have no lifetime of their own, and end with the job.
+                if let Some(known) = world.pods.get(pod)
+                    && world.groups[known.group.index()].has_jobs
+                    && self.speeds.contains_key(&known.group)
+                {
+                    self.latest_end = Some((now, known.group));
+                }
             }
             Event::Bound { pod, .. } => {
                 if let Some(known) = world.pods.get(pod)

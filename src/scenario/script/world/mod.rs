@@ -10,6 +10,7 @@ mod budgets;
 mod devices;
 mod group;
 mod history;
+mod jobs;
 mod known_pod;
 mod nodes;
 mod owners;
@@ -27,16 +28,17 @@ use serde_json::Value;
 
 pub(super) use budgets::Refusal;
 pub(crate) use devices::DeviceStore;
+pub(super) use jobs::{Job, JobId, Launch};
 pub(super) use known_pod::{KnownPod, Readiness};
 pub(super) use nodes::{NodeIds, NodeStore};
 pub(super) use owners::{Notice, OwnerState, Replica};
 pub(super) use planned::Planned;
 pub(super) use pod_life::{Creation, Deletion};
-pub(super) use tally::Tally;
+pub(super) use pods::PodStore;
 
 use self::budgets::BudgetStore;
+use self::jobs::JobStore;
 use self::owners::OwnerStore;
-use self::pods::PodStore;
 use self::quotas::QuotaStore;
 use super::action::Action;
 use super::change::Change;
@@ -44,8 +46,8 @@ use super::outbox::Outbox;
 use crate::base::{Event, Moment, NodeId, PodId, Result, Seed, Span, Warnings, WindowId};
 use crate::k8s::names::DEFAULT_NAMESPACE;
 use crate::k8s::{
-    Admission, Body, NodeInstance, Object, ObjectChange, ObjectKey, Release, TemplateId,
-    VolumeBinder,
+    Admission, Body, Gang, NodeInstance, Object, ObjectChange, ObjectKey, PodInstance, Release,
+    TemplateId, VolumeBinder,
 };
 use crate::scenario::plan::{Apply, Maker, NewPod, NodeSource, OwnedPodsMeasured, Quota, Workload};
 
@@ -54,6 +56,8 @@ use crate::scenario::plan::{Apply, Maker, NewPod, NodeSource, OwnedPodsMeasured,
 pub(super) struct GroupState {
     /// The `measure` of the step that last applied to the group.
     measure: Option<bool>,
+    /// Whether the pods belong to jobs.
+    pub has_jobs: bool,
     /// How long after its bind a pod is ready.
     pub startup: Span,
     /// Until when some pod is starting up.
@@ -68,6 +72,7 @@ pub(super) struct World {
     pub pods: PodStore,
     pub nodes: NodeStore,
     pub owners: OwnerStore,
+    pub jobs: JobStore,
     pub budgets: BudgetStore,
     pub quotas: QuotaStore,
     /// The pod groups, by their ids.
@@ -91,6 +96,8 @@ pub(super) struct World {
     pub is_disturbed: bool,
     /// Whether the cluster has controllers. Budgets, claims and volumes are tracked only for them.
     pub has_controllers: bool,
+    /// Whether the scheduler is told of the jobs that are gangs.
+    pub makes_gangs: bool,
     namespaces: FxHashSet<String>,
     /// The template of the latest pod. Its namespace is known to exist, so further pods of that
     /// template skip the namespace look-up.
@@ -102,6 +109,10 @@ pub(super) struct World {
 
 impl World {
     pub fn new(workload: &Workload, release: Release, seed: Seed) -> Self {
+        let mut groups = vec![GroupState::default(); workload.pod_groups.len()];
+        for group in &workload.job_groups {
+            groups[group.index()].has_jobs = true;
+        }
         Self {
             now: Moment::START,
             pods: PodStore::new(&workload.pod_groups, seed),
@@ -109,7 +120,8 @@ impl World {
             owners: OwnerStore::new(&workload.owners),
             budgets: BudgetStore::default(),
             quotas: QuotaStore::default(),
-            groups: vec![GroupState::default(); workload.pod_groups.len()],
+            jobs: JobStore::default(),
+            groups,
             claims: IndexMap::new(),
             volumes: VolumeBinder::default(),
             devices: Box::new(DeviceStore::new(release)),
@@ -122,6 +134,7 @@ impl World {
             churn_has_ended: false,
             is_disturbed: false,
             has_controllers: workload.has_controllers,
+            makes_gangs: workload.first_gang.is_some(),
             namespaces: FxHashSet::default(),
             latest_template: None,
             last_event: Moment::START,
@@ -131,7 +144,10 @@ impl World {
 
     #[inline]
     pub fn observe(&mut self, now: Moment, event: &Event) {
-        self.record_activity(now);
+        // Some schedulers try a gang that does not fit over and over, and would never seem at rest.
+        if !self.pods.is_retry(event) {
+            self.record_activity(now);
+        }
         self.observe_pod(now, event);
     }
 
@@ -174,7 +190,10 @@ impl World {
     /// Returns whether the controllers need another poll to see what has just been done.
     #[inline]
     pub fn has_news_for_controllers(&self) -> bool {
-        self.is_disturbed || self.owners.has_notices()
+        let is_job_due = |(due, _)| due <= self.now;
+        self.is_disturbed
+            || self.owners.has_notices()
+            || self.jobs.first_due().is_some_and(is_job_due)
     }
 
     /// Returns whether waits count this pod.
@@ -251,6 +270,26 @@ impl World {
         if !self.namespaces.contains(name) && name != DEFAULT_NAMESPACE {
             self.put_object(Object::namespace(name), outbox);
         }
+    }
+
+    /// Creates the gang of `size` pods that are like `member`, after their namespace.
+    pub fn create_gang(
+        &mut self,
+        member: &PodInstance,
+        size: u32,
+        outbox: &mut Outbox<'_>,
+    ) -> Result<Gang> {
+        let gang = Gang {
+            id: self.jobs.next_gang_id(),
+            size,
+            member: PodInstance {
+                template: self.admission.admit_pod(&member.template)?,
+                ..member.clone()
+            },
+        };
+        self.ensure_namespace(member.namespace(), outbox);
+        outbox.send(Action::CreateGang(Box::new(gang.clone())));
+        Ok(gang)
     }
 
     /// Creates the next node of a source.

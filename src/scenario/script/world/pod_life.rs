@@ -259,8 +259,8 @@ impl World {
 
     /// Returns whether the pod has an owner in Kubernetes too.
     pub fn has_real_owner(&self, pod: &KnownPod) -> bool {
-        pod.owner
-            .is_some_and(|owner| self.owners.get(owner).owner.is_real())
+        let is_real = |owner| self.owners.get(owner).owner.is_real();
+        pod.owner.is_some_and(is_real) || self.groups[pod.group.index()].has_jobs
     }
 
     /// Makes an active pod a terminating one. Waits take `progress_at` for the time of that.
@@ -281,6 +281,7 @@ impl World {
             let replica = Replica::of(known);
             self.owners.end_pod(owner, pod, cause, replica, self.now);
         }
+        self.jobs.break_job_of(pod, self.now, self.now);
         self.set_readiness(pod, Readiness::NotReady);
         self.pods.set_phase(pod, PodPhase::Terminating, progress_at);
     }

@@ -14,7 +14,7 @@ use crate::base::limits::MAX_PODS;
 use crate::base::{
     Error, Event, Failure, GroupId, Moment, NodeId, PodId, PodPhase, PodTable, Result, Seed,
 };
-use crate::k8s::{Naming, PodInstance};
+use crate::k8s::{Naming, PodGroupKey, PodInstance};
 use crate::scenario::plan::{Draw, PodScope, WaitFor};
 
 /// Deleted pods are pruned from a group's member list once the list is twice as long as after the
@@ -39,6 +39,9 @@ pub(crate) struct PodStore {
     fixed_names: FxHashSet<(String, String)>,
     /// The pods on each node. Most runs never ask for these, so they are listed on first use.
     by_node: OnceCell<FxHashMap<NodeId, Vec<PodId>>>,
+    /// How many pods are in the phase [`PodPhase::Reserved`].
+    reserved: u32,
+    last_reservation_lost: Moment,
     /// The counts of the pods that are being waited for, if any are.
     tally: Option<Tally>,
 }
@@ -58,6 +61,8 @@ impl PodStore {
             prune_at: vec![PRUNING_MARGIN; group_names.len()],
             fixed_names: FxHashSet::default(),
             by_node: OnceCell::new(),
+            reserved: 0,
+            last_reservation_lost: Moment::START,
             tally: None,
         }
     }
@@ -156,6 +161,11 @@ impl PodStore {
         self.groups[group.index()].seed
     }
 
+    /// Gives out the group's next ordinal (sequence number).
+    pub fn take_ordinal(&mut self, group: GroupId) -> u32 {
+        self.groups[group.index()].take_ordinal()
+    }
+
     /// Gives a replacement an ordinal (sequence number) that no pod of the group has had.
     pub fn take_replacement_ordinal(&mut self, group: GroupId) -> u32 {
         let group = &mut self.groups[group.index()];
@@ -252,7 +262,16 @@ impl PodStore {
             Event::Requeued { pod } if self.is_in_phase(pod, PodPhase::Unschedulable) => {
                 self.set_phase(pod, PodPhase::Retrying, now);
             }
-            Event::LeftWaiting { pod } if self.is_in_phase(pod, PodPhase::Retrying) => {
+            Event::Reserved { pod } if !self.is_bound(pod) => {
+                self.set_phase(pod, PodPhase::Reserved, now);
+            }
+            Event::Permitted { pod } if self.is_in_phase(pod, PodPhase::Reserved) => {
+                self.set_phase(pod, PodPhase::Retrying, now);
+            }
+            Event::LeftWaiting { pod }
+                if self.is_in_phase(pod, PodPhase::Retrying)
+                    || self.is_in_phase(pod, PodPhase::Queued) =>
+            {
                 self.set_phase(pod, PodPhase::Unschedulable, now);
             }
             Event::Rejected {
@@ -272,9 +291,43 @@ impl PodStore {
         }
     }
 
+    /// Whether the event only tells of another attempt for a pod that has been tried before.
+    #[inline]
+    pub(super) fn is_retry(&self, event: &Event) -> bool {
+        let (Event::Rejected { pod, .. } | Event::Reserved { pod }) = *event else {
+            return false;
+        };
+        self.get(pod).is_some_and(|known| known.phase.is_tried())
+    }
+
+    /// Whether the scheduler keeps nodes for one gang that pods outside it could have once that
+    /// gang's wait has timed out.
+    pub fn are_reservations_contested(&self) -> bool {
+        if self.reserved == 0 {
+            return false;
+        }
+        let pods = self.iter().map(|(_, known)| known);
+        let mut gangs = pods.filter(|known| known.phase.is_tried()).map(|known| {
+            let named = PodGroupKey::named_by(&known.instance.template.pod);
+            (known.instance.gang, named)
+        });
+        let Some(first) = gangs.next() else {
+            return false;
+        };
+        gangs.any(|gang| gang != first || gang == (None, None))
+    }
+
+    /// Returns when a pod last lost a node that the scheduler had kept for it.
+    pub fn last_reservation_lost(&self) -> Moment {
+        self.last_reservation_lost
+    }
+
     fn record_rejection(&mut self, pod: PodId, failure: &Failure, now: Moment) {
         if self.get(pod).is_none_or(|known| known.node.is_some()) {
             return;
+        }
+        if self.is_in_phase(pod, PodPhase::Reserved) {
+            self.last_reservation_lost = now;
         }
         let phase = if failure.has_preempted() || failure.is_error() {
             PodPhase::Retrying
@@ -294,6 +347,8 @@ impl PodStore {
         {
             tally.shift(known.phase, phase, now);
         }
+        self.reserved -= u32::from(known.phase == PodPhase::Reserved);
+        self.reserved += u32::from(phase == PodPhase::Reserved);
         known.phase = phase;
     }
 

@@ -41,10 +41,13 @@ impl Tally {
 
     /// Returns how many pods are neither ready nor terminating.
     pub fn unready(&self) -> u64 {
-        use PodPhase::{Gated, Queued, Retrying, Unschedulable};
+        use PodPhase::{Gated, Queued, Reserved, Retrying, Unschedulable};
+        // A pod that has a node reserved is about to be bound, unless it waits for one that is stuck.
+        let is_any_stuck = self.count(Unschedulable) + self.count(Gated) > 0;
         let phases: &[PodPhase] = match self.until {
-            Wait::Bound => &[Queued, Gated, Retrying, Unschedulable],
-            Wait::Settled => &[Queued, Retrying],
+            Wait::Bound => &[Queued, Gated, Retrying, Unschedulable, Reserved],
+            Wait::Settled if is_any_stuck => &[Queued, Retrying],
+            Wait::Settled => &[Queued, Retrying, Reserved],
             Wait::Attempted | Wait::None => &[Queued],
         };
         phases.iter().map(|phase| self.count(*phase)).sum()
@@ -95,7 +98,7 @@ impl Tally {
         // Being tried again and again is no progress, or a pod that can never be bound would be
         // waited for forever. A retry does count if it leaves fewer pods unready than at the last
         // progress.
-        let is_retry = from.is_rejected() && to.is_rejected();
+        let is_retry = from.is_tried() && to.is_tried();
         if !is_retry || self.unready() < self.unready_at_last_progress {
             self.record_progress(now);
         }

@@ -1,8 +1,8 @@
-//! A plugin that makes pods wait at Permit, which no default plugin does.
+//! A plugin that makes pods wait at Permit, and unlike GangScheduling has reservations of its own.
 
 use std::cell::RefCell;
 
-use crate::base::{PodId, Span};
+use crate::base::{Moment, PodId, Span};
 use crate::scheduler::cluster::NodeState;
 use crate::scheduler::framework::{
     CycleContext, ExtensionPoint, Handle, NoArgs, Permit, Plugin, PluginFactory, PluginOrigin,
@@ -43,10 +43,13 @@ impl Plugin for Gang {
         Some(context.pod.id)
     }
 
-    fn permit(&self, context: CycleContext<'_>, _: &NodeState) -> Permit {
+    fn permit(&self, context: CycleContext<'_>, _: &NodeState, _: Moment) -> Permit {
         match gang_size(context) {
             None => Permit::Allow(Vec::new()),
-            Some(size) if self.waiting.borrow().len() < size => Permit::Wait(Span::from_secs(300)),
+            Some(size) if self.waiting.borrow().len() < size => Permit::Wait {
+                timeout: Span::from_secs(300),
+                activates: Vec::new(),
+            },
             Some(_) => Permit::Allow(self.waiting.take()),
         }
     }

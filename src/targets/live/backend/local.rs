@@ -72,7 +72,13 @@ impl LocalServer {
         }
     }
 
-    pub fn create_pod(&mut self, pod: PodId, instance: &PodInstance) -> Result<WriteOutcome> {
+    /// Creates a pod, with the merge patch `changes` applied to it.
+    pub fn create_pod(
+        &mut self,
+        pod: PodId,
+        instance: &PodInstance,
+        mut changes: Option<Value>,
+    ) -> Result<WriteOutcome> {
         let namespace = instance.namespace();
         let name = instance.name();
         let refused =
@@ -81,9 +87,12 @@ impl LocalServer {
         if scheduled.is_some_and(|condition| condition.status == "False") {
             // A pod from a snapshot may carry an old rejection. The scheduler writes its own only
             // if that differs, so the old one has to go.
+            changes.get_or_insert_default()["status"]["conditions"] = Value::Null;
+        }
+        if let Some(changes) = changes {
             let mut manifest = instance.to_manifest();
-            let changes = json!({"apiVersion": "v1", "status": {"conditions": null}});
             json_patch::merge(&mut manifest, &changes);
+            manifest["apiVersion"] = "v1".into();
             self.store.create(manifest).map_err(refused)?;
         } else {
             self.store.create_pod(instance).map_err(refused)?;
@@ -105,7 +114,7 @@ impl LocalServer {
                 let at_once = *grace == GracePeriod::Zero;
                 ignoring(NOT_FOUND, self.store.delete(subject.reference(), at_once))
             }
-            Write::Put(object) => self.store.put(object.clone()),
+            Write::Put(object) | Write::Require(object) => self.store.put(object.clone()),
             Write::PatchStatus(object) => {
                 let patch = json!({"status": object["status"]});
                 self.store.merge_patch(ObjectRef::of(object), &patch)

@@ -27,7 +27,7 @@ pub(super) struct Manifests {
     /// API server.
     pub isolation: Option<Isolation>,
     /// If set, this replaces every pod's `spec.schedulerName`.
-    scheduler_name: Option<String>,
+    pub scheduler_name: Option<String>,
 }
 
 impl Manifests {

@@ -8,6 +8,7 @@ mod claims;
 mod event;
 mod local;
 mod manifests;
+mod pod_groups;
 mod pod_update;
 mod remote;
 mod volumes;
@@ -17,7 +18,7 @@ mod writer;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 pub(crate) use self::claims::ClaimStage;
@@ -25,16 +26,18 @@ use self::claims::NewClaims;
 pub(crate) use self::event::{BackendEvent, PodWrite, WriteContext};
 use self::local::LocalServer;
 use self::manifests::{Manifests, patch_between};
-pub(crate) use self::pod_update::{PodUpdate, PodView, PodWatchEvent};
+pub(crate) use self::pod_update::{Condition, PodUpdate, PodView, PodWatchEvent};
 use self::remote::RemoteServer;
 pub(crate) use self::write::WriteOutcome;
 use self::write::{NodeOrPod, Write};
 use self::writer::Writer;
 use super::client::{Client, EVERYTHING, GracePeriod};
-use super::cluster::{self, ClusterSession};
+use super::cluster::{self, ClusterSession, Isolation};
+use super::schedulers::SchedulerUnderTest;
+use super::schedulers::description::Grouping;
 use crate::apiserver::Local;
 use crate::base::{PodId, Result};
-use crate::k8s::{Body, ClaimChange, NodeInstance, Object, PodInstance};
+use crate::k8s::{Body, ClaimChange, GangId, NodeInstance, Object, PodInstance};
 
 enum ApiServer {
     Local(LocalServer),
@@ -57,29 +60,30 @@ pub(crate) struct Backend {
     namespaces: FxHashSet<String>,
     /// The PriorityClasses whose creation has been sent to a shared cluster.
     priority_classes: FxHashSet<String>,
+    grouping: Option<Grouping>,
+    /// The size of each gang that exists.
+    gang_sizes: FxHashMap<GangId, u32>,
+    /// The identity of the group that each pod has to itself, if the scheduler needs such groups.
+    own_groups: FxHashMap<PodId, Value>,
 }
 
 impl Backend {
     /// Returns a back end for the in-memory endpoint.
-    pub fn local(store: Local) -> Self {
+    pub fn local(store: Local, scheduler: &SchedulerUnderTest) -> Self {
         let server = ApiServer::Local(LocalServer::new(store));
-        Self::new(server, Manifests::new(None, None))
+        Self::new(server, None, scheduler)
     }
 
     /// Returns a back end for a real API server that the run has to itself.
-    pub fn remote(client: Client) -> Self {
+    pub fn remote(client: Client, scheduler: &SchedulerUnderTest) -> Self {
         let writer = Writer::for_own_server(client.clone());
         let remote = RemoteServer::new(client, EVERYTHING.to_owned(), writer);
-        Self::new(
-            ApiServer::Remote(Box::new(remote)),
-            Manifests::new(None, None),
-        )
+        Self::new(ApiServer::Remote(Box::new(remote)), None, scheduler)
     }
 
     /// Returns a back end for a shared cluster. It runs the session's guard, which watches for
-    /// interference between the run and the cluster, and fails the run if there is any. If
-    /// `scheduler_name` is given, it replaces every pod's `spec.schedulerName`.
-    pub fn in_cluster(session: ClusterSession, scheduler_name: Option<String>) -> Self {
+    /// interference between the run and the cluster, and fails the run if there is any.
+    pub fn in_cluster(session: ClusterSession, scheduler: &SchedulerUnderTest) -> Self {
         let ClusterSession {
             client,
             isolation,
@@ -90,14 +94,24 @@ impl Backend {
         let writer = Writer::for_cluster(client.clone(), fake_nodes, pod_check);
         let mut remote = RemoteServer::new(client, isolation.selector(), writer);
         remote.fail_when(guard.watch());
-        let manifests = Manifests::new(Some(isolation), scheduler_name);
-        Self::new(ApiServer::Remote(Box::new(remote)), manifests)
+        Self::new(
+            ApiServer::Remote(Box::new(remote)),
+            Some(isolation),
+            scheduler,
+        )
     }
 
-    fn new(server: ApiServer, manifests: Manifests) -> Self {
+    fn new(
+        server: ApiServer,
+        isolation: Option<Isolation>,
+        scheduler: &SchedulerUnderTest,
+    ) -> Self {
         Self {
             server,
-            manifests,
+            manifests: Manifests::new(isolation, scheduler.pods.new_name()),
+            grouping: scheduler.grouping.clone(),
+            gang_sizes: FxHashMap::default(),
+            own_groups: FxHashMap::default(),
             queued: VecDeque::new(),
             finished: VecDeque::new(),
             namespaces: FxHashSet::default(),
@@ -227,19 +241,34 @@ impl Backend {
     }
 
     pub fn create_pod(&mut self, pod: PodId, instance: &PodInstance, context: WriteContext) {
+        if let Err(error) = self.try_create_pod(pod, instance, context) {
+            self.finished.push_back((context, Err(error)));
+        }
+    }
+
+    fn try_create_pod(
+        &mut self,
+        pod: PodId,
+        instance: &PodInstance,
+        context: WriteContext,
+    ) -> Result<()> {
         self.ensure_namespace(instance.namespace());
+        let mut changes = self.join_group(pod, instance)?;
         if let ApiServer::Local(local) = &mut self.server {
-            let outcome = local.create_pod(pod, instance);
-            self.finished.push_back((context, outcome));
-            return;
-        }
-        match self.manifests.pod(pod, instance) {
-            Ok(manifest) => {
-                self.ensure_priority_class(&manifest);
-                self.send(Write::CreatePod(manifest), context);
+            if let Some(name) = &self.manifests.scheduler_name {
+                changes.get_or_insert_default()["spec"]["schedulerName"] = name.as_str().into();
             }
-            Err(error) => self.finished.push_back((context, Err(error))),
+            let outcome = local.create_pod(pod, instance, changes)?;
+            self.finished.push_back((context, Ok(outcome)));
+            return Ok(());
         }
+        let mut manifest = self.manifests.pod(pod, instance)?;
+        if let Some(changes) = &changes {
+            json_patch::merge(&mut manifest, changes);
+        }
+        self.ensure_priority_class(&manifest);
+        self.send(Write::CreatePod(manifest), context);
+        Ok(())
     }
 
     pub fn patch_pod(

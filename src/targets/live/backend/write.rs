@@ -18,6 +18,8 @@ pub(super) enum Write {
     Delete(NodeOrPod, GracePeriod),
     /// Creates or replaces an object of any kind.
     Put(Value),
+    /// Like `Put`, but fails if the server has no such kind, since the scheduler needs the object.
+    Require(Value),
     /// Gives an existing object of any kind the status that it has here.
     PatchStatus(Value),
     /// Creates an object of any kind unless it exists.
@@ -65,6 +67,7 @@ impl Write {
             Self::CreateNode(manifest)
             | Self::CreatePod(manifest)
             | Self::Put(manifest)
+            | Self::Require(manifest)
             | Self::PatchStatus(manifest)
             | Self::Ensure(manifest)
             | Self::Remove(manifest) => ObjectName {
@@ -108,7 +111,11 @@ impl Write {
 impl fmt::Display for Write {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = match self {
-            Self::CreateNode(_) | Self::CreatePod(_) | Self::Put(_) | Self::Ensure(_) => "create",
+            Self::CreateNode(_)
+            | Self::CreatePod(_)
+            | Self::Put(_)
+            | Self::Require(_)
+            | Self::Ensure(_) => "create",
             Self::Patch(..) | Self::PatchStatus(_) | Self::ChangeClaim(_) => "change",
             Self::CreateClaims(_) => "create the claims of",
             Self::Delete(..) | Self::Remove(_) => "delete",

@@ -99,6 +99,7 @@ impl Writer {
             | Write::PatchStatus(object)
             | Write::Ensure(object)
             | Write::Remove(object) => self.write_object(write, object).await,
+            Write::Require(object) => self.require(write, object).await,
             Write::CreateClaims(new) => if_found(self.create_claims(new).await).map(|_| done(())),
             Write::ChangeClaim(change) => {
                 if_found(self.change_claim(change).await).map(|_| done(()))
@@ -222,6 +223,31 @@ impl Writer {
     fn has_just_defined_kind(&self) -> bool {
         let defined = self.last_kind_defined.get();
         defined.is_some_and(|time| time.elapsed() <= DEFINITION_DELAY)
+    }
+
+    /// Stores an object that the scheduler needs. If it defines a kind, this returns only once the
+    /// server serves that kind.
+    async fn require(&self, write: &Write, manifest: &Value) -> ApiResult<WriteOutcome> {
+        if let WriteOutcome::UnknownKind(kind) = self.write_object(write, manifest).await? {
+            let message = format!(
+                "the API server has no kind {kind}; install its CustomResourceDefinition, or, for a \
+                 kind of Kubernetes itself, use a server that serves it"
+            );
+            return Err(ApiError::new(None, message));
+        }
+        let spec = &manifest["spec"];
+        let names = [
+            &spec["group"],
+            &spec["versions"][0]["name"],
+            &spec["names"]["kind"],
+        ];
+        if manifest["kind"] == "CustomResourceDefinition"
+            && let [Some(group), Some(version), Some(kind)] = names.map(Value::as_str)
+        {
+            self.find_collection(&format!("{group}/{version}"), kind)
+                .await?;
+        }
+        Ok(WriteOutcome::Done)
     }
 
     /// Carries out a write whose object may be of any kind.

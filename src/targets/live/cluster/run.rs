@@ -15,6 +15,7 @@ use super::pod_check::PodCheck;
 use super::registration;
 use super::survey::Survey;
 use crate::base::{Error, Result, Seed, WarningCode, Warnings};
+use crate::k8s::GangApi;
 use crate::k8s::api::Node;
 use crate::scenario::Plan;
 use crate::targets::live::client::{Client, ClusterAccess};
@@ -22,8 +23,6 @@ use crate::targets::live::client::{Client, ClusterAccess};
 #[derive(Clone, Debug)]
 pub(crate) struct ClusterOptions {
     pub access: ClusterAccess,
-    /// If set, this replaces every pod's `spec.schedulerName`.
-    pub scheduler_name: Option<String>,
     pub accepted_hazards: Vec<Hazard>,
 }
 
@@ -185,14 +184,13 @@ impl ClusterRun {
 /// Describes what the plan sets in the scheduler itself, which a run cannot do in a cluster.
 fn scheduler_settings(plan: &Plan) -> Vec<String> {
     let mut settings = Vec::new();
-    if let Some(config) = plan.config.manifest.as_object() {
-        for field in config.keys() {
-            if !matches!(field.as_str(), "apiVersion" | "kind") {
-                settings.push(format!("`{field}` in its scheduler config"));
-            }
-        }
+    for field in plan.config.stated_fields() {
+        settings.push(format!("`{field}` in its scheduler config"));
     }
-    if !plan.workload.feature_gates.is_empty() {
+    // Gangs bring their gates with them. A cluster without those refuses a gang's object by name.
+    let is_for_gangs = |name: &String| GangApi::GATES.iter().any(|gate| gate.to_string() == *name);
+    let mut gates = plan.workload.feature_gates.iter();
+    if gates.any(|(name, is_on)| !(is_for_gangs(name) && *is_on)) {
         settings.push("feature gates".to_owned());
     }
     settings

@@ -27,7 +27,6 @@ fn a_panic_leaves_no_fake_node() {
     };
     let cluster = ClusterOptions {
         access: access.clone(),
-        scheduler_name: None,
         accepted_hazards: Vec::new(),
     };
     let options = LiveOptions::new(

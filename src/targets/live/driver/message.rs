@@ -6,6 +6,7 @@
 //! nodes, the reasons, and then the PostFilter plugins' own message, which is called a note here.
 
 use crate::base::{FailureKind, NO_NODES, PostFilterNote, ReasonCounts};
+use crate::k8s::GROUP_NAME_PREFIX;
 
 /// The words with which the PostFilter plugins' notes start. A reason may hold a full stop, so only
 /// these tell where the reasons end.
@@ -20,17 +21,31 @@ const POST_FILTER_NOTE_STARTS: [&str; 5] = [
 /// Classifies a failure by the `reason` and the `message` of a PodScheduled condition that is
 /// false.
 pub(super) fn parse_failure_kind(reason: &str, message: &str) -> FailureKind {
-    if reason != "Unschedulable" {
+    if reason == "SchedulerError" {
         return FailureKind::Error(message.to_owned().into());
     }
     if message == NO_NODES {
         return FailureKind::NoNodes;
     }
-    parse_fit_error(message).unwrap_or_else(|| FailureKind::PreFilter {
-        nodes: 0,
-        reason: message.to_owned().into(),
-        notes: Vec::new(),
-    })
+    parse_fit_error(message).unwrap_or_else(|| FailureKind::Other(message.to_owned().into()))
+}
+
+/// Replaces the names of the pod, of its group and of nodes, so that the pods that were rejected
+/// for one reason have one message.
+pub(super) fn fold_names(message: &str, pod: &str, is_node: impl Fn(&str) -> bool) -> String {
+    let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '-' | '.');
+    let mut folded = String::new();
+    for piece in message.split_inclusive(|letter| !is_in_name(letter)) {
+        let word = piece.trim_end_matches(|letter: char| !letter.is_ascii_alphanumeric());
+        folded.push_str(match word {
+            _ if word == pod => "POD",
+            _ if is_node(word) => "NODE",
+            _ if word.starts_with(GROUP_NAME_PREFIX) => "GROUP",
+            _ => word,
+        });
+        folded.push_str(&piece[word.len()..]);
+    }
+    folded
 }
 
 /// Parses a message of the form that kube-scheduler's `FitError` prints.
@@ -149,6 +164,20 @@ mod tests {
     #[test]
     fn only_the_condition_s_reason_makes_an_error() {
         assert!(parse_failure("SchedulerError", "binding rejected").is_error());
-        assert!(!parse_failure("Unschedulable", "rejected by a permit plugin").is_error());
+        for reason in ["Unschedulable", "Schedulable"] {
+            let failure = parse_failure(reason, "the group is not ready");
+            assert!(!failure.is_error());
+            assert_eq!(failure.to_string(), "the group is not ready");
+        }
+    }
+
+    #[test]
+    fn names_are_folded_only_as_whole_words() {
+        let message =
+            "Pod a/w-1 of a/schedbench-group-7 fits on n.1, not on n.10. Claim w-1-data: n.1.";
+        assert_eq!(
+            fold_names(message, "w-1", |name| name == "n.1"),
+            "Pod a/POD of a/GROUP fits on NODE, not on n.10. Claim w-1-data: NODE."
+        );
     }
 }

@@ -13,6 +13,7 @@ mod orders;
 mod pacing;
 mod pods;
 mod readiness;
+mod settling;
 mod stepping;
 mod tracked_pod;
 
@@ -23,20 +24,18 @@ use rustc_hash::FxHashMap;
 
 use self::pacing::Pacing;
 use self::pods::PodTracker;
+use self::settling::Settling;
 use self::tracked_pod::Notification;
 use super::backend::{Backend, BackendEvent, PodWatchEvent, PodWrite, WriteContext, WriteOutcome};
 use super::lockstep::Lockstep;
 use super::testbed::Testbed;
-use crate::base::{Event, Moment, NodeId, Result, Span, WarningCode, WindowId, WorkCounts};
+use crate::base::{Event, Moment, NodeId, Result, Seed, Span, WarningCode, WindowId, WorkCounts};
 use crate::k8s::NodeInstance;
 use crate::scenario::{Origin, Plan, Wake};
 use crate::targets::EventSinks;
 
 /// How often the driver checks that the child processes are still running.
 const LIVENESS_INTERVAL: Duration = Duration::from_millis(100);
-/// After this long without an event, the driver looks at the scheduler's queues if any pod is
-/// unschedulable.
-const QUEUE_CHECK_DELAY: Span = Span::from_millis(400);
 const FINISH_WRITES_TIMEOUT: Duration = Duration::from_secs(20);
 /// The driver yields once in this many orders, because the in-memory API server and the mock
 /// extenders share its thread.
@@ -53,10 +52,8 @@ pub(super) struct Driver<'a, 'run> {
     started: Instant,
     /// The run's clock. It never goes back.
     now: Moment,
-    /// The time of the latest acknowledgement, or of the latest event other than an extender call.
-    last_event: Moment,
-    /// When to check whether the scheduler is still retrying pods.
-    next_queue_check: Moment,
+    seed: Seed,
+    settling: Settling,
     next_liveness_check: Instant,
     pods: PodTracker,
     nodes: FxHashMap<NodeId, Arc<NodeInstance>>,
@@ -81,6 +78,7 @@ pub(super) struct DriverSummary {
 impl<'a, 'run> Driver<'a, 'run> {
     pub fn new(
         plan: &'a Plan,
+        seed: Seed,
         sinks: &'run mut EventSinks<'a>,
         testbed: &'run mut Testbed,
         backend: Backend,
@@ -102,8 +100,8 @@ impl<'a, 'run> Driver<'a, 'run> {
             lockstep,
             started: Instant::now(),
             now: Moment::START,
-            last_event: Moment::START,
-            next_queue_check: Moment::NEVER,
+            seed,
+            settling: Settling::new(),
             next_liveness_check: Instant::now(),
             pods,
             nodes: FxHashMap::default(),
@@ -126,7 +124,7 @@ impl<'a, 'run> Driver<'a, 'run> {
             };
             if orders.is_empty() {
                 self.wait(Duration::from(due - self.now)).await?;
-                self.check_queues().await?;
+                self.check_settling().await?;
             }
             for (index, order) in orders.drain(..).enumerate() {
                 self.carry_out(order).await?;
@@ -169,7 +167,11 @@ impl<'a, 'run> Driver<'a, 'run> {
         self.advance_to(Instant::now());
         if let Some(mocks) = &self.testbed.mocks {
             for call in mocks.drain_calls() {
-                self.emit_event(&Event::ExtenderCalled(Box::new(call)), None);
+                // The script is not told, because the calls for a pod that is rejected over and over
+                // would keep it from ever finding that pod settled.
+                self.sinks
+                    .recorder
+                    .record(self.now, &Event::ExtenderCalled(Box::new(call)));
             }
         }
         Ok(())
@@ -215,39 +217,6 @@ impl<'a, 'run> Driver<'a, 'run> {
         Ok(true)
     }
 
-    /// Restarts the script's quiet period if the scheduler is still retrying pods. The quiet period
-    /// is how long there must be no event before unschedulable pods count as settled.
-    ///
-    /// A pod that is rejected again for the same reasons shows nothing in the API, so only the
-    /// scheduler's queues tell that the cluster is not at rest.
-    async fn check_queues(&mut self) -> Result<()> {
-        if self.now < self.next_queue_check
-            || self.pods.unschedulable() + self.pods.nominated() == 0
-            || self.pods.active() > 0
-            || self.lockstep.is_some()
-        {
-            return Ok(());
-        }
-        self.next_queue_check = Moment::NEVER;
-        let Some(status) = self.testbed.meter.status().await? else {
-            return Ok(());
-        };
-        self.catch_up()?;
-        // Pods that an extender rejects never leave the backoff queue, so that queue counts only
-        // for as long as one backoff can last.
-        let may_back_off =
-            self.now - self.last_event <= self.testbed.scheduler.max_backoff + Span::SECOND;
-        if status.active_pods > 0 || (status.backoff_pods > 0 && may_back_off) {
-            self.restart_quiet_period();
-        }
-        Ok(())
-    }
-
-    fn restart_quiet_period(&mut self) {
-        self.next_queue_check = self.now + QUEUE_CHECK_DELAY;
-        self.sinks.script.restart_quiet_period(self.now);
-    }
-
     fn advance_to(&mut self, time: Instant) {
         let elapsed = Span::from(time.saturating_duration_since(self.started));
         self.now = self.now.max(Moment::START + elapsed);
@@ -281,10 +250,14 @@ impl<'a, 'run> Driver<'a, 'run> {
             }
             BackendEvent::Watch(PodWatchEvent::Fault(error)) => return Err(error),
         }
+        self.deliver_notifications();
+        Ok(())
+    }
+
+    fn deliver_notifications(&mut self) {
         for notification in std::mem::take(&mut self.pods.notifications) {
             self.deliver(notification);
         }
-        Ok(())
     }
 
     /// Acknowledges the order behind a finished write. A successful write to a pod is left to the
@@ -314,17 +287,24 @@ impl<'a, 'run> Driver<'a, 'run> {
     }
 
     fn acknowledge(&mut self, origin: Origin, outcome: Result<()>) {
-        self.last_event = self.now;
-        self.restart_quiet_period();
+        self.note_progress();
         self.sinks.script.acknowledge(origin, outcome);
     }
 
     fn deliver(&mut self, notification: Notification) {
         match notification {
-            Notification::Event(event, nominated) => {
-                self.emit_event(&event, nominated.as_deref());
+            Notification::Event(event) => self.emit_event(&event),
+            Notification::Retry(event) => {
+                self.note_retry();
+                self.pass_on(&event);
             }
-            Notification::Gone(pod) => {
+            Notification::Nominated(pod, node) => {
+                if let Some(lockstep) = &mut self.lockstep {
+                    lockstep.journal.add_nomination(pod, &node);
+                }
+            }
+            Notification::Gone(id, pod) => {
+                self.backend.delete_group_of(id);
                 if let Some(mocks) = &self.testbed.mocks {
                     mocks.release(pod.namespace(), &pod.name());
                 }
@@ -333,24 +313,22 @@ impl<'a, 'run> Driver<'a, 'run> {
         }
     }
 
+    fn emit_event(&mut self, event: &Event) {
+        self.note_progress();
+        self.pass_on(event);
+    }
+
     /// Passes an event to the script, the recorder and, in lockstep, the journal.
-    fn emit_event(&mut self, event: &Event, nominated: Option<&str>) {
-        if matches!(event, Event::ExtenderCalled(_)) {
-            // The script is not told, because the calls for a pod that is rejected over and over
-            // would keep it from ever finding that pod settled.
-            self.sinks.recorder.record(self.now, event);
-        } else {
-            self.last_event = self.now;
-            self.next_queue_check = self.now + QUEUE_CHECK_DELAY;
-            self.sinks.tell(self.now, event);
-        }
+    fn pass_on(&mut self, event: &Event) {
+        self.note_answer(event);
+        self.sinks.tell(self.now, event);
         if matches!(event, Event::Bound { .. }) {
             self.pacing.note_bind();
             let bound_at = self.started + Duration::from(self.now.since_start());
             self.first_bind.get_or_insert(bound_at);
         }
         if let Some(lockstep) = &mut self.lockstep {
-            lockstep.journal.add_event(event, nominated);
+            lockstep.journal.add_event(event);
             if let Event::Rejected { pod, failure, .. } = event
                 && failure.has_preempted()
             {

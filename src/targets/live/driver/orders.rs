@@ -25,7 +25,7 @@ impl Driver<'_, '_> {
             Action::OpenWindow(window) => self.open_window(window).await?,
             Action::Measure { window, pods } => {
                 for pod in pods {
-                    self.emit_event(&Event::Measured { pod, window }, None);
+                    self.emit_event(&Event::Measured { pod, window });
                 }
             }
             Action::CloseWindow(_) => self.close_window().await?,
@@ -76,12 +76,15 @@ impl Driver<'_, '_> {
                 placed_on,
             } => {
                 let has_scheduler = self.testbed.scheduler.pods.includes(&instance);
+                let is_in_gang = self.backend.is_in_group(&instance);
                 let creation = PodCreation {
                     group,
                     window,
                     intended,
                     placed_on,
                     has_scheduler,
+                    is_in_gang,
+                    is_sure_to_be_answered: self.testbed.scheduler.is_kube_scheduler && !is_in_gang,
                     lacks_claim: self.sinks.script.devices().missing_for(&instance).is_some(),
                 };
                 let context = context_for(pod, PodWrite::Creation);
@@ -125,6 +128,8 @@ impl Driver<'_, '_> {
                 self.backend
                     .create_claims(instance, &claims, stage, context);
             }
+            Action::CreateGang(gang) => self.backend.create_gang(&gang, context),
+            Action::DeleteGang(gang) => self.backend.delete_gang(&gang, context),
             Action::ChangeClaim(change) => self.backend.change_claim(*change, context),
             Action::PutObject(object) => {
                 // A pod must not overtake the devices of its nodes either.
@@ -154,7 +159,7 @@ impl Driver<'_, '_> {
         self.pods.nodes.insert(instance.name.clone(), node);
         let zone = instance.zone().map(Into::into);
         self.nodes.insert(node, instance);
-        self.emit_event(&Event::NodeSeen { node, zone }, None);
+        self.emit_event(&Event::NodeSeen { node, zone });
     }
 
     /// Opens a window. The meter is read before the clock moves to the window's start, so the
@@ -167,7 +172,7 @@ impl Driver<'_, '_> {
         self.catch_up()?;
         self.open_window = Some(window);
         self.pacing.open(self.now);
-        self.emit_event(&Event::WindowOpened { window }, None);
+        self.emit_event(&Event::WindowOpened { window });
         Ok(())
     }
 
@@ -182,7 +187,7 @@ impl Driver<'_, '_> {
         let reading = meter.close(self.pods.binds, &self.testbed.programs).await;
         let mut work = None;
         if let Ok(Some(done)) = &reading {
-            self.emit_event(&Event::CycleTime(done.cycle_time), None);
+            self.emit_event(&Event::CycleTime(done.cycle_time));
             work = Some(Box::new(done.counts));
         }
         let closed = Event::WindowClosed {
@@ -190,7 +195,7 @@ impl Driver<'_, '_> {
             work,
             simulator_time: None,
         };
-        self.emit_event(&closed, None);
+        self.emit_event(&closed);
         reading.map(drop)
     }
 }

@@ -32,6 +32,14 @@ pub(super) struct PodTracker {
     deletion_check: Option<DeletionCheck>,
 }
 
+#[derive(Default)]
+pub(super) struct Awaited {
+    /// How many pods the scheduler has yet to try, and will.
+    pub sure_to_be_tried: usize,
+    /// The pods that it may have chosen to leave without a word.
+    pub perhaps_left: Vec<PodId>,
+}
+
 impl PodTracker {
     /// Returns a tracker for a shared cluster, where a deletion that does not follow from the
     /// scenario fails the run.
@@ -84,14 +92,35 @@ impl PodTracker {
         self.counts[PodPhase::Retrying as usize]
     }
 
-    pub fn unschedulable(&self) -> usize {
-        self.counts[PodPhase::Unschedulable as usize]
-    }
-
     /// Whether any pod is without a node, and could come to be tried by the scheduler.
     pub fn has_pending(&self) -> bool {
-        let gated = self.counts[PodPhase::Gated as usize];
-        gated + self.creating() + self.active() + self.nominated() + self.unschedulable() > 0
+        use PodPhase::{Creating, Gated, Queued, Reserved, Retrying, Unschedulable};
+        let phases = [Creating, Gated, Queued, Retrying, Unschedulable, Reserved];
+        phases.iter().any(|phase| self.counts[*phase as usize] > 0)
+    }
+
+    /// Returns the pods on which a word from the scheduler is due.
+    pub fn awaited(&self) -> Awaited {
+        let mut awaited = Awaited::default();
+        for (pod, tracked) in self.table.iter() {
+            match (tracked.phase, tracked.creation.is_sure_to_be_answered) {
+                (PodPhase::Queued, true) => awaited.sure_to_be_tried += 1,
+                (PodPhase::Queued | PodPhase::Retrying, false) => awaited.perhaps_left.push(pod),
+                _ => {}
+            }
+        }
+        awaited
+    }
+
+    /// Counts a pod as unschedulable, though the scheduler has not said so.
+    pub fn give_up_on(&mut self, pod: PodId) {
+        if let Some(tracked) = self.table.get_mut(pod) {
+            self.counts[tracked.phase as usize] -= 1;
+            tracked.phase = PodPhase::Unschedulable;
+            self.counts[tracked.phase as usize] += 1;
+            self.notifications
+                .push(Notification::Event(Event::LeftWaiting { pod }));
+        }
     }
 
     /// Forgets a pod whose creation failed, unless the watch has shown it all the same.
@@ -167,9 +196,9 @@ impl PodTracker {
                 node,
                 timing: None,
             };
-            self.notifications.push(Notification::Event(event, None));
+            self.notifications.push(Notification::Event(event));
         } else if was_pending && old_phase != PodPhase::Withdrawn {
-            tracked.note_rejection(pod, view, &mut self.notifications);
+            tracked.note_answer(pod, view, &self.nodes, &mut self.notifications);
         }
         if !update.is_gone {
             tracked.note_deletion(pod, view, &mut self.notifications);
@@ -220,10 +249,10 @@ impl PodTracker {
         };
         self.counts[tracked.phase as usize] -= 1;
         self.notifications
-            .push(Notification::Event(Event::Deleted { pod }, None));
+            .push(Notification::Event(Event::Deleted { pod }));
         if tracked.phase != PodPhase::Creating {
             self.notifications
-                .push(Notification::Gone(tracked.instance));
+                .push(Notification::Gone(pod, tracked.instance));
         }
         for (origin, _) in tracked.unacknowledged {
             self.notifications.push(Notification::Acknowledge(origin));
@@ -244,6 +273,10 @@ mod tests {
     const POD: PodId = PodId { serial: 0, slot: 0 };
 
     fn one_ordered_pod() -> PodTracker {
+        one_pod(false)
+    }
+
+    fn one_pod(is_in_gang: bool) -> PodTracker {
         let spec = json!({"containers": [{"name": "c"}]});
         let document = Document {
             value: json!({"kind": "Pod", "metadata": {"name": "p"}, "spec": spec}),
@@ -256,6 +289,8 @@ mod tests {
             intended: Moment::START,
             placed_on: None,
             has_scheduler: true,
+            is_in_gang,
+            is_sure_to_be_answered: !is_in_gang,
             lacks_claim: false,
         };
         let mut pods = PodTracker::default();
@@ -276,11 +311,11 @@ mod tests {
 
     fn notifications(pods: &mut PodTracker) -> Vec<String> {
         let name = |notification| match notification {
-            Notification::Event(event, _) => {
+            Notification::Event(event) | Notification::Retry(event) => {
                 format!("{event:?}").split(' ').next().map(str::to_owned)
             }
             Notification::Acknowledge(_) => Some("acknowledged".to_owned()),
-            Notification::Gone(_) => None,
+            Notification::Gone(..) | Notification::Nominated(..) => None,
         };
         pods.notifications.drain(..).filter_map(name).collect()
     }
@@ -302,6 +337,41 @@ mod tests {
         pods.remove_unlisted(&[POD], Instant::now()).unwrap();
         assert_eq!(notifications(&mut pods), ["Created", "Rejected", "Bound"]);
         assert!(!pods.has_pending());
+    }
+
+    fn pending(message: Option<&str>, nominated: &str) -> Value {
+        let condition = |message| json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message});
+        let conditions: Value = message.into_iter().map(condition).collect();
+        json!({"status": {"conditions": conditions, "nominatedNodeName": nominated}})
+    }
+
+    #[test]
+    fn a_nomination_beside_an_old_condition_is_no_rejection() {
+        let message =
+            Some("0/1 nodes are available: 1 Insufficient cpu. preemption: not eligible.");
+        let mut pods = one_ordered_pod();
+        for nominated in ["", "n"] {
+            observe(&mut pods, &pending(message, nominated)).unwrap();
+        }
+        assert_eq!(notifications(&mut pods), ["Created", "Rejected"]);
+    }
+
+    #[test]
+    fn a_member_of_a_gang_holds_its_nominated_node_until_it_is_rejected() {
+        let timeout = Some("0/1 nodes are available: 1 rejected due to timeout.");
+        let mut pods = one_pod(true);
+        observe(&mut pods, &pending(None, "n")).unwrap();
+        assert_eq!(notifications(&mut pods), ["Created", "Reserved"]);
+        // It keeps the nomination, but has not preempted, so no retry is due.
+        observe(&mut pods, &pending(timeout, "n")).unwrap();
+        assert_eq!(
+            (notifications(&mut pods), pods.nominated()),
+            (vec!["Rejected".to_owned()], 0)
+        );
+        for nominated in ["other", ""] {
+            observe(&mut pods, &pending(timeout, nominated)).unwrap();
+        }
+        assert_eq!(notifications(&mut pods), ["Reserved", "Rejected"]);
     }
 
     #[test]

@@ -5,8 +5,10 @@
 
 use std::time::{Duration, Instant};
 
+use rand::RngExt;
+
 use super::Driver;
-use crate::base::{PodId, Result};
+use crate::base::{PodId, Result, WindowId};
 use crate::k8s::PodInstance;
 use crate::scenario::{Action, Order, Origin};
 use crate::targets::live::metrics::SchedulerStatus;
@@ -18,6 +20,8 @@ const NODES_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long the scheduler gets to count the creation of nodes that replace others. It is short,
 /// because a creation that failed is never counted.
 const REPLACED_NODES_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a scheduler that cannot be asked for its nodes gets to take them in.
+const NODES_GRACE: Duration = Duration::from_secs(1);
 const NODES_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 impl Driver<'_, '_> {
@@ -35,15 +39,28 @@ impl Driver<'_, '_> {
             {
                 self.await_nodes(Some((*pod, instance))).await?;
             }
-            Action::OpenWindow(_) => {
+            Action::OpenWindow(window) => {
                 let sample = self.sample_pending_pod();
                 let any_id = PodId { serial: 0, slot: 0 };
                 let probe_model = sample.as_ref().map(|instance| (any_id, instance));
                 self.await_nodes(probe_model).await?;
+                self.shift_phase(*window).await?;
             }
             _ => {}
         }
         self.step_before(Some(&order.action)).await
+    }
+
+    /// Waits for a random part of the scheduler's period. A window would otherwise open at the same
+    /// point of that period in every repeat, and the repeats would agree on what is only luck.
+    async fn shift_phase(&mut self, window: WindowId) -> Result<()> {
+        let seed = self
+            .seed
+            .named("timer phase")
+            .numbered(window.index() as u64);
+        let pause =
+            Duration::from(self.testbed.scheduler.period).mul_f64(seed.generator().random());
+        self.wait_while(pause, |_| true).await.map(drop)
     }
 
     /// Returns one of the plan's pods that has no `spec.nodeName`, and so goes to the scheduler.
@@ -60,14 +77,15 @@ impl Driver<'_, '_> {
     /// Waits until the scheduler has seen every node. Nodes and pods reach it over separate
     /// watches, so a pod could otherwise overtake the nodes that it is meant for.
     ///
-    /// A scheduler whose metrics cannot be read is asked with a probe, which is an unschedulable
+    /// A kube-scheduler whose metrics cannot be read is asked with a probe, which is an unschedulable
     /// copy of `probe_model` whose rejection says how many nodes the scheduler knows.
     async fn await_nodes(&mut self, probe_model: Option<(PodId, &PodInstance)>) -> Result<()> {
         if !std::mem::take(&mut self.has_unseen_nodes) {
             return Ok(());
         }
+        let is_kube_scheduler = self.testbed.scheduler.is_kube_scheduler;
         let probe = match probe_model {
-            Some((pod, instance)) if !self.testbed.meter.has_metrics() => {
+            Some((pod, instance)) if is_kube_scheduler && !self.testbed.meter.has_metrics() => {
                 Some(self.backend.prepare_probe(pod, instance)?)
             }
             _ => None,
@@ -83,7 +101,11 @@ impl Driver<'_, '_> {
             };
         }
         self.testbed.flush_nodes().await;
-        self.await_nodes_in_metrics().await
+        if is_kube_scheduler {
+            return self.await_nodes_in_metrics().await;
+        }
+        let pause = NODES_GRACE + Duration::from(self.testbed.scheduler.period);
+        self.wait_while(pause, |_| true).await.map(drop)
     }
 
     async fn await_nodes_in_metrics(&mut self) -> Result<()> {
@@ -100,7 +122,14 @@ impl Driver<'_, '_> {
         };
         let is_behind =
             |status: SchedulerStatus| !status.has_nodes(nodes) || lacks_replacements(&status);
-        while self.testbed.meter.status().await?.is_some_and(is_behind) {
+        while self
+            .testbed
+            .meter
+            .progress()
+            .await?
+            .status
+            .is_some_and(is_behind)
+        {
             if started.elapsed() > NODES_TIMEOUT {
                 let seconds = NODES_TIMEOUT.as_secs();
                 let problem = format!("had not seen all {nodes} nodes after {seconds} s");

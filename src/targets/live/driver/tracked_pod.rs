@@ -6,24 +6,28 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::message::parse_failure_kind;
+use super::message::{fold_names, parse_failure_kind};
 use crate::base::{
     Event, Failure, Fingerprint, GroupId, Moment, NodeId, PodId, PodPhase, Span, WindowId,
 };
 use crate::k8s::PodInstance;
 use crate::scenario::Origin;
-use crate::targets::live::backend::PodView;
+use crate::targets::live::backend::{Condition, PodView};
 use crate::targets::live::client::GracePeriod;
 
 /// Something that the driver has to pass on after a pod has changed.
 pub(super) enum Notification {
-    /// An event and, if it is a rejection, the name of the pod's nominated node.
-    Event(Event, Option<String>),
+    Event(Event),
+    /// Another attempt for a pod that the scheduler may go on trying for ever.
+    Retry(Event),
+    /// A pending pod's status names this node as its nomination, or none if the name is empty.
+    Nominated(PodId, String),
     /// A pod that existed is gone, so the mock extenders can forget it. This follows its
     /// [`Event::Deleted`].
-    Gone(PodInstance),
+    Gone(PodId, PodInstance),
     /// An order's effect has been seen, so the scenario can rely on it.
     Acknowledge(Origin),
 }
@@ -39,6 +43,10 @@ pub(super) struct PodCreation {
     pub placed_on: Option<NodeId>,
     /// Whether the scheduler has a profile for the pod.
     pub has_scheduler: bool,
+    pub is_in_gang: bool,
+    /// Whether the scheduler will bind the pod or reject it, and then leave it until the cluster
+    /// changes. Only kube-scheduler is known to do so, and only outside gangs.
+    pub is_sure_to_be_answered: bool,
     /// A resource claim of the pod, or its template, does not exist. Nothing in the API shows that
     /// the scheduler holds such a pod back, so it counts as gated until it has been tried.
     pub lacks_claim: bool,
@@ -61,8 +69,11 @@ pub(super) struct TrackedPod {
     /// The latest resource version that the watch has shown.
     pub version: u64,
     pub has_finalizers: bool,
-    /// The fingerprint of the last rejection's message and nominated node.
-    last_rejection: Option<Fingerprint>,
+    /// The fingerprints of the message and of the nominated node that the status last had.
+    message: Option<Fingerprint>,
+    nomination: Option<Fingerprint>,
+    /// Whether the nomination names a node that the pod has won, and not one where it preempts.
+    has_won_nomination: bool,
     /// The orders that the server has accepted and whose effect has not been seen yet.
     pub unacknowledged: SmallVec<[(Origin, AwaitedEffect); 1]>,
 }
@@ -76,7 +87,9 @@ impl TrackedPod {
             confirmed_at: None,
             version: 0,
             has_finalizers: false,
-            last_rejection: None,
+            message: None,
+            nomination: None,
+            has_won_nomination: false,
             unacknowledged: SmallVec::new(),
         }
     }
@@ -120,6 +133,7 @@ impl TrackedPod {
             placed_on,
             has_scheduler,
             lacks_claim,
+            ..
         } = self.creation;
         let is_untried = view.spec.node_name.is_empty() && view.status.conditions.is_empty();
         let gated = !view.spec.scheduling_gates.is_empty() || (lacks_claim && is_untried);
@@ -143,40 +157,87 @@ impl TrackedPod {
             _ => return,
         };
         self.phase = phase;
-        notifications.push(Notification::Event(event, None));
+        notifications.push(Notification::Event(event));
     }
 
-    /// Reports the pod's failed attempt, unless it reads the same as the last one.
-    pub fn note_rejection(
+    /// Reports what is new in a pending pod's status. `nodes` has the names of the run's nodes.
+    ///
+    /// A rejection for the same reasons as the last changes nothing there, or only the nomination.
+    /// From 1.35 on, a pod also gets a nomination when it has won a node and must wait for its bind.
+    pub fn note_answer(
         &mut self,
         pod: PodId,
         view: &PodView,
+        nodes: &FxHashMap<String, NodeId>,
         notifications: &mut Vec<Notification>,
     ) {
-        let Some(condition) = view.rejection() else {
-            return;
-        };
-        let nominated_node = Some(&view.status.nominated_node_name).filter(|name| !name.is_empty());
-        let rejection = Some(Fingerprint::of(&(&condition.message, nominated_node)));
-        if self.last_rejection == rejection {
+        let condition = view.rejection();
+        let node_name = &view.status.nominated_node_name;
+        let message = condition.map(|condition| Fingerprint::of(&condition.message));
+        let nomination = (!node_name.is_empty()).then(|| Fingerprint::of(node_name));
+        let has_new_message = std::mem::replace(&mut self.message, message) != message;
+        let has_new_nomination = std::mem::replace(&mut self.nomination, nomination) != nomination;
+        if !has_new_message && !has_new_nomination {
             return;
         }
-        self.last_rejection = rejection;
-        let failure = Arc::new(Failure {
-            kind: parse_failure_kind(&condition.reason, &condition.message),
-            nominated: nominated_node.is_some(),
-        });
-        self.phase = if failure.nominated {
-            PodPhase::Retrying
+        self.has_won_nomination &= !has_new_nomination;
+        let failure = condition.map(|condition| self.failure_in(condition, nodes));
+        let is_nominated = nomination.is_some();
+        let was_reserved = self.phase == PodPhase::Reserved;
+        let is_in_gang = self.creation.is_in_gang;
+        let is_rejection = |failure: &Failure| {
+            has_new_message
+                || (was_reserved && !is_nominated)
+                || (!is_in_gang && failure.has_preempted())
+        };
+        let (phase, event) = match failure.filter(is_rejection) {
+            Some(failure) => {
+                let phase = if failure.nominated {
+                    PodPhase::Retrying
+                } else {
+                    PodPhase::Unschedulable
+                };
+                let failure = Arc::new(failure);
+                (
+                    phase,
+                    Event::Rejected {
+                        pod,
+                        failure,
+                        timing: None,
+                    },
+                )
+            }
+            None if !is_nominated && self.phase == PodPhase::Queued => return,
+            None if !is_nominated => (PodPhase::Unschedulable, Event::LeftWaiting { pod }),
+            None => {
+                self.has_won_nomination = true;
+                if !is_in_gang {
+                    return;
+                }
+                (PodPhase::Reserved, Event::Reserved { pod })
+            }
+        };
+        if self.phase.is_tried() && !self.creation.is_sure_to_be_answered {
+            notifications.push(Notification::Retry(event));
         } else {
-            PodPhase::Unschedulable
+            notifications.push(Notification::Event(event));
+        }
+        notifications.push(Notification::Nominated(pod, node_name.clone()));
+        self.phase = phase;
+    }
+
+    fn failure_in(&self, condition: &Condition, nodes: &FxHashMap<String, NodeId>) -> Failure {
+        let Condition {
+            reason, message, ..
+        } = condition;
+        let kind = if self.creation.is_sure_to_be_answered {
+            parse_failure_kind(reason, message)
+        } else {
+            let is_node = |name: &str| nodes.contains_key(name);
+            parse_failure_kind(reason, &fold_names(message, &self.instance.name(), is_node))
         };
-        let event = Event::Rejected {
-            pod,
-            failure,
-            timing: None,
-        };
-        notifications.push(Notification::Event(event, nominated_node.cloned()));
+        let nominated = self.nomination.is_some() && !self.has_won_nomination;
+        Failure { kind, nominated }
     }
 
     /// Reports that the pod is terminating: it has been deleted, and its object still exists. A pod
@@ -200,7 +261,7 @@ impl TrackedPod {
             _ => (PodPhase::Withdrawn, Event::Withdrawn { pod }),
         };
         self.phase = phase;
-        notifications.push(Notification::Event(event, None));
+        notifications.push(Notification::Event(event));
     }
 
     /// Acknowledges the orders whose effect has now been seen.

@@ -48,17 +48,17 @@ impl Journal {
         self.add(Observation::Ordered(action.clone()));
     }
 
-    /// Adds what the API server has shown of a pod. With a rejection, `nominated` names the node
-    /// that the pod is nominated to.
-    pub fn add_event(&mut self, event: &Event, nominated: Option<&str>) {
+    /// Notes that a pending pod's status names this node, or none, as its nomination.
+    pub fn add_nomination(&mut self, pod: PodId, node: &str) {
+        self.add(Observation::Nominated(pod, self.nodes.get(node).copied()));
+    }
+
+    /// Adds what the API server has shown of a pod.
+    pub fn add_event(&mut self, event: &Event) {
         let observation = match *event {
             Event::Bound { pod, .. } => {
                 self.unfinished.remove(&pod);
                 Observation::Bound(pod)
-            }
-            Event::Rejected { pod, .. } => {
-                let node = nominated.and_then(|name| self.nodes.get(name));
-                Observation::Nominated(pod, node.copied())
             }
             Event::Terminating { pod, .. } => Observation::Terminating(pod),
             Event::Withdrawn { pod } | Event::Deleted { pod } => Observation::Gone(pod),

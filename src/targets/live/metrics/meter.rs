@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use indexmap::IndexMap;
 
 use super::host_speed::{HostReadings, HostSampler};
-use super::source::{MetricsSource, SchedulerStatus, SchedulerWork};
+use super::source::{MetricsSource, Progress, SchedulerWork};
 use super::text::Scrape;
 use crate::base::{Error, Result, Seed, WindowId, WorkCounts};
 use crate::results::TimeShare;
@@ -107,7 +107,10 @@ async fn read_after_binds(metrics: &dyn MetricsSource, binds: u64) -> Result<Scr
     let started = Instant::now();
     loop {
         let scrape = metrics.scrape().await?;
-        if metrics.status(&scrape).binds >= binds || started.elapsed() > BIND_COUNT_TIMEOUT {
+        let status = metrics.status(&scrape);
+        if status.is_none_or(|status| status.binds >= binds)
+            || started.elapsed() > BIND_COUNT_TIMEOUT
+        {
             return Ok(scrape);
         }
         tokio::time::sleep(BIND_COUNT_POLL_INTERVAL).await;
@@ -134,22 +137,26 @@ impl Meter {
         self.metrics.is_some()
     }
 
-    /// Reads how far the scheduler has got, or returns `None` if it has no metrics.
-    pub async fn status(&self) -> Result<Option<SchedulerStatus>> {
+    /// Reads how far the scheduler has got.
+    pub async fn progress(&self) -> Result<Progress> {
         let Some(metrics) = &self.metrics else {
-            return Ok(None);
+            return Ok(Progress::default());
         };
-        Ok(Some(metrics.status(&metrics.scrape().await?)))
+        let reading = metrics.scrape().await?;
+        Ok(Progress {
+            status: metrics.status(&reading),
+            cycles: metrics.cycles(&reading).transpose()?,
+        })
     }
 
-    /// Reads the scheduler's work since it started, or returns `None` if it has no metrics. `binds`
+    /// Reads the scheduler's work since it started, or returns `None` if it does not tell. `binds`
     /// is how many binds the driver has seen.
     pub async fn total_work(&self, binds: u64) -> Result<Option<WorkCounts>> {
         let Some(metrics) = self.metrics.as_deref() else {
             return Ok(None);
         };
         let reading = read_after_binds(metrics, binds).await?;
-        Ok(Some(metrics.work(&reading).counts))
+        Ok(metrics.work(&reading).map(|work| work.counts))
     }
 
     /// Takes the readings at the start of a window. `binds` is how many binds the driver has seen.
@@ -158,8 +165,10 @@ impl Meter {
         let mut profile = None;
         if let Some(metrics) = self.metrics.as_deref() {
             scrape = Some(read_after_binds(metrics, binds).await?);
-            if self.profile_stem.is_some() {
-                profile = Some(metrics.start_profile().await.map_err(profile_error)?);
+            if self.profile_stem.is_some()
+                && let Some(starting) = metrics.start_profile()
+            {
+                profile = Some(starting.await.map_err(profile_error)?);
             }
         }
         let host = if self.is_scheduler_local {
@@ -215,7 +224,7 @@ impl Meter {
             growth: total,
             last: later,
         });
-        Ok(Some(metrics.work(&growth)))
+        Ok(metrics.work(&growth))
     }
 
     pub fn time_spent(&self) -> Vec<TimeShare> {
@@ -228,7 +237,7 @@ impl Meter {
     /// Returns the part of a run's record that the meter has read.
     pub fn record(&self, programs: &Programs) -> LiveRecord {
         let scheduler = match (&self.metrics, &self.closed) {
-            (Some(metrics), Some(closed)) => Some(metrics.summary(&closed.growth, &closed.last)),
+            (Some(metrics), Some(closed)) => metrics.summary(&closed.growth, &closed.last),
             _ => None,
         };
         LiveRecord {

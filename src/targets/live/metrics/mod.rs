@@ -12,5 +12,5 @@ mod text;
 
 pub(crate) use limiters::warn_of_limiters;
 pub(crate) use meter::Meter;
-pub(crate) use source::{MetricsSource, SchedulerStatus, SchedulerWork};
+pub(crate) use source::{MetricsSource, Progress, SchedulerStatus, SchedulerWork};
 pub(crate) use text::Scrape;

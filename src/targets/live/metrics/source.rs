@@ -9,24 +9,44 @@ use crate::results::TimeShare;
 use crate::results::live::SchedulerMetrics;
 use crate::targets::live::programs::CpuProfile;
 
-/// Reads a running scheduler's metrics, and says what they mean.
+/// Reads a running scheduler's metrics, and says what they mean. A method returns `None` for what
+/// the scheduler does not tell.
 pub(crate) trait MetricsSource {
     fn scrape(&self) -> LocalBoxFuture<'_, Result<Scrape>>;
 
-    fn start_profile(&self) -> LocalBoxFuture<'_, std::io::Result<CpuProfile>>;
-
-    fn status(&self, reading: &Scrape) -> SchedulerStatus;
-
-    /// Returns the work that `growth` shows. `growth` is the difference between two readings, or
-    /// one reading for all work so far.
-    fn work(&self, growth: &Scrape) -> SchedulerWork;
-
-    /// Returns the time in each phase of scheduling.
+    /// Returns the time in each phase of scheduling. `growth` is the difference between two
+    /// readings, or one reading for all work so far.
     fn time_spent(&self, growth: &Scrape) -> Vec<TimeShare>;
+
+    fn start_profile(&self) -> Option<LocalBoxFuture<'_, std::io::Result<CpuProfile>>> {
+        None
+    }
+
+    fn status(&self, _reading: &Scrape) -> Option<SchedulerStatus> {
+        None
+    }
+
+    /// Returns how many passes over all pending pods the scheduler has made.
+    fn cycles(&self, _reading: &Scrape) -> Option<Result<u64>> {
+        None
+    }
+
+    fn work(&self, _growth: &Scrape) -> Option<SchedulerWork> {
+        None
+    }
 
     /// Returns the metrics for a run's results. `growth` is summed over all measurement windows,
     /// and `last` is the reading at the end of the last window.
-    fn summary(&self, growth: &Scrape, last: &Scrape) -> SchedulerMetrics;
+    fn summary(&self, _growth: &Scrape, _last: &Scrape) -> Option<SchedulerMetrics> {
+        None
+    }
+}
+
+/// What one reading tells of whether a scheduler is still at work.
+#[derive(Default)]
+pub(crate) struct Progress {
+    pub status: Option<SchedulerStatus>,
+    pub cycles: Option<u64>,
 }
 
 /// How far a scheduler has got at one moment.

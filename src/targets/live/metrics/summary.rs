@@ -55,7 +55,7 @@ impl Scrape {
     }
 
     /// Adds up the samples of a metric that have the same [`series_name`].
-    fn sums_by(&self, metric: &str, labels: &[&str]) -> BTreeMap<String, f64> {
+    pub fn sums_by(&self, metric: &str, labels: &[&str]) -> BTreeMap<String, f64> {
         let mut sums = BTreeMap::new();
         for sample in self.samples(metric) {
             *sums.entry(series_name(sample, labels)).or_default() += sample.value;

@@ -60,6 +60,14 @@ impl Binaries {
             .or_else(cached)
             .ok_or_else(|| Error::input(format!("{program} is not on PATH; {fix}")))
     }
+
+    /// Looks in `--bin-dir`, and then on PATH, for a program that is no part of Kubernetes.
+    pub fn find_other(&self, program: &str) -> Option<PathBuf> {
+        let folder = self.bin_dir.as_ref();
+        folder
+            .and_then(|folder| in_folder(folder, program))
+            .or_else(|| on_path(program))
+    }
 }
 
 fn in_folder(folder: &Path, program: &str) -> Option<PathBuf> {

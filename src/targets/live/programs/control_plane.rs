@@ -26,11 +26,12 @@ const ETCD_QUOTA_BYTES: u64 = 8 << 30;
 
 impl Programs {
     /// Starts etcd and kube-apiserver, and returns an administrator's kubeconfig once they are
-    /// ready.
+    /// ready. `alpha_api` is a group and version to serve beside the usual ones.
     pub async fn start_control_plane(
         &mut self,
         binaries: &Binaries,
         gates: &BTreeMap<String, bool>,
+        alpha_api: Option<&str>,
     ) -> Result<Value> {
         let mut server = Command::new(binaries.find("kube-apiserver")?);
         let etcd_url = self.start_etcd(binaries).await?;
@@ -63,6 +64,7 @@ impl Programs {
                 "--disable-admission-plugins={DISABLED_ADMISSION_PLUGINS}"
             ))
             .args(feature_gates_flag(gates))
+            .args(alpha_api.map(|api| format!("--runtime-config={api}=true")))
             .args([
                 "--service-account-issuer=https://kubernetes.default.svc",
                 "--service-cluster-ip-range=10.96.0.0/12",

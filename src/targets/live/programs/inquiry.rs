@@ -1,4 +1,4 @@
-//! Asks a Kubernetes program about itself without starting it: which release it is, and which
+//! Asks a program about itself without starting it: which release it is, and which
 //! feature gates it lets a run set.
 
 use std::collections::BTreeMap;
@@ -34,8 +34,15 @@ async fn ask(program: &Path, arguments: &[&str]) -> Option<Answer> {
         }
     };
     let status = tokio::time::timeout(ANSWER_TIMEOUT, ending).await.ok()?;
-    let printed = process.log().ok()?;
+    let printed = process.log.text().ok()?;
     Some(Answer { status, printed })
+}
+
+/// Returns what the program prints when it is run with these arguments, if it succeeds.
+pub(crate) async fn output_of(program: &Path, arguments: &[String]) -> Option<String> {
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let answer = ask(program, &arguments).await?;
+    answer.status.success().then_some(answer.printed)
 }
 
 /// Returns the program's version of Kubernetes, if it can be told.

@@ -7,8 +7,9 @@ mod authority;
 mod binaries;
 mod control_plane;
 pub(super) mod inquiry;
+mod listeners;
+mod log_file;
 mod process;
-
 mod secure_port;
 mod usage;
 
@@ -22,7 +23,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use activity::Activity;
 pub(crate) use binaries::{Binaries, DEFAULT_VERSION, setup};
-
+pub(crate) use log_file::LogFile;
 pub(crate) use secure_port::{CpuProfile, SecurePort};
 use tempfile::{TempDir, TempPath};
 use tokio::time::timeout;
@@ -102,6 +103,31 @@ impl Programs {
         Ok(path)
     }
 
+    /// Makes a folder within the private one, and returns its path.
+    pub fn make_folder(&self, name: &str) -> Result<PathBuf> {
+        let path = self.folder.path().join(name);
+        std::fs::create_dir(&path).map_err(|error| cannot_write(&path, &error))?;
+        Ok(path)
+    }
+
+    /// Returns the log that the program of this name has, or will have once it is started.
+    pub fn log_file(&self, name: &str) -> LogFile {
+        LogFile::of(name, self.folder.path())
+    }
+
+    /// Fails if a program listens on any address but loopback.
+    pub fn check_only_on_loopback(&self, name: &str) -> Result<()> {
+        let processes = self.find(name).map(Process::members).unwrap_or_default();
+        let mut addresses = listeners::addresses_of(&processes).into_iter();
+        match addresses.find(|address| !address.ip().to_canonical().is_loopback()) {
+            Some(address) => Err(Error::run(format!(
+                "{name} listens on {address}, where other machines can reach it, so it was \
+                 stopped; give it the flag that turns that port off or binds it to 127.0.0.1"
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// Runs a shell command with `KUBECONFIG` set, until the run ends.
     pub fn start_companion(
         &mut self,
@@ -147,14 +173,14 @@ impl Programs {
 
     /// Returns what a program has printed, or `None` if no such program was started.
     pub fn log_of(&self, name: &str) -> Option<String> {
-        self.find(name)?.log().ok()
+        self.find(name)?.log.text().ok()
     }
 
     /// Returns a program's log, opened at its start, and a view of whether the program is busy.
     pub fn follow(&self, name: &str) -> Option<(File, Activity)> {
         let process = self.find(name)?;
         let processes = process.members();
-        Some((process.open_log().ok()?, Activity { processes }))
+        Some((process.log.open().ok()?, Activity { processes }))
     }
 
     fn find(&self, name: &str) -> Option<&Process> {
@@ -251,7 +277,7 @@ fn cannot_write(path: &Path, error: &std::io::Error) -> Error {
 
 /// Finds ports for a program that is about to start. They are not left to the system to pick, since
 /// it may give such a port to any outgoing connection before the program has bound it.
-fn free_ports<const N: usize>() -> Result<[u16; N]> {
+pub(crate) fn free_ports<const N: usize>() -> Result<[u16; N]> {
     let start = getrandom::u32().unwrap_or_default() as usize % PROGRAM_PORTS.len();
     let candidates = PROGRAM_PORTS.skip(start).chain(PROGRAM_PORTS.take(start));
     let is_free = |port: &u16| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok();

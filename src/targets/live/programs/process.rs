@@ -1,19 +1,11 @@
-//! A child process that cannot outlive schedbench, and its log.
+//! A child process that cannot outlive schedbench.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
+use super::log_file::LogFile;
 use super::usage::{ResourceUsage, members_of_group};
 use crate::base::{Error, Result};
-
-/// An error quotes at most this many lines of a log, out of its last [`TAIL_BYTES`].
-const TAIL_LINES: usize = 20;
-const TAIL_BYTES: u64 = 8 << 10;
-/// The most of a log that is kept. It needs a limit, because a scheduler that runs with a high `-v`
-/// can log gigabytes.
-const MAX_KEPT_LOG_BYTES: u64 = 64 << 20;
 
 /// A running program, killed with everything it started when this is dropped. On Linux it also dies
 /// with the thread that started it.
@@ -23,7 +15,7 @@ pub(crate) struct Process {
     /// The shell that leads the child's process group, and kills the group when schedbench ends.
     /// Only Unix has one.
     watchdog: Option<Child>,
-    log: PathBuf,
+    pub log: LogFile,
 }
 
 impl Process {
@@ -32,8 +24,8 @@ impl Process {
         let program = Path::new(command.get_program()).display().to_string();
         let failed =
             |error: std::io::Error| Error::run(format!("cannot start {name} ({program}): {error}"));
-        let log = folder.join(format!("{name}.log"));
-        let output = File::create(&log).map_err(failed)?;
+        let log = LogFile::of(name, folder);
+        let output = log.create().map_err(failed)?;
         command
             .stdin(Stdio::null())
             .stdout(output.try_clone().map_err(failed)?)
@@ -71,29 +63,12 @@ impl Process {
     /// Returns an error that says `what` went wrong with the program and quotes the tail of its
     /// log.
     pub fn fault(&self, what: &str) -> Error {
-        let tail = tail(&self.log).unwrap_or_default();
+        let tail = self.log.tail().unwrap_or_default();
         if tail.is_empty() {
             Error::run(format!("{} {what}, and its log is empty", self.name))
         } else {
             Error::run(format!("{} {what}; its log ends:\n{tail}", self.name))
         }
-    }
-
-    /// Returns what the program has printed. A very long log is cut to its end, after a line that
-    /// says so.
-    pub fn log(&self) -> std::io::Result<String> {
-        let text = last_bytes(&self.log, MAX_KEPT_LOG_BYTES)?;
-        if self.log.metadata()?.len() > MAX_KEPT_LOG_BYTES {
-            return Ok(format!(
-                "(Only the last {} MiB of this log were kept.)\n{text}",
-                MAX_KEPT_LOG_BYTES >> 20
-            ));
-        }
-        Ok(text)
-    }
-
-    pub fn open_log(&self) -> std::io::Result<File> {
-        File::open(&self.log)
     }
 
     /// Returns the ids of the program's process and of those that it has started.
@@ -165,29 +140,6 @@ fn tie_to_this_process(_: &mut Command) -> std::io::Result<Option<Child>> {
     Ok(None)
 }
 
-fn last_bytes(log: &Path, limit: u64) -> std::io::Result<String> {
-    let mut file = File::open(log)?;
-    let start = file.metadata()?.len().saturating_sub(limit);
-    file.seek(SeekFrom::Start(start))?;
-    let mut bytes = Vec::new();
-    file.take(limit).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// Returns the last lines of a log, indented for an error message.
-fn tail(log: &Path) -> std::io::Result<String> {
-    let text = last_bytes(log, TAIL_BYTES)?;
-    // A program that is given an unknown flag prints all its flags, and only then the one line that
-    // matters.
-    if let Some(error) = text.lines().last()
-        && error.contains("unknown flag")
-    {
-        return Ok(format!("  {error}"));
-    }
-    let lines: Vec<String> = text.lines().map(|line| format!("  {line}")).collect();
-    Ok(lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
-}
-
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use std::time::Duration;
@@ -221,7 +173,7 @@ mod tests {
     fn dropping_a_process_ends_what_it_started() {
         let folder = tempfile::tempdir().unwrap();
         let process = shell("sleep 60 & echo $!; wait", folder.path());
-        let grandchild: u32 = eventually(|| tail(&process.log).ok()?.trim().parse().ok());
+        let grandchild: u32 = eventually(|| process.log.tail().ok()?.trim().parse().ok());
         assert!(process.usage().unwrap().peak_memory_bytes > 0);
         drop(process);
         eventually(|| ResourceUsage::read(grandchild).is_none().then_some(()));

@@ -7,20 +7,25 @@ use std::rc::Rc;
 use futures::future::LocalBoxFuture;
 use serde_json::Value;
 
+use super::description::Grouping;
 use crate::base::{Result, Span};
 use crate::k8s::PodInstance;
 use crate::scheduler::config::ExtenderConfig;
 use crate::targets::live::metrics::MetricsSource;
 use crate::targets::live::programs::Programs;
 
-/// kube-scheduler's default `podMaxBackoffSeconds`, which is assumed for a scheduler whose config
-/// is unknown.
-const DEFAULT_MAX_BACKOFF: Span = Span::from_secs(10);
-
 pub(crate) struct SchedulerUnderTest {
+    pub name: String,
     /// How the run starts the scheduler. This is `None` for one that is running already.
     pub program: Option<Rc<dyn SchedulerProgram>>,
     pub pods: PodAssignment,
+    /// How it is told of gangs, if it has them.
+    pub grouping: Option<Grouping>,
+    /// Whether it is a build of kube-scheduler, which tries every pod that is in no gang, and says
+    /// why it rejects one.
+    pub is_kube_scheduler: bool,
+    /// How often it looks at the pending pods. This is zero for one that reacts to each at once.
+    pub period: Span,
     /// The extenders that the run's config gives it, other than mocks.
     pub extenders: Vec<ExtenderConfig>,
     /// The longest time for which it holds back a rejected pod before it tries the pod again.
@@ -35,7 +40,7 @@ pub(crate) enum PodAssignment {
     Profiles(Vec<String>),
     /// Every pod keeps its `schedulerName`, and a scheduler of that name is assumed to run.
     AsNamed,
-    /// Every pod is given this `schedulerName`. That happens only in a shared cluster.
+    /// Every pod is given this `schedulerName`.
     Renamed(String),
 }
 
@@ -78,20 +83,6 @@ pub(crate) enum Encoding {
 pub(crate) struct Launched {
     pub version: Option<String>,
     pub metrics: Option<Box<dyn MetricsSource>>,
-}
-
-impl SchedulerUnderTest {
-    /// Describes a cluster's own scheduler, of which a run knows at most the name.
-    pub(super) fn already_running(name: Option<String>) -> Self {
-        Self {
-            program: None,
-            pods: name.map_or(PodAssignment::AsNamed, PodAssignment::Renamed),
-            extenders: Vec::new(),
-            max_backoff: DEFAULT_MAX_BACKOFF,
-            // Its queues cannot be read, so the period has to outlast a backoff.
-            quiet_period: DEFAULT_MAX_BACKOFF + Span::SECOND,
-        }
-    }
 }
 
 impl PodAssignment {

@@ -69,7 +69,7 @@ impl Isolation {
 
     /// Moves an object into the run's namespace and marks it as the run's. Its owner references are
     /// removed, because the garbage collector would delete an object whose owners do not exist.
-    fn adopt(&self, manifest: &mut Value) {
+    pub fn adopt(&self, manifest: &mut Value) {
         json_patch::merge(manifest, &json!({"metadata": {"ownerReferences": null}}));
         if let Some(namespace) = manifest.pointer_mut("/metadata/namespace") {
             self.rename(namespace);

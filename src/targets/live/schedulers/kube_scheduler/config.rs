@@ -1,13 +1,18 @@
 //! Completes the KubeSchedulerConfiguration with which a run starts kube-scheduler.
 
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use crate::k8s::names::DEFAULT_SCHEDULER;
 use crate::scheduler::config::KIND;
+use crate::targets::live::schedulers::description::spec::PluginSetSpec;
 use crate::targets::live::schedulers::under_test::{Encoding, Launch};
 
 pub(super) struct Config {
     /// The KubeSchedulerConfiguration as the user wrote it.
     pub written: Value,
+    /// What the scheduler's description adds to every profile, by extension point.
+    pub plugins: IndexMap<String, PluginSetSpec>,
     pub parallelism: Parallelism,
 }
 
@@ -44,8 +49,37 @@ impl Config {
         }
         let written = config["extenders"].as_array().into_iter().flatten();
         config["extenders"] = written.chain(&launch.mock_extenders).cloned().collect();
+        if !self.plugins.is_empty() {
+            self.add_plugins(&mut config);
+        }
         config
     }
+
+    fn add_plugins(&self, config: &mut Value) {
+        let mut profiles = config["profiles"].as_array().cloned().unwrap_or_default();
+        if profiles.is_empty() {
+            profiles.push(json!({"schedulerName": DEFAULT_SCHEDULER}));
+        }
+        for profile in &mut profiles {
+            for (point, added) in &self.plugins {
+                let set = &mut profile["plugins"][point];
+                add_missing(&mut set["enabled"], &added.enabled);
+                add_missing(&mut set["disabled"], &added.disabled);
+            }
+        }
+        config["profiles"] = profiles.into();
+    }
+}
+
+/// Adds the plugins that `list` does not name. The scheduler refuses one that is enabled twice.
+fn add_missing(list: &mut Value, plugins: &[Value]) {
+    let mut listed = list.as_array().cloned().unwrap_or_default();
+    for plugin in plugins {
+        if !listed.iter().any(|other| other["name"] == plugin["name"]) {
+            listed.push(plugin.clone());
+        }
+    }
+    *list = listed.into();
 }
 
 #[cfg(test)]
@@ -55,8 +89,13 @@ mod tests {
     use super::*;
 
     fn config_for(written: &Value) -> Value {
+        let added = PluginSetSpec {
+            enabled: vec![json!({"name": "Added"})],
+            disabled: Vec::new(),
+        };
         let config = Config {
             written: written.clone(),
+            plugins: IndexMap::from([("multiPoint".to_owned(), added)]),
             parallelism: Parallelism::AsWritten,
         };
         config.complete(&Launch {
@@ -73,6 +112,23 @@ mod tests {
         assert_eq!(
             config_for(&json!({"clientConnection": {"qps": 20}}))["clientConnection"]["qps"],
             20
+        );
+    }
+
+    #[test]
+    fn every_profile_has_the_description_s_plugins_once() {
+        let with = |names: &[&str]| {
+            let enabled: Value = names.iter().map(|name| json!({"name": name})).collect();
+            json!({"plugins": {"multiPoint": {"enabled": enabled, "disabled": []}}})
+        };
+        let config = config_for(&json!({"profiles": [with(&["Own"]), with(&["Added"])]}));
+        assert_eq!(
+            config["profiles"],
+            json!([with(&["Own", "Added"]), with(&["Added"])])
+        );
+        assert_eq!(
+            config_for(&json!({}))["profiles"][0]["plugins"],
+            with(&["Added"])["plugins"]
         );
     }
 

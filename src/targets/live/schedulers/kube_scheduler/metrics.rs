@@ -51,14 +51,14 @@ impl MetricsSource for KubeSchedulerMetrics {
         Box::pin(self.read())
     }
 
-    fn start_profile(&self) -> LocalBoxFuture<'_, std::io::Result<CpuProfile>> {
-        Box::pin(self.port.start_profile())
+    fn start_profile(&self) -> Option<LocalBoxFuture<'_, std::io::Result<CpuProfile>>> {
+        Some(Box::pin(self.port.start_profile()))
     }
 
-    fn status(&self, reading: &Scrape) -> SchedulerStatus {
+    fn status(&self, reading: &Scrape) -> Option<SchedulerStatus> {
         // The cache's gauge is refreshed only once a second, and its name changed in 1.33.
         let cached = |gauge| reading.count(gauge, &[("type", "nodes")]);
-        SchedulerStatus {
+        Some(SchedulerStatus {
             binds: binds(reading),
             nodes_added: reading.count(EVENTS_HANDLED, &[("event", "NodeAdd")]),
             nodes_deleted: reading.count(EVENTS_HANDLED, &[("event", "NodeDelete")]),
@@ -66,15 +66,15 @@ impl MetricsSource for KubeSchedulerMetrics {
                 .max(cached("scheduler_scheduler_cache_size")),
             active_pods: reading.count(PENDING_PODS, &[("queue", "active")]),
             backoff_pods: reading.count(PENDING_PODS, &[("queue", "backoff")]),
-        }
+        })
     }
 
-    fn work(&self, growth: &Scrape) -> SchedulerWork {
+    fn work(&self, growth: &Scrape) -> Option<SchedulerWork> {
         let seconds = growth.sum("scheduler_scheduling_algorithm_duration_seconds_sum", &[]);
-        SchedulerWork {
+        Some(SchedulerWork {
             counts: work_counts(growth),
             cycle_time: Span::from_secs_f64(seconds),
-        }
+        })
     }
 
     /// Returns the time in each phase. Binding is left out, because it runs concurrently with the
@@ -94,8 +94,8 @@ impl MetricsSource for KubeSchedulerMetrics {
         SERIAL_PHASES.into_iter().filter_map(share).collect()
     }
 
-    fn summary(&self, growth: &Scrape, last: &Scrape) -> SchedulerMetrics {
-        summary(growth, last)
+    fn summary(&self, growth: &Scrape, last: &Scrape) -> Option<SchedulerMetrics> {
+        Some(summary(growth, last))
     }
 }
 

@@ -12,6 +12,7 @@ use futures::future::LocalBoxFuture;
 
 use self::config::{Config, Parallelism};
 use self::metrics::KubeSchedulerMetrics;
+use super::description::spec::KubeSchedulerSpec;
 use super::under_test::{Launch, Launched, PodAssignment, SchedulerProgram, SchedulerUnderTest};
 use crate::base::{Result, Span};
 use crate::scenario::Plan;
@@ -19,9 +20,8 @@ use crate::targets::live::lockstep::VERBOSITY_FLAG;
 use crate::targets::live::options::LiveOptions;
 use crate::targets::live::programs::{Programs, feature_gates_flag, inquiry};
 
-const NAME: &str = "kube-scheduler";
-
 struct KubeScheduler {
+    name: String,
     binary: PathBuf,
     /// The user's own flags. They come last, so they win.
     arguments: Vec<String>,
@@ -29,8 +29,13 @@ struct KubeScheduler {
     wanted_gates: BTreeMap<String, bool>,
 }
 
-/// Returns how to start and measure kube-scheduler for this plan. It starts nothing.
-pub(super) fn describe(plan: &Plan, options: &LiveOptions) -> Result<SchedulerUnderTest> {
+/// Adds to `scheduler` how to start and measure a build of kube-scheduler for this plan.
+pub(super) fn describe(
+    scheduler: SchedulerUnderTest,
+    spec: &KubeSchedulerSpec,
+    plan: &Plan,
+    options: &LiveOptions,
+) -> Result<SchedulerUnderTest> {
     let mut parallelism = Parallelism::AsWritten;
     let mut arguments = options.scheduler_arguments.clone();
     // Its metrics show whether it is still retrying pods, so this need not outlast a backoff.
@@ -42,27 +47,31 @@ pub(super) fn describe(plan: &Plan, options: &LiveOptions) -> Result<SchedulerUn
         quiet_period = Span::ZERO;
     }
     let program = KubeScheduler {
+        name: scheduler.name.clone(),
         binary: options.scheduler_program()?,
         arguments,
         config: Config {
             written: plan.config.manifest.clone(),
+            plugins: spec.plugins.clone(),
             parallelism,
         },
         wanted_gates: plan.workload.feature_gates.clone(),
     };
     let profiles = plan.config.profiles.iter();
+    let profiles: Vec<String> = profiles.map(|profile| profile.name.clone()).collect();
     Ok(SchedulerUnderTest {
         program: Some(Rc::new(program)),
-        pods: PodAssignment::Profiles(profiles.map(|profile| profile.name.clone()).collect()),
+        pods: PodAssignment::Profiles(profiles),
         extenders: plan.config.extenders.clone(),
         max_backoff: plan.config.max_backoff,
         quiet_period,
+        ..scheduler
     })
 }
 
 impl SchedulerProgram for KubeScheduler {
     fn name(&self) -> &str {
-        NAME
+        &self.name
     }
 
     fn user_agent(&self) -> &str {
@@ -88,7 +97,7 @@ impl KubeScheduler {
         let mut command = Command::new(&self.binary);
         command.arg("--config").arg(config);
         command.env("KUBECONFIG", launch.kubeconfig);
-        let port = programs.serve_securely(&programs.write_tls_files(NAME)?, &mut command)?;
+        let port = programs.serve_securely(&programs.write_tls_files(&self.name)?, &mut command)?;
         // The scheduler has no API server to ask for authorisation. With no path allowed to
         // everyone, it lets in only the group `system:masters`.
         command.arg("--authorization-always-allow-paths=");
@@ -96,7 +105,7 @@ impl KubeScheduler {
         command.args(&self.arguments);
         // The scheduler is ready once it has listed the cluster.
         let is_ready = async || port.get("/readyz").await.is_ok();
-        programs.start_server(NAME, command, is_ready).await?;
+        programs.start_server(&self.name, command, is_ready).await?;
         let metrics = KubeSchedulerMetrics { port };
         Ok(Launched {
             version: metrics.version().await?,
