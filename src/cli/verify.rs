@@ -165,6 +165,15 @@ fn describe(plan: &Plan, agreement: &Agreement, final_placements: FinalPlacement
         ),
         format!("  retries: {agreed} of {compared} agree"),
     ];
+    if let Tally {
+        agreed,
+        compared: compared @ 1..,
+    } = agreement.permits
+    {
+        lines.push(format!(
+            "  waits and timeouts at Permit: {agreed} of {compared} agree"
+        ));
+    }
     if let Some(real) = &agreement.real {
         let simulated = &agreement.simulated;
         lines.push(format!(
@@ -217,6 +226,7 @@ fn describe_difference(difference: &Difference) -> String {
             format!("The first difference is a retry: after {change}, only {side} tried {pod}.")
         }
         Difference::Nomination(standing) => describe_standing("a nomination", standing),
+        Difference::Permit(standing) => describe_standing("a wait", standing),
         Difference::Placement(standing) => describe_standing("a final placement", standing),
     }
 }

@@ -59,9 +59,9 @@ pub(super) fn overview(cases: &[Case]) -> Table {
     for case in cases {
         let (status, tone) = summary::status(&case.runs);
         let target = if has_one_target {
-            ""
+            String::new()
         } else {
-            case.first().target.name()
+            case.first().target_label()
         };
         let limit = if has_one_limit {
             String::new()

@@ -26,7 +26,7 @@ pub(crate) fn terminal(run: &RunRecord) -> String {
     let title = format!(
         "{} on {}, seed {}: {status}",
         run_label(run),
-        run.target.name(),
+        run.target_label(),
         run.seed
     );
     let mut pending = run_tables::pending(run);

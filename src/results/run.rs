@@ -103,6 +103,18 @@ pub(crate) struct RunRecord {
 }
 
 impl RunRecord {
+    /// Names what the run ran on. Another scheduler's name stands in for that of the target
+    /// `kube-scheduler`, which would mislead.
+    #[cfg(feature = "report")]
+    pub fn target_label(&self) -> String {
+        let target = self.target.name();
+        match &self.provenance.scheduler {
+            None => target.to_owned(),
+            Some(scheduler) if self.target == TargetKind::KubeScheduler => scheduler.clone(),
+            Some(scheduler) => format!("{scheduler} ({target})"),
+        }
+    }
+
     /// Returns whether the pods of this group belong to jobs.
     pub fn is_group_of_jobs(&self, group: &str) -> bool {
         let mut groups = self.jobs.iter().flat_map(|jobs| &jobs.groups);

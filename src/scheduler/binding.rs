@@ -228,7 +228,16 @@ impl Scheduler {
         reason: Reason,
         now: Moment,
     ) -> Failure {
+        // The scheduler clears a nomination only if the pod had one when its attempt began. So the
+        // node that it has announced since then stays the pod's nomination.
+        let is_announced = self.rules.announces_chosen_node && self.nomination(pod).is_none();
+        let announced = self
+            .cluster
+            .bound_pod(pod)
+            .filter(|_| is_announced)
+            .map(|(node, _)| node.id);
         self.give_up_node(pod, PluginSet::of(plugin), now);
+        self.renominate(pod, announced, now);
         let kind = FailureKind::Filter {
             nodes: 1,
             reasons: ReasonCounts(vec![(reason, 1)]),

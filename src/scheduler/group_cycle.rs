@@ -14,8 +14,8 @@ use super::preemption::Nomination;
 use super::queue::QueueState;
 use crate::base::{Failure, FailureKind, Moment, PodId, Reason, Span, WorkCounts};
 
-const TOO_FEW_FIT: &str =
-    "pod group is unschedulable, waiting for minCount pods from a gang to be scheduled";
+const TOO_FEW_FIT: &str = "pod group is unschedulable, waiting for minCount pods from a gang to be scheduled, one or \
+     more plugins asked to wait and no plugin rejected pod";
 const AWAITS_PREEMPTION: &str =
     "pod group is unschedulable, pod group is waiting for preemption to complete";
 

@@ -143,7 +143,7 @@ fn subtitle(report: &Report) -> String {
     let Some(earliest) = runs.iter().min_by_key(|run| &run.provenance.started_at) else {
         return String::new();
     };
-    let targets: IndexSet<&str> = runs.iter().map(|run| run.target.name()).collect();
+    let targets: IndexSet<String> = runs.iter().map(|run| run.target_label()).collect();
     let targets = Vec::from_iter(targets).join(", ");
     let started = text::date_and_minute(&earliest.provenance.started_at);
     let version = &earliest.provenance.tool_version;

@@ -10,6 +10,8 @@ pub(crate) struct Agreement {
     pub decisions: Tally,
     /// The times that either side gave a rejected pod another attempt.
     pub retries: Tally,
+    /// The times that a pod had to wait at Permit on either side, or its wait timed out.
+    pub permits: Tally,
     /// The decisions that drew one of several equally good nodes.
     pub draws: u64,
     /// The times that timing may have decided among pods: by the order in which waiting pods were
@@ -68,6 +70,8 @@ pub(crate) enum Difference {
     },
     /// Once the cluster was at rest, the two had a pod nominated to different nodes.
     Nomination(Standing),
+    /// A pod waited at Permit on one side only.
+    Permit(Standing),
     /// At the end, a pod stood elsewhere than in a simulated run of its own.
     Placement(Standing),
 }

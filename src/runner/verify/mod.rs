@@ -12,8 +12,9 @@ pub(crate) use self::agreement::{Agreement, Difference, Side, Standing, Tally};
 use self::shadow::{ExtenderBinds, Shadow};
 use super::Runner;
 use super::target::Target;
-use crate::base::{Error, Result, Seed};
+use crate::base::{Error, ErrorKind, Result, Seed};
 use crate::extender;
+use crate::k8s::GangApi;
 use crate::scenario::Plan;
 use crate::scheduler::{Caches, Scheduler};
 use crate::targets::Ending;
@@ -24,6 +25,23 @@ use crate::targets::live::{self, LiveOptions};
 pub(crate) enum FinalPlacements {
     Compare,
     Skip,
+}
+
+/// The scheduler logs no attempt for the single pods of such a cycle, so there is none to follow.
+fn refuse_pod_group_cycles(plan: &Plan) -> Result<()> {
+    let release = plan.config.release;
+    let mut pods = plan.workload.sample_pods.iter();
+    let has_groups =
+        plan.workload.first_gang.is_some() || pods.any(|pod| pod.pod.spec.names_pod_group());
+    if has_groups && GangApi::of(release) == Some(GangApi::PodGroup) {
+        let why = format!(
+            "verify cannot follow the pod-group cycle of {}; use a scheduler of 1.35, or compare \
+             the results of `run` on both targets",
+            release.minor_version()
+        );
+        return Err(Error::new(ErrorKind::Unsupported, why));
+    }
+    Ok(())
 }
 
 /// Runs `plan` on the runner's real scheduler with the core beside it. Returns how far the two
@@ -43,6 +61,7 @@ pub(crate) fn verify(
     let seed = Seed(runner.seed);
     let control = &runner.control;
     plan.config.check_simulated()?;
+    refuse_pod_group_cycles(plan)?;
     for mock in &mut plan.mocks {
         mock.share_call_times();
     }

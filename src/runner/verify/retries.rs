@@ -29,6 +29,7 @@ pub(super) struct Retries {
     backing_off: FxHashMap<PodId, Moment>,
     /// The pods that may be tried more than once until the cluster is at rest.
     may_repeat: FxHashSet<PodId>,
+    may_all_repeat: bool,
     /// The pods of which no attempt is expected until then.
     left_to_chance: FxHashSet<PodId>,
     latest_change: Rc<str>,
@@ -44,6 +45,7 @@ impl Retries {
             due: IndexMap::new(),
             backing_off: FxHashMap::default(),
             may_repeat: FxHashSet::default(),
+            may_all_repeat: false,
             left_to_chance: FxHashSet::default(),
             latest_change: "the start of the run".into(),
             tried: FxHashSet::default(),
@@ -83,7 +85,9 @@ impl Retries {
     /// Notes a real attempt, and returns what had called for it, if anything had.
     pub fn note_attempt(&mut self, pod: PodId, wins: bool) -> Option<DueAttempt> {
         self.backing_off.remove(&pod);
-        self.tried.insert(pod);
+        if !self.tried.insert(pod) && self.may_all_repeat {
+            self.allow_repeat(pod);
+        }
         self.has_winner |= wins;
         self.due.swap_remove(&pod)
     }
@@ -121,6 +125,11 @@ impl Retries {
         self.may_repeat.insert(pod);
     }
 
+    /// Lets every pod that is tried be tried again, until the cluster is at rest.
+    pub fn allow_all_repeats(&mut self) {
+        self.may_all_repeat = true;
+    }
+
     pub fn is_backing_off(&self, pod: PodId) -> bool {
         self.backing_off.contains_key(&pod)
     }
@@ -152,6 +161,7 @@ impl Retries {
             self.due.insert(pod, overdue);
         }
         self.may_repeat.clear();
+        self.may_all_repeat = false;
         self.left_to_chance.clear();
         self.tried.clear();
         self.has_winner = false;

@@ -82,6 +82,7 @@ impl Shadow {
                 let agrees = is_same_placement(real, &placement);
                 if agrees {
                     self.begin_bind(pod.id, &placement, now);
+                    self.compare_wait(pod.id, real.waits_at_permit, now);
                 } else {
                     simulated.add_choice(placement.node, &trace, self.core.cluster());
                     self.core.fail_bind(pod.id, now);
@@ -138,6 +139,12 @@ impl Shadow {
         if matches!(placement.next, NextStep::PreBind) {
             self.in_pre_bind.push(pod);
         }
+        if !matches!(placement.next, NextStep::AwaitPermit { .. }) {
+            self.repeat_extender_bind(pod, now);
+        }
+    }
+
+    pub(super) fn repeat_extender_bind(&mut self, pod: PodId, now: Moment) {
         if self.extender_binds == ExtenderBinds::Repeat {
             self.core.start_extender_bind(pod, now);
         }

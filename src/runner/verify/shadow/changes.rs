@@ -87,10 +87,10 @@ impl Shadow {
                 );
                 self.note_change(change, Events::One);
             }
+            Action::CreateGang(gang) => self.core.create_gang(&gang, now),
+            Action::DeleteGang(gang) => self.core.delete_gang(&gang, now),
             Action::StartPod { .. }
             | Action::DeletePod { .. }
-            | Action::CreateGang(_)
-            | Action::DeleteGang(_)
             | Action::OpenWindow(_)
             | Action::Measure { .. }
             | Action::CloseWindow(_) => {}
@@ -128,6 +128,7 @@ impl Shadow {
     }
 
     pub(super) fn confirm_bind(&mut self, pod: PodId, now: Moment) {
+        self.check_is_permitted(pod);
         self.write_claims(pod, now);
         // The end of a nomination is an event of its own.
         let events = match self.core.nomination(pod) {

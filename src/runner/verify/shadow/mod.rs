@@ -1,8 +1,9 @@
 //! Follows a real scheduler's run with a simulated core. `changes` tells the core what has happened
-//! in the cluster, and `attempts` compares the two schedulers' attempts.
+//! in the cluster, and `attempts` and `permits` compare what the two schedulers do.
 
 mod attempts;
 mod changes;
+mod permits;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -26,6 +27,11 @@ pub(super) struct Shadow {
     retries: Retries,
     /// The pods that have won a node, and whose PreBind steps have yet to take effect.
     in_pre_bind: Vec<PodId>,
+    /// The pods that the core has made wait at Permit. Some may have been let go since.
+    at_permit: Vec<PodId>,
+    /// The core's deadline for the latest wait that has really timed out. Its clock must not seem
+    /// to be before that.
+    latest_timeout: Moment,
     /// The claim that the core has made for a pod's extended resources, by the pod's namespace and
     /// name. The real scheduler's has another name.
     extended_claims: FxHashMap<(String, String), String>,
@@ -48,6 +54,7 @@ pub(super) enum ExtenderBinds {
 
 impl Observer for Shadow {
     fn observe(&mut self, now: Moment, observation: Observation) -> Result<()> {
+        let now = now.max(self.latest_timeout);
         match observation {
             Observation::Ordered(action) => self.carry_out(action, now)?,
             Observation::Started(pod, time) => {
@@ -63,6 +70,9 @@ impl Observer for Shadow {
                     self.expect_retry_after_backoff(pod, now);
                 }
                 self.note_change_to(pod, "failed bind", Events::One);
+            }
+            Observation::RejectedAtPermit { pod, has_timed_out } => {
+                self.reject_at_permit(pod, has_timed_out, now)
             }
             Observation::Nominated(pod, node) => {
                 self.real_nominations.insert(pod, node);
@@ -92,6 +102,8 @@ impl Shadow {
             longest_backoff: max_backoff + BACKOFF_MARGIN,
             retries: Retries::new(),
             in_pre_bind: Vec::new(),
+            at_permit: Vec::new(),
+            latest_timeout: Moment::START,
             extended_claims: FxHashMap::default(),
             victims_left: FxHashMap::default(),
             real_nominations: FxHashMap::default(),
@@ -120,8 +132,13 @@ impl Shadow {
                 only_by: Side::Simulated,
             });
         }
+        self.compare_waits_at_rest(now);
         let mut differing = Vec::new();
         for (&pod, &real) in &self.real_nominations {
+            // The status of such a pod names the node that it has won.
+            if self.core.permit_deadline(pod).is_some() {
+                continue;
+            }
             if real.is_some_and(|node| !self.has_terminating_pod(node)) {
                 self.agreement.depends_on_clock = true;
             }

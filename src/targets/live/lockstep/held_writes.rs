@@ -19,7 +19,8 @@ pub(super) enum WriteKind {
     /// It changes the status of a pending pod other than that of the latest cycle, as when a
     /// preemption clears the nomination of another pod.
     OtherStatus,
-    /// It reports the failure of the latest cycle. The next cycle cannot begin before its answer.
+    /// It reports the failure of the latest cycle, or of a wait at Permit. Before its answer, the
+    /// next cycle cannot begin, or no other pod is requeued for the node that has come free.
     Rejection,
     /// It points a volume at a claim, or asks for a volume on a node.
     Volume,
@@ -36,6 +37,9 @@ impl WriteKind {
     pub fn of(request: &WriteRequest, journal: &mut Journal) -> Self {
         let pod = journal.pod_named(&format!("{}/{}", request.namespace, request.name));
         match (request.resource.as_str(), pod) {
+            ("pods/status", Some(pod)) if !nominates(request) && journal.take_unreported(pod) => {
+                Self::Rejection
+            }
             ("pods/binding", Some(pod)) => {
                 let node = request.body["target"]["name"].as_str();
                 journal.add_choice(pod, node.unwrap_or_default());
@@ -50,6 +54,8 @@ impl WriteKind {
                 Self::Claim(None)
             }
             ("pods/status", Some(pod)) if journal.is_unfinished(pod) && nominates(request) => {
+                let node = request.body["status"]["nominatedNodeName"].as_str();
+                journal.add_choice(pod, node.unwrap_or_default());
                 Self::Announcement
             }
             ("pods/status", Some(pod)) if journal.latest_pod() == Some(pod) => Self::Rejection,

@@ -1,7 +1,7 @@
 //! Keeps the observations of a run in their order until the cluster is at rest. An attempt takes
 //! its place when it begins, and its node and its victims are filled in as they become known.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::log::LogEntry;
 use super::observation::{AttemptOutcome, Observation, RealAttempt};
@@ -16,6 +16,12 @@ pub(in crate::targets::live) struct Journal {
     nodes: FxHashMap<String, NodeId>,
     /// The pods that are being tried, and are neither bound nor back in the queue.
     unfinished: FxHashMap<PodId, Stage>,
+    /// The pods that were rejected at Permit, and whose failure the log has yet to repeat.
+    rejected_at_permit: FxHashSet<PodId>,
+    /// The pods that were rejected at Permit, and whose status has yet to say so.
+    unreported: FxHashSet<PodId>,
+    /// The node that each pending pod's status names.
+    nominations: FxHashMap<PodId, NodeId>,
     /// The preemptions that are under way in the background, each with the position of its attempt
     /// in `observations`.
     preemptions: Vec<(PodId, usize)>,
@@ -50,7 +56,12 @@ impl Journal {
 
     /// Notes that a pending pod's status names this node, or none, as its nomination.
     pub fn add_nomination(&mut self, pod: PodId, node: &str) {
-        self.add(Observation::Nominated(pod, self.nodes.get(node).copied()));
+        let node = self.nodes.get(node).copied();
+        match node {
+            Some(node) => self.nominations.insert(pod, node),
+            None => self.nominations.remove(&pod),
+        };
+        self.add(Observation::Nominated(pod, node));
     }
 
     /// Adds what the API server has shown of a pod.
@@ -121,6 +132,24 @@ impl Journal {
             LogEntry::Failed { pod, message } => {
                 self.add_failure(self.pod_named(&pod)?, AttemptOutcome::Error(message));
             }
+            LogEntry::MustWait { pod } => {
+                let pod = self.pod_named(&pod)?;
+                // A node that the pod's status names already is not announced again.
+                let nominated = self.nominations.get(&pod).copied();
+                let attempt = self.latest_attempt_of(pod)?;
+                attempt.waits_at_permit = true;
+                attempt.outcome = AttemptOutcome::Chose(nominated?);
+            }
+            LogEntry::Waits { pod } => {
+                self.unfinished.remove(&self.pod_named(&pod)?);
+            }
+            LogEntry::RejectedAtPermit { pod, message } => {
+                let pod = self.pod_named(&pod)?;
+                self.rejected_at_permit.insert(pod);
+                self.unreported.insert(pod);
+                let has_timed_out = message.starts_with("rejected due to timeout");
+                self.add(Observation::RejectedAtPermit { pod, has_timed_out });
+            }
             LogEntry::BindsVolumes { pod, node } => self.add_choice(self.pod_named(&pod)?, &node),
             LogEntry::BindRefused { pod } => {
                 self.unfinished
@@ -131,6 +160,9 @@ impl Journal {
     }
 
     fn add_failure(&mut self, pod: PodId, outcome: AttemptOutcome) {
+        if self.rejected_at_permit.remove(&pod) {
+            return;
+        }
         if self.unfinished.remove(&pod) == Some(Stage::Binding) {
             self.add(Observation::BindFailed(pod));
         } else if let Some(attempt) = self.latest_attempt_of(pod) {
@@ -185,6 +217,11 @@ impl Journal {
 
     pub(super) fn pod_named(&self, name: &str) -> Option<PodId> {
         self.pods.get(name).copied()
+    }
+
+    /// Returns whether the next write to the pod's status reports its rejection at Permit.
+    pub(super) fn take_unreported(&mut self, pod: PodId) -> bool {
+        self.unreported.remove(&pod)
     }
 
     pub(super) fn is_unfinished(&self, pod: PodId) -> bool {

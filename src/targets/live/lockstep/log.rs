@@ -44,6 +44,18 @@ pub(super) enum LogEntry {
         pod: String,
         message: String,
     },
+    /// A Permit plugin has asked the pod to wait.
+    MustWait {
+        pod: String,
+    },
+    /// The pod's node has been announced, and it now does nothing but wait.
+    Waits {
+        pod: String,
+    },
+    RejectedAtPermit {
+        pod: String,
+        message: String,
+    },
     BindsVolumes {
         pod: String,
         node: String,
@@ -145,6 +157,16 @@ fn parse_entry(entry: &str) -> Option<LogEntry> {
         "Error scheduling pod; retrying" => LogEntry::Failed {
             pod: value_of("pod")?,
             message: value_of("err")?,
+        },
+        "One or more plugins asked to wait and no plugin rejected pod" => LogEntry::MustWait {
+            pod: value_of("pod")?,
+        },
+        "Pod waiting on permit" => LogEntry::Waits {
+            pod: value_of("pod")?,
+        },
+        "Pod rejected while waiting on permit" => LogEntry::RejectedAtPermit {
+            pod: value_of("pod")?,
+            message: value_of("status")?,
         },
         "BindPodVolumes" => LogEntry::BindsVolumes {
             pod: value_of("pod")?,

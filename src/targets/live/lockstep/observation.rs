@@ -27,6 +27,12 @@ pub(crate) enum Observation {
     Bound(PodId),
     /// A pod that had won a node has gone back to the queue.
     BindFailed(PodId),
+    /// A pod that waited at Permit has gone back to the queue. Unless its wait has timed out, it
+    /// was preempted.
+    RejectedAtPermit {
+        pod: PodId,
+        has_timed_out: bool,
+    },
     /// A pending pod's status has changed, and names this node or none as its nomination.
     Nominated(PodId, Option<NodeId>),
     /// A victim of preemption has been given its DisruptionTarget condition.
@@ -44,6 +50,8 @@ pub(crate) enum Observation {
 pub(crate) struct RealAttempt {
     pub pod: PodId,
     pub outcome: AttemptOutcome,
+    /// Whether a Permit plugin made the pod wait on the node that it won.
+    pub waits_at_permit: bool,
     /// The node on which the pod preempts.
     pub preempts_on: Option<NodeId>,
     /// The pods that were deleted to make room for this one.
@@ -70,6 +78,7 @@ impl RealAttempt {
         Self {
             pod,
             outcome: AttemptOutcome::ChoseUnknownNode,
+            waits_at_permit: false,
             preempts_on: None,
             victims: Vec::new(),
             has_overlapped: false,
