@@ -56,6 +56,8 @@ def workloads(suites: Path) -> list[Workload]:
         Workload("unique-requests", ["builtin:unique-requests"], 50),
         Workload("unique-requests, 95% full", ["builtin:unique-requests", "--set", "full=4750"], 200),
         Workload("one claim a pod, 5,000 nodes of 8 devices", [str(HERE / "devices.yaml")], 50),
+        Workload("9,000 pods in gangs, 1.35", [str(HERE / "gangs.yaml"), "--kube-version", "1.35"], 25),
+        Workload("9,000 pods in gangs, 1.36", [str(HERE / "gangs.yaml"), "--kube-version", "1.36"], 25),
         upstream("misc", "PreemptionBasic/1000Nodes", 200),
     ]
 

@@ -28,7 +28,7 @@ pub(crate) struct JobFigures {
     /// The jobs that had all of their pods bound at some time.
     pub started: u64,
     pub completed: u64,
-    /// The jobs that, at the end, have some pods bound and others that find no node.
+    /// The jobs that, at the end, hold nodes for some pods while others find none.
     pub deadlocked: u64,
     pub restarts: u64,
     /// The jobs that started, over the time from the first arrival to the last start.

@@ -190,7 +190,7 @@ impl Runner {
             self.allows_remote_extenders,
         ));
         faults.ok_or_record(checks::refuse_user_plugins(&plan, self.target.kind()));
-        faults.ok_or_record(self.target.check(&plan));
+        faults.ok_or_record(self.target.check(&plan, &self.costs));
         faults.finish_with(Ok(plan))
     }
 

@@ -126,7 +126,9 @@ mod tests {
                     .scheduler(config),
             )
         };
-        let error = crate::targets::sim::check(&plan_with("Coscheduling").unwrap()).unwrap_err();
+        let error =
+            crate::targets::sim::check(&plan_with("Coscheduling").unwrap(), &Default::default())
+                .unwrap_err();
         assert!(
             error.to_string().contains("unknown plugin `Coscheduling`"),
             "{error}"

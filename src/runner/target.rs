@@ -95,9 +95,9 @@ impl Target {
     }
 
     /// Refuses what this target cannot run.
-    pub fn check(&self, plan: &Plan) -> Result<()> {
+    pub fn check(&self, plan: &Plan, costs: &CostModel) -> Result<()> {
         match self {
-            Self::Sim => sim::check(plan),
+            Self::Sim => sim::check(plan, costs),
             #[cfg(feature = "live")]
             Self::Live(options) => options.check_plan(plan),
         }

@@ -7,7 +7,7 @@ mod snapshots;
 use schedbench::{Claim, Devices, Nodes, Pods, Runner, Scenario};
 use serde_json::{Value, json};
 
-use crate::support::{Workspace, expect, json, scenario, warning_codes};
+use crate::support::{Workspace, expect, scenario, warning_codes};
 
 const V1: &str = "apiVersion: resource.k8s.io/v1";
 const GPUS: &str = "devices/gpu.io";
@@ -258,20 +258,24 @@ fn explain_shows_the_devices_and_why_a_node_has_none() {
 }
 
 #[test]
-fn a_cost_model_without_prices_for_devices_says_so() {
+fn a_cost_model_without_prices_for_devices_is_refused_only_for_devices() {
     let workspace = Workspace::new();
     workspace.write(
         "m.yaml",
         "{apiVersion: schedbench/v1, kind: CostModel, seconds: {attempt: 1e-3}}",
     );
-    for (flags, warns) in [("", false), ("--cost-model m.yaml", true)] {
-        expect(
-            &workspace,
-            &format!("run builtin:gpu-and-nic --out out --replace {flags}"),
-            0,
-        );
-        let results = json(&workspace, "out/results.json");
-        let codes = warning_codes(&results["runs"][0]);
-        assert_eq!(codes.contains(&"plugin-without-cost"), warns);
-    }
+    let printed = expect(
+        &workspace,
+        "run builtin:gpu-and-nic --out out --cost-model m.yaml",
+        2,
+    );
+    assert!(
+        printed.contains("has no prices for their allocation"),
+        "{printed}"
+    );
+    expect(
+        &workspace,
+        "run builtin:quickstart --out out --cost-model m.yaml",
+        0,
+    );
 }

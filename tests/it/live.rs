@@ -7,6 +7,7 @@ mod comparing;
 mod credentials;
 mod failures;
 mod measuring;
+mod schedulers;
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;

@@ -10,6 +10,7 @@ mod explain;
 mod extenders;
 mod input_files;
 mod install;
+mod jobs;
 mod layout;
 mod limits;
 mod live;

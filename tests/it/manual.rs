@@ -22,8 +22,9 @@ const PERFORMANCE_CONFIG: &str = "- name: Basic
   workloads: [{name: Small, labels: [short]}]
 ";
 /// Of commands that need a cluster, an installer, a fixed port or a build of the reader's own.
-const OUT_OF_REACH: [&str; 6] = [
+const OUT_OF_REACH: [&str; 7] = [
     "setup",
+    "--scheduler ",
     "--context",
     "--listen",
     "--candidate-bin",
@@ -124,6 +125,7 @@ fn the_simulated_commands_run() {
         "docs/command-line.md",
         "docs/ci.md",
         "docs/fidelity.md",
+        "docs/jobs.md",
     ] {
         let page = Page::read(name);
         run_commands(&page, &workspace_for(&page), None);

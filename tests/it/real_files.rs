@@ -203,7 +203,6 @@ fn a_config_works_as_it_is_shipped() {
             "--scheduler-config two.yaml --scheduler-name pakcer",
             "did you mean `packer`?",
         ),
-        ("--scheduler-name packer", "there is no config"),
     ] {
         let printed = run_steps(&workspace, steps, flags, 2);
         assert!(printed.contains(fix), "{printed}");

@@ -206,8 +206,8 @@ fn a_csi_limit_caps_the_volumes_on_a_node() {
 }
 
 const TWO_CASES: &str = "
-- name: Gangs
-  workloadTemplate: [{opcode: createPodGroups}, {opcode: createPods, count: 1, \
+- name: Unknown
+  workloadTemplate: [{opcode: createGalaxies}, {opcode: createPods, count: 1, \
                          collectMetrics: true}]
   workloads: [{name: one, labels: [short]}]
 - name: Plain
@@ -239,7 +239,7 @@ fn a_refused_workload_leaves_the_others_running_in_the_older_layout() {
     assert!(
         workspace
             .read("out/results.json")
-            .contains("createPodGroups needs pod groups")
+            .contains("createGalaxies")
     );
     assert_eq!(
         workspace.run(&["config", "--labels", "-short,+performance"], 0)[0]["name"],

@@ -67,8 +67,8 @@ pub(super) fn usual_figures(
     add(unless(has_jobs, Subject::Pods), &[pods_bound]);
     add(unless(measures_only_jobs, Subject::Speed), &["latency.p50"]);
     add(Subject::Cost, &["live.cpuSecondsPerPod"]);
-    let scheduler = samples.baseline[0].provenance.scheduler_name();
-    if samples.candidate[0].provenance.scheduler_name() == scheduler {
+    if has_one_scheduler(samples) {
+        let scheduler = samples.baseline[0].provenance.scheduler_name();
         add(
             Subject::Cost,
             &[&format!("live.processes.{scheduler}.peakMemoryBytes")],
@@ -102,11 +102,15 @@ pub(super) fn usual_figures(
 /// Returns the metric for the time of each phase and extender. A name appears once for each run
 /// that has it.
 fn phase_metrics(samples: &Samples) -> Vec<String> {
-    // Phases cannot be compared if a side's results were trimmed and have none, or if one side's
-    // are modelled and the other's are real.
+    // Phases cannot be compared if a side's results were trimmed and have none, if one side's are
+    // modelled and the other's are real, or if they are those of different schedulers.
     let has_phases = |runs: &[&RunRecord]| runs.iter().any(|run| !run.time_spent.is_empty());
     let has_one_clock = samples.baseline[0].clock == samples.candidate[0].clock;
-    if !has_phases(&samples.baseline) || !has_phases(&samples.candidate) || !has_one_clock {
+    if !has_phases(&samples.baseline)
+        || !has_phases(&samples.candidate)
+        || !has_one_clock
+        || !has_one_scheduler(samples)
+    {
         return Vec::new();
     }
     let mut names = Vec::new();
@@ -227,4 +231,8 @@ fn figures_over_time(run: &RunRecord) -> IndexMap<String, f64> {
         }
     }
     figures
+}
+
+fn has_one_scheduler(samples: &Samples) -> bool {
+    samples.baseline[0].provenance.scheduler == samples.candidate[0].provenance.scheduler
 }

@@ -1,6 +1,7 @@
 //! Tests the endpoint as its clients see it: through kube's client over TLS, and through the real
 //! programs. This file has the fixture and the manifests that the tests share.
 
+mod go_clients;
 mod patching;
 mod pods;
 mod programs;

@@ -10,6 +10,8 @@ use super::ObjectMeta;
 use crate::k8s::cel::{DeviceVariable, Selector};
 use crate::k8s::{Labels, NodeSelector, Quantity};
 
+pub(crate) const MAX_DEVICES_PER_SLICE: usize = 128;
+
 /// Each class answers to the extended resource of this prefix and its own name.
 pub(crate) const CLASS_RESOURCE_PREFIX: &str = "deviceclass.resource.kubernetes.io/";
 

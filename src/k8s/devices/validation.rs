@@ -13,7 +13,6 @@ use crate::k8s::names::{check_namespace as check_label, check_object_name};
 use crate::k8s::reader::Reader;
 use crate::k8s::validation::check_node_term;
 
-const MAX_DEVICES_PER_SLICE: usize = 128;
 const MAX_VALUES_PER_DEVICE: usize = 32;
 const MAX_REQUESTS: usize = 32;
 const MAX_SELECTORS: usize = 32;
@@ -104,7 +103,7 @@ fn check_slice(slice: &api::ResourceSliceSpec, place: &Place, faults: &mut Fault
     check_node_selector(&slice.node_selector, place, faults);
 
     let list = place.key("devices");
-    check_length(&slice.devices, MAX_DEVICES_PER_SLICE, &list, faults);
+    check_length(&slice.devices, api::MAX_DEVICES_PER_SLICE, &list, faults);
     check_names(slice.devices.iter().map(|it| &it.name), &list, faults);
     for (place, device) in list.each(&slice.devices) {
         let ways = count_node_fields(&device.node_name, &device.node_selector, device.all_nodes);

@@ -8,7 +8,9 @@ use super::agreement::{Agreement, Difference, Side, Tally};
 use super::shadow::{ExtenderBinds, Shadow};
 use crate::base::{Moment, NodeId, PodId, Seed, Span};
 use crate::input::{Decoding, Document, Place};
-use crate::k8s::{NodeInstance, NodeTemplate, PodInstance, PodTemplate};
+use crate::k8s::{
+    Gang, GangApi, GangId, NodeInstance, NodeTemplate, PodInstance, PodTemplate, Release,
+};
 use crate::scheduler::config::SchedulerConfig;
 use crate::scheduler::{AttemptOptions, Caches, Scheduler};
 use crate::targets::live::{AttemptOutcome, Observation, Observer, RealAttempt};
@@ -188,4 +190,81 @@ fn a_pod_that_is_not_retried_after_its_backoff_is_a_difference() {
         lone_attempt(shadow.finish()),
         Some((change, Side::Simulated))
     );
+}
+
+/// Replays a gang of two on a node with room for one, in which the first pod has won that node.
+/// `later` happens so many seconds after.
+fn agreement_on_gang(really_waits: bool, seconds: u64, later: Option<Observation>) -> Agreement {
+    let document = |value: Value| Document {
+        value,
+        place: Place::described("a test"),
+    };
+    let gates = GangApi::GATES.map(|gate| (gate.to_string(), true)).into();
+    let release = Release::named("1.35").unwrap().with_gates(&gates);
+    let config = SchedulerConfig::defaults(release, &[]).unwrap();
+    let mut core = Scheduler::new(&config, Vec::new(), Seed(1), Caches::On).unwrap();
+    let node =
+        json!({"kind": "Node", "metadata": {"name": "n"}, "status": {"allocatable": {"pods": 1}}});
+    let node = NodeTemplate::decode(document(node), Decoding::Strict).unwrap();
+    core.put_node(
+        NodeId::new(0),
+        &Arc::new(NodeInstance::verbatim(node, 0)),
+        NOW,
+    );
+    let pod =
+        json!({"kind": "Pod", "metadata": {"name": "p"}, "spec": {"containers": [{"name": "c"}]}});
+    let member = PodInstance {
+        gang: Some(GangId::new(0)),
+        ..PodInstance::of(
+            PodTemplate::decode(document(pod), Decoding::Strict).unwrap(),
+            0,
+        )
+    };
+    let gang = Gang {
+        id: GangId::new(0),
+        size: 2,
+        member,
+    };
+    core.create_gang(&gang, NOW);
+    for serial in 0..2 {
+        let pod = core.compile(id(serial), &gang.member).unwrap();
+        core.add_pending(pod, NOW);
+    }
+
+    let mut shadow = Shadow::new(core, ExtenderBinds::Skip, Span::SECOND);
+    let attempt = RealAttempt {
+        outcome: AttemptOutcome::Chose(NodeId::new(0)),
+        waits_at_permit: really_waits,
+        ..RealAttempt::new(id(0))
+    };
+    shadow
+        .observe(NOW, Observation::Attempted(attempt))
+        .unwrap();
+    for observation in later.into_iter().chain([Observation::AtRest]) {
+        shadow
+            .observe(NOW + Span::from_secs(seconds), observation)
+            .unwrap();
+    }
+    shadow.finish()
+}
+
+#[test]
+fn a_wait_at_permit_agrees_only_if_it_begins_and_ends_on_both_sides() {
+    let timeout = || {
+        Some(Observation::RejectedAtPermit {
+            pod: id(0),
+            has_timed_out: true,
+        })
+    };
+    for (really_waits, seconds, later, agreed, compared) in [
+        (true, 10, None, 1, 1),
+        (true, 299, timeout(), 2, 2),
+        (false, 10, None, 0, 1),
+        (true, 10, timeout(), 1, 2),
+        (true, 400, None, 1, 2),
+        (true, 10, Some(Observation::Bound(id(0))), 1, 2),
+    ] {
+        let permits = agreement_on_gang(really_waits, seconds, later).permits;
+        assert_eq!(permits, Tally { compared, agreed }, "after {seconds} s");
+    }
 }

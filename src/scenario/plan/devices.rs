@@ -7,13 +7,11 @@ use serde_json::{Map, Value, json};
 
 use crate::base::Result;
 use crate::input::{Faults, Place};
-use crate::k8s::api::{MAX_DEVICES_PER_CLAIM, ResourceSlice};
+use crate::k8s::api::{MAX_DEVICES_PER_CLAIM, MAX_DEVICES_PER_SLICE, ResourceSlice};
 use crate::k8s::cel::Selector;
 use crate::k8s::{Body, Object, kinds};
 use crate::scenario::spec::{ClaimSpec, DevicesSpec};
 
-/// The most devices that one ResourceSlice can have.
-const MAX_DEVICES: u32 = 128;
 /// The name of the one entry that `claims` adds to a pod's `resourceClaims`.
 pub(super) const CLAIM_ENTRY: &str = "devices";
 
@@ -91,11 +89,11 @@ fn device_model(spec: &DevicesSpec, place: &Place) -> Result<DeviceModel> {
     }
     let count = match spec.count {
         None => return Err(place.error("add a `count` of devices for each node")),
-        Some(count @ 0..=MAX_DEVICES) => count as usize,
+        Some(count) if count as usize <= MAX_DEVICES_PER_SLICE => count as usize,
         Some(_) => {
             return Err(place
                 .key("count")
-                .error(format!("use at most {MAX_DEVICES}")));
+                .error(format!("use at most {MAX_DEVICES_PER_SLICE}")));
         }
     };
     let mut capacity = Map::new();

@@ -128,9 +128,14 @@ pub(crate) struct PlanSettings<'a> {
 }
 
 impl Plan {
-    /// Plans a scenario for the simulation, with only the built-in plugins.
+    /// Plans a scenario for the simulation, with only the built-in plugins. Gangs are no fault here,
+    /// since the caller does not know which scheduler is to run them.
     pub fn of(scenario: &Scenario) -> Result<Self> {
-        Self::with(scenario, PlanSettings::default())
+        let settings = PlanSettings {
+            allows_piecemeal: true,
+            ..PlanSettings::default()
+        };
+        Self::with(scenario, settings)
     }
 
     pub fn with(scenario: &Scenario, settings: PlanSettings<'_>) -> Result<Self> {

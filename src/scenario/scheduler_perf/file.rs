@@ -144,13 +144,13 @@ fields! {
         duration_param: Option<String>,
     }
 
-    /// The fields of `createAny`, `updateAny` and `createResourceClaims`.
     struct WaitForPodGroups {
         namespace: String,
         count: u64,
         count_param: Option<String>,
     }
 
+    /// The fields of `createAny`, `updateAny`, `createResourceClaims` and `createPodGroups`.
     struct AnyOp {
         template_path: String,
         template_params: Params,

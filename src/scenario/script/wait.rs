@@ -4,7 +4,7 @@
 
 use super::action::Wake;
 use super::controllers::Context;
-use super::world::{Planned, PodStore};
+use super::world::{Planned, World};
 use crate::base::{Moment, PodPhase, Result};
 use crate::scenario::plan::WaitFor;
 use crate::scenario::spec::Wait;
@@ -31,7 +31,7 @@ pub(super) fn poll(
 ) -> Result<Wake> {
     let now = context.now;
     let last_change = context.world.last_planned_change();
-    let outcome = check(wait, &mut context.world.pods, activity, now, last_change);
+    let outcome = check(wait, context.world, activity, now, last_change);
     if let Ok(Wake::At(_)) = outcome {
         return outcome;
     }
@@ -81,11 +81,12 @@ fn next_planned_change(wait: &WaitFor, context: &Context<'_>) -> Option<Moment> 
 /// `last_change` is the last time at which room is planned to come free.
 fn check(
     wait: &WaitFor,
-    pods: &mut PodStore,
+    world: &mut World,
     activity: &BackgroundActivity,
     now: Moment,
     last_change: Moment,
 ) -> Result<Wake> {
+    let World { pods, jobs, .. } = world;
     let Some(tally) = pods.tally() else {
         return Ok(Wake::Finished);
     };
@@ -108,8 +109,12 @@ fn check(
             let mut settles_at = activity.quiet_at.max(last_chance);
             // Endless churn may never leave the cluster quiet, so the timeout ends the wait too.
             let gives_up_at = tally.last_progress().max(last_change) + wait.timeout;
-            // Gangs may also take turns at holding nodes for ever, or one may get enough at last.
-            if now >= settles_at && pods.are_reservations_contested() {
+            // Gangs may also take turns at holding nodes for ever, or one may get enough at last. And
+            // a scheduler that reserves nodes may tell a gang only minutes later of a job's end.
+            if now >= settles_at
+                && (pods.are_reservations_contested()
+                    || (jobs.has_any_ended() && pods.may_gang_be_overlooked()))
+            {
                 settles_at = gives_up_at;
             }
             if now < settles_at && now < gives_up_at {

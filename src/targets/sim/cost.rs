@@ -1,7 +1,7 @@
 //! Turns counts of work into time on the simulated clock, and warns where the cost model does not
 //! cover a run.
 
-use crate::base::{Span, WarningCode, Warnings, WorkCounts};
+use crate::base::{Error, Result, Span, WarningCode, Warnings, WorkCounts};
 use crate::results::cost::{CYCLE_TERMS, CostModel, Extent, Term, Terms};
 use crate::results::{TimeKind, TimeShare};
 use crate::scenario::Plan;
@@ -65,6 +65,18 @@ impl CostModel {
         quoted
     }
 
+    /// Refuses a plan with devices if the model was made before they had prices. Its times would be
+    /// far too short.
+    pub(super) fn check_prices(&self, plan: &Plan) -> Result<()> {
+        if !plan.workload.uses_devices() || self.seconds.prices_devices() {
+            return Ok(());
+        }
+        Err(Error::input(
+            "the scenario has devices, and the cost model has no prices for their allocation; make \
+             a new model with `schedbench calibrate`, or use the built-in one",
+        ))
+    }
+
     /// Warns if the run's cluster grew beyond the calibrated sizes, or if the run has a user's
     /// plugin, for which the model has no price.
     pub(super) fn warn_of_limits(&self, plan: &Plan, extent: Extent, warnings: &mut Warnings) {
@@ -80,13 +92,6 @@ impl CostModel {
             };
             check("nodes", extent.nodes, calibration.range.nodes);
             check("bound pods", extent.pods, calibration.range.pods);
-        }
-        if plan.workload.uses_devices() && !self.seconds.prices_devices() {
-            warnings.raise(
-                WarningCode::PluginWithoutCost,
-                "the cost model has no prices for devices, so modelled times leave out their \
-                 allocation; make a new model with `schedbench calibrate`",
-            );
         }
         if let Some(plugin) = plan.config.user_plugin() {
             let message = format!(

@@ -4,16 +4,18 @@
 use super::feature_gates;
 use crate::base::{Result, WarningCode, Warnings};
 use crate::input::Faults;
+use crate::results::cost::CostModel;
 use crate::scenario::Plan;
 
 /// Refuses a plan whose scheduler config or pods need something that is not simulated.
-pub(crate) fn check(plan: &Plan) -> Result<()> {
+pub(crate) fn check(plan: &Plan, costs: &CostModel) -> Result<()> {
     let mut faults = Faults::default();
     faults.ok_or_record(plan.config.check_simulated());
     for sample in &plan.workload.sample_pods {
         faults.ok_or_record(sample.check_fields_exist_in(plan.config.release));
     }
     faults.ok_or_record(feature_gates::check(plan));
+    faults.ok_or_record(costs.check_prices(plan));
     faults.finish()
 }
 

@@ -19,6 +19,7 @@ const FLUSH_MARGIN: Span = Span::from_secs(30);
 impl Shadow {
     pub(super) fn compare(&mut self, real: &RealAttempt, now: Moment) -> Result<()> {
         self.compare_timing(real, now);
+        self.restore_nomination(real.pod, now);
         self.compare_decision(real, now)?;
         self.note_change_to(real.pod, "attempt", Events::One);
         if matches!(&real.outcome, AttemptOutcome::Rejected(message) if lists_errors_in_random_order(message))

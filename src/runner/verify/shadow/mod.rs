@@ -32,6 +32,9 @@ pub(super) struct Shadow {
     /// The core's deadline for the latest wait that has really timed out. Its clock must not seem
     /// to be before that.
     latest_timeout: Moment,
+    /// The pods that were rejected at Permit since the cluster was last at rest, each with the node
+    /// that its status names.
+    lapsed: FxHashMap<PodId, Option<NodeId>>,
     /// The claim that the core has made for a pod's extended resources, by the pod's namespace and
     /// name. The real scheduler's has another name.
     extended_claims: FxHashMap<(String, String), String>,
@@ -76,6 +79,7 @@ impl Observer for Shadow {
             }
             Observation::Nominated(pod, node) => {
                 self.real_nominations.insert(pod, node);
+                self.follow_status(pod, node, now);
             }
             Observation::MarkedAsVictim(pod) => {
                 self.core.mark_as_victim(pod, now);
@@ -104,6 +108,7 @@ impl Shadow {
             in_pre_bind: Vec::new(),
             at_permit: Vec::new(),
             latest_timeout: Moment::START,
+            lapsed: FxHashMap::default(),
             extended_claims: FxHashMap::default(),
             victims_left: FxHashMap::default(),
             real_nominations: FxHashMap::default(),
@@ -135,8 +140,8 @@ impl Shadow {
         self.compare_waits_at_rest(now);
         let mut differing = Vec::new();
         for (&pod, &real) in &self.real_nominations {
-            // The status of such a pod names the node that it has won.
-            if self.core.permit_deadline(pod).is_some() {
+            // The status of a pod that waits at Permit names the node that it has won.
+            if self.core.cluster().bound_pod(pod).is_some() {
                 continue;
             }
             if real.is_some_and(|node| !self.has_terminating_pod(node)) {

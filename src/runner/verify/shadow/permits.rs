@@ -1,7 +1,7 @@
 //! Holds the waits of pods at Permit against the core: which pods wait, and when they time out.
 
 use super::Shadow;
-use crate::base::{Moment, PodId, Span};
+use crate::base::{Moment, NodeId, PodId, Span};
 use crate::runner::verify::agreement::{Difference, Standing};
 use crate::runner::verify::retries::Events;
 
@@ -46,13 +46,44 @@ impl Shadow {
                 self.core.fail_bind(pod, now);
             }
         }
-        // Each pod that gives up its node requeues the others anew.
+        // Each pod that gives up its node requeues the others anew. The pod itself is retried at
+        // once if its attempt began before the scheduler had dealt with its gang's last pod.
         self.retries.allow_all_repeats();
+        self.retries.allow_repeat(pod);
         self.note_change_to(pod, "rejection at Permit", Events::Several);
+        self.lapsed.insert(pod, self.core.nomination(pod));
+        self.renominate_quietly(pod, None, now);
+    }
+
+    /// Follows a write to the status of a pod that was rejected at Permit. The node that the status
+    /// names is kept for the pod only from then on, and other pods may have been tried before.
+    pub(super) fn follow_status(&mut self, pod: PodId, node: Option<NodeId>, now: Moment) {
+        if let Some(in_status) = self.lapsed.get_mut(&pod) {
+            *in_status = node;
+            if self.core.permit_deadline(pod).is_none() {
+                self.renominate_quietly(pod, node, now);
+            }
+        }
+    }
+
+    /// Lets a pod that was rejected at Permit try the node in its status first.
+    pub(super) fn restore_nomination(&mut self, pod: PodId, now: Moment) {
+        if let Some(&node) = self.lapsed.get(&pod) {
+            self.renominate_quietly(pod, node, now);
+        }
+    }
+
+    /// The real scheduler may retry the pods that the change requeues, and need not.
+    fn renominate_quietly(&mut self, pod: PodId, node: Option<NodeId>, now: Moment) {
+        self.core.renominate(pod, node, now);
+        for requeued in self.core.drain_requeued() {
+            self.retries.allow_repeat(requeued);
+        }
     }
 
     /// Counts the pods that wait on one side only, now that the cluster is at rest.
     pub(super) fn compare_waits_at_rest(&mut self, now: Moment) {
+        self.lapsed.clear();
         for pod in std::mem::take(&mut self.at_permit) {
             match self.core.permit_deadline(pod) {
                 Some(deadline) if deadline + DEADLINE_MARGIN < now => {

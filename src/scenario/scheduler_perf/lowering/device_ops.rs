@@ -7,14 +7,12 @@ use super::state::Lowering;
 use crate::base::Result;
 use crate::base::limits::MAX_NODES;
 use crate::input::Place;
+use crate::k8s::api::MAX_DEVICES_PER_SLICE;
 use crate::scenario::plan::{
     AllocateClaims, AnySource, ControllerSpec, DeviceModel, Op, PublishDevices, Task, Work,
 };
 use crate::scenario::scheduler_perf::file;
 use crate::scenario::scheduler_perf::objects::Blueprint;
-
-/// The most devices that one ResourceSlice can have.
-const MAX_DEVICES: u64 = 128;
 
 impl Lowering<'_> {
     /// Publishes the devices of upstream's test driver, which differ only in one attribute.
@@ -28,7 +26,12 @@ impl Lowering<'_> {
             place.key("nodes").error(problem)
         })?;
         let param = &op.max_claims_per_node_param;
-        let count = self.count(op.max_claims_per_node, param, MAX_DEVICES, place)?;
+        let count = self.count(
+            op.max_claims_per_node,
+            param,
+            MAX_DEVICES_PER_SLICE as u64,
+            place,
+        )?;
         let device = |index| {
             json!({
                 "name": format!("instance-{index}"),

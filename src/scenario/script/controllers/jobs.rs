@@ -12,7 +12,9 @@ use crate::scenario::plan::{Draw, JobSource, Task, Workload};
 use crate::scenario::script::action::{Action, Origin, Wake};
 use crate::scenario::script::change::{Change, JobChange, Waste};
 use crate::scenario::script::outbox::Outbox;
-use crate::scenario::script::world::{Creation, Deletion, Job, JobId, Launch, NodeIds, World};
+use crate::scenario::script::world::{
+    Creation, Deletion, Job, JobId, KnownPod, Launch, NodeIds, World,
+};
 
 /// Creates the jobs of one step, each when it arrives. [`JobController`] gives them their pods.
 pub(super) struct JobArrivals<'a> {
@@ -290,18 +292,26 @@ fn delete_gang(gang: Option<Gang>, context: &mut Context<'_>) {
 
 /// Reports what the jobs that are not running hold, and which of them are deadlocked.
 pub(in crate::scenario::script) fn report_waiting_jobs(world: &mut World, now: Moment) {
+    // A scheduler takes back a node that it has only reserved, so a gang that holds such nodes is
+    // in a deadlock only if others are waiting too.
+    let counts_reservations = world.pods.are_reservations_contested();
     for job in world.jobs.iter() {
-        let Launch { pods, binds, .. } = &job.launch;
-        if job.launch.running_since.is_some() || binds.is_empty() {
+        if job.launch.running_since.is_some() {
             continue;
         }
         world.changes.extend(held_while_waiting(job, now));
-        let mut known_pods = pods.iter().filter_map(|pod| world.pods.get(*pod));
-        if known_pods.any(|known| known.phase().is_tried() || known.phase() == PodPhase::Gated) {
-            let bound = binds
-                .iter()
-                .map(|(position, _)| job.spec.pods[*position].clone());
-            let change = JobChange::Deadlocked(bound.collect());
+        let mut holders = Vec::new();
+        let mut is_stuck = false;
+        for (pod, instance) in job.launch.pods.iter().zip(&job.spec.pods) {
+            match world.pods.get(*pod).map(KnownPod::phase) {
+                Some(PodPhase::Bound) => holders.push(instance.clone()),
+                Some(PodPhase::Reserved) if counts_reservations => holders.push(instance.clone()),
+                Some(phase) => is_stuck |= phase.is_tried() || phase == PodPhase::Gated,
+                None => {}
+            }
+        }
+        if is_stuck && !holders.is_empty() {
+            let change = JobChange::Deadlocked(holders);
             world.changes.push(Change::Job(job.group, change));
         }
     }

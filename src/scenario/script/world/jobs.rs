@@ -106,6 +106,10 @@ impl JobStore {
         self.jobs.swap_remove(&id);
     }
 
+    pub fn has_any_ended(&self) -> bool {
+        self.jobs_created > self.jobs.len() as u64
+    }
+
     pub fn next_gang_id(&mut self) -> GangId {
         self.gangs_created += 1;
         GangId::new(self.gangs_created - 1)

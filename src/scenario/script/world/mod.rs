@@ -34,11 +34,11 @@ pub(super) use nodes::{NodeIds, NodeStore};
 pub(super) use owners::{Notice, OwnerState, Replica};
 pub(super) use planned::Planned;
 pub(super) use pod_life::{Creation, Deletion};
-pub(super) use pods::PodStore;
 
 use self::budgets::BudgetStore;
 use self::jobs::JobStore;
 use self::owners::OwnerStore;
+use self::pods::PodStore;
 use self::quotas::QuotaStore;
 use super::action::Action;
 use super::change::Change;

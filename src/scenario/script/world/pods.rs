@@ -317,6 +317,14 @@ impl PodStore {
         gangs.any(|gang| gang != first || gang == (None, None))
     }
 
+    /// Whether a gang is waiting under a scheduler that places a gang's pods one at a time. Such a
+    /// scheduler does not retry those that it has rejected for the gang's sake when room comes free.
+    pub fn may_gang_be_overlooked(&self) -> bool {
+        let reserves = self.reserved > 0 || self.last_reservation_lost > Moment::START;
+        let mut pods = self.iter().map(|(_, known)| known);
+        reserves && pods.any(|known| known.phase.is_tried() && known.instance.gang.is_some())
+    }
+
     /// Returns when a pod last lost a node that the scheduler had kept for it.
     pub fn last_reservation_lost(&self) -> Moment {
         self.last_reservation_lost

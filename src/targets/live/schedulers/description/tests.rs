@@ -61,7 +61,7 @@ fn a_fault_names_its_place_and_its_fix() {
         (
             "${address}",
             "${adress}",
-            "mine.yaml:6: command.arguments[0]: there is no placeholder `adress`; did you mean `address`?",
+            "mine.yaml:6:15: command.arguments[0]: there is no placeholder `adress`; did you mean `address`?",
         ),
         ("${address}", "${address", "close the placeholder"),
         ("${address}", "${period}", "give the scheduler a `period`"),
