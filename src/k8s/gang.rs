@@ -2,38 +2,15 @@
 //! has objects of its own that say so, so a scenario gives its target a [`Gang`], and the target
 //! makes those objects. [`GangApi`] knows those of kube-scheduler, which calls a gang a *pod group*.
 
-use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use super::api;
 use super::body::Body;
+use super::gang_id::GangId;
 use super::instance::PodInstance;
 use super::kinds::{self, Kind};
 use super::object::{Object, ObjectKey};
 use super::release::{FeatureGate, Release};
-
-/// How the name of every pod group that schedbench makes begins.
-pub(crate) const GROUP_NAME_PREFIX: &str = "schedbench-group-";
-
-/// A gang of one run. It holds the gang's number plus one, so that it takes no room in a pod that
-/// has no gang.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct GangId(NonZeroU32);
-
-impl GangId {
-    pub const fn new(index: usize) -> Self {
-        Self(NonZeroU32::MIN.saturating_add(index as u32))
-    }
-
-    pub const fn index(self) -> usize {
-        self.0.get() as usize - 1
-    }
-
-    /// Returns the name of the gang's object, such as its PodGroup.
-    pub fn name(self) -> String {
-        format!("{GROUP_NAME_PREFIX}{}", self.index())
-    }
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Gang {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use smallvec::SmallVec;
 
 use super::api;
-use super::gang::GangId;
+use super::gang_id::GangId;
 use super::names::{self, is_scalar_resource};
 use super::quantity::Quantity;
 use super::selector::{Labels, has_labels};

@@ -11,6 +11,7 @@ mod defaulting;
 mod devices;
 mod duration;
 mod gang;
+mod gang_id;
 mod instance;
 pub(crate) mod kinds;
 pub(crate) mod lints;
@@ -38,7 +39,10 @@ pub(crate) use devices::{
     ClaimChange, ClaimKey, ClaimSource, ClaimUse, DeviceAdmission, claim_sources, generated_claim,
 };
 pub(crate) use duration::{parse_duration, spell_duration};
-pub(crate) use gang::{GROUP_NAME_PREFIX, Gang, GangApi, GangId, PodGroupKey};
+pub(crate) use gang::{Gang, GangApi, PodGroupKey};
+#[cfg(feature = "live")]
+pub(crate) use gang_id::GROUP_NAME_PREFIX;
+pub(crate) use gang_id::GangId;
 pub(crate) use instance::{NodeInstance, PodInstance, RequestOverrides};
 pub(crate) use list::manifests_in;
 pub(crate) use manifest::Manifest;

@@ -19,6 +19,7 @@ const MAX_DISTINCT: usize = 100;
 const OTHERS: &str = "other reasons";
 const GATED: &str = "held by a scheduling gate, or meant for another scheduler";
 const RESERVED: &str = "has a node reserved, and waits for the rest of its gang";
+const PASSED_OVER: &str = "the scheduler passed it over without saying why";
 const PERMIT_TIMEOUT: &str = "rejected due to timeout after waiting ";
 
 /// Leaves out how long a pod has waited at Permit, which differs for each.
@@ -126,6 +127,8 @@ fn reasons_of(pod: &PendingPod) -> BTreeSet<Cow<'_, str>> {
         failure.each_reason(|reason| {
             reasons.insert(generalized(reason));
         });
+    } else if pod.is_passed_over {
+        reasons.insert(PASSED_OVER.into());
     } else if pod.is_gated {
         reasons.insert(GATED.into());
     } else {

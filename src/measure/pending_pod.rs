@@ -16,6 +16,8 @@ pub(super) struct PendingPod {
     /// pod that is not measured, is gated, or was rejected without a nomination.
     pub waiting_since: Option<Moment>,
     pub is_gated: bool,
+    /// Whether the scheduler has left the pod without a node and without a reason.
+    pub is_passed_over: bool,
     /// This is set while the scheduler keeps a node for the pod, which waits for its gang.
     pub reservation: Option<Reservation>,
     pub last_failure: Option<Arc<Failure>>,

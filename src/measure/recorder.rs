@@ -94,6 +94,7 @@ impl Recorder {
                     tally: None,
                     created: intended,
                     waiting_since: None,
+                    is_passed_over: false,
                     is_gated: gated,
                     reservation: None,
                     last_failure: None,
@@ -112,6 +113,7 @@ impl Recorder {
             } => self.note_rejected(pod, failure, timing, now),
             Event::Repeated(ref repeated) => self.note_repeated(repeated, now),
             Event::Reserved { pod } => self.note_reserved(pod, now),
+            Event::LeftWaiting { pod } => self.note_left_waiting(pod, now),
             Event::Bound { pod, node, timing } => self.note_bound(pod, node, timing, now),
             Event::Withdrawn { pod } | Event::Deleted { pod } => self.note_deleted(pod, now),
             Event::WindowOpened { window } => {
@@ -138,7 +140,6 @@ impl Recorder {
             Event::ExtenderCalled(ref call) => self.extenders.note_call(call, self.open_window),
             Event::Placed { .. }
             | Event::Requeued { .. }
-            | Event::LeftWaiting { .. }
             | Event::Permitted { .. }
             | Event::Terminating { .. } => {}
         }
@@ -255,6 +256,20 @@ impl Recorder {
     }
 
     /// Takes a pod out of its backlogs, since it now waits for its gang and not for the scheduler.
+    /// A pod that the scheduler passes over without a word counts as one that it has rejected.
+    fn note_left_waiting(&mut self, pod: PodId, now: Moment) {
+        let Some(mut pending) = self.pods.remove(pod) else {
+            return;
+        };
+        if pending.last_failure.is_none() {
+            self.stop_waiting(&pending, now, WaitEnd::Rejected);
+            pending.waiting_since = None;
+            pending.reservation = None;
+            pending.is_passed_over = true;
+        }
+        self.pods.insert(pod, pending);
+    }
+
     fn note_reserved(&mut self, pod: PodId, now: Moment) {
         if let Some(mut pending) = self.pods.remove(pod) {
             let has_waited = pending.waiting_since.is_some();

@@ -17,6 +17,11 @@ impl Scheduler {
         self.pod_groups.as_ref()?.of_pod(pod)
     }
 
+    /// Whether a member of a gang that has just been rejected at Permit stays nominated to its node.
+    pub fn keeps_node_for_gang(&self, pod: PodId) -> bool {
+        self.nomination(pod).is_some() && self.group_of(pod).is_some()
+    }
+
     pub(super) fn join_group(&self, pod: PodId, instance: &PodInstance) {
         // The scheduler does not see a pod that has finished.
         if let (Some(groups), Some(api)) = (&self.pod_groups, self.rules.gang_api)

@@ -70,7 +70,6 @@ use self::extenders::{Extender, Extenders};
 use self::framework::{ApiClient, ClusterEvent, ContractViolation, Handle, Profile};
 use self::messages::Messages;
 use self::queue::{Queue, QueueState};
-use self::requeueing::is_held_by_group;
 use self::rules::Rules;
 use crate::base::{Error, ExtenderCall, Moment, NodeId, PodId, Reason, Result, Seed};
 use crate::k8s::api::{ResourceClaim, Timestamp};
@@ -435,7 +434,7 @@ impl Scheduler {
     pub fn tick(&mut self, now: Moment) {
         let profiles = &self.profiles;
         self.queue.tick(now, |pod| {
-            is_held_by_group(&profiles[pod.spec.profile_index()], pod)
+            profiles[pod.spec.profile_index()].holds_back_for_group(pod)
         });
     }
 

@@ -4,8 +4,8 @@
 use std::rc::Rc;
 
 use super::Scheduler;
-use super::cluster::{Pod, Triggers};
-use super::framework::{ClusterEvent, CycleContext, PluginSet, Profile};
+use super::cluster::Pod;
+use super::framework::{ClusterEvent, CycleContext, PluginSet};
 use crate::base::Moment;
 
 impl Scheduler {
@@ -58,12 +58,7 @@ impl Scheduler {
                 let is_helped = (reaches_gated_pods || !pending.is_gated_by_preemption)
                     && is_concerned(pod)
                     && profile.requeues(plugins, CycleContext { pod, cluster }, event);
-                is_helped && pending.passes_group_gate(is_held_by_group(profile, &pending.pod))
+                is_helped && pending.passes_group_gate(profile.holds_back_for_group(&pending.pod))
             });
     }
-}
-
-/// Whether a pod that has been tried before is held back now, as when its gang has lost members.
-pub(super) fn is_held_by_group(profile: &Profile, pod: &Pod) -> bool {
-    pod.spec.triggers.contains(Triggers::POD_GROUP) && profile.pre_enqueue(pod).is_err()
 }

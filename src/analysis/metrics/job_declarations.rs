@@ -2,10 +2,10 @@
 
 use indexmap::IndexMap;
 
-use super::declarations::latency;
 use super::properties::Direction::{Higher, Lower};
 use super::properties::Period::WholeRun;
 use super::properties::{List, Topic};
+use super::time_declarations::latency;
 use super::tree::{Entry, figure, list, list_of, part};
 use crate::analysis::units::Unit::{self, Count, PerSecond};
 use crate::results::{JobFigures, JobsRecord};

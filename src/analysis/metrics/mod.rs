@@ -15,6 +15,7 @@ mod properties;
 mod run_figures;
 #[cfg(test)]
 mod tests;
+mod time_declarations;
 mod tree;
 pub(super) mod usual_items;
 mod workload_declarations;

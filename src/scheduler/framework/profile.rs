@@ -4,7 +4,7 @@ use super::trial_cache::TrialCaches;
 use super::{CachedScoreSums, ClusterEvent, CycleContext, DynPlugin, PluginSet, Steps};
 use crate::base::{Fingerprint, Reason};
 use crate::k8s::{Body, TemplateId};
-use crate::scheduler::cluster::Pod;
+use crate::scheduler::cluster::{Pod, Triggers};
 use crate::scheduler::config;
 
 /// One scheduler profile. Its fields name plugins by their index in `plugins`.
@@ -60,6 +60,11 @@ impl Profile {
             score_sums: CachedScoreSums::default(),
             last_signed: None,
         }
+    }
+
+    /// Whether a pod that has been tried before is held back now, as when its gang has lost members.
+    pub fn holds_back_for_group(&self, pod: &Pod) -> bool {
+        pod.spec.triggers.contains(Triggers::POD_GROUP) && self.pre_enqueue(pod).is_err()
     }
 
     /// Runs the PreEnqueue steps. The error is the reason of the first that holds the pod back.

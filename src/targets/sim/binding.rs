@@ -136,6 +136,9 @@ impl Sim<'_> {
                 timing: binding.timing(self.now),
             });
             self.work.failed_attempts += 1;
+            if self.scheduler.keeps_node_for_gang(pod) {
+                self.tell(&Event::Reserved { pod });
+            }
         }
     }
 

@@ -13,6 +13,7 @@ mod pod_groups;
 mod preflight;
 #[cfg(test)]
 mod properties;
+mod round;
 mod stall_guard;
 mod token_bucket;
 mod windows;
@@ -24,7 +25,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use preflight::check;
 
 use self::agenda::{Agenda, BindInFlight, Binding, Due};
-use self::pod_groups::Round;
+use self::round::Round;
 use self::stall_guard::StallGuard;
 use self::token_bucket::TokenBucket;
 use self::windows::Windows;

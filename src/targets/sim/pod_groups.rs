@@ -5,24 +5,12 @@
 //! every waiting group has failed again, the rounds up to the next change in the cluster are
 //! counted and not carried out.
 
-use rustc_hash::FxHashSet;
-
 use super::Sim;
 use super::agenda::{Binding, Due};
+use super::round::Round;
 use crate::base::limits::LONGEST_RUN;
 use crate::base::{FailedAttempt, Moment, PodId, RepeatedAttempts, Span, WorkCounts};
 use crate::scheduler::{MemberAttempt, PoppedPod};
-
-/// The cycles in a row that have failed as the ones before them did.
-#[derive(Default)]
-pub(super) struct Round {
-    /// The scheduler's count of changes, which must not have risen since.
-    changes: u64,
-    length: Span,
-    work: WorkCounts,
-    attempts: Vec<FailedAttempt>,
-    pods: FxHashSet<PodId>,
-}
 
 impl Sim<'_> {
     /// Runs the cycle of the popped pod's group.

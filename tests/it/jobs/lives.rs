@@ -49,7 +49,7 @@ steps:
   - jobs: {name: stuck, count: 1, size: 2, gang: false, requests: {cpu: 1}}
 expect:
   - {metric: jobs.deadlocked, max: 0, group: fits}
-  - {metric: jobs.wait.p99, max: 1s}
+  - {metric: jobs.wait.p99, max: 1s, group: fits}
   - {metric: jobs.deadlocked, max: 0}";
     workspace.write("s.yaml", scenario(body));
     let run = workspace.run(&["s.yaml"], 1).remove(0);

@@ -48,6 +48,10 @@ fn a_described_scheduler_runs_under_its_own_name_on_both_local_targets() {
         assert_eq!(run["provenance"]["scheduler"], "ticker");
         assert_eq!(run["provenance"]["schedulerVersion"], "1.0");
         assert_eq!(run["work"]["attempts"], Value::Null);
+        assert_eq!(
+            run["pending"][0]["reasons"][0],
+            "the scheduler passed it over without saying why"
+        );
         assert_eq!(run["live"]["scheduler"], Value::Null);
         let phases = run["timeSpent"].as_array().unwrap();
         let phases: Vec<&Value> = phases.iter().map(|phase| &phase["name"]).collect();
@@ -60,7 +64,7 @@ fn a_described_scheduler_runs_under_its_own_name_on_both_local_targets() {
 fn a_scheduler_without_gangs_is_refused_or_judged_by_whole_jobs() {
     let workspace = workspace_with(THREE_GANGS, None);
     let both = format!(
-        "run s.yaml --out out --repeat 1 --allow-inconclusive --target kube-scheduler --bin-dir {} \
+        "run s.yaml --out out --repeat 3 --allow-inconclusive --target kube-scheduler --bin-dir {} \
          --scheduler d.yaml --scheduler kube-scheduler",
         bin_dir()
     );

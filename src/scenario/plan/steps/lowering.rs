@@ -10,7 +10,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::base::{Fingerprint, GroupId, WindowId};
+use crate::base::{Fingerprint, GroupId, Span, WindowId};
 use crate::input::{Faults, Place, choices};
 use crate::k8s::names::check_short_name;
 use crate::k8s::{Labels, ObjectKey};
@@ -60,6 +60,8 @@ pub(super) struct Lowering<'a> {
     /// The measurement window that is open at this point of the scenario.
     pub open_window: Option<WindowId>,
     pub is_within_window_step: bool,
+    /// The longest `timeout` of the steps so far.
+    pub longest_timeout: Span,
 }
 
 pub(super) struct PodGroup {

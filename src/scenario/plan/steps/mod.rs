@@ -67,6 +67,7 @@ pub(super) fn lower(
         profiles,
         open_window: None,
         is_within_window_step: false,
+        longest_timeout: Default::default(),
         folder: &scenario.folder,
         workload,
         faults,
@@ -159,10 +160,13 @@ impl Lowering<'_> {
     /// is bound, gated or finally rejected, and every job that can end has ended.
     fn finish(&mut self, place: &Place) {
         self.workload.ops.push(Op::StopEndlessTasks);
-        self.add_wait(WaitFor {
-            awaits_ends_of_jobs: true,
-            ..WaitFor::until_settled(self.all_pod_groups(), place)
-        });
+        let mut wait = WaitFor::until_settled(self.all_pod_groups(), place);
+        if !self.workload.job_groups.is_empty() {
+            wait.awaits_ends_of_jobs = true;
+            // A wait for gangs may last for its whole timeout, so the user has to be able to set it.
+            wait.timeout = self.longest_timeout;
+        }
+        self.add_wait(wait);
         self.close_window();
     }
 }

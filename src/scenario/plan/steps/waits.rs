@@ -56,6 +56,7 @@ impl Lowering<'_> {
         if let Some(timeout) = timeout {
             wait.timeout = self.faults.at(&step.key("timeout"), timeout.value())?;
         }
+        self.longest_timeout = self.longest_timeout.max(wait.timeout);
         Some(wait)
     }
 

@@ -14,6 +14,7 @@ mod pacing;
 mod pods;
 mod readiness;
 mod settling;
+mod silence;
 mod stepping;
 mod tracked_pod;
 
@@ -24,7 +25,7 @@ use rustc_hash::FxHashMap;
 
 use self::pacing::Pacing;
 use self::pods::PodTracker;
-use self::settling::Settling;
+use self::silence::Silence;
 use self::tracked_pod::Notification;
 use super::backend::{Backend, BackendEvent, PodWatchEvent, PodWrite, WriteContext, WriteOutcome};
 use super::lockstep::Lockstep;
@@ -53,7 +54,7 @@ pub(super) struct Driver<'a, 'run> {
     /// The run's clock. It never goes back.
     now: Moment,
     seed: Seed,
-    settling: Settling,
+    silence: Silence,
     next_liveness_check: Instant,
     pods: PodTracker,
     nodes: FxHashMap<NodeId, Arc<NodeInstance>>,
@@ -101,7 +102,7 @@ impl<'a, 'run> Driver<'a, 'run> {
             started: Instant::now(),
             now: Moment::START,
             seed,
-            settling: Settling::new(),
+            silence: Silence::new(),
             next_liveness_check: Instant::now(),
             pods,
             nodes: FxHashMap::default(),

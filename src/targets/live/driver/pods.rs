@@ -357,7 +357,7 @@ mod tests {
     }
 
     #[test]
-    fn a_member_of_a_gang_holds_its_nominated_node_until_it_is_rejected() {
+    fn a_member_of_a_gang_holds_a_node_for_as_long_as_it_is_nominated() {
         let timeout = Some("0/1 nodes are available: 1 rejected due to timeout.");
         let mut pods = one_pod(true);
         observe(&mut pods, &pending(None, "n")).unwrap();
@@ -366,7 +366,7 @@ mod tests {
         observe(&mut pods, &pending(timeout, "n")).unwrap();
         assert_eq!(
             (notifications(&mut pods), pods.nominated()),
-            (vec!["Rejected".to_owned()], 0)
+            (vec!["Rejected".to_owned(), "Reserved".to_owned()], 0)
         );
         for nominated in ["other", ""] {
             observe(&mut pods, &pending(timeout, nominated)).unwrap();

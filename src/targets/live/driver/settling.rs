@@ -14,30 +14,6 @@ const CHECK_DELAY: Span = Span::from_millis(400);
 /// The cycle that was under way at the last change may have missed it, and the next one has not.
 const CYCLES_TO_SETTLE: u64 = 2;
 
-pub(super) struct Settling {
-    /// The time of the latest acknowledgement, or of the latest event other than an extender call.
-    last_event: Moment,
-    /// The time of the latest of those that was no mere retry.
-    last_progress: Moment,
-    next_check: Moment,
-    /// The scheduler's count of cycles at the first check after `last_progress`.
-    cycles_after_progress: Option<u64>,
-    /// Whether the scheduler has bound or rejected any pod.
-    has_answered: bool,
-}
-
-impl Settling {
-    pub fn new() -> Self {
-        Self {
-            last_event: Moment::START,
-            last_progress: Moment::START,
-            next_check: Moment::NEVER,
-            cycles_after_progress: None,
-            has_answered: false,
-        }
-    }
-}
-
 impl Driver<'_, '_> {
     /// Returns how long after a change the scheduler may still be acting on it.
     fn patience(&self) -> Span {
@@ -46,51 +22,51 @@ impl Driver<'_, '_> {
     }
 
     pub(super) fn note_progress(&mut self) {
-        self.settling.last_event = self.now;
-        self.settling.last_progress = self.now;
-        self.settling.cycles_after_progress = None;
+        self.silence.last_event = self.now;
+        self.silence.last_progress = self.now;
+        self.silence.cycles_after_progress = None;
         self.restart_quiet_period();
     }
 
     /// Notes another attempt for a pod that the scheduler may go on trying for ever.
     pub(super) fn note_retry(&mut self) {
         // After a long silence something must have woken the scheduler, such as a gang's timeout.
-        if self.now - self.settling.last_event > self.patience() {
+        if self.now - self.silence.last_event > self.patience() {
             self.note_progress();
         }
-        self.settling.last_event = self.now;
-        if self.now - self.settling.last_progress <= self.patience() {
+        self.silence.last_event = self.now;
+        if self.now - self.silence.last_progress <= self.patience() {
             self.sinks.script.restart_quiet_period(self.now);
         }
     }
 
     pub(super) fn note_answer(&mut self, event: &Event) {
-        self.settling.has_answered |= matches!(
+        self.silence.has_answered |= matches!(
             event,
             Event::Bound { .. } | Event::Rejected { .. } | Event::Reserved { .. }
         );
     }
 
     fn restart_quiet_period(&mut self) {
-        self.settling.next_check = self.now + CHECK_DELAY;
+        self.silence.next_check = self.now + CHECK_DELAY;
         self.sinks.script.restart_quiet_period(self.now);
     }
 
     /// Restarts the quiet period if the scheduler is still at work. If it is not, gives up on the
     /// pods that it has left without an answer.
     pub(super) async fn check_settling(&mut self) -> Result<()> {
-        if self.now < self.settling.next_check || self.lockstep.is_some() {
+        if self.now < self.silence.next_check || self.lockstep.is_some() {
             return Ok(());
         }
-        self.settling.next_check = self.now + CHECK_DELAY;
+        self.silence.next_check = self.now + CHECK_DELAY;
         let awaited = self.pods.awaited();
         if !self.pods.has_pending() || awaited.sure_to_be_tried > 0 {
             return Ok(());
         }
         let Progress { status, cycles } = self.testbed.meter.progress().await?;
-        let last_progress = self.settling.last_progress;
+        let last_progress = self.silence.last_progress;
         self.catch_up()?;
-        if self.settling.last_progress != last_progress {
+        if self.silence.last_progress != last_progress {
             return Ok(());
         }
         let is_patient = self.now - last_progress <= self.patience();
@@ -100,15 +76,15 @@ impl Driver<'_, '_> {
             (Some(status), _) => status.active_pods > 0 || (status.backoff_pods > 0 && is_patient),
             (None, Some(cycles)) => {
                 cycles
-                    < *self.settling.cycles_after_progress.get_or_insert(cycles) + CYCLES_TO_SETTLE
+                    < *self.silence.cycles_after_progress.get_or_insert(cycles) + CYCLES_TO_SETTLE
             }
             (None, None) => false,
         };
         if is_at_work {
             self.restart_quiet_period();
         } else if awaited.perhaps_left.is_empty() {
-            self.settling.next_check = Moment::NEVER;
-        } else if !self.settling.has_answered && status.is_none() {
+            self.silence.next_check = Moment::NEVER;
+        } else if !self.silence.has_answered && status.is_none() {
             // A scheduler that says nothing at all is broken, and the wait is left to time out.
             self.testbed.check_no_kind_is_missing()?;
         } else if !is_patient || cycles.is_some() {

@@ -224,6 +224,11 @@ impl TrackedPod {
         }
         notifications.push(Notification::Nominated(pod, node_name.clone()));
         self.phase = phase;
+        // A member that is rejected at Permit may stay nominated, which keeps others off its node.
+        if is_in_gang && self.has_won_nomination && phase != PodPhase::Reserved {
+            self.phase = PodPhase::Reserved;
+            notifications.push(Notification::Retry(Event::Reserved { pod }));
+        }
     }
 
     fn failure_in(&self, condition: &Condition, nodes: &FxHashMap<String, NodeId>) -> Failure {
