@@ -105,7 +105,6 @@ pub(crate) struct RunRecord {
 impl RunRecord {
     /// Names what the run ran on. Another scheduler's name stands in for that of the target
     /// `kube-scheduler`, which would mislead.
-    #[cfg(feature = "report")]
     pub fn target_label(&self) -> String {
         let target = self.target.name();
         match &self.provenance.scheduler {
