@@ -7,9 +7,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
-use super::{PodQuery, PodSpec};
+use super::{Budgets, PodQuery, PodSpec};
 use crate::k8s::{
-    Body, LabelSelector, Labels, Object, ObjectChange, ObjectKey, Requirement, api, has_labels,
+    Body, LabelSelector, Labels, Object, ObjectChange, ObjectKey, Requirement, has_labels,
 };
 
 #[derive(Default)]
@@ -17,9 +17,8 @@ pub(crate) struct Catalog {
     objects: FxHashMap<ObjectKey, Arc<Object>>,
     /// The selector of each Service, by namespace and name.
     services: FxHashMap<String, IndexMap<String, Labels>>,
-    budgets: IndexMap<ObjectKey, api::DisruptionBudget>,
-    /// A number that rises whenever a default spreading selector or a disruption budget may have
-    /// changed.
+    pub budgets: Budgets,
+    /// A number that rises whenever a default spreading selector may have changed.
     version: u64,
 }
 
@@ -46,13 +45,7 @@ impl Catalog {
                 self.version += 1;
             }
             Body::ReplicationController(_) | Body::Workload(_) => self.version += 1,
-            Body::DisruptionBudget(budget) => {
-                self.version += 1;
-                self.budgets.shift_remove(key);
-                if exists {
-                    self.budgets.insert_sorted(key.clone(), budget.clone());
-                }
-            }
+            Body::DisruptionBudget(budget) => self.budgets.put(key, exists.then_some(budget)),
             _ => {}
         }
         if exists {
@@ -64,13 +57,6 @@ impl Catalog {
 
     pub fn version(&self) -> u64 {
         self.version
-    }
-
-    /// Yields each PodDisruptionBudget with its namespace.
-    pub fn budgets(&self) -> impl ExactSizeIterator<Item = (&str, &api::DisruptionBudget)> {
-        self.budgets
-            .iter()
-            .map(|(key, budget)| (key.namespace.as_str(), budget))
     }
 
     /// Returns the pods among which default constraints spread this pod: those of its Services and

@@ -5,6 +5,8 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use super::node_facts::{ByNode, LabelValues};
+use super::pod_index::PodIndex;
 use super::{
     AffinityTerm, Cluster, DomainCounts, NodeSet, NodeState, PodDelta, PodQuery, PodSpec, Topology,
     TopologyKey,
@@ -15,7 +17,7 @@ use crate::base::Fingerprint;
 const NODE_SET_OVERHEAD_BYTES: usize = 64;
 
 /// The nodes on which pods are to be counted. `fingerprint` is the cache key of the set, so it must
-/// cover everything about the pod that `includes` reads.
+/// cover everything about the pod that `includes` reads. Of a node, that may read only its manifest.
 pub(crate) struct EligibleNodes<'a> {
     pub fingerprint: Fingerprint,
     pub includes: &'a dyn Fn(&NodeState) -> bool,
@@ -24,12 +26,22 @@ pub(crate) struct EligibleNodes<'a> {
 impl Cluster {
     /// Returns the domains into which `key` divides the nodes.
     pub fn topology(&self, key: &TopologyKey) -> Rc<Topology> {
-        let derived = &mut self.pod_index.borrow_mut().derived;
+        let PodIndex {
+            derived,
+            node_facts,
+            ..
+        } = &mut *self.pod_index.borrow_mut();
         let topology = derived
             .topologies
             .entry(key.fingerprint)
             .or_insert_with(|| {
-                let topology = Topology::new(key, self.nodes());
+                let mut afresh = LabelValues::default();
+                let values = if self.uses_caches {
+                    node_facts.label_values.entry(key.fingerprint).or_default()
+                } else {
+                    &mut afresh
+                };
+                let topology = Topology::new(key, self.nodes(), values);
                 // The extra byte marks `derived` as not empty even in a cluster without nodes.
                 derived.bytes += topology.bytes() + 1;
                 Rc::new(topology)
@@ -38,27 +50,32 @@ impl Cluster {
     }
 
     fn node_set(&self, eligible_nodes: &EligibleNodes<'_>) -> Rc<NodeSet> {
-        let build = || {
-            let included = self
-                .nodes()
-                .iter()
-                .filter(|node| (eligible_nodes.includes)(node));
+        let EligibleNodes {
+            fingerprint,
+            includes,
+        } = eligible_nodes;
+        let build = |known: &mut ByNode<bool>| {
+            let nodes = self.nodes().iter();
+            let included =
+                nodes.filter(|node| known.get_or_insert_with(node.id, || includes(node)));
             Rc::new(NodeSet::of(
                 self.nodes().len(),
                 included.map(|node| node.slot),
             ))
         };
         if !self.uses_caches {
-            return build();
+            return build(&mut ByNode::default());
         }
-        let derived = &mut self.pod_index.borrow_mut().derived;
-        let set = derived
-            .node_sets
-            .entry(eligible_nodes.fingerprint)
-            .or_insert_with(|| {
-                derived.bytes += self.nodes().len() / 8 + NODE_SET_OVERHEAD_BYTES;
-                build()
-            });
+        let PodIndex {
+            derived,
+            node_facts,
+            ..
+        } = &mut *self.pod_index.borrow_mut();
+        let set = derived.node_sets.entry(*fingerprint).or_insert_with(|| {
+            // This counts the facts too, which take a byte for each node.
+            derived.bytes += self.nodes().len() * 9 / 8 + NODE_SET_OVERHEAD_BYTES;
+            build(node_facts.eligibility.entry(*fingerprint).or_default())
+        });
         set.clone()
     }
 

@@ -10,6 +10,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use super::count_table::CountTable;
 use super::topology::NO_DOMAIN;
 use super::{BLOCK, Block, NodeSet, Slot, Topology};
 
@@ -24,7 +25,7 @@ pub(crate) struct DomainCounts {
     /// The nodes whose pods are counted, or `None` for all nodes.
     eligible: Option<Rc<NodeSet>>,
     /// The count of each domain.
-    counts: Box<[Cell<i32>]>,
+    counts: CountTable,
     /// A bitset of the nodes of every domain whose count is above zero.
     occupied: Box<[Cell<u64>]>,
     total: Cell<i64>,
@@ -40,10 +41,10 @@ impl DomainCounts {
     pub(super) fn new(topology: Rc<Topology>, eligible: Option<Rc<NodeSet>>) -> Self {
         let domains = match &eligible {
             Some(eligible) => topology.domains_among(&eligible.blocks().collect::<Vec<_>>()),
-            None => topology.members.len(),
+            None => topology.domains,
         };
         Self {
-            counts: vec![Cell::new(0); topology.members.len()].into(),
+            counts: CountTable::new(topology.domains),
             occupied: vec![Cell::new(0); topology.domain_of.len().div_ceil(BLOCK)].into(),
             total: Cell::new(0),
             domains_by_count: RefCell::new(vec![domains as u32]),
@@ -55,7 +56,7 @@ impl DomainCounts {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        size_of::<Self>() + size_of_val(&*self.counts) + size_of_val(&*self.occupied)
+        size_of::<Self>() + self.counts.bytes() + size_of_val(&*self.occupied)
     }
 
     /// Whether pods on this node are counted.
@@ -70,9 +71,8 @@ impl DomainCounts {
             return;
         }
         let domain = self.topology.domain_of[slot.index()] as usize;
-        let before = self.counts[domain].get();
-        let after = before + pods;
-        self.counts[domain].set(after);
+        let after = self.counts.add(domain, pods);
+        let before = after - pods;
         self.total.set(self.total.get() + i64::from(pods));
         if (before == 0) != (after == 0) {
             self.toggle_occupied(domain, slot);
@@ -123,7 +123,6 @@ impl DomainCounts {
     pub fn at(&self, slot: Slot) -> i32 {
         self.counts
             .get(self.topology.domain_of[slot.index()] as usize)
-            .map_or(0, Cell::get)
     }
 
     /// Returns [`Self::at`] for each node of a block, by lane. The values in other lanes are
@@ -134,12 +133,17 @@ impl DomainCounts {
         let first = block.word * BLOCK;
         let occupied = block.within(self.occupied(block.word));
         let domains = &self.topology.domain_of[first..][..BLOCK];
-        if occupied.len() > FEW && self.topology.is_one_to_one() {
-            for (count, of_domain) in counts.iter_mut().zip(&self.counts[first..]) {
+        let all_counts = self.counts.as_slice().filter(|_| occupied.len() > FEW);
+        if let Some(all_counts) = all_counts
+            && self.topology.is_one_to_one()
+        {
+            for (count, of_domain) in counts.iter_mut().zip(&all_counts[first..]) {
                 *count = of_domain.get();
             }
-        } else if occupied.len() > FEW && self.counts.len() <= FEW {
-            for (domain, pods) in (0..).zip(self.counts.iter().map(Cell::get)) {
+        } else if let Some(all_counts) = all_counts
+            && all_counts.len() <= FEW
+        {
+            for (domain, pods) in (0..).zip(all_counts.iter().map(Cell::get)) {
                 for (count, node_domain) in counts.iter_mut().zip(domains) {
                     // A mask in place of a branch lets the loop be vectorised.
                     *count |= pods & -i32::from(*node_domain == domain);
@@ -147,7 +151,7 @@ impl DomainCounts {
             }
         } else {
             for slot in occupied.slots() {
-                counts[slot.lane()] = self.counts[domains[slot.lane()] as usize].get();
+                counts[slot.lane()] = self.counts.get(domains[slot.lane()] as usize);
             }
         }
         counts
@@ -192,11 +196,12 @@ impl DomainCounts {
         }
         let sets = &self.topology.member_sets;
         if sets.is_empty() {
-            return block.passing(|slot| self.at(slot) <= limit);
+            let occupied = block.within(self.occupied(block.word));
+            return !occupied.passing(|slot| self.at(slot) > limit);
         }
         let mut over_limit = 0;
-        for (set, count) in sets.iter().zip(&self.counts) {
-            if count.get() > limit {
+        for (domain, set) in sets.iter().enumerate() {
+            if self.counts.get(domain) > limit {
                 over_limit |= set.word(block.word);
             }
         }

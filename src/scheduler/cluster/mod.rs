@@ -13,9 +13,11 @@
 //!   everything that is kept by slot.
 //! - The *change log* lists the nodes whose pods changed. That invalidates those nodes only.
 
+mod budgets;
 mod catalog;
 mod change_log;
 mod constraints;
+mod count_table;
 mod counting;
 mod delta;
 mod domain_counts;
@@ -23,6 +25,7 @@ mod estimated_work;
 mod images;
 mod namespaces;
 mod node;
+mod node_facts;
 mod node_set;
 mod observer;
 mod order;
@@ -42,6 +45,7 @@ use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
 
+pub(crate) use budgets::Budgets;
 pub(crate) use catalog::Catalog;
 pub(crate) use constraints::{AffinityTerm, HostPort, TermRole, TopologySpreadConstraint};
 pub(crate) use counting::EligibleNodes;
@@ -204,7 +208,13 @@ impl Cluster {
             for node in &mut self.nodes {
                 node.slot = self.slots[node.id.index()].unwrap_or(node.slot);
             }
-            self.nodes.sort_by_cached_key(|node| node.slot);
+            // Each swap puts a node into its slot, and most nodes have not moved.
+            for index in 0..self.nodes.len() {
+                while self.nodes[index].slot.index() != index {
+                    let slot = self.nodes[index].slot;
+                    self.nodes.swap(index, slot.index());
+                }
+            }
             self.invalidate_slots();
         }
         if self.summary.is_none() {
@@ -216,21 +226,24 @@ impl Cluster {
     }
 
     fn summarize(&self) -> NodeSummary {
-        let specs = || self.nodes.iter().map(|node| node.info.spec());
-        let taints = || specs().flat_map(|spec| &spec.taints);
+        let mut summary = NodeSummary::default();
+        for node in &self.nodes {
+            let spec = node.info.spec();
+            summary.triggers |= Triggers::CORDONED_NODES.when(spec.unschedulable);
+            for taint in &spec.taints {
+                summary.triggers |= Triggers::TAINTED_NODES;
+                summary.any_blocking_taint |= taint.blocks_scheduling();
+                summary.any_soft_taint |= taint.effect == TaintEffect::PreferNoSchedule;
+            }
+        }
+        summary.triggers |= Triggers::DEVICE_CLASSES.when(self.has_device_classes)
+            | Triggers::NODE_IMAGES.when(self.images.version > 0);
         let nominated = self
             .nominated_pods
             .keys()
             .filter_map(|node| self.slot_of(*node));
-        NodeSummary {
-            triggers: Triggers::CORDONED_NODES.when(specs().any(|spec| spec.unschedulable))
-                | Triggers::TAINTED_NODES.when(taints().next().is_some())
-                | Triggers::DEVICE_CLASSES.when(self.has_device_classes)
-                | Triggers::NODE_IMAGES.when(self.images.version > 0),
-            any_blocking_taint: taints().any(|taint| taint.blocks_scheduling()),
-            any_soft_taint: taints().any(|taint| taint.effect == TaintEffect::PreferNoSchedule),
-            nominated: NodeSet::of(self.nodes.len(), nominated),
-        }
+        summary.nominated = NodeSet::of(self.nodes.len(), nominated);
+        summary
     }
 
     fn renew_images(&mut self) {
@@ -266,6 +279,7 @@ impl Cluster {
             self.append_node(fresh);
             return None;
         };
+        self.pod_index.get_mut().node_facts.forget(id);
         node.allocatable = fresh.allocatable;
         node.max_pods = fresh.max_pods;
         let old = std::mem::replace(&mut node.info, info.clone());

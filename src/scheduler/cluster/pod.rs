@@ -5,6 +5,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::constraints::{affinity_terms, host_ports, spread_constraints};
 use super::query::{PodQuery, PodTerm, label_hash};
 use super::{AffinityTerm, Demand, HostPort, TermRole, TopologySpreadConstraint, Triggers};
@@ -84,6 +86,8 @@ pub(crate) struct PodSpec {
     /// The cache of `Catalog::default_peers`: the catalog's version, and the answer at that
     /// version.
     pub(super) default_peers: RefCell<Option<(u64, Option<Rc<PodQuery>>)>>,
+    /// The cache of `Budgets::covering`, in the same form.
+    pub(super) budgets: RefCell<(u64, SmallVec<[usize; 4]>)>,
 }
 
 /// The plugins' cache keys: a fingerprint (hash) of each part of a pod that one plugin reads. Pods
@@ -160,6 +164,7 @@ impl PodSpec {
             required_peers: (!required.is_empty()).then(|| PodQuery::for_affinity(required)),
             affinity_terms,
             default_peers: RefCell::new(None),
+            budgets: RefCell::default(),
             template,
         }
     }

@@ -11,6 +11,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::node_facts::NodeFacts;
 use super::query::LabelIndex;
 use super::{
     AffinityTerm, DomainCounts, Namespaces, NodeSet, NodeState, Pod, PodDelta, PodQuery, PodSpec,
@@ -75,6 +76,7 @@ pub(super) struct PodIndex {
     /// Finds the term groups whose term may match a pod.
     pub term_group_index: LabelIndex<Fingerprint>,
     pub derived: Derived,
+    pub node_facts: NodeFacts,
 }
 
 /// The part of the index that depends on the nodes' slots and labels.
@@ -93,6 +95,7 @@ impl PodIndex {
     pub fn forget_derived(&mut self) {
         if self.derived.bytes > 0 {
             self.derived = Derived::default();
+            self.node_facts.keep_within_budget();
             for (_, group) in self.label_groups.values_mut() {
                 group.domain_counts.clear();
             }

@@ -1,7 +1,6 @@
 //! Nodes grouped into topology domains, such as zones, by the value of a label.
 
-use rustc_hash::FxHashMap;
-
+use super::node_facts::{EMPTY_VALUE, LabelValues};
 use super::topology_key::{Grouping, TopologyKey};
 use super::{BLOCK, Block, NodeSet, NodeState, Slot};
 
@@ -18,47 +17,62 @@ pub(crate) struct Topology {
     pub(super) domain_of: Vec<u32>,
     /// The nodes that carry the label.
     pub labelled: NodeSet,
-    /// The nodes of each domain.
+    pub(super) domains: usize,
+    /// The nodes of each domain. It is empty if `member_sets` is not, or if each node is a domain.
     pub(super) members: Vec<Vec<Slot>>,
-    /// `members` as bitsets. It is empty if there are more than [`FEW_DOMAINS`].
+    /// The nodes of each domain as a bitset. It is empty if there are more than [`FEW_DOMAINS`].
     pub(super) member_sets: Vec<NodeSet>,
 }
 
 impl Topology {
-    pub(super) fn new(key: &TopologyKey, nodes: &[NodeState]) -> Self {
-        let mut ids = FxHashMap::default();
-        let mut members: Vec<Vec<Slot>> = Vec::new();
-        let mut domain_of = Vec::with_capacity(nodes.len());
-        let mut labelled = NodeSet::none(nodes.len());
-        for node in nodes {
-            let value = node.info.label(&key.label);
-            if value.is_some() {
-                labelled.insert(node.slot);
-            }
-            let domain = match (key.grouping, value) {
-                (Grouping::Label, None) => None,
-                (Grouping::Node, _) => Some(members.len()),
-                (_, value) => Some(*ids.entry(value.unwrap_or("")).or_insert(members.len())),
-            };
-            domain_of.push(domain.map_or(NO_DOMAIN, |domain| domain as u32));
-            if let Some(domain) = domain {
-                members.resize_with(members.len().max(domain + 1), Vec::new);
-                members[domain].push(node.slot);
-            }
-        }
-        let mut member_sets = Vec::new();
-        if members.len() <= FEW_DOMAINS {
-            for slots in &members {
-                member_sets.push(NodeSet::of(nodes.len(), slots.iter().copied()));
-            }
-        }
-        domain_of.resize(nodes.len().next_multiple_of(BLOCK), NO_DOMAIN);
-        Self {
+    /// `values` are those of the key's label.
+    pub(super) fn new(key: &TopologyKey, nodes: &[NodeState], values: &mut LabelValues) -> Self {
+        let mut topology = Self {
             nodes: nodes.len(),
-            domain_of,
-            labelled,
-            members,
-            member_sets,
+            domain_of: vec![NO_DOMAIN; nodes.len().next_multiple_of(BLOCK)],
+            labelled: NodeSet::none(nodes.len()),
+            domains: 0,
+            members: Vec::new(),
+            member_sets: Vec::new(),
+        };
+        let mut domain_of_value = Vec::new();
+        for node in nodes {
+            let value = values.of(node, key);
+            if value.is_some() {
+                topology.labelled.insert(node.slot);
+            }
+            let value = match (key.grouping, value) {
+                (Grouping::Label, None) => continue,
+                (Grouping::Node, _) => node.slot.index(),
+                (_, value) => value.unwrap_or(EMPTY_VALUE) as usize,
+            };
+            if domain_of_value.len() <= value {
+                domain_of_value.resize((value + 1).next_power_of_two(), NO_DOMAIN);
+            }
+            if domain_of_value[value] == NO_DOMAIN {
+                domain_of_value[value] = topology.domains as u32;
+                topology.domains += 1;
+            }
+            topology.domain_of[node.slot.index()] = domain_of_value[value];
+        }
+        topology.list_members();
+        topology
+    }
+
+    fn list_members(&mut self) {
+        let domains = self.domain_of.iter().enumerate();
+        let in_a_domain = domains.filter(|(_, domain)| **domain != NO_DOMAIN);
+        let members = in_a_domain.map(|(index, domain)| (Slot::new(index), *domain as usize));
+        if self.domains <= FEW_DOMAINS {
+            self.member_sets = vec![NodeSet::none(self.nodes); self.domains];
+            for (slot, domain) in members {
+                self.member_sets[domain].insert(slot);
+            }
+        } else if !self.is_one_to_one() {
+            self.members = vec![Vec::new(); self.domains];
+            for (slot, domain) in members {
+                self.members[domain].push(slot);
+            }
         }
     }
 
@@ -71,7 +85,7 @@ impl Topology {
 
     /// Whether each node is a domain of its own, which then has the number of the node's slot.
     pub(super) fn is_one_to_one(&self) -> bool {
-        self.members.len() == self.nodes
+        self.domains == self.nodes
     }
 
     /// Whether one domain has all of these nodes. With many domains it always returns false.
@@ -97,7 +111,7 @@ impl Topology {
             return blocks.iter().map(|block| block.len()).sum();
         }
         // A `NodeSet` serves as a bitset of domains here.
-        let mut domains = NodeSet::none(self.members.len());
+        let mut domains = NodeSet::none(self.domains);
         for block in blocks {
             for slot in block.slots() {
                 let domain = self.domain_of[slot.index()];

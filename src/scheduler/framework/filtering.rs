@@ -46,6 +46,7 @@ fn trial_class(
     let start = Fingerprint::of(&(
         context.pod.spec.priority,
         context.cluster.catalog.version(),
+        context.cluster.catalog.budgets.version(),
         active,
     ));
     active.iter().try_fold(start, |class, plugin| {

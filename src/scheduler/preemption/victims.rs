@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::scheduler::cluster::{Catalog, NodeState, Pod, PodDelta};
+use crate::scheduler::cluster::{Budgets, NodeState, Pod, PodDelta};
 use crate::scheduler::framework::{Candidate, DryRun, Filters};
 
 /// Returns the pod's start time as a sort key. A pod that has not started counts as starting now,
@@ -49,14 +49,14 @@ pub(super) fn dry_run(filters: &mut Filters<'_>, node: &NodeState) -> DryRun {
     });
     let violating = budget_violations(
         lower.iter().map(|(_, pod)| *pod),
-        &filters.context.cluster.catalog,
+        &filters.context.cluster.catalog.budgets,
     );
     let mut stays = SmallVec::<[bool; 16]>::from_elem(true, lower.len());
     let mut violations = 0;
     // The pods whose eviction would violate a budget get the first chance to go back.
     for is_violating in [true, false] {
         for (rank, &(_, other)) in lower.iter().enumerate() {
-            if violating.contains(&rank) != is_violating {
+            if violating[rank] != is_violating {
                 continue;
             }
             trial.add_pod(other.clone());
@@ -82,37 +82,28 @@ pub(super) fn dry_run(filters: &mut Filters<'_>, node: &NodeState) -> DryRun {
     }))
 }
 
-/// Returns the positions of the pods whose eviction, after that of all those before them, would
-/// exceed a PodDisruptionBudget.
-fn budget_violations<'a>(pods: impl Iterator<Item = &'a Pod>, catalog: &Catalog) -> Vec<usize> {
-    let mut allowed: Vec<i32> = catalog
-        .budgets()
-        .map(|(_, budget)| budget.status.disruptions_allowed)
-        .collect();
-    let mut violating = Vec::new();
-    for (rank, pod) in pods.enumerate() {
-        if pod.spec.labels().is_empty() {
-            continue;
-        }
-        for ((namespace, budget), allowed) in catalog.budgets().zip(&mut allowed) {
-            let selector = budget.spec.selector.as_ref();
-            let is_covered = namespace == pod.spec.namespace()
-                && selector.is_some_and(|selector| {
-                    !selector.is_empty() && selector.matches(pod.spec.labels())
-                });
-            if !is_covered {
-                continue;
-            }
+/// Returns for each pod whether its eviction, after that of all those before it, would exceed a
+/// PodDisruptionBudget.
+fn budget_violations<'a>(
+    pods: impl Iterator<Item = &'a Pod>,
+    budgets: &Budgets,
+) -> SmallVec<[bool; 64]> {
+    // This has a budget's number once for each eviction that it has had to allow.
+    let mut disruptions = SmallVec::<[usize; 64]>::new();
+    let mut violating = SmallVec::new();
+    for pod in pods {
+        let mut violates = false;
+        for (budget, status) in budgets.covering(&pod.spec) {
             // The budget's status already counts the pods that it lists as disrupted.
-            let disrupted = &budget.status.disrupted_pods;
+            let disrupted = &status.disrupted_pods;
             if !disrupted.is_empty() && disrupted.contains_key(&pod.name()) {
                 continue;
             }
-            *allowed = allowed.saturating_sub(1);
-            if *allowed < 0 {
-                violating.push(rank);
-            }
+            let earlier = disruptions.iter().filter(|other| **other == budget);
+            violates |= earlier.count() as i32 >= status.disruptions_allowed;
+            disruptions.push(budget);
         }
+        violating.push(violates);
     }
     violating
 }

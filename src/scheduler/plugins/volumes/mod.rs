@@ -5,6 +5,7 @@ mod claims;
 mod limits;
 mod restrictions;
 mod storage;
+mod volume_index;
 mod zone;
 
 pub(super) use binding::VolumeBinding;

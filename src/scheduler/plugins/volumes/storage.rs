@@ -4,13 +4,13 @@
 //! as in upstream's assume cache.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::claims::count_attachable;
+use super::volume_index::VolumeIndex;
 use crate::base::NodeId;
 use crate::k8s::api::{self, BindingMode, Claim, PersistentVolume};
 use crate::k8s::{Body, Object, ObjectChange, ObjectKey};
@@ -33,7 +33,7 @@ pub(super) struct Storage {
     attachable_by_node: Vec<i32>,
     /// The sum of `attachable_by_node`.
     pub attachable_in_total: i32,
-    pub volumes: BTreeMap<String, Arc<PersistentVolume>>,
+    pub volumes: VolumeIndex,
     pub classes: FxHashMap<String, api::StorageClass>,
     pub csi_nodes: FxHashMap<String, api::CsiNode>,
     pub drivers: FxHashMap<String, api::CsiDriver>,
@@ -46,9 +46,9 @@ pub(super) struct Storage {
 macro_rules! store {
     ($map:expr, $key:expr, $value:expr, $change:expr) => {{
         match $change {
-            ObjectChange::Put => $map.insert($key.clone(), $value.clone()),
-            ObjectChange::Removed => $map.remove(&$key),
-        };
+            ObjectChange::Put => _ = $map.insert($key.clone(), $value.clone()),
+            ObjectChange::Removed => _ = $map.remove(&$key),
+        }
     }};
 }
 

@@ -171,7 +171,7 @@ fn features_reached(seed: u64) -> BTreeSet<&'static str> {
                 reached.insert(claim);
             }
         }
-        has_budget |= cluster.catalog.budgets().next().is_some();
+        has_budget |= cluster.catalog.budgets.version() > 0;
     });
     if has_budget && record.figures.work.preemptions > Some(0) {
         reached.insert("preemption beside a budget");

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::pod_claims::DelayedClaim;
+use super::pod_claims::{Candidates, DelayedClaim, can_serve};
 use crate::k8s::NodeInstance;
 use crate::k8s::api::{self, Claim, PersistentVolume, SELECTED_NODE};
 use crate::k8s::names::{BETA_ZONE, ZONE};
@@ -27,7 +27,7 @@ pub(super) const REASONS: &[&str] = &[
 
 /// A delayed claim with the volume that it would get on one node, or `None` if one is to be
 /// provisioned.
-pub(super) type Choice<'a> = (&'a Arc<Claim>, Option<&'a Arc<PersistentVolume>>);
+pub(super) type Choice<'a> = (&'a Arc<Claim>, Option<Arc<PersistentVolume>>);
 
 /// Checks that each bound volume exists and can be reached from the node.
 pub(super) fn check_bound(
@@ -157,18 +157,29 @@ pub(super) fn choose_volumes<'a>(
     let mut choices: Vec<Choice<'a>> = Vec::new();
     for DelayedClaim { claim, candidates } in delayed {
         let is_taken = |volume: &Arc<PersistentVolume>| {
-            choices
-                .iter()
-                .any(|(_, taken)| taken.is_some_and(|taken| Arc::ptr_eq(taken, volume)))
+            choices.iter().any(|(_, taken)| {
+                taken
+                    .as_ref()
+                    .is_some_and(|taken| Arc::ptr_eq(taken, volume))
+            })
         };
         let volume = match claim.metadata.annotation(SELECTED_NODE) {
             Some(selected) if selected != node.name => return Err(Conflict::NothingToBind),
             Some(_) => None,
-            None => candidates
-                .iter()
-                .find(|volume| !is_taken(volume) && is_reachable(volume, node)),
+            None => {
+                let is_usable = |volume: &_| !is_taken(volume) && is_reachable(volume, node);
+                match candidates {
+                    Candidates::Listed(volumes) => volumes.iter().find(|volume| is_usable(volume)),
+                    Candidates::Free => {
+                        let is_wanted = |volume: &_| is_usable(volume) && can_serve(volume, claim);
+                        storage
+                            .volumes
+                            .smallest_free(claim, &node.labels, is_wanted)
+                    }
+                }
+            }
         };
-        choices.push((claim, volume));
+        choices.push((claim, volume.cloned()));
     }
     let mut to_provision: Vec<&Claim> = choices
         .iter()

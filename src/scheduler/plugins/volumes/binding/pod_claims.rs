@@ -18,8 +18,16 @@ pub(crate) struct PodClaims {
 /// An unbound claim whose class has the binding mode `WaitForFirstConsumer`.
 pub(super) struct DelayedClaim {
     pub claim: Arc<Claim>,
-    /// The volumes that could serve the claim on some node, the smallest first.
-    pub candidates: Vec<Arc<PersistentVolume>>,
+    pub candidates: Candidates,
+}
+
+/// The volumes that could serve a claim on some node.
+pub(super) enum Candidates {
+    /// Only these could. The smallest comes first.
+    Listed(Vec<Arc<PersistentVolume>>),
+    /// Any free volume that [`can_serve`] the claim could. They may be many, so they are looked up
+    /// for each node.
+    Free,
 }
 
 /// Sorts the pod's claims into bound and delayed ones. The error is the reason to reject the pod.
@@ -97,38 +105,39 @@ fn usable_claim<'a>(
     }
 }
 
-/// Returns the volumes that could serve a claim, the smallest first. A volume that is pre-bound to
-/// the claim is the only candidate.
-fn candidates(claim: &Claim, storage: &Storage) -> Vec<Arc<PersistentVolume>> {
-    let names_claim = |reference: &api::ClaimReference| {
-        (reference.namespace.as_str(), &reference.name)
-            == (claim.metadata.namespace(), &claim.metadata.name)
-            && (reference.uid.is_empty() || reference.uid == claim.metadata.uid)
+/// A volume that is pre-bound to the claim is the only candidate.
+fn candidates(claim: &Claim, storage: &Storage) -> Candidates {
+    let is_for_claim = |volume: &&Arc<PersistentVolume>| {
+        let mut references = volume.spec.claim_ref.iter();
+        references.all(|reference| reference.uid.is_empty() || reference.uid == claim.metadata.uid)
+            && is_of_claim_s_kind(volume, claim)
     };
-    let suitable = storage.volumes.values().filter(|volume| {
-        volume.class() == claim.class()
-            && volume.spec.claim_ref.as_ref().is_none_or(names_claim)
-            && Some(volume.size()) >= claim.size()
-            && volume.spec.volume_mode == claim.spec.volume_mode
-            && volume.spec.volume_attributes_class_name == claim.spec.volume_attributes_class_name
-            && volume.metadata.deletion_timestamp.is_none()
-    });
-    let (mut pre_bound, mut free): (Vec<_>, Vec<_>) = suitable
-        .cloned()
-        .partition(|volume| volume.spec.claim_ref.is_some());
-    if !pre_bound.is_empty() {
-        pre_bound.truncate(1);
-        return pre_bound;
+    if let Some(pre_bound) = storage.volumes.naming(claim).find(is_for_claim) {
+        return Candidates::Listed(vec![pre_bound.clone()]);
     }
-    free.retain(|volume| {
-        // A volume without a phase would soon be made Available by the volume controller.
-        let is_available = matches!(volume.status.phase.as_str(), "Available" | "");
-        let selector = claim.spec.selector.as_ref();
-        let mut modes = claim.spec.access_modes.iter();
-        is_available
-            && selector.is_none_or(|selector| selector.matches(&volume.metadata.labels))
-            && modes.all(|mode| volume.spec.access_modes.contains(mode))
-    });
-    free.sort_by_key(|volume| volume.size());
-    free
+    let Some(selector) = &claim.spec.selector else {
+        return Candidates::Free;
+    };
+    let free = storage.volumes.free_of_class(claim.class());
+    let selected =
+        free.filter(|volume| selector.matches(&volume.metadata.labels) && can_serve(volume, claim));
+    Candidates::Listed(selected.cloned().collect())
+}
+
+fn is_of_claim_s_kind(volume: &PersistentVolume, claim: &Claim) -> bool {
+    volume.class() == claim.class()
+        && Some(volume.size()) >= claim.size()
+        && volume.spec.volume_mode == claim.spec.volume_mode
+        && volume.spec.volume_attributes_class_name == claim.spec.volume_attributes_class_name
+        && volume.metadata.deletion_timestamp.is_none()
+}
+
+/// Whether a free volume meets all that the claim asks for, apart from its selector.
+pub(super) fn can_serve(volume: &PersistentVolume, claim: &Claim) -> bool {
+    // A volume without a phase would soon be made Available by the volume controller.
+    let is_available = matches!(volume.status.phase.as_str(), "Available" | "");
+    let mut modes = claim.spec.access_modes.iter();
+    is_available
+        && is_of_claim_s_kind(volume, claim)
+        && modes.all(|mode| volume.spec.access_modes.contains(mode))
 }

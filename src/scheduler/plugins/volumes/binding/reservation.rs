@@ -43,7 +43,7 @@ impl VolumeReservation {
             node_labels: node.labels.clone(),
             ..Self::default()
         };
-        for &(claim, volume) in choices {
+        for &(claim, ref volume) in choices {
             if let Some(volume) = volume {
                 let assumed = Arc::new(set_aside_for(claim, volume));
                 storage.put_volume(assumed.clone());

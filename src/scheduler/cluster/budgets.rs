@@ -1,0 +1,92 @@
+//! The PodDisruptionBudgets as preemption reads them, and which of them cover a pod.
+
+use std::cell::Ref;
+
+use indexmap::IndexMap;
+use smallvec::SmallVec;
+
+use super::PodSpec;
+use super::query::{LabelIndex, label_hash};
+use crate::k8s::{ObjectKey, api};
+
+#[derive(Default)]
+pub(crate) struct Budgets {
+    /// A budget that has been deleted is `None`, so that the others keep their indices.
+    by_key: IndexMap<ObjectKey, Option<api::DisruptionBudget>>,
+    /// Finds the budgets that may cover a pod. It may also name some that no longer do.
+    index: LabelIndex<usize>,
+    /// A number that rises whenever the set of pods that a budget covers may have changed.
+    selectors_version: u64,
+    version: u64,
+}
+
+impl Budgets {
+    /// Stores a budget, or forgets it if `new` is `None`.
+    pub(super) fn put(&mut self, key: &ObjectKey, new: Option<&api::DisruptionBudget>) {
+        let (index, old) = self.by_key.insert_full(key.clone(), new.cloned());
+        let old = old.flatten();
+        let old_selector = old
+            .as_ref()
+            .and_then(|budget| budget.spec.selector.as_ref());
+        let new_selector = new.and_then(|budget| budget.spec.selector.as_ref());
+        if old_selector != new_selector {
+            self.selectors_version += 1;
+            self.version += 1;
+            // Unlike the eviction API, preemption takes an empty selector to cover no pod.
+            if let Some(selector) = new_selector.filter(|selector| !selector.is_empty()) {
+                let hashes = |(key, values): (&str, &[String])| -> Vec<u64> {
+                    values.iter().map(|value| label_hash(key, value)).collect()
+                };
+                let anchors = selector.anchors().map(hashes);
+                let anchor = anchors.min_by_key(|labels| self.index.key_count(labels));
+                self.index.insert(anchor.as_deref(), index);
+            }
+        } else if let (Some(old), Some(new)) = (&old, new)
+            && (old.status.disruptions_allowed != new.status.disruptions_allowed
+                || !old
+                    .status
+                    .disrupted_pods
+                    .keys()
+                    .eq(new.status.disrupted_pods.keys()))
+        {
+            self.version += 1;
+        }
+    }
+
+    /// Returns a number that rises whenever a preemption could choose other victims.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// Yields the budgets that cover the pod, each with a number that tells it from the others.
+    pub fn covering<'a>(
+        &'a self,
+        pod: &'a PodSpec,
+    ) -> impl Iterator<Item = (usize, &'a api::DisruptionBudgetStatus)> {
+        if pod.budgets.borrow().0 != self.selectors_version {
+            pod.budgets
+                .replace((self.selectors_version, self.find_covering(pod)));
+        }
+        let indices = Ref::map(pod.budgets.borrow(), |(_, indices)| indices);
+        (0..indices.len()).filter_map(move |position| {
+            let index = indices[position];
+            Some((index, &self.by_key[index].as_ref()?.status))
+        })
+    }
+
+    fn find_covering(&self, pod: &PodSpec) -> SmallVec<[usize; 4]> {
+        let covers = |index: usize| -> Option<bool> {
+            let (key, budget) = self.by_key.get_index(index)?;
+            let selector = budget.as_ref()?.spec.selector.as_ref()?;
+            Some(
+                key.namespace == pod.namespace()
+                    && !selector.is_empty()
+                    && selector.matches(pod.labels()),
+            )
+        };
+        let mut indices = self.index.candidates(&pod.label_hashes);
+        // Upstream passes over a pod without labels, even if a selector only forbids some.
+        indices.retain(|index| !pod.labels().is_empty() && covers(*index) == Some(true));
+        indices
+    }
+}
