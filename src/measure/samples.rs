@@ -9,23 +9,57 @@ use crate::results::Summary;
 
 const SIGNIFICANT_DIGITS: u8 = 3;
 
+/// A histogram takes up to 300 KiB, and a scenario may measure thousands of small groups. So this
+/// many samples are kept as they are.
+const MAX_LISTED: usize = 256;
+
 /// A histogram of times in nanoseconds. The total and the extremes are kept beside it, because its
 /// buckets would make them inexact.
 #[derive(Clone, Default)]
 pub(super) struct Samples {
+    /// Each time with its count. This is empty once there is a histogram.
+    listed: Vec<(Span, u64)>,
     histogram: Option<Histogram<u64>>,
     total_nanos: u128,
     /// The shortest and the longest time.
     extremes: Option<(Span, Span)>,
 }
 
+#[inline]
+fn record_in(histogram: &mut Histogram<u64>, span: Span, count: u64) {
+    // The histogram grows to take values of up to centuries. A larger value is counted in its top
+    // bucket.
+    if histogram.record_n(span.nanos(), count).is_err() {
+        histogram.saturating_record_n(span.nanos(), count);
+    }
+}
+
 impl Samples {
-    /// Returns the histogram, which is allocated on first use.
-    fn histogram(&mut self) -> Option<&mut Histogram<u64>> {
-        if self.histogram.is_none() {
-            self.histogram = Histogram::new(SIGNIFICANT_DIGITS).ok();
+    fn histogram_of_listed(&self) -> Option<Histogram<u64>> {
+        let mut histogram = Histogram::new(SIGNIFICANT_DIGITS).ok()?;
+        for &(span, count) in &self.listed {
+            record_in(&mut histogram, span, count);
         }
-        self.histogram.as_mut()
+        Some(histogram)
+    }
+
+    /// Moves the listed samples into a histogram, unless there is one.
+    fn make_histogram(&mut self) {
+        if self.histogram.is_none() {
+            self.histogram = self.histogram_of_listed();
+            self.listed = Vec::new();
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, span: Span, count: u64) {
+        if let Some(histogram) = &mut self.histogram {
+            return record_in(histogram, span, count);
+        }
+        self.listed.push((span, count));
+        if self.listed.len() > MAX_LISTED {
+            self.make_histogram();
+        }
     }
 
     fn widen_extremes(&mut self, lowest: Span, highest: Span) {
@@ -43,32 +77,41 @@ impl Samples {
     pub fn record_many(&mut self, span: Span, count: u64) {
         self.total_nanos += u128::from(span.nanos()) * u128::from(count);
         self.widen_extremes(span, span);
-        // The histogram grows to take values of up to centuries. A larger value is counted in its
-        // top bucket.
-        if let Some(histogram) = self.histogram()
-            && histogram.record_n(span.nanos(), count).is_err()
-        {
-            histogram.saturating_record_n(span.nanos(), count);
-        }
+        self.add(span, count);
     }
 
     /// Adds all of `other`'s samples.
     pub fn merge(&mut self, other: &Self) {
-        let (Some(added), Some((min, max))) = (&other.histogram, other.extremes) else {
+        let Some((min, max)) = other.extremes else {
             return;
         };
+        if self.extremes.is_none() {
+            return self.clone_from(other);
+        }
         self.total_nanos += other.total_nanos;
         self.widen_extremes(min, max);
-        if let Some(histogram) = &mut self.histogram {
-            // Adding fails only for a histogram that may not grow, and this one may.
-            let _ = histogram.add(added);
-        } else {
-            self.histogram = Some(added.clone());
+        for &(span, count) in &other.listed {
+            self.add(span, count);
+        }
+        if let Some(added) = &other.histogram {
+            self.make_histogram();
+            if let Some(histogram) = &mut self.histogram {
+                // Adding fails only for a histogram that may not grow, and this one may.
+                let _ = histogram.add(added);
+            }
         }
     }
 
     pub fn summary(&self) -> Summary {
-        let (Some(histogram), Some((min, max))) = (&self.histogram, self.extremes) else {
+        let Some((min, max)) = self.extremes else {
+            return Summary::default();
+        };
+        let of_listed = self
+            .histogram
+            .is_none()
+            .then(|| self.histogram_of_listed())
+            .flatten();
+        let Some(histogram) = self.histogram.as_ref().or(of_listed.as_ref()) else {
             return Summary::default();
         };
         // The edge of a bucket may lie beyond the exact extremes.
