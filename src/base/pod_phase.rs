@@ -34,6 +34,16 @@ pub(crate) enum PodPhase {
 impl PodPhase {
     pub const COUNT: usize = Self::Terminating as usize + 1;
 
+    /// The phases of a pod that `Script` does not count as terminating.
+    pub const ACTIVE: [Self; 6] = [
+        Self::Gated,
+        Self::Queued,
+        Self::Retrying,
+        Self::Unschedulable,
+        Self::Reserved,
+        Self::Bound,
+    ];
+
     /// Whether the pod has been tried, and is still without a node.
     pub fn is_tried(self) -> bool {
         matches!(self, Self::Retrying | Self::Unschedulable | Self::Reserved)

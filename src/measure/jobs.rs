@@ -28,6 +28,7 @@ struct JobTally {
     created: u64,
     started: u64,
     completed: u64,
+    waiting: u64,
     deadlocked: u64,
     restarts: u64,
     first_arrival: Option<Moment>,
@@ -63,6 +64,7 @@ impl JobTallies {
                 tally.wait.record(wait);
             }
             JobChange::Completed => tally.completed += 1,
+            JobChange::LeftWaiting => tally.waiting += 1,
             JobChange::Restarted => tally.restarts += 1,
             JobChange::Held(waste, pod, time) => {
                 let amounts = match waste {
@@ -124,6 +126,7 @@ impl JobTally {
         self.created += other.created;
         self.started += other.started;
         self.completed += other.completed;
+        self.waiting += other.waiting;
         self.deadlocked += other.deadlocked;
         self.restarts += other.restarts;
         let arrivals = [self.first_arrival, other.first_arrival];
@@ -147,6 +150,7 @@ impl JobTally {
             created: self.created,
             started: self.started,
             completed: self.completed,
+            waiting: self.waiting,
             deadlocked: self.deadlocked,
             restarts: self.restarts,
             per_second: per_second(self.started, self.last_start - first_arrival),

@@ -28,6 +28,8 @@ pub(crate) struct JobFigures {
     /// The jobs that had all of their pods bound at some time.
     pub started: u64,
     pub completed: u64,
+    /// The jobs that, at the end, wait for their first start or for a restart.
+    pub waiting: u64,
     /// The jobs that, at the end, hold nodes for some pods while others find none.
     pub deadlocked: u64,
     pub restarts: u64,

@@ -48,6 +48,8 @@ pub(crate) enum JobChange {
     Restarted,
     /// One of the job's pods has had its node for this long to no purpose.
     Held(Waste, PodInstance, Span),
+    /// The run has ended while the job waits for its first start, or for a new one.
+    LeftWaiting,
     /// The run has ended with these pods of the job bound, and others that find no node.
     Deadlocked(Vec<PodInstance>),
 }

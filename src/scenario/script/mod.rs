@@ -11,6 +11,7 @@
 //! for pods.
 
 mod action;
+mod background;
 mod change;
 mod controllers;
 mod outbox;
@@ -29,7 +30,7 @@ pub(crate) use change::{Change, EndedPod, JobChange, Waste};
 pub(crate) use owner_report::OwnerReport;
 pub(crate) use world::DeviceStore;
 
-use self::controllers::{Context, Controller};
+use self::controllers::{ClusterControllers, Context, Controller};
 use self::outbox::Outbox;
 use self::sequencer::Sequencer;
 use self::world::World;
@@ -89,7 +90,7 @@ impl<'a> Script<'a> {
             now,
             world: &mut self.world,
             outbox: Outbox::new(orders, Origin::Background),
-            cluster_controllers: &mut self.cluster_controllers,
+            cluster_controllers: ClusterControllers::all(&mut self.cluster_controllers),
         };
         let cluster_due = context.poll_cluster_controllers()?;
         let wake = self.sequencer.poll(&mut context, cluster_due);

@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::action::{Action, Origin, Wake};
+use super::background::Background;
 use super::controllers::{self, Context, Controller, require_match};
 use super::wait::{self, BackgroundActivity};
 use super::world::World;
@@ -29,8 +30,7 @@ pub(super) struct Sequencer<'a> {
     next_op: usize,
     current: Option<CurrentOp<'a>>,
     repetition: Option<Repetition>,
-    /// The controllers of earlier ops that are still running, oldest first.
-    background: Vec<Box<dyn Controller + 'a>>,
+    background: Background<'a>,
     /// How many orders of [`Origin::Step`] the target has yet to acknowledge.
     unacknowledged: usize,
     /// How long there must be no event before rejected pods count as settled, so that waits give up
@@ -49,7 +49,7 @@ impl<'a> Sequencer<'a> {
             next_op: 0,
             current: None,
             repetition: None,
-            background: Vec::new(),
+            background: Background::default(),
             unacknowledged: 0,
             quiet_period,
             background_settles_at: Moment::START,
@@ -61,7 +61,11 @@ impl<'a> Sequencer<'a> {
     /// cluster's controllers have been polled, and the next of them is due at `cluster_due`.
     pub fn poll(&mut self, context: &mut Context<'_>, cluster_due: Moment) -> Result<Wake> {
         self.cluster_is_busy = cluster_due <= context.now || context.outbox.sent() > 0;
-        let background_due = self.poll_background(context)?;
+        let background_due = if self.background.is_empty() {
+            Moment::NEVER
+        } else {
+            self.background.poll(context)?
+        };
         let background_orders = context.outbox.sent();
         if background_orders > 0 {
             self.background_settles_at = context.now + self.quiet_period.max(Span::from_nanos(1));
@@ -83,29 +87,10 @@ impl<'a> Sequencer<'a> {
     /// Passes an event on to the controllers that ops have started.
     #[inline]
     pub fn observe(&mut self, now: Moment, event: &Event, world: &mut World) {
-        for controller in &mut self.background {
-            controller.observe(now, event, world);
-        }
+        self.background.observe(now, event, world);
         if let Some(CurrentOp::Running(controller)) = &mut self.current {
             controller.observe(now, event, world);
         }
-    }
-
-    /// Drops the background controllers that finish, and returns when the next of the others is
-    /// due.
-    fn poll_background(&mut self, context: &mut Context<'_>) -> Result<Moment> {
-        let mut earliest = Moment::NEVER;
-        let mut index = 0;
-        while let Some(controller) = self.background.get_mut(index) {
-            context.outbox.origin = controller.background_origin();
-            if let Wake::At(due) = controller.poll(context)? {
-                earliest = earliest.min(due);
-                index += 1;
-            } else {
-                self.background.remove(index);
-            }
-        }
-        Ok(earliest)
     }
 
     /// Executes ops until one blocks, orders await acknowledgement, or a background controller
@@ -176,7 +161,7 @@ impl<'a> Sequencer<'a> {
         match &mut self.current {
             Some(CurrentOp::Running(controller)) => controller.poll(context),
             &mut Some(CurrentOp::Waiting(wait)) => {
-                let activity = self.activity(wait, context.world);
+                let activity = self.activity(context.world);
                 wait::poll(wait, &activity, context)
             }
             Some(CurrentOp::SleepingUntil(end)) if *end > context.now => Ok(Wake::At(*end)),
@@ -184,21 +169,24 @@ impl<'a> Sequencer<'a> {
         }
     }
 
-    /// Reports the background work that could still change the pods of this wait.
-    fn activity(&self, wait: &WaitFor, world: &World) -> BackgroundActivity {
+    /// Reports the background work that could still change the pods of the current wait.
+    fn activity(&self, world: &World) -> BackgroundActivity {
         let mut activity = BackgroundActivity {
             more_pods_to_come: false,
             background_is_busy: false,
             cluster_is_busy: self.cluster_is_busy,
             quiet_at: (world.last_event() + self.quiet_period).max(self.background_settles_at),
         };
-        for controller in &self.background {
-            if !controller.is_endless() {
-                activity.background_is_busy = true;
-                activity.more_pods_to_come |= controller
+        if !self.background.is_empty()
+            && let Some(tally) = world.pods.tally()
+        {
+            let mut creators = self.background.with_an_end().peekable();
+            activity.background_is_busy = creators.peek().is_some();
+            activity.more_pods_to_come = creators.any(|creator| {
+                creator
                     .creates_pods_in()
-                    .is_some_and(|group| wait.scope.groups.contains(&group));
-            }
+                    .is_some_and(|group| tally.has_group(group))
+            });
         }
         activity
     }
@@ -216,7 +204,7 @@ impl<'a> Sequencer<'a> {
                 if !in_background {
                     return Ok(Some(CurrentOp::Running(controller)));
                 }
-                self.background.push(controller);
+                self.background.add(controller);
             }
             Op::Start(spec) => {
                 return Ok(Some(CurrentOp::Running(controllers::start(spec, context)?)));
@@ -230,7 +218,7 @@ impl<'a> Sequencer<'a> {
                 let pods = &mut context.world.pods;
                 pods.start_tally(wait, now);
                 // While endless churn runs, a wait that counted its pods might never end.
-                pods.add_existing_to_tally(now, |pod| churn_has_ended || !pod.is_churned);
+                pods.add_existing_to_tally(now, churn_has_ended);
                 return Ok(Some(CurrentOp::Waiting(wait)));
             }
             Op::Sleep(duration) => return Ok(Some(CurrentOp::SleepingUntil(now + *duration))),
@@ -252,8 +240,7 @@ impl<'a> Sequencer<'a> {
                 });
             }
             Op::StopEndlessTasks => {
-                self.background
-                    .retain(|controller| !controller.is_endless());
+                self.background.stop_endless();
                 context.world.churn_has_ended = true;
             }
         }
@@ -262,6 +249,9 @@ impl<'a> Sequencer<'a> {
 
     /// Warns if a measurement window opens while pods that it does not measure are still queued.
     fn warn_of_backlog(&self, window: WindowId, world: &mut World) {
+        if world.pods.count_in_phase(PodPhase::Queued) == 0 {
+            return;
+        }
         let queued = world
             .pods
             .iter()

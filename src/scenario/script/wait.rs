@@ -110,10 +110,10 @@ fn check(
             // Endless churn may never leave the cluster quiet, so the timeout ends the wait too.
             let gives_up_at = tally.last_progress().max(last_change) + wait.timeout;
             // Gangs may also take turns at holding nodes for ever, or one may get enough at last. And
-            // a scheduler that reserves nodes may tell a gang only minutes later of a job's end.
+            // a scheduler that reserves nodes may tell a gang only minutes later of new room.
             if now >= settles_at
                 && (pods.are_reservations_contested()
-                    || (jobs.has_any_ended() && pods.may_gang_be_overlooked()))
+                    || (jobs.has_room_come_free() && pods.may_gang_be_overlooked()))
             {
                 settles_at = gives_up_at;
             }

@@ -48,6 +48,10 @@ impl Controller for CreateController<'_> {
         Ok(self.pacer.wake())
     }
 
+    fn follows_only_the_clock(&self) -> bool {
+        true
+    }
+
     fn creates_pods_in(&self) -> Option<GroupId> {
         self.source.pod_group()
     }

@@ -55,6 +55,12 @@ pub(in crate::scenario::script) trait Controller {
         false
     }
 
+    /// Returns whether the controller observes no event, and has nothing to do before the time that
+    /// its poll has returned. It is then left alone until that time.
+    fn follows_only_the_clock(&self) -> bool {
+        false
+    }
+
     /// Returns the group in which the controller is creating pods. A wait for that group lasts
     /// until the controller has finished.
     fn creates_pods_in(&self) -> Option<GroupId> {
@@ -79,8 +85,26 @@ pub(in crate::scenario::script) struct Context<'a> {
     pub now: Moment,
     pub world: &'a mut World,
     pub outbox: Outbox<'a>,
-    /// The cluster's controllers. While one of them is polled, this holds those listed before it.
-    pub cluster_controllers: &'a mut [Box<dyn Controller>],
+    pub cluster_controllers: ClusterControllers<'a>,
+}
+
+/// The cluster's controllers, without the one that is being polled if it is one of them.
+pub(in crate::scenario::script) struct ClusterControllers<'a> {
+    earlier: &'a mut [Box<dyn Controller>],
+    later: &'a mut [Box<dyn Controller>],
+}
+
+impl<'a> ClusterControllers<'a> {
+    pub fn all(controllers: &'a mut [Box<dyn Controller>]) -> Self {
+        Self {
+            earlier: controllers,
+            later: &mut [],
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Box<dyn Controller>> {
+        self.earlier.iter().chain(self.later.iter())
+    }
 }
 
 /// A member of a group: a pod or a node.
@@ -95,16 +119,18 @@ impl Context<'_> {
     #[inline]
     pub fn poll_cluster_controllers(&mut self) -> Result<Moment> {
         let mut earliest = Moment::NEVER;
-        for index in 0..self.cluster_controllers.len() {
-            let (earlier, rest) = self.cluster_controllers.split_at_mut(index);
-            self.outbox.origin = rest[0].background_origin();
+        let all = &mut *self.cluster_controllers.earlier;
+        for index in 0..all.len() {
+            let (earlier, rest) = all.split_at_mut(index);
+            let (polled, later) = rest.split_at_mut(1);
+            self.outbox.origin = polled[0].background_origin();
             let mut context = Context {
                 now: self.now,
                 world: self.world,
                 outbox: self.outbox.reborrow(),
-                cluster_controllers: earlier,
+                cluster_controllers: ClusterControllers { earlier, later },
             };
-            if let Wake::At(due) = rest[0].poll(&mut context)? {
+            if let Wake::At(due) = polled[0].poll(&mut context)? {
                 earliest = earliest.min(due);
             }
         }
@@ -146,7 +172,8 @@ impl Context<'_> {
 
     /// Tells the cluster's controllers what has happened to some nodes.
     pub(super) fn announce(&mut self, change: NodeChange, nodes: &NodeIds) {
-        for controller in self.cluster_controllers.iter_mut() {
+        let ClusterControllers { earlier, later } = &mut self.cluster_controllers;
+        for controller in earlier.iter_mut().chain(later.iter_mut()) {
             controller.on_nodes_changed(change, nodes, self.world, &mut self.outbox);
         }
         self.world.is_disturbed |= !nodes.is_empty();

@@ -293,12 +293,22 @@ fn delete_gang(gang: Option<Gang>, context: &mut Context<'_>) {
 /// Reports what the jobs that are not running hold, and which of them are deadlocked.
 pub(in crate::scenario::script) fn report_waiting_jobs(world: &mut World, now: Moment) {
     // A scheduler takes back a node that it has only reserved, so a gang that holds such nodes is
-    // in a deadlock only if others are waiting too.
-    let counts_reservations = world.pods.are_reservations_contested();
+    // in a deadlock only if another holds some too.
+    let is_reserved = |pod: &PodId| {
+        let phase = world.pods.get(*pod).map(KnownPod::phase);
+        phase == Some(PodPhase::Reserved)
+    };
+    let reserving_jobs = world
+        .jobs
+        .iter()
+        .filter(|job| job.launch.pods.iter().any(is_reserved));
+    let counts_reservations = reserving_jobs.count() > 1;
     for job in world.jobs.iter() {
         if job.launch.running_since.is_some() {
             continue;
         }
+        let change = JobChange::LeftWaiting;
+        world.changes.push(Change::Job(job.group, change));
         world.changes.extend(held_while_waiting(job, now));
         let mut holders = Vec::new();
         let mut is_stuck = false;

@@ -32,7 +32,7 @@ mod volumes;
 mod workloads;
 mod zone_health;
 
-pub(super) use interface::{Context, Controller};
+pub(super) use interface::{ClusterControllers, Context, Controller};
 pub(super) use jobs::report_waiting_jobs;
 pub(super) use selection::require_match;
 
@@ -63,8 +63,6 @@ use crate::scenario::plan::{ControllerSpec, Task, Work, Workload};
 
 /// Returns the controllers that run from the start of a run to its end, in the order in which they
 /// are polled. One that the run has no use for is left out, because each costs time at every event.
-///
-/// A controller that announces a change to nodes must come after those that react to it.
 pub(super) fn of_cluster(workload: &Workload) -> Vec<Box<dyn Controller>> {
     let mut all: Vec<Box<dyn Controller>> = Vec::new();
     if workload.uses_devices() {

@@ -79,13 +79,14 @@ pub(super) fn choose_nodes(
         place,
         ..
     } = choice;
-    let is_chosen = |node: &NodeInstance| {
-        let zone_matches = zone.is_none() || node.zone() == zone.as_deref();
-        zone_matches && name.as_ref().is_none_or(|name| node.name == *name)
+    let candidates: Vec<NodeId> = match name {
+        Some(name) => Vec::from_iter(store.named_in_group(name, choice.group, &choice.selector)),
+        None => store.in_group(choice.group, &choice.selector).collect(),
     };
-    let mut nodes: NodeIds = store
-        .in_group(choice.group, &choice.selector)
-        .filter(|id| store.get(*id).is_some_and(|node| is_chosen(node)))
+    let is_in_zone = |node: &NodeInstance| zone.is_none() || node.zone() == zone.as_deref();
+    let mut nodes: NodeIds = candidates
+        .into_iter()
+        .filter(|id| store.get(*id).is_some_and(|node| is_in_zone(node)))
         .collect();
     if nodes.is_empty() {
         let no_selector = Labels::new();

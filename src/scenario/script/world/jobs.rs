@@ -52,6 +52,7 @@ pub(crate) struct JobStore {
     agenda: BTreeSet<(Moment, JobId)>,
     jobs_created: u64,
     gangs_created: usize,
+    has_room_come_free: bool,
 }
 
 impl Job {
@@ -106,8 +107,15 @@ impl JobStore {
         self.jobs.swap_remove(&id);
     }
 
-    pub fn has_any_ended(&self) -> bool {
-        self.jobs_created > self.jobs.len() as u64
+    /// Records that a pod has left its node, or that a node was added or changed.
+    #[inline]
+    pub fn note_room(&mut self) {
+        self.has_room_come_free |= self.jobs_created > 0;
+    }
+
+    /// Whether room may have come free since the first job arrived.
+    pub fn has_room_come_free(&self) -> bool {
+        self.has_room_come_free
     }
 
     pub fn next_gang_id(&mut self) -> GangId {

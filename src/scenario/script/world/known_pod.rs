@@ -22,7 +22,7 @@ pub(crate) struct KnownPod {
     pub is_replacement: bool,
     pub(super) readiness: Readiness,
     pub(super) phase: PodPhase,
-    /// Whether the pod is counted in the current tally.
+    /// Whether the pod has joined the current tally by itself, and not with its whole group.
     pub(super) is_tallied: bool,
 }
 

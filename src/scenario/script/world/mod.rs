@@ -329,6 +329,7 @@ impl World {
 
     fn note_node(&mut self, node: NodeId, instance: &Arc<NodeInstance>) {
         self.owners.note_node(node);
+        self.jobs.note_room();
         let instance = instance.clone();
         self.changes.push(Change::NodePut { node, instance });
     }

@@ -113,6 +113,19 @@ impl NodeStore {
         })
     }
 
+    /// Returns the node of this name, if it is in the group and matches the selector.
+    pub fn named_in_group(
+        &self,
+        name: &str,
+        group: NodeGroupId,
+        selector: &Labels,
+    ) -> Option<NodeId> {
+        let node = self.named(name)?;
+        // Ids rise with time, so the members are in their order.
+        self.groups[group.0].members.binary_search(&node).ok()?;
+        has_labels(&self.get(node)?.labels, selector).then_some(node)
+    }
+
     /// Returns how much of a resource all nodes offer together.
     pub fn total_allocatable(&self, resource: &str) -> Quantity {
         let nodes = self.by_id.values();
@@ -166,7 +179,13 @@ impl NodeStore {
         }
         self.find_last_return();
         for group in &mut self.groups {
-            group.members.retain(|member| !removed.contains(member));
+            if let [node] = nodes {
+                if let Ok(position) = group.members.binary_search(node) {
+                    group.members.remove(position);
+                }
+            } else {
+                group.members.retain(|member| !removed.contains(member));
+            }
         }
         removed
     }

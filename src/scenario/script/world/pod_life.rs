@@ -292,6 +292,9 @@ impl World {
         };
         self.budgets.count(&known, Count::Removed);
         self.quotas.remove_pod(&known.instance);
+        if known.node.is_some() {
+            self.jobs.note_room();
+        }
         self.departures.drop_void(&self.pods, self.now);
         self.groups[known.group.index()]
             .starting

@@ -39,8 +39,10 @@ pub(crate) struct PodStore {
     fixed_names: FxHashSet<(String, String)>,
     /// The pods on each node. Most runs never ask for these, so they are listed on first use.
     by_node: OnceCell<FxHashMap<NodeId, Vec<PodId>>>,
-    /// How many pods are in the phase [`PodPhase::Reserved`].
-    reserved: u32,
+    /// How many pods of each group are in each phase.
+    counts: Vec<[u32; PodPhase::COUNT]>,
+    /// Whether any pod has ever been marked as churned.
+    has_churned: bool,
     last_reservation_lost: Moment,
     /// The counts of the pods that are being waited for, if any are.
     tally: Option<Tally>,
@@ -61,7 +63,8 @@ impl PodStore {
             prune_at: vec![PRUNING_MARGIN; group_names.len()],
             fixed_names: FxHashSet::default(),
             by_node: OnceCell::new(),
-            reserved: 0,
+            counts: vec![Default::default(); group_names.len()],
+            has_churned: false,
             last_reservation_lost: Moment::START,
             tally: None,
         }
@@ -152,6 +155,13 @@ impl PodStore {
         self.slots_used as usize - self.free_slots.len()
     }
 
+    pub fn count_in_phase(&self, phase: PodPhase) -> u32 {
+        self.counts
+            .iter()
+            .map(|of_group| of_group[phase as usize])
+            .sum()
+    }
+
     /// Returns how many pods there have ever been.
     pub fn created(&self) -> u32 {
         self.created
@@ -189,6 +199,7 @@ impl PodStore {
     pub fn mark_churned(&mut self, pod: PodId) {
         if let Some(known) = self.table.get_mut(pod) {
             known.is_churned = true;
+            self.has_churned = true;
         }
     }
 
@@ -221,13 +232,15 @@ impl PodStore {
         let pod = self.next_id()?;
         if let Some(tally) = &mut self.tally
             && !known.is_churned
-            && tally.scope.groups.contains(&known.group)
+            && tally.has_group(known.group)
             && known.matches_labels_of(&tally.scope)
         {
             known.is_tallied = true;
-            tally.add(known.phase, intended);
+            tally.add(1, known.phase, intended);
         }
         let group = known.group.index();
+        self.counts[group][known.phase as usize] += 1;
+        self.has_churned |= known.is_churned;
         self.table.insert(pod, known);
         let members = &mut self.groups[group].members;
         members.push_back(pod);
@@ -303,7 +316,7 @@ impl PodStore {
     /// Whether the scheduler keeps nodes for one gang that pods outside it could have once that
     /// gang's wait has timed out.
     pub fn are_reservations_contested(&self) -> bool {
-        if self.reserved == 0 {
+        if self.count_in_phase(PodPhase::Reserved) == 0 {
             return false;
         }
         let pods = self.iter().map(|(_, known)| known);
@@ -320,7 +333,8 @@ impl PodStore {
     /// Whether a gang is waiting under a scheduler that places a gang's pods one at a time. Such a
     /// scheduler does not retry those that it has rejected for the gang's sake when room comes free.
     pub fn may_gang_be_overlooked(&self) -> bool {
-        let reserves = self.reserved > 0 || self.last_reservation_lost > Moment::START;
+        let reserves = self.count_in_phase(PodPhase::Reserved) > 0
+            || self.last_reservation_lost > Moment::START;
         let mut pods = self.iter().map(|(_, known)| known);
         reserves && pods.any(|known| known.phase.is_tried() && known.instance.gang.is_some())
     }
@@ -351,17 +365,20 @@ impl PodStore {
             return;
         };
         if let Some(tally) = &mut self.tally
-            && known.is_tallied
+            && (known.is_tallied
+                || (pod.serial < tally.has_all_before && tally.has_group(known.group)))
         {
             tally.shift(known.phase, phase, now);
         }
-        self.reserved -= u32::from(known.phase == PodPhase::Reserved);
-        self.reserved += u32::from(phase == PodPhase::Reserved);
+        let counts = &mut self.counts[known.group.index()];
+        counts[known.phase as usize] -= 1;
+        counts[phase as usize] += 1;
         known.phase = phase;
     }
 
     pub(super) fn remove(&mut self, pod: PodId) -> Option<KnownPod> {
         let known = self.table.remove(pod)?;
+        self.counts[known.group.index()][known.phase as usize] -= 1;
         self.free_slots.push(pod.slot);
         if let Some(name) = fixed_name(&known.instance) {
             self.fixed_names.remove(&name);
@@ -384,20 +401,33 @@ impl PodStore {
         self.tally = Some(Tally::new(wait, now));
     }
 
-    /// Adds to the tally the active pods of its scope for which `is_wanted` returns true.
-    pub fn add_existing_to_tally(&mut self, now: Moment, is_wanted: impl Fn(&KnownPod) -> bool) {
+    /// Adds the active pods of its scope to the tally. Churned pods are left out unless
+    /// `includes_churned`.
+    pub fn add_existing_to_tally(&mut self, now: Moment, includes_churned: bool) {
         let Some(mut tally) = self.tally.take() else {
             return;
         };
-        let pods: Vec<PodId> = self.in_scope(&tally.scope).collect();
-        for pod in pods {
-            // A scope may list a group twice.
-            if let Some(known) = self.table.get_mut(pod)
-                && !known.is_tallied
-                && is_wanted(known)
-            {
-                known.is_tallied = true;
-                tally.add(known.phase, now);
+        if tally.scope.labels.is_empty() && (includes_churned || !self.has_churned) {
+            // A scenario may wait thousands of times, so whole groups join by their counts.
+            tally.has_all_before = self.created;
+            for phase in PodPhase::ACTIVE {
+                let groups = tally.groups().iter();
+                let pods = groups
+                    .map(|group| self.counts[group.index()][phase as usize])
+                    .sum();
+                tally.add(pods, phase, now);
+            }
+        } else {
+            let pods: Vec<PodId> = self.in_scope(&tally.scope).collect();
+            for pod in pods {
+                // A scope may list a group twice.
+                if let Some(known) = self.table.get_mut(pod)
+                    && !known.is_tallied
+                    && (includes_churned || !known.is_churned)
+                {
+                    known.is_tallied = true;
+                    tally.add(1, known.phase, now);
+                }
             }
         }
         self.tally = Some(tally);
@@ -417,8 +447,9 @@ impl PodStore {
         let Some(tally) = self.tally.take() else {
             return;
         };
-        for group in tally.scope.groups {
-            for pod in &self.groups[group.index()].members {
+        for group in tally.groups() {
+            let newest_first = self.groups[group.index()].members.iter().rev();
+            for pod in newest_first.take_while(|pod| pod.serial >= tally.has_all_before) {
                 if let Some(known) = self.table.get_mut(*pod) {
                     known.is_tallied = false;
                 }

@@ -4,13 +4,18 @@
 //! Invariant: each pod that has joined the tally is counted once, under its current phase. A pod
 //! that is gone stays counted as terminating.
 
-use crate::base::{Error, Moment, PodPhase, Result, Span};
+use crate::base::{Error, GroupId, Moment, PodPhase, Result, Span};
 use crate::scenario::plan::{PodScope, WaitFor};
 use crate::scenario::spec::Wait;
 
 pub(crate) struct Tally {
     /// New pods within this scope join the tally.
     pub(super) scope: PodScope,
+    /// The groups of `scope`, in rising order and each once.
+    groups: Vec<GroupId>,
+    /// The active pods of those groups that have a lower serial number have all joined, although
+    /// they are not marked as tallied.
+    pub(super) has_all_before: u32,
     /// The state in which a pod counts as ready. This is unrelated to Kubernetes' `Ready`
     /// condition.
     until: Wait,
@@ -21,13 +26,27 @@ pub(crate) struct Tally {
 
 impl Tally {
     pub(super) fn new(wait: &WaitFor, now: Moment) -> Self {
+        let mut groups = wait.scope.groups.clone();
+        groups.sort_unstable();
+        groups.dedup();
         Self {
+            groups,
+            has_all_before: 0,
             scope: wait.scope.clone(),
             until: wait.until,
             counts: [0; PodPhase::COUNT],
             last_progress: now,
             unready_at_last_progress: 0,
         }
+    }
+
+    pub(super) fn groups(&self) -> &[GroupId] {
+        &self.groups
+    }
+
+    #[inline]
+    pub fn has_group(&self, group: GroupId) -> bool {
+        self.groups.binary_search(&group).is_ok()
     }
 
     pub fn count(&self, phase: PodPhase) -> u64 {
@@ -83,10 +102,10 @@ impl Tally {
         self.unready_at_last_progress = self.unready();
     }
 
-    /// Counts a pod that joins the tally.
+    /// Counts so many pods that join the tally.
     #[inline]
-    pub(super) fn add(&mut self, phase: PodPhase, now: Moment) {
-        self.counts[phase as usize] += 1;
+    pub(super) fn add(&mut self, pods: u32, phase: PodPhase, now: Moment) {
+        self.counts[phase as usize] += u64::from(pods);
         self.record_progress(now);
     }
 
