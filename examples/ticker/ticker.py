@@ -82,10 +82,13 @@ class Scheduler:
         pods = self.api.send("/api/v1/pods")["items"]
         nodes = self.api.send("/api/v1/nodes")["items"]
         crews = self.api.send("/apis/ticker.example.com/v1/crews")["items"]
+        classes = self.api.send("/apis/scheduling.k8s.io/v1/priorityclasses")["items"]
         listed = time.monotonic()
 
         free = {it["metadata"]["name"]: int(it["status"]["allocatable"].get(GPU, 0)) for it in nodes}
         sizes = {it["metadata"]["name"]: it["spec"]["members"] for it in crews}
+        values = {it["metadata"]["name"]: it["value"] for it in classes}
+        priorities = {it["metadata"]["name"]: values.get(it["spec"].get("priorityClassName"), 0) for it in crews}
         pending: dict[str, list[Object]] = defaultdict(list)
         for pod in pods:
             crew = pod["metadata"].get("labels", {}).get(CREW_LABEL)
@@ -97,7 +100,7 @@ class Scheduler:
                     crew = pod["metadata"]["uid"]
                     sizes[crew] = 1
                 pending[crew].append(pod)
-        for crew, members in pending.items():
+        for crew, members in sorted(pending.items(), key=lambda item: -priorities.get(item[0], 0)):
             if len(members) == sizes.get(crew):
                 for pod, node in zip(members, place(members, nodes, free)):
                     self.api.bind(pod, node)

@@ -24,6 +24,7 @@ gangs:
     kind: Crew
     spec:
       members: ${size}
+      priorityClassName: ${priorityClassName}
   pod:
     metadata:
       labels:

@@ -14,6 +14,9 @@ pub(super) fn line(jobs: &JobFigures) -> String {
     if jobs.completed > 0 {
         parts.push(format!("{} completed", text::count(jobs.completed)));
     }
+    if jobs.waiting > 0 {
+        parts.push(format!("{} left waiting", text::count(jobs.waiting)));
+    }
     if jobs.deadlocked > 0 {
         parts.push(format!("{} DEADLOCKED", text::count(jobs.deadlocked)));
     }
@@ -33,6 +36,7 @@ pub(super) fn groups(run: &RunRecord) -> Table {
         "Jobs",
         "Started",
         "Completed",
+        "Left waiting",
         "Deadlocked",
         "Restarts",
         "Mean wait",
@@ -49,6 +53,7 @@ pub(super) fn groups(run: &RunRecord) -> Table {
             Cell::count(jobs.created),
             Cell::count(jobs.started),
             Cell::count(jobs.completed),
+            Cell::count(jobs.waiting),
             Cell::count(jobs.deadlocked).highlight_if_positive(),
             Cell::count(jobs.restarts),
             Cell::time(wait.mean),

@@ -89,6 +89,12 @@ impl Comparability {
         self.unpriced.changes_release
     }
 
+    /// Whether the same jobs wait for others to end. The scheduler's decisions then set their
+    /// waits, and not its speed.
+    pub fn do_jobs_wait_for_room(&self) -> bool {
+        self.has_same_steps && (self.baseline.waits_for_room() || self.candidate.waits_for_room())
+    }
+
     pub fn has_same_steps(&self) -> bool {
         self.has_same_steps
     }
@@ -124,10 +130,7 @@ impl Comparability {
         if !is_of_scheduler || metric.item(List::Extenders).is_some() {
             return None;
         }
-        // Where jobs wait for others to end, the scheduler's decisions set their waits, and not its
-        // speed.
-        let waits_for_room = self.baseline.waits_for_room() || self.candidate.waits_for_room();
-        if metric.topic() == Topic::Jobs && waits_for_room && self.has_same_steps {
+        if metric.topic() == Topic::Jobs && self.do_jobs_wait_for_room() {
             return None;
         }
         let set_aside = if self.unpriced.exists() {

@@ -69,8 +69,13 @@ impl RowBuilder<'_> {
             || (subject == Subject::Speed && DECIDING_SPEED.contains(&metric.name()));
         // Two simulated releases are compared for their decisions, since nothing prices their code.
         let judges_speed = !self.comparability.changes_release() || self.criteria.force;
-        let decides_by_default =
-            matches!(subject, Subject::Pods | Subject::Jobs) || (is_deciding_speed && judges_speed);
+        let decides_by_default = match subject {
+            Subject::Jobs if metric.unit().is_timed() => {
+                judges_speed || self.comparability.do_jobs_wait_for_room()
+            }
+            Subject::Pods | Subject::Jobs => true,
+            _ => is_deciding_speed && judges_speed,
+        };
         let should_decide = is_named || (self.criteria.metrics.is_empty() && decides_by_default);
 
         let before = self.values(&self.baseline, metric, subject)?;

@@ -14,13 +14,15 @@ pub(super) const DECIDING_SPEED: [&str; 3] = [
     "latency.p99",
 ];
 /// The metrics that decide the verdict on jobs, unless the user names others.
-const DECIDING_OF_JOBS: [&str; 4] = [
+const DECIDING_OF_JOBS: [&str; 6] = [
     "jobs.started",
+    "jobs.completed",
+    "jobs.waiting",
     "jobs.deadlocked",
     "jobs.wait.p50",
     "jobs.wait.p99",
 ];
-const MORE_OF_JOBS: [&str; 3] = ["jobs.completed", "jobs.restarts", "jobs.perSecond"];
+const MORE_OF_JOBS: [&str; 2] = ["jobs.restarts", "jobs.perSecond"];
 const WORK: [&str; 3] = ["work.attempts", "work.nodesFiltered", "work.nodesScored"];
 /// With more workloads than this, a comparison shows only their sums.
 const MAX_WORKLOADS_SHOWN: usize = 20;

@@ -34,6 +34,7 @@ fn job_figures(figures: &JobFigures, resources: &[&String]) -> Vec<Entry> {
         figure("created", Count, Higher, figures.created),
         figure("started", Count, Higher, figures.started),
         figure("completed", Count, Higher, figures.completed),
+        figure("waiting", Count, Lower, figures.waiting),
         figure("deadlocked", Count, Lower, figures.deadlocked),
         figure("restarts", Count, Lower, figures.restarts),
         figure("perSecond", PerSecond("jobs"), Higher, figures.per_second),

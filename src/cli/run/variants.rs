@@ -268,6 +268,11 @@ fn with_scheduler(target: &Target, choice: &str) -> Result<Target> {
         ));
     };
     let (kind, program) = match choice.split_once('=') {
+        Some((kind, "")) => {
+            return Err(Error::input(format!(
+                "--scheduler: name the program after `{kind}=`, or leave out the `=`"
+            )));
+        }
         Some((kind, program)) => (kind, Some(PathBuf::from(program))),
         None => (choice, None),
     };

@@ -324,6 +324,8 @@ fn noun_for(row: &MetricComparison) -> (NounKind, String) {
         "throughput.overall" => (Level, "overall throughput"),
         "throughput.whileBacklogged" => (Level, "throughput"),
         "jobs.started" => (Count, "jobs started"),
+        "jobs.completed" => (Count, "jobs completed"),
+        "jobs.waiting" => (Count, "jobs left waiting"),
         "jobs.deadlocked" => (Count, "deadlocked jobs"),
         "jobs.wait.p50" => (Level, "median wait of jobs"),
         "jobs.wait.p99" => (Level, "p99 wait of jobs"),

@@ -197,6 +197,13 @@ fn result_line(run: &RunRecord) -> String {
             by_unit.insert(format!("{metric}/{key}"), value);
         }
     }
+    if let Some(jobs) = run.jobs.as_ref().map(|jobs| &jobs.all) {
+        by_unit.insert("jobs_started".to_owned(), jobs.started as f64);
+        by_unit.insert("jobs_deadlocked".to_owned(), jobs.deadlocked as f64);
+        for (key, value) in latency_item("job_wait", &jobs.wait.samples).data {
+            by_unit.insert(format!("job_wait_ms/{key}"), value);
+        }
+    }
     // Go writes the number of cores after the name, and then the number of iterations.
     let cores = run.provenance.host.cores.max(1);
     let mut line = format!("{}-{cores}\t1", benchmark_name(run));

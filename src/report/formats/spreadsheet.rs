@@ -55,6 +55,20 @@ const COLUMNS: &[&str] = &[
     "placementDigest",
 ];
 
+/// The columns that come last if any run has jobs.
+const JOB_COLUMNS: &[&str] = &[
+    "jobs.created",
+    "jobs.started",
+    "jobs.completed",
+    "jobs.waiting",
+    "jobs.deadlocked",
+    "jobs.restarts",
+    "jobs.perSecond",
+    "jobs.wait.mean",
+    "jobs.wait.p50",
+    "jobs.wait.p99",
+];
+
 fn render(report: &Report) -> Result<Vec<NewFile>> {
     let table = write_csv(&report.results.runs)
         .map_err(|error| Error::run(format!("cannot write CSV: {error}")))?;
@@ -67,33 +81,42 @@ fn write_csv(runs: &[RunRecord]) -> Result<String, Box<dyn std::error::Error>> {
     header.extend(swept_params.iter().map(|param| format!("sweep.{param}")));
     header.extend(COLUMNS.iter().map(ToString::to_string));
     header.extend(["gatesFailed".to_owned(), "clientQps".to_owned()]);
+    let has_jobs = runs.iter().any(|run| run.jobs.is_some());
+    let job_columns = if has_jobs { JOB_COLUMNS } else { &[] };
+    header.extend(job_columns.iter().map(ToString::to_string));
 
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(&header)?;
     for run in runs {
-        writer.write_record(row(run, &swept_params)?)?;
+        writer.write_record(row(run, &swept_params, job_columns)?)?;
     }
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
-fn row(run: &RunRecord, swept_params: &IndexSet<&String>) -> serde_json::Result<Vec<String>> {
+fn row(
+    run: &RunRecord,
+    swept_params: &IndexSet<&String>,
+    job_columns: &[&str],
+) -> serde_json::Result<Vec<String>> {
     let variant = run.variant.as_ref().map_or("", |variant| &variant.name);
     let mut row = vec![text_cell(&run.name), text_cell(variant)];
     for &param in swept_params {
         row.push(text_cell(run.sweep.get(param).map_or("", String::as_str)));
     }
     let json = serde_json::to_value(run)?;
-    for path in COLUMNS {
-        let value = path.split('.').fold(&json, |value, key| &value[key]);
-        row.push(match value {
-            Value::Null => String::new(),
-            Value::String(text) => text_cell(text),
-            number => number.to_string(),
-        });
-    }
+    row.extend(COLUMNS.iter().map(|path| cell_at(path, &json)));
     row.push(failed_gates(run).count().to_string());
     row.push(text::client_qps(run));
+    row.extend(job_columns.iter().map(|path| cell_at(path, &json)));
     Ok(row)
+}
+
+fn cell_at(path: &str, run: &Value) -> String {
+    match path.split('.').fold(run, |value, key| &value[key]) {
+        Value::Null => String::new(),
+        Value::String(text) => text_cell(text),
+        number => number.to_string(),
+    }
 }
 
 /// Puts an apostrophe before text that a spreadsheet would otherwise run as a formula.

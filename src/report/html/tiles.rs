@@ -56,14 +56,15 @@ fn of_jobs(case: &Case, clock: &str) -> Vec<Tile> {
     let created = spread(|jobs| Some(jobs.created as f64));
     let of_created = format!("of {}", show_number(created.map_or(0.0, |all| all.median)));
     let count = |label, figure, note| tile(label, spread(figure), show_number, &of_created, note);
-    let wait = |label, figure| tile(label, spread(figure), text::time, "", clock);
+    let wait_note = format!("of those started, {clock}");
+    let wait = |label, figure| tile(label, spread(figure), text::time, "", &wait_note);
     let has_deadlock =
         spread(|jobs| Some(jobs.deadlocked as f64)).is_some_and(|all| all.most > 0.0);
     vec![
         count(
             "Jobs started",
             |jobs| Some(jobs.started as f64),
-            "all pods bound",
+            "had every pod bound",
         ),
         count(
             "Jobs completed",

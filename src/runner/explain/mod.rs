@@ -55,6 +55,12 @@ pub(crate) fn explain(question: &Question<'_>) -> Result<Explanation> {
         template,
         mut objects,
     } = LonePod::read(question.pod, &mut warnings)?;
+    if template.pod.spec.names_pod_group() {
+        return Err(template.place.unsupported(
+            "the pod is in a pod group, so where it goes depends on the group's other pods; remove \
+             its `workloadRef` or `schedulingGroup` to have it explained by itself",
+        ));
+    }
     let mut pod = PodInstance::of(template.clone(), FIRST_ORDINAL);
 
     let mut dump = read_cluster(question.cluster, &mut warnings)?;

@@ -143,7 +143,7 @@ fn warn_of_doubtful_rows(
     let empty_rows = counts.iter().filter(|count| **count == Some(0)).count();
     if empty_rows > 0 {
         let message = format!(
-            "{}: rows that make no pod, by their `count` or by `only`: {empty_rows}",
+            "{}: rows that make no pod, by their `count`, their `workers` or `only`: {empty_rows}",
             table.name
         );
         warnings.raise(WarningCode::UnreadRow, message);

@@ -111,6 +111,7 @@ impl LiveOptions {
     /// cannot safely give.
     pub fn check_plan(&self, plan: &Plan) -> Result<()> {
         if !self.api_server.is_shared_cluster() {
+            self.check_claims_are_allocated(plan)?;
             return self.check_config_is_read(plan);
         }
         if !plan.mocks.is_empty() {
@@ -132,6 +133,22 @@ impl LiveOptions {
             }
         }
         Ok(())
+    }
+
+    /// A scheduler that ignores resource claims would seem to fit more pods than there are devices.
+    fn check_claims_are_allocated(&self, plan: &Plan) -> Result<()> {
+        let mut pods = plan.workload.sample_pods.iter();
+        match pods.find(|template| !template.pod.spec.resource_claims.is_empty()) {
+            Some(template) if !self.description.allocates_claims() => {
+                Err(template.place.unsupported(format!(
+                    "these pods claim devices, which {} would ignore; request an extended resource \
+                     such as nvidia.com/gpu, or, if it is set up to allocate claims, describe it \
+                     with `command.allocatesClaims: true`",
+                    self.description.name
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn check_config_is_read(&self, plan: &Plan) -> Result<()> {

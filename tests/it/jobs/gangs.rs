@@ -76,9 +76,37 @@ fn half_a_gang_is_worse_than_none_in_a_comparison() {
         1,
     );
     assert!(printed.contains("deadlocked"), "{printed}");
-    // The releases' times are not judged, which leaves the comparison inconclusive.
-    let flags = "--kube-version 1.34,1.35 --allow-piecemeal --allow-inconclusive";
+    let flags = "--kube-version 1.34,1.35 --allow-piecemeal";
     expect(&workspace, &format!("run s.yaml --out other {flags}"), 0);
+    // Nothing prices the code of a release, so waits that are only its speed do not decide.
+    let flags = "--kube-version 1.35,1.36";
+    let printed = expect(&workspace, &format!("run s.yaml --out third {flags}"), 0);
+    assert!(printed.contains("Comparison: unchanged"), "{printed}");
+}
+
+#[test]
+fn a_pod_that_fits_nowhere_makes_no_deadlock_of_a_gang_s_reservations() {
+    let stray = "\n  - pods: {name: stray, count: 1, nodeSelector: {disk: ssd}}";
+    let run = run(
+        &format!("{THREE_GANGS}{stray}"),
+        &["--kube-version", "1.35"],
+    );
+    assert_eq!(outcome(&run), [2, 0, 0, 32]);
+    assert_eq!(run["jobs"]["waiting"], 1);
+}
+
+#[test]
+fn explain_refuses_a_pod_whose_place_depends_on_its_gang() {
+    let workspace = Workspace::new();
+    workspace.write(
+        "node.yaml",
+        "{apiVersion: v1, kind: Node, metadata: {name: n1}}",
+    );
+    let spec = "{schedulingGroup: {podGroupName: g}, containers: [{name: c, image: i}]}";
+    let pod = format!("{{apiVersion: v1, kind: Pod, metadata: {{name: p}}, spec: {spec}}}");
+    workspace.write("pod.yaml", pod);
+    let printed = expect(&workspace, "explain --cluster node.yaml --pod pod.yaml", 2);
+    assert!(printed.contains("the pod is in a pod group"), "{printed}");
 }
 
 #[test]

@@ -40,6 +40,50 @@ steps:
 }
 
 #[test]
+fn a_job_restarts_once_for_an_outage_and_then_runs_on_the_node_that_has_returned() {
+    let run = run(
+        "
+kubeVersion: '1.36'
+steps:
+  - nodes: {name: node, count: 4, capacity: {cpu: 1}}
+  - jobs: {name: j, count: 1, size: 4, requests: {cpu: 1}, runtime: 100s, wait: bound}
+  - outage: {nodes: node, count: 1, for: 5m}
+  - sleep: 1h",
+        &[],
+    );
+    assert_eq!(outcome(&run)[..3], [1, 1, 0]);
+    assert_eq!(run["jobs"]["restarts"], 1);
+}
+
+#[test]
+fn a_job_that_never_runs_again_is_a_regression() {
+    let workspace = Workspace::new();
+    let body = "
+kubeVersion: '1.36'
+steps:
+  - nodes: {name: node, count: 2, capacity: {cpu: 1}}
+  - jobs: {name: j, count: 1, size: 2, requests: {cpu: 1}}
+  - pods: {name: urgent, count: 1, priority: 9, requests: {cpu: 1}, measure: false}";
+    workspace.write("s.yaml", scenario(body));
+    let config = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n";
+    workspace.write("usual.yaml", config);
+    let without_preemption = "profiles: [{plugins: {postFilter: {disabled: [{name: '*'}]}}}]";
+    workspace.write("gentle.yaml", format!("{config}{without_preemption}"));
+    let configs = "--scheduler-config gentle.yaml --scheduler-config usual.yaml";
+    let printed = expect(
+        &workspace,
+        &format!("run s.yaml --out out --export csv {configs}"),
+        1,
+    );
+    assert!(
+        printed.contains("1 of 1 started, 1 left waiting"),
+        "{printed}"
+    );
+    let table = workspace.read("out/results.csv");
+    assert!(table.contains(",jobs.waiting,"), "{table}");
+}
+
+#[test]
 fn gates_judge_all_jobs_or_those_of_one_step() {
     let workspace = Workspace::new();
     let body = "

@@ -132,6 +132,22 @@ steps:
 
 #[test]
 #[ignore = "needs python3"]
+fn a_gang_s_priority_reaches_its_object_as_a_class() {
+    let steps = "
+steps:
+  - nodes: {name: gpu, count: 1, capacity: {nvidia.com/gpu: 2}}
+  - jobs: {name: first, count: 1, size: 2, requests: {nvidia.com/gpu: 1}, runtime: 3s, wait: bound}
+  - jobs: {name: low, count: 1, size: 2, requests: {nvidia.com/gpu: 1}, priority: 1, wait: none}
+  - jobs: {name: urgent, count: 1, size: 2, requests: {nvidia.com/gpu: 1}, priority: 9}";
+    let workspace = workspace_with(steps, None);
+    let run = run_on(&workspace, "kube-scheduler", &["--scheduler", "d.yaml"], 0);
+    let groups = run["jobs"]["groups"].as_array().unwrap();
+    let started: Vec<&Value> = groups.iter().map(|group| &group["started"]).collect();
+    assert_eq!(started, [1, 0, 1]);
+}
+
+#[test]
+#[ignore = "needs python3"]
 fn a_scheduler_that_answers_nothing_is_not_taken_for_settled() {
     let workspace = workspace_with(&THREE_GANGS.replace("30s", "3s"), None);
     let flags = [
@@ -207,7 +223,19 @@ steps: [{pods: {name: p, count: 1}}]";
         "pod.yaml",
         "{apiVersion: v1, kind: Pod, metadata: {name: p}}",
     );
+    let claiming = "
+steps:
+  - nodes: {name: w, count: 1, devices: {driver: gpu.example.com, count: 1}}
+  - pods: {name: p, count: 2, claims: {class: gpu.example.com}}";
+    workspace.write("claiming.yaml", scenario(claiming));
+    workspace.write("program", "\0");
     for (flags, message) in [
+        (
+            "claiming.yaml --scheduler d.yaml",
+            "these pods claim devices, which ticker would ignore",
+        ),
+        ("s.yaml --scheduler program", "--scheduler KIND=program"),
+        ("s.yaml --scheduler volcano=", "name the program after"),
         (
             "s.yaml --scheduler d.yaml",
             "the scheduler `ticker` has no gangs",

@@ -58,7 +58,7 @@ pub(crate) struct Backend {
     /// The scenario's namespaces whose creation has been sent. Even `default` has to be created,
     /// because a run in a shared cluster has it under another name.
     namespaces: FxHashSet<String>,
-    /// The PriorityClasses whose creation has been sent to a shared cluster.
+    /// The PriorityClasses that the back end has made by itself.
     priority_classes: FxHashSet<String>,
     grouping: Option<Grouping>,
     /// The size of each gang that exists.

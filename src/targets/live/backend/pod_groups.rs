@@ -9,7 +9,7 @@ use super::write::{Write, metadata_field};
 use crate::base::{PodId, Result};
 use crate::k8s::api::{RequestRules, pod_requests};
 use crate::k8s::{GROUP_NAME_PREFIX, Gang, PodInstance, Quantity};
-use crate::targets::live::schedulers::description::PodGroup;
+use crate::targets::live::schedulers::description::{Grouping, PodGroup};
 
 /// Returns what so many pods like `member` request together.
 fn requests_of(member: &PodInstance, count: u32) -> Value {
@@ -109,6 +109,7 @@ impl Backend {
         let any_id = PodId { serial: 0, slot: 0 };
         let manifest = self.manifests.pod(any_id, member)?;
         self.ensure_namespace(member.namespace());
+        let priority_class_name = self.priority_class_of_group(&manifest["spec"]);
         self.ensure_priority_class(&manifest);
         let Some(grouping) = &self.grouping else {
             return Ok(None);
@@ -118,11 +119,32 @@ impl Backend {
             namespace: member.namespace(),
             size,
             requests: requests_of(member, size),
-            priority_class_name: manifest["spec"]["priorityClassName"].clone(),
+            priority_class_name,
         });
         if let Some(isolation) = &self.manifests.isolation {
             isolation.adopt(&mut object);
         }
         Ok(Some(object))
+    }
+
+    /// Returns the name of the PriorityClass for a group of pods with this spec, or null. A group
+    /// has its priority only through a class, so one is made for pods that have a bare number.
+    fn priority_class_of_group(&mut self, pod_spec: &Value) -> Value {
+        let priority = pod_spec["priority"].as_i64().unwrap_or(0);
+        let is_read = self.grouping.as_ref().is_some_and(Grouping::has_priority);
+        if priority == 0 || !is_read || pod_spec["priorityClassName"].is_string() {
+            return pod_spec["priorityClassName"].clone();
+        }
+        let name = format!("{GROUP_NAME_PREFIX}priority{priority}");
+        if self.priority_classes.insert(name.clone()) {
+            let class = json!({
+                "apiVersion": "scheduling.k8s.io/v1",
+                "kind": "PriorityClass",
+                "metadata": {"name": name},
+                "value": priority,
+            });
+            self.send(Write::Require(class), WriteContext::default());
+        }
+        name.into()
     }
 }

@@ -101,6 +101,11 @@ impl Grouping {
         object
     }
 
+    /// Whether a group's object names a PriorityClass.
+    pub fn has_priority(&self) -> bool {
+        placeholders::is_used("priorityClassName", &self.object)
+    }
+
     /// Returns the merge patch that makes a pod a member of the group of this name and size.
     pub fn membership(&self, name: &str, size: u32) -> Value {
         placeholders::fill(&self.pod, &[("name", name.into()), ("size", size.into())])

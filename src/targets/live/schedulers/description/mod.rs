@@ -89,7 +89,12 @@ impl Description {
         let mut folder = std::path::absolute(path)
             .map_err(|error| Error::input(format!("--scheduler: cannot find {kind}: {error}")))?;
         folder.pop();
-        Self::parse(&Source::read(path)?, folder)
+        let source = Source::read(path).map_err(|error| {
+            Error::input(format!(
+                "{error}. If it is the scheduler's program, write --scheduler KIND={kind}"
+            ))
+        })?;
+        Self::parse(&source, folder)
     }
 
     fn parse(source: &Arc<Source>, folder: PathBuf) -> Result<Self> {
@@ -126,6 +131,11 @@ impl Description {
             (None, Some(command)) => {
                 check_command(&command, period, &place.key("command"), &mut faults);
                 faults.require(
+                    spec.name != KUBE_SCHEDULER,
+                    &place.key("name"),
+                    "results would take this scheduler for kube-scheduler; choose another name",
+                );
+                faults.require(
                     spec.scheduler_name.is_some(),
                     &place,
                     "add `schedulerName`, the name by which a pod asks for this scheduler",
@@ -157,6 +167,13 @@ impl Description {
     /// Whether it has kube-scheduler's flags, config and metrics.
     pub fn is_kube_scheduler(&self) -> bool {
         matches!(self.interface, Interface::KubeScheduler(_))
+    }
+
+    pub fn allocates_claims(&self) -> bool {
+        match &self.interface {
+            Interface::KubeScheduler(_) => true,
+            Interface::Command(command) => command.allocates_claims,
+        }
     }
 
     pub fn gang_support(&self) -> GangSupport<'_> {

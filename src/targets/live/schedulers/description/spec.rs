@@ -40,6 +40,7 @@ pub(crate) struct PluginSetSpec {
 
 /// A scheduler with a command line of its own.
 #[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct CommandSpec {
     #[serde(default)]
     pub arguments: Vec<String>,
@@ -48,6 +49,9 @@ pub(crate) struct CommandSpec {
     pub version: Option<VersionSpec>,
     pub ready: ReadySpec,
     pub metrics: Option<MetricsSpec>,
+    /// Whether the scheduler, started in this way, allocates the resource claims of pods.
+    #[serde(default)]
+    pub allocates_claims: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]
