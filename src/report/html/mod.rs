@@ -14,6 +14,7 @@ mod marks;
 mod page;
 mod placement;
 mod plots;
+mod room;
 mod tiles;
 mod trends;
 mod unit;

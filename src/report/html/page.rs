@@ -6,6 +6,7 @@ use askama::Template;
 use indexmap::IndexSet;
 
 use super::detail::Detail;
+use super::room::{MAX_PAGE_BYTES, Room, omission};
 use super::trends::{self, History};
 use super::view::{Block, Page, Section};
 use super::{case, plots, tiles};
@@ -24,6 +25,22 @@ impl Report<'_> {
     /// Renders the report as one HTML file.
     pub fn html(&self) -> Result<String> {
         let cases = cases(&self.results.runs);
+        let mut room = Room::MOST;
+        loop {
+            let mut page = self.page(&cases, room)?;
+            room.trim(&mut page);
+            let html = page
+                .render()
+                .map_err(|error| Error::run(format!("cannot draw the report: {error}")))?;
+            match room.halved() {
+                Some(less) if html.len() > MAX_PAGE_BYTES => room = less,
+                _ => return Ok(html),
+            }
+        }
+    }
+
+    fn page<'a>(&self, cases: &'a [Case<'a>], room: Room) -> Result<Page> {
+        let with_sections = room.cases_with_sections(cases);
         let has_several_cases = cases.len() > 1;
         let detail = Detail::for_cases(cases.len());
         let mut sections = Vec::new();
@@ -32,13 +49,14 @@ impl Report<'_> {
                 sections.push(comparison_section(comparison, detail)?);
             }
         }
-        sections.extend(trends::sweeps(&cases)?);
+        sections.extend(trends::sweeps(cases)?);
         if has_several_cases {
-            sections.push(Section::new("", vec![Block::wide_table(index(&cases))]));
+            sections.push(Section::new("", vec![index(cases, &with_sections)]));
         }
 
         let history = History::of(self);
-        for (index, case) in cases.iter().enumerate() {
+        for index in with_sections {
+            let case = &cases[index];
             let mut blocks = Vec::new();
             for compared in self.comparisons_overlaid_in(case) {
                 blocks.extend(plots::overlays(compared, detail)?);
@@ -62,14 +80,12 @@ impl Report<'_> {
             });
         }
 
-        let page = Page {
-            title: title(&cases),
+        Ok(Page {
+            title: title(cases),
             subtitle: subtitle(self),
             summary: Summary::of(self),
             sections,
-        };
-        page.render()
-            .map_err(|error| Error::run(format!("cannot draw the report: {error}")))
+        })
     }
 
     /// Returns the comparisons whose overlays go in the section of `case`, which is their
@@ -120,13 +136,17 @@ fn section_id(case_index: usize) -> String {
     format!("run-{}", case_index + 1)
 }
 
-/// Returns the overview of the cases, with each name as a link to the case's section.
-fn index(cases: &[Case]) -> Table {
+/// Returns the overview of the cases. The name of one that has a section is a link to it.
+fn index(cases: &[Case], with_sections: &[usize]) -> Block {
     let mut table = run_tables::overview(cases);
-    for (index, row) in table.rows.iter_mut().enumerate() {
-        row[0].link = Some(section_id(index));
+    for &index in with_sections {
+        table.rows[index][0].link = Some(section_id(index));
     }
-    table
+    let block = Block::wide_table(table);
+    match cases.len() - with_sections.len() {
+        0 => block,
+        others => block.with_note(omission(others, "further section")),
+    }
 }
 
 fn title(cases: &[Case]) -> String {

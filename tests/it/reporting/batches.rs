@@ -1,6 +1,6 @@
 //! Batches of runs: variants, sweeps and shards.
 
-use super::{column, expect, workspace};
+use super::{Workspace, column, expect, scenario, workspace};
 
 #[test]
 fn variants_take_turns_on_the_same_workloads_and_are_compared() {
@@ -138,4 +138,21 @@ fn the_stored_command_repeats_its_run() {
             [run.pointer(pointer).unwrap().clone()]
         );
     }
+}
+
+#[test]
+fn a_page_of_many_runs_stays_small_and_keeps_the_one_that_failed() {
+    let workspace = Workspace::new();
+    let body = "
+params: {pods: 1}
+steps: [{nodes: {name: node, count: 3}}, {pods: {name: p, count: $pods, requests: {cpu: 1m}}}]
+expect: [{metric: pods.created, max: 299}]";
+    workspace.write("s.yaml", scenario(body));
+    let counts: Vec<String> = (1..=300).map(|pods| pods.to_string()).collect();
+    let sweep = format!("run s.yaml --out out --sweep pods={}", counts.join(","));
+    expect(&workspace, &sweep, 1);
+    let page = workspace.read("out/index.html");
+    assert!(page.len() < 5 << 20, "{} bytes", page.len());
+    assert!(page.contains("id=\"run-1\"") && page.contains("id=\"run-300\""));
+    assert!(!page.contains("run-299\"") && page.contains("further sections"));
 }
