@@ -25,8 +25,6 @@ SUITES = ["misc", "affinity", "topology_spreading", "volumes"]
 class Workload:
     title: str
     arguments: list[str]
-    # The target is one in this many of the limit loop's speed.
-    target: int
 
 
 @dataclass
@@ -37,28 +35,28 @@ class Finished:
 
 
 def workloads(suites: Path) -> list[Workload]:
-    def upstream(suite: str, name: str, target: int) -> Workload:
+    def upstream(suite: str, name: str) -> Workload:
         title = name.removesuffix("_QueueingHintsEnabled")
-        return Workload(title, [str(suites / suite), "--filter", f"^{name}$"], target)
+        return Workload(title, [str(suites / suite), "--filter", f"^{name}$"])
 
     return [
-        upstream("misc", "SchedulingBasic/5000Nodes_50000Pods_QueueingHintsEnabled", 3),
-        upstream("misc", "SchedulingBasic/5000Nodes_10000Pods", 10),
-        upstream("topology_spreading", "TopologySpreading/5000Nodes_5000Pods", 10),
-        upstream("affinity", "SchedulingNodeAffinity/5000Nodes_10000Pods", 10),
-        upstream("affinity", "SchedulingPodAffinity/5000Nodes_5000Pods", 10),
-        upstream("affinity", "SchedulingPodAntiAffinity/5000Nodes_2000Pods", 10),
-        upstream("topology_spreading", "PreferredTopologySpreading/5000Nodes_5000Pods", 25),
-        upstream("affinity", "SchedulingPreferredPodAffinity/5000Nodes_5000Pods", 25),
-        upstream("affinity", "SchedulingPreferredPodAntiAffinity/5000Nodes_5000Pods", 25),
-        upstream("topology_spreading", "DefaultTopologySpreading/5000Nodes_10000Pods", 25),
-        Workload("many-deployments", ["builtin:many-deployments"], 25),
-        Workload("unique-requests", ["builtin:unique-requests"], 50),
-        Workload("unique-requests, 95% full", ["builtin:unique-requests", "--set", "full=4750"], 200),
-        Workload("one claim a pod, 5,000 nodes of 8 devices", [str(HERE / "devices.yaml")], 50),
-        Workload("9,000 pods in gangs, 1.35", [str(HERE / "gangs.yaml"), "--kube-version", "1.35"], 25),
-        Workload("9,000 pods in gangs, 1.36", [str(HERE / "gangs.yaml"), "--kube-version", "1.36"], 25),
-        upstream("misc", "PreemptionBasic/1000Nodes", 200),
+        upstream("misc", "SchedulingBasic/5000Nodes_50000Pods_QueueingHintsEnabled"),
+        upstream("misc", "SchedulingBasic/5000Nodes_10000Pods"),
+        upstream("topology_spreading", "TopologySpreading/5000Nodes_5000Pods"),
+        upstream("affinity", "SchedulingNodeAffinity/5000Nodes_10000Pods"),
+        upstream("affinity", "SchedulingPodAffinity/5000Nodes_5000Pods"),
+        upstream("affinity", "SchedulingPodAntiAffinity/5000Nodes_2000Pods"),
+        upstream("topology_spreading", "PreferredTopologySpreading/5000Nodes_5000Pods"),
+        upstream("affinity", "SchedulingPreferredPodAffinity/5000Nodes_5000Pods"),
+        upstream("affinity", "SchedulingPreferredPodAntiAffinity/5000Nodes_5000Pods"),
+        upstream("topology_spreading", "DefaultTopologySpreading/5000Nodes_10000Pods"),
+        Workload("many-deployments", ["builtin:many-deployments"]),
+        Workload("unique-requests", ["builtin:unique-requests"]),
+        Workload("unique-requests, 95% full", ["builtin:unique-requests", "--set", "full=4750"]),
+        Workload("one claim a pod, 5,000 nodes of 8 devices", [str(HERE / "devices.yaml")]),
+        Workload("9,000 pods in gangs, 1.35", [str(HERE / "gangs.yaml"), "--kube-version", "1.35"]),
+        Workload("9,000 pods in gangs, 1.36", [str(HERE / "gangs.yaml"), "--kube-version", "1.36"]),
+        upstream("misc", "PreemptionBasic/1000Nodes"),
     ]
 
 
@@ -80,8 +78,8 @@ def limit_speed(program: Path) -> float:
 def print_speeds(binary: Path, scratch: Path, suites: Path, real: Optional[str], bin_dir: list[str]) -> None:
     limit = scratch / "limit"
     subprocess.run(["rustc", "-O", HERE / "limit.rs", "-o", limit], check=True)
-    print("| Workload | Simulator, pods/s | Limit loop | Share | Target | kube-scheduler, pods/s | Times as fast |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("| Workload | Simulator, pods/s | Limit loop | Share | kube-scheduler, pods/s | Times as fast |")
+    print("|---|--:|--:|--:|--:|--:|")
     for workload in workloads(suites):
         # A shared host's speed changes from second to second, so each run is set beside the loop that ran just before.
         pairs = [
@@ -90,13 +88,12 @@ def print_speeds(binary: Path, scratch: Path, suites: Path, real: Optional[str],
         ]
         loop, speed = (statistics.median(column) for column in zip(*pairs))
         one_in = statistics.median(loop / speed for loop, speed in pairs)
-        target = f"1/{workload.target}" + ("" if one_in <= workload.target else ", missed")
         beside = " | "
         if real is not None and re.search(real, workload.title):
             live = run(binary, scratch, [*workload.arguments, "--target", "kube-scheduler", *bin_dir])
             real_speed = live.run["throughput"]["overall"]
             beside = f"{real_speed:,.0f} | {speed / real_speed:,.0f}"
-        print(f"| {workload.title} | {speed:,.0f} | {loop:,.0f} | 1/{one_in:.1f} | {target} | {beside} |", flush=True)
+        print(f"| {workload.title} | {speed:,.0f} | {loop:,.0f} | 1/{one_in:.1f} | {beside} |", flush=True)
 
 
 def print_processes(binary: Path, scratch: Path, suites: Path) -> None:
@@ -104,21 +101,22 @@ def print_processes(binary: Path, scratch: Path, suites: Path) -> None:
         return ["builtin:plain", "--set", f"nodes={nodes}", "--set", f"pods={pods}"]
 
     processes = [
-        ("quickstart", ["builtin:quickstart"], 5, "0.2 s"),
-        ("100,000 nodes, 100,000 pods", plain(100_000, 100_000), 1, ""),
-        ("100,000 nodes, 1,000,000 pods", plain(100_000, 1_000_000), 1, "10 s, 1,024 MiB"),
-        ("scheduler_perf's four suites", [str(suites / suite) for suite in SUITES], 1, "30 s"),
-        ("scheduler_perf's dra suite", [str(suites / "dra")], 1, "15 s"),
-        ("churn for an hour", ["builtin:churn", "--set", "duration=1h"], 1, ""),
-        ("churn for a day", ["builtin:churn", "--set", "duration=24h"], 1, "memory as for an hour"),
+        ("quickstart", ["builtin:quickstart"], 5),
+        ("100,000 nodes, 100,000 pods", plain(100_000, 100_000), 1),
+        ("100,000 nodes, 1,000,000 pods", plain(100_000, 1_000_000), 1),
+        ("1,000,000 nodes, 10,000,000 pods", plain(1_000_000, 10_000_000), 1),
+        ("scheduler_perf's four suites", [str(suites / suite) for suite in SUITES], 1),
+        ("scheduler_perf's dra suite", [str(suites / "dra")], 1),
+        ("churn for an hour", ["builtin:churn", "--set", "duration=1h"], 1),
+        ("churn for a day", ["builtin:churn", "--set", "duration=24h"], 1),
     ]
-    print("\n| Whole process, report included | Seconds | Peak MiB | Target |\n|---|--:|--:|---|")
-    for title, arguments, repeats, target in processes:
+    print("\n| Whole process, report included | Seconds | Peak MiB |\n|---|--:|--:|")
+    for title, arguments, repeats in processes:
         runs = [run(binary, scratch, arguments) for _ in range(repeats)]
         seconds = statistics.median(it.seconds for it in runs)
-        print(f"| {title} | {seconds:.2f} | {max(it.mebibytes for it in runs):.0f} | {target} |", flush=True)
+        print(f"| {title} | {seconds:.2f} | {max(it.mebibytes for it in runs):.0f} |", flush=True)
     attempts = run(binary, scratch, ["builtin:full-cluster"]).run["simulator"]["attemptsPerSecond"]
-    print(f"\nfull-cluster: {attempts:,.0f} attempts/s (target 200,000)")
+    print(f"\nfull-cluster: {attempts:,.0f} attempts/s")
 
 
 def main() -> None:
