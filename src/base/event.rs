@@ -104,12 +104,29 @@ pub(crate) struct FailedAttempt {
     pub timing: AttemptTiming,
 }
 
-/// Attempts that were each made so many `times` from `since` on, at even intervals.
+/// Attempts that were each made so many `times` from `since` on, once in each `period`.
 #[derive(Clone, Debug)]
 pub(crate) struct RepeatedAttempts {
     pub attempts: Vec<FailedAttempt>,
+    /// How long after the start of a period each attempt ended, in rising order.
+    pub ends: Vec<Span>,
+    pub period: Span,
     pub times: u64,
     pub since: Moment,
+}
+
+impl RepeatedAttempts {
+    /// Returns how many of the attempts had ended by `time`.
+    pub fn ended_by(&self, time: Moment) -> u64 {
+        let elapsed = time - self.since;
+        let periods = (elapsed.nanos() / self.period.nanos().max(1)).min(self.times);
+        let mut ended = periods * self.ends.len() as u64;
+        if periods < self.times {
+            let rest = time - (self.since + self.period.times(periods));
+            ended += self.ends.partition_point(|end| *end <= rest) as u64;
+        }
+        ended
+    }
 }
 
 /// A kind of call that the scheduler makes to an extender.

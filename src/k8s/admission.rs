@@ -14,11 +14,11 @@ use serde_json::{Value, json};
 use super::api::{self, PreemptionPolicy};
 use super::body::Body;
 use super::default_class::DefaultStorageClasses;
-use super::defaulting::{Draft, add_missing, merge_label_keys};
+use super::defaulting::{Draft, add_missing, has_label_keys, merge_label_keys};
 use super::merge::append;
 use super::object::{Object, ObjectChange, ObjectKey};
 use super::pod_update::check_update;
-use super::template::{PodOrigin, PodTemplate, TemplateId};
+use super::template::{OwnLabels, PodOrigin, PodTemplate, TemplateId};
 use crate::base::{Error, Result};
 use crate::input::{Decoding, Place, choices};
 
@@ -106,6 +106,19 @@ impl Admission {
         }
         self.admitted.insert(template.id, admitted.clone());
         Ok(admitted)
+    }
+
+    /// Returns the admitted template of one pod, which has labels of its own.
+    pub fn admit_pod_with_labels(
+        &mut self,
+        template: &Arc<PodTemplate>,
+        labels: &OwnLabels,
+    ) -> Result<Arc<PodTemplate>> {
+        if has_label_keys(&template.manifest["spec"]) {
+            self.admit_pod(&template.with_labels(labels))
+        } else {
+            Ok(self.admit_pod(template)?.with_labels(labels))
+        }
     }
 
     /// Returns the template of an existing pod after a JSON merge patch. `place` is where the patch

@@ -189,6 +189,17 @@ pub(super) fn merge_label_keys(spec: &mut Value, labels: &Labels) {
     }
 }
 
+/// Whether any term within `value` reads the pod's own labels.
+pub(super) fn has_label_keys(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.iter().any(|(key, field)| {
+            key == "matchLabelKeys" || key == "mismatchLabelKeys" || has_label_keys(field)
+        }),
+        Value::Array(items) => items.iter().any(has_label_keys),
+        _ => false,
+    }
+}
+
 /// Turns each of a term's `matchLabelKeys` and `mismatchLabelKeys` into a requirement on the value
 /// that the pod's own `labels` have for that key.
 fn merge_label_keys_of_term(term: &mut Value, labels: &Labels) {

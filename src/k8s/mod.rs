@@ -55,5 +55,7 @@ pub(crate) use release::{
 pub(crate) use selector::{
     LabelSelector, Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, has_labels,
 };
-pub(crate) use template::{Naming, NodeTemplate, PodIdentity, PodOrigin, PodTemplate, TemplateId};
+pub(crate) use template::{
+    Naming, NodeTemplate, OwnLabels, PodIdentity, PodOrigin, PodTemplate, TemplateId,
+};
 pub(crate) use volume_binder::VolumeBinder;

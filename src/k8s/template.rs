@@ -51,6 +51,9 @@ impl Naming {
     }
 }
 
+/// Labels whose values one pod has in place of its template's.
+pub(crate) type OwnLabels = Arc<[(Arc<str>, String)]>;
+
 /// Tells templates apart in caches. It says nothing of their content or order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct TemplateId(u64);
@@ -158,6 +161,22 @@ impl PodTemplate {
             origin,
             ..Arc::unwrap_or_clone(template)
         })
+    }
+
+    /// Returns a copy with these labels set, which have to be valid. An admitted template must not
+    /// have label keys in its terms, since admission has merged the old values into those.
+    pub(super) fn with_labels(&self, labels: &OwnLabels) -> Arc<Self> {
+        let mut copy = self.clone();
+        copy.id = TemplateId::next();
+        for (key, value) in labels.iter() {
+            copy.manifest["metadata"]["labels"][&**key] = value.as_str().into();
+            let decoded = &mut copy.pod.metadata.labels;
+            decoded.insert(key.to_string(), value.clone());
+        }
+        if let PodOrigin::Admitted { submitted } = &mut copy.origin {
+            *submitted = submitted.with_labels(labels);
+        }
+        Arc::new(copy)
     }
 
     /// Returns the template as it was before admission. A replacement for one of its pods is

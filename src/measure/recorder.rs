@@ -54,16 +54,16 @@ impl Recorder {
     /// extender's name and verbs.
     pub fn new(
         group_names: &[String],
-        window_names: &[String],
+        window_names: Vec<String>,
         extenders: Vec<(String, Vec<Verb>)>,
     ) -> Self {
         Self {
             group_names: group_names.to_vec(),
-            window_names: window_names.to_vec(),
             pods: PodTable::default(),
             tallies: Vec::new(),
             tally_indices: FxHashMap::default(),
             windows: window_names.iter().map(|_| Window::default()).collect(),
+            window_names,
             open_window: None,
             backlog: Backlog::default(),
             group_backlogs: group_names.iter().map(|_| Backlog::default()).collect(),
@@ -281,9 +281,7 @@ impl Recorder {
     }
 
     fn note_repeated(&mut self, repeated: &RepeatedAttempts, now: Moment) {
-        let attempts = repeated.attempts.len() as u64 * repeated.times;
-        self.timeline
-            .spread_failed_attempts(attempts, repeated.since, now);
+        self.timeline.note_repeated(repeated, now);
         for attempt in &repeated.attempts {
             let tally = self.pods.get(attempt.pod).and_then(|pending| pending.tally);
             self.count_failure(

@@ -34,6 +34,19 @@ fn record_in(histogram: &mut Histogram<u64>, span: Span, count: u64) {
     }
 }
 
+/// Returns the time at a quantile of `total` sorted samples, by the histogram's rule for its rank.
+fn listed_at(sorted: &[(Span, u64)], quantile: f64, total: u64) -> Option<Span> {
+    let rank = (quantile * total as f64).ceil() as u64;
+    let mut counted = 0;
+    for &(time, count) in sorted {
+        counted += count;
+        if counted >= rank {
+            return Some(time);
+        }
+    }
+    None
+}
+
 impl Samples {
     fn histogram_of_listed(&self) -> Option<Histogram<u64>> {
         let mut histogram = Histogram::new(SIGNIFICANT_DIGITS).ok()?;
@@ -114,9 +127,16 @@ impl Samples {
         let Some(histogram) = self.histogram.as_ref().or(of_listed.as_ref()) else {
             return Summary::default();
         };
+        let mut sorted = self.listed.clone();
+        sorted.sort_unstable();
         // The edge of a bucket may lie beyond the exact extremes.
         let seconds_at = |quantile| {
-            let time = Span::from_nanos(histogram.value_at_quantile(quantile));
+            // A search of the histogram would visit thousands of empty buckets.
+            let nanos = match listed_at(&sorted, quantile, histogram.len()) {
+                Some(time) => histogram.highest_equivalent(time.nanos()),
+                None => histogram.value_at_quantile(quantile),
+            };
+            let time = Span::from_nanos(nanos);
             Some(time.clamp(min, max).seconds())
         };
         let mut encoded = Vec::new();
@@ -135,6 +155,27 @@ impl Samples {
             max: Some(max.seconds()),
             histogram: is_encoded
                 .then(|| base64::engine::general_purpose::STANDARD.encode(encoded)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn listed_samples_have_the_summary_of_their_histogram() {
+        for count in [1, 2, 10, 19, 20, 100, 256] {
+            let mut listed = Samples::default();
+            for index in 0..count {
+                listed.record_many(
+                    Span::from_nanos(index * 7919 % 257 * 1_000_003),
+                    1 + index % 3,
+                );
+            }
+            let mut counted = listed.clone();
+            counted.make_histogram();
+            assert_eq!(listed.summary(), counted.summary());
         }
     }
 }

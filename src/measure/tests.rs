@@ -32,7 +32,8 @@ fn creation(serial: u32, seconds: f64) -> Event {
 
 impl Feed {
     fn new() -> Self {
-        let mut recorder = Recorder::new(&["group".to_owned()], &["window".to_owned()], Vec::new());
+        let mut recorder =
+            Recorder::new(&["group".to_owned()], vec!["window".to_owned()], Vec::new());
         recorder.record(
             moment(0.0),
             &Event::WindowOpened {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::intervals::Intervals;
-use crate::base::{Moment, Span};
+use crate::base::{Moment, RepeatedAttempts, Span};
 use crate::results::Timeline;
 
 #[derive(Clone, Copy, Default)]
@@ -79,19 +79,17 @@ impl TimelineBuilder {
         self.interval_at(now).failed_attempts += 1;
     }
 
-    /// Notes failed attempts that were made at an even rate from `since` until `until`.
-    pub fn spread_failed_attempts(&mut self, attempts: u64, since: Moment, until: Moment) {
-        let length = u128::from((until - since).nanos().max(1));
+    /// Notes failed attempts of which the last ended no later than `now`.
+    pub fn note_repeated(&mut self, repeated: &RepeatedAttempts, now: Moment) {
         let mut counted = 0;
-        self.interval_at(since);
-        while self.intervals.current_ends < until {
-            let elapsed = u128::from((self.intervals.current_ends - since).nanos());
-            let so_far = (u128::from(attempts) * elapsed / length) as u64;
+        self.interval_at(repeated.since);
+        while self.intervals.current_ends < now {
+            let so_far = repeated.ended_by(self.intervals.current_ends);
             self.current.failed_attempts += so_far - counted;
             counted = so_far;
             self.next_interval();
         }
-        self.current.failed_attempts += attempts - counted;
+        self.current.failed_attempts += repeated.ended_by(now) - counted;
     }
 
     pub fn finish(mut self, ended: Moment) -> Timeline {

@@ -34,6 +34,7 @@ mod cycle;
 pub(crate) mod extenders;
 mod framework;
 mod group_cycle;
+mod idle_state;
 mod members;
 mod messages;
 mod plugins;
@@ -59,7 +60,9 @@ pub(crate) use cycle::Trace;
 pub(crate) use framework::ExtensionPoint;
 pub(crate) use framework::{Availability, Candidate, CycleContext, NodeNote, PluginFactory};
 pub(crate) use group_cycle::MemberAttempt;
+pub(crate) use idle_state::IdleState;
 pub(crate) use plugins::{Census, DeviceCount, Inventory};
+pub(crate) use queue::RETRY_PERIOD;
 
 use self::binding_cycles::BindingCycles;
 use self::cluster::{Cluster, Pod, PodGroups, Termination, Triggers};

@@ -28,7 +28,7 @@ impl<'a> EventSinks<'a> {
         });
         let recorder = Recorder::new(
             &plan.workload.pod_groups,
-            &plan.workload.windows,
+            plan.workload.windows.iter().cloned().collect(),
             verbs_by_extender.collect(),
         );
         control.set_binds(0);

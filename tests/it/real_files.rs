@@ -443,3 +443,37 @@ expect: [{metric: pods.scheduled, min: 1}, {metric: pods.scheduled, min: 2}]";
     assert_eq!(result(&workspace)["gates"][1]["verdict"], "skipped");
     assert_eq!(result(&workspace)["gates"][0]["verdict"], "skipped");
 }
+
+#[test]
+fn a_trace_s_label_with_a_value_for_each_row_is_seen_by_selectors() {
+    let workspace = Workspace::new();
+    let rows: Vec<String> = (0..600)
+        .chain([550])
+        .map(|job| format!("0,1m,j{job}"))
+        .collect();
+    workspace.write(
+        "t.csv",
+        format!("arrival,cpu,labels.job\n{}\n", rows.join("\n")),
+    );
+    let term = "{topologyKey: kubernetes.io/hostname, labelSelector: {}, matchLabelKeys: [job]}";
+    let one_of_each_job = format!(
+        ", template: {{apiVersion: v1, kind: Pod, spec: {{containers: [{{name: c, image: i}}], \
+         affinity: {{podAntiAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{term}]}}}}}}}}"
+    );
+    for (template, shunned, bound) in [
+        ("", "j599", 601),
+        ("", "j600", 602),
+        (one_of_each_job.as_str(), "j600", 601),
+    ] {
+        let body = format!(
+            "
+steps:
+  - nodes: {{name: node, count: 1, capacity: {{pods: 1000}}}}
+  - trace: {{name: t, pods: t.csv{template}}}
+  - pods: {{name: shy, count: 1, antiAffinity: {{by: node, selector: {{job: {shunned}}}}}}}"
+        );
+        workspace.write("s.yaml", scenario(&body));
+        let run = workspace.run(&["s.yaml"], 0).remove(0);
+        assert_eq!(run["placement"]["boundPods"], bound, "{shunned}{template}");
+    }
+}

@@ -208,6 +208,7 @@ fn candidate(
         node: node.slot,
         victims,
         violations: ids.violations,
+        budgets: Default::default(),
     })
 }
 

@@ -70,6 +70,7 @@ impl PodFactory {
             .as_ref()
             .map(|sampler| sampler.duration(seed.named("lifetime").numbered(ordinal.into())));
         let pod = NewPod {
+            labels: None,
             instance: PodInstance {
                 template,
                 ordinal,

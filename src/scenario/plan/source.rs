@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::base::{GroupId, OwnerId, Result, Seed, Span, WindowId};
-use crate::k8s::{NodeInstance, Object, PodInstance, Quantity, TemplateId};
+use crate::k8s::{NodeInstance, Object, OwnLabels, PodInstance, Quantity, TemplateId};
 
 /// The ordinal (sequence number) of the first, or the only, object that is made from a template.
 pub(crate) const FIRST_ORDINAL: u32 = 0;
@@ -55,6 +55,8 @@ pub(crate) struct NewPod {
     pub lifetime: Option<Span>,
     /// The pod's PersistentVolumes and PersistentVolumeClaims, to create just before the pod.
     pub volume_objects: Vec<Arc<Object>>,
+    /// A pod with these gets a template of its own only once it is created, to save memory.
+    pub labels: Option<OwnLabels>,
 }
 
 impl From<PodInstance> for NewPod {
@@ -64,6 +66,7 @@ impl From<PodInstance> for NewPod {
             owner: None,
             lifetime: None,
             volume_objects: Vec::new(),
+            labels: None,
         }
     }
 }

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
@@ -34,7 +35,9 @@ pub(crate) struct Workload {
     /// The owners by the names that they were given, which several may share.
     pub(super) owners_by_name: FxHashMap<String, Vec<OwnerId>>,
     /// The windows' names, by [`WindowId`].
-    pub windows: Vec<String>,
+    pub windows: IndexSet<String>,
+    /// The number that the latest window of each name has had added to it.
+    pub window_numbers: FxHashMap<String, u32>,
     /// A pod of each kind that will be created, for targets to check beforehand.
     pub sample_pods: Vec<Arc<PodTemplate>>,
     /// A node of each kind that will be created.
@@ -139,12 +142,12 @@ impl Workload {
     /// Adds a window and the op that opens it. If the name is taken, a number is added to it.
     pub fn open_window(&mut self, name: &str) -> WindowId {
         let mut unique_name = name.to_owned();
-        let mut number = 1;
+        let number = self.window_numbers.entry(name.to_owned()).or_insert(1);
         while self.windows.contains(&unique_name) {
-            number += 1;
+            *number += 1;
             unique_name = format!("{name}-{number}");
         }
-        self.windows.push(unique_name);
+        self.windows.insert(unique_name);
         let window = WindowId::new(self.windows.len() - 1);
         self.ops.push(Op::OpenWindow(window));
         window

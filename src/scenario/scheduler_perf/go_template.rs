@@ -59,19 +59,33 @@ impl GoTemplate {
 
     /// Renders the manifest of the op's object with this index.
     pub fn render(&self, index: u64) -> Result<Document> {
-        let name = format!("{} (as rendered for index {index})", self.file);
+        self.parse_text(index, self.text(index)?)
+    }
+
+    /// Returns the text of the manifest with this index.
+    pub fn text(&self, index: u64) -> Result<String> {
         let mut variables = self.variables.clone();
         variables.insert("Index".to_owned(), (index as i64).into());
         let text = self
             .template
             .render(&Context::from(Value::Map(variables)))
-            .map_err(|error| Place::described(&name).error(without_enclosing_actions(error)))?;
+            .map_err(|error| {
+                Place::described(self.name(index)).error(without_enclosing_actions(error))
+            })?;
         if let Some(offset) = text.find(MISSING_VARIABLE) {
             let line = line_at(&text, offset);
             let problem = "uses a variable that has no value; add it to `templateParams`";
-            return Err(Place::line(&name, line).error(problem));
+            return Err(Place::line(&self.name(index), line).error(problem));
         }
-        Source::new(name, text).document("one manifest")
+        Ok(text)
+    }
+
+    pub fn parse_text(&self, index: u64, text: String) -> Result<Document> {
+        Source::new(self.name(index), text).document("one manifest")
+    }
+
+    fn name(&self, index: u64) -> String {
+        format!("{} (as rendered for index {index})", self.file)
     }
 }
 

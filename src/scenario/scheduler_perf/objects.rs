@@ -2,13 +2,14 @@
 //! returns a [`Maker`], which a run calls once for each object. Most also return a sample object,
 //! which planning checks.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::file::{AllocatableStrategy, CreateNodes};
 use super::go_template::GoTemplate;
-use crate::base::{Result, Seed};
+use crate::base::{Fingerprint, Result, Seed};
 use crate::input::{Decoding, Document, Place};
 use crate::k8s::api::{MIGRATED_PLUGINS, ObjectMeta};
 use crate::k8s::names::HOSTNAME;
@@ -66,8 +67,8 @@ impl Blueprint {
         }
     }
 
-    /// Returns a sample object and the maker of all objects. If both the manifest and what `decode`
-    /// makes of it are the same for every object, it is decoded only once.
+    /// Returns a sample object and the maker of all objects. If what `decode` makes of a
+    /// manifest is the same for every object, equal manifests are decoded only once.
     fn maker<T: Clone + Send + Sync + 'static>(
         self,
         contents: Contents,
@@ -79,15 +80,42 @@ impl Blueprint {
             index: 0,
         };
         let sample = decode(self.document(0)?, first_draw)?;
-        let make: Maker<T> = if matches!((&self, contents), (Self::Fixed(_), Contents::SameForAll))
-        {
-            let shared = sample.clone();
-            Arc::new(move |_| Ok(shared.clone()))
-        } else {
-            Arc::new(move |draw| decode(self.document(draw.index)?, draw))
+        let make: Maker<T> = match (self, contents) {
+            (Self::Fixed(_), Contents::SameForAll) => {
+                let shared = sample.clone();
+                Arc::new(move |_| Ok(shared.clone()))
+            }
+            (Self::Rendered(template), Contents::SameForAll) => maker_by_text(template, decode),
+            (blueprint, Contents::DifferByObject) => {
+                Arc::new(move |draw| decode(blueprint.document(draw.index)?, draw))
+            }
         };
         Ok((sample, make))
     }
+}
+
+/// Returns a maker that decodes each text of a template once. Many have only a few, such as one for
+/// each value of a label.
+fn maker_by_text<T: Clone + Send + Sync + 'static>(
+    template: GoTemplate,
+    decode: impl Fn(Document, Draw) -> Result<T> + Send + Sync + 'static,
+) -> Maker<T> {
+    const MAX_TEXTS: usize = 4096;
+
+    let decoded = Mutex::new(FxHashMap::<Fingerprint, T>::default());
+    Arc::new(move |draw| {
+        let text = template.text(draw.index)?;
+        let key = Fingerprint::of(&text);
+        let mut decoded = decoded.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = decoded.get(&key) {
+            return Ok(known.clone());
+        }
+        let made = decode(template.parse_text(draw.index, text)?, draw)?;
+        if decoded.len() < MAX_TEXTS {
+            decoded.insert(key, made.clone());
+        }
+        Ok(made)
+    })
 }
 
 fn patched(mut document: Document, patch: &Value) -> Document {

@@ -21,6 +21,7 @@ mod swf;
 mod table;
 mod timetable;
 mod totals;
+mod varied_labels;
 
 pub(super) use nodes::read_nodes;
 pub(super) use parse::Mapping;

@@ -10,12 +10,13 @@ use super::cells::Time;
 use super::pod_columns::PodColumns;
 use super::pod_of_row::PodOfRow;
 use super::table::{Row, Table};
+use super::varied_labels::VariedLabels;
 use super::{GPU, GPU_COUNT_LABEL, GPU_MILLI, GPU_MODEL_LABEL, THOUSANDTHS_PER_GPU};
 use crate::base::limits::MAX_LISTED_PODS;
 use crate::base::{Result, Span, WarningCode, Warnings};
 use crate::input::{Document, Faults, Place};
 use crate::k8s::names::DEFAULT_NAMESPACE;
-use crate::k8s::{Labels, Naming, PodInstance, PodTemplate, Quantity, RequestOverrides};
+use crate::k8s::{Labels, Naming, OwnLabels, PodInstance, PodTemplate, Quantity, RequestOverrides};
 use crate::scenario::footprint::MemoryWatch;
 use crate::scenario::plan::{GROUP_LABEL, PodBase};
 use crate::scenario::spec::TraceSpec;
@@ -29,6 +30,7 @@ pub(crate) struct TracedPods {
 
 pub(crate) struct TracedPod {
     pub(super) instance: PodInstance,
+    pub(super) labels: Option<OwnLabels>,
     /// The time from the trace's start to the pod's arrival. A pod that was there before has
     /// `None`.
     pub(super) arrival: Option<Span>,
@@ -69,6 +71,7 @@ pub(crate) fn read_pods(
         beginning,
         templates: IndexMap::new(),
         first_part_of_gpu: None,
+        varied_labels: VariedLabels::default(),
     };
     let counts: Vec<Option<u32>> = table
         .rows
@@ -182,6 +185,7 @@ struct Reader<'a> {
     beginning: Option<Time>,
     /// The line of the first pod that uses a part of a GPU.
     first_part_of_gpu: Option<u64>,
+    varied_labels: VariedLabels,
     /// One template for each key that has been met, made from the first row that had it.
     templates: IndexMap<TemplateKey, Arc<PodTemplate>>,
 }
@@ -191,6 +195,11 @@ impl Reader<'_> {
         let columns = self.columns;
         let mut requests = columns.requests(row, of_row)?;
         let mut labels = columns.labels(row)?;
+        // The pods of a job are made from their templates alone.
+        let own_labels = match self.spec.columns.workers {
+            Some(_) => None,
+            None => self.varied_labels.take_from(&mut labels),
+        };
         let gpus = columns.gpus(row, of_row)?;
         if gpus.used != Quantity::from_units(gpus.count) {
             self.first_part_of_gpu.get_or_insert(row.line);
@@ -229,6 +238,7 @@ impl Reader<'_> {
                 requests: Some(Arc::new(requests)),
                 gang: None,
             },
+            labels: own_labels,
             arrival: times.arrival,
             lifetime: times.lifetime,
             is_first_of_row: of_row.index == 0,

@@ -22,6 +22,7 @@ pub(crate) fn replayed(mut pods: Vec<TracedPod>, speed: f64) -> Timetable {
         let entry = |pod: &TracedPod| {
             let new_pod = NewPod {
                 lifetime: pod.lifetime.map(scaled),
+                labels: pod.labels.clone(),
                 ..pod.instance.clone().into()
             };
             (scaled(pod.arrival.unwrap_or(Span::ZERO)), new_pod)
@@ -94,7 +95,11 @@ pub(crate) fn inflated(
                 ordinal,
                 ..pods[row as usize].instance.clone()
             };
-            entries.push((Span::ZERO, instance.into()));
+            let new_pod = NewPod {
+                labels: pods[row as usize].labels.clone(),
+                ..instance.into()
+            };
+            entries.push((Span::ZERO, new_pod));
         }
         Ok(entries)
     })

@@ -17,13 +17,24 @@ pub(crate) struct Budgets {
     index: LabelIndex<usize>,
     /// A number that rises whenever the set of pods that a budget covers may have changed.
     selectors_version: u64,
-    version: u64,
+    /// A number that rises whenever a budget allows other evictions than before.
+    status_version: u64,
+    /// The `status_version` that each budget's latest change has led to.
+    changed_at: Vec<u64>,
+}
+
+/// The budgets on which the outcome of a dry run rests.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BudgetsRead {
+    status_version: u64,
+    indices: Vec<usize>,
 }
 
 impl Budgets {
     /// Stores a budget, or forgets it if `new` is `None`.
     pub(super) fn put(&mut self, key: &ObjectKey, new: Option<&api::DisruptionBudget>) {
         let (index, old) = self.by_key.insert_full(key.clone(), new.cloned());
+        self.changed_at.resize(self.by_key.len(), 0);
         let old = old.flatten();
         let old_selector = old
             .as_ref()
@@ -31,7 +42,6 @@ impl Budgets {
         let new_selector = new.and_then(|budget| budget.spec.selector.as_ref());
         if old_selector != new_selector {
             self.selectors_version += 1;
-            self.version += 1;
             // Unlike the eviction API, preemption takes an empty selector to cover no pod.
             if let Some(selector) = new_selector.filter(|selector| !selector.is_empty()) {
                 let hashes = |(key, values): (&str, &[String])| -> Vec<u64> {
@@ -49,13 +59,27 @@ impl Budgets {
                     .keys()
                     .eq(new.status.disrupted_pods.keys()))
         {
-            self.version += 1;
+            self.status_version += 1;
+            self.changed_at[index] = self.status_version;
         }
     }
 
-    /// Returns a number that rises whenever a preemption could choose other victims.
-    pub fn version(&self) -> u64 {
-        self.version
+    pub fn selectors_version(&self) -> u64 {
+        self.selectors_version
+    }
+
+    /// Records that the budgets with these numbers have been read as they are now.
+    pub fn as_read(&self, indices: Vec<usize>) -> BudgetsRead {
+        BudgetsRead {
+            status_version: self.status_version,
+            indices,
+        }
+    }
+
+    /// Whether any of the budgets allows other evictions than it did when it was read.
+    pub fn have_changed(&self, read: &BudgetsRead) -> bool {
+        let has_changed = |index: &usize| self.changed_at[*index] > read.status_version;
+        self.status_version > read.status_version && read.indices.iter().any(has_changed)
     }
 
     /// Yields the budgets that cover the pod, each with a number that tells it from the others.

@@ -45,7 +45,7 @@ use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use budgets::Budgets;
+pub(crate) use budgets::{Budgets, BudgetsRead};
 pub(crate) use catalog::Catalog;
 pub(crate) use constraints::{AffinityTerm, HostPort, TermRole, TopologySpreadConstraint};
 pub(crate) use counting::EligibleNodes;
@@ -405,8 +405,9 @@ impl Cluster {
     pub fn observe(&mut self, object: &Arc<Object>, change: ObjectChange) -> Option<Arc<Object>> {
         if matches!(object.body, Body::Namespace) {
             // A namespace's labels decide which pods a namespace selector counts.
-            self.pod_index.get_mut().forget_derived();
-            self.namespaces.observe(object, change);
+            if self.namespaces.observe(object, change) {
+                self.pod_index.get_mut().forget_derived();
+            }
         }
         if matches!(object.body, Body::DeviceClass(_)) {
             // A class that answers to an extended resource changes which nodes have room for it.

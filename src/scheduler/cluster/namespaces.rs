@@ -10,14 +10,20 @@ use crate::k8s::{LabelSelector, Labels, Object, ObjectChange};
 pub(crate) struct Namespaces(FxHashMap<String, Labels>);
 
 impl Namespaces {
-    pub(super) fn observe(&mut self, namespace: &Object, change: ObjectChange) {
+    /// Returns whether the namespace's labels have changed.
+    pub(super) fn observe(&mut self, namespace: &Object, change: ObjectChange) -> bool {
         let name = &namespace.key.name;
         let mut labels = match change {
             ObjectChange::Put => namespace.metadata.labels.clone(),
             ObjectChange::Removed => Labels::new(),
         };
         labels.insert(NAMESPACE_NAME.to_owned(), name.clone());
+        let has_changed = match self.0.get(name) {
+            Some(old) => *old != labels,
+            None => labels.len() > 1,
+        };
         self.0.insert(name.clone(), labels);
+        has_changed
     }
 
     /// Whether a namespace matches the selector. A namespace that was never created has only the

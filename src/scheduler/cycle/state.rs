@@ -63,6 +63,11 @@ impl SharedCycleState {
         }
     }
 
+    /// Returns where the next scan starts, and what decides the next random draws.
+    pub fn scan_and_draws(&self) -> (usize, Xoshiro256PlusPlus) {
+        (self.next_start, self.random.clone())
+    }
+
     pub(super) fn feasible_slots(&self) -> Vec<Slot> {
         self.feasible
             .iter()

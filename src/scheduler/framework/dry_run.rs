@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::PluginRejection;
 use crate::base::Reason;
-use crate::scheduler::cluster::{NodeState, Pod, Slot};
+use crate::scheduler::cluster::{BudgetsRead, NodeState, Pod, Slot};
 
 #[derive(Clone)]
 pub(crate) enum DryRun {
@@ -25,6 +25,8 @@ pub(crate) struct Candidate {
     pub victims: Vec<Pod>,
     /// How many of the evictions violate a PodDisruptionBudget.
     pub violations: i64,
+    /// The budgets that had a say in the choice of the victims.
+    pub budgets: BudgetsRead,
 }
 
 /// Returns upstream's error for a candidate that has no victims.

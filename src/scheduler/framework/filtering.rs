@@ -46,7 +46,7 @@ fn trial_class(
     let start = Fingerprint::of(&(
         context.pod.spec.priority,
         context.cluster.catalog.version(),
-        context.cluster.catalog.budgets.version(),
+        context.cluster.catalog.budgets.selectors_version(),
         active,
     ));
     active.iter().try_fold(start, |class, plugin| {
@@ -252,7 +252,10 @@ impl<'a> Filters<'a> {
         let Some((stale_nodes, outcomes)) = cached else {
             return dry_run(self, node);
         };
-        if stale_nodes.take_stale(Block::of(slot)).mask == 0 {
+        let budgets = &self.context.cluster.catalog.budgets;
+        let is_outdated = stale_nodes.take_stale(Block::of(slot)).mask != 0
+            || matches!(&outcomes[slot.index()], DryRun::Fits(found) if budgets.have_changed(&found.budgets));
+        if !is_outdated {
             return outcomes[slot.index()].clone();
         }
         let outcome = dry_run(self, node);

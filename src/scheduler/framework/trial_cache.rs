@@ -4,7 +4,8 @@
 //!
 //! Invariant: an outcome is valid until the node's pods or nominated pods change. The cache key,
 //! called the *class*, covers all else that a trial reads: the pod's priority, its cache key for
-//! each active filter, and the version of the disruption budgets.
+//! each active filter, and which pods the disruption budgets cover. A dry run's outcome also lists
+//! the budgets that it has read, and is made again if the status of one of them has changed.
 
 use super::filter_results::RESULT_BYTES_PER_NODE;
 use super::{ClassCache, DryRun, FilterResults, PluginRejection, Reuse, StaleNodes};

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::scheduler::cluster::{Budgets, NodeState, Pod, PodDelta};
+use crate::scheduler::cluster::{Budgets, BudgetsRead, NodeState, Pod, PodDelta};
 use crate::scheduler::framework::{Candidate, DryRun, Filters};
 
 /// Returns the pod's start time as a sort key. A pod that has not started counts as starting now,
@@ -47,7 +47,7 @@ pub(super) fn dry_run(filters: &mut Filters<'_>, node: &NodeState) -> DryRun {
         };
         (Reverse(pod.spec.priority), start_rank(pod), position)
     });
-    let violating = budget_violations(
+    let (violating, budgets) = budget_violations(
         lower.iter().map(|(_, pod)| *pod),
         &filters.context.cluster.catalog.budgets,
     );
@@ -79,21 +79,24 @@ pub(super) fn dry_run(filters: &mut Filters<'_>, node: &NodeState) -> DryRun {
         node: node.slot,
         victims,
         violations,
+        budgets,
     }))
 }
 
 /// Returns for each pod whether its eviction, after that of all those before it, would exceed a
-/// PodDisruptionBudget.
+/// PodDisruptionBudget. It also returns the budgets that it has read.
 fn budget_violations<'a>(
     pods: impl Iterator<Item = &'a Pod>,
     budgets: &Budgets,
-) -> SmallVec<[bool; 64]> {
+) -> (SmallVec<[bool; 64]>, BudgetsRead) {
+    let mut read = Vec::new();
     // This has a budget's number once for each eviction that it has had to allow.
     let mut disruptions = SmallVec::<[usize; 64]>::new();
     let mut violating = SmallVec::new();
     for pod in pods {
         let mut violates = false;
         for (budget, status) in budgets.covering(&pod.spec) {
+            read.push(budget);
             // The budget's status already counts the pods that it lists as disrupted.
             let disrupted = &status.disrupted_pods;
             if !disrupted.is_empty() && disrupted.contains_key(&pod.name()) {
@@ -105,5 +108,5 @@ fn budget_violations<'a>(
         }
         violating.push(violates);
     }
-    violating
+    (violating, budgets.as_read(read))
 }

@@ -3,6 +3,7 @@
 //! A pod that changes state is not removed from the active or backoff queue. Its entry there goes
 //! stale instead, and is skipped when it reaches the front.
 
+mod flush;
 mod members;
 mod min_queue;
 
@@ -12,16 +13,13 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
+pub(crate) use self::flush::RETRY_PERIOD;
 use self::min_queue::MinQueue;
 use super::cluster::Pod;
 use super::framework::PluginSet;
 use super::rules::Rules;
 use crate::base::{Moment, NodeId, PodId, PodTable, Span};
 
-/// How often the flush looks for pods that have been unschedulable too long.
-const FLUSH_PERIOD: Span = Span::from_secs(30);
-/// After this long, the flush requeues an unschedulable pod even though no event has helped it.
-const MAX_TIME_UNSCHEDULABLE: Span = Span::from_secs(300);
 /// Backoff stops doubling here, so that the shift cannot overflow.
 const MAX_BACKOFF_DOUBLINGS: u16 = 40;
 
@@ -83,11 +81,6 @@ impl PendingPod {
             sequence: self.sequence,
             pod: self.pod.id,
         }
-    }
-
-    /// Whether the pod has been unschedulable for so long that the next flush requeues it.
-    pub fn is_due_for_flush(&self, now: Moment) -> bool {
-        !self.is_gated_by_preemption && now - self.since > MAX_TIME_UNSCHEDULABLE
     }
 
     /// Whether a pod that an event has helped may leave the unschedulable pool. If not, it is
@@ -288,7 +281,7 @@ impl Queue {
         pending.state = QueueState::Unschedulable;
         if self.unschedulable.is_empty() {
             // No earlier flush could find a pod to requeue.
-            self.next_flush = (ended + MAX_TIME_UNSCHEDULABLE).floor(FLUSH_PERIOD) + FLUSH_PERIOD;
+            self.next_flush = flush::first_flush_for(ended);
         }
         self.unschedulable
             .entry(pending.unschedulable_key())
@@ -391,14 +384,6 @@ impl Queue {
         }
     }
 
-    fn forget_flushed_that_were_tried(&mut self) {
-        self.flushed.retain(|pod| {
-            self.pods.get(*pod).is_some_and(|pending| {
-                matches!(pending.state, QueueState::Queued | QueueState::Backoff)
-            })
-        });
-    }
-
     /// Counts the flushed pods that still await their turn as requeued, since the event may help
     /// them after all.
     pub fn note_cluster_event(&mut self) {
@@ -423,14 +408,6 @@ impl Queue {
         (first_expiry.floor(Span::SECOND) + Span::SECOND).min(self.next_flush())
     }
 
-    pub fn next_flush(&self) -> Moment {
-        if self.unschedulable.is_empty() {
-            Moment::NEVER
-        } else {
-            self.next_flush
-        }
-    }
-
     /// Ends the backoffs that are over, and flushes the pods that have been unschedulable too long,
     /// except those for which `is_held_by_group` is true.
     pub fn tick(&mut self, now: Moment, is_held_by_group: impl Fn(&Pod) -> bool) {
@@ -450,18 +427,7 @@ impl Queue {
             }
         }
         if now >= self.next_flush {
-            self.next_flush = now.floor(FLUSH_PERIOD) + FLUSH_PERIOD;
-            let earlier = self.requeued.len();
-            self.requeue_unschedulable(
-                now,
-                |_, _| true,
-                |pending, _| {
-                    pending.is_due_for_flush(now)
-                        && pending.passes_group_gate(is_held_by_group(&pending.pod))
-                },
-            );
-            self.forget_flushed_that_were_tried();
-            self.flushed.extend(self.requeued.drain(earlier..));
+            self.flush(now, is_held_by_group);
         }
     }
 }

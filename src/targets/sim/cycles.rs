@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Sim;
 use super::agenda::{Binding, Due};
 use super::api::GracePeriod;
+use super::round::FlushRound;
 use crate::base::{
     AttemptTiming, Event, ExtenderCall, FailedAttempt, Moment, PodId, Span, Verb, WorkCounts,
 };
@@ -61,7 +62,10 @@ impl Sim<'_> {
                 }
             }
             Err(failed) => {
-                self.follow_failure(pod, failed, now, queue_wait);
+                let attempt = self.follow_failure(pod, failed, now, queue_wait);
+                if let Some(FlushRound { began, round, .. }) = &mut self.flush_round {
+                    round.add([attempt], self.busy_until - *began, work);
+                }
             }
         }
 

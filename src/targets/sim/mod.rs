@@ -9,6 +9,7 @@ mod cost;
 mod cost_file;
 mod cycles;
 mod feature_gates;
+mod flush_rounds;
 mod pod_groups;
 mod preflight;
 #[cfg(test)]
@@ -25,7 +26,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use preflight::check;
 
 use self::agenda::{Agenda, BindInFlight, Binding, Due};
-use self::round::Round;
+use self::round::{FlushRound, GroupRound};
 use self::stall_guard::StallGuard;
 use self::token_bucket::TokenBucket;
 use self::windows::Windows;
@@ -57,7 +58,9 @@ pub(crate) struct Sim<'a> {
     /// The pods that a Permit plugin has made wait.
     awaiting_permit: FxHashMap<PodId, Binding>,
     /// The latest cycles of pod groups that do not fit.
-    round: Round,
+    group_round: GroupRound,
+    /// The latest retries of hopeless pods. Any order of the script voids this.
+    flush_round: Option<FlushRound>,
     /// The binds that an extender has yet to answer.
     extender_binds: Vec<BindInFlight>,
     /// A buffer for the script's orders, which is kept to save allocations.
@@ -100,7 +103,8 @@ impl<'a> Sim<'a> {
             rate_limiter: TokenBucket::new(plan.config.rate_limit),
             in_pre_bind: FxHashMap::default(),
             awaiting_permit: FxHashMap::default(),
-            round: Round::default(),
+            group_round: GroupRound::default(),
+            flush_round: None,
             extender_binds: Vec::new(),
             orders: Vec::new(),
             script_due: Moment::START,
@@ -150,6 +154,9 @@ impl<'a> Sim<'a> {
             self.handle(due);
         }
         if self.scheduler.next_tick() <= self.now {
+            if self.scheduler.next_flush() <= self.now {
+                self.skip_flush_rounds();
+            }
             self.scheduler.tick(self.now);
         }
         if self.scheduler.has_news_of_claims() {
@@ -228,6 +235,7 @@ impl<'a> Sim<'a> {
                 self.sinks.script.acknowledge(origin, outcome);
             }
             self.orders = orders;
+            self.flush_round = None;
             self.script_due = self.now;
         }
         Ok(Progress::Running)
@@ -298,7 +306,35 @@ impl<'a> Sim<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::results::RunRecord;
     use crate::scenario::{Nodes, Pods, Scenario};
+
+    #[test]
+    fn retries_that_are_only_counted_give_the_figures_of_those_carried_out() {
+        let pods = |name, cpu| Pods::new(name, 4).request("cpu", cpu).lifetime("7h");
+        let scenario = Scenario::new("backlog")
+            .step(Nodes::new("node", 2).capacity("cpu", 4))
+            .step(pods("large", "3").measure(true))
+            .step(pods("hopeless", "5").measure(true));
+        let plan = Plan::of(&scenario).unwrap();
+        let costs = CostModel::default();
+        let control = Control::default();
+        let [(few_steps, counted), (all_steps, carried_out)] =
+            [Caches::On, Caches::Off].map(|caches| {
+                let mut sim = Sim::new(&plan, Seed(1), &costs, caches, &control).unwrap();
+                let mut steps = 0;
+                while sim.step().unwrap() == Progress::Running {
+                    steps += 1;
+                }
+                let outcome = sim.finish(Ending::Completed);
+                let mut run = RunRecord::default();
+                outcome.sinks.recorder.finish(outcome.ended, &mut run);
+                let figures = (run.figures.measured, run.figures.work);
+                (steps, (figures, run.timeline, run.failure_reasons))
+            });
+        assert_eq!(counted, carried_out);
+        assert!(few_steps * 4 < all_steps, "{few_steps} and {all_steps}");
+    }
 
     #[test]
     fn a_panic_fails_the_run_and_keeps_what_it_had_bound() {

@@ -7,7 +7,7 @@
 
 use super::Sim;
 use super::agenda::{Binding, Due};
-use super::round::Round;
+use super::round::GroupRound;
 use crate::base::limits::LONGEST_RUN;
 use crate::base::{FailedAttempt, Moment, PodId, RepeatedAttempts, Span, WorkCounts};
 use crate::scheduler::{MemberAttempt, PoppedPod};
@@ -70,25 +70,24 @@ impl Sim<'_> {
             return;
         }
         let changes = self.scheduler.changes_during_retries();
-        if self.round.changes != changes {
-            self.round = Round {
+        if self.group_round.changes != changes {
+            self.group_round = GroupRound {
                 changes,
-                ..Round::default()
+                ..GroupRound::default()
             };
         }
-        let round = &mut self.round;
+        let round = &mut self.group_round;
         round.length += length;
-        round.work += work;
         round
             .pods
             .extend(attempts.iter().map(|attempt| attempt.pod));
-        round.attempts.extend(attempts);
+        round.round.add(attempts, round.length, work);
     }
 
     /// Counts the rounds that would pass before the next change, if `next` begins another. Returns
     /// how long they take.
     fn skip_rounds(&mut self, next: PodId) -> Span {
-        let round = &self.round;
+        let round = &self.group_round;
         let is_whole = round.changes == self.scheduler.changes_during_retries()
             && round.pods.contains(&next)
             && self
@@ -98,7 +97,12 @@ impl Sim<'_> {
         if !is_whole {
             return Span::ZERO;
         }
-        let round = std::mem::take(&mut self.round);
+        let GroupRound {
+            length,
+            pods,
+            round,
+            ..
+        } = std::mem::take(&mut self.group_round);
         let next_change = self
             .agenda
             .next_time()
@@ -106,18 +110,20 @@ impl Sim<'_> {
             .min(self.scheduler.next_flush())
             .min(Moment::START + LONGEST_RUN);
         // One whole round is left to carry out, so that the change finds the queue in its order.
-        let rounds = (next_change - self.now).nanos() / round.length.nanos().max(1);
+        let rounds = (next_change - self.now).nanos() / length.nanos().max(1);
         let times = rounds.saturating_sub(1);
         if times == 0 {
             return Span::ZERO;
         }
-        let skipped = round.length.times(times);
-        for pod in round.pods {
+        let skipped = length.times(times);
+        for pod in pods {
             self.scheduler.note_skipped_failures(pod, times, skipped);
         }
         self.work += round.work.times(times);
         let repeated = RepeatedAttempts {
             attempts: round.attempts,
+            ends: round.ends,
+            period: length,
             times,
             since: self.now,
         };

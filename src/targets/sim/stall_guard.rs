@@ -61,7 +61,8 @@ mod tests {
         let plan = Plan::of(&scenario).unwrap();
         let costs = CostModel::default();
         let control = Control::default();
-        let mut sim = Sim::new(&plan, Seed(1), &costs, Caches::On, &control).unwrap();
+        // With caches, the retries of hopeless pods would only be counted, and make no events.
+        let mut sim = Sim::new(&plan, Seed(1), &costs, Caches::Off, &control).unwrap();
         sim.stall_guard = StallGuard::new(500);
         match sim.run().ending {
             Ending::Failed(error) => Some(error.to_string()),

@@ -76,7 +76,7 @@ steps:
         1,
     );
     assert!(
-        printed.contains("1 of 1 started, 1 left waiting"),
+        printed.contains("regressed. jobs left waiting from 0 to 1"),
         "{printed}"
     );
     let table = workspace.read("out/results.csv");

@@ -22,7 +22,7 @@ impl Lowering<'_> {
             return None;
         }
         let windows = &self.workload.windows;
-        let checked = check_new_name(name, |name| windows.iter().any(|window| window == name));
+        let checked = check_new_name(name, |name| windows.contains(name));
         self.faults.at(&step.key("name"), checked);
         self.close_window();
         self.open_window = Some(self.workload.open_window(name));

@@ -125,8 +125,13 @@ impl World {
             owner,
             lifetime,
             volume_objects,
+            labels,
         } = new;
-        instance.template = self.admission.admit_pod(&instance.template)?;
+        let template = &instance.template;
+        instance.template = match &labels {
+            Some(labels) => self.admission.admit_pod_with_labels(template, labels)?,
+            None => self.admission.admit_pod(template)?,
+        };
         let placed_on = self.node_named_by(&instance)?;
         self.pods.reserve_name(&instance)?;
         if self.latest_template != Some(instance.template.id) {

@@ -102,6 +102,7 @@ fn caches_change_no_decision_and_every_pod_is_accounted_for() {
             "seed {seed}"
         );
         assert_eq!(cached.figures.work, plain.figures.work, "seed {seed}");
+        assert_eq!(cached.timeline, plain.timeline, "seed {seed}");
         assert_eq!(cached.pending, plain.pending, "seed {seed}");
         assert_eq!(cached.failure_reasons, plain.failure_reasons, "seed {seed}");
 
@@ -171,7 +172,7 @@ fn features_reached(seed: u64) -> BTreeSet<&'static str> {
                 reached.insert(claim);
             }
         }
-        has_budget |= cluster.catalog.budgets.version() > 0;
+        has_budget |= cluster.catalog.budgets.selectors_version() > 0;
     });
     if has_budget && record.figures.work.preemptions > Some(0) {
         reached.insert("preemption beside a budget");
