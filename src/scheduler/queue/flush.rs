@@ -1,20 +1,9 @@
 //! The periodic flush, which retries the pods that no event has helped for five minutes.
 
+use super::flush_times::{FLUSH_PERIOD, MAX_TIME_UNSCHEDULABLE, RETRY_PERIOD};
 use super::{PendingPod, Queue, QueueState};
 use crate::base::{Moment, PodId, Span};
 use crate::scheduler::cluster::Pod;
-
-/// How often the flush looks for pods that have been unschedulable too long.
-const FLUSH_PERIOD: Span = Span::from_secs(30);
-/// After this long, the flush requeues an unschedulable pod even though no event has helped it.
-const MAX_TIME_UNSCHEDULABLE: Span = Span::from_secs(300);
-/// A pod that is rejected just after one flush is requeued by the flush that comes so much later.
-pub(crate) const RETRY_PERIOD: Span = Span::from_secs(330);
-
-/// Returns the time of the flush that requeues a pod which was rejected at `rejected`.
-pub(super) fn first_flush_for(rejected: Moment) -> Moment {
-    (rejected + MAX_TIME_UNSCHEDULABLE).floor(FLUSH_PERIOD) + FLUSH_PERIOD
-}
 
 impl PendingPod {
     /// Whether the pod has been unschedulable for so long that the next flush requeues it.
@@ -60,7 +49,9 @@ impl Queue {
     /// Returns how long ago each unschedulable pod was rejected. It returns `None` if a pod awaits
     /// its turn, or if a backoff could grow until it outlasts the wait for the flush.
     pub fn ages_while_idle(&self, now: Moment) -> Option<Vec<(PodId, Span)>> {
-        if self.awaiting_turn().next().is_some() || self.max_backoff > FLUSH_PERIOD.times(9) {
+        if self.awaiting_turn().next().is_some()
+            || self.max_backoff + FLUSH_PERIOD > MAX_TIME_UNSCHEDULABLE
+        {
             return None;
         }
         let mut ages = Vec::new();

@@ -4,6 +4,7 @@
 //! stale instead, and is skipped when it reaches the front.
 
 mod flush;
+mod flush_times;
 mod members;
 mod min_queue;
 
@@ -13,7 +14,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-pub(crate) use self::flush::RETRY_PERIOD;
+pub(crate) use self::flush_times::RETRY_PERIOD;
 use self::min_queue::MinQueue;
 use super::cluster::Pod;
 use super::framework::PluginSet;
@@ -281,7 +282,7 @@ impl Queue {
         pending.state = QueueState::Unschedulable;
         if self.unschedulable.is_empty() {
             // No earlier flush could find a pod to requeue.
-            self.next_flush = flush::first_flush_for(ended);
+            self.next_flush = flush_times::first_flush_for(ended);
         }
         self.unschedulable
             .entry(pending.unschedulable_key())
