@@ -152,7 +152,10 @@ fn with_volumes(name: &str, are_local: bool) -> Scenario {
             volume["csi"] = json!({"driver": "disk.example.com", "volumeHandle": claim_name});
             volume["claimRef"] = json!({"namespace": "default", "name": claim_name});
             claim["volumeName"] = format!("persistentvolume-{index}").into();
-            ("topology.kubernetes.io/zone", format!("zone-{}", index % 3))
+            (
+                "topology.kubernetes.io/zone",
+                format!("zone-{}", 1 + index % 3),
+            )
         };
         let term = json!({"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]});
         volume["nodeAffinity"] = json!({"required": {"nodeSelectorTerms": [term]}});
