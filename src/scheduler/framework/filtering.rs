@@ -253,9 +253,12 @@ impl<'a> Filters<'a> {
             return dry_run(self, node);
         };
         let budgets = &self.context.cluster.catalog.budgets;
-        let is_outdated = stale_nodes.take_stale(Block::of(slot)).mask != 0
-            || matches!(&outcomes[slot.index()], DryRun::Fits(found) if budgets.have_changed(&found.budgets));
-        if !is_outdated {
+        let has_node_changed = stale_nodes.take_stale(Block::of(slot)).mask != 0;
+        let has_budget_changed = match &outcomes[slot.index()] {
+            DryRun::Fits(candidate) => budgets.have_changed(&candidate.budgets),
+            DryRun::NoLowerPriority | DryRun::StillFails(_) => false,
+        };
+        if !has_node_changed && !has_budget_changed {
             return outcomes[slot.index()].clone();
         }
         let outcome = dry_run(self, node);
