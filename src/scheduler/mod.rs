@@ -451,9 +451,9 @@ impl Scheduler {
     /// Whether a pod is in the active queue or backs off, so that it is tried without any event.
     #[cfg(feature = "cli")]
     pub fn awaits_turn(&self, pod: PodId) -> bool {
-        self.queue.get(pod).is_some_and(|pending| {
-            matches!(pending.state, QueueState::Queued | QueueState::Backoff)
-        })
+        self.queue
+            .get(pod)
+            .is_some_and(|pending| pending.awaits_turn())
     }
 
     /// Whether the periodic flush would requeue the pod now.

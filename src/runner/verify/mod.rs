@@ -30,10 +30,7 @@ pub(crate) enum FinalPlacements {
 /// The scheduler logs no attempt for the single pods of such a cycle, so there is none to follow.
 fn refuse_pod_group_cycles(plan: &Plan) -> Result<()> {
     let release = plan.config.release;
-    let mut pods = plan.workload.sample_pods.iter();
-    let has_groups =
-        plan.workload.first_gang.is_some() || pods.any(|pod| pod.pod.spec.names_pod_group());
-    if has_groups && GangApi::of(release) == Some(GangApi::PodGroup) {
+    if plan.workload.has_pod_groups() && GangApi::of(release) == Some(GangApi::PodGroup) {
         let why = format!(
             "verify cannot follow the pod-group cycle of {}; use a scheduler of 1.35, or compare \
              the results of `run` on both targets",

@@ -42,44 +42,7 @@ impl Jobs {
     /// the scenario invalid.
     pub fn pods(mut self, describe: impl FnOnce(Pods) -> Pods) -> Self {
         let pods = describe(Pods(self.0.pods())).0;
-        let PodsSpec {
-            namespace,
-            requests,
-            claims,
-            labels,
-            priority,
-            preemption_policy,
-            node_selector,
-            tolerations,
-            node_affinity,
-            spread,
-            affinity,
-            anti_affinity,
-            scheduler_name,
-            grace_period,
-            mix,
-            template,
-            ..
-        } = pods.clone();
-        self.0 = JobsSpec {
-            namespace,
-            requests,
-            claims,
-            labels,
-            priority,
-            preemption_policy,
-            node_selector,
-            tolerations,
-            node_affinity,
-            spread,
-            affinity,
-            anti_affinity,
-            scheduler_name,
-            grace_period,
-            mix,
-            template,
-            ..self.0
-        };
+        self.0.set_pods(&pods);
         let refused = differing_settings(&pods, &self.0.pods());
         self.0.other_settings.extend(refused);
         self

@@ -26,11 +26,8 @@ pub(super) fn settle(
     support: GangSupport<'_>,
     allows_piecemeal: bool,
 ) -> Result<Release> {
-    let mut pods = workload.sample_pods.iter();
-    let names_pod_groups = pods.any(|pod| pod.pod.spec.names_pod_group());
-    let needs_gates = workload.first_gang.is_some() || names_pod_groups;
     let has_gates = GangApi::of(release).is_some();
-    if matches!(support, GangSupport::OfRelease) && has_gates && needs_gates {
+    if matches!(support, GangSupport::OfRelease) && has_gates && workload.has_pod_groups() {
         for gate in GangApi::GATES {
             let gates = &mut workload.feature_gates;
             gates.entry(gate.to_string()).or_insert(true);

@@ -44,6 +44,12 @@ impl Workload {
         needed.into_iter().any(|kind| self.creates(kind))
     }
 
+    /// Returns whether any pod is in a job's gang, or names one of kube-scheduler's pod groups.
+    pub fn has_pod_groups(&self) -> bool {
+        let mut pods = self.sample_pods.iter();
+        self.first_gang.is_some() || pods.any(|pod| pod.pod.spec.names_pod_group())
+    }
+
     /// Returns whether the pods differ in priority, without which none is preempted.
     pub fn has_several_priorities(&self) -> bool {
         let mut pairs = self.sample_pods.windows(2);

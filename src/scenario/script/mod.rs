@@ -183,7 +183,7 @@ impl<'a> Script<'a> {
         (self.world.changes.drain(..), &self.world.devices)
     }
 
-    /// Adds a change for each job that still holds nodes without running, as the run ends `now`.
+    /// Adds the changes that report each job which is not running, as the run ends `now`.
     pub fn report_waiting_jobs(&mut self, now: Moment) {
         controllers::report_waiting_jobs(&mut self.world, now);
     }

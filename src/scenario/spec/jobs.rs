@@ -69,48 +69,41 @@ grammar! {
     }
 }
 
+/// Copies the settings that a `jobs` step and a `pods` step share from one spec to the other.
+macro_rules! copy_pod_settings {
+    ($from:expr => $to:expr) => {
+        $to.namespace = $from.namespace.clone();
+        $to.requests = $from.requests.clone();
+        $to.claims = $from.claims.clone();
+        $to.labels = $from.labels.clone();
+        $to.priority = $from.priority;
+        $to.preemption_policy = $from.preemption_policy;
+        $to.node_selector = $from.node_selector.clone();
+        $to.tolerations = $from.tolerations.clone();
+        $to.node_affinity = $from.node_affinity.clone();
+        $to.spread = $from.spread.clone();
+        $to.affinity = $from.affinity.clone();
+        $to.anti_affinity = $from.anti_affinity.clone();
+        $to.scheduler_name = $from.scheduler_name.clone();
+        $to.grace_period = $from.grace_period.clone();
+        $to.mix = $from.mix.clone();
+        $to.template = $from.template.clone();
+    };
+}
+
 impl JobsSpec {
     /// Returns the settings that describe the jobs' pods, as a `pods` step would have them.
     pub fn pods(&self) -> PodsSpec {
-        let Self {
-            name,
-            namespace,
-            requests,
-            claims,
-            labels,
-            priority,
-            preemption_policy,
-            node_selector,
-            tolerations,
-            node_affinity,
-            spread,
-            affinity,
-            anti_affinity,
-            scheduler_name,
-            grace_period,
-            mix,
-            template,
-            ..
-        } = self.clone();
-        PodsSpec {
-            name,
-            namespace,
-            requests,
-            claims,
-            labels,
-            priority,
-            preemption_policy,
-            node_selector,
-            tolerations,
-            node_affinity,
-            spread,
-            affinity,
-            anti_affinity,
-            scheduler_name,
-            grace_period,
-            mix,
-            template,
+        let mut pods = PodsSpec {
+            name: self.name.clone(),
             ..PodsSpec::default()
-        }
+        };
+        copy_pod_settings!(self => pods);
+        pods
+    }
+
+    /// Takes over those of the settings that a job's pods can have.
+    pub fn set_pods(&mut self, pods: &PodsSpec) {
+        copy_pod_settings!(pods => self);
     }
 }

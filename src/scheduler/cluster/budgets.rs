@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use smallvec::SmallVec;
 
 use super::PodSpec;
-use super::query::{LabelIndex, label_hash};
+use super::query::{LabelIndex, hashes_of_anchor};
 use crate::k8s::{ObjectKey, api};
 
 #[derive(Default)]
@@ -44,10 +44,7 @@ impl Budgets {
             self.selectors_version += 1;
             // Unlike the eviction API, preemption takes an empty selector to cover no pod.
             if let Some(selector) = new_selector.filter(|selector| !selector.is_empty()) {
-                let hashes = |(key, values): (&str, &[String])| -> Vec<u64> {
-                    values.iter().map(|value| label_hash(key, value)).collect()
-                };
-                let anchors = selector.anchors().map(hashes);
+                let anchors = selector.anchors().map(hashes_of_anchor);
                 let anchor = anchors.min_by_key(|labels| self.index.key_count(labels));
                 self.index.insert(anchor.as_deref(), index);
             }

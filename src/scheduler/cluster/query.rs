@@ -15,6 +15,11 @@ pub(super) fn label_hash(key: &str, value: &str) -> u64 {
     FxBuildHasher.hash_one((key, value))
 }
 
+/// Returns the hashes of an anchor's labels, which are one key with each of some values.
+pub(super) fn hashes_of_anchor((key, values): (&str, &[String])) -> Vec<u64> {
+    values.iter().map(|value| label_hash(key, value)).collect()
+}
+
 /// Selects pods by namespace and label.
 #[derive(Clone, Debug, Hash)]
 pub(crate) struct PodTerm {
@@ -70,7 +75,7 @@ impl PodTerm {
     /// has at least one, so a [`LabelIndex`] can find the term under any one anchor.
     pub(super) fn anchors(&self) -> impl Iterator<Item = Vec<u64>> {
         let anchors = self.selector.iter().flat_map(LabelSelector::anchors);
-        anchors.map(|(key, values)| values.iter().map(|value| label_hash(key, value)).collect())
+        anchors.map(hashes_of_anchor)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The periodic flush, which retries the pods that no event has helped for five minutes.
 
 use super::flush_times::{FLUSH_PERIOD, MAX_TIME_UNSCHEDULABLE, RETRY_PERIOD};
-use super::{PendingPod, Queue, QueueState};
+use super::{PendingPod, Queue};
 use crate::base::{Moment, PodId, Span};
 use crate::scheduler::cluster::Pod;
 
@@ -39,11 +39,8 @@ impl Queue {
     }
 
     pub(super) fn forget_flushed_that_were_tried(&mut self) {
-        self.flushed.retain(|pod| {
-            self.pods.get(*pod).is_some_and(|pending| {
-                matches!(pending.state, QueueState::Queued | QueueState::Backoff)
-            })
-        });
+        self.flushed
+            .retain(|pod| self.pods.get(*pod).is_some_and(PendingPod::awaits_turn));
     }
 
     /// Returns how long ago each unschedulable pod was rejected. It returns `None` if a pod awaits

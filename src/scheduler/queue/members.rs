@@ -67,10 +67,7 @@ impl Queue {
     pub fn awaiting_turn(&self) -> impl Iterator<Item = PodId> {
         let backing_off = self.backoff.iter().chain(self.error_backoff.iter());
         let keys = self.active.iter().chain(backing_off.map(|(_, key)| key));
-        keys.map(|key| key.pod).filter(|pod| {
-            self.pods.get(*pod).is_some_and(|pending| {
-                matches!(pending.state, QueueState::Queued | QueueState::Backoff)
-            })
-        })
+        keys.map(|key| key.pod)
+            .filter(|pod| self.pods.get(*pod).is_some_and(PendingPod::awaits_turn))
     }
 }

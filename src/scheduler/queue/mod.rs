@@ -84,6 +84,11 @@ impl PendingPod {
         }
     }
 
+    /// Whether the pod will be tried without any further event.
+    pub fn awaits_turn(&self) -> bool {
+        matches!(self.state, QueueState::Queued | QueueState::Backoff)
+    }
+
     /// Whether a pod that an event has helped may leave the unschedulable pool. If not, it is
     /// gated.
     fn passes_preemption_gate(&mut self) -> bool {

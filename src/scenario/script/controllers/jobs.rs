@@ -22,7 +22,6 @@ pub(super) struct JobArrivals<'a> {
     pacer: Pacer,
     started: Moment,
     created: usize,
-    makes_gangs: bool,
 }
 
 impl<'a> JobArrivals<'a> {
@@ -33,7 +32,6 @@ impl<'a> JobArrivals<'a> {
             pacer: Pacer::start_with_seed(task, seed, context.now),
             started: context.now,
             created: 0,
-            makes_gangs: context.world.makes_gangs,
         }
     }
 
@@ -59,7 +57,7 @@ impl Controller for JobArrivals<'_> {
             let seed = context.world.pods.group_seed(source.group);
             let mut spec = (source.make)(Draw::ungrouped(seed, self.created as u64))?;
             self.created += 1;
-            spec.is_gang &= self.makes_gangs && spec.pods.len() > 1;
+            spec.is_gang &= context.world.makes_gangs && spec.pods.len() > 1;
             let part = source.parts.get(&spec.pods[0].template.id);
             let group = *part.unwrap_or(&source.group);
             let is_measured = source.window.is_some();
