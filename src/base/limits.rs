@@ -58,7 +58,8 @@ pub(crate) const LONGEST_DURATION: Span = Span::from_secs(10 * 366 * 86_400);
 pub(crate) const RATES: RangeInclusive<f64> = 1e-6..=1e9;
 /// How far the simulated clock may advance: a hundred years.
 pub(crate) const LONGEST_RUN: Span = Span::from_secs(100 * 365 * 86_400);
-/// The nodes that one churn step may replace. Each of them keeps some memory until the run ends.
+/// The nodes that a churn step without an end may replace. Each of them keeps some memory until the
+/// run ends.
 pub(crate) const MAX_CHURNED_NODES: u64 = 20_000_000;
 /// How often the simulated clock may advance without a bind. A whole day of failed attempts, one
 /// after another, advances it far fewer times.

@@ -17,9 +17,7 @@ pub(crate) enum Links {
 
 /// Lists the files in the order of their paths. Hidden files and folders are left out.
 pub(crate) fn manifest_files(folder: &Path, links: Links) -> Result<Vec<PathBuf>> {
-    let walk = WalkDir::new(folder)
-        .max_depth(DEEPEST_FOLDER + 1)
-        .follow_links(links == Links::Follow);
+    let walk = WalkDir::new(folder).follow_links(links == Links::Follow);
     // Several links may lead to one folder, whose files must be found only once.
     let mut visited = IndexSet::new();
     let is_wanted = |entry: &DirEntry| {
@@ -30,6 +28,13 @@ pub(crate) fn manifest_files(folder: &Path, links: Links) -> Result<Vec<PathBuf>
     let mut files = Vec::new();
     for entry in walk.sort_by_file_name().into_iter().filter_entry(is_wanted) {
         match entry {
+            Ok(entry) if entry.depth() > DEEPEST_FOLDER + 1 => {
+                return Err(Error::input(format!(
+                    "{}: this lies below more than {DEEPEST_FOLDER} levels of subfolders; name a \
+                     folder that is nearer to the files",
+                    entry.path().display()
+                )));
+            }
             Ok(entry) if is_manifest(entry.path()) => files.push(entry.into_path()),
             Ok(_) => {}
             Err(error) if error.loop_ancestor().is_some() || is_broken_link(&error) => {}

@@ -17,8 +17,9 @@ use super::default_class::DefaultStorageClasses;
 use super::defaulting::{Draft, add_missing, has_label_keys, merge_label_keys};
 use super::merge::append;
 use super::object::{Object, ObjectChange, ObjectKey};
+use super::pod_manifest::OwnLabels;
 use super::pod_update::check_update;
-use super::template::{OwnLabels, PodOrigin, PodTemplate, TemplateId};
+use super::template::{PodOrigin, PodTemplate, TemplateId};
 use crate::base::{Error, Result};
 use crate::input::{Decoding, Place, choices};
 
@@ -114,7 +115,7 @@ impl Admission {
         template: &Arc<PodTemplate>,
         labels: &OwnLabels,
     ) -> Result<Arc<PodTemplate>> {
-        if has_label_keys(&template.manifest["spec"]) {
+        if has_label_keys(&template.manifest.spec()) {
             self.admit_pod(&template.with_labels(labels))
         } else {
             Ok(self.admit_pod(template)?.with_labels(labels))
@@ -130,7 +131,7 @@ impl Admission {
         place: &Place,
     ) -> Result<Arc<PodTemplate>> {
         let patched = |template: &PodTemplate, patch| {
-            let mut manifest = template.manifest.clone();
+            let mut manifest = template.manifest.to_value();
             json_patch::merge(&mut manifest, patch);
             template.revised(manifest, place.clone(), Decoding::Strict)
         };
@@ -296,7 +297,7 @@ fn finish(
         "schedulerName": spec.scheduler_name(),
         "terminationGracePeriodSeconds": spec.grace_period().whole_seconds(),
     }));
-    let mut manifest = template.manifest.clone();
+    let mut manifest = template.manifest.to_value();
     manifest["spec"] = draft.spec;
     let admitted = template.revised(manifest, template.place.clone(), Decoding::Lenient)?;
     Ok(PodTemplate::with_origin(

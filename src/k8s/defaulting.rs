@@ -1,6 +1,8 @@
 //! The defaults that the API server fills into a new pod's spec. `admission` applies them in order,
 //! and supplies what comes from other objects.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::api::{self, TaintEffect, container_totals};
@@ -28,7 +30,7 @@ impl Draft {
     pub fn with_defaults(template: &PodTemplate, container_defaults: &api::Resources) -> Self {
         let mut draft = Self {
             pod: template.pod.clone(),
-            spec: template.manifest["spec"].clone(),
+            spec: template.manifest.spec().clone(),
         };
         draft.default_container_requests();
         draft.default_pod_resources();
@@ -45,7 +47,7 @@ impl Draft {
 
     /// Calls `change` with the typed and the JSON form of each container and init container.
     fn change_containers(&mut self, mut change: impl FnMut(&mut api::Container, &mut Value)) {
-        let spec = &mut self.pod.spec;
+        let spec = Arc::make_mut(&mut self.pod.spec);
         for (typed, pointer) in [
             (&mut spec.containers, "/containers"),
             (&mut spec.init_containers, "/initContainers"),

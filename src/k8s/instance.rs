@@ -76,7 +76,7 @@ impl PodInstance {
     }
 
     pub fn to_manifest(&self) -> Value {
-        let mut manifest = self.template.manifest.clone();
+        let mut manifest = self.template.manifest.to_value();
         let identity = json!({"metadata": {"name": self.name(), "namespace": self.namespace()}});
         json_patch::merge(&mut manifest, &identity);
         if let Some(PodIdentity { node, started, .. }) = self.identity()

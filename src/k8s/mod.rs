@@ -20,6 +20,7 @@ mod manifest;
 pub(crate) mod merge;
 pub(crate) mod names;
 mod object;
+mod pod_manifest;
 mod pod_update;
 mod pods_or_percent;
 pub(crate) mod provisioner;
@@ -47,6 +48,7 @@ pub(crate) use instance::{NodeInstance, PodInstance, RequestOverrides};
 pub(crate) use list::manifests_in;
 pub(crate) use manifest::Manifest;
 pub(crate) use object::{Object, ObjectChange, ObjectKey};
+pub(crate) use pod_manifest::OwnLabels;
 pub(crate) use pods_or_percent::PodsOrPercent;
 pub(crate) use quantity::{Quantity, ResourceList};
 pub(crate) use release::{
@@ -55,7 +57,5 @@ pub(crate) use release::{
 pub(crate) use selector::{
     LabelSelector, Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, has_labels,
 };
-pub(crate) use template::{
-    Naming, NodeTemplate, OwnLabels, PodIdentity, PodOrigin, PodTemplate, TemplateId,
-};
+pub(crate) use template::{Naming, NodeTemplate, PodIdentity, PodOrigin, PodTemplate, TemplateId};
 pub(crate) use volume_binder::VolumeBinder;

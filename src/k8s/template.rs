@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde_json::Value;
 
 use super::api::{self, ObjectMeta};
+use super::pod_manifest::{OwnLabels, PodManifest};
 use super::release::{FeatureGate, Release};
 use crate::base::Result;
 use crate::input::Place;
@@ -51,9 +52,6 @@ impl Naming {
     }
 }
 
-/// Labels whose values one pod has in place of its template's.
-pub(crate) type OwnLabels = Arc<[(Arc<str>, String)]>;
-
 /// Tells templates apart in caches. It says nothing of their content or order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct TemplateId(u64);
@@ -80,7 +78,10 @@ pub(crate) enum PodOrigin {
 #[derive(Clone, Debug)]
 pub(crate) struct PodTemplate {
     pub id: TemplateId,
-    pub manifest: Value,
+    /// The key for caches of what does not depend on labels. A copy of the template with other
+    /// labels, another naming or another origin keeps it.
+    pub id_apart_from_labels: TemplateId,
+    pub manifest: PodManifest,
     pub pod: api::Pod,
     pub naming: Naming,
     pub origin: PodOrigin,
@@ -101,7 +102,7 @@ impl PodTemplate {
 
     /// Refuses a field of the pod's spec, or a toleration's operator, that the release lacks.
     pub fn check_fields_exist_in(&self, release: Release) -> Result<()> {
-        for (field, value) in self.manifest["spec"].as_object().into_iter().flatten() {
+        for (field, value) in self.manifest.spec().as_object().into_iter().flatten() {
             if !value.is_null() && !release.has_pod_field(field) {
                 let version = release.minor_version();
                 let mut releases = Release::all();
@@ -134,9 +135,11 @@ impl PodTemplate {
         unknown_fields: BTreeSet<String>,
         place: Place,
     ) -> Arc<Self> {
+        let id = TemplateId::next();
         Arc::new(Self {
-            id: TemplateId::next(),
-            manifest,
+            id,
+            id_apart_from_labels: id,
+            manifest: PodManifest::new(manifest),
             naming: Naming::of(&pod.metadata),
             pod,
             origin: PodOrigin::New,
@@ -168,8 +171,8 @@ impl PodTemplate {
     pub(super) fn with_labels(&self, labels: &OwnLabels) -> Arc<Self> {
         let mut copy = self.clone();
         copy.id = TemplateId::next();
+        copy.manifest = self.manifest.with_labels(labels);
         for (key, value) in labels.iter() {
-            copy.manifest["metadata"]["labels"][&**key] = value.as_str().into();
             let decoded = &mut copy.pod.metadata.labels;
             decoded.insert(key.to_string(), value.clone());
         }

@@ -25,8 +25,8 @@ pub(super) struct PodCompiler {
     has_pod_groups: bool,
     /// The compiled templates, each for its pods in a job's gang and for its others.
     templates: FxHashMap<(TemplateId, bool), (Rc<PodSpec>, Rc<Demand>)>,
-    /// The demands of pods that override their template's requests, by template and overrides.
-    varied_demands: FxHashMap<(TemplateId, Fingerprint), Rc<Demand>>,
+    /// The demands, by template and by the requests that a pod overrides.
+    demands: FxHashMap<(TemplateId, Fingerprint), Rc<Demand>>,
 }
 
 impl PodCompiler {
@@ -52,8 +52,7 @@ impl PodCompiler {
         instance: &PodInstance,
         resources: &mut ResourceTable,
     ) -> Result<Pod> {
-        let template = instance.template.id;
-        let key = (template, instance.gang.is_some());
+        let key = (instance.template.id, instance.gang.is_some());
         let (spec, mut demand) = match self.templates.get(&key) {
             Some(compiled) => compiled.clone(),
             None => {
@@ -62,16 +61,8 @@ impl PodCompiler {
                 compiled
             }
         };
-        if let Some(overrides) = &instance.requests {
-            let key = (template, Fingerprint::of(overrides));
-            demand = match self.varied_demands.get(&key) {
-                Some(demand) => demand.clone(),
-                None => {
-                    let demand = demand_of(instance, self.request_rules, resources)?;
-                    insert_bounded(&mut self.varied_demands, key, demand.clone());
-                    demand
-                }
-            };
+        if instance.requests.is_some() {
+            demand = self.demand_of(instance, resources)?;
         }
         Ok(Pod {
             id,
@@ -83,17 +74,37 @@ impl PodCompiler {
         })
     }
 
+    fn demand_of(
+        &mut self,
+        instance: &PodInstance,
+        resources: &mut ResourceTable,
+    ) -> Result<Rc<Demand>> {
+        let template = &instance.template;
+        let key = (
+            template.id_apart_from_labels,
+            Fingerprint::of(&instance.requests),
+        );
+        if let Some(demand) = self.demands.get(&key) {
+            return Ok(demand.clone());
+        }
+        let demand = Rc::new(Demand::of(instance, self.request_rules, resources));
+        if demand.to_fit.len() > MAX_RESOURCES {
+            return Err(template.place.error(format!(
+                "a pod may request at most {MAX_RESOURCES} resources; remove some"
+            )));
+        }
+        insert_bounded(&mut self.demands, key, demand.clone());
+        Ok(demand)
+    }
+
     fn compile_template(
-        &self,
+        &mut self,
         instance: &PodInstance,
         resources: &mut ResourceTable,
     ) -> Result<(Rc<PodSpec>, Rc<Demand>)> {
         let template = instance.template.clone();
-        let demand = demand_of(
-            &PodInstance::of(template.clone(), instance.ordinal),
-            self.request_rules,
-            resources,
-        )?;
+        let without_overrides = PodInstance::of(template.clone(), instance.ordinal);
+        let demand = self.demand_of(&without_overrides, resources)?;
         let profile = self
             .profile_names
             .iter()
@@ -118,20 +129,6 @@ fn termination_of(pod: &api::Pod) -> Option<Termination> {
     } else {
         Some(Termination::Deleted)
     }
-}
-
-fn demand_of(
-    instance: &PodInstance,
-    rules: RequestRules,
-    resources: &mut ResourceTable,
-) -> Result<Rc<Demand>> {
-    let demand = Demand::of(instance, rules, resources);
-    if demand.to_fit.len() > MAX_RESOURCES {
-        return Err(instance.template.place.error(format!(
-            "a pod may request at most {MAX_RESOURCES} resources; remove some"
-        )));
-    }
-    Ok(Rc::new(demand))
 }
 
 fn insert_bounded<K: Eq + Hash, V>(cache: &mut FxHashMap<K, V>, key: K, value: V) {

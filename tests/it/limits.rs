@@ -283,3 +283,15 @@ fn a_folder_that_links_to_itself_is_read_once() {
     }
     assert_eq!(capped(&workspace, &["validate", "s.yaml"]).0, Some(0));
 }
+
+#[test]
+fn files_in_too_deep_a_folder_are_refused_and_not_passed_over() {
+    let node = "{apiVersion: v1, kind: Node, metadata: {name: a}}";
+    for (levels, status) in [(16, 0), (17, 2)] {
+        let workspace = Workspace::new();
+        workspace.write(&format!("dump/{}a.yaml", "d/".repeat(levels)), node);
+        let finished = workspace.schedbench(&["snapshot", "--from", "dump", "--out", "s.json"]);
+        assert_eq!(finished.status, status, "{}", finished.stderr);
+        assert_eq!(finished.stderr.contains("16 levels"), status == 2);
+    }
+}

@@ -71,7 +71,7 @@ impl Admitter {
     pub fn admit_template(&mut self, template: &Arc<PodTemplate>) -> Result<Arc<PodTemplate>> {
         let admitted = self.admission.admit_pod(template)?;
         if !self.checked.contains(&admitted.id) {
-            let mut manifest = admitted.manifest.clone();
+            let mut manifest = admitted.manifest.to_value();
             drop_nulls(&mut manifest);
             check_types("Pod", &manifest, &admitted.place)?;
             if self.checked.len() == MAX_CHECKED_TEMPLATES {

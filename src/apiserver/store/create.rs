@@ -103,7 +103,7 @@ impl Store {
         if let Some(pod) = admission::check(&resource, &object)? {
             let forbidden = |error| Refusal::forbidden(&resource, &pod.pod.metadata.name, error);
             let admitted = self.admitter.admission.admit_pod(&pod).map_err(forbidden)?;
-            object = admitted.manifest.clone();
+            object = admitted.manifest.to_value();
         }
         self.insert(id, object)
     }

@@ -36,7 +36,7 @@ pub(super) struct VariantFlags {
     #[arg(long, value_name = "FILE", help_heading = "Comparing")]
     candidate_bin: Vec<PathBuf>,
     /// An argument for the scheduler of one side alone, such as 2=--feature-gates=X=true. Sides
-    /// count from 1. With only one side, 2=ARG adds a second that differs from the first by ARG
+    /// count from 1. The next free number adds a side that differs from the first by ARG
     #[arg(long, value_name = "SIDE=ARG", value_parser = side_and_argument, help_heading = "Comparing")]
     side_arg: Vec<(usize, String)>,
 }

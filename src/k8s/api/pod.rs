@@ -1,5 +1,7 @@
 //! The API types of a pod: its containers, its rules for placement, and its status.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -14,7 +16,7 @@ const DEFAULT_GRACE_PERIOD_SECONDS: u64 = 30;
 api_types! {
     struct Pod {
         metadata: ObjectMeta,
-        spec: PodSpec,
+        spec: Arc<PodSpec>,
         status: PodStatus,
     }
     ignoring { api_version, kind }

@@ -35,7 +35,7 @@ impl Demands {
             self.templates.clear();
         }
         let resources = &mut self.resources;
-        let entry = self.templates.entry(pod.template.id);
+        let entry = self.templates.entry(pod.template.id_apart_from_labels);
         let demand = entry.or_insert_with(|| TemplateDemand::of(pod, resources));
         let overridden = demand.overridden.iter().map(|(name, _)| name);
         if !overridden.eq(overrides.iter().map(|(name, _)| name)) {

@@ -114,7 +114,7 @@ impl ListedOwners {
             return Ok(None);
         }
         let pod = new_pod_template(&owner.sample, self.listing.kept_claims)?;
-        let mut manifest = pod.manifest.clone();
+        let mut manifest = pod.manifest.to_value();
         // The pod's own node affinity names the one node that it is for.
         json_patch::merge(
             &mut manifest,

@@ -119,7 +119,7 @@ fn is_in_scope(pod: &PodInstance, scope: &ScopeRequirement) -> bool {
             .iter()
             .all(|item| Quota::use_by_pod(item, pod) == Quantity::ZERO)
     };
-    let has_deadline = !pod.template.manifest["spec"]["activeDeadlineSeconds"].is_null();
+    let has_deadline = !pod.template.manifest.spec()["activeDeadlineSeconds"].is_null();
     let class = &spec.priority_class_name;
     match (scope.scope_name.as_str(), scope.operator.as_str()) {
         ("BestEffort", _) => is_best_effort(),
@@ -131,7 +131,7 @@ fn is_in_scope(pod: &PodInstance, scope: &ScopeRequirement) -> bool {
         ("PriorityClass", "Exists") => !class.is_empty(),
         ("PriorityClass", _) => class.is_empty(),
         ("CrossNamespacePodAffinity", _) => {
-            names_namespaces(&pod.template.manifest["spec"]["affinity"])
+            names_namespaces(&pod.template.manifest.spec()["affinity"])
         }
         // Counting a pod too many can only refuse a run, and cannot falsify one.
         _ => true,

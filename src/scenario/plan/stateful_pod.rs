@@ -19,7 +19,7 @@ pub(super) fn stateful_pod(
 ) -> Result<NewPod> {
     let shared = &pod.instance.template;
     let name = format!("{set_name}-{index}");
-    let mut manifest = shared.manifest.clone();
+    let mut manifest = shared.manifest.to_value();
     let labels = json!({
         "statefulset.kubernetes.io/pod-name": name,
         "apps.kubernetes.io/pod-index": index,

@@ -53,7 +53,7 @@ pub(crate) fn pending_template(
 }
 
 fn pending_manifest(template: &PodTemplate, claims: KeptClaims) -> Value {
-    let mut value = template.manifest.clone();
+    let mut value = template.manifest.to_value();
     json_patch::merge(
         &mut value,
         &json!({"spec": {"nodeName": null}, "status": null}),
@@ -70,7 +70,7 @@ pub(crate) fn nominated_template(
     claims: KeptClaims,
 ) -> Result<Arc<PodTemplate>> {
     let pending = pending_template(template, claims)?;
-    let mut value = pending.manifest.clone();
+    let mut value = pending.manifest.to_value();
     value["status"] = json!({"nominatedNodeName": template.pod.status.nominated_node_name});
     pending.revised(value, pending.place.clone(), Decoding::Lenient)
 }

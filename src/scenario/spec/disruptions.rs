@@ -16,7 +16,8 @@ grammar! {
         zone: Option<String>,
         /// Drain only the node of this name.
         node: Option<String>,
-        /// How many of the matching nodes to drain, of those not drained yet. All by default.
+        /// How many of the matching nodes to drain, beginning with those drained least often. All
+        /// by default.
         count: Option<u64>,
         /// Delete the nodes once they are empty.
         remove: bool,

@@ -90,7 +90,8 @@ fn read_body(
         let wanted = table.columns.len();
         if found != wanted {
             let fix = "give every row all its cells, and quote a cell that holds a separator";
-            row.fault = Some(format!("{found} cells, but {model} has {wanted}; {fix}").into());
+            let cells = if found == 1 { "cell" } else { "cells" };
+            row.fault = Some(format!("{found} {cells}, but {model} has {wanted}; {fix}").into());
         }
         table.rows.push(row);
     }

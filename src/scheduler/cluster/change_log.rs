@@ -2,8 +2,7 @@
 //! again.
 //!
 //! A cache remembers the log's position when it was last brought up to date. The entries since then
-//! name every node that changed, as long as the cluster's node generation is the same, which means
-//! that no node was added, updated or removed.
+//! name the slots in which pods have changed. `generations` tells which slots have got another node.
 
 use super::Slot;
 

@@ -9,9 +9,8 @@
 //!
 //! Caches elsewhere are keyed by slot, and learn in two ways that they are out of date:
 //!
-//! - The *node generation* rises when any node is added, changed or removed. That invalidates
-//!   everything that is kept by slot.
-//! - The *change log* lists the nodes whose pods changed. That invalidates those nodes only.
+//! - The *generations* tell which slots have got another node, or whose node has changed.
+//! - The *change log* lists the nodes whose pods changed.
 
 mod budgets;
 mod catalog;
@@ -22,6 +21,7 @@ mod counting;
 mod delta;
 mod domain_counts;
 mod estimated_work;
+mod generations;
 mod images;
 mod namespaces;
 mod node;
@@ -52,6 +52,7 @@ pub(crate) use counting::EligibleNodes;
 pub(crate) use delta::PodDelta;
 pub(crate) use domain_counts::DomainCounts;
 pub(crate) use estimated_work::EstimatedWork;
+pub(crate) use generations::NodeGeneration;
 pub(crate) use namespaces::Namespaces;
 pub(crate) use node::NodeState;
 pub(crate) use node_set::{BLOCK, Block, CandidateMask, NodeSet, Slot, set_bits};
@@ -87,8 +88,6 @@ pub(crate) struct Cluster {
     order: order::NodeOrder,
     /// A node has been added or removed since `nodes` was last sorted into scan order.
     needs_reordering: bool,
-    /// A number that rises whenever a node is added, changed or removed.
-    node_generation: u64,
     summary: Option<NodeSummary>,
     /// The nodes whose copy of the image states has to be updated at the next refresh.
     image_renewals: Vec<NodeId>,
@@ -102,6 +101,7 @@ pub(crate) struct Cluster {
     /// The work that kube-scheduler would have done in the current attempt.
     estimated_work: RefCell<EstimatedWork>,
     pub totals: totals::PodTotals,
+    pub generations: generations::Generations,
     pub changes: change_log::ChangeLog,
     pub resources: ResourceTable,
     pub catalog: Catalog,
@@ -133,10 +133,6 @@ impl Cluster {
 
     pub fn uses_caches(&self) -> bool {
         self.uses_caches
-    }
-
-    pub fn node_generation(&self) -> u64 {
-        self.node_generation
     }
 
     pub fn nodes(&self) -> &[NodeState] {
@@ -202,6 +198,7 @@ impl Cluster {
 
     fn refresh_nodes(&mut self) {
         if std::mem::take(&mut self.needs_reordering) {
+            self.begin_generation();
             for (index, id) in self.order.list().into_iter().enumerate() {
                 self.slots[id.index()] = Some(Slot::new(index));
             }
@@ -213,9 +210,10 @@ impl Cluster {
                 while self.nodes[index].slot.index() != index {
                     let slot = self.nodes[index].slot;
                     self.nodes.swap(index, slot.index());
+                    self.generations.mark(Slot::new(index));
+                    self.generations.mark(slot);
                 }
             }
-            self.invalidate_slots();
         }
         if self.summary.is_none() {
             self.summary = Some(self.summarize());
@@ -262,24 +260,31 @@ impl Cluster {
         }
     }
 
-    /// Starts a new node generation, which invalidates everything that is cached by slot.
-    fn invalidate_slots(&mut self) {
-        self.node_generation += 1;
+    /// Starts a new node generation. The caller marks the slots that it changes.
+    fn begin_generation(&mut self) {
+        self.generations.advance();
+        // ImageLocality scores a node by the share of all nodes that hold an image.
+        if self.images.version > 0 {
+            self.generations.mark_all();
+        }
         self.summary = None;
         self.pod_index.get_mut().forget_derived();
     }
 
     /// Adds the node or replaces its manifest. Returns the manifest that it had before.
     pub fn put_node(&mut self, id: NodeId, info: Arc<NodeInstance>) -> Option<Arc<NodeInstance>> {
-        self.invalidate_slots();
+        self.begin_generation();
         self.image_renewals.push(id);
         let slot = self.slot_of(id).unwrap_or(Slot::new(self.nodes.len()));
-        let fresh = NodeState::new(id, slot, info.clone(), &mut self.resources);
+        let generation = self.generations.current();
+        let fresh = NodeState::new(id, slot, generation, info.clone(), &mut self.resources);
         let Some(node) = self.nodes.get_mut(slot.index()) else {
             self.append_node(fresh);
             return None;
         };
         self.pod_index.get_mut().node_facts.forget(id);
+        self.generations.mark(slot);
+        node.generation = generation;
         node.allocatable = fresh.allocatable;
         node.max_pods = fresh.max_pods;
         let old = std::mem::replace(&mut node.info, info.clone());
@@ -303,6 +308,8 @@ impl Cluster {
         for observer in self.observers.all() {
             observer.node_put(&node, &self.resources);
         }
+        self.generations.resize(self.nodes.len() + 1);
+        self.generations.mark(node.slot);
         self.nodes.push(node);
         self.needs_reordering = true;
     }
@@ -310,11 +317,13 @@ impl Cluster {
     /// Removes the node together with its pods, and returns its manifest.
     pub fn remove_node(&mut self, id: NodeId) -> Option<Arc<NodeInstance>> {
         let slot = self.slot_of(id)?;
-        self.invalidate_slots();
+        self.begin_generation();
         while let Some(pod) = self.node(slot).pods.last().map(|pod| pod.id) {
             self.remove_pod(pod);
         }
         let node = self.nodes.swap_remove(slot.index());
+        self.generations.mark(slot);
+        self.generations.resize(self.nodes.len());
         self.slots[id.index()] = None;
         if let Some(moved) = self.nodes.get_mut(slot.index()) {
             moved.slot = slot;
@@ -412,7 +421,8 @@ impl Cluster {
         if matches!(object.body, Body::DeviceClass(_)) {
             // A class that answers to an extended resource changes which nodes have room for it.
             self.has_device_classes = true;
-            self.invalidate_slots();
+            self.begin_generation();
+            self.generations.mark_all();
         }
         for observer in self.observers.all() {
             observer.object_changed(object, change);
@@ -447,8 +457,11 @@ impl Cluster {
     }
 
     fn record_nomination_change(&mut self, node: NodeId) {
-        if let (Some(slot), Some(summary)) = (self.slot_of(node), &mut self.summary) {
-            self.changes.record(slot);
+        let Some(slot) = self.slot_of(node) else {
+            return;
+        };
+        self.changes.record(slot);
+        if let Some(summary) = &mut self.summary {
             if self.nominated_pods.contains_key(&node) {
                 summary.nominated.insert(slot)
             } else {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::images::NodeImages;
-use super::{Amounts, HostPort, Pod, PodDelta, ResourceTable, Slot};
+use super::{Amounts, HostPort, NodeGeneration, Pod, PodDelta, ResourceTable, Slot};
 use crate::base::NodeId;
 use crate::k8s::NodeInstance;
 
@@ -17,6 +17,8 @@ const INITIAL_POD_CAPACITY: usize = 16;
 pub(crate) struct NodeState {
     pub id: NodeId,
     pub slot: Slot,
+    /// When the node got its manifest.
+    pub generation: NodeGeneration,
     pub allocatable: Amounts,
     pub max_pods: usize,
     pub requested: Amounts,
@@ -35,6 +37,7 @@ impl NodeState {
     pub(super) fn new(
         id: NodeId,
         slot: Slot,
+        generation: NodeGeneration,
         info: Arc<NodeInstance>,
         resources: &mut ResourceTable,
     ) -> Self {
@@ -47,12 +50,13 @@ impl NodeState {
                 .iter()
                 .map(|(name, amount)| (name.as_str(), *amount)),
         );
-        Self::empty(id, slot, allocatable, max_pods, info)
+        Self::empty(id, slot, generation, allocatable, max_pods, info)
     }
 
     fn empty(
         id: NodeId,
         slot: Slot,
+        generation: NodeGeneration,
         allocatable: Amounts,
         max_pods: usize,
         info: Arc<NodeInstance>,
@@ -60,6 +64,7 @@ impl NodeState {
         Self {
             id,
             slot,
+            generation,
             allocatable,
             max_pods,
             requested: Amounts::default(),
@@ -79,6 +84,7 @@ impl NodeState {
             ..Self::empty(
                 self.id,
                 self.slot,
+                self.generation,
                 self.allocatable.clone(),
                 self.max_pods,
                 self.info.clone(),

@@ -89,8 +89,9 @@ impl KnownPlugins {
                 format_args!("unknown plugin `{name}`; did you mean `{meant}`?"),
             );
         } else {
-            let fix = "only kube-scheduler's own plugins are simulated, so remove it, run a \
-                       scheduler that has it on a real target, or write it in Rust and add it with \
+            let fix = "only kube-scheduler's own plugins are simulated, and only those of the \
+                       release that --kube-version chooses; so remove it, run a scheduler that \
+                       has it on a real target, or write it in Rust and add it with \
                        `Runner::plugin`";
             self.unknown
                 .borrow_mut()

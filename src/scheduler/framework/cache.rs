@@ -10,7 +10,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::Reuse;
 use crate::base::Fingerprint;
-use crate::scheduler::cluster::{Block, Cluster, NodeSet};
+use crate::scheduler::cluster::{BLOCK, Block, Cluster, NodeGeneration, NodeSet};
 
 /// A cache that grows past this size is emptied.
 const BUDGET_BYTES: usize = 48 << 20;
@@ -22,9 +22,8 @@ const RECENTLY_SEEN_LEN: usize = 4096;
 /// The nodes whose answers for one class have to be computed again before use.
 pub(crate) struct StaleNodes {
     stale: NodeSet,
-    /// The cluster's node generation when the answers were created. It rises when any node is
-    /// added, updated or removed, which invalidates them all.
-    node_generation: u64,
+    /// The node generation up to which changes to nodes have been read into `stale`.
+    node_generation: NodeGeneration,
     /// How far the cluster's change log has been read into `stale`.
     log_position: u64,
 }
@@ -33,14 +32,28 @@ impl StaleNodes {
     fn all(cluster: &Cluster) -> Self {
         Self {
             stale: NodeSet::all(cluster.nodes().len()),
-            node_generation: cluster.node_generation(),
+            node_generation: cluster.generations.current(),
             log_position: cluster.changes.position(),
         }
     }
 
+    /// Marks the slots whose nodes have changed since the last call. Returns false if the answers
+    /// have to be made anew.
+    #[cold]
+    fn catch_up_with_nodes(&mut self, cluster: &Cluster) -> bool {
+        let Some(masks) = cluster.generations.changed_since(self.node_generation) else {
+            return false;
+        };
+        for (word, mask) in masks.enumerate() {
+            *self.stale.word_mut(word) |= mask;
+        }
+        self.node_generation = cluster.generations.current();
+        true
+    }
+
     /// Marks the nodes whose pods have changed since the last call.
     #[inline]
-    fn catch_up(&mut self, cluster: &Cluster) {
+    fn catch_up_with_pods(&mut self, cluster: &Cluster) {
         let nodes = cluster.nodes().len();
         match cluster.changes.since(self.log_position) {
             Some(changed) if changed.len() <= nodes => {
@@ -90,7 +103,7 @@ impl<T> ClassCache<T> {
 
     /// Marks a class's changed nodes as stale, and returns a handle for [`Self::get`] that is valid
     /// until the next call. Returns `None` if the class is not cached. `blank` makes the initial
-    /// answers for a number of nodes.
+    /// answers for a number of slots, which is that of whole blocks.
     #[inline]
     pub fn open(
         &mut self,
@@ -100,7 +113,12 @@ impl<T> ClassCache<T> {
     ) -> Option<usize> {
         let class = reuse.class()?;
         let nodes = cluster.nodes().len();
-        let fresh = || (StaleNodes::all(cluster), blank(nodes));
+        let fresh = || {
+            (
+                StaleNodes::all(cluster),
+                blank(nodes.next_multiple_of(BLOCK)),
+            )
+        };
         let latest = self.classes.get_index(self.latest);
         if latest.is_none_or(|(latest, _)| *latest != class) {
             self.latest = match self.classes.get_index_of(&class) {
@@ -117,10 +135,12 @@ impl<T> ClassCache<T> {
         }
         let entry = &mut self.classes[self.latest];
         let (stale_nodes, _) = entry;
-        if stale_nodes.node_generation != cluster.node_generation() {
+        if stale_nodes.node_generation != cluster.generations.current()
+            && !stale_nodes.catch_up_with_nodes(cluster)
+        {
             *entry = fresh();
         } else if matches!(reuse, Reuse::UntilPodsChange(_)) {
-            stale_nodes.catch_up(cluster);
+            stale_nodes.catch_up_with_pods(cluster);
         }
         Some(self.latest)
     }

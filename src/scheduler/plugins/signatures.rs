@@ -18,7 +18,7 @@ pub(super) fn unordered(items: impl IntoIterator<Item = impl Hash>) -> Fingerpri
 
 pub(super) fn of_tolerations(pod: &Pod) -> Fingerprint {
     // The manifest is read because `tolerationSeconds` counts too, and the typed pod lacks it.
-    let tolerations = pod.spec.template.manifest["spec"]["tolerations"].as_array();
+    let tolerations = pod.spec.template.manifest.spec()["tolerations"].as_array();
     unordered(tolerations.into_iter().flatten())
 }
 
@@ -28,7 +28,7 @@ pub(super) fn of_requests(pod: &Pod) -> Fingerprint {
 
 /// Signs the sources of the pod's volumes, apart from ConfigMaps and Secrets.
 pub(super) fn of_volumes(pod: &Pod) -> Fingerprint {
-    let volumes = pod.spec.template.manifest["spec"]["volumes"].as_array();
+    let volumes = pod.spec.template.manifest.spec()["volumes"].as_array();
     let mut sources = Vec::new();
     for volume in volumes.into_iter().flatten() {
         for (field, source) in volume.as_object().into_iter().flatten() {

@@ -35,6 +35,7 @@ pub(crate) fn list_cluster(
             cluster_version: client.server_version().await,
             ..ListingReport::default()
         };
+        let mut has_grouped_pods = false;
         // Pods are listed first, so that whatever a pod refers to already exists when its kind is
         // listed.
         for kind in kinds::read_by_scheduler().rev() {
@@ -43,6 +44,7 @@ pub(crate) fn list_cluster(
             let outcome = objects.for_each(EVERYTHING, |mut object| {
                 has_listed_any = true;
                 if report.omissions.prune_as(kind, &mut object) == Relevance::Relevant {
+                    has_grouped_pods |= *kind == kinds::POD && names_pod_group(&object);
                     take(object);
                 }
             });
@@ -54,8 +56,9 @@ pub(crate) fn list_cluster(
             if has_listed_any || !is_refused || is_required {
                 return Err(error);
             }
-            // Most clusters have no alpha kinds. If pods depend on one, loading them warns of it.
-            if kind.is_alpha {
+            // The alpha kinds are those of pod groups. A cluster without them may still answer
+            // "forbidden", so that answer matters only if a pod names a group.
+            if kind.is_alpha && !(is_forbidden && has_grouped_pods) {
                 continue;
             }
             if is_forbidden {
@@ -66,4 +69,9 @@ pub(crate) fn list_cluster(
         }
         Ok(report)
     })
+}
+
+fn names_pod_group(pod: &Value) -> bool {
+    let spec = &pod["spec"];
+    !spec["workloadRef"].is_null() || !spec["schedulingGroup"].is_null()
 }

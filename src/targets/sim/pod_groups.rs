@@ -4,6 +4,11 @@
 //! and an idle scheduler takes them from there at once. Once a *round* has been recorded, in which
 //! every waiting group has failed again, the rounds up to the next change in the cluster are
 //! counted and not carried out.
+//!
+//! Each round would also move the start of the next search for nodes, which counted rounds do not.
+//! In a real scheduler the number of rounds depends on the machine's speed, so that start is a
+//! matter of chance. Unlike `flush_rounds`, this is therefore done without caches and with users'
+//! plugins too: a gang that waits for an hour makes millions of rounds.
 
 use super::Sim;
 use super::agenda::{Binding, Due};

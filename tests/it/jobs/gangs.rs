@@ -156,3 +156,29 @@ steps:
         }
     }
 }
+
+#[test]
+fn under_1_36_counted_rounds_come_to_what_rounds_that_are_carried_out_do() {
+    let steps = "
+kubeVersion: '1.36'
+steps:
+  - nodes: {name: gpu, count: 5, capacity: {nvidia.com/gpu: 8}}
+  - jobs: {name: train, count: 3, size: 16, runtime: 5s, requests: {nvidia.com/gpu: 1}}";
+    // With an extender every round is carried out, even if no pod is ever sent to it.
+    let idle_extender = "
+extenders: [{name: idle, verbs: [filter], managedResources: [{name: example.com/other}]}]";
+    let counted = run(steps, &[]);
+    let carried_out = run(&format!("{steps}{idle_extender}"), &[]);
+    assert_eq!(outcome(&counted), [3, 3, 0, 48]);
+    assert_eq!(outcome(&carried_out), [3, 3, 0, 48]);
+    assert!(counted["work"]["attempts"].as_u64() > Some(1000));
+    for path in [
+        "/work/attempts",
+        "/work/nodesFiltered",
+        "/latency/max",
+        "/duration",
+    ] {
+        let expected = carried_out.pointer(path).unwrap().as_f64().unwrap();
+        assert_near(counted.pointer(path).unwrap(), expected);
+    }
+}

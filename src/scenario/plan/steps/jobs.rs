@@ -171,7 +171,7 @@ impl JobFactory {
         let mut pod: PodInstance = (self.make_pod)(draw)?.instance;
         let template = &pod.template;
         if template.pod.metadata.labels.contains_key(JOB_LABEL) {
-            let mut manifest = template.manifest.clone();
+            let mut manifest = template.manifest.to_value();
             set_job_label(&mut manifest, &format!("{}-{}", self.name, draw.index));
             pod.template = template.revised(manifest, template.place.clone(), Decoding::Lenient)?;
         }

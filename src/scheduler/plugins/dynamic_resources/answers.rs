@@ -1,5 +1,5 @@
 //! The cache of the allocator's answers. Pods whose claims ask for the same form a *class*, and a
-//! node's answer holds for that class until one of the node's devices is taken or freed.
+//! node's answer holds for that class until the node or one of its devices changes.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -14,7 +14,7 @@ use super::search::{Effort, Stop};
 use crate::base::Fingerprint;
 use crate::k8s::NodeInstance;
 use crate::k8s::api::{ResourceClaim, ResourceClaimSpec};
-use crate::scheduler::cluster::{BLOCK, Block, Cluster, NodeSet, Slot};
+use crate::scheduler::cluster::{BLOCK, Block, Cluster, NodeGeneration, NodeSet, NodeState, Slot};
 
 /// The cache is emptied when it has room for this many answers.
 const MAX_ANSWERS: usize = 1 << 20;
@@ -128,77 +128,127 @@ impl Total {
 
 /// The answers for one class.
 pub(super) struct Answers {
-    by_slot: Vec<Answer>,
-    /// The nodes whose entry in `by_slot` is valid.
-    known: NodeSet,
-    fitting: NodeSet,
-    /// For each block, the mask of the nodes that were summed last and their total.
-    totals: Vec<(u64, Total)>,
-    /// The generations of the cluster's nodes and of the inventory that the answers are for.
-    generations: (u64, u64),
+    /// Each answer by its node's id, with the generation of the node's manifest. Unlike `slots`,
+    /// this outlasts a change to another node, which may give every node a new slot.
+    by_node: Vec<Option<(NodeGeneration, Answer)>>,
+    slots: AnswersBySlot,
+    inventory_generation: u64,
     /// How far the inventory's log of changed pools has been read.
     log_position: usize,
 }
 
+struct AnswersBySlot {
+    answers: Vec<Answer>,
+    /// The nodes whose entry in `answers` is valid.
+    known: NodeSet,
+    fitting: NodeSet,
+    /// For each block, the mask of the nodes that were summed last and their total.
+    totals: Vec<(u64, Total)>,
+    generation: NodeGeneration,
+}
+
+impl AnswersBySlot {
+    fn blank(cluster: &Cluster) -> Self {
+        let slots = cluster.nodes().len().next_multiple_of(BLOCK);
+        Self {
+            answers: vec![Answer::default(); slots],
+            known: NodeSet::none(slots),
+            fitting: NodeSet::none(slots),
+            totals: vec![Default::default(); slots / BLOCK],
+            generation: cluster.generations.current(),
+        }
+    }
+
+    /// Forgets the slots that have got another node.
+    fn catch_up(&mut self, cluster: &Cluster) {
+        if self.generation == cluster.generations.current() {
+            return;
+        }
+        let Some(masks) = cluster.generations.changed_since(self.generation) else {
+            *self = Self::blank(cluster);
+            return;
+        };
+        for (word, mask) in masks.enumerate() {
+            *self.known.word_mut(word) &= !mask;
+        }
+        self.generation = cluster.generations.current();
+    }
+}
+
 impl Answers {
     fn blank(inventory: &Inventory, cluster: &Cluster) -> Self {
-        let nodes = cluster.nodes().len();
         Self {
-            by_slot: vec![Answer::default(); nodes],
-            known: NodeSet::none(nodes),
-            fitting: NodeSet::none(nodes),
-            totals: vec![Default::default(); nodes.div_ceil(BLOCK)],
-            generations: (cluster.node_generation(), inventory.generation),
+            by_node: Vec::new(),
+            slots: AnswersBySlot::blank(cluster),
+            inventory_generation: inventory.generation,
             log_position: inventory.changed_pools.len(),
         }
     }
 
-    /// Forgets the answers of the nodes whose devices may have changed.
+    /// Forgets the answers of the nodes that have changed, or whose devices may have.
     fn catch_up(&mut self, inventory: &Inventory, cluster: &Cluster) {
-        if self.generations != (cluster.node_generation(), inventory.generation) {
+        if self.inventory_generation != inventory.generation {
             *self = Self::blank(inventory, cluster);
         }
+        self.slots.catch_up(cluster);
         let changed = &inventory.changed_pools[self.log_position..];
         self.log_position += changed.len();
         for pools in changed.chunk_by(|one, next| one == next) {
-            for slice in &inventory.pool(pools[0]).slices {
-                let Some(name) = &slice.api.spec.node_name else {
-                    self.known = NodeSet::none(self.by_slot.len());
-                    return;
-                };
-                if let Some(node) = cluster.find_node(name) {
-                    self.known.remove(node.slot);
+            let pool = inventory.pool(pools[0]);
+            if pool.is_shared {
+                *self = Self::blank(inventory, cluster);
+                return;
+            }
+            for node in pool.nodes.iter().filter_map(|name| cluster.find_node(name)) {
+                self.slots.known.remove(node.slot);
+                if let Some(answer) = self.by_node.get_mut(node.id.index()) {
+                    *answer = None;
                 }
             }
         }
     }
 
+    fn of_node(&mut self, node: &NodeState, ask: impl FnOnce(&NodeState) -> Answer) -> Answer {
+        let index = node.id.index();
+        if self.by_node.len() <= index {
+            self.by_node.resize(index + 1, None);
+        }
+        let known = &mut self.by_node[index];
+        known.take_if(|(generation, _)| *generation != node.generation);
+        known.get_or_insert_with(|| (node.generation, ask(node))).1
+    }
+
     /// Returns the mask of the block's nodes that fit. `ask` is called for those without an answer.
-    pub fn fitting(&mut self, block: Block, mut ask: impl FnMut(Slot) -> Answer) -> u64 {
-        for slot in block.within(!self.known.word(block.word)).slots() {
-            let answer = ask(slot);
-            self.by_slot[slot.index()] = answer;
-            self.known.insert(slot);
-            self.totals[block.word] = Default::default();
+    pub fn fitting(
+        &mut self,
+        block: Block,
+        cluster: &Cluster,
+        ask: impl Fn(&NodeState) -> Answer,
+    ) -> u64 {
+        for slot in block.within(!self.slots.known.word(block.word)).slots() {
+            let answer = self.of_node(cluster.node(slot), &ask);
+            self.slots.answers[slot.index()] = answer;
+            self.slots.known.insert(slot);
+            self.slots.totals[block.word] = Default::default();
             if answer.fits() {
-                self.fitting.insert(slot);
+                self.slots.fitting.insert(slot);
             } else {
-                self.fitting.remove(slot);
+                self.slots.fitting.remove(slot);
             }
         }
-        block.mask & self.fitting.word(block.word)
+        block.mask & self.slots.fitting.word(block.word)
     }
 
     /// Sums the answers of nodes that [`Self::fitting`] has been called for in this attempt.
     pub fn total(&mut self, nodes: &NodeSet) -> Total {
         let mut total = Total::default();
         for block in nodes.blocks().filter(|block| block.mask != 0) {
-            let (mask, of_block) = &mut self.totals[block.word];
+            let (mask, of_block) = &mut self.slots.totals[block.word];
             if *mask != block.mask {
                 *mask = block.mask;
                 *of_block = Total::default();
                 for slot in block.slots() {
-                    of_block.add_answer(self.by_slot[slot.index()]);
+                    of_block.add_answer(self.slots.answers[slot.index()]);
                 }
             }
             total.add(*of_block);
@@ -208,7 +258,7 @@ impl Answers {
 
     /// Returns the answer of a node that [`Self::fitting`] has been called for in this attempt.
     pub fn of(&self, slot: Slot) -> Answer {
-        self.by_slot[slot.index()]
+        self.slots.answers[slot.index()]
     }
 }
 

@@ -38,8 +38,8 @@ impl Attempt {
         inventory: &Inventory,
     ) -> u64 {
         *self.reached.borrow_mut().word_mut(block.word) |= block.mask;
-        self.answers.borrow_mut().fitting(block, |slot| {
-            let node = context.node(slot);
+        let mut answers = self.answers.borrow_mut();
+        answers.fitting(block, context.cluster, |node| {
             let claims = self.claims.to_allocate(context.pod, node);
             Answer::of(
                 inventory,

@@ -49,7 +49,7 @@ pub(crate) struct Inventory {
     pub(super) slices_with_counters: u64,
     /// A number that rises whenever every cached answer may be out of date.
     pub(super) generation: u64,
-    /// The pools in which a device was taken or freed since `generation` last rose.
+    /// The pools in which a device came, went, was taken or was freed since `generation` last rose.
     pub(super) changed_pools: Vec<usize>,
     pub(super) selectors: SelectorCache,
 }
@@ -93,7 +93,7 @@ impl Inventory {
                 if exists {
                     pools.push(self.add_slice(&object.key.name, slice));
                 }
-                self.outdate_answers();
+                self.log_changes(&pools);
             }
             Body::ResourceClaim(claim) => {
                 let key = ClaimKey::new(&object.key.namespace, &object.key.name);
@@ -108,6 +108,13 @@ impl Inventory {
     fn outdate_answers(&mut self) {
         self.generation += 1;
         self.changed_pools.clear();
+    }
+
+    fn log_changes(&mut self, pools: &[usize]) {
+        if self.changed_pools.len() >= MAX_LOGGED_CHANGES {
+            self.outdate_answers();
+        }
+        self.changed_pools.extend(pools);
     }
 
     fn pool_index(&mut self, driver: &str, name: &str) -> usize {
@@ -143,6 +150,9 @@ impl Inventory {
         };
         if !pools.contains(&index) {
             pools.push(index);
+            let pool = &mut self.pools[index];
+            pool.nodes.extend(slice.spec.node_name.clone());
+            pool.is_shared |= slice.spec.node_name.is_none();
         }
         index
     }
@@ -181,10 +191,7 @@ impl Inventory {
             pools.push(index);
         }
         pools.dedup();
-        if self.changed_pools.len() >= MAX_LOGGED_CHANGES {
-            self.outdate_answers();
-        }
-        self.changed_pools.extend(&pools);
+        self.log_changes(&pools);
         pools
     }
 

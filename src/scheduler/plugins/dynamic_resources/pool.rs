@@ -17,6 +17,9 @@ pub(super) struct Pool {
     pub name: String,
     /// The slices of every generation, in the order of their names.
     pub slices: Vec<Slice>,
+    /// The nodes that it has had a slice for. If `is_shared`, it may reach any other too.
+    pub nodes: Vec<String>,
+    pub is_shared: bool,
     /// The devices that are in use, by name. They need not be published any longer.
     uses: FxHashMap<Fingerprint, DeviceUse>,
 }
@@ -70,6 +73,8 @@ impl Pool {
             driver: driver.to_owned(),
             name: name.to_owned(),
             slices: Vec::new(),
+            nodes: Vec::new(),
+            is_shared: false,
             uses: FxHashMap::default(),
         }
     }

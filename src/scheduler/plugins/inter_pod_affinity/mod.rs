@@ -73,7 +73,7 @@ impl Plugin for InterPodAffinity {
 
     fn sign(&self, pod: &Pod) -> Option<Fingerprint> {
         // Even an empty block of terms keeps upstream from signing, so the manifest is read.
-        let affinity = &pod.spec.template.manifest["spec"]["affinity"];
+        let affinity = &pod.spec.template.manifest.spec()["affinity"];
         if !affinity["podAffinity"].is_null() || !affinity["podAntiAffinity"].is_null() {
             None
         } else if self.args.ignore_preferred_terms_of_existing_pods {

@@ -2,6 +2,7 @@
 //! puts its pods on the run's fake nodes (Node objects without a machine) too.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -49,7 +50,8 @@ impl DaemonSets {
         let mut templates: Vec<ClusterPod> = by_owner.into_values().cloned().collect();
         for template in &mut templates {
             // The controller has replaced the template's affinity with the name of one node.
-            template.pod.spec.affinity.node_affinity.required = None;
+            let spec = Arc::make_mut(&mut template.pod.spec);
+            spec.affinity.node_affinity.required = None;
         }
         Self {
             templates,

@@ -26,6 +26,11 @@ pub(super) struct DaemonSet {
     node_of: FxHashMap<PodId, NodeId>,
     /// The nodes to look at again.
     changed: BTreeSet<NodeId>,
+    /// The nodes whose state a rollout has to read, because their pods are being replaced or have
+    /// changed. It would take too long to read every node after each pod.
+    unsettled: BTreeSet<NodeId>,
+    /// The other nodes that still have an old pod. That is available, and has no successor yet.
+    awaiting_turn: BTreeSet<NodeId>,
     /// The nodes from which a step has deleted the pod.
     scaled_down: FxHashSet<NodeId>,
     /// The nodes of a snapshot that seem eligible, and for which it lists no pod.
@@ -64,12 +69,16 @@ impl Reconciler for DaemonSet {
                 if let Some(node) = owned.world.nodes.named(target_node(&instance)) {
                     self.listed_without_pod.remove(&node);
                     self.node_of.insert(pod, node);
+                    self.unsettled.insert(node);
                     let pods = self.nodes.entry(node).or_default();
                     // Of two listed pods on one node, the first stands for both.
                     pods.current.get_or_insert(pod);
                 }
             }
-            Notice::Ended(pod, cause, replica) => self.note_end(pod, cause, replica),
+            Notice::Ended(pod, cause, replica) => {
+                self.unsettled.extend(self.node_of.get(&pod));
+                self.note_end(pod, cause, replica);
+            }
             Notice::Gone(pod) => {
                 if let Some(node) = self.node_of.remove(&pod)
                     && let Some(pods) = self.nodes.get_mut(&node)
@@ -79,13 +88,14 @@ impl Reconciler for DaemonSet {
                     self.changed.insert(node);
                 }
             }
-            Notice::AvailabilityChanged(_) => {}
+            Notice::AvailabilityChanged(pod) => self.unsettled.extend(self.node_of.get(&pod)),
         }
         Ok(())
     }
 
     fn reconcile(&mut self, owned: &mut Owned<'_>) -> Result<Option<Moment>> {
         while let Some(node) = self.changed.pop_first() {
+            self.unsettled.insert(node);
             self.reconcile_node(node, owned)?;
             if owned.outbox.is_full() {
                 return Ok(Some(owned.now));
@@ -116,6 +126,7 @@ impl DaemonSet {
                 }
             }
         }
+        self.unsettled.extend(self.nodes.keys());
         self.is_stopped = false;
         self.scaled_down.clear();
         self.listed_without_pod.clear();
@@ -224,9 +235,21 @@ impl DaemonSet {
 
         let mut busy_nodes = 0;
         let mut outdated = Vec::new();
-        for (node, pods) in &self.nodes {
+        for node in std::mem::take(&mut self.unsettled) {
+            self.awaiting_turn.remove(&node);
+            let Some(pods) = self.nodes.get(&node) else {
+                continue;
+            };
             let old = pods.old.filter(|old| owned.is_active(*old));
-            outdated.extend(old.map(|old| (*node, old, pods.current)));
+            if is_available(old) && pods.current.is_none() {
+                self.awaiting_turn.insert(node);
+                continue;
+            }
+            if pods.old.is_none() && is_available(pods.current) {
+                continue;
+            }
+            self.unsettled.insert(node);
+            outdated.extend(old.map(|old| (node, old, pods.current)));
             let is_busy = if max_surge > 0 {
                 old.is_some() && pods.current.is_some() && !is_available(pods.current)
             } else {
@@ -240,19 +263,22 @@ impl DaemonSet {
             max_unavailable.rounded_up(total).max(1)
         };
 
+        while busy_nodes < limit
+            && let Some(node) = self.awaiting_turn.pop_first()
+        {
+            busy_nodes += 1;
+            self.unsettled.insert(node);
+            outdated.extend(self.nodes[&node].old.map(|old| (node, old, None)));
+        }
+        outdated.sort_unstable_by_key(|(node, ..)| *node);
+
+        // An old pod that is not available is replaced whatever the limit, as that costs nothing.
         for &(node, old, current) in &outdated {
             if let Some(current) = current {
                 if owned.is_available(current) {
                     owned.delete(old);
                 }
                 continue;
-            }
-            // A pod that is not available can be replaced at no cost.
-            if owned.is_available(old) {
-                if busy_nodes >= limit {
-                    continue;
-                }
-                busy_nodes += 1;
             }
             if max_surge > 0 {
                 self.create(node, owned)?;
@@ -261,7 +287,8 @@ impl DaemonSet {
             }
         }
         let state = owned.state();
-        if outdated.is_empty() && state.available >= state.replicas {
+        let has_old_pods = !outdated.is_empty() || !self.awaiting_turn.is_empty();
+        if !has_old_pods && state.available >= state.replicas {
             owned.set_rolling_out(false);
         }
         Ok(())
@@ -289,7 +316,7 @@ fn pinned(template: &PodTemplate, node: &str) -> Result<Arc<PodTemplate>> {
     let required = json!({"nodeSelectorTerms": [{"matchFields": [by_name]}]});
     let affinity =
         json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
-    let mut manifest = template.manifest.clone();
+    let mut manifest = template.manifest.to_value();
     json_patch::merge(&mut manifest, &json!({"spec": {"affinity": affinity}}));
     template.revised(manifest, template.place.clone(), Decoding::Lenient)
 }
