@@ -299,7 +299,9 @@ fn finish(
     }));
     let mut manifest = template.manifest.to_value();
     manifest["spec"] = draft.spec;
-    let admitted = template.revised(manifest, template.place.clone(), Decoding::Lenient)?;
+    let mut admitted = template.revised(manifest, template.place.clone(), Decoding::Lenient)?;
+    // The simulation mostly reads the decoded pod, and each pod may have a template of its own.
+    Arc::make_mut(&mut admitted).manifest = admitted.manifest.packed();
     Ok(PodTemplate::with_origin(
         admitted,
         PodOrigin::Admitted { submitted },

@@ -1,7 +1,7 @@
 //! A pod's manifest as JSON. Pods that differ only in some labels, such as the rows of a trace,
 //! share the rest.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
@@ -10,21 +10,48 @@ pub(crate) type OwnLabels = Arc<[(Arc<str>, String)]>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct PodManifest {
-    shared: Arc<Value>,
+    shared: Arc<Json>,
     own_labels: Option<OwnLabels>,
+}
+
+#[derive(Debug)]
+enum Json {
+    Tree(Value),
+    /// The text, which is a tenth of the tree's size, and the tree once something has read it.
+    Text(String, OnceLock<Value>),
+}
+
+impl Json {
+    fn tree(&self) -> &Value {
+        match self {
+            Self::Tree(tree) => tree,
+            Self::Text(text, tree) => tree.get_or_init(|| {
+                serde_json::from_str(text).expect("the text was written from a tree")
+            }),
+        }
+    }
 }
 
 impl PodManifest {
     pub(super) fn new(value: Value) -> Self {
         Self {
-            shared: Arc::new(value),
+            shared: Arc::new(Json::Tree(value)),
             own_labels: None,
+        }
+    }
+
+    /// Returns the manifest in a form that takes little memory until it is read.
+    pub(super) fn packed(&self) -> Self {
+        let text = self.shared.tree().to_string();
+        Self {
+            shared: Arc::new(Json::Text(text, OnceLock::new())),
+            own_labels: self.own_labels.clone(),
         }
     }
 
     pub(super) fn with_labels(&self, labels: &OwnLabels) -> Self {
         let shared = match self.own_labels {
-            Some(_) => Arc::new(self.to_value()),
+            Some(_) => Arc::new(Json::Tree(self.to_value())),
             None => self.shared.clone(),
         };
         Self {
@@ -34,12 +61,12 @@ impl PodManifest {
     }
 
     pub fn spec(&self) -> &Value {
-        &self.shared["spec"]
+        &self.shared.tree()["spec"]
     }
 
     /// Returns a copy of the whole manifest.
     pub fn to_value(&self) -> Value {
-        let mut value = Value::clone(&self.shared);
+        let mut value = self.shared.tree().clone();
         for (key, label) in self.own_labels.iter().flat_map(|labels| labels.iter()) {
             value["metadata"]["labels"][&**key] = label.as_str().into();
         }
@@ -50,7 +77,7 @@ impl PodManifest {
 impl PartialEq for PodManifest {
     fn eq(&self, other: &Self) -> bool {
         if self.own_labels.is_none() && other.own_labels.is_none() {
-            self.shared == other.shared
+            self.shared.tree() == other.shared.tree()
         } else {
             self.to_value() == other.to_value()
         }

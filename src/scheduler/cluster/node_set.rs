@@ -124,6 +124,19 @@ impl CandidateMask<'_> {
         blocks.map(|(word, mask)| (Block { word, mask: *mask }, mask))
     }
 
+    #[inline]
+    pub fn intersects(&self, set: &NodeSet) -> bool {
+        let pairs = self.words.iter().zip(&set.0[self.first_word..]);
+        pairs.fold(0, |common, (word, other)| common | (word & other)) != 0
+    }
+
+    #[inline]
+    pub fn keep_only(&mut self, set: &NodeSet) {
+        for (word, other) in self.words.iter_mut().zip(&set.0[self.first_word..]) {
+            *word &= other;
+        }
+    }
+
     /// Narrows each block that is not yet empty to the nodes in the mask that `passing` returns.
     #[inline]
     pub fn retain(&mut self, mut passing: impl FnMut(Block) -> u64) {

@@ -84,11 +84,17 @@ pub(super) fn scan_all<'a>(
         words[0] &= u64::MAX << (from % BLOCK);
         words[last_word - first_word] &= u64::MAX >> (BLOCK - 1 - (to - 1) % BLOCK);
         filters.filter_blocks(&mut CandidateMask { first_word, words });
-        for (word, &mut mask) in (first_word..).zip(words) {
-            if mask == 0 {
-                continue;
-            }
-            let block = Block { word, mask };
+        let words = &*words;
+        let blocks = (first_word..).zip(words).map(|(word, &mask)| Block { word, mask });
+        let passed: usize = blocks.clone().map(Block::len).sum();
+        // In a large cluster most batches are kept whole, which needs no look at each block.
+        if found + passed <= wanted && !words.contains(&0) {
+            kept.extend(blocks);
+            found += passed;
+            visited += to - from;
+            continue;
+        }
+        for block in blocks.filter(|block| block.mask != 0) {
             if found + block.len() > wanted {
                 let surplus = block.nth(wanted - found);
                 let before_surplus = block.within(surplus.bit() - 1);

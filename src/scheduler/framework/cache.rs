@@ -10,7 +10,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::Reuse;
 use crate::base::Fingerprint;
-use crate::scheduler::cluster::{BLOCK, Block, Cluster, NodeGeneration, NodeSet};
+use crate::scheduler::cluster::{BLOCK, Block, CandidateMask, Cluster, NodeGeneration, NodeSet};
 
 /// A cache that grows past this size is emptied.
 const BUDGET_BYTES: usize = 48 << 20;
@@ -64,6 +64,11 @@ impl StaleNodes {
             _ => self.stale = NodeSet::all(nodes),
         }
         self.log_position = cluster.changes.position();
+    }
+
+    #[inline]
+    pub fn has_any_of(&self, candidates: &CandidateMask<'_>) -> bool {
+        candidates.intersects(&self.stale)
     }
 
     /// Returns the block's stale nodes and marks them valid. The caller must now compute their

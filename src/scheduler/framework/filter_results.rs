@@ -60,6 +60,10 @@ impl<Cause: Copy + PartialEq> FilterResults<Cause> {
         self.passed.word(block.word) & block.mask
     }
 
+    pub fn passed(&self) -> &NodeSet {
+        &self.passed
+    }
+
     /// Returns those of `nodes` that failed, by cause.
     pub fn rejected_among(&self, nodes: &NodeSet) -> RejectedNodes<Cause> {
         let mut among = Vec::new();

@@ -200,12 +200,14 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
             return;
         };
         let (stale_nodes, filter_results) = self.filter_results.get(handle);
-        candidates.retain(|block| {
-            for slot in stale_nodes.take_stale(block).slots() {
-                filter_results.set(slot, filter(slot));
+        if stale_nodes.has_any_of(candidates) {
+            for (block, _) in candidates.blocks_mut() {
+                for slot in stale_nodes.take_stale(block).slots() {
+                    filter_results.set(slot, filter(slot));
+                }
             }
-            filter_results.passing(block)
-        });
+        }
+        candidates.keep_only(filter_results.passed());
     }
 
     fn diagnose(

@@ -74,10 +74,10 @@ impl ScoreSums {
         // Which block wins is as good as random, so the loops avoid branching on it.
         let mut top = i32::MIN;
         let tops = &mut self.tops;
-        tops.clear();
+        tops.resize(feasible.len(), 0);
         best.clear();
         best.extend_from_slice(feasible);
-        for block in best.iter_mut() {
+        for (block, block_top) in best.iter_mut().zip(tops.iter_mut()) {
             let sums = &self.by_block[block.word];
             let maximum = &mut self.maxima[block.word];
             if maximum.nodes == 0 {
@@ -93,7 +93,7 @@ impl ScoreSums {
             };
             block.mask = of_feasible.nodes;
             top = top.max(of_feasible.top);
-            tops.push(of_feasible.top);
+            *block_top = of_feasible.top;
         }
         for (block, block_top) in best.iter_mut().zip(tops) {
             block.mask *= u64::from(*block_top == top);
