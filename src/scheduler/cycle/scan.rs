@@ -85,7 +85,9 @@ pub(super) fn scan_all<'a>(
         words[last_word - first_word] &= u64::MAX >> (BLOCK - 1 - (to - 1) % BLOCK);
         filters.filter_blocks(&mut CandidateMask { first_word, words });
         let words = &*words;
-        let blocks = (first_word..).zip(words).map(|(word, &mask)| Block { word, mask });
+        let blocks = (first_word..)
+            .zip(words)
+            .map(|(word, &mask)| Block { word, mask });
         let passed: usize = blocks.clone().map(Block::len).sum();
         // In a large cluster most batches are kept whole, which needs no look at each block.
         if found + passed <= wanted && !words.contains(&0) {

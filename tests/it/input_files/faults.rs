@@ -121,7 +121,7 @@ fn so_do_those_of_every_other_kind_of_file() {
     assert_faults(
         "nodes.csv",
         "cpu,memory\nx,4GB\n1\n",
-        &[":2: cpu:", ":2: memory:", ":3: 1 cells"],
+        &[":2: cpu:", ":2: memory:", ":3: 1 cell,"],
     );
     assert_faults(
         "pods.jsonl",
