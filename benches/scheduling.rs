@@ -1,12 +1,13 @@
-//! The simulator's speed on four kinds of workload at three cluster sizes. Set-up is outside the
-//! timing.
+//! The simulator's speed on eight kinds of workload at three cluster sizes. Set-up is outside the
+//! timing. It ends with the path of an HTML report.
 
 use std::time::Duration;
 
-use criterion::{
-    BenchmarkId, Criterion, SamplingMode, Throughput, criterion_group, criterion_main,
+use criterion::{Criterion, SamplingMode, Throughput};
+use schedbench::{
+    Affinity, Bench, BenchReport, Claim, Devices, Error, Jobs, MockExtender, Nodes, Pods, Scenario,
+    Spread,
 };
-use schedbench::{Bench, MockExtender, Nodes, Pods, Scenario, Spread};
 
 const GPU: &str = "nvidia.com/gpu";
 const PODS_PER_NODE: u32 = 2;
@@ -54,22 +55,72 @@ fn spread(size: u32) -> Scenario {
         .step(pods(size).spread(Spread::by("zone")))
 }
 
-fn scheduling(criterion: &mut Criterion) {
-    for scenario_of in [plain, extended_resources, extender, spread] {
-        let mut group = criterion.benchmark_group(scenario_of(0).name());
-        group.sampling_mode(SamplingMode::Flat).sample_size(10);
-        group
-            .warm_up_time(Duration::from_millis(500))
-            .measurement_time(Duration::from_secs(2));
-        for size in [100, 1000, 5000] {
-            let bench = Bench::new(&scenario_of(size)).unwrap();
-            group.throughput(Throughput::Elements(bench.pods()));
-            group.bench_function(BenchmarkId::new("nodes", size), |bencher| {
-                bencher.iter_custom(|runs| bench.time(runs).unwrap())
-            });
-        }
-    }
+fn affinity(size: u32) -> Scenario {
+    let applications = pods(size)
+        .deployments(size / 10)
+        .anti_affinity(Affinity::by("node"))
+        .affinity(Affinity::by("zone").preferred(50));
+    Scenario::new("affinity")
+        .step(nodes(size))
+        .step(applications)
 }
 
-criterion_group!(benches, scheduling);
-criterion_main!(benches);
+fn preemption(size: u32) -> Scenario {
+    let filling = Pods::new("low", size * 4).request("cpu", 1);
+    let urgent = Pods::new("high", size / 5).request("cpu", 3).priority(100);
+    Scenario::new("preemption")
+        .step(nodes(size).capacity("cpu", 4))
+        .step(filling)
+        .step(urgent.measure(true))
+}
+
+fn devices(size: u32) -> Scenario {
+    const DRIVER: &str = "gpu.example.com";
+    Scenario::new("devices")
+        .step(nodes(size).devices(Devices::new(DRIVER, 8)))
+        .step(pods(size).claim(Claim::new(DRIVER, 1)))
+}
+
+fn gangs(size: u32) -> Scenario {
+    const GANG_SIZE: u32 = 8;
+    let jobs = Jobs::new("job", size * PODS_PER_NODE / GANG_SIZE, GANG_SIZE);
+    Scenario::new("gangs")
+        .kube_version("1.36")
+        .step(nodes(size).capacity(GPU, 8))
+        .step(jobs.pods(|pods| pods.request(GPU, 1)))
+}
+
+fn main() -> Result<(), Error> {
+    let mut criterion = Criterion::default()
+        .sample_size(10)
+        .warm_up_time(Duration::from_millis(500))
+        .measurement_time(Duration::from_secs(2))
+        .configure_from_args();
+    let mut report = BenchReport::new("scheduling");
+    let scenarios = [
+        plain,
+        extended_resources,
+        extender,
+        spread,
+        affinity,
+        preemption,
+        devices,
+        gangs,
+    ];
+    for scenario_of in scenarios {
+        for size in [100, 1000, 5000] {
+            let scenario = scenario_of(size);
+            let bench = Bench::new(&scenario)?;
+            criterion
+                .benchmark_group(scenario.name())
+                .sampling_mode(SamplingMode::Flat)
+                .throughput(Throughput::Elements(bench.pods()))
+                .bench_function(format!("nodes/{size}"), |bencher| {
+                    bencher.iter_custom(|runs| bench.time(runs).unwrap())
+                });
+            report.add(&bench)?;
+        }
+    }
+    println!("{}", report.write()?);
+    Ok(())
+}

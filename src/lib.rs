@@ -8,16 +8,22 @@
 //! ```
 //! use schedbench::{Distribution, Expect, Nodes, Pods, Runner, Scenario, Spread};
 //!
-//! let gpus = Nodes::new("gpu", 50).capacity("cpu", 64).capacity("memory",
-//! "256Gi").capacity("nvidia.com/gpu", 8); let trainers = Pods::new("trainer", 500)
-//! .request("memory", Distribution::uniform("4Gi", "16Gi").step("4Gi"))
-//! .request("nvidia.com/gpu", 1)     .spread(Spread::by("zone")); let scenario =
-//! Scenario::new("training")     .step(gpus.zones(2))     .step(trainers)
-//! .expect(Expect::metric("pods.scheduled").min(400.0));
+//! let gpus = Nodes::new("gpu", 50)
+//!     .capacity("cpu", 64)
+//!     .capacity("memory", "256Gi")
+//!     .capacity("nvidia.com/gpu", 8);
+//! let trainers = Pods::new("trainer", 500)
+//!     .request("memory", Distribution::uniform("4Gi", "16Gi").step("4Gi"))
+//!     .request("nvidia.com/gpu", 1)
+//!     .spread(Spread::by("zone"));
+//! let scenario = Scenario::new("training")
+//!     .step(gpus.zones(2))
+//!     .step(trainers)
+//!     .expect(Expect::metric("pods.scheduled").min(400.0));
 //!
 //! let run = Runner::new().seed(7).run(&scenario)?;
 //! assert!(run.passed());
-//! assert_eq!(run.metric("latency.censored"), Some(100.0));
+//! assert_eq!(run.latency().never_bound(), 100);
 //! # Ok::<(), schedbench::Error>(())
 //! ```
 //!
@@ -63,7 +69,14 @@ pub use base::{Error, ErrorKind};
 pub use cli::main as cli_main;
 pub use distribution::Distribution;
 pub use extender::MockExtender;
-pub use runner::{Bench, Placement, Results, Run, Runner};
+#[cfg(feature = "report")]
+pub use runner::BenchReport;
+#[cfg(feature = "live")]
+pub use runner::RealScheduler;
+pub use runner::{
+    Bench, Change, Compare, Comparison, Gate, GateVerdict, Histogram, Placement, Results, Run,
+    Runner, Throughput, Verdict, Warning,
+};
 pub use scenario::{
     Affinity, Arrival, Barrier, Churn, Claim, Column, Create, DecimalMark, Delete, Devices, Drain,
     Expect, Jobs, Nodes, Outage, Patch, Pods, RollingUpdate, Scenario, Snapshot, Spread, Step,

@@ -4,7 +4,8 @@
 //! A figure is one number in a run's results. A sweep runs a scenario at several values of its
 //! params, and a variant is one of the schedulers that an A/B run compares.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
+use serde_json::Value;
 
 use crate::results::{GateVerdict, RunRecord, RunStatus, Verdict, ZoneRecord};
 
@@ -13,6 +14,10 @@ use crate::results::{GateVerdict, RunRecord, RunStatus, Verdict, ZoneRecord};
 #[derive(Clone, Debug)]
 pub(crate) struct Case<'a> {
     pub runs: Vec<&'a RunRecord>,
+    /// What tells the case from the others that have its label, such as `nodes=500`.
+    pub distinctions: Vec<String>,
+    /// The seed of the run that each side of an A/B run shows in detail.
+    shown_seed: Option<u64>,
 }
 
 /// The range and the median of one figure over several runs.
@@ -74,7 +79,90 @@ pub(crate) fn cases(runs: &[RunRecord]) -> Vec<Case<'_>> {
     for run in runs {
         cases.entry(CaseKey::of(run)).or_default().push(run);
     }
-    cases.into_values().map(|runs| Case { runs }).collect()
+    let case = |runs| Case {
+        runs,
+        distinctions: Vec::new(),
+        shown_seed: None,
+    };
+    let mut cases: Vec<Case> = cases.into_values().map(case).collect();
+    for mut namesakes in grouped_by(&mut cases, run_label) {
+        if namesakes.len() > 1 {
+            distinguish(&mut namesakes);
+        }
+    }
+    for mut sides in grouped_by(&mut cases, workload_label) {
+        sides.retain(|side| side.first().variant.is_some());
+        let seed = seed_to_show(sides.iter().map(|side| &**side));
+        for side in sides {
+            side.shown_seed = seed;
+        }
+    }
+    cases
+}
+
+fn grouped_by<'c, 'a>(
+    cases: &'c mut [Case<'a>],
+    key: fn(&RunRecord) -> String,
+) -> Vec<Vec<&'c mut Case<'a>>> {
+    let mut groups = IndexMap::<String, Vec<&mut Case>>::new();
+    for case in cases {
+        groups.entry(key(case.first())).or_default().push(case);
+    }
+    groups.into_values().collect()
+}
+
+/// Gives cases that share a label as many distinctions as it takes to tell them apart.
+fn distinguish(cases: &mut [&mut Case]) {
+    const HASH_DIGITS: usize = 8;
+    let short = |hash: &str| hash.chars().take(HASH_DIGITS).collect::<String>();
+
+    let runs: Vec<&RunRecord> = cases.iter().map(|case| case.first()).collect();
+    let of_each = |describe: &dyn Fn(&RunRecord) -> String| -> Vec<String> {
+        runs.iter().map(|run| describe(run)).collect()
+    };
+    let params = runs.iter().flat_map(|run| run.provenance.params.keys());
+    for name in params.collect::<IndexSet<_>>() {
+        add_if_different(
+            cases,
+            of_each(&|run| match run.provenance.params.get(name) {
+                Some(Value::String(text)) => format!("{name}={text}"),
+                Some(value) => format!("{name}={value}"),
+                None => format!("no {name}"),
+            }),
+        );
+    }
+    for aspect in [
+        of_each(&RunRecord::target_label),
+        of_each(&|run| run.provenance.scheduler_and_version()),
+        of_each(&|run| format!("config {}", short(&run.provenance.config_hash))),
+        of_each(&|run| format!("workload {}", short(&run.provenance.workload_hash))),
+        (1..=runs.len())
+            .map(|number| format!("cost model {number}"))
+            .collect(),
+    ] {
+        let distinct: IndexSet<_> = cases.iter().map(|case| &case.distinctions).collect();
+        if distinct.len() < cases.len() {
+            add_if_different(cases, aspect);
+        }
+    }
+}
+
+fn add_if_different(cases: &mut [&mut Case], texts: Vec<String>) {
+    if texts.iter().any(|text| *text != texts[0]) {
+        for (case, text) in cases.iter_mut().zip(texts) {
+            case.distinctions.push(text);
+        }
+    }
+}
+
+/// Returns the seed at which to show all of `sides` in detail: that of a run that went wrong, or
+/// else that of the first side's representative run.
+pub(crate) fn seed_to_show<'c, 'a: 'c>(
+    sides: impl Iterator<Item = &'c Case<'a>> + Clone,
+) -> Option<u64> {
+    let troubled = sides.clone().find_map(Case::troubled_run);
+    let usual = || sides.map(Case::representative_run).next();
+    Some(troubled.or_else(usual)?.seed)
 }
 
 /// The run's name, with its point of a sweep and its variant.
@@ -111,6 +199,26 @@ impl<'a> Case<'a> {
         run_label(self.first())
     }
 
+    /// Returns the label with the distinctions, which no other case of the same results has.
+    pub fn title(&self) -> String {
+        if self.distinctions.is_empty() {
+            self.label()
+        } else {
+            format!("{} ({})", self.label(), self.distinctions.join(", "))
+        }
+    }
+
+    pub fn with_runs(&self, runs: Vec<&'a RunRecord>) -> Self {
+        Self {
+            runs,
+            ..self.clone()
+        }
+    }
+
+    pub fn run_with_seed(&self, seed: Option<u64>) -> Option<&'a RunRecord> {
+        self.runs.iter().copied().find(|run| Some(run.seed) == seed)
+    }
+
     pub fn completed(&self) -> Vec<&'a RunRecord> {
         self.runs
             .iter()
@@ -130,17 +238,23 @@ impl<'a> Case<'a> {
         Spread::of(runs.iter().filter_map(|run| figure(run)))
     }
 
-    /// Returns the run to show in detail: one that did not complete or failed an `expect` check, or
-    /// else the one with the median throughput.
+    /// Returns a run that did not complete, or else one that failed an `expect` check.
+    fn troubled_run(&self) -> Option<&'a RunRecord> {
+        let runs = || self.runs.iter().copied();
+        let unfinished = runs().find(|run| run.status != RunStatus::Completed);
+        unfinished.or_else(|| runs().find(|run| failed_gates(run).next().is_some()))
+    }
+
+    /// Returns the run to show in detail: one that went wrong, or else the one whose seed the other
+    /// sides of an A/B run show, or else the one with the median throughput.
     pub fn representative_run(&self) -> &'a RunRecord {
+        if let Some(run) = self.troubled_run().or(self.run_with_seed(self.shown_seed)) {
+            return run;
+        }
         let mut runs = self.runs.clone();
         let speed = |run: &RunRecord| run.figures.measured.throughput.overall.unwrap_or(0.0);
         runs.sort_by(|a, b| speed(a).total_cmp(&speed(b)));
-        let unfinished = runs.iter().find(|run| run.status != RunStatus::Completed);
-        let failed = || runs.iter().find(|run| failed_gates(run).next().is_some());
-        unfinished
-            .or_else(failed)
-            .unwrap_or(&runs[(runs.len() - 1) / 2])
+        runs[(runs.len() - 1) / 2]
     }
 }
 

@@ -64,9 +64,15 @@ impl Latencies {
                 .map(|latency| &latency.samples),
         )?;
         for latency in latencies {
-            merged.censored = merged.censored.saturating_add(latency.censored);
+            merged = merged.and_censored(latency.censored);
         }
         Some(merged)
+    }
+
+    /// Adds so many pods that never bound.
+    pub fn and_censored(mut self, pods: u64) -> Self {
+        self.censored = self.censored.saturating_add(pods);
+        self
     }
 
     /// The number of samples, without the pods that never bound.

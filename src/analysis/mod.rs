@@ -16,7 +16,9 @@ mod plugin_time;
 mod statistics;
 mod units;
 
-pub(crate) use cases::{Case, Spread, cases, failed_gates, run_label, workload_label, zone_skew};
+pub(crate) use cases::{
+    Case, Spread, cases, failed_gates, run_label, seed_to_show, workload_label, zone_skew,
+};
 pub(crate) use compare::{
     CaseComparison, CaseVerdict, Comparison, Criteria, MetricComparison, SetAside, StoppingRule,
     Subject, compare_results, compare_variants,

@@ -61,6 +61,7 @@ pub(crate) fn coarsened(timeline: &Timeline, max_intervals: usize) -> Timeline {
         interval: timeline.interval * merged as f64,
         binds: timeline.binds.chunks(merged).map(sum).collect(),
         failed_attempts: timeline.failed_attempts.chunks(merged).map(sum).collect(),
+        extender_errors: timeline.extender_errors.chunks(merged).map(sum).collect(),
         pending: timeline.pending.chunks(merged).map(peak).collect(),
         latency_mean,
         latency_max: timeline.latency_max.chunks(merged).map(longest).collect(),

@@ -101,6 +101,30 @@ pub(crate) enum WarningCode {
     Other(String),
 }
 
+impl WarningCode {
+    /// Whether a figure of the run may be misread by someone who has not seen the warning. Reports
+    /// show such warnings first.
+    pub fn changes_meaning_of_figures(&self) -> bool {
+        !matches!(
+            self,
+            Self::ConfigNotRecorded
+                | Self::FeatureGateNotSet
+                | Self::FeatureGateNotSimulated
+                | Self::GroupLabelReplaced
+                | Self::LeftoversRemoved
+                | Self::NoEffect
+                | Self::ObjectWithoutEffect
+                | Self::OpWithoutEffect
+                | Self::ThresholdNotChecked
+                | Self::UnknownField
+                | Self::UnknownKind
+                | Self::UnreadColumn
+                | Self::UnreadFile
+                | Self::UnreadKind
+        )
+    }
+}
+
 impl From<String> for WarningCode {
     fn from(name: String) -> Self {
         name.parse().unwrap_or(Self::Other(name))

@@ -8,8 +8,6 @@ use crate::report;
 use crate::results::ResultsFile;
 use crate::runner::redaction::stored_metric_name;
 
-const DEFAULT_TOLERANCE: f64 = 0.05;
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "Comparing")]
 pub(super) struct CriteriaFlags {
@@ -51,7 +49,7 @@ impl CriteriaFlags {
     pub fn criteria(&self) -> Result<Criteria> {
         let names = self.metrics.iter().map(|name| stored_metric_name(name));
         Ok(Criteria {
-            tolerance: self.tolerance.unwrap_or(DEFAULT_TOLERANCE),
+            tolerance: self.tolerance.unwrap_or(Criteria::DEFAULT_TOLERANCE),
             metrics: names
                 .map(|name| parse_metric(&name))
                 .collect::<Result<_>>()?,
@@ -110,7 +108,8 @@ pub(super) fn print_verdicts(comparisons: &[Comparison]) -> Result<Exit> {
         let text = format!("\n{}", report::terminal_comparison(comparison));
         if exit == Exit::Success {
             output::print_unless_quiet(&text)?;
-            output::warn_if_quiet(&comparison.warnings);
+            let warnings = comparison.warnings.iter();
+            output::warn_if_quiet(warnings.map(|warning| warning.message.clone()));
         } else {
             output::print(&text)?;
         }

@@ -4,9 +4,7 @@
 use std::io::{ErrorKind, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use indexmap::IndexSet;
-
-use crate::base::{Error, Result, Warning};
+use crate::base::{Error, Result};
 
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
 
@@ -52,16 +50,11 @@ pub(super) fn note_unless_quiet(label: &str, text: &str) {
 
 /// Prints each distinct warning once, but only under `--quiet`. This is for warnings that are
 /// otherwise part of a summary, which that flag hides.
-pub(super) fn warn_if_quiet<'a>(warnings: impl IntoIterator<Item = &'a Warning>) {
-    if !is_quiet() {
-        return;
-    }
-    let messages: IndexSet<&str> = warnings
-        .into_iter()
-        .map(|warning| warning.message.as_str())
-        .collect();
-    for message in messages {
-        note("warning", message);
+pub(super) fn warn_if_quiet(warnings: impl Iterator<Item = String>) {
+    if is_quiet() {
+        for message in warnings {
+            note("warning", &message);
+        }
     }
 }
 

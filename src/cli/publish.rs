@@ -1,7 +1,6 @@
 //! The flags that say where a report goes and in which formats, and the writing of the report into
 //! that folder. `run`, `compare` and `report` share them.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -13,7 +12,10 @@ use crate::base::{Error, Result};
 use crate::report::{FORMATS, Format, NewFile, Output, Report};
 use crate::results::{ResultsFile, SCHEMA_VERSION, Shard};
 use crate::runner::files::{Overwrite, is_same_file};
-use crate::runner::folder::{COMPARISON, HTML_REPORT, Outdated, OutputFolder, RESULTS_FILE};
+use crate::runner::folder::{
+    COMPARISON, HTML_REPORT, Outdated, OutputFolder, REPORTS_FOLDER, RESULTS_FILE,
+    new_report_folder,
+};
 use crate::runner::json::to_json;
 use crate::runner::{Results, archive, results};
 
@@ -104,7 +106,10 @@ impl OutputFlags {
             derived.push(COMPARISON);
         }
         derived.extend(self.export.iter().map(|format| format.output));
-        let path = self.out.clone().unwrap_or_else(|| new_report_folder(name));
+        let path = self
+            .out
+            .clone()
+            .unwrap_or_else(|| new_report_folder(REPORTS_FOLDER.as_ref(), name));
         Ok(Publisher {
             flags: self,
             folder: OutputFolder::open(&path, derived.clone())?,
@@ -144,7 +149,10 @@ pub(super) enum FolderResults {
 impl Publisher<'_> {
     /// Switches to a new folder under `reports/`, and leaves the present one as it is.
     pub fn move_to_new_folder(&mut self, name: &str) -> Result<()> {
-        self.folder = OutputFolder::open(&new_report_folder(name), self.derived.clone())?;
+        self.folder = OutputFolder::open(
+            &new_report_folder(REPORTS_FOLDER.as_ref(), name),
+            self.derived.clone(),
+        )?;
         Ok(())
     }
 
@@ -246,28 +254,6 @@ impl Publisher<'_> {
         }
         output::print_unless_quiet(&format!("Report:  {}", page.display()))
     }
-}
-
-/// Picks a new folder under `reports/`. Creating the folder reserves its name, so commands that
-/// start together get one each. Any other failure to create it shows when the folder is opened.
-fn new_report_folder(name: &str) -> PathBuf {
-    const MAX_SLUG_LENGTH: usize = 60;
-    let slug: String = name
-        .chars()
-        .take(MAX_SLUG_LENGTH)
-        .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
-        .collect();
-    let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
-    let stem = format!("{time}-{slug}");
-    let reports = Path::new("reports");
-    _ = std::fs::create_dir(reports);
-    let mut path = reports.join(&stem);
-    let mut number = 1;
-    while std::fs::create_dir(&path).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
-        number += 1;
-        path = reports.join(format!("{stem}-{number}"));
-    }
-    path
 }
 
 fn open_in_browser(page: &Path) -> std::io::Result<()> {

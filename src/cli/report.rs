@@ -42,7 +42,7 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     };
     let publisher = args.output.prepare("report", kind)?;
     let folder_results = publisher.results_to_write(&results, &args.results)?;
-    output::warn_if_quiet(results.runs.iter().flat_map(|run| &run.warnings));
+    output::warn_if_quiet(report::warning_lines(&results));
     let overview = output::print_unless_quiet(&report::terminal_overview(&results));
     let mut exit = Exit::or_print_error(overview.and_then(|()| print_verdicts(&comparisons)));
     let published = publisher.publish(&results, &comparisons, folder_results);

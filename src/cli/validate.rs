@@ -3,6 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
+
 use super::selection::Scenarios;
 use super::{Exit, output};
 use crate::base::Result;
@@ -61,12 +63,20 @@ pub(super) fn run(args: &Args) -> Result<Exit> {
     };
     let mut exit = Exit::Success;
     if let Some(batch) = faults.finish_with(planned)? {
+        let mut warned = IndexMap::<&str, Vec<&str>>::new();
         for plan in batch.plans() {
             let name = &plan.name;
             lines.push(format!("ok: {name} ({} pods)", plan.workload.expected_pods));
             for warning in plan.workload.warnings.as_slice() {
-                output::note("warning", &format!("{name}: {}", warning.message));
+                warned.entry(&warning.message).or_default().push(name);
             }
+        }
+        for (message, names) in warned {
+            let concerned = match names[..] {
+                [name] => name.to_owned(),
+                _ => format!("{} and {} more", names[0], names.len() - 1),
+            };
+            output::note("warning", &format!("{concerned}: {message}"));
         }
         for refusal in &batch.refused {
             output::note("refused", &format!("{}: {}", refusal.name, refusal.reason));

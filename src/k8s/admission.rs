@@ -115,7 +115,7 @@ impl Admission {
         template: &Arc<PodTemplate>,
         labels: &OwnLabels,
     ) -> Result<Arc<PodTemplate>> {
-        if has_label_keys(&template.manifest.spec()) {
+        if has_label_keys(template.manifest.spec()) {
             self.admit_pod(&template.with_labels(labels))
         } else {
             Ok(self.admit_pod(template)?.with_labels(labels))

@@ -160,7 +160,16 @@ impl VerbTally {
             record.timeouts += u64::from(timed_out);
             record.skipped += u64::from(skipped);
         }
-        self.latency.record(call.elapsed);
+        // A refused connection takes no time, and would make a broken extender look fast.
+        if !matches!(
+            call.outcome,
+            CallOutcome::Failed {
+                timed_out: false,
+                ..
+            }
+        ) {
+            self.latency.record(call.elapsed);
+        }
         self.blocking += call.blocking;
         self.overhead += call.overhead;
     }

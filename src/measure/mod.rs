@@ -31,4 +31,5 @@ pub(crate) use jobs::JobTallies;
 pub(crate) use placement::Ledger;
 pub(crate) use pod_log::{PodLife, PodLog};
 pub(crate) use recorder::Recorder;
+pub(crate) use samples::Samples;
 pub(crate) use usage::Usage;

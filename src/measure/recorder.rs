@@ -19,7 +19,7 @@ use super::window::{self, Window};
 use super::workloads::{WorkloadCounts, workload_name};
 use super::zones::Zones;
 use crate::base::{
-    AttemptTiming, EndCause, Event, Failure, GroupId, Moment, NodeId, PodId, PodTable,
+    AttemptTiming, CallOutcome, EndCause, Event, Failure, GroupId, Moment, NodeId, PodId, PodTable,
     RepeatedAttempts, Seed, Verb, WindowId,
 };
 use crate::k8s::PodInstance;
@@ -137,7 +137,12 @@ impl Recorder {
                     self.extenders.note_cycle(span);
                 }
             }
-            Event::ExtenderCalled(ref call) => self.extenders.note_call(call, self.open_window),
+            Event::ExtenderCalled(ref call) => {
+                self.extenders.note_call(call, self.open_window);
+                if matches!(call.outcome, CallOutcome::Failed { .. }) {
+                    self.timeline.note_extender_error(now);
+                }
+            }
             Event::Placed { .. }
             | Event::Requeued { .. }
             | Event::Permitted { .. }

@@ -16,7 +16,7 @@ const MAX_LISTED: usize = 256;
 /// A histogram of times in nanoseconds. The total and the extremes are kept beside it, because its
 /// buckets would make them inexact.
 #[derive(Clone, Default)]
-pub(super) struct Samples {
+pub(crate) struct Samples {
     /// Each time with its count. This is empty once there is a histogram.
     listed: Vec<(Span, u64)>,
     histogram: Option<Histogram<u64>>,

@@ -10,6 +10,7 @@ use crate::results::Timeline;
 struct Interval {
     binds: u64,
     failed_attempts: u64,
+    extender_errors: u64,
     max_pending: u64,
     /// The sum of the latencies of the binds, in seconds.
     total_latency: f64,
@@ -21,6 +22,7 @@ impl Interval {
         Self {
             binds: first.binds + second.binds,
             failed_attempts: first.failed_attempts + second.failed_attempts,
+            extender_errors: first.extender_errors + second.extender_errors,
             max_pending: first.max_pending.max(second.max_pending),
             total_latency: first.total_latency + second.total_latency,
             longest_latency: first.longest_latency.max(second.longest_latency),
@@ -79,6 +81,10 @@ impl TimelineBuilder {
         self.interval_at(now).failed_attempts += 1;
     }
 
+    pub fn note_extender_error(&mut self, now: Moment) {
+        self.interval_at(now).extender_errors += 1;
+    }
+
     /// Notes failed attempts of which the last ended no later than `now`.
     pub fn note_repeated(&mut self, repeated: &RepeatedAttempts, now: Moment) {
         let mut counted = 0;
@@ -101,7 +107,13 @@ impl TimelineBuilder {
             let if_any_bind = |interval: &Interval| (interval.binds > 0).then(|| value(interval));
             all.iter().map(if_any_bind).collect()
         };
+        let has_extender_errors = all.iter().any(|interval| interval.extender_errors > 0);
         Timeline {
+            extender_errors: if has_extender_errors {
+                column(|interval| interval.extender_errors)
+            } else {
+                Vec::new()
+            },
             interval: self.intervals.length.seconds(),
             binds: column(|interval| interval.binds),
             failed_attempts: column(|interval| interval.failed_attempts),

@@ -8,6 +8,8 @@
 //! formats, because code that replaces results has to recognise the files exported from the old
 //! ones.
 
+#[cfg(feature = "report")]
+mod benchmarks;
 mod comparison;
 mod contents;
 mod cost_model;
@@ -15,6 +17,7 @@ mod formats;
 #[cfg(feature = "report")]
 mod html;
 mod jobs;
+mod notices;
 mod output;
 mod run_tables;
 mod summary;
@@ -25,7 +28,10 @@ mod text;
 mod workloads;
 
 pub(crate) use contents::Report;
-pub(crate) use formats::{FORMATS, Format};
+pub(crate) use formats::{FORMATS, Format, PERFDASH_OF_FIRST_RELEASE};
 pub(crate) use output::{NewFile, Output};
 #[cfg(feature = "report")]
-pub(crate) use terminal::{terminal, terminal_comparison, terminal_cost_model, terminal_overview};
+pub(crate) use terminal::{
+    terminal, terminal_benchmarks, terminal_comparison, terminal_cost_model, terminal_overview,
+    warning_lines,
+};

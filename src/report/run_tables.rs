@@ -5,7 +5,7 @@
 //! run. A gate is one of a scenario's `expect` checks.
 
 use super::table::{Cell, Table, Tone};
-use super::{jobs, summary, text, workloads};
+use super::{jobs, notices, summary, text, workloads};
 use crate::analysis::Case;
 use crate::results::live::LiveRecord;
 use crate::results::{PodFigures, RunRecord, VerbRecord, Verdict};
@@ -73,7 +73,7 @@ pub(super) fn overview(cases: &[Case]) -> Table {
             Some(spread.median)
         };
         let mut row = vec![
-            Cell::text(case.label()),
+            Cell::text(case.title()),
             Cell::text(target),
             Cell::text(status).with_tone(tone),
             Cell::number(has_repeats.then_some(case.runs.len() as f64)),
@@ -81,7 +81,9 @@ pub(super) fn overview(cases: &[Case]) -> Table {
         row.extend(pod_cells(median));
         row.extend(workloads::overview_cells(case));
         row.extend(jobs::overview_cells(case));
-        row.push(Cell::text(limit));
+        let warnings = notices::warnings(std::slice::from_ref(case)).len();
+        let warnings = Cell::number((warnings > 0).then_some(warnings as f64));
+        row.extend([warnings.highlight_if_positive(), Cell::text(limit)]);
         rows.push(row);
     }
 
@@ -97,7 +99,7 @@ pub(super) fn overview(cases: &[Case]) -> Table {
     header.extend(POD_COLUMNS);
     header.extend(workloads::OVERVIEW_COLUMNS);
     header.extend(jobs::OVERVIEW_COLUMNS);
-    header.push("API client");
+    header.extend(["Warnings", "API client"]);
     Table::new(title, &header, rows).without_empty_columns()
 }
 
@@ -148,7 +150,7 @@ pub(super) fn latencies(run: &RunRecord) -> Table {
     let pods = &run.figures.measured;
     let kinds = [
         ("Creation to bind", &pods.latency.samples),
-        ("Queue wait", &pods.queue_wait),
+        ("Queue wait, per attempt", &pods.queue_wait),
         ("Attempt", &pods.attempt_latency),
     ];
     let mut rows = Vec::new();
@@ -157,7 +159,7 @@ pub(super) fn latencies(run: &RunRecord) -> Table {
             let figures = [
                 times.mean, times.p50, times.p90, times.p99, times.p999, times.max,
             ];
-            let mut row = vec![Cell::text(name), Cell::count(times.count)];
+            let mut row = vec![Cell::term(name), Cell::count(times.count)];
             row.extend(figures.map(Cell::time));
             rows.push(row);
         }

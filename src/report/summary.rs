@@ -1,13 +1,11 @@
 //! Gathers what a reader must see first: the verdict, what failed and which regressions are not
 //! ruled out. A gate is one of a scenario's `expect` checks.
 
-use indexmap::IndexMap;
-
 use super::contents::Report;
+use super::notices::{self, Notice};
 use super::table::Tone;
 use super::{comparison, text};
-use crate::analysis::{CaseVerdict, failed_gates, run_label};
-use crate::base::Warning;
+use crate::analysis::{Case, CaseVerdict, Comparison, cases};
 use crate::results::{RunRecord, RunStatus, Verdict};
 
 /// The top of a report.
@@ -18,20 +16,28 @@ pub(super) struct Summary {
     pub headline: Option<String>,
     /// The counts of runs, gates and comparisons, such as "3 runs completed, 1 gate failed".
     pub detail: String,
-    pub failures: Vec<String>,
+    pub failures: Vec<Notice>,
     /// What has to be ruled out before a comparison can pass.
-    pub doubts: Vec<String>,
+    pub doubts: Vec<Notice>,
     /// Why some metrics of a comparison do not count towards its verdict.
-    pub notes: Vec<String>,
-    pub warnings: Vec<String>,
+    pub notes: Vec<Notice>,
+    pub warnings: Vec<Notice>,
 }
 
 impl Summary {
     pub fn of(report: &Report) -> Self {
         let comparisons = report.comparisons;
-        let mut failures = distinct_messages(&report.results.runs, run_failures);
-        failures.extend(comparisons.iter().flat_map(comparison::losses));
-        failures.extend(comparisons.iter().flat_map(comparison::regressions));
+        let cases = cases(&report.results.runs);
+        let of_comparisons = |messages: fn(&Comparison) -> Vec<String>| -> Vec<Notice> {
+            comparisons
+                .iter()
+                .flat_map(messages)
+                .map(Notice::from)
+                .collect()
+        };
+        let mut failures = notices::failures(&cases);
+        failures.extend(of_comparisons(comparison::losses));
+        failures.extend(of_comparisons(comparison::regressions));
         let (tone, verdict) = overall_verdict(report, &failures);
         Self {
             tone,
@@ -39,12 +45,9 @@ impl Summary {
             headline: comparison::worst_headline(&Vec::from_iter(comparisons)),
             detail: detail(report),
             failures,
-            doubts: comparisons.iter().flat_map(comparison::doubts).collect(),
-            notes: comparisons
-                .iter()
-                .flat_map(comparison::reasons_set_aside)
-                .collect(),
-            warnings: warnings(report),
+            doubts: of_comparisons(comparison::doubts),
+            notes: of_comparisons(comparison::reasons_set_aside),
+            warnings: warnings(report, &cases),
         }
     }
 }
@@ -62,7 +65,7 @@ fn count_gates<'a>(runs: impl IntoIterator<Item = &'a RunRecord>, verdict: Verdi
     gates.filter(|gate| gate.verdict == verdict).count()
 }
 
-fn overall_verdict(report: &Report, failures: &[String]) -> (Tone, &'static str) {
+fn overall_verdict(report: &Report, failures: &[Notice]) -> (Tone, &'static str) {
     let runs = &report.results.runs;
     if runs.iter().any(|run| run.status != RunStatus::Completed) {
         return (Tone::Bad, "Did not finish");
@@ -119,90 +122,18 @@ fn detail(report: &Report) -> String {
 }
 
 /// Lists the warnings of the comparisons, then those of the runs, then what was not run.
-fn warnings(report: &Report) -> Vec<String> {
-    let runs = &report.results.runs;
+fn warnings(report: &Report, cases: &[Case]) -> Vec<Notice> {
     let mut warnings = Vec::new();
     for comparison in report.comparisons {
         for warning in &comparison.warnings {
-            warnings.push(warning.message.clone());
+            warnings.push(warning.message.clone().into());
         }
     }
-    warnings.extend(distinct_messages(runs, |run| run_warnings(run, runs)));
+    warnings.extend(notices::warnings(cases));
     for refusal in &report.results.refused {
-        warnings.push(format!("{} was not run: {}", refusal.name, refusal.reason));
+        warnings.push(format!("{} was not run: {}", refusal.name, refusal.reason).into());
     }
     warnings
-}
-
-/// Lists each distinct message of `runs` once. A message that only some runs have starts with the
-/// name of the first of them.
-fn distinct_messages(
-    runs: &[RunRecord],
-    messages_of: impl Fn(&RunRecord) -> Vec<String>,
-) -> Vec<String> {
-    let mut runs_by_message = IndexMap::<String, Vec<&RunRecord>>::new();
-    for run in runs {
-        for message in messages_of(run) {
-            runs_by_message.entry(message).or_default().push(run);
-        }
-    }
-    let mut lines = Vec::new();
-    for (message, concerned) in runs_by_message {
-        let first = run_label(concerned[0]);
-        if concerned.len() == runs.len() {
-            lines.push(message);
-        } else if concerned.len() == 1 {
-            lines.push(format!("{first}: {message}"));
-        } else {
-            let others = text::counted(concerned.len() as u64 - 1, "more run");
-            lines.push(format!("{first} and {others}: {message}"));
-        }
-    }
-    lines
-}
-
-fn run_failures(run: &RunRecord) -> Vec<String> {
-    let mut failures = Vec::new();
-    if run.status != RunStatus::Completed {
-        failures.push(run.end_reason.clone());
-    }
-    failures.extend(failed_gates(run).map(|gate| gate.message.clone()));
-    failures
-}
-
-/// Returns the warnings of `run`, which is one of `all_runs`. Repeats often raise the same warning
-/// with slightly different numbers, so such a warning takes the wording of the first repeat that
-/// had it, and is then listed only once.
-fn run_warnings(run: &RunRecord, all_runs: &[RunRecord]) -> Vec<String> {
-    let is_repeat = |other: &&RunRecord| {
-        other.name == run.name
-            && other.variant == run.variant
-            && other.sweep == run.sweep
-            && other.seed != run.seed
-    };
-    let earlier_runs = all_runs
-        .iter()
-        .take_while(|other| !std::ptr::eq(*other, run));
-    let earlier_warnings = earlier_runs
-        .filter(is_repeat)
-        .flat_map(|other| &other.warnings);
-    let mut messages = Vec::new();
-    for warning in &run.warnings {
-        let mut shown = warning;
-        if !earlier_warnings.clone().any(|earlier| earlier == warning) {
-            let wording = without_digits(warning);
-            let similar = earlier_warnings
-                .clone()
-                .find(|earlier| without_digits(earlier) == wording);
-            shown = similar.unwrap_or(warning);
-        }
-        messages.push(shown.message.clone());
-    }
-    messages
-}
-
-fn without_digits(warning: &Warning) -> String {
-    warning.message.replace(|c: char| c.is_ascii_digit(), "")
 }
 
 /// Returns a word or two for the worst that happened in any of `runs`.

@@ -16,11 +16,13 @@ pub(super) struct Cell {
     pub may_wrap: bool,
     /// Whether the cell holds a number, and so is aligned to the right.
     pub is_figure: bool,
-    /// The number by which the HTML page sorts a figure.
+    /// The number by which the HTML page sorts the cell.
     pub value: Option<f64>,
     pub tone: Tone,
     /// The id of the section of the HTML page that the cell links to.
     pub link: Option<String>,
+    /// Whether the text names a figure, so that the HTML page can link to its explanation.
+    pub is_term: bool,
     pub interval: Option<IntervalMark>,
 }
 
@@ -100,6 +102,13 @@ impl Cell {
         Self {
             text: text::one_line(text.as_ref()),
             ..Self::default()
+        }
+    }
+
+    pub fn term(name: impl AsRef<str>) -> Self {
+        Self {
+            is_term: true,
+            ..Self::text(name)
         }
     }
 

@@ -6,9 +6,10 @@
 use comfy_table::{CellAlignment, presets};
 
 use super::contents::Report;
+use super::notices::{self, Notice};
 use super::summary::{self, Summary};
 use super::table::Table;
-use super::{comparison, cost_model, jobs, run_tables, text, workloads};
+use super::{benchmarks, comparison, cost_model, jobs, run_tables, text, workloads};
 use crate::analysis::{Comparison, cases, run_label, show_number};
 use crate::base::Warning;
 use crate::results::cost::CostModel;
@@ -58,8 +59,20 @@ pub(crate) fn terminal(run: &RunRecord) -> String {
 pub(crate) fn terminal_overview(results: &ResultsFile) -> String {
     let summary = Summary::of(&Report::of(results));
     let overview = run_tables::overview(&cases(&results.runs));
-    let notes = list("FAILED", &summary.failures) + &list("warning", &summary.warnings);
+    let notes =
+        notice_list("FAILED", &summary.failures) + &notice_list("warning", &summary.warnings);
     paragraphs([draw(&overview), notes, summary.detail + "\n"])
+}
+
+/// Returns the runs' warnings, with each that several runs have stated once.
+pub(crate) fn warning_lines(results: &ResultsFile) -> impl Iterator<Item = String> + use<> {
+    let notices = notices::warnings(&cases(&results.runs));
+    notices.into_iter().map(|notice| notice.text)
+}
+
+/// Renders a line for each benchmark of a `BenchReport`.
+pub(crate) fn terminal_benchmarks(report: &Report) -> String {
+    draw(&benchmarks::table(report))
 }
 
 /// Renders a comparison's table, then the notes on it, and last the verdict with its headline.
@@ -243,7 +256,13 @@ fn gates(run: &RunRecord) -> String {
 }
 
 fn warning_list(warnings: &[Warning]) -> String {
+    let mut warnings = Vec::from_iter(warnings);
+    warnings.sort_by_key(|warning| !warning.code.changes_meaning_of_figures());
     list("warning", warnings.iter().map(|warning| &warning.message))
+}
+
+fn notice_list(label: &str, notices: &[Notice]) -> String {
+    list(label, notices.iter().map(|notice| &notice.text))
 }
 
 /// Renders a line for each message, after `label`. A long list is cut short.

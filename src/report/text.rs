@@ -35,6 +35,15 @@ pub(super) fn date_and_minute(timestamp: &str) -> String {
     start.replace('T', " ")
 }
 
+/// Shortens an RFC 3339 time to the form `2000-01-01 00:00:00`.
+pub(super) fn date_and_second(timestamp: &str) -> String {
+    let start: String = timestamp
+        .chars()
+        .take("2000-01-01T00:00:00".len())
+        .collect();
+    start.replace('T', " ")
+}
+
 /// Writes a time with its share of `total_seconds`, such as "120 ms · 75%".
 pub(super) fn time_and_share(seconds: f64, total_seconds: f64) -> String {
     format!("{} · {}", time(seconds), share(seconds / total_seconds))

@@ -125,6 +125,7 @@ pub(crate) struct VerbRecord {
     pub skipped: u64,
     pub bytes_sent: u64,
     pub bytes_received: u64,
+    /// The times of the calls that were answered or timed out.
     pub latency: Summary,
     /// The share of the scheduling cycles' time that was spent waiting for these calls, from 0 to
     /// 1.
@@ -150,6 +151,9 @@ pub(crate) struct Timeline {
     pub interval: f64,
     pub binds: Vec<u64>,
     pub failed_attempts: Vec<u64>,
+    /// The calls to extenders that failed. It is empty if none did.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extender_errors: Vec<u64>,
     /// The most pods without a node at any time in the interval.
     pub pending: Vec<u64>,
     /// The mean latency of the pods bound in the interval, or null if none was.

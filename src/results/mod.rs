@@ -6,6 +6,7 @@
 //! can name it.
 
 pub(crate) mod cost;
+mod decisions;
 mod figures;
 mod file;
 mod gate;
@@ -19,6 +20,7 @@ mod target;
 mod workloads;
 
 pub(crate) use crate::base::WorkFigures;
+pub(crate) use decisions::DecisionRecord;
 pub(crate) use figures::{
     ExtenderRecord, Figures, GroupRecord, Latency, PodCounts, PodFigures, SimulatorSpeed, Summary,
     Throughput, TimeKind, TimeShare, Timeline, VerbRecord, WindowRecord,

@@ -20,6 +20,9 @@ pub(crate) struct Provenance {
     pub scheduler: Option<String>,
     pub scheduler_version: String,
     pub started_at: String,
+    /// How long the run took on the wall clock. The first release did not record it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wall_seconds: Option<f64>,
     /// The path of the scenario's file, as the user gave it.
     pub source: Option<String>,
     /// A shell command that repeats this run alone.
@@ -52,6 +55,22 @@ pub(crate) struct Provenance {
 impl Provenance {
     pub fn scheduler_name(&self) -> &str {
         self.scheduler.as_deref().unwrap_or(KUBE_SCHEDULER)
+    }
+
+    /// Names the inputs in which two runs differ, and which may explain a change in their figures.
+    pub fn differences_from(&self, other: &Self) -> Vec<&'static str> {
+        let inputs = [
+            ("workload", self.workload_hash != other.workload_hash),
+            ("scheduler config", self.config_hash != other.config_hash),
+            (
+                "scheduler version",
+                self.scheduler_and_version() != other.scheduler_and_version(),
+            ),
+            ("cost model", self.cost_model != other.cost_model),
+            ("host", self.host != other.host),
+        ];
+        let differing = inputs.into_iter().filter(|(_, differs)| *differs);
+        differing.map(|(input, _)| input).collect()
     }
 
     /// Returns the scheduler's version, after its name unless it is kube-scheduler.

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::decisions::DecisionRecord;
 use super::figures::{ExtenderRecord, Figures, GroupRecord, TimeShare, Timeline, WindowRecord};
 use super::gate::GateVerdict;
 use super::jobs::JobsRecord;
@@ -90,6 +91,9 @@ pub(crate) struct RunRecord {
     /// The figures that only a run against a real scheduler has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub live: Option<LiveRecord>,
+    /// The wall time of single decisions, if the run is that of a benchmark.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decisions: Option<DecisionRecord>,
     /// A hash of every decision to bind a pod to a node.
     #[serde(default)]
     pub placement_digest: String,

@@ -15,8 +15,10 @@ mod bench;
 #[cfg(feature = "cli")]
 pub(crate) mod calibrate;
 mod checks;
+mod comparison;
 #[cfg(feature = "cli")]
 pub(crate) mod explain;
+mod figures;
 pub(crate) mod files;
 pub(crate) mod folder;
 #[cfg(feature = "cli")]
@@ -27,6 +29,8 @@ mod plugins;
 #[cfg(feature = "cli")]
 pub(crate) mod pod_table;
 mod provenance;
+#[cfg(feature = "live")]
+mod real_scheduler;
 pub(crate) mod redaction;
 pub(crate) mod results;
 #[cfg(feature = "cli")]
@@ -40,9 +44,16 @@ pub(crate) mod verify;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 pub use bench::Bench;
+#[cfg(feature = "report")]
+pub use bench::BenchReport;
 pub(crate) use checks::check_metric;
+pub use comparison::{Change, Compare, Comparison, Verdict};
+pub use figures::{Gate, GateVerdict, Histogram, Throughput, Warning};
+#[cfg(feature = "live")]
+pub use real_scheduler::RealScheduler;
 pub use results::Results;
 pub use run::{Placement, Run};
 
@@ -50,7 +61,7 @@ use crate::base::{Error, Result, Seed, WarningCode};
 use crate::input::Faults;
 use crate::measure::PodLog;
 use crate::results::cost::CostModel;
-use crate::results::{Gate, RunRecord, RunStatus, TargetKind};
+use crate::results::{RunRecord, RunStatus, TargetKind};
 use crate::scenario::{Plan, PlanSettings, ReleaseChoice, Scenario};
 use crate::scheduler::{Caches, PluginFactory};
 use crate::targets::{Control, Ending, Outcome};
@@ -59,7 +70,7 @@ use crate::{analysis, extender};
 /// The repeat number of a scenario that is run only once.
 const FIRST_REPEAT: u32 = 0;
 
-/// Runs scenarios on the simulated scheduler.
+/// Runs scenarios on the simulated scheduler, or with the feature `live` on a real one.
 #[derive(Clone, Debug)]
 pub struct Runner {
     pub(crate) seed: u64,
@@ -142,7 +153,8 @@ impl Runner {
     /// Checks the scenario and runs it. A run that starts but cannot finish is no error: see
     /// [`Run::completed`].
     pub fn run(&self, scenario: &Scenario) -> Result<Run> {
-        let run = self.run_plan(&self.plan(scenario)?, FIRST_REPEAT)?;
+        let plan_and_run = || self.run_plan(&self.plan(scenario)?, FIRST_REPEAT);
+        let run = self.target.outside_async(plan_and_run)?;
         match run.bad_input() {
             Some(error) => Err(error.clone()),
             None => Ok(run),
@@ -205,6 +217,7 @@ impl Runner {
         let seed = Seed(self.seed).for_repeat(repeat);
         let target = self.target.kind();
         let mut provenance = provenance::of(plan);
+        let started = Instant::now();
         let outcome = self
             .target
             .run(plan, seed, &self.costs, self.caches, &self.control)?;
@@ -220,6 +233,7 @@ impl Runner {
             scheduler_log,
             mut warnings,
         } = outcome;
+        provenance.wall_seconds = Some(started.elapsed().as_secs_f64());
         provenance.scheduler_version = scheduler_version;
         provenance.cost_model = cost_model;
         provenance::add_scheduler_settings(&mut provenance, plan, &self.target)?;
@@ -275,8 +289,8 @@ impl Runner {
 
     /// Returns the plan's gates. A waived gate is shown but not checked, so waivers are removed if
     /// thresholds are enforced on this target.
-    fn gates_in_force(&self, plan: &Plan) -> Vec<Gate> {
-        let mut gates: Vec<Gate> = plan.gates.iter().map(|(gate, _)| gate.clone()).collect();
+    fn gates_in_force(&self, plan: &Plan) -> Vec<crate::results::Gate> {
+        let mut gates: Vec<_> = plan.gates.iter().map(|(gate, _)| gate.clone()).collect();
         if self.enforces_thresholds && self.target.kind() != TargetKind::Sim {
             for gate in &mut gates {
                 gate.waived = None;

@@ -22,12 +22,16 @@ fn cpu_model() -> Option<String> {
     Some(model.trim().to_owned())
 }
 
+pub(super) fn now() -> String {
+    format!("{:.3}", jiff::Timestamp::now())
+}
+
 /// Returns the provenance of a run that starts now, without the parts that depend on the target.
 pub(super) fn of(plan: &Plan) -> Provenance {
     Provenance {
         tool_version: env!("CARGO_PKG_VERSION").to_owned(),
         scheduler: plan.scheduler.clone(),
-        started_at: format!("{:.3}", jiff::Timestamp::now()),
+        started_at: now(),
         source: plan.source.clone(),
         params: plan.params.clone(),
         workload_hash: plan.workload_hash.clone(),

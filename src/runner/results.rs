@@ -70,21 +70,37 @@ impl Results {
     /// every run has completed, completed results that are already there are first copied into a
     /// folder `earlier-N` within it.
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let folder = OutputFolder::open(folder.as_ref(), vec![HTML_REPORT])?;
+        self.write_with_history(folder.as_ref(), &[])
+    }
+
+    /// The runs, in their stored order.
+    pub fn runs(&self) -> impl Iterator<Item = Run> {
+        self.0.runs.iter().cloned().map(Run::of)
+    }
+
+    /// Does what [`Self::write`] does, with trends over earlier results in the report.
+    pub(super) fn write_with_history(&self, folder: &Path, history: &[ResultsFile]) -> Result<()> {
+        let folder = OutputFolder::open(folder, vec![HTML_REPORT])?;
         let mut files = folder.files_of(&self.0, &[])?;
-        files.extend(self.report_file()?);
+        files.extend(report_file(&Report {
+            history,
+            ..Report::of(&self.0)
+        })?);
         if !is_complete(&self.0) && folder.has_completed_run() {
             folder.copy_results_aside()?;
         }
         folder.commit(&files, Outdated::ReportsAndLogs)
     }
+}
 
-    fn report_file(&self) -> Result<Option<NewFile>> {
-        #[cfg(feature = "report")]
-        return Ok(Some(NewFile::new(HTML_REPORT, Report::of(&self.0).html()?)));
-        #[cfg(not(feature = "report"))]
-        Ok(None)
-    }
+#[cfg(feature = "report")]
+fn report_file(report: &Report) -> Result<Option<NewFile>> {
+    Ok(Some(NewFile::new(HTML_REPORT, report.html()?)))
+}
+
+#[cfg(not(feature = "report"))]
+fn report_file(_report: &Report) -> Result<Option<NewFile>> {
+    Ok(None)
 }
 
 /// Decodes one run at a time, which needs far less memory than the whole file as a `Value`. It

@@ -1,10 +1,11 @@
 //! [`Run`], the result of one run as the library's user sees it.
 
+use super::figures::{Gate, Histogram, Throughput, Warning};
 use super::redaction::{Redactor, stored_metric_name};
-use crate::analysis::{Metric, RunFigures};
+use crate::analysis::{Metric, RunFigures, failed_gates};
 use crate::base::{Error, ErrorKind, Result};
 use crate::measure::PodLife;
-use crate::results::{RunRecord, RunStatus, Verdict};
+use crate::results::{RunRecord, RunStatus};
 use crate::scenario::{Plan, Script};
 
 /// The result of one run.
@@ -50,13 +51,75 @@ impl Placement {
 }
 
 impl Run {
+    /// The scenario's name.
+    pub fn name(&self) -> &str {
+        &self.record.name
+    }
+
+    /// The seed that the run had.
+    pub fn seed(&self) -> u64 {
+        self.record.seed
+    }
+
     /// A figure by its path in `results.json`, such as `latency.p99` or
-    /// `groups.web.pods.scheduled`. Times are in seconds. `None` if there is no such figure, or it
-    /// is null. As for gates (a scenario's pass/fail bounds on metrics), pods that never bound rank
-    /// as infinitely late.
+    /// `groups.web.pods.scheduled`. Times are in seconds. As for gates (a scenario's pass/fail
+    /// bounds on metrics), pods that never bound rank as infinitely late. The error says whether
+    /// the path is misspelt, or the figure has no value in this run.
+    pub fn figure(&self, path: &str) -> Result<f64> {
+        let metric = Metric::parse(&stored_metric_name(path)).map_err(Error::input)?;
+        let value = RunFigures::of(&self.record).get(&metric);
+        value
+            .map_err(Error::input)?
+            .ok_or_else(|| Error::run(format!("`{}` has no value in this run", metric.name())))
+    }
+
+    /// What [`Self::figure`] returns, with `None` for any error.
     pub fn metric(&self, path: &str) -> Option<f64> {
-        let metric = Metric::parse(&stored_metric_name(path)).ok()?;
-        RunFigures::of(&self.record).get(&metric).ok()?
+        self.figure(path).ok()
+    }
+
+    /// How fast the measured pods were bound.
+    pub fn throughput(&self) -> Throughput {
+        let stored = self.record.figures.measured.throughput;
+        Throughput {
+            overall: stored.overall,
+            while_backlogged: stored.while_backlogged,
+        }
+    }
+
+    /// The times from when each measured pod was meant to be created until it was bound.
+    pub fn latency(&self) -> Histogram {
+        let latency = &self.record.figures.measured.latency;
+        Histogram::of(&latency.samples, latency.censored)
+    }
+
+    /// The time of each scheduling attempt. It is empty for a real scheduler.
+    pub fn attempt_latency(&self) -> Histogram {
+        Histogram::of(&self.record.figures.measured.attempt_latency, 0)
+    }
+
+    /// The time that a pod waited in the queue before each attempt. It is empty for a real
+    /// scheduler.
+    pub fn queue_wait(&self) -> Histogram {
+        Histogram::of(&self.record.figures.measured.queue_wait, 0)
+    }
+
+    /// The run's warnings.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.record.warnings.iter().map(Warning::of).collect()
+    }
+
+    /// The verdict on each of the scenario's gates, in their order.
+    pub fn gates(&self) -> Vec<Gate> {
+        self.record.gates.iter().map(Gate::of).collect()
+    }
+
+    /// Why the run did not pass: what ended it early, or else its first failed gate.
+    pub fn failure(&self) -> Option<&str> {
+        if !self.completed() {
+            return Some(&self.record.end_reason);
+        }
+        Some(&failed_gates(&self.record).next()?.message)
     }
 
     /// Whether every step finished.
@@ -66,8 +129,7 @@ impl Run {
 
     /// Whether the run completed and no gate failed.
     pub fn passed(&self) -> bool {
-        let gates = &self.record.gates;
-        self.completed() && gates.iter().all(|gate| gate.verdict != Verdict::Failed)
+        self.failure().is_none()
     }
 
     /// A hash of every decision. It is the same for one version, seed and cost model.

@@ -1,15 +1,15 @@
 //! Chooses between the simulation and a real scheduler, so that the rest of the runner need not
 //! know which of them a plan (a checked scenario) runs against.
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "live")]
 use crate::base::Error;
 use crate::base::{Result, Seed};
-#[cfg(feature = "cli")]
+#[cfg(feature = "live")]
 use crate::k8s::{MinorVersion, Release};
 use crate::results::TargetKind;
 use crate::results::cost::CostModel;
 use crate::results::live::KUBE_SCHEDULER;
-#[cfg(feature = "cli")]
+#[cfg(feature = "live")]
 use crate::scenario::ReleaseChoice;
 use crate::scenario::{GangSupport, Plan};
 use crate::scheduler::Caches;
@@ -56,7 +56,7 @@ impl Target {
 
     /// Returns this target set to the version of Kubernetes that the user has named, if any, and
     /// the release by which to plan for it.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "live")]
     pub fn at_version(&self, version: Option<&str>) -> Result<(Self, ReleaseChoice)> {
         let refuse = |problem: String| Error::input(format!("--kube-version: {problem}"));
         let mut options = match (self, version) {
@@ -84,6 +84,16 @@ impl Target {
             None => ReleaseChoice::OfScenario,
         };
         Ok((Self::Live(options), release))
+    }
+
+    /// Runs `work`, which may use this target. A real target starts an async runtime, and that
+    /// would panic on a thread that is within the caller's own, so it gets another thread.
+    pub fn outside_async<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        if self.kind() == TargetKind::Sim {
+            return work();
+        }
+        let outcome = std::thread::scope(|scope| scope.spawn(work).join());
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
     pub fn gang_support(&self) -> GangSupport<'_> {

@@ -48,6 +48,7 @@ mod tests;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -74,7 +75,7 @@ use self::framework::{ApiClient, ClusterEvent, ContractViolation, Handle, Profil
 use self::messages::Messages;
 use self::queue::{Queue, QueueState};
 use self::rules::Rules;
-use crate::base::{Error, ExtenderCall, Moment, NodeId, PodId, Reason, Result, Seed};
+use crate::base::{Error, ExtenderCall, Moment, NodeId, PodId, Reason, Result, Seed, Stopwatch};
 use crate::k8s::api::{ResourceClaim, Timestamp};
 use crate::k8s::{Body, ClaimKey, NodeInstance, Object, ObjectChange, PodInstance};
 
@@ -106,6 +107,7 @@ pub(crate) struct Scheduler {
     /// The claims that plugins have written, of which the caller has yet to learn.
     written: Vec<Arc<Object>>,
     violation: ContractViolation,
+    stopwatches: IndexMap<&'static str, Stopwatch>,
 }
 
 impl Scheduler {
@@ -123,6 +125,7 @@ impl Scheduler {
             .collect();
         let violation = ContractViolation::default();
         let client = ApiClient::default();
+        let mut stopwatches = IndexMap::new();
         let mut profiles = Vec::new();
         for (index, profile) in config.profiles.iter().enumerate() {
             let mut plugins = Vec::new();
@@ -134,6 +137,7 @@ impl Scheduler {
                     extenders: &extender_configs,
                     violation: &violation,
                     client: &client,
+                    stopwatches: &mut stopwatches,
                     cluster: &mut cluster,
                 };
                 plugins.push(plugin.build(args, &mut handle)?);
@@ -168,12 +172,18 @@ impl Scheduler {
             client,
             written: Vec::new(),
             violation,
+            stopwatches,
         })
     }
 
     /// Returns an error if a user's plugin has broken its contract, as with a score above 100.
     pub fn contract_violation(&self) -> Option<&Error> {
         self.violation.get()
+    }
+
+    /// Returns the stopwatch of each of the user's plugins, by the plugin's name.
+    pub fn plugin_stopwatches(&self) -> &IndexMap<&'static str, Stopwatch> {
+        &self.stopwatches
     }
 
     pub fn cluster(&self) -> &Cluster {

@@ -12,6 +12,7 @@ mod input_files;
 mod install;
 mod jobs;
 mod layout;
+mod library;
 mod limits;
 mod live;
 mod manual;

@@ -291,7 +291,7 @@ fn every_link_leads_somewhere() {
 }
 
 #[test]
-fn every_page_and_subcommand_is_listed() {
+fn every_page_and_subcommand_is_listed_and_each_help_ends_with_an_example() {
     let readme = Page::read("README.md").text;
     for page in all_pages().iter().filter(|page| page.name != "README.md") {
         assert!(
@@ -318,6 +318,13 @@ fn every_page_and_subcommand_is_listed() {
             listing.contains(&format!("`{name}`")),
             "docs/command-line.md does not list {name}"
         );
+        let workspace = Workspace::new();
+        let help = expect(&workspace, &format!("{name} --help"), 0);
+        let example = help.lines().last().unwrap().trim();
+        assert!(example.starts_with(&format!("schedbench {name}")), "{help}");
+        let command = example.split('>').next().unwrap();
+        let parsed = shell(&workspace, &format!("{command} --help"), None);
+        assert!(parsed.status.success(), "{example}");
     }
 }
 

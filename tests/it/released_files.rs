@@ -7,12 +7,17 @@ use serde_json::{Value, json};
 use crate::support::{Workspace, expect, json, scenario};
 
 fn released() -> Workspace {
+    released_in("")
+}
+
+fn released_in(subfolder: &str) -> Workspace {
     let workspace = Workspace::new();
-    for entry in
-        std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/released"))
-            .unwrap()
-    {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/released");
+    for entry in std::fs::read_dir(folder.join(subfolder)).unwrap() {
         let entry = entry.unwrap();
+        if entry.path().is_dir() {
+            continue;
+        }
         workspace.write(
             entry.file_name().to_str().unwrap(),
             std::fs::read(entry.path()).unwrap(),

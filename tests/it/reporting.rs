@@ -2,6 +2,7 @@
 
 mod batches;
 mod comparing;
+mod exports;
 mod formats;
 
 use crate::support::{Workspace, expect, json, scenario};

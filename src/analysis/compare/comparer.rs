@@ -52,7 +52,7 @@ impl<'a, 'c> Comparer<'a, 'c> {
         mut unmatched: Vec<Case<'a>>,
     ) -> Result<()> {
         for old in baseline {
-            let name = old.label();
+            let name = old.title();
             let Some(index) = best_match(old, &unmatched) else {
                 self.faults.push(format!(
                     "{name} is in the baseline but missing from the candidate"
@@ -70,7 +70,7 @@ impl<'a, 'c> Comparer<'a, 'c> {
             };
             self.add_case(name, baseline, candidate, RunOrder::Separate)?;
         }
-        for name in unmatched.iter().map(Case::label) {
+        for name in unmatched.iter().map(Case::title) {
             let message = format!("{name} is not in the baseline, so it is not compared");
             self.warnings.raise(WarningCode::NoBaseline, message);
         }
@@ -99,7 +99,7 @@ impl<'a, 'c> Comparer<'a, 'c> {
                 name: &variant.name,
                 case,
             };
-            self.add_case(case.label(), baseline, candidate, RunOrder::Interleaved)?;
+            self.add_case(case.title(), baseline, candidate, RunOrder::Interleaved)?;
         }
         Ok(())
     }
@@ -178,12 +178,8 @@ impl<'a, 'c> Comparer<'a, 'c> {
             losses: findings.losses,
             doubts: findings.doubts,
             notes: comparability.notes(&metrics, &samples),
-            baseline: Case {
-                runs: samples.baseline,
-            },
-            candidate: Case {
-                runs: samples.candidate,
-            },
+            baseline: baseline.case.with_runs(samples.baseline),
+            candidate: candidate.case.with_runs(samples.candidate),
             metrics,
         };
         case.verdict = case.judge();

@@ -19,6 +19,8 @@ pub(crate) struct Criteria {
 }
 
 impl Criteria {
+    pub const DEFAULT_TOLERANCE: f64 = 0.05;
+
     /// Whether a chosen metric is the simulator's own wall-clock speed, which differs even between
     /// runs with one seed.
     pub fn judges_simulator_speed(&self) -> bool {

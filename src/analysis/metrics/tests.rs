@@ -15,12 +15,14 @@ use crate::results::{
 };
 
 /// The paths that describe a run or list its details, and hold no figure to judge it by.
-const NOT_FIGURES: [&str; 16] = [
+const NOT_FIGURES: [&str; 17] = [
     "variant",
     "sweep",
     "seed",
     "repeat",
     "timeline",
+    // One sample of a noisy wall time must not decide a gate or a comparison.
+    "decisions",
     "utilisation",
     "failureReasons",
     "pending",
@@ -99,6 +101,7 @@ fn full_run() -> RunRecord {
             verbs: one_named(Verb::Filter.name()),
         }],
         timeline: Default::default(),
+        decisions: None,
         zones: vec![ZoneRecord {
             name: "eu.west".into(),
             nodes: 0,

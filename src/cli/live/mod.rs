@@ -13,8 +13,10 @@ use crate::base::Result;
 pub(super) enum Command {
     /// Install kube-scheduler, kube-apiserver, etcd and kubectl into a cache, and print their
     /// folder
+    #[command(after_help = "Example:\n  schedbench setup --version 1.34.3")]
     Setup(setup::Args),
     /// Remove what dead runs with --target cluster left behind
+    #[command(after_help = "Example:\n  schedbench cleanup --context lab --dry-run")]
     Cleanup(cleanup::Args),
 }
 

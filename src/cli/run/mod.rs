@@ -88,6 +88,7 @@ pub(super) fn run(args: Args, program: clap::Command) -> Result<Exit> {
     } = batch.run(results_writer, &command, &mut progress);
 
     let mut exit = progress.finish();
+    output::warn_if_quiet(report::warning_lines(&results));
     match choose_report_folder(&results, saved, &mut publisher, name) {
         Ok(Some(folder_results)) => {
             // A single run has already shown its summary.

@@ -1,10 +1,8 @@
 //! Shows the progress and the outcome of each run in a batch, writes the tables of pods, and keeps
 //! the worst exit status of the runs.
 
-use rustc_hash::FxHashSet;
-
 use crate::analysis::failed_gates;
-use crate::base::{Result, WarningCode};
+use crate::base::Result;
 use crate::cli::Exit;
 use crate::cli::output;
 use crate::cli::progress_bar::Bar;
@@ -24,9 +22,6 @@ pub(super) struct ProgressReporter<'a> {
     started: usize,
     bar: Option<Bar>,
     exit: Exit,
-    /// The warnings about feature gates that have been shown. Whole suites set the same gates, so
-    /// each is shown for its first run only.
-    gate_warnings: FxHashSet<String>,
 }
 
 impl<'a> ProgressReporter<'a> {
@@ -41,7 +36,6 @@ impl<'a> ProgressReporter<'a> {
             started: 0,
             bar: None,
             exit: Exit::Success,
-            gate_warnings: FxHashSet::default(),
         }
     }
 
@@ -73,7 +67,7 @@ impl Progress for ProgressReporter<'_> {
     fn finished(&mut self, run: &Run) {
         self.bar = None;
         if output::is_quiet() {
-            note_failures_and_warnings(run, &mut self.gate_warnings);
+            note_failed_gates(run);
         }
         let shown = if self.runs == Some(1) {
             output::print_unless_quiet(&run.summary())
@@ -113,21 +107,9 @@ fn write_pod_table(table: PodTable, file: &OutputFile, run: &Run) -> Result<()> 
     file.write(&table.csv(run)?)
 }
 
-/// Prints a run's failed gates (`expect` checks) and warnings, which `--quiet` would hide along
-/// with its summary.
-fn note_failures_and_warnings(run: &Run, gate_warnings: &mut FxHashSet<String>) {
-    let note =
-        |label, message: &str| output::note(label, &format!("{}: {message}", run.record.name));
+/// Prints a run's failed gates (`expect` checks), which `--quiet` would hide along with its summary.
+fn note_failed_gates(run: &Run) {
     for gate in failed_gates(&run.record) {
-        note("failed", &gate.message);
-    }
-    for warning in &run.record.warnings {
-        let is_about_gate = matches!(
-            warning.code,
-            WarningCode::FeatureGateNotSet | WarningCode::FeatureGateNotSimulated
-        );
-        if !is_about_gate || gate_warnings.insert(warning.message.clone()) {
-            note("warning", &warning.message);
-        }
+        output::note("failed", &format!("{}: {}", run.record.name, gate.message));
     }
 }

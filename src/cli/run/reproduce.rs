@@ -67,7 +67,11 @@ impl Invocation {
     /// holds the flags that choose the job's scheduler in an A/B run, and they take the place of
     /// the given flags with the same names.
     pub fn command(&self, job: &Job, side: &SideFlags) -> Option<String> {
-        let source = job.plan.source.clone()?;
+        let mut source = job.plan.source.clone()?;
+        // A name that starts with a dash would be read as a flag.
+        if source.starts_with('-') {
+            source.insert_str(0, "./");
+        }
         let is_builtin = source.starts_with(BUILTIN_PREFIX);
         let mut words = vec!["schedbench".to_owned(), "run".to_owned(), source];
         if !is_builtin {

@@ -108,6 +108,7 @@ fn change_cells(metric: &MetricComparison, scale: &IntervalScale) -> [Cell; 4] {
     });
     let mut interval = Cell {
         interval: scale.mark(metric, tone),
+        value: metric.change.interval.map(|(low, _)| low),
         ..Cell::text(interval(metric))
     };
     // A change from zero has no percentage.
@@ -120,7 +121,7 @@ fn change_cells(metric: &MetricComparison, scale: &IntervalScale) -> [Cell; 4] {
     } else {
         Tone::Quiet
     };
-    let name = Cell::text(metric.metric.name()).with_tone(name_tone);
+    let name = Cell::term(metric.metric.name()).with_tone(name_tone);
     [name, Cell::text(verdict).with_tone(tone), change, interval]
 }
 

@@ -43,7 +43,7 @@ fn files(runs: &[RunRecord]) -> Vec<NewFile> {
         if let Some(latencies) = Latencies::of(samples)
             && latencies.samples() > 0
         {
-            let name = format!("{}-{}.hgrm", index + 1, file_name(&case.label()));
+            let name = format!("{}-{}.hgrm", index + 1, file_name(&case.title()));
             files.push(NewFile::within(
                 FORMAT.output,
                 &name,

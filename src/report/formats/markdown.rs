@@ -3,6 +3,7 @@
 use super::format::Format;
 use crate::analysis::cases;
 use crate::report::contents::Report;
+use crate::report::notices::Notice;
 use crate::report::output::{NewFile, Output};
 use crate::report::summary::Summary;
 use crate::report::table::{Cell, Table, Tone};
@@ -46,14 +47,14 @@ fn page(report: &Report) -> String {
     page + &list("Warnings", &summary.warnings)
 }
 
-fn list(title: &str, items: &[String]) -> String {
+fn list(title: &str, items: &[Notice]) -> String {
     if items.is_empty() {
         return String::new();
     }
     let lines: String = items
         .iter()
         .take(MAX_ITEMS)
-        .map(|item| format!("- {}\n", escape(item)))
+        .map(|item| format!("- {}\n", escape(&item.text)))
         .collect();
     format!(
         "### {title}\n\n{lines}\n{}",

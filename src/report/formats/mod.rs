@@ -9,6 +9,7 @@ mod scheduler_perf;
 mod spreadsheet;
 
 pub(crate) use format::Format;
+pub(crate) use scheduler_perf::PERFDASH_OF_FIRST_RELEASE;
 
 /// Every format, in the order in which `--help` shows them.
 pub(crate) const FORMATS: &[Format] = &[

@@ -7,7 +7,7 @@ use plotters::coord::combinators::{IntoLogRange, LogCoord};
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged};
 use plotters::coord::types::RangedCoordf64;
 
-use super::unit::{MEDIAN_IN_NINES, Unit};
+use super::unit::{MEDIAN_IN_NINES, Unit, time_unit};
 
 /// The ratio of largest to smallest value at which values become hard to tell apart on a linear
 /// scale.
@@ -24,6 +24,8 @@ const MAX_LINEAR_TICKS: usize = 6;
 const MAX_DECADES: usize = 5;
 /// A logarithmic scale with fewer powers of ten than this also gets ticks between them.
 const MIN_POWERS_OF_TEN: usize = 3;
+/// A close scale spans at least this share of its largest value, so that no noise looks like a trend.
+const LEAST_CLOSE_SPAN: f64 = 0.1;
 /// About how many characters fit side by side under a chart on a phone.
 const LABEL_CHARS: usize = 36;
 
@@ -33,6 +35,8 @@ pub(super) enum Scaling {
     Linear,
     /// Logarithmic if the values are all positive and span [`WIDE_RANGE`], and otherwise linear.
     LogarithmicIfWide,
+    /// Linear, and close around the values, so that a drift of a few percent can be seen.
+    Close,
 }
 
 pub(super) struct Axis {
@@ -40,6 +44,8 @@ pub(super) struct Axis {
     scale: Scale,
     /// The values that get a label, in ascending order.
     ticks: Vec<f64>,
+    /// The largest value, which decides the unit of times on a linear scale.
+    most: f64,
 }
 
 enum Scale {
@@ -64,22 +70,58 @@ impl Axis {
             most = most.max(value);
         }
         let is_wide = least >= SMALLEST_SIZE && most / least >= WIDE_RANGE;
+        let is_logarithmic = scaling == Scaling::LogarithmicIfWide && is_wide;
+        let range = if scaling == Scaling::Close && least > 0.0 && least <= most {
+            least.min(most * (1.0 - LEAST_CLOSE_SPAN))..most
+        } else {
+            least.min(0.0)..most
+        };
         let (scale, ticks) = match &unit {
             Unit::Nines => percentile_scale(most),
-            Unit::Names(names) => name_scale(names),
-            Unit::Number | Unit::Seconds => match scaling {
-                Scaling::LogarithmicIfWide if is_wide => logarithmic_scale(least..most),
-                _ => linear_scale(least.min(0.0)..most),
-            },
+            Unit::Names(names) => {
+                let longest = names.iter().map(|name| name.chars().count()).max();
+                name_scale(names.len(), longest.unwrap_or(0))
+            }
+            Unit::Numbered(items) => name_scale(items.len(), "#00".len()),
+            Unit::Seconds if is_logarithmic => logarithmic_time_scale(least..most),
+            Unit::Seconds => linear_time_scale(range),
+            Unit::Number | Unit::Values(_) if is_logarithmic => logarithmic_scale(least..most),
+            Unit::Number | Unit::Values(_) => linear_scale(range),
         };
-        Self { unit, scale, ticks }
+        let mut axis = Self {
+            unit,
+            scale,
+            ticks,
+            most,
+        };
+        if let Unit::Values(values) = &axis.unit {
+            axis.ticks = axis.values_that_fit(values);
+        }
+        axis
+    }
+
+    /// Returns as many of the values as have room for their labels side by side.
+    fn values_that_fit(&self, values: &[(f64, String)]) -> Vec<f64> {
+        let mut values = Vec::from_iter(values);
+        values.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+        let mut ticks = Vec::new();
+        let mut free_from = f64::NEG_INFINITY;
+        for (value, label) in values {
+            let half_width = 50.0 * (label.chars().count() + 1) as f64 / LABEL_CHARS as f64;
+            let middle = self.percent(*value);
+            if middle - half_width >= free_from {
+                ticks.push(*value);
+                free_from = middle + half_width;
+            }
+        }
+        ticks
     }
 
     /// Ends a linear axis of numbers or times just past `most`, instead of at the next tick.
     pub fn ending_at(mut self, most: f64) -> Self {
         const MARGIN: f64 = 1.02;
         if let Scale::Linear(scale) = &mut self.scale
-            && matches!(self.unit, Unit::Number | Unit::Seconds)
+            && matches!(self.unit, Unit::Number | Unit::Seconds | Unit::Values(_))
             && most >= SMALLEST_SIZE
         {
             let Range { start, end } = scale.range();
@@ -96,9 +138,16 @@ impl Axis {
     }
 
     pub fn ticks(&self) -> Vec<Tick> {
-        let tick = |&value: &f64| Tick {
-            percent: self.percent(value),
-            label: self.unit.tick_label(value),
+        let tick = |&value: &f64| {
+            let largest = if self.is_logarithmic() {
+                value
+            } else {
+                self.most
+            };
+            Tick {
+                percent: self.percent(value),
+                label: self.unit.tick_label(value, largest),
+            }
         };
         self.ticks.iter().map(tick).collect()
     }
@@ -136,7 +185,8 @@ impl Ranged for &Axis {
     }
 }
 
-/// Returns a scale that holds `data` and starts and ends on a tick. `data` must include zero.
+/// Returns a scale that holds `data` and starts and ends on a tick. `data` must be wide enough for
+/// its ticks to differ within three digits.
 fn linear_scale(data: Range<f64>) -> (Scale, Vec<f64>) {
     if data.end - data.start < SMALLEST_SIZE {
         return (Scale::Linear((0.0..1.0).into()), vec![0.0, 1.0]);
@@ -162,6 +212,28 @@ fn linear_scale(data: Range<f64>) -> (Scale, Vec<f64>) {
     }
     let range = ticks[0]..ticks[ticks.len() - 1];
     (Scale::Linear(range.into()), ticks)
+}
+
+/// Does what [`linear_scale`] does, with ticks that are round in minutes, hours or days if need be.
+fn linear_time_scale(data: Range<f64>) -> (Scale, Vec<f64>) {
+    let (size, _) = time_unit(data.end);
+    let (_, ticks) = linear_scale(data.start / size..data.end / size);
+    let ticks: Vec<f64> = ticks.into_iter().map(|tick| tick * size).collect();
+    let range = ticks[0]..ticks[ticks.len() - 1];
+    (Scale::Linear(range.into()), ticks)
+}
+
+/// Does what [`logarithmic_scale`] does, and moves each tick to a round time in its own unit.
+fn logarithmic_time_scale(data: Range<f64>) -> (Scale, Vec<f64>) {
+    let (scale, mut ticks) = logarithmic_scale(data);
+    for tick in &mut ticks {
+        let (size, _) = time_unit(*tick);
+        *tick = format!("{:.0e}", *tick / size).parse().unwrap_or(1.0) * size;
+    }
+    if let Scale::Logarithmic(scale) = &scale {
+        ticks.retain(|tick| scale.range().contains(tick));
+    }
+    (scale, ticks)
 }
 
 /// Returns a scale that holds `data` with a margin, and has its ticks at powers of ten.
@@ -193,13 +265,12 @@ fn percentile_scale(most: f64) -> (Scale, Vec<f64>) {
 }
 
 /// Returns a scale with an equal slot for each name, and ticks for as many names as fit.
-fn name_scale(names: &[String]) -> (Scale, Vec<f64>) {
+fn name_scale(names: usize, longest_name: usize) -> (Scale, Vec<f64>) {
     const GAP_CHARS: usize = 2;
-    let longest = names.iter().map(|name| name.chars().count()).max();
-    let labels_that_fit = (LABEL_CHARS / (longest.unwrap_or(0) + GAP_CHARS)).max(1);
-    let last_index = names.len() as f64 - 1.0;
+    let labels_that_fit = (LABEL_CHARS / (longest_name + GAP_CHARS)).max(1);
+    let last_index = names as f64 - 1.0;
     // With no more ticks than names, plotters puts none between two names.
-    let max_ticks = labels_that_fit.min(names.len());
+    let max_ticks = labels_that_fit.min(names);
     let ticks = RangedCoordf64::from(0.0..last_index).key_points(max_ticks);
     let ticks = ticks.into_iter().map(f64::round).collect();
     (Scale::Linear((-0.5..last_index + 0.5).into()), ticks)
@@ -247,6 +318,22 @@ mod tests {
             ["100", "300", "1,000", "3,000"]
         );
         assert_eq!(labels(Unit::Number, &[15.0, 700.0]), ["30", "100", "300"]);
+    }
+
+    #[test]
+    fn long_times_get_ticks_in_minutes_hours_or_days() {
+        assert_eq!(
+            labels(Unit::Seconds, &[0.0, 80_000.0]),
+            ["0", "5 h", "10 h", "15 h", "20 h", "25 h"]
+        );
+        assert_eq!(
+            labels(Unit::Seconds, &[0.0, 1800.0]),
+            ["0", "10 min", "20 min", "30 min"]
+        );
+        assert_eq!(
+            labels(Unit::Seconds, &[90.0, 2e6]),
+            ["100 s", "20 min", "200 min", "30 h", "10 d"]
+        );
     }
 
     #[test]

@@ -1,10 +1,9 @@
 //! The body of the page's section for one case, a set of runs that differ only in their repeat. It
-//! shows one of those runs in detail: a run that went wrong, or else the one with the median
-//! throughput.
+//! shows one of those runs in detail, which `Case::representative_run` chooses.
 
 use super::detail::Detail;
 use super::view::{Block, Body};
-use super::{live, placement, plots};
+use super::{decisions, live, placement, plots};
 use crate::analysis::{Case, show_number};
 use crate::base::Result;
 use crate::report::{cost_model, jobs, run_tables, text, workloads};
@@ -18,8 +17,9 @@ pub(super) fn note(case: &Case) -> String {
     let repeats = case.completed().len();
     if repeats > 1 {
         sentences.push(format!(
-            "The large figures are medians of {repeats} repeats; the rest is repeat {}.",
-            run.repeat
+            "The large figures are medians of {repeats} repeats; the rest is repeat {}, with the \
+             seed {}.",
+            run.repeat, run.seed
         ));
     }
     if run.clock == Clock::Simulated {
@@ -34,7 +34,8 @@ pub(super) fn blocks(case: &Case, detail: Detail) -> Result<Vec<Block>> {
     let extender_note = "Time share is the part of the scheduler's serial cycle spent waiting for \
                          the verb. In a simulation, overhead is the further part that is modelled \
                          for making the calls, encoding and decoding.";
-    let mut blocks = plots::job_waits(run, detail)?;
+    let mut blocks = decisions::blocks(run)?;
+    blocks.extend(plots::job_waits(run, detail)?);
     blocks.extend([
         Block::wide_table(jobs::groups(run)),
         Block::wide_table(jobs::waste(run)),

@@ -14,14 +14,26 @@ use crate::base::{Error, Result};
 use crate::report::text;
 
 /// The description of a chart, which [`Plot::draw`] turns into a block of the page.
+#[derive(Default)]
 pub(super) struct Plot {
     pub title: String,
     pub x_unit: Unit,
     pub x_title: String,
     pub y_unit: Unit,
+    /// The scale of the vertical axis, unless it is to be chosen by the data.
+    pub y_scaling: Option<Scaling>,
     pub series: Vec<Series>,
     /// The ranges of x to shade.
     pub bands: Vec<Range<f64>>,
+    /// The ranges of x in which calls to an extender failed.
+    pub failing: Vec<Range<f64>>,
+    pub markers: Vec<Marker>,
+}
+
+/// A dashed vertical line, whose label shows on hovering.
+pub(super) struct Marker {
+    pub x: f64,
+    pub label: String,
 }
 
 impl Plot {
@@ -38,18 +50,30 @@ impl Plot {
             (false, true) => " (vertical axis logarithmic)",
             (false, false) => "",
         };
-        let mut bands = Vec::new();
-        for band in &self.bands {
-            let start = x_axis.percent(band.start);
-            let width = x_axis.percent(band.end) - start;
-            bands.push((start, (width * 10.0).round() / 10.0));
+        let start_and_width = |range: &Range<f64>| {
+            let start = x_axis.percent(range.start);
+            let width = x_axis.percent(range.end) - start;
+            (start, (width * 10.0).round() / 10.0)
+        };
+        let mut crosses = Vec::new();
+        for (index, series) in self.series.iter().enumerate() {
+            for (x, y) in series.crosses.iter().map(|cross| cross.point) {
+                crosses.push((index, x_axis.percent(x), y_axis.percent(y)));
+            }
         }
         let chart = Chart {
             svg,
             x_ticks: x_axis.ticks(),
             y_ticks: y_axis.ticks(),
             x_title: format!("{}{scales}", self.x_title),
-            bands,
+            bands: self.bands.iter().map(start_and_width).collect(),
+            failing: self.failing.iter().map(start_and_width).collect(),
+            markers: self
+                .markers
+                .iter()
+                .map(|marker| x_axis.percent(marker.x))
+                .collect(),
+            crosses,
             legend: self
                 .series
                 .iter()
@@ -57,11 +81,19 @@ impl Plot {
                 .collect(),
             hover: self.hover_lines(&x_axis),
         };
-        Ok(Block::new(self.title, Body::Chart(chart)))
+        Ok(Block::new(self.title, Body::Chart(Box::new(chart))))
     }
 
     fn points(&self) -> impl Iterator<Item = Point> + Clone {
         self.series.iter().flat_map(Series::finite_points)
+    }
+
+    /// Yields the x of each point and each marker. A chart without points has none.
+    fn xs(&self) -> impl Iterator<Item = f64> + Clone {
+        let markers = self.markers.iter().filter(|_| !self.series.is_empty());
+        self.points()
+            .map(|(x, _)| x)
+            .chain(markers.map(|marker| marker.x))
     }
 
     fn has_any_mark(&self, marks: &[Mark]) -> bool {
@@ -71,7 +103,7 @@ impl Plot {
     }
 
     fn x_axis(&self) -> Axis {
-        let xs = self.points().map(|(x, _)| x);
+        let xs = self.xs();
         let scaling = if self.has_any_mark(&[Mark::Dots, Mark::RatioColumns]) {
             Scaling::LogarithmicIfWide
         } else {
@@ -101,21 +133,35 @@ impl Plot {
         } else {
             Scaling::Linear
         };
-        Axis::fitting(self.y_unit.clone(), ys, scaling)
+        Axis::fitting(self.y_unit.clone(), ys, self.y_scaling.unwrap_or(scaling))
     }
 
     /// Returns the text of [`Chart::hover`].
     fn hover_lines(&self, x_axis: &Axis) -> String {
-        let mut xs: Vec<f64> = self.points().map(|(x, _)| x).collect();
+        let mut xs: Vec<f64> = self.xs().collect();
         xs.sort_by(f64::total_cmp);
         xs.dedup();
         let mut lines = Vec::new();
         for x in xs {
-            let mut fields = vec![x_axis.percent(x).to_string(), self.x_unit.show(x)];
+            let mut label = self.x_unit.show(x);
+            for marker in self.markers.iter().filter(|marker| marker.x == x) {
+                label += &format!("; {}", text::one_line(&marker.label));
+            }
+            if self.failing.iter().any(|range| range.contains(&x)) {
+                label += "; calls to an extender failed";
+            }
+            let mut fields = vec![x_axis.percent(x).to_string(), label];
             for series in &self.series {
                 let point = series.finite_points().find(|&(other, _)| other == x);
-                let y = point.map(|(_, y)| y);
-                fields.push(text::or_no_value(y, |y| self.y_unit.show(y)));
+                let mut value = text::or_no_value(point.map(|(_, y)| y), |y| self.y_unit.show(y));
+                if let Some(cross) = series
+                    .crosses
+                    .iter()
+                    .find(|cross| Some(cross.point) == point)
+                {
+                    value += &format!(" ({})", cross.reason);
+                }
+                fields.push(value);
             }
             lines.push(fields.join("\t"));
         }
@@ -161,6 +207,7 @@ mod tests {
             y_unit: Unit::Number,
             series: vec![series],
             bands,
+            ..Plot::default()
         };
         let Body::Chart(chart) = plot.draw().unwrap().body else {
             panic!("a plot must give a chart");

@@ -13,7 +13,7 @@ pub(super) struct Detail {
 }
 
 impl Detail {
-    const FULL: Self = Self {
+    pub const FULL: Self = Self {
         points: 160,
         heat_cells: 2400,
     };

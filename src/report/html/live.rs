@@ -93,7 +93,7 @@ fn timings(subject: &str, timings: &[Timing]) -> Block {
 /// Returns the facts about schedbench's own part in the run: its API client and the files it wrote.
 fn harness(live: &LiveRecord) -> Table {
     let mut rows = vec![vec![
-        Cell::text("First bind (real time)"),
+        Cell::term("First bind, with the programs' start-up (real time)"),
         Cell::time(live.first_bind),
     ]];
     let counts = [

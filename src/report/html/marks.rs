@@ -48,6 +48,13 @@ pub(super) struct Series {
     /// The points, in ascending order of x. A y that is not finite leaves a gap.
     pub points: Vec<Point>,
     pub error_bars: Vec<ErrorBar>,
+    pub crosses: Vec<Cross>,
+}
+
+/// A point that is kept off its series' line. The page draws it, since SVG would stretch it.
+pub(super) struct Cross {
+    pub point: Point,
+    pub reason: String,
 }
 
 /// A vertical line from the least to the greatest y among a point's repeats.
@@ -68,13 +75,17 @@ impl Series {
             mark,
             points: points.into_iter().collect(),
             error_bars: Vec::new(),
+            crosses: Vec::new(),
         }
     }
 
+    /// Yields the points that can be drawn, the crosses among them.
     pub fn finite_points(&self) -> impl Iterator<Item = Point> + Clone {
+        let crosses = self.crosses.iter().map(|cross| cross.point);
         self.points
             .iter()
             .copied()
+            .chain(crosses)
             .filter(|(x, y)| x.is_finite() && y.is_finite())
     }
 }

@@ -7,7 +7,10 @@
 mod axis;
 mod case;
 mod chart;
+mod decisions;
 mod detail;
+mod figure_curves;
+mod glossary;
 mod heat;
 mod live;
 mod marks;
@@ -15,6 +18,7 @@ mod page;
 mod placement;
 mod plots;
 mod room;
+mod sweeps;
 mod tiles;
 mod trends;
 mod unit;

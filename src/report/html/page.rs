@@ -7,15 +7,15 @@ use indexmap::IndexSet;
 
 use super::detail::Detail;
 use super::room::{MAX_PAGE_BYTES, Room, omission};
-use super::trends::{self, History};
+use super::trends::History;
 use super::view::{Block, Page, Section};
-use super::{case, plots, tiles};
+use super::{case, glossary, plots, sweeps, tiles};
 use crate::analysis::{Case, CaseComparison, Comparison, cases};
 use crate::base::{Error, Result};
 use crate::report::contents::Report;
 use crate::report::summary::{self, Summary};
 use crate::report::table::{Cell, Table};
-use crate::report::{comparison, run_tables, text};
+use crate::report::{benchmarks, comparison, notices, run_tables, text};
 
 /// A comparison with more cases than this does not show the charts that overlay baseline and
 /// candidate. Each case's own section shows them instead.
@@ -49,13 +49,17 @@ impl Report<'_> {
                 sections.push(comparison_section(comparison, detail)?);
             }
         }
-        sections.extend(trends::sweeps(cases)?);
+        sections.extend(benchmarks_section(self, &with_sections));
+        sections.extend(sweeps::sections(cases)?);
         if has_several_cases {
-            sections.push(Section::new("", vec![index(cases, &with_sections)]));
+            sections.push(Section {
+                id: Page::INDEX_ID.to_owned(),
+                ..Section::new("", vec![index(cases, &with_sections)])
+            });
         }
 
         let history = History::of(self);
-        for index in with_sections {
+        for &index in &with_sections {
             let case = &cases[index];
             let mut blocks = Vec::new();
             for compared in self.comparisons_overlaid_in(case) {
@@ -68,10 +72,18 @@ impl Report<'_> {
             let title = if is_only_section {
                 String::new()
             } else {
-                case.label()
+                case.title()
+            };
+            // A lone case's notices are those at the top of the page.
+            let own_notices = if has_several_cases {
+                std::slice::from_ref(case)
+            } else {
+                &[]
             };
             sections.push(Section {
-                id: section_id(index),
+                id: Page::id_of_case(index),
+                failures: notices::failures(own_notices),
+                warnings: notices::warnings(own_notices),
                 title,
                 status: has_several_cases.then(|| summary::status(&case.runs)),
                 note: case::note(case),
@@ -85,6 +97,11 @@ impl Report<'_> {
             subtitle: subtitle(self),
             summary: Summary::of(self),
             sections,
+            cases_with_sections: if has_several_cases {
+                with_sections
+            } else {
+                Vec::new()
+            },
         })
     }
 
@@ -109,7 +126,10 @@ fn comparison_section(compared: &Comparison, detail: Detail) -> Result<Section> 
         blocks.push(Block::wide_table(headlines(compared)));
     }
     let note = comparison::method_notes(compared).join(" ");
-    blocks.push(Block::wide_table(comparison::table(compared)).with_note(note));
+    blocks.push(Block {
+        term: Some(glossary::COMPARISON),
+        ..Block::wide_table(comparison::table(compared)).with_note(note)
+    });
     if compared.cases.len() <= MAX_CASES_WITH_OVERLAYS {
         for case in &compared.cases {
             blocks.extend(plots::overlays(case, detail)?);
@@ -132,15 +152,25 @@ fn headlines(compared: &Comparison) -> Table {
     Table::new("What changed", &["Run", "Verdict", "Headline"], rows)
 }
 
-fn section_id(case_index: usize) -> String {
-    format!("run-{}", case_index + 1)
+/// Returns the table of decision times, if the results are those of benchmarks.
+fn benchmarks_section(report: &Report, with_sections: &[usize]) -> Option<Section> {
+    let mut table = benchmarks::table(report);
+    let runs = &report.results.runs;
+    // Merged results may have repeats or other runs, and then a row's index is not its case's.
+    if table.rows.len() == runs.len() && cases(runs).len() == runs.len() {
+        for &index in with_sections {
+            table.rows[index][0].link = Some(Page::id_of_case(index));
+        }
+    }
+    let block = Block::wide_table(table).with_note(benchmarks::NOTE);
+    (!block.is_empty()).then(|| Section::new("", vec![block]))
 }
 
 /// Returns the overview of the cases. The name of one that has a section is a link to it.
 fn index(cases: &[Case], with_sections: &[usize]) -> Block {
     let mut table = run_tables::overview(cases);
     for &index in with_sections {
-        table.rows[index][0].link = Some(section_id(index));
+        table.rows[index][0].link = Some(Page::id_of_case(index));
     }
     let block = Block::wide_table(table);
     match cases.len() - with_sections.len() {

@@ -1,12 +1,16 @@
 //! Chooses the data for the charts of a run, and for the charts that overlay the baseline and the
 //! candidate of a comparison. `chart` draws them.
 
+use std::ops::Range;
+
+use indexmap::IndexSet;
+
 use super::chart::Plot;
 use super::detail::Detail;
 use super::marks::{Mark, Series};
 use super::unit::{MEDIAN_IN_NINES, Unit};
 use super::view::{Block, Chart};
-use crate::analysis::{CaseComparison, Latencies, coarsened, workload_label};
+use crate::analysis::{CaseComparison, Latencies, coarsened, seed_to_show, workload_label};
 use crate::base::Result;
 use crate::report::text;
 use crate::results::{NODES_IN_USE, RunRecord, Summary, Timeline};
@@ -26,7 +30,11 @@ pub(super) fn of_run(run: &RunRecord, detail: Detail) -> Result<Vec<Block>> {
         }
     }
     let percentiles = percentile_plot("Latency by percentile", clock, curves);
-    let histogram = histogram(&latency.samples, clock, detail);
+    let histogram = Plot {
+        title: format!("Latency histogram ({clock})"),
+        x_title: "latency".into(),
+        ..histogram("pods", &latency.samples, 1.0, detail)
+    };
     let mut blocks = vec![
         percentiles
             .draw()?
@@ -94,24 +102,50 @@ fn timeline_charts(run: &RunRecord, detail: Detail) -> Result<[Block; 3]> {
         latency_series("max", &timeline.latency_max),
     ];
 
+    let failing = periods_with_extender_errors(&run.timeline);
     let draw = |title, conditions: &str, y_unit, series| {
         let mut plot = time_plot(title, conditions, y_unit, series);
         for window in &run.windows {
             plot.bands.push(window.opened_at..window.closed_at);
         }
+        plot.failing.clone_from(&failing);
         plot.draw()
+    };
+    let noted = |note: &str| {
+        if failing.is_empty() {
+            note.to_owned()
+        } else {
+            format!("{note} Red marks the times at which calls to an extender failed.")
+        }
     };
     let clock = text::clock(run.clock);
     let conditions = text::conditions([run]);
     let interval = text::time(timeline.interval);
     let rates_note = format!("All pods, in intervals of {interval}. Measured windows are shaded.");
     Ok([
-        draw("Throughput, per second", &conditions, Unit::Number, rates)?.with_note(rates_note),
+        draw("Throughput, per second", &conditions, Unit::Number, rates)?
+            .with_note(noted(&rates_note)),
         draw("Backlog", clock, Unit::Number, backlog)?
-            .with_note("The most pods without a node in each interval."),
+            .with_note(noted("The most pods without a node in each interval.")),
         draw("Latency over time", clock, Unit::Seconds, latencies)?
-            .with_note("Of the pods bound in each interval."),
+            .with_note(noted("Of the pods bound in each interval.")),
     ])
+}
+
+fn periods_with_extender_errors(timeline: &Timeline) -> Vec<Range<f64>> {
+    let mut periods = Vec::new();
+    let mut start = 0.0;
+    for alike in timeline
+        .extender_errors
+        .chunk_by(|a, b| (*a > 0) == (*b > 0))
+    {
+        let end = start + alike.len() as f64 * timeline.interval;
+        if alike[0] > 0 {
+            periods.push(start..end);
+        }
+        start = end;
+    }
+    periods
 }
 
 /// Returns the charts of the resources and of the nodes in use over time.
@@ -169,6 +203,8 @@ pub(super) fn overlays(compared: &CaseComparison, detail: Detail) -> Result<Vec<
     let mut speeds = Vec::new();
     let mut rates = Vec::new();
     let mut backlogs = Vec::new();
+    let seed = seed_to_show([&compared.baseline, &compared.candidate].into_iter());
+    let mut seeds = IndexSet::new();
     for (name, case) in sides {
         let samples = case
             .runs
@@ -176,7 +212,10 @@ pub(super) fn overlays(compared: &CaseComparison, detail: Detail) -> Result<Vec<
             .map(|run| &run.figures.measured.latency.samples);
         curves.push(percentile_curve(name, samples, detail));
         speeds.push(speed_of_each_run(name, &case.runs));
-        let run = case.representative_run();
+        let run = case
+            .run_with_seed(seed)
+            .unwrap_or(case.representative_run());
+        seeds.insert(format!("the seed {}", run.seed));
         let timeline = timeline_of(run, detail);
         let binds = per_second(run, &timeline, &timeline.binds);
         rates.push(over_time(name, Mark::Line, &timeline, binds));
@@ -190,9 +229,9 @@ pub(super) fn overlays(compared: &CaseComparison, detail: Detail) -> Result<Vec<
     let workload = workload_label(compared.candidate.first());
     let merged = if repeats > 1 { ", repeats merged" } else { "" };
     let which_run = if repeats > 1 {
-        ", in each side's median run"
+        format!(", with {}", Vec::from_iter(seeds).join(" and "))
     } else {
-        ""
+        String::new()
     };
     let latency_note = format!("{workload}: bound pods{merged}.");
     let timeline_note = format!("{workload}: all pods{which_run}.");
@@ -272,13 +311,14 @@ fn percentile_plot(title: &str, clock: &str, series: Vec<Series>) -> Plot {
     }
 }
 
-/// Returns a histogram of `times`. If they have a long tail, the columns grow by a ratio, because
+/// Returns a histogram of the fastest `share` of `times`, without titles. If they have a long tail, the columns grow by a ratio, because
 /// equal widths would put nearly all samples into the first column.
-fn histogram(times: &Summary, clock: &str, detail: Detail) -> Plot {
+pub(super) fn histogram(name: &str, times: &Summary, share: f64, detail: Detail) -> Plot {
     const MIN_COLUMNS: usize = 20;
 
     let latencies = Latencies::of([times]).unwrap_or_default();
-    let [min, median, max] = [0.0, 0.5, 1.0].map(|share| latencies.quantile(share).unwrap_or(0.0));
+    let [min, median, max] =
+        [0.0, 0.5, share].map(|share| latencies.quantile(share).unwrap_or(0.0));
     let columns = (detail.points / 4).max(MIN_COLUMNS);
     let has_long_tail = min > 0.0 && max > median * 10.0 && max > min * 100.0;
     // This maps a column position to a time. Position `n` is the left edge of column `n`.
@@ -294,7 +334,7 @@ fn histogram(times: &Summary, clock: &str, detail: Detail) -> Plot {
         if column == 0 {
             0
         } else if column == columns {
-            latencies.samples()
+            latencies.samples_up_to(max)
         } else {
             latencies.samples_up_to(seconds_at(column as f64))
         }
@@ -311,10 +351,10 @@ fn histogram(times: &Summary, clock: &str, detail: Detail) -> Plot {
     } else {
         Mark::Columns
     };
-    let series = Series::new("pods", mark, points);
     Plot {
-        x_title: "latency".into(),
-        ..time_plot("Latency histogram", clock, Unit::Number, vec![series])
+        x_unit: Unit::Seconds,
+        series: vec![Series::new(name, mark, points)],
+        ..Plot::default()
     }
 }
 
@@ -327,7 +367,7 @@ fn time_plot(title: &str, conditions: &str, y_unit: Unit, series: Vec<Series>) -
         x_title: "time since the run began".to_owned(),
         y_unit,
         series,
-        bands: Vec::new(),
+        ..Plot::default()
     }
 }
 

@@ -55,7 +55,14 @@ impl Room {
             if notices.len() > most_rows {
                 let omission = omission(notices.len() - most_rows, "further notice");
                 notices.truncate(most_rows);
-                notices.push(omission);
+                notices.push(omission.into());
+            }
+            for notice in notices {
+                if notice.cases.len() > most_rows {
+                    notice.text += ". ";
+                    notice.text += &omission(notice.cases.len() - most_rows, "further run");
+                    notice.cases.truncate(most_rows);
+                }
             }
         }
         let most_blocks = self.sections.max(Self::LEAST_BLOCKS);

@@ -5,7 +5,7 @@ use super::view::Tile;
 use crate::analysis::{Case, Spread, show_number};
 use crate::report::table::Tone;
 use crate::report::{cost_model, text};
-use crate::results::{JobFigures, RunRecord, Summary};
+use crate::results::{DecisionRecord, JobFigures, RunRecord, Summary};
 
 pub(super) fn of_case(case: &Case) -> Vec<Tile> {
     let first = case.first();
@@ -19,7 +19,8 @@ pub(super) fn of_case(case: &Case) -> Vec<Tile> {
         tile(label, spread, text::time, "", &clock)
     };
 
-    let mut tiles = of_jobs(case, &clock);
+    let mut tiles = of_decisions(case);
+    tiles.extend(of_jobs(case, &clock));
     tiles.extend([
         pods_bound(case),
         rate("Throughput", &clock_and_limit, |run| {
@@ -44,6 +45,32 @@ pub(super) fn of_case(case: &Case) -> Vec<Tile> {
         tiles.push(latency("Latency max", |times| times.max));
     }
     tiles
+}
+
+/// Returns a row of tiles about single decisions, if the case is a benchmark's.
+fn of_decisions(case: &Case) -> Vec<Tile> {
+    const CLOCK: &str = "own wall time";
+    if case.first().decisions.is_none() {
+        return Vec::new();
+    }
+    let spread = |figure: fn(&DecisionRecord) -> Option<f64>| {
+        case.spread(|run| figure(run.decisions.as_ref()?))
+    };
+    let time = |label, figure| tile(label, spread(figure), text::time, "", CLOCK);
+    let share = spread(DecisionRecord::share_of_plugins);
+    let share_note = if share.is_some() {
+        "of all decisions' time"
+    } else {
+        "no plugin of yours"
+    };
+    vec![
+        time("Decision p50", |decisions| decisions.wall_time.p50),
+        time("Decision p90", |decisions| decisions.wall_time.p90),
+        time("Decision p99", |decisions| decisions.wall_time.p99),
+        time("Decision p99.9", |decisions| decisions.wall_time.p999),
+        time("Decision mean", |decisions| decisions.wall_time.mean),
+        tile("Plugins' share", share, text::share, "", share_note),
+    ]
 }
 
 /// Returns a row of tiles about the case's jobs, if it has any.

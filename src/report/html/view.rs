@@ -5,7 +5,9 @@
 use askama::Template;
 
 use super::axis::Tick;
+use super::glossary;
 use super::heat::HeatMap;
+use crate::report::notices::Notice;
 use crate::report::summary::Summary;
 use crate::report::table::{Table, Tone};
 
@@ -18,6 +20,8 @@ pub(super) struct Page {
     pub subtitle: String,
     pub summary: Summary,
     pub sections: Vec<Section>,
+    /// The indices of the cases that have a folded section, in rising order.
+    pub cases_with_sections: Vec<usize>,
 }
 
 impl Page {
@@ -25,6 +29,17 @@ impl Page {
     const SCRIPT: &str = include_str!("assets/script.js");
     /// How many failures, or warnings, are shown before the rest are folded away.
     const NOTICES_SHOWN: usize = 5;
+    pub const INDEX_ID: &str = "index";
+
+    pub fn id_of_case(index: usize) -> String {
+        format!("run-{}", index + 1)
+    }
+
+    /// Returns the id of a case's section, if the page has room for it.
+    fn link_to_case(&self, index: &usize) -> Option<String> {
+        let has_section = self.cases_with_sections.binary_search(index).is_ok();
+        has_section.then(|| Self::id_of_case(*index))
+    }
 }
 
 #[derive(Default)]
@@ -35,6 +50,9 @@ pub(super) struct Section {
     /// a status starts folded.
     pub status: Option<(&'static str, Tone)>,
     pub note: String,
+    /// The failures and the warnings of the section's runs, if the page has other runs too.
+    pub failures: Vec<Notice>,
+    pub warnings: Vec<Notice>,
     pub tiles: Vec<Tile>,
     pub blocks: Vec<Block>,
 }
@@ -62,13 +80,15 @@ pub(super) struct Tile {
 pub(super) struct Block {
     pub title: String,
     pub note: String,
+    /// The anchor of the block's explanation in the glossary.
+    pub term: Option<&'static str>,
     /// Whether the block takes a whole row, instead of sharing it with another.
     pub wide: bool,
     pub body: Body,
 }
 
 pub(super) enum Body {
-    Chart(Chart),
+    Chart(Box<Chart>),
     Table(Table),
     Bars(Vec<Bar>),
     Heat(Vec<HeatMap>),
@@ -88,6 +108,12 @@ pub(super) struct Chart {
     pub x_title: String,
     /// The start and the width of each shaded band, in percent of the chart's width.
     pub bands: Vec<(f64, f64)>,
+    /// The same for the periods in which calls to an extender failed.
+    pub failing: Vec<(f64, f64)>,
+    /// The position of each dashed vertical line, in percent of the chart's width.
+    pub markers: Vec<f64>,
+    /// The index of each cross's series, and its position in percent of the width and the height.
+    pub crosses: Vec<(usize, f64, f64)>,
     /// The name of each series.
     pub legend: Vec<String>,
     /// The values that the page's JavaScript shows on hovering. There is a line for each x, with
@@ -109,8 +135,10 @@ pub(super) struct Bar {
 
 impl Block {
     pub fn new(title: impl Into<String>, body: Body) -> Self {
+        let title = title.into();
         Self {
-            title: title.into(),
+            term: glossary::anchor_for(&title),
+            title,
             note: String::new(),
             wide: false,
             body,

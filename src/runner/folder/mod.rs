@@ -4,6 +4,7 @@
 //! wrote, called "ours" here, are replaced or removed. And all of our files in it belong to one set
 //! of results, however a command ends.
 
+mod naming;
 mod outline;
 mod outputs;
 mod ownership;
@@ -13,6 +14,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub(crate) use self::naming::{REPORTS_FOLDER, is_report_folder_of, new_report_folder};
 pub(crate) use self::outputs::{COMPARISON, HTML_REPORT, RESULTS_FILE, file_at};
 use self::outputs::{RESULTS, derived_outputs};
 use self::ownership::{check_absent, check_replaceable, is_ours};
@@ -21,7 +23,7 @@ use super::json::to_json;
 use super::log_file::LOGS;
 use crate::base::{Error, Result};
 use crate::host::temporary::CleanupList;
-use crate::report::{NewFile, Output};
+use crate::report::{NewFile, Output, PERFDASH_OF_FIRST_RELEASE};
 use crate::results::{Refusal, ResultsFile, RunStatus};
 
 /// The prefix of a *draft*: a file that is written out but not yet renamed into place.
@@ -117,7 +119,7 @@ impl OutputFolder {
             drafts.push((draft, path));
         }
         if outdated != Outdated::Nothing {
-            for output in derived_outputs() {
+            for output in derived_outputs().chain([PERFDASH_OF_FIRST_RELEASE]) {
                 self.remove_ours(output)?;
             }
         }

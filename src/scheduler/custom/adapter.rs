@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use super::plugin::{self as public, Node, Pod, Shift};
 use super::state::PluginState;
-use crate::base::{Error, PodId, Reason};
+use crate::base::{Error, Lap, PodId, Reason};
 use crate::scheduler::cluster::{self, Block, NodeState, PodDelta, Slot};
 use crate::scheduler::framework::{
     ClusterEvent, ContractViolation, CycleContext, ExtensionPoint, FilterResult, Handle,
@@ -151,7 +151,8 @@ impl<P: public::Plugin> Plugin for Adapter<P> {
 
     fn new(BuiltPlugin(plugin): BuiltPlugin<P>, handle: &mut Handle<'_>) -> Self {
         let plugin = Rc::new(plugin);
-        let plugin_state = handle.shared_state(|| PluginState::new(plugin.clone()));
+        let stopwatch = handle.stopwatches.entry(P::NAME).or_default().clone();
+        let plugin_state = handle.shared_state(|| PluginState::new(plugin.clone(), stopwatch));
         plugin_state.add_instance(handle.profile, plugin.clone());
         Self {
             plugin,
@@ -164,6 +165,10 @@ impl<P: public::Plugin> Plugin for Adapter<P> {
             reasons: RefCell::default(),
             scores: RefCell::default(),
         }
+    }
+
+    fn lap(&self) -> Option<Lap> {
+        self.plugin_state.stopwatch.lap()
     }
 
     fn pre_filter(&self, context: CycleContext<'_>) -> PreFilter<Self::PreFilterState> {

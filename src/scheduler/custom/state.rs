@@ -10,7 +10,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::plugin::{Node, Plugin, Pod};
-use crate::base::{NodeId, PodId, PodTable};
+use crate::base::{NodeId, PodId, PodTable, Stopwatch};
 use crate::scheduler::cluster::{self, ClusterObserver, NodeState, PodDelta, ResourceTable};
 
 pub(super) struct PluginState<P: Plugin> {
@@ -18,15 +18,17 @@ pub(super) struct PluginState<P: Plugin> {
     instances: RefCell<FxHashMap<usize, Rc<P>>>,
     /// The first instance, which maintains the nodes' state on behalf of all.
     pub primary: Rc<P>,
+    pub stopwatch: Stopwatch,
     /// The state of each node, indexed by node id.
     states: RefCell<Vec<P::NodeState>>,
     reservations: RefCell<PodTable<P::Reservation>>,
 }
 
 impl<P: Plugin> PluginState<P> {
-    pub fn new(primary: Rc<P>) -> Self {
+    pub fn new(primary: Rc<P>, stopwatch: Stopwatch) -> Self {
         Self {
             primary,
+            stopwatch,
             instances: RefCell::default(),
             states: RefCell::default(),
             reservations: RefCell::default(),
@@ -84,6 +86,7 @@ impl<P: Plugin> ClusterObserver for PluginState<P> {
         delta: PodDelta,
         resources: &ResourceTable,
     ) {
+        let _lap = self.stopwatch.lap();
         let view = Pod::new(pod, resources);
         let state = &mut self.states.borrow_mut()[node.id.index()];
         let mut reservations = self.reservations.borrow_mut();

@@ -3,8 +3,10 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use indexmap::IndexMap;
+
 use super::{ApiClient, ExtensionPoint};
-use crate::base::Error;
+use crate::base::{Error, Stopwatch};
 use crate::k8s::Release;
 use crate::scheduler::cluster::{Cluster, ClusterObserver, ResourceTable};
 use crate::scheduler::config::ExtenderConfig;
@@ -22,6 +24,8 @@ pub(crate) struct Handle<'a> {
     pub extenders: &'a [ExtenderConfig],
     pub violation: &'a ContractViolation,
     pub client: &'a ApiClient,
+    /// The stopwatch of each of the user's plugins, by the plugin's name.
+    pub stopwatches: &'a mut IndexMap<&'static str, Stopwatch>,
     /// The cluster, which has no nodes yet.
     pub cluster: &'a mut Cluster,
 }

@@ -9,7 +9,7 @@ use super::{
     ClusterEvent, CycleContext, ExtensionPoint, FilterResult, Handle, NodeNote, Permit, PluginArgs,
     PostFilter, PreBind, PreFilter, PreScore, Reuse, Scores,
 };
-use crate::base::{Fingerprint, Moment, Reason};
+use crate::base::{Fingerprint, Lap, Moment, Reason};
 use crate::k8s::Release;
 use crate::scheduler::cluster::{
     Block, CandidateMask, NodeSet, NodeState, Pod, PodDelta, Slot, Triggers,
@@ -70,6 +70,12 @@ pub(crate) trait Plugin: 'static {
 
     /// Builds the plugin for one profile.
     fn new(args: Self::Args, handle: &mut Handle<'_>) -> Self;
+
+    /// Starts to time a stretch of the plugin's work, if a benchmark asks for that.
+    #[inline(always)]
+    fn lap(&self) -> Option<Lap> {
+        None
+    }
 
     /// Returns the conditions under which the plugin has to be called. If none is true, every node
     /// must pass and all must score the same.

@@ -159,6 +159,7 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
     }
 
     fn pre_filter(&mut self, context: CycleContext<'_>) -> Result<bool, Reason> {
+        let _lap = self.plugin.lap();
         self.pre_filter_state = match self.plugin.pre_filter(context) {
             PreFilter::Skip => None,
             PreFilter::Reject(reason) => return Err(reason),
@@ -187,6 +188,7 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
     }
 
     fn filter_blocks(&mut self, context: CycleContext<'_>, candidates: &mut CandidateMask<'_>) {
+        let _lap = self.plugin.lap();
         let Some(state) = &self.pre_filter_state else {
             return;
         };
@@ -215,6 +217,7 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
         context: CycleContext<'_>,
         remaining: &mut NodeSet,
     ) -> RejectedNodes<Rejection> {
+        let _lap = self.plugin.lap();
         let mut failed = remaining.clone();
         self.filter_blocks(context, &mut remaining.as_candidate_mask());
         failed.subtract(remaining);
@@ -249,6 +252,7 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
         node: Slot,
         delta: PodDelta,
     ) {
+        let _lap = self.plugin.lap();
         if let Some(state) = &mut self.trial_state {
             self.plugin
                 .apply_pod_delta(state, context, other, node, delta);
@@ -256,6 +260,7 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
     }
 
     fn filter_in_trial(&self, context: CycleContext<'_>, node: &NodeState) -> FilterResult {
+        let _lap = self.plugin.lap();
         self.trial_state
             .as_ref()
             .map_or(Ok(()), |state| self.plugin.filter(state, context, node))
@@ -283,6 +288,7 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
         context: CycleContext<'_>,
         feasible: &[Block],
     ) -> PreScore<Option<Fingerprint>> {
+        let _lap = self.plugin.lap();
         self.pre_score_state = match self.plugin.pre_score(context, feasible) {
             PreScore::Skip => return PreScore::Skip,
             PreScore::Same(score) => return PreScore::Same(score),
@@ -306,6 +312,7 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
         weight: i32,
         totals: &mut Scores,
     ) {
+        let _lap = self.plugin.lap();
         let Some(state) = &self.pre_score_state else {
             return;
         };

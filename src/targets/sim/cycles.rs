@@ -39,7 +39,9 @@ impl Sim<'_> {
 
         let mut work = WorkCounts::default();
         let options = AttemptOptions::default();
+        let decision = self.start_decision();
         let attempt = self.scheduler.attempt(popped, now, options, &mut work);
+        self.end_decision(decision);
         if self.has_extenders {
             work += self.work_of_extender_calls();
         }

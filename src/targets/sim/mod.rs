@@ -8,6 +8,8 @@ mod claims;
 mod cost;
 mod cost_file;
 mod cycles;
+mod decision_timer;
+mod decision_times;
 mod feature_gates;
 mod flush_rounds;
 mod pod_groups;
@@ -23,6 +25,8 @@ use std::panic::{self, AssertUnwindSafe};
 
 use rustc_hash::FxHashMap;
 
+pub(crate) use decision_timer::Timed;
+pub(crate) use decision_times::DecisionTimes;
 pub(crate) use preflight::check;
 
 use self::agenda::{Agenda, BindInFlight, Binding, Due};
@@ -73,6 +77,8 @@ pub(crate) struct Sim<'a> {
     windows: Windows,
     /// The most nodes and the most bound pods that any attempt has seen.
     extent: Extent,
+    /// The wall times of the decisions so far, if a benchmark asks for them.
+    decision_times: Option<Box<DecisionTimes>>,
 }
 
 /// Whether the scenario's script has more to do.
@@ -112,6 +118,7 @@ impl<'a> Sim<'a> {
             work: WorkCounts::default(),
             windows: Windows::default(),
             extent: Extent::default(),
+            decision_times: None,
         })
     }
 

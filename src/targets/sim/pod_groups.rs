@@ -24,7 +24,9 @@ impl Sim<'_> {
         let skipped = self.skip_rounds(popped.pod.id);
         let started = self.now + skipped;
         popped.queued_since = popped.queued_since + skipped;
+        let decision = self.start_decision();
         let attempt = self.scheduler.attempt_group(popped, started);
+        self.end_decision(decision);
         let mut work = self.work_of_extender_calls();
         let mut length = self.costs.time_of(&work) + attempt.extender_time;
         for member in &attempt.members {

@@ -11,7 +11,10 @@ fn an_empty_file_with_the_name_of_an_export_is_not_taken_for_a_stale_one() {
         Workspace::new(),
         [
             ("out/benchstat.txt", ""),
-            ("out/perfdash.json", "{\"dataItems\": []}"),
+            (
+                "out/BenchmarkPerfScheduling_benchmark_schedbench.json",
+                "{\"dataItems\": []}",
+            ),
         ],
     );
     for (name, text) in &others {
@@ -65,7 +68,7 @@ fn a_file_of_someone_else_s_in_the_way_is_refused_and_kept() {
         ("summary.md", "# Notes on schedbench"),
         ("results.csv", "name,variant,score"),
         (
-            "perfdash.json",
+            "BenchmarkPerfScheduling_benchmark_schedbench.json",
             r#"{"version": "v1", "dataItems": [{"unit": "ms"}]}"#,
         ),
         ("benchstat.txt", "goos: linux"),

@@ -28,7 +28,7 @@ fn every_format_carries_the_figures_of_the_results() {
         Ok(overall)
     );
 
-    let item = &json(&workspace, "out/perfdash.json")["dataItems"][0];
+    let item = &json(&workspace, super::exports::PERFDASH)["dataItems"][0];
     assert_eq!(item["labels"]["Name"], "BenchmarkPerfScheduling/app/web");
     assert_eq!(
         (&item["labels"]["Metric"], &item["data"]["Average"]),
@@ -218,4 +218,31 @@ fn open_hands_the_report_to_the_browser() {
     run("rm").unwrap();
     let mut polls = (0..1000).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(10)));
     assert!(polls.any(|_| !workspace.path("out/index.html").exists()));
+}
+
+#[cfg(unix)]
+#[test]
+fn the_stored_command_runs_a_file_whose_name_starts_with_a_dash() {
+    let workspace = workspace();
+    workspace.write("-app.yaml", workspace.read("app.yaml"));
+    expect(&workspace, "run --out out -- -app.yaml", 0);
+    let command = column(&workspace, "out", "/provenance/command").remove(0);
+    let arguments = command
+        .as_str()
+        .unwrap()
+        .strip_prefix("schedbench ")
+        .unwrap();
+    expect(&workspace, &arguments.replace('\'', ""), 0);
+}
+
+#[test]
+fn a_quiet_batch_states_a_warning_of_many_runs_once() {
+    let workspace = Workspace::new();
+    let body = "
+params: {pods: 5}
+steps: [nodes: {name: worker, count: 2}, pods: {name: web, count: $pods}]
+extenders: [{name: idle, verbs: [filter], managedResources: [{name: example.com/none}]}]";
+    workspace.write("s.yaml", scenario(body));
+    let printed = expect(&workspace, "run s.yaml --sweep pods=5,6,7 --repeat 2 -q", 0);
+    assert_eq!(printed.matches("was never called").count(), 1, "{printed}");
 }

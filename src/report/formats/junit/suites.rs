@@ -4,13 +4,15 @@
 //! A case is a set of runs that differ only in their repeat, and not a JUnit test case. A gate is
 //! one of a scenario's `expect` checks.
 
+use std::time::Duration;
+
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use crate::analysis::{Case, CaseVerdict, Comparison, Outcome, cases};
 use crate::base::{Error, Result};
 use crate::report::comparison::{metric_verdict, regression};
 use crate::report::contents::Report;
-use crate::results::{Gate, RunStatus, Verdict};
+use crate::results::{Clock, Gate, RunRecord, RunStatus, Verdict};
 
 pub(super) fn xml(report: &Report) -> Result<String> {
     let mut junit = quick_junit::Report::new("schedbench");
@@ -24,6 +26,7 @@ pub(super) fn xml(report: &Report) -> Result<String> {
             .map(|run| test(&run.name, "run", skipped(&run.reason)));
         junit.add_test_suite(suite("not run", refused));
     }
+    junit.set_time(total(junit.test_suites.iter().map(|suite| suite.time)));
     let xml = junit
         .to_string()
         .map_err(|error| Error::run(format!("cannot write JUnit XML: {error}")))?;
@@ -33,7 +36,7 @@ pub(super) fn xml(report: &Report) -> Result<String> {
 
 /// Returns a test for each run of the case, and one for each of that run's gates.
 fn case_suite(case: &Case) -> TestSuite {
-    let name = case.label();
+    let name = case.title();
     let mut tests = Vec::new();
     for run in &case.runs {
         let repeat = if case.runs.len() > 1 {
@@ -45,7 +48,9 @@ fn case_suite(case: &Case) -> TestSuite {
             RunStatus::Completed => TestCaseStatus::success(),
             RunStatus::Failed | RunStatus::Interrupted => error(&run.end_reason),
         };
-        tests.push(test(&name, &format!("run{repeat}"), ending));
+        let mut of_run = test(&name, &format!("run{repeat}"), ending);
+        of_run.set_time(wall_time(run));
+        tests.push(of_run);
         for checked in &run.gates {
             let status = match checked.verdict {
                 Verdict::Passed => TestCaseStatus::success(),
@@ -56,6 +61,23 @@ fn case_suite(case: &Case) -> TestSuite {
         }
     }
     suite(&name, tests)
+}
+
+/// Returns how long the run really took. A simulated duration would mislead, since CI systems add
+/// these times up. Of a simulation, the first release recorded only the measured windows' wall time.
+fn wall_time(run: &RunRecord) -> Duration {
+    let recorded_at_first = match run.clock {
+        Clock::Real => Some(run.duration),
+        Clock::Simulated => run.figures.simulator.map(|speed| speed.wall_seconds),
+    };
+    let seconds = run.provenance.wall_seconds.or(recorded_at_first);
+    Duration::try_from_secs_f64(seconds.unwrap_or(0.0)).unwrap_or_default()
+}
+
+fn total(times: impl Iterator<Item = Option<Duration>>) -> Duration {
+    times
+        .flatten()
+        .fold(Duration::ZERO, Duration::saturating_add)
 }
 
 /// Returns a name such as `latency.p99 max 0.5`.
@@ -109,12 +131,13 @@ fn comparison_suite(comparison: &Comparison) -> TestSuite {
 fn suite(name: &str, tests: impl IntoIterator<Item = TestCase>) -> TestSuite {
     let mut suite = TestSuite::new(name);
     suite.add_test_cases(tests);
+    suite.set_time(total(suite.test_cases.iter().map(|test| test.time)));
     suite
 }
 
 fn test(class: &str, name: &str, status: TestCaseStatus) -> TestCase {
     let mut test = TestCase::new(name, status);
-    test.set_classname(class);
+    test.set_classname(class).set_time(Duration::ZERO);
     test
 }
 

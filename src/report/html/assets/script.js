@@ -1,8 +1,9 @@
-// The conveniences of the HTML report: tips on hovering, sortable tables and the theme switch.
-// The page shows everything without them.
+// The conveniences of the HTML report: tips on hovering, sortable tables, the index's filter, the Copy
+// button and the theme switch. The page shows everything without them.
 // @ts-check
 "use strict";
 
+const THEME_KEY = "schedbench-theme";
 const tip = /** @type {HTMLElement} */ (document.getElementById("tip"));
 const cursor = Object.assign(document.createElement("span"), { className: "cursor" });
 
@@ -76,6 +77,7 @@ function hover(event) {
 
 /** @param {KeyboardEvent} event */
 function stepThroughPlot(event) {
+  if (event.key === "Escape") hideTip();
   const plot = /** @type {HTMLElement} */ (event.target);
   if (!plot.matches(".plot") || !["ArrowLeft", "ArrowRight"].includes(event.key)) return;
   const places = hoverRows(plot).map((row) => +row[0]);
@@ -94,19 +96,57 @@ function sortBy(heading) {
   for (const other of heading.parentElement?.children ?? []) other.removeAttribute("aria-sort");
   heading.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
   /** @param {HTMLTableCellElement} cell */
-  const figure = (cell) => parseFloat((cell.dataset.value ?? "").replace("inf", "Infinity"));
+  const figure = (cell) => parseFloat((cell.dataset.value ?? cell.dataset.sort ?? "").replace("inf", "Infinity"));
+  const hasFigures = [...body.rows].some((row) => !isNaN(figure(row.cells[heading.cellIndex])));
   body.append(...[...body.rows].sort((first, second) => {
     const [a, b] = [first.cells[heading.cellIndex], second.cells[heading.cellIndex]];
-    if (!heading.matches(".n")) return direction * a.innerText.localeCompare(b.innerText, "en", { numeric: true });
+    if (!hasFigures) return direction * (a.textContent ?? "").localeCompare(b.textContent ?? "", "en", { numeric: true });
     // Figures without a value go last either way.
     return +isNaN(figure(a)) - +isNaN(figure(b)) || direction * (figure(a) - figure(b)) || 0;
   }));
 }
 
-/** Opens the folded section that a link points to. @param {string} hash */
+/** Opens the folded section that a link points to or into. @param {string} hash */
 function unfold(hash) {
-  const section = document.getElementById(hash.slice(1));
-  if (section instanceof HTMLDetailsElement) section.open = true;
+  const section = document.getElementById(hash.slice(1))?.closest("details");
+  if (!section) return;
+  section.open = true;
+  section.hidden = false;
+}
+
+/** Adds a box above a long index, which hides the rows and the sections that lack one of its words. */
+function addFilter() {
+  const MIN_ROWS = 8;
+  const rows = [...document.querySelectorAll("#index tbody tr")];
+  if (rows.length < MIN_ROWS) return;
+  const box = Object.assign(document.createElement("input"), { type: "search", placeholder: "Filter by name or status" });
+  box.setAttribute("aria-label", "Filter the runs");
+  const count = Object.assign(document.createElement("output"), { className: "note" });
+  box.addEventListener("input", () => {
+    const words = box.value.toLowerCase().split(/\s+/);
+    for (const row of rows) {
+      const text = [...row.querySelectorAll("td:not([data-value])")].map((cell) => cell.textContent).join(" ").toLowerCase();
+      const isHidden = !words.every((word) => text.includes(word));
+      row.toggleAttribute("hidden", isHidden);
+      document.getElementById(row.querySelector("a")?.hash.slice(1) ?? "")?.toggleAttribute("hidden", isHidden);
+    }
+    count.value = `${rows.filter((row) => !row.hasAttribute("hidden")).length} of ${rows.length}`;
+  });
+  document.querySelector("#index figcaption")?.append(box, count);
+}
+
+/** @param {HTMLElement} button */
+async function copyCommand(button) {
+  const command = /** @type {HTMLElement} */ (button.previousElementSibling);
+  try {
+    await navigator.clipboard.writeText(command.textContent ?? "");
+    button.textContent = "Copied";
+  } catch {
+    // A page that is served over plain HTTP may not use the clipboard.
+    getSelection()?.selectAllChildren(command);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 2000);
 }
 
 /**
@@ -125,11 +165,22 @@ function switchTheme() {
   const style = document.documentElement.style;
   const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = dark ? "light" : "dark";
+  withStorage((storage) => storage.setItem(THEME_KEY, style.colorScheme));
+}
+
+/** Some CI systems show the page in a frame that has no storage. @param {(storage: Storage) => void} use */
+function withStorage(use) {
+  try {
+    use(localStorage);
+  } catch {
+    // The theme then lasts only until the next reload.
+  }
 }
 
 addEventListener("pointermove", hover);
 addEventListener("pointerdown", hover);
 addEventListener("scroll", hideTip);
+addEventListener("focusout", hideTip);
 addEventListener("keydown", stepThroughPlot);
 addEventListener("hashchange", () => unfold(location.hash));
 addEventListener("click", (event) => {
@@ -137,7 +188,11 @@ addEventListener("click", (event) => {
   if (target.matches("th button")) sortBy(/** @type {HTMLTableCellElement} */ (target.parentElement));
   else if (target instanceof HTMLAnchorElement) unfold(target.hash);
   else if (target.id === "theme") switchTheme();
+  else if (target.matches(".copy")) copyCommand(target);
 });
-document.getElementById("theme")?.removeAttribute("hidden");
+withStorage((storage) => (document.documentElement.style.colorScheme = storage.getItem(THEME_KEY) ?? ""));
+for (const button of document.querySelectorAll("#theme, .copy")) button.removeAttribute("hidden");
+addFilter();
 unfold(location.hash);
-for (const table of document.querySelectorAll("table")) if (table.closest(".wide")) labelCells(table);
+// A table of up to three columns fits a phone as it is.
+for (const table of document.querySelectorAll("table")) if (table.rows[0].cells.length > 3) labelCells(table);
