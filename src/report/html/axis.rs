@@ -20,6 +20,8 @@ const LARGEST_SIZE: f64 = 1e250;
 
 /// The most ticks that plotters may put within the data on a linear scale.
 const MAX_LINEAR_TICKS: usize = 6;
+/// More swept values than this cannot all get a tick.
+const MAX_TICKS_AT_VALUES: usize = 12;
 /// A logarithmic scale that spans more powers of ten than this labels only some of them.
 const MAX_DECADES: usize = 5;
 /// A logarithmic scale with fewer powers of ten than this also gets ticks between them.
@@ -100,8 +102,13 @@ impl Axis {
         axis
     }
 
-    /// Returns as many of the values as have room for their labels side by side.
+    /// Returns as many of the values as have room for their labels side by side. Of very many,
+    /// it keeps the round ones that the scale has chosen, if those are among them.
     fn values_that_fit(&self, values: &[(f64, String)]) -> Vec<f64> {
+        let is_value = |tick: &f64| values.iter().any(|(value, _)| value == tick);
+        if values.len() > MAX_TICKS_AT_VALUES && self.ticks.iter().all(is_value) {
+            return self.ticks.clone();
+        }
         let mut values = Vec::from_iter(values);
         values.sort_by(|(a, _), (b, _)| a.total_cmp(b));
         let mut ticks = Vec::new();

@@ -180,7 +180,7 @@ function withStorage(use) {
 addEventListener("pointermove", hover);
 addEventListener("pointerdown", hover);
 addEventListener("scroll", hideTip);
-addEventListener("focusout", hideTip);
+addEventListener("focusout", (event) => event.target === cursor.parentElement && hideTip());
 addEventListener("keydown", stepThroughPlot);
 addEventListener("hashchange", () => unfold(location.hash));
 addEventListener("click", (event) => {
