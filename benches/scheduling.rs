@@ -46,7 +46,8 @@ fn extender(size: u32) -> Scenario {
     Scenario::new("extender")
         .extender(mock)
         .step(nodes(size))
-        .step(pods(size).request(GPU, 1))
+        // A call takes far longer than a cycle without one, so this has fewer pods.
+        .step(pods(size / 5).request(GPU, 1))
 }
 
 fn spread(size: u32) -> Scenario {

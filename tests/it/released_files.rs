@@ -338,3 +338,29 @@ fn later_results_of_the_same_schema_open_unless_a_value_is_new() {
     workspace.write("later/results.json", results.to_string());
     assert!(expect(&workspace, "report later", 2).contains("is from schedbench 99.0.0; upgrade"));
 }
+
+#[test]
+fn the_results_of_the_second_release_keep_every_field() {
+    for file in ["results.json", "real-results.json", "bench-results.json"] {
+        let workspace = released_in("second");
+        expect(&workspace, &format!("report {file} --out again"), 0);
+        let again = json(&workspace, "again/results.json");
+        assert_holds(&again, &json(&workspace, file), file);
+    }
+}
+
+#[test]
+fn the_scenario_snapshot_and_cost_model_of_the_second_release_give_its_results() {
+    let workspace = released_in("second");
+    let stored = json(&workspace, "results.json");
+    let runs = workspace.run(&["scenario.yaml", "--cost-model", "cost-model.json"], 0);
+    for pointer in [
+        "/pods",
+        "/jobs/completed",
+        "/placement/nodes",
+        "/provenance/costModel",
+    ] {
+        let old = stored["runs"][0].pointer(pointer).unwrap();
+        assert_holds(runs[0].pointer(pointer).unwrap(), old, pointer);
+    }
+}
