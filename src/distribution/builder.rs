@@ -68,10 +68,17 @@ impl Distribution {
 
     /// Keeps draws from `min` to `max`.
     pub fn clamp(self, min: &str, max: &str) -> Self {
-        self.with(|shape| {
-            shape.min = Some(Argument::text(min));
-            shape.max = Some(Argument::text(max));
-        })
+        self.at_least(min).at_most(max)
+    }
+
+    /// Keeps draws from falling below `min`.
+    pub fn at_least(self, min: &str) -> Self {
+        self.with(|shape| shape.min = Some(Argument::text(min)))
+    }
+
+    /// Keeps draws from rising above `max`.
+    pub fn at_most(self, max: &str) -> Self {
+        self.with(|shape| shape.max = Some(Argument::text(max)))
     }
 
     /// Changes a setting. A constant has no settings, so it first becomes a choice of one value.

@@ -43,6 +43,10 @@ impl PodManifest {
     /// Returns the manifest in a form that takes little memory until it is read.
     pub(super) fn packed(&self) -> Self {
         let text = self.shared.tree().to_string();
+        // serde_json gives keys of this form a meaning of its own, and could not read them back.
+        if text.contains("$serde_json::") {
+            return self.clone();
+        }
         Self {
             shared: Arc::new(Json::Text(text, OnceLock::new())),
             own_labels: self.own_labels.clone(),
@@ -80,6 +84,21 @@ impl PartialEq for PodManifest {
             self.shared.tree() == other.shared.tree()
         } else {
             self.to_value() == other.to_value()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_packed_manifest_reads_back_whatever_its_keys() {
+        for key in ["a", "$serde_json::private::RawValue"] {
+            let value = json!({"metadata": {"annotations": {key: "x"}}, "spec": {"n": 0.1}});
+            assert_eq!(PodManifest::new(value.clone()).packed().to_value(), value);
         }
     }
 }

@@ -6,9 +6,17 @@ use super::text;
 use crate::analysis::run_label;
 use crate::results::{DecisionRecord, RunRecord};
 
-pub(super) const NOTE: &str = "The change is that of the median decision time. It is dimmed if the \
-                               medians of single runs overlap. A busier host can move it by tens \
-                               of percent, so it is no verdict.";
+const CHANGE: &str = "Change of mean";
+
+/// Returns the text above the [`table`].
+pub(super) fn note(table: &Table) -> &'static str {
+    if table.header.iter().any(|heading| heading == CHANGE) {
+        "Changes are since the last run. That of the mean is dimmed if the means of single runs \
+         overlap. A busier host can move these times by tens of percent, so a change is no verdict."
+    } else {
+        "The next run will show how these have changed."
+    }
+}
 
 /// Returns a row for each run of a benchmark.
 pub(super) fn table(report: &Report) -> Table {
@@ -19,27 +27,36 @@ pub(super) fn table(report: &Report) -> Table {
         };
         let mut row = vec![
             Cell::text(run_label(run)),
+            Cell::time(decisions.wall_time.mean),
             Cell::time(decisions.wall_time.p50),
             Cell::time(decisions.wall_time.p99),
             Cell::figure(decisions.share_of_plugins(), text::share),
         ];
         match last_run(report, run, decisions) {
             Some((last, of_last)) => row.extend([
-                Cell::time(of_last.wall_time.p50),
-                change(of_last, decisions),
+                change_of_mean(of_last, decisions),
+                change(of_last.wall_time.p50, decisions.wall_time.p50),
+                change(of_last.wall_time.p99, decisions.wall_time.p99),
                 Cell::text(other_changes(last, run)),
             ]),
-            None => row.extend([Cell::time(None), Cell::time(None), Cell::text("")]),
+            None => row.extend([
+                Cell::time(None),
+                Cell::time(None),
+                Cell::time(None),
+                Cell::text(""),
+            ]),
         }
         rows.push(row);
     }
     let header = [
         "Benchmark",
+        "Mean",
         "p50",
         "p99",
         "In plugins",
-        "Last run's p50",
-        "Change",
+        CHANGE,
+        "Of p50",
+        "Of p99",
         "Also changed",
     ];
     Table::new("Decision times (own wall time)", &header, rows).without_empty_columns()
@@ -59,12 +76,17 @@ fn last_run<'a>(
         .max_by_key(|(past, _)| &past.provenance.started_at)
 }
 
-fn change(before: &DecisionRecord, after: &DecisionRecord) -> Cell {
-    let medians = before.wall_time.p50.zip(after.wall_time.p50);
-    let cell = Cell::figure(medians.map(|(old, new)| new / old - 1.0), text::change);
-    let overlap =
-        after.least_median <= before.most_median && before.least_median <= after.most_median;
-    cell.with_tone(if overlap { Tone::Quiet } else { Tone::Plain })
+fn change(before: Option<f64>, after: Option<f64>) -> Cell {
+    Cell::figure(
+        before.zip(after).map(|(old, new)| new / old - 1.0),
+        text::change,
+    )
+}
+
+fn change_of_mean(before: &DecisionRecord, after: &DecisionRecord) -> Cell {
+    let overlap = after.least_mean <= before.most_mean && before.least_mean <= after.most_mean;
+    let tone = if overlap { Tone::Quiet } else { Tone::Plain };
+    change(before.wall_time.mean, after.wall_time.mean).with_tone(tone)
 }
 
 fn other_changes(before: &RunRecord, after: &RunRecord) -> String {

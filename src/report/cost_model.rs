@@ -49,7 +49,7 @@ pub(super) fn describe(calibration: &Calibration) -> String {
     let Calibration { error, range, .. } = calibration;
     format!(
         "On the probes that the model was fitted to, its throughput is off by a median of {} and \
-         at most {}. They reach {} and {}.",
+         at most {}. Those probes have up to {} and {}.",
         percent(error.median),
         percent(error.worst),
         text::counted(range.nodes as u64, "node"),

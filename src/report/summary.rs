@@ -38,11 +38,18 @@ impl Summary {
         let mut failures = notices::failures(&cases);
         failures.extend(of_comparisons(comparison::losses));
         failures.extend(of_comparisons(comparison::regressions));
+        let mut headline = comparison::worst_headline(&Vec::from_iter(comparisons));
+        // What a comparison has found must not be taken for the cause of a run's own failure.
+        if let (Some(headline), Some(failure)) = (&mut headline, failures.first())
+            && !failure.cases.is_empty()
+        {
+            *headline = format!("{}. In the comparison: {headline}", failure.text);
+        }
         let (tone, verdict) = overall_verdict(report, &failures);
         Self {
             tone,
             verdict,
-            headline: comparison::worst_headline(&Vec::from_iter(comparisons)),
+            headline,
             detail: detail(report),
             failures,
             doubts: of_comparisons(comparison::doubts),

@@ -12,9 +12,9 @@ pub(crate) struct DecisionRecord {
     /// The time of each scheduling cycle in the measured windows, over all of the `runs`.
     pub wall_time: Summary,
     pub runs: u64,
-    /// The lowest and the highest median of a single run.
-    pub least_median: f64,
-    pub most_median: f64,
+    /// The lowest and the highest mean of a single run.
+    pub least_mean: f64,
+    pub most_mean: f64,
     /// How long one reading of the clock takes. Each time includes one.
     pub clock_reading: f64,
     pub is_debug_build: bool,

@@ -5,11 +5,13 @@ use super::redaction::stored_metric_name;
 use crate::analysis::{self, CaseVerdict, Criteria, Metric, Outcome};
 use crate::base::{Error, Result};
 
-/// The settings of a comparison between two sets of [`Results`].
+/// The settings of a comparison between two sets of [`Results`]. It judges how figures have changed,
+/// and takes no notice of gates, so check [`Run::passed`](crate::Run::passed) too.
 #[derive(Clone, Debug)]
 pub struct Compare {
     tolerance: f64,
     metrics: Vec<String>,
+    force: bool,
 }
 
 /// The outcome of a [`Compare`].
@@ -68,6 +70,7 @@ impl Compare {
         Self {
             tolerance: Criteria::DEFAULT_TOLERANCE,
             metrics: Vec::new(),
+            force: false,
         }
     }
 
@@ -80,6 +83,12 @@ impl Compare {
     /// Lets this figure decide, in place of the usual ones. Call it once for each figure.
     pub fn metric(mut self, path: &str) -> Self {
         self.metrics.push(stored_metric_name(path));
+        self
+    }
+
+    /// Judges the figures even across different workloads, clocks or cost models, as `--force` does.
+    pub fn force(mut self) -> Self {
+        self.force = true;
         self
     }
 
@@ -96,7 +105,7 @@ impl Compare {
         let criteria = Criteria {
             tolerance: self.tolerance,
             metrics: metrics.collect::<Result<_, _>>().map_err(Error::input)?,
-            force: false,
+            force: self.force,
             allows_inconclusive: false,
         };
         let compared = analysis::compare_results(&baseline.0, &candidate.0, &criteria)?;
@@ -139,8 +148,9 @@ impl Comparison {
         }
     }
 
-    /// Whether `schedbench compare` would exit with 0: nothing regressed, and the runs rule out a
-    /// serious slowdown.
+    /// Whether `schedbench compare` would exit with 0: nothing regressed, and nothing suggests that
+    /// the scheduler got seriously slower. If the two sides ran different workloads on the same
+    /// simulated scheduler, their speeds are not judged.
     pub fn passed(&self) -> bool {
         self.passed
     }

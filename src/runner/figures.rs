@@ -106,14 +106,19 @@ impl Histogram {
         self.never_bound
     }
 
-    /// The exact mean of the times, if there are any.
+    /// The exact mean of the times, if there are any. It leaves out the pods that never bound, whereas
+    /// those make the figure `latency.mean` infinite.
     pub fn mean(&self) -> Option<Duration> {
         Duration::try_from_secs_f64(self.mean?).ok()
     }
 
     /// The time at a quantile from 0 to 1, such as 0.99. As for gates, pods that never bound rank
-    /// last. It is `None` if such a pod has that rank, or if there are no times.
+    /// last. It is `None` if such a pod has that rank, if there are no times, or if `quantile` is
+    /// outside that range.
     pub fn quantile(&self, quantile: f64) -> Option<Duration> {
+        if !(0.0..=1.0).contains(&quantile) {
+            return None;
+        }
         Duration::try_from_secs_f64(self.times.quantile(quantile)?).ok()
     }
 

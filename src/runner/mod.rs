@@ -263,6 +263,13 @@ impl Runner {
             let message = "no pod was measured, so the figures say nothing of the run's pods";
             warnings.raise(WarningCode::NothingMeasured, message);
         }
+        if let (Some(plugin), None) = (self.plugins.first(), plan.config.user_plugin()) {
+            let message = format!(
+                "the runner has the plugin {}, but the scheduler config enables none of its plugins",
+                plugin.name
+            );
+            warnings.raise(WarningCode::NoEffect, message);
+        }
         // These warnings go before those that the record has already.
         record
             .warnings

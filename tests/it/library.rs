@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use schedbench::plugin::{Node, Plugin, Pod};
 use schedbench::{
-    Barrier, Bench, BenchReport, Compare, Expect, GateVerdict, MockExtender, Nodes, Pods,
-    RealScheduler, Results, Runner, Scenario, Verdict, Wait,
+    Affinity, Barrier, Bench, BenchReport, Compare, Distribution, Expect, GateVerdict,
+    MockExtender, Nodes, Pods, RealScheduler, Results, Runner, Scenario, Verdict, Wait,
 };
 use serde_json::{Value, json};
 
@@ -37,6 +37,9 @@ fn a_run_gives_its_figures_and_says_why_a_path_has_none() {
     let median = latency.quantile(0.5).unwrap().as_secs_f64();
     assert!((median - run.figure("latency.p50").unwrap()).abs() < 1e-9);
     assert!(latency.quantile(0.8).is_some() && latency.quantile(0.81).is_none());
+    for no_quantile in [-1.0, 99.0, f64::NAN] {
+        assert_eq!(latency.quantile(no_quantile), None);
+    }
     assert_eq!(run.attempt_latency().count(), 10);
     assert_eq!(run.queue_wait().count(), 10);
 }
@@ -107,6 +110,49 @@ fn stored_results_can_be_inspected_and_compared() {
     assert!(Compare::new().metric("typo").run(&before, &before).is_err());
 }
 
+#[test]
+fn copies_of_one_real_run_are_no_evidence() {
+    let workspace = Workspace::new();
+    let results_at = |speed: f64| -> Results {
+        let stored = include_str!("../data/released/second/real-results.json");
+        let mut stored: Value = serde_json::from_str(stored).unwrap();
+        stored["runs"][0]["throughput"]["whileBacklogged"] = speed.into();
+        workspace.write("results.json", stored.to_string());
+        let run = Results::read(workspace.path("")).unwrap().runs().next();
+        std::iter::repeat_n(run.unwrap(), 3).collect()
+    };
+    let compared = Compare::new().run(&results_at(500.0), &results_at(400.0));
+    assert_eq!(compared.unwrap().verdict(), Verdict::Inconclusive);
+}
+
+#[test]
+fn a_plugin_that_no_config_enables_is_warned_of() {
+    let run = Runner::new().plugin(|()| Ok(Slow)).run(&crowded()).unwrap();
+    assert!(run.warnings()[0].message.contains("the plugin Slow"));
+}
+
+#[test]
+fn builders_select_nodes_and_pods_by_their_labels() {
+    let guard = Pods::new("guard", 1)
+        .label("role", "guard")
+        .require_nodes("zone", &["east"]);
+    let web = Pods::new("web", 4)
+        .request("cpu", Distribution::uniform("10m", "20m").at_least("500m"))
+        .exclude_nodes("zone", &["west"])
+        .anti_affinity(Affinity::by("zone").with_label("role", "guard"));
+    let scenario = Scenario::new("zones")
+        .step(
+            Nodes::new("worker", 3)
+                .capacity("cpu", 1)
+                .named_zones(&["east", "west", "north"]),
+        )
+        .step(guard)
+        .step(web.measure(true));
+    let run = Runner::new().run(&scenario).unwrap();
+    assert_eq!(run.figure("pods.scheduled"), Ok(2.0));
+    assert_eq!(run.figure("zones.north.binds.web"), Ok(2.0));
+}
+
 /// Takes at least a known time for each node.
 struct Slow;
 
@@ -143,12 +189,13 @@ fn a_bench_report_has_the_measured_decisions_their_plugin_and_the_last_run() {
         report.add(bench).unwrap();
         report.write().unwrap()
     };
+    bench.time(1).unwrap();
     assert!(report_of(&bench).contains("no report") && !workspace.path("reports").exists());
 
     bench.time(1).unwrap();
-    assert!(!report_of(&bench).contains("Last run"));
+    assert!(!report_of(&bench).contains("Change"));
     let summary = report_of(&bench);
-    assert!(summary.contains("Last run's p50"), "{summary}");
+    assert!(summary.contains("Change of mean"), "{summary}");
     let page = std::path::Path::new(summary.rsplit_once("Report: ").unwrap().1);
     let html = std::fs::read_to_string(page).unwrap();
     for part in [

@@ -77,7 +77,7 @@ export const particular = {
   async trend(page) {
     const chart = figure(page, "Trend: Latency p99");
     assert.deepEqual(await chart.locator(".plot b").allTextContents(), ["#1", "#2", "#3"]);
-    assert.match(await chart.locator(".note").innerText(), /From #1 to #3: \+[6-9]\.\d%.*At #3: another workload/s);
+    assert.match(await chart.locator(".note").innerText(), /From #1 to #3: \+[6-9]\.\d%.*At #3: another workload, delay from/s);
     assert.equal(await chart.locator(".marker").count(), 1);
     const rise = await chart.locator('polyline[stroke-width="2"]').evaluate((line) => line.getBoundingClientRect().height);
     assert.ok(rise > 80, `the drift is ${rise} px high`);
@@ -111,7 +111,7 @@ export const particular = {
   },
 
   async bench(page) {
-    assert.ok(await figure(page, "Decision time p50").locator(".plot").isVisible());
+    assert.ok(await figure(page, "Decision time, mean").locator(".plot").isVisible());
     await page.locator("td a").first().click();
     assert.ok(await figure(page, "Decision time histogram").locator("polygon").isVisible());
     assert.match(await figure(page, "Plugins' share").innerText(), /Tier/);

@@ -36,6 +36,8 @@ impl<'a> Samples<'a> {
         criteria: &Criteria,
         warnings: &mut Warnings,
     ) -> Self {
+        remove_copies(&mut baseline);
+        remove_copies(&mut candidate);
         let has_real_runs = baseline
             .iter()
             .chain(&candidate)
@@ -101,6 +103,21 @@ impl<'a> Samples<'a> {
     pub fn are_repeatable(&self) -> bool {
         self.method != Method::Welch && self.all_runs().all(|run| run.repeatable)
     }
+}
+
+/// Keeps only one of several copies of a run, which a library's user may have collected.
+fn remove_copies(runs: &mut Vec<&RunRecord>) {
+    let mut kept: Vec<&RunRecord> = Vec::new();
+    for &run in runs.iter() {
+        // The start time is compared first, because whole records are slow to compare.
+        let is_copy = |other: &&RunRecord| {
+            other.provenance.started_at == run.provenance.started_at && *other == run
+        };
+        if !kept.iter().any(is_copy) {
+            kept.push(run);
+        }
+    }
+    *runs = kept;
 }
 
 /// Keeps only the first of identical deterministic runs, since doing one again gives no new sample.

@@ -46,7 +46,7 @@ pub(crate) fn method_notes(comparison: &Comparison) -> Vec<String> {
     if !comparison.cases.is_empty() {
         notes.insert(
             "A regression has its whole interval beyond the tolerance. Verdicts in brackets \
-             decide nothing.",
+             never fail a comparison.",
         );
     }
     notes.into_iter().map(str::to_owned).collect()

@@ -86,6 +86,8 @@ fn inconclusive(metric: &MetricComparison) -> String {
 /// Writes the confidence interval of a metric's change, such as "-3.0% to +1.2%".
 pub(super) fn interval(metric: &MetricComparison) -> String {
     match metric.change.interval {
+        // A change to or from a figure without a finite value has no size to be unsure of.
+        Some((low, high)) if low == high && low.is_infinite() => text::NO_VALUE.to_owned(),
         Some((low, high)) => format!("{} to {}", text::change(low), text::change(high)),
         None => "too few runs".to_owned(),
     }

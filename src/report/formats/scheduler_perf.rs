@@ -1,7 +1,7 @@
 //! Writes the two formats of Kubernetes' scheduler_perf, so that perf-dash and benchstat can read
 //! our results.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
@@ -53,7 +53,6 @@ const PERCENTILES: [(&str, f64); 4] = [
 /// Labels that all of scheduler_perf's items have, even where they have no value.
 const COMMON_LABELS: [&str; 4] = ["event", "extension_point", "plugin", "result"];
 const ATTEMPT_DURATION: &str = "scheduler_scheduling_attempt_duration_seconds";
-const THROUGHPUT_UNIT: &str = "pods/s";
 const MILLIS_PER_SECOND: f64 = 1e3;
 
 /// The figures of one metric, which scheduler_perf calls a data item.
@@ -97,7 +96,7 @@ fn throughput_item(run: &RunRecord, pods: &PodFigures, windows: &[WindowRecord])
     }
     DataItem {
         metric: "SchedulingThroughput",
-        unit: THROUGHPUT_UNIT,
+        unit: "pods/s",
         result: None,
         data,
     }
@@ -212,9 +211,8 @@ fn data_items(report: &Report) -> Result<Vec<NewFile>> {
 fn item_json(run: &RunRecord, name: &str, repeats: &[DataItem]) -> Value {
     let item = &repeats[0];
     let mut labels = json!({"Metric": item.metric, "Name": name, "clock": run.clock});
-    if item.unit == THROUGHPUT_UNIT {
-        labels["clientQps"] = text::client_qps(run).into();
-    }
+    // perf-dash shows an item only if it has every label that any other item has.
+    labels["clientQps"] = text::client_qps(run).into();
     for label in COMMON_LABELS {
         labels[label] = "not applicable".into();
     }
@@ -238,7 +236,10 @@ fn benchstat(report: &Report) -> Result<Vec<NewFile>> {
     let mut lines = String::new();
     let mut last_configuration = String::new();
     for case in cases(&report.results.runs) {
-        for run in case.completed() {
+        let mut seeds = HashSet::new();
+        // A run that only repeats another's figures would pass for a further sample.
+        let is_new = |run: &&RunRecord| !run.repeatable || seeds.insert(run.seed);
+        for run in case.completed().into_iter().filter(is_new) {
             let configuration = configuration_lines(run);
             if configuration != last_configuration {
                 lines += &configuration;

@@ -1,10 +1,12 @@
 //! Writes CSV with a row for each run. A figure's column has the name of its metric.
 
+use std::collections::HashMap;
+
 use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::format::Format;
-use crate::analysis::failed_gates;
+use crate::analysis::{cases, failed_gates};
 use crate::base::{Error, Result};
 use crate::report::contents::Report;
 use crate::report::output::{NewFile, Output};
@@ -84,11 +86,29 @@ fn write_csv(runs: &[RunRecord]) -> Result<String, Box<dyn std::error::Error>> {
     let has_jobs = runs.iter().any(|run| run.jobs.is_some());
     let job_columns = if has_jobs { JOB_COLUMNS } else { &[] };
     header.extend(job_columns.iter().map(ToString::to_string));
+    let mut distinctions = HashMap::new();
+    for case in cases(runs)
+        .iter()
+        .filter(|case| !case.distinctions.is_empty())
+    {
+        let text = text_cell(&case.distinctions.join(", "));
+        distinctions.extend(
+            case.runs
+                .iter()
+                .map(|run| (std::ptr::from_ref(*run), text.clone())),
+        );
+    }
+    if !distinctions.is_empty() {
+        header.push("distinction".to_owned());
+    }
 
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(&header)?;
     for run in runs {
-        writer.write_record(row(run, &swept_params, job_columns)?)?;
+        let mut row = row(run, &swept_params, job_columns)?;
+        row.extend(distinctions.get(&std::ptr::from_ref(run)).cloned());
+        row.resize(header.len(), String::new());
+        writer.write_record(row)?;
     }
     Ok(String::from_utf8(writer.into_inner()?)?)
 }

@@ -38,6 +38,7 @@ pub(super) struct Marker {
 
 impl Plot {
     pub fn draw(mut self) -> Result<Block> {
+        let has_several_series = self.series.len() > 1;
         self.series
             .retain(|series| series.finite_points().next().is_some());
         let x_axis = self.x_axis();
@@ -79,6 +80,7 @@ impl Plot {
                 .iter()
                 .map(|series| series.name.clone())
                 .collect(),
+            shows_legend: has_several_series,
             hover: self.hover_lines(&x_axis),
         };
         Ok(Block::new(self.title, Body::Chart(Box::new(chart))))
@@ -118,6 +120,17 @@ impl Plot {
     /// rise from zero.
     fn y_axis(&self) -> Axis {
         let mut ys: Vec<f64> = self.points().map(|(_, y)| y).collect();
+        if self.y_scaling == Some(Scaling::Close) {
+            // One failed run's cross would stretch the axis, and hide the drift of the others.
+            let on_lines = self.series.iter().flat_map(|series| &series.points);
+            let on_lines: Vec<f64> = on_lines
+                .map(|(_, y)| *y)
+                .filter(|y| y.is_finite())
+                .collect();
+            if !on_lines.is_empty() {
+                ys = on_lines;
+            }
+        }
         for bar in self.series.iter().flat_map(|series| &series.error_bars) {
             ys.extend([bar.low, bar.high].into_iter().filter(|y| y.is_finite()));
         }

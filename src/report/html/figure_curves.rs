@@ -57,11 +57,11 @@ pub(super) const NEVER_BOUND: Figure = Figure {
     depends_on_clock: false,
     value: |run| Some(run.figures.measured.latency.censored as f64),
 };
-pub(super) const DECISION_P50: Figure = Figure {
-    title: "Decision time p50 (own wall time)",
+pub(super) const DECISION_MEAN: Figure = Figure {
+    title: "Decision time, mean (own wall time)",
     unit: Unit::Seconds,
     depends_on_clock: false,
-    value: |run| run.decisions.as_ref()?.wall_time.p50,
+    value: |run| run.decisions.as_ref()?.wall_time.mean,
 };
 pub(super) const DECISION_P99: Figure = Figure {
     title: "Decision time p99 (own wall time)",
@@ -105,9 +105,9 @@ pub(super) fn medians(name: &str, curve: &Curve, figure: &Figure) -> Series {
         if let Some(reason) = failure_of(case) {
             series.crosses.push(Cross { point, reason });
             series.points.push((x, f64::NAN));
-        } else {
-            series.points.push(point);
+            continue;
         }
+        series.points.push(point);
         if spread.least < spread.most {
             series.error_bars.push(ErrorBar {
                 x,

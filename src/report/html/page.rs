@@ -162,7 +162,8 @@ fn benchmarks_section(report: &Report, with_sections: &[usize]) -> Option<Sectio
             table.rows[index][0].link = Some(Page::id_of_case(index));
         }
     }
-    let block = Block::wide_table(table).with_note(benchmarks::NOTE);
+    let note = benchmarks::note(&table);
+    let block = Block::wide_table(table).with_note(note);
     (!block.is_empty()).then(|| Section::new("", vec![block]))
 }
 
@@ -198,4 +199,49 @@ fn subtitle(report: &Report) -> String {
     let started = text::date_and_minute(&earliest.provenance.started_at);
     let version = &earliest.provenance.tool_version;
     format!("Target {targets} · {started} UTC · schedbench {version}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::{Warning, WarningCode};
+    use crate::results::{ResultsFile, RunRecord, RunStatus};
+
+    #[test]
+    fn a_page_without_room_keeps_the_failed_run_and_says_what_it_has_cut() {
+        let run = |number: u32| RunRecord {
+            name: format!("run {number}"),
+            status: match number {
+                70 => RunStatus::Failed,
+                _ => RunStatus::Completed,
+            },
+            warnings: ["shared".to_owned(), "own".repeat(number as usize)]
+                .map(|message| Warning {
+                    code: WarningCode::NoEffect,
+                    message,
+                })
+                .into(),
+            ..RunRecord::default()
+        };
+        let results = ResultsFile {
+            runs: (1..=80).map(run).collect(),
+            ..ResultsFile::default()
+        };
+        let rooms = std::iter::successors(Some(Room::MOST), |room| room.halved());
+        let least = rooms.last().unwrap();
+        let cases = cases(&results.runs);
+        let mut page = Report::of(&results).page(&cases, least).unwrap();
+        least.trim(&mut page);
+        let html = page.render().unwrap();
+        for cut in [
+            "79 further sections",
+            "29 further rows",
+            "31 further notices",
+            "30 further runs",
+        ] {
+            assert!(html.contains(&format!("no room for {cut}")), "{cut}");
+        }
+        assert!(html.contains("id=\"run-70\"") && html.contains("href=\"#run-70\""));
+        assert!(!html.contains("href=\"#run-1\""));
+    }
 }

@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::chart::Plot;
 use super::figure_curves::{
-    self as figures, CROSSES, Curve, DECISION_P50, DECISION_P99, Figure, LATENCY_P50, LATENCY_P99,
+    self as figures, CROSSES, Curve, DECISION_MEAN, DECISION_P99, Figure, LATENCY_P50, LATENCY_P99,
     NEVER_BOUND, NODES_FILTERED, THROUGHPUT,
 };
 use super::marks::Series;
@@ -26,7 +26,7 @@ const OF_SWEEP: &[Figure] = &[
     NODES_FILTERED,
     NEVER_BOUND,
 ];
-const OF_BENCHMARKS: &[Figure] = &[DECISION_P50, DECISION_P99, THROUGHPUT, LATENCY_P99];
+const OF_BENCHMARKS: &[Figure] = &[DECISION_MEAN, DECISION_P99, THROUGHPUT, LATENCY_P99];
 
 /// What the cases of one sweep have in common.
 #[derive(PartialEq, Eq, Hash)]

@@ -9,18 +9,23 @@ use crate::results::{DecisionRecord, JobFigures, RunRecord, Summary};
 
 pub(super) fn of_case(case: &Case) -> Vec<Tile> {
     let first = case.first();
-    let clock = cost_model::clock_and_fit_error(first);
-    let clock_and_limit = format!("{clock}; {}", text::rate_limit([first]));
+    let clock = text::clock(first.clock);
+    // The fit error is that of throughput, so it says nothing of the times.
+    let clock_and_limit = format!(
+        "{}; {}",
+        cost_model::clock_and_fit_error(first),
+        text::rate_limit([first])
+    );
     let rate = |label, note: &str, figure: fn(&RunRecord) -> Option<f64>| {
         tile(label, case.spread(figure), show_number, "pods/s", note)
     };
     let latency = |label, figure: fn(&Summary) -> Option<f64>| {
         let spread = case.spread(|run| figure(&run.figures.measured.latency.samples));
-        tile(label, spread, text::time, "", &clock)
+        tile(label, spread, text::time, "", clock)
     };
 
     let mut tiles = of_decisions(case);
-    tiles.extend(of_jobs(case, &clock));
+    tiles.extend(of_jobs(case, clock));
     tiles.extend([
         pods_bound(case),
         rate("Throughput", &clock_and_limit, |run| {

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use super::axis::Scaling;
 use super::chart::{Marker, Plot};
 use super::figure_curves::{
-    self as figures, CROSSES, Curve, DECISION_P50, Figure, LATENCY_P99, THROUGHPUT,
+    self as figures, CROSSES, Curve, DECISION_MEAN, Figure, LATENCY_P99, THROUGHPUT,
 };
 use super::marks::Series;
 use super::unit::Unit;
@@ -22,7 +22,7 @@ const MAX_PAST_RESULTS: usize = 60;
 const MAX_LISTED_CHANGES: usize = 6;
 
 const OF_RUNS: &[Figure] = &[THROUGHPUT, LATENCY_P99];
-const OF_BENCHMARKS: &[Figure] = &[DECISION_P50];
+const OF_BENCHMARKS: &[Figure] = &[DECISION_MEAN];
 
 /// The cases of earlier results, by their label and the name of their target.
 pub(super) struct History<'a>(IndexMap<(String, &'static str), Vec<Case<'a>>>);
@@ -130,19 +130,28 @@ fn note(series: &Series, markers: &[Marker]) -> String {
 fn changes(curve: &Curve) -> Vec<Marker> {
     let mut markers = Vec::new();
     for ((_, before), &(x, after)) in curve.iter().zip(&curve[1..]) {
-        let inputs = changed_inputs(before.first(), after.first());
-        if !inputs.is_empty() {
-            let label = format!("another {}", inputs.join(", "));
+        let changes = changed_inputs(before.first(), after.first());
+        if !changes.is_empty() {
+            let label = changes.join(", ");
             markers.push(Marker { x, label });
         }
     }
     markers
 }
 
-fn changed_inputs(before: &RunRecord, after: &RunRecord) -> Vec<&'static str> {
-    let mut inputs = before.provenance.differences_from(&after.provenance);
-    if before.seed != after.seed {
-        inputs.push("seed");
+fn changed_inputs(before: &RunRecord, after: &RunRecord) -> Vec<String> {
+    let inputs = before.provenance.differences_from(&after.provenance);
+    let mut changes: Vec<String> = inputs
+        .iter()
+        .map(|input| format!("another {input}"))
+        .collect();
+    for (name, new) in &after.provenance.params {
+        if let Some(old) = before.provenance.params.get(name).filter(|old| *old != new) {
+            changes.push(format!("{name} from {old} to {new}"));
+        }
     }
-    inputs
+    if before.seed != after.seed {
+        changes.push("another seed".to_owned());
+    }
+    changes
 }

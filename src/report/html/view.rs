@@ -116,6 +116,8 @@ pub(super) struct Chart {
     pub crosses: Vec<(usize, f64, f64)>,
     /// The name of each series.
     pub legend: Vec<String>,
+    /// Whether the chart was to have several series. Some may have been left out for lack of data.
+    pub shows_legend: bool,
     /// The values that the page's JavaScript shows on hovering. There is a line for each x, with
     /// its position in percent, its label and each series' value, separated by tabs.
     pub hover: String,

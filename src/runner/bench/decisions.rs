@@ -27,7 +27,7 @@ impl Bench {
         for run in &runs {
             all.merge(&run.samples);
         }
-        let medians = Spread::of(runs.iter().filter_map(|run| run.samples.summary().p50));
+        let means = Spread::of(runs.iter().filter_map(|run| run.samples.summary().mean));
         let plugin_shares = match self.plan.config.user_plugin() {
             Some(_) => plugin_shares(&self.timed_runs(Timed::DecisionsAndPlugins)?, clock_reading),
             None => IndexMap::new(),
@@ -35,8 +35,8 @@ impl Bench {
         Ok(DecisionRecord {
             wall_time: all.summary(),
             runs: runs.len() as u64,
-            least_median: medians.map_or(0.0, |medians| medians.least),
-            most_median: medians.map_or(0.0, |medians| medians.most),
+            least_mean: means.map_or(0.0, |means| means.least),
+            most_mean: means.map_or(0.0, |means| means.most),
             clock_reading,
             is_debug_build: cfg!(debug_assertions),
             plugin_shares,

@@ -23,7 +23,7 @@ pub struct BenchReport {
 }
 
 impl BenchReport {
-    /// A report without benchmarks yet. Earlier reports of the same name are its past.
+    /// A report without benchmarks yet. It will be compared with earlier reports of the same name.
     pub fn new(name: &str) -> Self {
         Self {
             name: format!("bench-{name}"),
@@ -40,8 +40,9 @@ impl BenchReport {
 
     /// Adds a benchmark, which runs it at least five more times to time its single decisions.
     ///
-    /// Call this after the harness has run the benchmark. One that [`Bench::time`] has never timed
-    /// is left out, so that the harness's filter, as in `cargo bench -- spread`, applies here too.
+    /// Call this after the harness has run the benchmark. One of which [`Bench::time`] has timed
+    /// fewer than two runs is left out. So the harness's filter applies here too, and
+    /// `cargo test --benches` writes no report.
     pub fn add(&mut self, bench: &Bench) -> Result<()> {
         let Some(speed) = bench.speed_so_far() else {
             return Ok(());

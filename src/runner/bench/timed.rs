@@ -86,12 +86,13 @@ impl Bench {
         self.first_run.placement.nodes
     }
 
-    /// Returns the mean speed of the runs that have been timed, if any have.
+    /// Returns the mean speed of the runs that have been timed, unless there has been at most one. A
+    /// harness that only tests its benchmarks runs each once.
     pub(super) fn speed_so_far(&self) -> Option<SimulatorSpeed> {
         let (runs, time) = *self.timed.lock().unwrap_or_else(PoisonError::into_inner);
         let wall_seconds = time.as_secs_f64() / runs as f64;
         let speedup = self.first_speed.wall_seconds / wall_seconds;
-        (runs > 0).then_some(SimulatorSpeed {
+        (runs > 1).then_some(SimulatorSpeed {
             pods_per_second: self.first_speed.pods_per_second * speedup,
             attempts_per_second: self.first_speed.attempts_per_second * speedup,
             wall_seconds,

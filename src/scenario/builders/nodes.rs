@@ -71,6 +71,22 @@ impl Nodes {
         self
     }
 
+    /// Does what [`Self::regions`] does, with regions of these names.
+    pub fn named_regions(mut self, names: &[&str]) -> Self {
+        self.0.regions = Some(ShortOrLong::Long(
+            names.iter().map(ToString::to_string).collect(),
+        ));
+        self
+    }
+
+    /// Does what [`Self::zones`] does, with zones of these names.
+    pub fn named_zones(mut self, names: &[&str]) -> Self {
+        self.0.zones = Some(ShortOrLong::Long(
+            names.iter().map(ToString::to_string).collect(),
+        ));
+        self
+    }
+
     /// Assigns each zone's nodes round-robin to racks, under the label `rack`.
     pub fn racks(mut self, per_zone: u32) -> Self {
         self.0.racks = Some(per_zone);

@@ -104,6 +104,16 @@ impl Pods {
         self.node_affinity(key, values, Some(weight))
     }
 
+    /// Requires a node on which `key` has none of `values`.
+    pub fn exclude_nodes(mut self, key: &str, values: &[&str]) -> Self {
+        self.0.node_affinity.0.push(NodeAffinitySpec {
+            key: key.to_owned(),
+            not_in: values.iter().map(ToString::to_string).collect(),
+            ..NodeAffinitySpec::default()
+        });
+        self
+    }
+
     fn node_affinity(mut self, key: &str, values: &[&str], weight: Option<i32>) -> Self {
         let values = values.iter().map(|value| (*value).to_owned()).collect();
         self.0.node_affinity.0.push(NodeAffinitySpec {
@@ -243,6 +253,13 @@ impl Spread {
         self
     }
 
+    /// Counts the pods that have this label, and not the group's own. Call it once for each label.
+    pub fn with_label(mut self, key: &str, value: &str) -> Self {
+        let selector = self.0.selector.get_or_insert_default();
+        selector.insert(key.to_owned(), value.to_owned());
+        self
+    }
+
     /// Counts only pods that share this label's value, such as `pod-template-hash`.
     pub fn match_label_key(mut self, key: &str) -> Self {
         self.0.match_label_keys.push(key.to_owned());
@@ -267,6 +284,13 @@ impl Affinity {
     /// Refers to the pods of another group.
     pub fn pods(mut self, group: &str) -> Self {
         self.0.pods = Some(group.to_owned());
+        self
+    }
+
+    /// Refers to the pods that have this label, and not the group's own. Call it once for each label.
+    pub fn with_label(mut self, key: &str, value: &str) -> Self {
+        let selector = self.0.selector.get_or_insert_default();
+        selector.insert(key.to_owned(), value.to_owned());
         self
     }
 

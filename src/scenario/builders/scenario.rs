@@ -63,6 +63,12 @@ impl Scenario {
         &self.spec.name
     }
 
+    /// Sets the text that reports show under the scenario's name.
+    pub fn description(mut self, text: &str) -> Self {
+        self.spec.description = text.to_owned();
+        self
+    }
+
     /// Adds a step: [`Nodes`](crate::Nodes), [`Pods`](crate::Pods), or any other that converts into
     /// a [`Step`].
     pub fn step(mut self, step: impl Into<Step>) -> Self {

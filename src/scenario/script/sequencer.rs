@@ -214,11 +214,11 @@ impl<'a> Sequencer<'a> {
             Op::StopOwners(group) => context.world.owners.stop(*group, now),
             Op::MeasureOwnedPods(measured) => context.world.owned_pods_measured = *measured,
             Op::Wait(wait) => {
-                let churn_has_ended = context.world.churn_has_ended;
+                let includes_churned = context.world.awaits_churned_pods();
                 let pods = &mut context.world.pods;
                 pods.start_tally(wait, now);
                 // While endless churn runs, a wait that counted its pods might never end.
-                pods.add_existing_to_tally(now, churn_has_ended);
+                pods.add_existing_to_tally(now, includes_churned);
                 return Ok(Some(CurrentOp::Waiting(wait)));
             }
             Op::Sleep(duration) => return Ok(Some(CurrentOp::SleepingUntil(now + *duration))),

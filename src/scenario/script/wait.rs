@@ -54,7 +54,7 @@ fn next_planned_change(wait: &WaitFor, context: &Context<'_>) -> Option<Moment> 
     let world = &*context.world;
     let groups = &wait.scope.groups;
     let if_to_come = |planned: &Planned| {
-        Some(planned.until(world.churn_has_ended)).filter(|due| *due > context.now)
+        Some(planned.until(world.awaits_churned_pods())).filter(|due| *due > context.now)
     };
     let of_owners = world
         .owners

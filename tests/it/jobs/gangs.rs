@@ -182,3 +182,25 @@ extenders: [{name: idle, verbs: [filter], managedResources: [{name: example.com/
         assert_near(counted.pointer(path).unwrap(), expected);
     }
 }
+
+#[test]
+fn under_1_36_a_gang_that_preempts_for_ever_does_not_keep_the_run_going() {
+    // With a short grace period the gang is never at rest, so its step times out.
+    for (startup, grace_period, status) in [("0s", "1s", 3), ("20s", "30s", 0), ("0s", "0s", 3)] {
+        let body = format!(
+            "
+kubeVersion: '1.36'
+steps:
+  - nodes: {{name: node, count: 2, capacity: {{cpu: 2}}}}
+  - pods:
+      {{name: low, count: 2, deployments: 1, requests: {{cpu: 2}}, startup: {startup},
+       gracePeriod: {grace_period}}}
+  - jobs: {{name: j, count: 1, size: 3, priority: 10, requests: {{cpu: 2}}}}"
+        );
+        let workspace = Workspace::new();
+        workspace.write("s.yaml", scenario(&body));
+        let run = workspace.run(&["s.yaml"], status).remove(0);
+        assert_eq!(run["jobs"]["started"], 0);
+        assert!(warning_codes(&run).contains(&"evicted-again"), "{body}");
+    }
+}

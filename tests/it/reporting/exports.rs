@@ -13,6 +13,9 @@ fn labels_are_unique(items: &[Value]) -> bool {
         .iter()
         .map(|item| item["labels"].to_string())
         .collect();
+    // perf-dash hides an item that lacks one of the others' labels.
+    let keys = |item: &Value| Vec::from_iter(item["labels"].as_object().unwrap().keys().cloned());
+    assert!(items.iter().all(|item| keys(item) == keys(&items[0])));
     labels.len() == items.len()
 }
 
@@ -35,10 +38,11 @@ fn perf_dash_gets_one_median_for_the_repeats_and_one_item_for_each_merged_case()
     expect(&workspace, "run app.yaml --set nodes=33 --out other", 0);
     let printed = expect(
         &workspace,
-        "report out other --export perfdash --out out",
+        "report out other --export perfdash,csv --out out",
         0,
     );
     assert!(printed.contains("app (nodes=33)"), "{printed}");
+    assert!(workspace.read("out/results.csv").ends_with(",nodes=33\n"));
     let file = json(&workspace, PERFDASH);
     let items = file["dataItems"].as_array().unwrap();
     assert!(items.len() == 6 && labels_are_unique(items));
@@ -103,6 +107,11 @@ fn junit_has_the_wall_time_of_each_run_and_their_sums() {
     workspace.write("timed.json", results.to_string());
     expect(&workspace, "report timed.json --export junit --out out", 0);
     let xml = workspace.read("out/junit.xml");
+    let root = xml
+        .lines()
+        .find(|line| line.starts_with("<testsuites"))
+        .unwrap();
+    assert!(!root.contains("skipped"), "Jenkins' schema refuses {root}");
     let count = |time| xml.matches(&format!("time=\"{time}\"")).count();
     assert_eq!(["1.500", "2.250", "3.750"].map(count), [1, 1, 2], "{xml}");
 }

@@ -30,6 +30,8 @@ pub(super) fn xml(report: &Report) -> Result<String> {
     let xml = junit
         .to_string()
         .map_err(|error| Error::run(format!("cannot write JUnit XML: {error}")))?;
+    // Jenkins' schema allows this count on each suite, but not on the root, which comes first.
+    let xml = xml.replacen(&format!(" skipped=\"{}\"", junit.skipped), "", 1);
     // XML does not allow these two characters, even as escapes.
     Ok(xml.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
 }

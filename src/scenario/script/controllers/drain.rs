@@ -123,7 +123,7 @@ impl<'a> DrainController<'a> {
         let start_ups = world
             .groups
             .iter()
-            .map(|group| group.starting.until(world.churn_has_ended));
+            .map(|group| group.starting.until(world.awaits_churned_pods()));
         start_ups.fold(self.last_progress, Moment::max)
             + self.drain.timeout.max(Span::from_nanos(1))
     }

@@ -42,7 +42,7 @@ impl Controller for RolloutStatus<'_> {
         if context.now >= self.deadline {
             let mut last_chance = world.last_planned_change();
             for state in rolling() {
-                let busy_until = state.busy.until(world.churn_has_ended);
+                let busy_until = state.busy.until(world.awaits_churned_pods());
                 last_chance = last_chance.max(state.last_progress).max(busy_until);
             }
             self.deadline = last_chance + (*timeout).max(Span::from_nanos(1));

@@ -17,6 +17,7 @@ mod owners;
 mod planned;
 mod pod_life;
 mod pods;
+mod preemption_loop;
 mod quotas;
 mod tally;
 
@@ -105,6 +106,7 @@ pub(super) struct World {
     last_event: Moment,
     /// When pods will leave their nodes.
     departures: Planned,
+    preemption_loop: preemption_loop::PreemptionLoop,
 }
 
 impl World {
@@ -139,6 +141,7 @@ impl World {
             latest_template: None,
             last_event: Moment::START,
             departures: Planned::default(),
+            preemption_loop: Default::default(),
         }
     }
 
@@ -198,7 +201,12 @@ impl World {
 
     /// Returns whether waits count this pod.
     pub fn is_awaited(&self, pod: &KnownPod) -> bool {
-        self.churn_has_ended || !pod.is_churned
+        self.awaits_churned_pods() || !pod.is_churned
+    }
+
+    /// Returns whether nothing is left that replaces pods without end.
+    pub fn awaits_churned_pods(&self) -> bool {
+        self.churn_has_ended && !self.preemption_loop.is_endless()
     }
 
     /// Takes what a step asks of a pod group, and passes it on to the group's owners.

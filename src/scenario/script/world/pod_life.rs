@@ -9,8 +9,10 @@ use super::World;
 use super::budgets::Count;
 use super::known_pod::{KnownPod, Readiness};
 use super::owners::Replica;
+use super::preemption_loop::{self, PreemptionLoop};
 use crate::base::{
-    EndCause, Event, GroupId, Moment, NodeId, OwnerId, PodId, PodPhase, Result, WindowId,
+    EndCause, Event, GroupId, Moment, NodeId, OwnerId, PodId, PodPhase, Result, WarningCode,
+    WindowId,
 };
 use crate::k8s::PodInstance;
 use crate::scenario::plan::{Maker, NewPod, PodSource};
@@ -252,14 +254,41 @@ impl World {
             // The script ends each pod that it deletes, so one that is still active here has been
             // deleted by the scheduler.
             Event::Terminating { pod, .. } | Event::Withdrawn { pod } => {
-                self.end_pod(pod, EndCause::Preempted, now);
+                self.end_preempted_pod(pod, now);
             }
             Event::Deleted { pod } => {
-                self.end_pod(pod, EndCause::Preempted, now);
+                self.end_preempted_pod(pod, now);
                 self.remove_pod(pod);
+            }
+            Event::Bound { pod, .. } if self.preemption_loop.may_have_begun() => {
+                if self
+                    .pods
+                    .get(pod)
+                    .is_some_and(|known| !known.is_replacement && !known.is_churned)
+                {
+                    self.preemption_loop = PreemptionLoop::default();
+                }
+                self.pods.observe(now, event);
             }
             _ => self.pods.observe(now, event),
         }
+    }
+
+    fn end_preempted_pod(&mut self, pod: PodId, now: Moment) {
+        if self
+            .pods
+            .active(pod)
+            .is_some_and(|known| known.is_replacement)
+        {
+            self.preemption_loop
+                .note_preempted_replacement(self.pods.count());
+            if self.preemption_loop.is_endless() {
+                self.pods.mark_churned(pod);
+                self.warnings
+                    .raise(WarningCode::EvictedAgain, preemption_loop::WARNING);
+            }
+        }
+        self.end_pod(pod, EndCause::Preempted, now);
     }
 
     /// Returns whether the pod has an owner in Kubernetes too.
