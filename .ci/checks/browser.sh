@@ -39,6 +39,7 @@ echo 'profiles: [pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy:
 run builtin:gpu-extended --set nodes=20 --set pods=100 --repeat 5 --tolerance 100% \
     --scheduler-config "$work/default.yaml" --scheduler-config "$work/packing.yaml" --out "$out/sides"
 exits_with 1 run "$steps" --sweep nodes=3,17,45,90 --out "$out/failed"
+run "$steps" --set unscheduled=100 --sweep nodes=3,17 --out "$out/unbound"
 exits_with 3 run "$steps" --set wait=bound --sweep nodes=3,17,45 --out "$out/unfinished"
 run "$steps" --set delay=10ms --out "$work/drift/1"
 run "$steps" --set delay=10ms --out "$work/drift/2"

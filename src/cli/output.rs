@@ -48,7 +48,7 @@ pub(super) fn note_unless_quiet(label: &str, text: &str) {
     }
 }
 
-/// Prints each distinct warning once, but only under `--quiet`. This is for warnings that are
+/// Prints the warnings, but only under `--quiet`. This is for warnings that are
 /// otherwise part of a summary, which that flag hides.
 pub(super) fn warn_if_quiet(warnings: impl Iterator<Item = String>) {
     if is_quiet() {

@@ -1,6 +1,7 @@
 //! A pod's manifest as JSON. Pods that differ only in some labels, such as the rows of a trace,
 //! share the rest.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
@@ -68,6 +69,13 @@ impl PodManifest {
         &self.shared.tree()["spec"]
     }
 
+    pub fn as_value(&self) -> Cow<'_, Value> {
+        match self.own_labels {
+            Some(_) => Cow::Owned(self.to_value()),
+            None => Cow::Borrowed(self.shared.tree()),
+        }
+    }
+
     /// Returns a copy of the whole manifest.
     pub fn to_value(&self) -> Value {
         let mut value = self.shared.tree().clone();
@@ -80,11 +88,7 @@ impl PodManifest {
 
 impl PartialEq for PodManifest {
     fn eq(&self, other: &Self) -> bool {
-        if self.own_labels.is_none() && other.own_labels.is_none() {
-            self.shared.tree() == other.shared.tree()
-        } else {
-            self.to_value() == other.to_value()
-        }
+        self.as_value() == other.as_value()
     }
 }
 

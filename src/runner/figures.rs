@@ -106,8 +106,8 @@ impl Histogram {
         self.never_bound
     }
 
-    /// The exact mean of the times, if there are any. It leaves out the pods that never bound, whereas
-    /// those make the figure `latency.mean` infinite.
+    /// The exact mean of the times, if there are any. It leaves out the pods that never bound,
+    /// whereas those make the figure `latency.mean` infinite.
     pub fn mean(&self) -> Option<Duration> {
         Duration::try_from_secs_f64(self.mean?).ok()
     }

@@ -51,6 +51,15 @@ export const particular = {
     assert.ok(seeds.length === 2 && seeds[0] && seeds[0] === seeds[1], `the sides show the seeds ${seeds}`);
   },
 
+  async sweep(page) {
+    assert.equal(await page.locator(".plot s").count(), 0, "runs that all leave four pods unbound have not failed");
+  },
+
+  async unbound(page) {
+    const hover = (await figure(page, "Latency p99").locator(".plot").getAttribute("data-hover")) ?? "";
+    assert.deepEqual(hover.split("\n").map((line) => line.includes("never bound")), [true, false]);
+  },
+
   async comparison(page) {
     const table = page.locator("table", { hasText: "95% interval" });
     await table.getByRole("button", { name: "95% interval" }).click();

@@ -26,7 +26,8 @@ const MAX_TICKS_AT_VALUES: usize = 12;
 const MAX_DECADES: usize = 5;
 /// A logarithmic scale with fewer powers of ten than this also gets ticks between them.
 const MIN_POWERS_OF_TEN: usize = 3;
-/// A close scale spans at least this share of its largest value, so that no noise looks like a trend.
+/// A close scale spans at least this share of its largest value, so that no noise looks like a
+/// trend.
 const LEAST_CLOSE_SPAN: f64 = 0.1;
 /// About how many characters fit side by side under a chart on a phone.
 const LABEL_CHARS: usize = 36;

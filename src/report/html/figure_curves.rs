@@ -74,18 +74,35 @@ pub(super) const DECISION_P99: Figure = Figure {
 pub(super) type Curve<'a> = Vec<(f64, &'a Case<'a>)>;
 
 pub(super) const CROSSES: &str = "A cross is a run that failed a gate, had a repeat that did not \
-                                  finish, or left pods unbound. Its figures may look better than \
-                                  they are, so it is not on the line.";
+                                  finish, or left clearly more of its pods unbound than the best \
+                                  run did. Its figures may look better than they are, so it is not \
+                                  on the line.";
+
+/// A scenario may be meant to leave pods unbound. A case has failed only if its share of them is
+/// this much above the lowest on its curve.
+const MORE_UNBOUND: f64 = 0.01;
+
+fn unbound_share(case: &Case) -> f64 {
+    let shares = case.spread(|run| {
+        let measured = &run.figures.measured;
+        Some(measured.latency.censored as f64 / measured.pods.created.max(1) as f64)
+    });
+    shares.map_or(0.0, |shares| shares.median)
+}
 
 /// Returns why the figures of a case that has completed runs must not be read as those of a success.
-fn failure_of(case: &Case) -> Option<String> {
-    let never_bound = case.spread(NEVER_BOUND.value).map_or(0.0, |all| all.most);
-    if case.runs.iter().flat_map(|run| failed_gates(run)).count() > 0 {
+fn failure_of(case: &Case, lowest_unbound_share: f64) -> Option<String> {
+    let unbound = unbound_share(case);
+    if case
+        .runs
+        .iter()
+        .any(|run| failed_gates(run).next().is_some())
+    {
         Some("gate failed".to_owned())
     } else if case.completed().len() < case.runs.len() {
         Some("a repeat did not finish".to_owned())
-    } else if never_bound > 0.0 {
-        Some(text::counted(never_bound as u64, "pod") + " never bound")
+    } else if unbound > lowest_unbound_share + MORE_UNBOUND {
+        Some(text::share(unbound) + " of the pods never bound")
     } else {
         None
     }
@@ -95,6 +112,12 @@ fn failure_of(case: &Case) -> Option<String> {
 /// differ. A case that failed leaves a gap in the line.
 pub(super) fn medians(name: &str, curve: &Curve, figure: &Figure) -> Series {
     let mut series = Series::new(name, Mark::Dots, []);
+    let finished = curve
+        .iter()
+        .filter(|(_, case)| !case.completed().is_empty());
+    let lowest_unbound_share = finished
+        .map(|(_, case)| unbound_share(case))
+        .fold(1.0, f64::min);
     for &(x, case) in curve {
         let spread = case.spread(figure.value);
         let Some(spread) = spread.filter(|_| !case.completed().is_empty()) else {
@@ -102,7 +125,7 @@ pub(super) fn medians(name: &str, curve: &Curve, figure: &Figure) -> Series {
             continue;
         };
         let point = (x, spread.median);
-        if let Some(reason) = failure_of(case) {
+        if let Some(reason) = failure_of(case, lowest_unbound_share) {
             series.crosses.push(Cross { point, reason });
             series.points.push((x, f64::NAN));
             continue;

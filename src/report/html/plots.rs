@@ -311,8 +311,8 @@ fn percentile_plot(title: &str, clock: &str, series: Vec<Series>) -> Plot {
     }
 }
 
-/// Returns a histogram of the fastest `share` of `times`, without titles. If they have a long tail, the columns grow by a ratio, because
-/// equal widths would put nearly all samples into the first column.
+/// Returns a histogram of the fastest `share` of `times`, without titles. If they have a long tail,
+/// the columns grow by a ratio, because equal widths would put nearly all samples into the first.
 pub(super) fn histogram(name: &str, times: &Summary, share: f64, detail: Detail) -> Plot {
     const MIN_COLUMNS: usize = 20;
 

@@ -287,7 +287,8 @@ impl Affinity {
         self
     }
 
-    /// Refers to the pods that have this label, and not the group's own. Call it once for each label.
+    /// Refers to the pods that have this label, and not to the group's own. Call it once for each
+    /// label.
     pub fn with_label(mut self, key: &str, value: &str) -> Self {
         let selector = self.0.selector.get_or_insert_default();
         selector.insert(key.to_owned(), value.to_owned());

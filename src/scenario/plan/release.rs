@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::workload::Workload;
-#[cfg(feature = "cli")]
+#[cfg(feature = "live")]
 use crate::base::WarningCode;
 use crate::input::Faults;
-#[cfg(feature = "cli")]
+#[cfg(feature = "live")]
 use crate::k8s::MinorVersion;
 use crate::k8s::{DEFAULT_RELEASE, Release};
 use crate::scenario::Scenario;
@@ -18,10 +18,10 @@ pub(crate) enum ReleaseChoice {
     #[default]
     OfScenario,
     /// The user has named a release for all scenarios.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "live")]
     Named(Release),
     /// The scenario runs on a real scheduler of this version, which need not be a simulated one.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "live")]
     OfBinary(MinorVersion),
 }
 
@@ -42,7 +42,7 @@ pub(super) fn choose(
             // Without quotes, YAML takes a version for a number.
             number => number.to_string(),
         });
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "live")]
     if let ReleaseChoice::OfBinary(actual) = choice {
         let wanted = match &written {
             Some(text) => MinorVersion::parse(text),
@@ -60,7 +60,7 @@ pub(super) fn choose(
         faults.at(&place, release)
     });
     let release = match (choice, stated, workload.cluster_version) {
-        #[cfg(feature = "cli")]
+        #[cfg(feature = "live")]
         (ReleaseChoice::Named(named), ..) => named,
         (_, Some(stated), _) => stated,
         (_, None, Some(version)) => Release::of_cluster(version, &mut workload.warnings),
@@ -69,7 +69,7 @@ pub(super) fn choose(
     release.with_gates(&workload.feature_gates)
 }
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "live")]
 fn warn_if_other(wanted: Option<MinorVersion>, actual: MinorVersion, workload: &mut Workload) {
     if let Some(wanted) = wanted.filter(|wanted| *wanted != actual) {
         let message = format!(

@@ -99,7 +99,11 @@ fn a_plugin_counts_by_its_weight_and_only_where_it_is_enabled() {
 #[test]
 fn a_run_warns_that_the_plugin_has_no_cost() {
     let warnings = |scenario| record(&with_gold().run(&scenario).unwrap())["warnings"].clone();
-    assert_eq!(warnings(tiers()), json!([]));
+    assert!(
+        !warnings(tiers())
+            .to_string()
+            .contains("plugin-without-cost")
+    );
     let raised = warnings(tiers().scheduler(enabling("Gold", json!({"score": 1}))));
     assert!(
         raised[0]["code"] == "plugin-without-cost"

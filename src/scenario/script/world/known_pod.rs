@@ -15,8 +15,8 @@ pub(crate) struct KnownPod {
     pub node: Option<NodeId>,
     lifetime: Span,
     /// Whether endless churn, or any churn of scheduler_perf's, created or deleted the pod or the
-    /// one that it replaces. A pod that is evicted or preempted over and over counts too. Waits leave such pods
-    /// out while the churn runs, or they might never end.
+    /// one that it replaces. A pod that is evicted or preempted over and over counts too. Waits
+    /// leave such pods out while the churn runs, or they might never end.
     pub is_churned: bool,
     /// Whether the pod's owner created it in place of one that was lost.
     pub is_replacement: bool,

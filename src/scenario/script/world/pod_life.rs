@@ -302,6 +302,10 @@ impl World {
         let Some(known) = self.pods.active(pod) else {
             return;
         };
+        if cause.is_disruption() && cause != EndCause::Preempted && !known.is_churned {
+            // The preemptions that follow have a cause outside the scheduler.
+            self.preemption_loop = PreemptionLoop::default();
+        }
         let has_real_owner = self.has_real_owner(known);
         self.changes.push(Change::PodEnded(EndedPod {
             pod,

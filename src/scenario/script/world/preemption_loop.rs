@@ -12,7 +12,8 @@ pub(super) const WARNING: &str = "the same pods are preempted and replaced over 
 
 #[derive(Default)]
 pub(super) struct PreemptionLoop {
-    /// How many replacements have been preempted since another pod was last bound.
+    /// How many replacements have been preempted since a new pod was last bound, or a pod was
+    /// lost in another way.
     replacements_preempted: usize,
     is_endless: bool,
 }

@@ -58,7 +58,7 @@ impl Backend {
         let Some(grouping) = &self.grouping else {
             return false;
         };
-        pod.gang.is_some() || grouping.is_grouped(&pod.template.manifest.to_value())
+        pod.gang.is_some() || grouping.is_grouped(&pod.template.manifest.as_value())
     }
 
     /// Returns the merge patch that puts a new pod into its group, if it is to have one. A group
