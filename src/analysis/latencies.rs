@@ -69,10 +69,15 @@ impl Latencies {
         Some(merged)
     }
 
-    /// Adds so many pods that never bound.
+    /// Counts this many more pods that never bound.
     pub fn and_censored(mut self, pods: u64) -> Self {
         self.censored = self.censored.saturating_add(pods);
         self
+    }
+
+    /// The number of pods that never bound.
+    pub fn censored(&self) -> u64 {
+        self.censored
     }
 
     /// The number of samples, without the pods that never bound.

@@ -11,8 +11,9 @@ const CHANGE: &str = "Change of mean";
 /// Returns the text above the [`table`].
 pub(super) fn note(table: &Table) -> &'static str {
     if table.header.iter().any(|heading| heading == CHANGE) {
-        "Changes are since the last run. That of the mean is dimmed if the means of single runs \
-         overlap. A busier host can move these times by tens of percent, so a change is no verdict."
+        "Changes are since the last run. The change of the mean is dimmed if it is within the \
+         noise, which means that the ranges of the single runs' means overlap. A busier host can \
+         move these times by tens of percent, so a change is no verdict."
     } else {
         "The next run will show how these have changed."
     }

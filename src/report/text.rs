@@ -31,16 +31,16 @@ pub(super) fn time(seconds: f64) -> String {
 
 /// Shortens an RFC 3339 time to the form `2000-01-01 00:00`.
 pub(super) fn date_and_minute(timestamp: &str) -> String {
-    let start: String = timestamp.chars().take("2000-01-01T00:00".len()).collect();
-    start.replace('T', " ")
+    shortened_time(timestamp, "2000-01-01 00:00".len())
 }
 
 /// Shortens an RFC 3339 time to the form `2000-01-01 00:00:00`.
 pub(super) fn date_and_second(timestamp: &str) -> String {
-    let start: String = timestamp
-        .chars()
-        .take("2000-01-01T00:00:00".len())
-        .collect();
+    shortened_time(timestamp, "2000-01-01 00:00:00".len())
+}
+
+fn shortened_time(timestamp: &str, length: usize) -> String {
+    let start: String = timestamp.chars().take(length).collect();
     start.replace('T', " ")
 }
 

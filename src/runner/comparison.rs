@@ -32,7 +32,8 @@ pub enum Verdict {
     Unchanged,
     /// The change lies beyond the tolerance, on the better side.
     Improved,
-    /// Of a whole comparison: the placement got worse, but no figure that decides did.
+    /// The placement got worse, but no figure that counts towards the verdict did. Only a whole
+    /// comparison can have this verdict.
     Changed,
     /// The runs are too few or too noisy to tell, or the figures cannot be compared.
     Inconclusive,
@@ -65,7 +66,7 @@ impl Default for Compare {
 }
 
 impl Compare {
-    /// A comparison with a tolerance of 5%, which the usual figures decide.
+    /// A comparison with a tolerance of 5%, judged by the same figures as `schedbench compare`.
     pub fn new() -> Self {
         Self {
             tolerance: Criteria::DEFAULT_TOLERANCE,

@@ -82,7 +82,6 @@ pub struct Throughput {
 pub struct Histogram {
     times: Latencies,
     mean: Option<f64>,
-    never_bound: u64,
 }
 
 impl Histogram {
@@ -92,7 +91,6 @@ impl Histogram {
                 .unwrap_or_default()
                 .and_censored(never_bound),
             mean: summary.mean,
-            never_bound,
         }
     }
 
@@ -103,7 +101,7 @@ impl Histogram {
 
     /// How many measured pods never bound, and so have no time here.
     pub fn never_bound(&self) -> u64 {
-        self.never_bound
+        self.times.censored()
     }
 
     /// The exact mean of the times, if there are any. It leaves out the pods that never bound,

@@ -103,8 +103,8 @@ impl Axis {
         axis
     }
 
-    /// Returns as many of the values as have room for their labels side by side. Of very many,
-    /// it keeps the round ones that the scale has chosen, if those are among them.
+    /// Returns as many of the values as have room for their labels side by side. If there are
+    /// very many, and they include the scale's own round ticks, it returns those ticks.
     fn values_that_fit(&self, values: &[(f64, String)]) -> Vec<f64> {
         let is_value = |tick: &f64| values.iter().any(|(value, _)| value == tick);
         if values.len() > MAX_TICKS_AT_VALUES && self.ticks.iter().all(is_value) {

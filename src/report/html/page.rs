@@ -49,7 +49,7 @@ impl Report<'_> {
                 sections.push(comparison_section(comparison, detail)?);
             }
         }
-        sections.extend(benchmarks_section(self, &with_sections));
+        sections.extend(benchmarks_section(self, cases, &with_sections));
         sections.extend(sweeps::sections(cases)?);
         if has_several_cases {
             sections.push(Section {
@@ -153,11 +153,11 @@ fn headlines(compared: &Comparison) -> Table {
 }
 
 /// Returns the table of decision times, if the results are those of benchmarks.
-fn benchmarks_section(report: &Report, with_sections: &[usize]) -> Option<Section> {
+fn benchmarks_section(report: &Report, cases: &[Case], with_sections: &[usize]) -> Option<Section> {
     let mut table = benchmarks::table(report);
     let runs = &report.results.runs;
     // Merged results may have repeats or other runs, and then a row's index is not its case's.
-    if table.rows.len() == runs.len() && cases(runs).len() == runs.len() {
+    if table.rows.len() == runs.len() && cases.len() == runs.len() {
         for &index in with_sections {
             table.rows[index][0].link = Some(Page::id_of_case(index));
         }

@@ -93,7 +93,9 @@ impl BenchReport {
         for folder in folders.iter().rev().take(MAX_EARLIER_REPORTS) {
             match Results::read(folder) {
                 Ok(Results(results)) => history.push(results),
-                Err(error) => warnings += &format!("warning: left out of the past: {error}\n"),
+                Err(error) => {
+                    warnings += &format!("warning: an earlier report is left out: {error}\n")
+                }
             }
         }
         (history, warnings)

@@ -17,8 +17,9 @@ pub(super) struct Pool {
     pub name: String,
     /// The slices of every generation, in the order of their names.
     pub slices: Vec<Slice>,
-    /// The nodes that it has had a slice for. If `is_shared`, it may reach any other too.
+    /// The nodes that any of the pool's slices has named, now or earlier.
     pub nodes: Vec<String>,
+    /// Whether the pool has had a slice without a `nodeName`, whose devices any node may reach.
     pub is_shared: bool,
     /// The devices that are in use, by name. They need not be published any longer.
     uses: FxHashMap<Fingerprint, DeviceUse>,

@@ -29,7 +29,7 @@ pub(super) struct DaemonSet {
     /// The nodes whose state a rollout has to read, because their pods are being replaced or have
     /// changed. It would take too long to read every node after each pod.
     unsettled: BTreeSet<NodeId>,
-    /// The other nodes that still have an old pod. That is available, and has no successor yet.
+    /// The other nodes that still have an old pod, which is available and has no successor yet.
     awaiting_turn: BTreeSet<NodeId>,
     /// The nodes from which a step has deleted the pod.
     scaled_down: FxHashSet<NodeId>,
