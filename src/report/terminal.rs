@@ -70,9 +70,13 @@ pub(crate) fn warning_lines(results: &ResultsFile) -> impl Iterator<Item = Strin
     notices.into_iter().map(|notice| notice.text)
 }
 
-/// Renders a line for each benchmark of a `BenchReport`.
+/// Renders a line for each benchmark of a `BenchReport`, and then their warnings.
 pub(crate) fn terminal_benchmarks(report: &Report) -> String {
-    draw(&benchmarks::table(report))
+    let warnings = notices::warnings(&cases(&report.results.runs));
+    paragraphs([
+        draw(&benchmarks::table(report)),
+        notice_list("warning", &warnings),
+    ])
 }
 
 /// Renders a comparison's table, then the notes on it, and last the verdict with its headline.

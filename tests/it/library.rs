@@ -221,6 +221,21 @@ fn a_bench_report_has_the_measured_decisions_their_plugin_and_the_last_run() {
 }
 
 #[test]
+fn a_bench_report_says_that_no_config_enables_its_plugin() {
+    let scenario = Scenario::new("plain")
+        .step(Nodes::new("worker", 2))
+        .step(Pods::new("web", 3).measure(true));
+    let bench = Bench::with_runner(&Runner::new().plugin(|()| Ok(Slow)), &scenario).unwrap();
+    bench.time(2).unwrap();
+    let workspace = Workspace::new();
+    let mut report = BenchReport::new("mine").in_folder(workspace.path("reports"));
+    report.add(&bench).unwrap();
+    let summary = report.write().unwrap();
+    let is_warning = |line: &str| line.starts_with("warning: ") && line.contains("Slow");
+    assert!(summary.lines().any(is_warning), "{summary}");
+}
+
+#[test]
 fn a_real_scheduler_that_is_missing_is_refused_at_once() {
     let workspace = Workspace::new();
     let scheduler = RealScheduler::kube_scheduler().bin_dir(workspace.path(""));

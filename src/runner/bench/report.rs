@@ -65,7 +65,8 @@ impl BenchReport {
     }
 
     /// Writes `index.html` and `results.json` into a new folder, and returns a summary to print.
-    /// The summary ends with the report's path. Without any benchmark, nothing is written.
+    /// The summary has the runs' warnings, and ends with the report's path. Without any benchmark,
+    /// nothing is written.
     pub fn write(&self) -> Result<String> {
         if self.runs.is_empty() {
             return Ok("No benchmark was timed, so there is no report.".to_owned());
