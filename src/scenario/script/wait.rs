@@ -40,6 +40,10 @@ pub(super) fn poll(
         return Ok(Wake::At(now));
     }
     let Some(due) = next_planned_change(wait, context) else {
+        let outcome = outcome.and_then(|wake| {
+            context.world.check_has_settled(wait)?;
+            Ok(wake)
+        });
         context.world.pods.stop_tally();
         return outcome;
     };

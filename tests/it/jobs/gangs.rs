@@ -186,7 +186,11 @@ extenders: [{name: idle, verbs: [filter], managedResources: [{name: example.com/
 #[test]
 fn under_1_36_a_gang_that_preempts_for_ever_does_not_keep_the_run_going() {
     // With a short grace period the gang is never at rest, so its step times out.
-    for (startup, grace_period, status) in [("0s", "1s", 3), ("20s", "30s", 0), ("0s", "0s", 3)] {
+    for (startup, grace_period, reason) in [
+        ("0s", "1s", "timed out"),
+        ("20s", "30s", "never settles"),
+        ("0s", "0s", "timed out"),
+    ] {
         let body = format!(
             "
 kubeVersion: '1.36'
@@ -199,8 +203,26 @@ steps:
         );
         let workspace = Workspace::new();
         workspace.write("s.yaml", scenario(&body));
-        let run = workspace.run(&["s.yaml"], status).remove(0);
+        let run = workspace.run(&["s.yaml"], 3).remove(0);
         assert_eq!(run["jobs"]["started"], 0);
+        assert!(run["endReason"].as_str().unwrap().contains(reason), "{run}");
         assert!(warning_codes(&run).contains(&"evicted-again"), "{body}");
     }
+}
+
+#[test]
+fn under_1_36_a_run_completes_once_its_gang_that_preempted_for_ever_is_deleted() {
+    let body = "
+kubeVersion: '1.36'
+steps:
+  - nodes: {name: node, count: 2, capacity: {cpu: 2}}
+  - pods: {name: hopeless, count: 1, requests: {cpu: 3}}
+  - pods: {name: low, count: 2, deployments: 1, requests: {cpu: 2}, startup: 20s}
+  - jobs: {name: j, count: 1, size: 3, priority: 10, requests: {cpu: 2}, wait: none}
+  - sleep: 12h
+  - delete: {pods: j}";
+    let workspace = Workspace::new();
+    workspace.write("s.yaml", scenario(body));
+    let run = workspace.run(&["s.yaml"], 0).remove(0);
+    assert!(warning_codes(&run).contains(&"evicted-again"));
 }

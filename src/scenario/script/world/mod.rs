@@ -44,13 +44,18 @@ use self::quotas::QuotaStore;
 use super::action::Action;
 use super::change::Change;
 use super::outbox::Outbox;
-use crate::base::{Event, Moment, NodeId, PodId, Result, Seed, Span, Warnings, WindowId};
+use crate::base::{
+    Error, Event, Moment, NodeId, PodId, PodPhase, Result, Seed, Span, Warnings, WindowId,
+};
 use crate::k8s::names::DEFAULT_NAMESPACE;
 use crate::k8s::{
     Admission, Body, Gang, NodeInstance, Object, ObjectChange, ObjectKey, PodInstance, Release,
     TemplateId, VolumeBinder,
 };
-use crate::scenario::plan::{Apply, Maker, NewPod, NodeSource, OwnedPodsMeasured, Quota, Workload};
+use crate::scenario::plan::{
+    Apply, Maker, NewPod, NodeSource, OwnedPodsMeasured, Quota, WaitFor, Workload,
+};
+use crate::scenario::spec::Wait;
 
 /// What holds for all pods of one group.
 #[derive(Clone, Default)]
@@ -207,6 +212,23 @@ impl World {
     /// Returns whether nothing is left that replaces pods without end.
     pub fn awaits_churned_pods(&self) -> bool {
         self.churn_has_ended && !self.preemption_loop.is_endless()
+    }
+
+    /// Fails if a wait for pods to settle is over only because it has given up on endless
+    /// preemptions. The run's duration and its counts would then tell when it gave up, and no more.
+    pub fn check_has_settled(&self, wait: &WaitFor) -> Result<()> {
+        let has_rejected_pods = self
+            .pods
+            .tally()
+            .is_some_and(|tally| tally.count(PodPhase::Unschedulable) > 0);
+        if wait.until == Wait::Settled && has_rejected_pods && self.preemption_loop.is_endless() {
+            return Err(Error::run(format!(
+                "{}: the cluster never settles, because {}",
+                wait.place,
+                preemption_loop::WARNING
+            )));
+        }
+        Ok(())
     }
 
     /// Takes what a step asks of a pod group, and passes it on to the group's owners.

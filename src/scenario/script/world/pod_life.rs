@@ -302,8 +302,11 @@ impl World {
         let Some(known) = self.pods.active(pod) else {
             return;
         };
-        if cause.is_disruption() && cause != EndCause::Preempted && !known.is_churned {
-            // The preemptions that follow have a cause outside the scheduler.
+        // The preemptions that follow a disruption have a cause outside the scheduler, and a pending
+        // pod that a step deletes may have been the one that preempted.
+        let may_end_loop =
+            cause.is_disruption() || (cause == EndCause::Deleted && known.node.is_none());
+        if may_end_loop && cause != EndCause::Preempted && !known.is_churned {
             self.preemption_loop = PreemptionLoop::default();
         }
         let has_real_owner = self.has_real_owner(known);
