@@ -115,7 +115,7 @@ impl Admission {
         template: &Arc<PodTemplate>,
         labels: &OwnLabels,
     ) -> Result<Arc<PodTemplate>> {
-        if has_label_keys(template.manifest.spec()) {
+        if has_label_keys(&template.pod.spec) {
             self.admit_pod(&template.with_labels(labels))
         } else {
             Ok(self.admit_pod(template)?.with_labels(labels))
@@ -135,7 +135,7 @@ impl Admission {
             json_patch::merge(&mut manifest, patch);
             template.revised(manifest, place.clone(), Decoding::Strict)
         };
-        let submitted = patched(stored.as_submitted(), patch)?;
+        let submitted = patched(&stored.as_submitted(), patch)?;
         // The terms that the pod keeps have their label keys merged already.
         let mut admitted_patch = patch.clone();
         if let Some(spec) = admitted_patch.get_mut("spec") {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::api;
-use super::selector::{LabelSelector, Labels};
+use super::labels::Labels;
+use super::selector::LabelSelector;
 
 /// The decoded content of an object, by its kind.
 #[derive(Clone, Debug)]

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::api::{self, TaintEffect, container_totals};
+use super::labels::Labels;
 use super::merge::append;
 use super::names::{NOT_READY_TAINT, UNREACHABLE_TAINT, is_huge_pages};
 use super::quantity::ResourceList;
-use super::selector::{Labels, Operator, Requirement};
+use super::selector::{Operator, Requirement};
 use super::template::PodTemplate;
 
 /// The taints that every pod tolerates for [`DEFAULT_TOLERATION_SECONDS`].
@@ -191,15 +192,25 @@ pub(super) fn merge_label_keys(spec: &mut Value, labels: &Labels) {
     }
 }
 
-/// Whether any term within `value` reads the pod's own labels.
-pub(super) fn has_label_keys(value: &Value) -> bool {
-    match value {
-        Value::Object(fields) => fields.iter().any(|(key, field)| {
-            key == "matchLabelKeys" || key == "mismatchLabelKeys" || has_label_keys(field)
-        }),
-        Value::Array(items) => items.iter().any(has_label_keys),
-        _ => false,
+/// Whether any affinity term or spread constraint reads the pod's own labels.
+pub(super) fn has_label_keys(spec: &api::PodSpec) -> bool {
+    let reads_labels = |term: &api::PodAffinityTerm| {
+        !term.match_label_keys.is_empty() || !term.mismatch_label_keys.is_empty()
+    };
+    for affinity in [
+        &spec.affinity.pod_affinity,
+        &spec.affinity.pod_anti_affinity,
+    ] {
+        let preferred = affinity
+            .preferred
+            .iter()
+            .map(|weighted| &weighted.pod_affinity_term);
+        if affinity.required.iter().chain(preferred).any(reads_labels) {
+            return true;
+        }
     }
+    let mut constraints = spec.topology_spread_constraints.iter();
+    constraints.any(|constraint| !constraint.match_label_keys.is_empty())
 }
 
 /// Turns each of a term's `matchLabelKeys` and `mismatchLabelKeys` into a requirement on the value

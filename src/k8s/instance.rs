@@ -8,12 +8,12 @@ use smallvec::SmallVec;
 
 use super::api;
 use super::gang_id::GangId;
+use super::labels::{Labels, has_labels};
 use super::names::{self, is_scalar_resource};
 use super::quantity::Quantity;
-use super::selector::{Labels, has_labels};
 use super::template::{Naming, NodeTemplate, PodIdentity, PodTemplate};
 
-/// Requests that replace those of the template's first container, sampled at random for one pod.
+/// Requests that one pod has in place of those of its template's first container.
 pub(crate) type RequestOverrides = SmallVec<[(Arc<str>, Quantity); 2]>;
 
 #[derive(Clone, Debug)]
@@ -89,8 +89,13 @@ impl PodInstance {
             json_patch::merge(&mut manifest, &binding);
         }
         if let Some(container) = manifest.pointer_mut("/spec/containers/0") {
-            for (name, amount) in self.overrides() {
-                json_patch::merge(container, &Self::request_patch(name, amount));
+            for (name, request) in self.overrides() {
+                let mut resources = json!({"requests": {name: request}});
+                let limit = self.template.limit_beside(name, request);
+                if limit.is_some() || container["resources"]["limits"].is_object() {
+                    resources["limits"] = json!({name: limit});
+                }
+                json_patch::merge(container, &json!({"resources": resources}));
             }
         }
         manifest

@@ -14,6 +14,7 @@ mod gang;
 mod gang_id;
 mod instance;
 pub(crate) mod kinds;
+mod labels;
 pub(crate) mod lints;
 mod list;
 mod manifest;
@@ -45,6 +46,7 @@ pub(crate) use gang::{Gang, GangApi, PodGroupKey};
 pub(crate) use gang_id::GROUP_NAME_PREFIX;
 pub(crate) use gang_id::GangId;
 pub(crate) use instance::{NodeInstance, PodInstance, RequestOverrides};
+pub(crate) use labels::{Labels, has_labels};
 pub(crate) use list::manifests_in;
 pub(crate) use manifest::Manifest;
 pub(crate) use object::{Object, ObjectChange, ObjectKey};
@@ -54,8 +56,6 @@ pub(crate) use quantity::{Quantity, ResourceList};
 pub(crate) use release::{
     Change, DEFAULT_RELEASE, FeatureGate, GateDefault, MinorVersion, Release,
 };
-pub(crate) use selector::{
-    LabelSelector, Labels, NodeSelector, NodeSelectorTerm, Operator, Requirement, has_labels,
-};
+pub(crate) use selector::{LabelSelector, NodeSelector, NodeSelectorTerm, Operator, Requirement};
 pub(crate) use template::{Naming, NodeTemplate, PodIdentity, PodOrigin, PodTemplate, TemplateId};
 pub(crate) use volume_binder::VolumeBinder;

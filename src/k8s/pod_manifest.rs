@@ -65,6 +65,10 @@ impl PodManifest {
         }
     }
 
+    pub(super) fn own_labels(&self) -> Option<&OwnLabels> {
+        self.own_labels.as_ref()
+    }
+
     pub fn spec(&self) -> &Value {
         &self.shared.tree()["spec"]
     }

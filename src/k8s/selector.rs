@@ -1,18 +1,10 @@
 //! Label and node selectors, and what they match.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) type Labels = BTreeMap<String, String>;
-
-/// Whether `labels` has every key of `wanted`, each with the same value.
-pub(crate) fn has_labels(labels: &Labels, wanted: &Labels) -> bool {
-    wanted
-        .iter()
-        .all(|(key, value)| labels.get(key) == Some(value))
-}
+use super::labels::{Labels, has_labels};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Operator {

@@ -9,7 +9,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde_json::Value;
 
 use super::api::{self, ObjectMeta};
+use super::names::is_scalar_resource;
 use super::pod_manifest::{OwnLabels, PodManifest};
+use super::quantity::Quantity;
 use super::release::{FeatureGate, Release};
 use crate::base::Result;
 use crate::input::Place;
@@ -70,7 +72,8 @@ pub(crate) enum PodOrigin {
     New,
     /// The pod is from a cluster's dump, so that cluster has admitted it.
     Dumped,
-    /// The manifest is what admission made of the `submitted` one.
+    /// The manifest is what admission made of the `submitted` one. The pod's own labels are added to
+    /// that only if it is asked for, which is rare.
     Admitted { submitted: Arc<PodTemplate> },
 }
 
@@ -98,6 +101,21 @@ impl PodTemplate {
             .owner_references
             .iter()
             .any(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
+    }
+
+    /// Returns the first container's limit in a pod that overrides its request of a resource. A limit
+    /// that equals the template's request follows the request. Any other stays, unless it is too low.
+    pub fn limit_beside(&self, resource: &str, request: Quantity) -> Option<Quantity> {
+        if is_scalar_resource(resource) {
+            return Some(request);
+        }
+        let stated = &self.pod.spec.containers.first()?.resources;
+        let limit = *stated.limits.get(resource)?;
+        let stated_request = stated.requests.get(resource);
+        if stated_request.is_none_or(|stated_request| *stated_request == limit) {
+            return Some(request);
+        }
+        (limit >= request).then_some(limit)
     }
 
     /// Refuses a field of the pod's spec, or a toleration's operator, that the release lacks.
@@ -168,8 +186,8 @@ impl PodTemplate {
 
     /// Returns a copy with these labels set, which have to be valid. An admitted template must not
     /// have label keys in its terms, since admission has merged the old values into those.
-    pub(super) fn with_labels(&self, labels: &OwnLabels) -> Arc<Self> {
-        let mut copy = self.clone();
+    pub(super) fn with_labels(self: &Arc<Self>, labels: &OwnLabels) -> Arc<Self> {
+        let mut copy = Self::clone(self);
         copy.id = TemplateId::next();
         copy.manifest = self.manifest.with_labels(labels);
         for (key, value) in labels.iter() {
@@ -177,17 +195,18 @@ impl PodTemplate {
             decoded.insert(key.to_string(), value.clone());
         }
         if let PodOrigin::Admitted { submitted } = &mut copy.origin {
-            *submitted = submitted.with_labels(labels);
+            *submitted = self.as_submitted();
         }
         Arc::new(copy)
     }
 
     /// Returns the template as it was before admission. A replacement for one of its pods is
     /// created from that form.
-    pub fn as_submitted(self: &Arc<Self>) -> &Arc<Self> {
-        match &self.origin {
-            PodOrigin::Admitted { submitted } => submitted,
-            PodOrigin::New | PodOrigin::Dumped => self,
+    pub fn as_submitted(self: &Arc<Self>) -> Arc<Self> {
+        match (&self.origin, self.manifest.own_labels()) {
+            (PodOrigin::Admitted { submitted }, None) => submitted.clone(),
+            (PodOrigin::Admitted { submitted }, Some(labels)) => submitted.with_labels(labels),
+            (PodOrigin::New | PodOrigin::Dumped, _) => self.clone(),
         }
     }
 }

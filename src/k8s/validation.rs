@@ -4,9 +4,10 @@
 use std::ops::RangeInclusive;
 
 use super::api::{self, TaintEffect, TolerationOperator, WhenUnsatisfiable};
+use super::labels::Labels;
 use super::names::{self, check_label_key, check_label_value};
 use super::quantity::Quantity;
-use super::selector::{LabelSelector, Labels, NodeSelectorTerm, Operator, Requirement};
+use super::selector::{LabelSelector, NodeSelectorTerm, Operator, Requirement};
 use crate::input::{Faults, Place};
 
 /// The names of the fields that hold an affinity's required and preferred terms.

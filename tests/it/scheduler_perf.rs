@@ -82,6 +82,35 @@ fn templates_are_rendered_for_each_object() {
 }
 
 #[test]
+fn a_request_from_the_index_is_placed_and_limited_as_if_each_pod_were_written_out() {
+    let pod = "metadata: {generateName: p-}\nspec: {containers: [{name: c, resources: {requests: \
+               {cpu: {{MultiplyInt .Index 50}}m} } }]}";
+    let pods = "{opcode: createNodes, count: 9}
+                {opcode: createPods, count: 30, podTemplatePath: pod.yaml, namespace: team, \
+                 collectMetrics: true}";
+    // A comment that differs makes each text a manifest of its own.
+    let [shared, parsed] = ["", " # {{.Index}}"].map(|comment| {
+        let workspace = suite(pods, "");
+        workspace.write("suite/pod.yaml", format!("{pod}{comment}"));
+        let run = only_run(&workspace);
+        (run["placement"].clone(), workspace.read("where.csv"))
+    });
+    assert_eq!(shared, parsed);
+
+    let limit_range = "{opcode: createAny, namespace: team, templatePath: range.yaml}";
+    let workspace = suite(&format!("{limit_range}\n{pods}"), "");
+    workspace.write("suite/pod.yaml", pod);
+    workspace.write(
+        "suite/range.yaml",
+        "{apiVersion: v1, kind: LimitRange, metadata: {name: r}, spec: {limits: [{type: Container, \
+         default: {cpu: 1} }]} }",
+    );
+    let run = workspace.run(&["suite/config.yaml"], 2).remove(0);
+    let reason = run["endReason"].as_str().unwrap();
+    assert!(reason.contains("1050m is above the limit of 1"), "{reason}");
+}
+
+#[test]
 fn without_kubelets_a_graceful_deletion_never_frees_its_room() {
     let run = only_run(&suite(
         "{opcode: createNodes, count: 1}

@@ -115,7 +115,7 @@ fn spread_selector(constraint: &api::SpreadConstraint, labels: &Labels) -> Optio
     for (key, value) in constraint
         .match_label_keys
         .iter()
-        .filter_map(|key| labels.get_key_value(key))
+        .filter_map(|key| Some((key, labels.get(key)?)))
     {
         let requirement = Requirement::equals(key, value);
         if !selector.match_expressions.contains(&requirement) {

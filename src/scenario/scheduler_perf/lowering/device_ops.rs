@@ -11,8 +11,8 @@ use crate::k8s::api::MAX_DEVICES_PER_SLICE;
 use crate::scenario::plan::{
     AllocateClaims, AnySource, ControllerSpec, DeviceModel, Op, PublishDevices, Task, Work,
 };
+use crate::scenario::scheduler_perf::blueprint::Blueprint;
 use crate::scenario::scheduler_perf::file;
-use crate::scenario::scheduler_perf::objects::Blueprint;
 
 impl Lowering<'_> {
     /// Publishes the devices of upstream's test driver, which differ only in one attribute.

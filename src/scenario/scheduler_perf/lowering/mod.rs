@@ -61,6 +61,7 @@ pub(crate) fn lower(
         groups_by_namespace: IndexMap::new(),
         unawaited_pods: IndexMap::new(),
         collecting: None,
+        has_limit_ranges: false,
     };
     let ops_place = perf.case_place.key("workloadTemplate");
     let mut faults = Faults::default();

@@ -12,8 +12,9 @@ use crate::base::limits::{MAX_NAMESPACES, MAX_NODES};
 use crate::input::{Document, Place};
 use crate::k8s::kinds::{self, Scope};
 use crate::scenario::plan::{AnySource, Op, Pace, Task, Work};
+use crate::scenario::scheduler_perf::blueprint::Blueprint;
 use crate::scenario::scheduler_perf::file::{self, ChurnMode};
-use crate::scenario::scheduler_perf::objects::{self, Blueprint};
+use crate::scenario::scheduler_perf::objects;
 
 const DEFAULT_CHURN_INTERVAL_MILLIS: u64 = 500;
 

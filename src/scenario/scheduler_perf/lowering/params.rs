@@ -9,8 +9,8 @@ use crate::base::{Result, Span};
 use crate::input::{Document, Place, Source, Written};
 use crate::k8s::parse_duration;
 use crate::scenario::plan::Pace;
+use crate::scenario::scheduler_perf::blueprint::Blueprint;
 use crate::scenario::scheduler_perf::go_template::GoTemplate;
-use crate::scenario::scheduler_perf::objects::Blueprint;
 use crate::scenario::spec::Params;
 
 impl Lowering<'_> {

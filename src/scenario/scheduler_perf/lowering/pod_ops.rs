@@ -12,8 +12,9 @@ use crate::base::{Result, Span};
 use crate::input::{Place, choices};
 use crate::k8s::Labels;
 use crate::scenario::plan::{Members, Op, PodScope, Source, Task, WaitFor, Work};
+use crate::scenario::scheduler_perf::blueprint::Blueprint;
 use crate::scenario::scheduler_perf::file::{self, StageRequirement};
-use crate::scenario::scheduler_perf::objects::{Blueprint, PodExtras, VolumeTemplates};
+use crate::scenario::scheduler_perf::pods::{PodExtras, VolumeTemplates};
 use crate::scenario::spec::Wait;
 
 /// A `steadyState` repeats three ops: it creates the pods, waits for them, and deletes them.

@@ -7,10 +7,13 @@ use super::state::Lowering;
 use crate::base::{Result, WarningCode};
 use crate::input::Decoding;
 use crate::input::Place;
+use crate::k8s::Body;
 use crate::k8s::kinds::{self, Scope};
 use crate::scenario::plan::{AnySource, NodeSource, PodSource, Source};
+use crate::scenario::scheduler_perf::blueprint::Blueprint;
 use crate::scenario::scheduler_perf::file;
-use crate::scenario::scheduler_perf::objects::{self, Blueprint, PodExtras};
+use crate::scenario::scheduler_perf::objects;
+use crate::scenario::scheduler_perf::pods::{PodExtras, PodSetting, pod_maker};
 
 impl Lowering<'_> {
     pub(super) fn node_source(
@@ -36,9 +39,13 @@ impl Lowering<'_> {
         namespace: &str,
         extras: PodExtras,
     ) -> Result<PodSource> {
-        let decoding = self.workload.pod_decoding(Decoding::AnyCase);
-        let (sample, make) =
-            objects::pod_maker(blueprint, self.op_index, namespace, extras, decoding)?;
+        let setting = PodSetting {
+            op: self.op_index,
+            namespace: namespace.to_owned(),
+            decoding: self.workload.pod_decoding(Decoding::AnyCase),
+            has_limit_ranges: self.has_limit_ranges,
+        };
+        let (sample, make) = pod_maker(blueprint, setting, extras)?;
         let groups = self
             .groups_by_namespace
             .entry(namespace.to_owned())
@@ -86,6 +93,7 @@ impl Lowering<'_> {
                 let is_namespaced = built_in.is_none_or(|kind| kind.scope == Scope::Namespaced);
                 let namespace = namespace.filter(|_| is_namespaced).map(str::to_owned);
                 let (sample, make) = objects::object_maker(blueprint, self.op_index, namespace)?;
+                self.has_limit_ranges |= matches!(sample.body, Body::LimitRange(_));
                 if !sample.is_read_by_scheduler() && !self.workload.is_for_real_scheduler {
                     self.workload.warnings.raise(
                         WarningCode::ObjectWithoutEffect,

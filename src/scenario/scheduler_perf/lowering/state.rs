@@ -30,6 +30,8 @@ pub(super) struct Lowering<'a> {
     pub unawaited_pods: IndexMap<String, u64>,
     /// The `startCollectingMetrics` that has not been stopped yet, if there is one.
     pub collecting: Option<Collecting>,
+    /// Whether an op so far creates a LimitRange.
+    pub has_limit_ranges: bool,
 }
 
 impl Lowering<'_> {

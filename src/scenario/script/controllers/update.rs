@@ -45,7 +45,7 @@ impl<'a> UpdateController<'a> {
         let old = &pods.active(pod).ok_or_else(missing)?.instance;
         // Both manifests are taken as written, so the patch leaves alone what admission added.
         let as_written = PodInstance {
-            template: old.template.as_submitted().clone(),
+            template: old.template.as_submitted(),
             ..old.clone()
         };
         let patch = Arc::new(difference(&as_written.to_manifest(), &new.to_manifest()));

@@ -27,7 +27,7 @@ pub(super) fn replace_all(lost: Vec<Replica>, owned: &mut Owned<'_>) -> Result<V
     }
     let mut created = Vec::new();
     for replicas in by_template.into_values() {
-        let template = replicas[0].instance.template.as_submitted().clone();
+        let template = replicas[0].instance.template.as_submitted();
         if !can_replace(&template, owned) {
             continue;
         }
@@ -42,10 +42,10 @@ pub(super) fn replace_all(lost: Vec<Replica>, owned: &mut Owned<'_>) -> Result<V
 /// Returns a pod with the very name of one that is gone, if that can be replaced.
 pub(super) fn same_again(lost: &Replica, owned: &mut Owned<'_>) -> Result<Option<NewPod>> {
     let template = lost.instance.template.as_submitted();
-    if !can_replace(template, owned) {
+    if !can_replace(&template, owned) {
         return Ok(None);
     }
-    let template = listed_template(template, vec![lost.instance.name()], owned)?;
+    let template = listed_template(&template, vec![lost.instance.name()], owned)?;
     Ok(Some(copy_of(lost, PodInstance::of(template, 0))))
 }
 
