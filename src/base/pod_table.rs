@@ -4,14 +4,34 @@ use super::ids::PodId;
 use super::prefetch::prefetch;
 
 /// The table grows by this many slots (array indices) at a time, so its entries are never copied.
-const CHUNK_SLOTS: usize = 1024;
+/// A chunk is small, because allocators keep a large block that is freed for another large one.
+const CHUNK_SLOTS: usize = 64;
 /// How far past a pod's own slot [`PodTable::look_ahead`] prefetches.
 const LOOK_AHEAD_SLOTS: usize = 4;
 
 /// One value for each pod that exists. A look-up with the id of a pod that is gone finds nothing,
 /// even if another pod has taken its slot.
 pub(crate) struct PodTable<T> {
-    chunks: Vec<Vec<Entry<T>>>,
+    chunks: Vec<Chunk<T>>,
+}
+
+/// Some consecutive slots. A chunk that has been full gives its memory back once it is empty, so
+/// that a burst of pods is not held by the queue's table and by the nodes at the same time. One that
+/// only a few pods pass through keeps it, or it would be set up anew for each of them.
+struct Chunk<T> {
+    entries: Vec<Entry<T>>,
+    pods: u32,
+    has_been_full: bool,
+}
+
+impl<T> Default for Chunk<T> {
+    fn default() -> Self {
+        Self {
+            entries: Vec::new(),
+            pods: 0,
+            has_been_full: false,
+        }
+    }
 }
 
 /// The content of a slot: the serial number of the pod that holds it, and that pod's value.
@@ -33,22 +53,22 @@ impl<T> PodTable<T> {
     #[inline]
     fn entry(&self, slot: usize) -> Option<&Entry<T>> {
         let (chunk, offset) = locate(slot);
-        self.chunks.get(chunk)?.get(offset)
+        self.chunks.get(chunk)?.entries.get(offset)
     }
 
     #[inline]
     fn entry_mut(&mut self, slot: usize) -> Option<&mut Entry<T>> {
         let (chunk, offset) = locate(slot);
-        self.chunks.get_mut(chunk)?.get_mut(offset)
+        self.chunks.get_mut(chunk)?.entries.get_mut(offset)
     }
 
     /// Allocates a chunk and pads it with empty entries, so that the next push lands at `offset`.
     #[cold]
     fn grow_to(&mut self, chunk: usize, offset: usize) {
         if self.chunks.len() <= chunk {
-            self.chunks.resize_with(chunk + 1, Vec::new);
+            self.chunks.resize_with(chunk + 1, Chunk::default);
         }
-        let entries = &mut self.chunks[chunk];
+        let entries = &mut self.chunks[chunk].entries;
         entries.reserve_exact(CHUNK_SLOTS - entries.len());
         entries.resize_with(offset, || None);
     }
@@ -59,15 +79,20 @@ impl<T> PodTable<T> {
         let must_grow = self
             .chunks
             .get(chunk)
-            .is_none_or(|entries| entries.is_empty() || entries.len() < offset);
+            .is_none_or(|Chunk { entries, .. }| entries.is_empty() || entries.len() < offset);
         if must_grow {
             self.grow_to(chunk, offset);
         }
-        let entries = &mut self.chunks[chunk];
-        match entries.get_mut(offset) {
-            Some(entry) => *entry = Some((pod.serial, value)),
-            None => entries.push(Some((pod.serial, value))),
+        let chunk = &mut self.chunks[chunk];
+        match chunk.entries.get_mut(offset) {
+            Some(entry) => {
+                chunk.pods -= u32::from(entry.is_some());
+                *entry = Some((pod.serial, value));
+            }
+            None => chunk.entries.push(Some((pod.serial, value))),
         }
+        chunk.pods += 1;
+        chunk.has_been_full |= chunk.pods as usize == CHUNK_SLOTS;
     }
 
     #[inline]
@@ -84,8 +109,14 @@ impl<T> PodTable<T> {
 
     #[inline]
     pub fn remove(&mut self, pod: PodId) -> Option<T> {
-        let entry = self.entry_mut(pod.slot as usize)?;
+        let (chunk, offset) = locate(pod.slot as usize);
+        let chunk = self.chunks.get_mut(chunk)?;
+        let entry = chunk.entries.get_mut(offset)?;
         let (_, value) = entry.take_if(|(serial, _)| *serial == pod.serial)?;
+        chunk.pods -= 1;
+        if chunk.pods == 0 && chunk.has_been_full {
+            *chunk = Chunk::default();
+        }
         Some(value)
     }
 
@@ -103,7 +134,7 @@ impl<T> PodTable<T> {
         let first_slots = (0..).step_by(CHUNK_SLOTS);
         let entries = first_slots
             .zip(&self.chunks)
-            .flat_map(|(first_slot, chunk)| (first_slot..).zip(chunk));
+            .flat_map(|(first_slot, chunk)| (first_slot..).zip(&chunk.entries));
         entries.filter_map(|(slot, entry)| {
             let &(serial, ref value) = entry.as_ref()?;
             Some((PodId { serial, slot }, value))
@@ -124,6 +155,22 @@ mod tests {
         assert_eq!(table.remove(old), None);
         assert_eq!(table.get(old), None);
         assert_eq!(table.get(new), Some(&"new"));
+    }
+
+    #[test]
+    fn a_chunk_that_was_full_is_freed_when_empty_and_can_be_filled_again() {
+        let pod = |slot| PodId { serial: slot, slot };
+        let mut table = PodTable::default();
+        for slot in (0..=CHUNK_SLOTS as u32).chain([7]) {
+            table.insert(pod(slot), slot);
+        }
+        for slot in 0..=CHUNK_SLOTS as u32 {
+            assert_eq!(table.remove(pod(slot)), Some(slot));
+        }
+        let capacities = table.chunks.iter().map(|chunk| chunk.entries.capacity());
+        assert_eq!(Vec::from_iter(capacities), [0, CHUNK_SLOTS]);
+        table.insert(pod(9), 9);
+        assert_eq!(Vec::from_iter(table.iter()), [(pod(9), &9)]);
     }
 
     #[test]

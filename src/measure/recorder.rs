@@ -439,15 +439,15 @@ impl Recorder {
 
     /// Returns a record for each group that has a measured pod.
     fn group_records(&self) -> Vec<GroupRecord> {
-        let mut groups: Vec<GroupId> = self.tallies.iter().map(|tally| tally.group).collect();
-        groups.sort();
-        groups.dedup();
+        let mut tallies: Vec<&Tally> = self.tallies.iter().collect();
+        tallies.sort_by_key(|tally| tally.group);
         let mut records = Vec::new();
-        for group in groups {
+        for of_group in tallies.chunk_by(|one, next| one.group == next.group) {
+            let group = of_group[0].group;
             let backlog = &self.group_backlogs[group.index()];
             records.push(GroupRecord {
                 name: self.group_names[group.index()].clone(),
-                measured: self.pod_figures(|tally| tally.group == group, backlog),
+                measured: tally::figures(of_group.iter().copied(), &self.windows, backlog),
             });
         }
         records
