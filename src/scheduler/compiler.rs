@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::cluster::{Demand, Pod, PodSpec, ResourceTable, Termination, Triggers};
+use super::cluster::{Demand, Pod, PodSpec, ResourceTable, StartTime, Termination, Triggers};
 use crate::base::{Fingerprint, PodId, Result};
 use crate::k8s::api::{self, RequestRules};
 use crate::k8s::{FeatureGate, PodInstance, Release, TemplateId};
@@ -67,7 +67,7 @@ impl PodCompiler {
         Ok(Pod {
             id,
             ordinal: instance.ordinal,
-            started: instance.start_time(),
+            started: StartTime::of(instance.start_time()),
             termination: termination_of(&spec.template.pod),
             spec,
             demand,

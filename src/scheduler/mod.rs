@@ -66,7 +66,7 @@ pub(crate) use plugins::{Census, DeviceCount, Inventory};
 pub(crate) use queue::RETRY_PERIOD;
 
 use self::binding_cycles::BindingCycles;
-use self::cluster::{Cluster, Pod, PodGroups, Termination, Triggers};
+use self::cluster::{Cluster, Pod, PodGroups, StartTime, Termination, Triggers};
 use self::compiler::PodCompiler;
 use self::config::{ConfiguredPlugin, SchedulerConfig};
 use self::cycle::SharedCycleState;
@@ -303,7 +303,7 @@ impl Scheduler {
     }
 
     pub fn mark_started(&mut self, pod: PodId, time: Timestamp, now: Moment) {
-        self.update_bound_pod(pod, now, |pod| pod.started = Some(time));
+        self.update_bound_pod(pod, now, |pod| pod.started = StartTime::of(Some(time)));
     }
 
     pub fn mark_terminating(&mut self, pod: PodId, cause: Termination, now: Moment) {

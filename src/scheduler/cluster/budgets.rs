@@ -1,6 +1,6 @@
 //! The PodDisruptionBudgets as preemption reads them, and which of them cover a pod.
 
-use std::cell::Ref;
+use std::cell::{Cell, Ref};
 
 use indexmap::IndexMap;
 use smallvec::SmallVec;
@@ -26,7 +26,8 @@ pub(crate) struct Budgets {
 /// The budgets on which the outcome of a dry run rests.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct BudgetsRead {
-    status_version: u64,
+    /// The latest `status_version` at which the budgets are known to have been as they were read.
+    status_version: Cell<u64>,
     indices: Vec<usize>,
 }
 
@@ -68,15 +69,25 @@ impl Budgets {
     /// Records that the budgets with these numbers have been read as they are now.
     pub fn as_read(&self, indices: Vec<usize>) -> BudgetsRead {
         BudgetsRead {
-            status_version: self.status_version,
+            status_version: Cell::new(self.status_version),
             indices,
         }
     }
 
     /// Whether any of the budgets allows other evictions than it did when it was read.
     pub fn have_changed(&self, read: &BudgetsRead) -> bool {
-        let has_changed = |index: &usize| self.changed_at[*index] > read.status_version;
-        self.status_version > read.status_version && read.indices.iter().any(has_changed)
+        let known = read.status_version.get();
+        if known == self.status_version {
+            return false;
+        }
+        let has_changed = read
+            .indices
+            .iter()
+            .any(|index| self.changed_at[*index] > known);
+        if !has_changed {
+            read.status_version.set(self.status_version);
+        }
+        has_changed
     }
 
     /// Yields the budgets that cover the pod, each with a number that tells it from the others.

@@ -8,10 +8,10 @@ use smallvec::SmallVec;
 use super::node_facts::{ByNode, LabelValues};
 use super::pod_index::PodIndex;
 use super::{
-    AffinityTerm, Cluster, DomainCounts, NodeSet, NodeState, PodDelta, PodQuery, PodSpec, Topology,
-    TopologyKey,
+    AffinityTerm, Cluster, DomainCounts, NodeSet, NodeState, PodDelta, PodQuery, PodSpec, Slot,
+    Topology, TopologyKey,
 };
-use crate::base::Fingerprint;
+use crate::base::{Fingerprint, NodeId};
 
 /// The rough size of a cached node set, apart from its bits.
 const NODE_SET_OVERHEAD_BYTES: usize = 64;
@@ -24,6 +24,13 @@ pub(crate) struct EligibleNodes<'a> {
 }
 
 impl Cluster {
+    /// Yields the nodes in scan order, which requires a refresh since they last changed. The ids
+    /// come from a list of their own, so that a node whose facts are known need not be read at all.
+    fn nodes_with_ids(&self) -> impl ExactSizeIterator<Item = (NodeId, &NodeState)> {
+        debug_assert!(!self.needs_reordering);
+        self.scan_order.iter().copied().zip(&self.nodes)
+    }
+
     /// Returns the domains into which `key` divides the nodes.
     pub fn topology(&self, key: &TopologyKey) -> Rc<Topology> {
         let PodIndex {
@@ -41,7 +48,10 @@ impl Cluster {
                 } else {
                     &mut afresh
                 };
-                let topology = Topology::new(key, self.nodes(), values);
+                let of_nodes = self
+                    .nodes_with_ids()
+                    .map(|(id, node)| values.of(id, node, key));
+                let topology = Topology::new(key, of_nodes);
                 // The extra byte marks `derived` as not empty even in a cluster without nodes.
                 derived.bytes += topology.bytes() + 1;
                 Rc::new(topology)
@@ -55,13 +65,13 @@ impl Cluster {
             includes,
         } = eligible_nodes;
         let build = |known: &mut ByNode<bool>| {
-            let nodes = self.nodes().iter();
-            let included =
-                nodes.filter(|node| known.get_or_insert_with(node.id, || includes(node)));
-            Rc::new(NodeSet::of(
-                self.nodes().len(),
-                included.map(|node| node.slot),
-            ))
+            let mut set = NodeSet::all(self.nodes().len());
+            for (index, (id, node)) in self.nodes_with_ids().enumerate() {
+                if !known.get_or_insert_with(id, || includes(node)) {
+                    set.remove(Slot::new(index));
+                }
+            }
+            Rc::new(set)
         };
         if !self.uses_caches {
             return build(&mut ByNode::default());

@@ -9,7 +9,7 @@
 //!
 //! Caches elsewhere are keyed by slot, and learn in two ways that they are out of date:
 //!
-//! - The *generations* tell which slots have got another node, or whose node has changed.
+//! - The *rearrangements* tell which nodes have a new manifest, and which have moved to another slot.
 //! - The *change log* lists the nodes whose pods changed.
 
 mod budgets;
@@ -21,10 +21,10 @@ mod counting;
 mod delta;
 mod domain_counts;
 mod estimated_work;
-mod generations;
 mod images;
 mod namespaces;
 mod node;
+mod node_changes;
 mod node_facts;
 mod node_set;
 mod observer;
@@ -33,14 +33,15 @@ mod pod;
 mod pod_groups;
 mod pod_index;
 mod query;
+mod rearrangements;
 mod resources;
+mod summary;
 mod topology;
 mod topology_key;
 mod totals;
 mod triggers;
 
-use std::cell::{RefCell, RefMut};
-use std::rc::Rc;
+use std::cell::{OnceCell, RefCell, RefMut};
 use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
@@ -52,22 +53,22 @@ pub(crate) use counting::EligibleNodes;
 pub(crate) use delta::PodDelta;
 pub(crate) use domain_counts::DomainCounts;
 pub(crate) use estimated_work::EstimatedWork;
-pub(crate) use generations::NodeGeneration;
 pub(crate) use namespaces::Namespaces;
 pub(crate) use node::NodeState;
 pub(crate) use node_set::{BLOCK, Block, CandidateMask, NodeSet, Slot, set_bits};
 pub(crate) use observer::ClusterObserver;
-pub(crate) use pod::{Pod, PodSpec, Termination};
+pub(crate) use pod::{Pod, PodSpec, StartTime, Termination};
 pub(crate) use pod_groups::{GroupPolicy, PodGroup, PodGroups};
 pub(crate) use query::PodQuery;
+pub(crate) use rearrangements::{NodeGeneration, Rearrangement};
 pub(crate) use resources::{Amounts, Demand, ResourceId, ResourceTable};
 pub(crate) use topology::Topology;
 pub(crate) use topology_key::TopologyKey;
 pub(crate) use triggers::Triggers;
 
+use self::summary::{NodeSummary, NodeTotals};
 use crate::base::{NodeId, PodId, PodTable, prefetch};
-use crate::k8s::api::TaintEffect;
-use crate::k8s::{Body, NodeInstance, Object, ObjectChange};
+use crate::k8s::{Body, Object, ObjectChange};
 
 /// Whether the scheduler may reuse earlier results. The decisions are the same either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,10 +85,17 @@ pub(crate) struct Cluster {
     nodes: Vec<NodeState>,
     /// The slot of each node, indexed by node id.
     slots: Vec<Option<Slot>>,
-    ids_by_name: FxHashMap<String, NodeId>,
+    /// Most runs never look a node up by its name, so this is filled on first use.
+    ids_by_name: OnceCell<FxHashMap<String, NodeId>>,
     order: order::NodeOrder,
+    /// The id of the node in each slot, as of the last refresh.
+    scan_order: Vec<NodeId>,
     /// A node has been added or removed since `nodes` was last sorted into scan order.
     needs_reordering: bool,
+    /// The nodes that are new or have got a new manifest since the last refresh.
+    renewed_nodes: Vec<NodeId>,
+    node_totals: NodeTotals,
+    /// This is `None` from a change to the nodes until the next refresh.
     summary: Option<NodeSummary>,
     /// The nodes whose copy of the image states has to be updated at the next refresh.
     image_renewals: Vec<NodeId>,
@@ -101,7 +109,7 @@ pub(crate) struct Cluster {
     /// The work that kube-scheduler would have done in the current attempt.
     estimated_work: RefCell<EstimatedWork>,
     pub totals: totals::PodTotals,
-    pub generations: generations::Generations,
+    pub rearrangements: rearrangements::Rearrangements,
     pub changes: change_log::ChangeLog,
     pub resources: ResourceTable,
     pub catalog: Catalog,
@@ -109,18 +117,6 @@ pub(crate) struct Cluster {
     pub images: images::Images,
     /// The state that plugins keep about the cluster.
     pub observers: observer::Observers,
-}
-
-/// Facts about the nodes as a whole. They are computed anew for each node generation.
-#[derive(Default)]
-pub(crate) struct NodeSummary {
-    pub triggers: Triggers,
-    /// Some node has a NoSchedule or NoExecute taint.
-    pub any_blocking_taint: bool,
-    /// Some node has a PreferNoSchedule taint.
-    pub any_soft_taint: bool,
-    /// The nodes that pending pods are nominated to.
-    pub nominated: NodeSet,
 }
 
 impl Cluster {
@@ -149,8 +145,13 @@ impl Cluster {
     }
 
     pub fn find_node(&self, name: &str) -> Option<&NodeState> {
-        let id = *self.ids_by_name.get(name)?;
-        Some(self.node(self.slot_of(id)?))
+        let ids_by_name = self.ids_by_name.get_or_init(|| {
+            let nodes = self.nodes.iter();
+            nodes
+                .map(|node| (node.info.name.clone(), node.id))
+                .collect()
+        });
+        Some(self.node(self.slot_of(*ids_by_name.get(name)?)?))
     }
 
     /// Returns the summary of the nodes. After a node changes, it is empty until [`Self::refresh`].
@@ -184,159 +185,6 @@ impl Cluster {
     #[inline]
     pub fn estimated_work(&self) -> RefMut<'_, EstimatedWork> {
         self.estimated_work.borrow_mut()
-    }
-
-    /// Brings the scan order and what follows from it up to date, as upstream's snapshot does at
-    /// the start of a cycle.
-    #[inline]
-    pub fn refresh(&mut self) {
-        if self.needs_reordering || self.summary.is_none() || !self.image_renewals.is_empty() {
-            self.refresh_nodes();
-        }
-        self.pod_index.get_mut().keep_within_budget();
-    }
-
-    fn refresh_nodes(&mut self) {
-        if std::mem::take(&mut self.needs_reordering) {
-            self.begin_generation();
-            for (index, id) in self.order.list().into_iter().enumerate() {
-                self.slots[id.index()] = Some(Slot::new(index));
-            }
-            for node in &mut self.nodes {
-                node.slot = self.slots[node.id.index()].unwrap_or(node.slot);
-            }
-            // Each swap puts a node into its slot, and most nodes have not moved.
-            for index in 0..self.nodes.len() {
-                while self.nodes[index].slot.index() != index {
-                    let slot = self.nodes[index].slot;
-                    self.nodes.swap(index, slot.index());
-                    self.generations.mark(Slot::new(index));
-                    self.generations.mark(slot);
-                }
-            }
-        }
-        if self.summary.is_none() {
-            self.summary = Some(self.summarize());
-        }
-        if !self.image_renewals.is_empty() {
-            self.renew_images();
-        }
-    }
-
-    fn summarize(&self) -> NodeSummary {
-        let mut summary = NodeSummary::default();
-        for node in &self.nodes {
-            let spec = node.info.spec();
-            summary.triggers |= Triggers::CORDONED_NODES.when(spec.unschedulable);
-            for taint in &spec.taints {
-                summary.triggers |= Triggers::TAINTED_NODES;
-                summary.any_blocking_taint |= taint.blocks_scheduling();
-                summary.any_soft_taint |= taint.effect == TaintEffect::PreferNoSchedule;
-            }
-        }
-        summary.triggers |= Triggers::DEVICE_CLASSES.when(self.has_device_classes)
-            | Triggers::NODE_IMAGES.when(self.images.version > 0);
-        let nominated = self
-            .nominated_pods
-            .keys()
-            .filter_map(|node| self.slot_of(*node));
-        summary.nominated = NodeSet::of(self.nodes.len(), nominated);
-        summary
-    }
-
-    fn renew_images(&mut self) {
-        // Nodes of one template list the same images, and share one view of them.
-        let mut views = FxHashMap::default();
-        for id in std::mem::take(&mut self.image_renewals) {
-            let Some(slot) = self.slot_of(id) else {
-                continue;
-            };
-            let node = &mut self.nodes[slot.index()];
-            let view = views
-                .entry(node.info.template.id)
-                .or_insert_with(|| Rc::new(self.images.view(&node.info)));
-            let has_images = !node.info.template.node.status.images.is_empty();
-            node.images = has_images.then(|| view.clone());
-        }
-    }
-
-    /// Starts a new node generation. The caller marks the slots that it changes.
-    fn begin_generation(&mut self) {
-        self.generations.advance();
-        // ImageLocality scores a node by the share of all nodes that hold an image.
-        if self.images.version > 0 {
-            self.generations.mark_all();
-        }
-        self.summary = None;
-        self.pod_index.get_mut().forget_derived();
-    }
-
-    /// Adds the node or replaces its manifest. Returns the manifest that it had before.
-    pub fn put_node(&mut self, id: NodeId, info: Arc<NodeInstance>) -> Option<Arc<NodeInstance>> {
-        self.begin_generation();
-        self.image_renewals.push(id);
-        let slot = self.slot_of(id).unwrap_or(Slot::new(self.nodes.len()));
-        let generation = self.generations.current();
-        let fresh = NodeState::new(id, slot, generation, info.clone(), &mut self.resources);
-        let Some(node) = self.nodes.get_mut(slot.index()) else {
-            self.append_node(fresh);
-            return None;
-        };
-        self.pod_index.get_mut().node_facts.forget(id);
-        self.generations.mark(slot);
-        node.generation = generation;
-        node.allocatable = fresh.allocatable;
-        node.max_pods = fresh.max_pods;
-        let old = std::mem::replace(&mut node.info, info.clone());
-        for observer in self.observers.all() {
-            observer.node_put(node, &self.resources);
-        }
-        self.order.update(id, &old, &info);
-        self.images.remove_node(&old);
-        self.images.add_node(&info);
-        Some(old)
-    }
-
-    /// Adds a new node in the last slot. The next refresh moves it to its place in the scan order.
-    fn append_node(&mut self, node: NodeState) {
-        let index = node.id.index();
-        self.slots.resize(self.slots.len().max(index + 1), None);
-        self.slots[index] = Some(node.slot);
-        self.ids_by_name.insert(node.info.name.clone(), node.id);
-        self.order.add(node.id, &node.info);
-        self.images.add_node(&node.info);
-        for observer in self.observers.all() {
-            observer.node_put(&node, &self.resources);
-        }
-        self.generations.resize(self.nodes.len() + 1);
-        self.generations.mark(node.slot);
-        self.nodes.push(node);
-        self.needs_reordering = true;
-    }
-
-    /// Removes the node together with its pods, and returns its manifest.
-    pub fn remove_node(&mut self, id: NodeId) -> Option<Arc<NodeInstance>> {
-        let slot = self.slot_of(id)?;
-        self.begin_generation();
-        while let Some(pod) = self.node(slot).pods.last().map(|pod| pod.id) {
-            self.remove_pod(pod);
-        }
-        let node = self.nodes.swap_remove(slot.index());
-        self.generations.mark(slot);
-        self.generations.resize(self.nodes.len());
-        self.slots[id.index()] = None;
-        if let Some(moved) = self.nodes.get_mut(slot.index()) {
-            moved.slot = slot;
-            self.slots[moved.id.index()] = Some(slot);
-        }
-        for observer in self.observers.all() {
-            observer.node_removed(id);
-        }
-        self.ids_by_name.remove(&node.info.name);
-        self.order.remove(id, &node.info);
-        self.images.remove_node(&node.info);
-        self.needs_reordering = true;
-        Some(node.info)
     }
 
     #[inline]
@@ -396,7 +244,7 @@ impl Cluster {
     /// Updates every count and index for a pod that is about to join a node, or has just left it.
     fn record_pod_delta(&mut self, pod: &Pod, slot: Slot, delta: PodDelta) {
         let node = &self.nodes[slot.index()];
-        self.changes.record(slot);
+        self.changes.record(node.id, slot);
         self.totals.apply(&pod.spec, delta);
         if let Some(view) = &node.images
             && view.version != self.images.version
@@ -421,8 +269,8 @@ impl Cluster {
         if matches!(object.body, Body::DeviceClass(_)) {
             // A class that answers to an extended resource changes which nodes have room for it.
             self.has_device_classes = true;
-            self.begin_generation();
-            self.generations.mark_all();
+            self.note_node_change();
+            self.rearrangements.start_afresh();
         }
         for observer in self.observers.all() {
             observer.object_changed(object, change);
@@ -460,7 +308,7 @@ impl Cluster {
         let Some(slot) = self.slot_of(node) else {
             return;
         };
-        self.changes.record(slot);
+        self.changes.record(node, slot);
         if let Some(summary) = &mut self.summary {
             if self.nominated_pods.contains_key(&node) {
                 summary.nominated.insert(slot)

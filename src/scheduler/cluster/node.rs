@@ -8,16 +8,16 @@ use super::{Amounts, HostPort, NodeGeneration, Pod, PodDelta, ResourceTable, Slo
 use crate::base::NodeId;
 use crate::k8s::NodeInstance;
 
-/// How many pods a node's list first makes room for. Growing from `Vec`'s four would copy the list
-/// twice on the way to a usual node's load.
-const INITIAL_POD_CAPACITY: usize = 16;
+/// How many pods a node's list first makes room for. Fewer would copy the list more often, and more
+/// would take a large cluster's memory while most of its pods are still in the queue.
+const INITIAL_POD_CAPACITY: usize = 8;
 
 /// A node with the pods that are bound or assumed there, as upstream's `NodeInfo`.
 #[derive(Clone, Debug)]
 pub(crate) struct NodeState {
     pub id: NodeId,
     pub slot: Slot,
-    /// When the node got its manifest.
+    /// The generation at whose end the node got its manifest.
     pub generation: NodeGeneration,
     pub allocatable: Amounts,
     pub max_pods: usize,

@@ -23,10 +23,18 @@ impl<T> Default for ByNode<T> {
 impl<T: Copy> ByNode<T> {
     #[inline]
     pub fn get_or_insert_with(&mut self, node: NodeId, work_out: impl FnOnce() -> T) -> T {
+        match self.0.get(node.index()) {
+            Some(Some(fact)) => *fact,
+            _ => self.insert_with(node, work_out),
+        }
+    }
+
+    #[cold]
+    fn insert_with(&mut self, node: NodeId, work_out: impl FnOnce() -> T) -> T {
         if self.0.len() <= node.index() {
             self.0.resize(node.index() + 1, None);
         }
-        *self.0[node.index()].get_or_insert_with(work_out)
+        *self.0[node.index()].insert(work_out())
     }
 
     fn forget(&mut self, node: NodeId) {
@@ -50,8 +58,8 @@ pub(super) struct LabelValues {
 impl LabelValues {
     /// Returns the number of the node's value, or `None` if it lacks the label.
     #[inline]
-    pub fn of(&mut self, node: &NodeState, key: &TopologyKey) -> Option<u32> {
-        self.of_node.get_or_insert_with(node.id, || {
+    pub fn of(&mut self, id: NodeId, node: &NodeState, key: &TopologyKey) -> Option<u32> {
+        self.of_node.get_or_insert_with(id, || {
             let value = node.info.label(&key.label)?;
             if value.is_empty() {
                 return Some(EMPTY_VALUE);

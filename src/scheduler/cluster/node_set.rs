@@ -125,12 +125,6 @@ impl CandidateMask<'_> {
     }
 
     #[inline]
-    pub fn intersects(&self, set: &NodeSet) -> bool {
-        let pairs = self.words.iter().zip(&set.0[self.first_word..]);
-        pairs.fold(0, |common, (word, other)| common | (word & other)) != 0
-    }
-
-    #[inline]
     pub fn keep_only(&mut self, set: &NodeSet) {
         for (word, other) in self.words.iter_mut().zip(&set.0[self.first_word..]) {
             *word &= other;
@@ -176,6 +170,10 @@ impl NodeSet {
 
     pub fn word(&self, word: usize) -> u64 {
         self.0[word]
+    }
+
+    pub fn words_from(&self, first_word: usize) -> &[u64] {
+        &self.0[first_word..]
     }
 
     pub fn word_mut(&mut self, word: usize) -> &mut u64 {

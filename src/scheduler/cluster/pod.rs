@@ -22,9 +22,21 @@ pub(crate) struct Pod {
     pub spec: Rc<PodSpec>,
     /// The pod's summed resource requests.
     pub demand: Rc<Demand>,
-    pub started: Option<Timestamp>,
+    pub started: StartTime,
     /// Why the pod is terminating, if it is.
     pub termination: Option<Termination>,
+}
+
+/// When a pod started. One that has not counts as starting now, which is later than all that have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct StartTime(Timestamp);
+
+impl StartTime {
+    pub const NOT_YET: Self = Self(Timestamp(i64::MAX));
+
+    pub fn of(time: Option<Timestamp>) -> Self {
+        time.map_or(Self::NOT_YET, Self)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,8 @@
 //! Nodes grouped into topology domains, such as zones, by the value of a label.
 
-use super::node_facts::{EMPTY_VALUE, LabelValues};
+use super::node_facts::EMPTY_VALUE;
 use super::topology_key::{Grouping, TopologyKey};
-use super::{BLOCK, Block, NodeSet, NodeState, Slot};
+use super::{BLOCK, Block, NodeSet, Slot};
 
 /// With at most this many domains, each domain's nodes are also kept as a bitset.
 const FEW_DOMAINS: usize = 32;
@@ -25,36 +25,42 @@ pub(crate) struct Topology {
 }
 
 impl Topology {
-    /// `values` are those of the key's label.
-    pub(super) fn new(key: &TopologyKey, nodes: &[NodeState], values: &mut LabelValues) -> Self {
-        let mut topology = Self {
-            nodes: nodes.len(),
-            domain_of: vec![NO_DOMAIN; nodes.len().next_multiple_of(BLOCK)],
-            labelled: NodeSet::none(nodes.len()),
-            domains: 0,
-            members: Vec::new(),
-            member_sets: Vec::new(),
-        };
+    /// `values` yields, in scan order, the number of each node's value of the key's label.
+    pub(super) fn new(
+        key: &TopologyKey,
+        values: impl ExactSizeIterator<Item = Option<u32>>,
+    ) -> Self {
+        let nodes = values.len();
+        let mut labelled = NodeSet::all(nodes);
+        let mut domain_of = vec![NO_DOMAIN; nodes.next_multiple_of(BLOCK)];
+        let mut domains = 0;
         let mut domain_of_value = Vec::new();
-        for node in nodes {
-            let value = values.of(node, key);
-            if value.is_some() {
-                topology.labelled.insert(node.slot);
+        for (index, value) in values.enumerate() {
+            if value.is_none() {
+                labelled.remove(Slot::new(index));
             }
             let value = match (key.grouping, value) {
                 (Grouping::Label, None) => continue,
-                (Grouping::Node, _) => node.slot.index(),
+                (Grouping::Node, _) => index,
                 (_, value) => value.unwrap_or(EMPTY_VALUE) as usize,
             };
             if domain_of_value.len() <= value {
                 domain_of_value.resize((value + 1).next_power_of_two(), NO_DOMAIN);
             }
             if domain_of_value[value] == NO_DOMAIN {
-                domain_of_value[value] = topology.domains as u32;
-                topology.domains += 1;
+                domain_of_value[value] = domains;
+                domains += 1;
             }
-            topology.domain_of[node.slot.index()] = domain_of_value[value];
+            domain_of[index] = domain_of_value[value];
         }
+        let mut topology = Self {
+            nodes,
+            domain_of,
+            labelled,
+            domains: domains as usize,
+            members: Vec::new(),
+            member_sets: Vec::new(),
+        };
         topology.list_members();
         topology
     }

@@ -41,7 +41,7 @@ pub(super) struct Scan {
 }
 
 /// Visits the nodes from `start` on, wrapping round, until more than `wanted` have passed, and
-/// appends the first `wanted` to `kept`.
+/// appends the first `wanted` to `kept`. `words` only lends its memory.
 ///
 /// Nodes are filtered in batches of blocks. The last batch may reach past the stopping point, but
 /// the result is that of a scan node by node.
@@ -51,11 +51,11 @@ pub(super) fn scan_all<'a>(
     start: usize,
     wanted: usize,
     kept: &mut Vec<Block>,
+    words: &mut Vec<u64>,
 ) -> Scan {
-    /// The most blocks in one batch.
-    const MAX_WORDS: usize = 32;
+    /// A batch has at most this many nodes, unless more are sure to be visited.
+    const LARGEST_GUESS: usize = 32 * BLOCK;
     let nodes = filters.context.cluster.nodes().len();
-    let mut buffer = [0; MAX_WORDS];
     let mut visited = 0;
     let mut found = 0;
     while visited < nodes {
@@ -70,33 +70,30 @@ pub(super) fn scan_all<'a>(
         } else {
             missing * (visited + 1) / (found + 1)
         };
-        let furthest = (from + nodes - visited)
-            .min(nodes)
-            .min((from / BLOCK + MAX_WORDS) * BLOCK);
-        let to = (from + likely.max(missing))
+        let furthest = (from + nodes - visited).min(nodes);
+        let to = (from + likely.min(LARGEST_GUESS).max(missing))
             .next_multiple_of(BLOCK)
             .min(furthest);
         // The batch is the slots `from..to`, which may begin and end within a block.
         let first_word = from / BLOCK;
         let last_word = (to - 1) / BLOCK;
-        let words = &mut buffer[..=last_word - first_word];
-        words.fill(u64::MAX);
+        words.clear();
+        words.resize(last_word - first_word + 1, u64::MAX);
         words[0] &= u64::MAX << (from % BLOCK);
         words[last_word - first_word] &= u64::MAX >> (BLOCK - 1 - (to - 1) % BLOCK);
         filters.filter_blocks(&mut CandidateMask { first_word, words });
-        let words = &*words;
-        let blocks = (first_word..)
-            .zip(words)
-            .map(|(word, &mask)| Block { word, mask });
-        let passed: usize = blocks.clone().map(Block::len).sum();
-        // In a large cluster most batches are kept whole, which needs no look at each block.
-        if found + passed <= wanted && !words.contains(&0) {
-            kept.extend(blocks);
+        let block = |(word, &mask)| Block { word, mask };
+        // Most of a batch is usually kept whole, which needs no look at each block.
+        let most = &words[..words.len() - 1];
+        let passed: usize = most.iter().map(|mask| mask.count_ones() as usize).sum();
+        let mut taken = 0;
+        if found + passed <= wanted && !most.contains(&0) {
+            kept.extend((first_word..).zip(most).map(block));
             found += passed;
-            visited += to - from;
-            continue;
+            taken = most.len();
         }
-        for block in blocks.filter(|block| block.mask != 0) {
+        let others = (first_word + taken..).zip(&words[taken..]).map(block);
+        for block in others.filter(|block| block.mask != 0) {
             if found + block.len() > wanted {
                 let surplus = block.nth(wanted - found);
                 let before_surplus = block.within(surplus.bit() - 1);
@@ -149,9 +146,20 @@ pub(super) fn scan_listed(
 
 /// Draws one of the blocks' nodes, each as likely as any other.
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-pub(super) fn draw(blocks: &[Block], random: &mut Xoshiro256PlusPlus) -> Option<Slot> {
-    let nodes: usize = blocks.iter().map(|block| block.len()).sum();
-    let rank = random.random_range(0..nodes.max(1) as u32) as usize;
+pub(super) fn draw(mut blocks: &[Block], random: &mut Xoshiro256PlusPlus) -> Option<Slot> {
+    /// A large cluster has hundreds of blocks, which are passed over this many at a time.
+    const STRIDE: usize = 32;
+    let count = |blocks: &[Block]| blocks.iter().map(|block| block.len()).sum::<usize>();
+    let mut rank = random.random_range(0..count(blocks).max(1) as u32) as usize;
+    while let Some((first, rest)) = blocks.split_at_checked(STRIDE) {
+        match rank.checked_sub(count(first)) {
+            Some(rank_in_rest) => (blocks, rank) = (rest, rank_in_rest),
+            None => {
+                blocks = first;
+                break;
+            }
+        }
+    }
     // Counting the blocks that lie wholly before the rank leaves no branch to mispredict.
     let mut blocks_before = 0;
     let mut nodes_before = 0;

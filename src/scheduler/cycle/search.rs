@@ -2,7 +2,7 @@
 
 use rand::seq::SliceRandom;
 
-use super::{Cycle, scan};
+use super::{Cycle, SharedCycleState, scan};
 use crate::base::{Reason, Verb};
 use crate::scheduler::cluster::{Block, NodeSet, Slot};
 use crate::scheduler::framework::{Diagnosis, ExtenderRejection, Filters};
@@ -77,7 +77,12 @@ impl Cycle<'_> {
             .as_ref()
             .map(|(_, slots)| slots.clone());
         let scan = match &mut allowed {
-            None => scan::scan_all(filters, start, to_find(nodes), &mut self.shared.feasible),
+            None => {
+                let SharedCycleState {
+                    feasible, scanned, ..
+                } = &mut *self.shared;
+                scan::scan_all(filters, start, to_find(nodes), feasible, scanned)
+            }
             Some(allowed) => {
                 // Upstream iterates over a Go map of these nodes, so their order is random.
                 search.is_shuffled = true;

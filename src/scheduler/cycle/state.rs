@@ -34,7 +34,7 @@ impl Cycle<'_> {
     }
 }
 
-/// What lasts from one cycle to the next, shared by all profiles. The last three fields matter
+/// What lasts from one cycle to the next, shared by all profiles. The last four fields matter
 /// within one cycle only, and are kept so that their memory is reused.
 pub(crate) struct SharedCycleState {
     /// The slot at which the next scan starts, as upstream's `nextStartNodeIndex`.
@@ -44,6 +44,8 @@ pub(crate) struct SharedCycleState {
     pub(in crate::scheduler) cycles: u64,
     /// The batch of each profile.
     pub(super) batches: Vec<Option<Batch>>,
+    /// The masks of the blocks that are being filtered.
+    pub(super) scanned: Vec<u64>,
     pub(super) feasible: Vec<Block>,
     /// The feasible nodes that tie for the highest total score.
     pub(super) best: Vec<Block>,
@@ -57,6 +59,7 @@ impl SharedCycleState {
             random,
             cycles: 0,
             batches: (0..profiles).map(|_| None).collect(),
+            scanned: Vec::new(),
             feasible: Vec::new(),
             best: Vec::new(),
             totals: Scores::default(),

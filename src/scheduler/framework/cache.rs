@@ -6,18 +6,34 @@
 //! for it. Answers are thus computed only for the nodes that a cycle visits.
 
 use indexmap::IndexMap;
+use multiversion::multiversion;
 use rustc_hash::FxBuildHasher;
 
 use super::Reuse;
 use crate::base::Fingerprint;
-use crate::scheduler::cluster::{BLOCK, Block, CandidateMask, Cluster, NodeGeneration, NodeSet};
+use crate::scheduler::cluster::{
+    BLOCK, Block, CandidateMask, Cluster, NodeGeneration, NodeSet, Rearrangement, Slot,
+};
 
 /// A cache that grows past this size is emptied.
 const BUDGET_BYTES: usize = 48 << 20;
 /// The rough size of a class's entry, apart from its per-node answers.
 const CLASS_OVERHEAD_BYTES: usize = 256;
+/// In a large cluster few blocks have a stale node. So this many are checked at once, by vector
+/// instructions, before any is looked at by itself.
+const STRETCH: usize = 32;
 /// The number of entries in `ClassCache::recently_seen`.
 const RECENTLY_SEEN_LEN: usize = 4096;
+
+/// One class's answers for all nodes, stored by slot.
+pub(crate) trait Answers {
+    /// Moves the answers of the nodes that have moved. The default has them computed again instead.
+    fn follow(&mut self, rearrangement: &Rearrangement, stale: &mut NodeSet) {
+        for block in rearrangement.destinations() {
+            *stale.word_mut(block.word) |= block.mask;
+        }
+    }
+}
 
 /// The nodes whose answers for one class have to be computed again before use.
 pub(crate) struct StaleNodes {
@@ -32,43 +48,84 @@ impl StaleNodes {
     fn all(cluster: &Cluster) -> Self {
         Self {
             stale: NodeSet::all(cluster.nodes().len()),
-            node_generation: cluster.generations.current(),
+            node_generation: cluster.rearrangements.current(),
             log_position: cluster.changes.position(),
         }
     }
 
-    /// Marks the slots whose nodes have changed since the last call. Returns false if the answers
-    /// have to be made anew.
+    /// Lets the answers follow the nodes that have moved since the last call, and marks the nodes that
+    /// have changed. Returns false if the answers have to be made anew.
     #[cold]
-    fn catch_up_with_nodes(&mut self, cluster: &Cluster) -> bool {
-        let Some(masks) = cluster.generations.changed_since(self.node_generation) else {
+    fn catch_up_with_nodes(&mut self, cluster: &Cluster, answers: &mut impl Answers) -> bool {
+        let Some(rearrangements) = cluster.rearrangements.since(self.node_generation) else {
             return false;
         };
-        for (word, mask) in masks.enumerate() {
-            *self.stale.word_mut(word) |= mask;
+        for rearrangement in rearrangements {
+            rearrangement.move_members(&mut self.stale);
+            answers.follow(rearrangement, &mut self.stale);
+            for slot in &rearrangement.renewed {
+                self.stale.insert(*slot);
+            }
         }
-        self.node_generation = cluster.generations.current();
+        self.node_generation = cluster.rearrangements.current();
         true
     }
 
     /// Marks the nodes whose pods have changed since the last call.
     #[inline]
-    fn catch_up_with_pods(&mut self, cluster: &Cluster) {
+    fn catch_up_with_pods(&mut self, cluster: &Cluster, have_nodes_moved: bool) {
         let nodes = cluster.nodes().len();
-        match cluster.changes.since(self.log_position) {
-            Some(changed) if changed.len() <= nodes => {
-                for slot in changed {
-                    self.stale.insert(*slot);
+        let changed = cluster.changes.since(self.log_position);
+        match changed.filter(|changed| changed.len() <= nodes) {
+            Some(changed) if have_nodes_moved => {
+                for slot in changed.iter().filter_map(|node| cluster.slot_of(node.id)) {
+                    self.stale.insert(slot);
                 }
             }
-            _ => self.stale = NodeSet::all(nodes),
+            Some(changed) => {
+                for node in changed {
+                    self.stale.insert(node.slot);
+                }
+            }
+            None => self.stale = NodeSet::all(nodes),
         }
         self.log_position = cluster.changes.position();
     }
 
+    /// Marks the stale candidates as valid, and calls `compute` for each to store its answer.
     #[inline]
-    pub fn has_any_of(&self, candidates: &CandidateMask<'_>) -> bool {
-        candidates.intersects(&self.stale)
+    pub fn renew_candidates(
+        &mut self,
+        candidates: &CandidateMask<'_>,
+        mut compute: impl FnMut(Slot),
+    ) {
+        let first_words = (candidates.first_word..).step_by(STRETCH);
+        for (first_word, masks) in first_words.zip(candidates.words.chunks(STRETCH)) {
+            let pairs = masks.iter().zip(self.stale.words_from(first_word));
+            if pairs.fold(0, |any, (mask, stale)| any | (mask & stale)) == 0 {
+                continue;
+            }
+            for (word, &mask) in (first_word..).zip(masks) {
+                for slot in self.take_stale(Block { word, mask }).slots() {
+                    compute(slot);
+                }
+            }
+        }
+    }
+
+    /// Does what [`Self::renew_candidates`] does, for blocks in any order.
+    #[inline]
+    pub fn renew_blocks(&mut self, blocks: &[Block], mut compute: impl FnMut(Slot)) {
+        for stretch in blocks.chunks(STRETCH) {
+            if stretch.len() == STRETCH && is_run_outside(stretch, &self.stale) {
+                continue;
+            }
+            for block in stretch {
+                for slot in self.take_stale(*block).slots() {
+                    compute(slot);
+                }
+            }
+        }
     }
 
     /// Returns the block's stale nodes and marks them valid. The caller must now compute their
@@ -77,12 +134,26 @@ impl StaleNodes {
     pub fn take_stale(&mut self, block: Block) -> Block {
         let word = self.stale.word_mut(block.word);
         let mask = *word & block.mask;
-        *word &= !mask;
+        if mask != 0 {
+            *word &= !mask;
+        }
         Block {
             word: block.word,
             mask,
         }
     }
+}
+
+/// Whether the blocks are consecutive, and have no node of the set.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
+fn is_run_outside(blocks: &[Block], set: &NodeSet) -> bool {
+    let first_word = blocks[0].word;
+    let words = set.words_from(first_word);
+    let mut faults = u64::from(words.len() < blocks.len());
+    for (offset, (block, word)) in blocks.iter().zip(words).enumerate() {
+        faults |= (block.word ^ (first_word + offset)) as u64 | (block.mask & word);
+    }
+    faults == 0
 }
 
 /// A `T` for each class, which holds that class's answers for all nodes.
@@ -96,7 +167,7 @@ pub(crate) struct ClassCache<T> {
     bytes_per_node: usize,
 }
 
-impl<T> ClassCache<T> {
+impl<T: Answers> ClassCache<T> {
     pub fn new(bytes_per_node: usize) -> Self {
         Self {
             classes: IndexMap::default(),
@@ -139,13 +210,12 @@ impl<T> ClassCache<T> {
             };
         }
         let entry = &mut self.classes[self.latest];
-        let (stale_nodes, _) = entry;
-        if stale_nodes.node_generation != cluster.generations.current()
-            && !stale_nodes.catch_up_with_nodes(cluster)
-        {
+        let (stale_nodes, answers) = entry;
+        let have_nodes_moved = stale_nodes.node_generation != cluster.rearrangements.current();
+        if have_nodes_moved && !stale_nodes.catch_up_with_nodes(cluster, answers) {
             *entry = fresh();
         } else if matches!(reuse, Reuse::UntilPodsChange(_)) {
-            stale_nodes.catch_up_with_pods(cluster);
+            stale_nodes.catch_up_with_pods(cluster, have_nodes_moved);
         }
         Some(self.latest)
     }

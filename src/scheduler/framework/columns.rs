@@ -10,6 +10,7 @@
 
 use std::cell::RefCell;
 
+use super::cache::Answers;
 use super::score_block::ColumnBlock;
 use super::{ClassCache, Reuse};
 use crate::base::Fingerprint;
@@ -36,6 +37,8 @@ struct ColumnTable {
     /// For each block, the nodes with a number that is not exact.
     inexact: Vec<u64>,
 }
+
+impl Answers for ColumnTable {}
 
 pub(crate) struct Columns(RefCell<ClassCache<ColumnTable>>);
 

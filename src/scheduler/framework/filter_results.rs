@@ -1,6 +1,7 @@
 //! Which nodes passed a filter and why the others did not, as sets of nodes.
 
-use crate::scheduler::cluster::{Block, NodeSet, Slot};
+use super::cache::Answers;
+use crate::scheduler::cluster::{Block, NodeSet, Rearrangement, Slot};
 
 /// The rough size of [`FilterResults`] for each node, for a cache's memory budget.
 pub(super) const RESULT_BYTES_PER_NODE: usize = 1;
@@ -30,6 +31,15 @@ pub(crate) struct FilterResults<Cause> {
     nodes: usize,
     passed: NodeSet,
     rejected: RejectedNodes<Cause>,
+}
+
+impl<Cause> Answers for FilterResults<Cause> {
+    fn follow(&mut self, rearrangement: &Rearrangement, _: &mut NodeSet) {
+        rearrangement.move_members(&mut self.passed);
+        for (_, nodes) in &mut self.rejected.0 {
+            rearrangement.move_members(nodes);
+        }
+    }
 }
 
 impl<Cause: Copy + PartialEq> FilterResults<Cause> {

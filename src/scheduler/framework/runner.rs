@@ -14,6 +14,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::cache::Answers;
 use super::filter_results::RESULT_BYTES_PER_NODE;
 use super::score_block::ScoreBlock;
 use super::{
@@ -23,7 +24,7 @@ use super::{
 };
 use crate::base::{Fingerprint, Moment, PodId, Reason};
 use crate::scheduler::cluster::{
-    BLOCK, Block, CandidateMask, NodeSet, NodeState, Pod, PodDelta, Slot, Triggers,
+    BLOCK, Block, CandidateMask, NodeSet, NodeState, Pod, PodDelta, Rearrangement, Slot, Triggers,
 };
 
 /// A [`Plugin`] with its types erased. Calls apply to the pod of the latest `pre_filter` or
@@ -107,6 +108,12 @@ pub(crate) struct PluginRunner<P: Plugin> {
     raw_scores: ClassCache<Vec<ScoreBlock>>,
     /// The plugin's scores in the current cycle. It is a field so that its memory is reused.
     scratch: Scores,
+}
+
+impl Answers for Vec<ScoreBlock> {
+    fn follow(&mut self, rearrangement: &Rearrangement, _: &mut NodeSet) {
+        rearrangement.move_values(self);
+    }
 }
 
 impl<P: Plugin> PluginRunner<P> {
@@ -202,13 +209,7 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
             return;
         };
         let (stale_nodes, filter_results) = self.filter_results.get(handle);
-        if stale_nodes.has_any_of(candidates) {
-            for (block, _) in candidates.blocks_mut() {
-                for slot in stale_nodes.take_stale(block).slots() {
-                    filter_results.set(slot, filter(slot));
-                }
-            }
-        }
+        stale_nodes.renew_candidates(candidates, |slot| filter_results.set(slot, filter(slot)));
         candidates.keep_only(filter_results.passed());
     }
 
@@ -329,11 +330,9 @@ impl<P: Plugin> DynPlugin for PluginRunner<P> {
                 .open(self.plugin.score_reuse(context.pod), context.cluster, blank)
         {
             let (stale_nodes, table) = self.raw_scores.get(handle);
-            for block in totals.blocks() {
-                for slot in stale_nodes.take_stale(*block).slots() {
-                    table[slot.word()][slot.lane()] = score(slot);
-                }
-            }
+            stale_nodes.renew_blocks(totals.blocks(), |slot| {
+                table[slot.word()][slot.lane()] = score(slot);
+            });
             self.scratch.copy_table(totals.blocks(), table);
         } else {
             self.scratch.reset(totals.blocks());

@@ -8,10 +8,11 @@
 //! Sums are cached by *class*, a key shared by the pods that get the same scores, and are stored in
 //! *blocks* of 64 consecutive nodes.
 
+use super::cache::Answers;
 use super::score_block::{ScoreBlock, keep_best};
 use super::{ClassCache, CycleContext, DynPlugin, Reuse};
 use crate::base::Fingerprint;
-use crate::scheduler::cluster::{BLOCK, Block, Triggers};
+use crate::scheduler::cluster::{BLOCK, Block, NodeSet, Rearrangement, Triggers};
 
 /// A plugin that is enabled at the Score extension point.
 #[derive(Clone, Copy)]
@@ -43,6 +44,23 @@ impl BlockMaximum {
         }
     }
 
+    /// Returns the maximum among some of the block's nodes, or no nodes if it is below `to_beat`.
+    /// This is needed only if none of them is known to have the maximum of the whole block.
+    #[cold]
+    fn find(&mut self, sums: &ScoreBlock, mask: u64, to_beat: i32) -> Self {
+        if self.nodes == 0 {
+            *self = Self::among(sums, u64::MAX);
+        }
+        match self.nodes & mask {
+            0 if self.top > to_beat => Self::among(sums, mask),
+            0 => Self {
+                top: i32::MIN,
+                nodes: 0,
+            },
+            nodes => Self { nodes, ..*self },
+        }
+    }
+
     /// Records that the node with this bit has a new sum.
     fn update(&mut self, bit: u64, sum: i32) {
         if self.nodes != 0 && sum > self.top {
@@ -62,42 +80,39 @@ impl BlockMaximum {
 pub(crate) struct ScoreSums {
     pub by_block: Vec<ScoreBlock>,
     maxima: Vec<BlockMaximum>,
-    /// The highest feasible sum of each block. It is a field so that `best` can reuse its memory.
-    tops: Vec<i32>,
+}
+
+impl Answers for ScoreSums {
+    fn follow(&mut self, rearrangement: &Rearrangement, _: &mut NodeSet) {
+        rearrangement.move_values(&mut self.by_block);
+        for block in rearrangement.destinations() {
+            self.maxima[block.word] = BlockMaximum::default();
+        }
+    }
 }
 
 impl ScoreSums {
-    /// Writes the feasible nodes that tie for the highest sum to `best`. Some of its blocks may be
-    /// empty.
-    #[inline]
+    /// Writes the feasible nodes that tie for the highest sum to `best`.
+    #[inline(never)]
     pub fn best(&mut self, feasible: &[Block], best: &mut Vec<Block>) {
-        // Which block wins is as good as random, so the loops avoid branching on it.
+        best.resize(feasible.len(), Block { word: 0, mask: 0 });
+        let (maxima, winners) = (self.maxima.as_mut_slice(), best.as_mut_slice());
         let mut top = i32::MIN;
-        let tops = &mut self.tops;
-        tops.resize(feasible.len(), 0);
-        best.clear();
-        best.extend_from_slice(feasible);
-        for (block, block_top) in best.iter_mut().zip(tops.iter_mut()) {
-            let sums = &self.by_block[block.word];
-            let maximum = &mut self.maxima[block.word];
+        let mut ties = 0;
+        for block in feasible {
+            let mut maximum = maxima[block.word];
+            maximum.nodes &= block.mask;
             if maximum.nodes == 0 {
-                *maximum = BlockMaximum::among(sums, u64::MAX);
+                maximum = maxima[block.word].find(&self.by_block[block.word], block.mask, top);
             }
-            let of_feasible = match maximum.nodes & block.mask {
-                // The block's best nodes are not feasible, but its others might still win.
-                0 if maximum.top > top => BlockMaximum::among(sums, block.mask),
-                nodes => BlockMaximum {
-                    top: if nodes == 0 { i32::MIN } else { maximum.top },
-                    nodes,
-                },
-            };
-            block.mask = of_feasible.nodes;
-            top = top.max(of_feasible.top);
-            *block_top = of_feasible.top;
+            // Which block wins is as good as random, so the loop avoids branching on it. Each block
+            // is written after the ties so far, and is counted only if it is one of them.
+            ties *= usize::from(maximum.top <= top);
+            top = top.max(maximum.top);
+            winners[ties] = block.within(maximum.nodes);
+            ties += usize::from(maximum.top == top);
         }
-        for (block, block_top) in best.iter_mut().zip(tops) {
-            block.mask *= u64::from(*block_top == top);
-        }
+        best.truncate(ties);
     }
 }
 
@@ -127,26 +142,23 @@ impl CachedScoreSums {
             ScoreSums {
                 by_block: vec![[0; BLOCK]; blocks],
                 maxima: vec![BlockMaximum::default(); blocks],
-                tops: Vec::new(),
             }
         };
         let handle = self
             .0
             .open(Reuse::UntilPodsChange(class), context.cluster, blank)?;
         let (stale_nodes, sums) = self.0.get(handle);
-        for block in feasible {
-            for slot in stale_nodes.take_stale(*block).slots() {
-                let node = context.node(slot);
-                let weighted = |scorer: &Scorer| {
-                    plugins[scorer.plugin]
-                        .raw_score(context, node)
-                        .wrapping_mul(scorer.weight)
-                };
-                let sum = scorers.iter().map(weighted).fold(0, i32::wrapping_add);
-                sums.by_block[slot.word()][slot.lane()] = sum;
-                sums.maxima[slot.word()].update(slot.bit(), sum);
-            }
-        }
+        stale_nodes.renew_blocks(feasible, |slot| {
+            let node = context.node(slot);
+            let weighted = |scorer: &Scorer| {
+                plugins[scorer.plugin]
+                    .raw_score(context, node)
+                    .wrapping_mul(scorer.weight)
+            };
+            let sum = scorers.iter().map(weighted).fold(0, i32::wrapping_add);
+            sums.by_block[slot.word()][slot.lane()] = sum;
+            sums.maxima[slot.word()].update(slot.bit(), sum);
+        });
         Some(sums)
     }
 }

@@ -7,6 +7,7 @@
 //! each active filter, and which pods the disruption budgets cover. A dry run's outcome also lists
 //! the budgets that it has read, and is made again if the status of one of them has changed.
 
+use super::cache::Answers;
 use super::filter_results::RESULT_BYTES_PER_NODE;
 use super::{ClassCache, DryRun, FilterResults, PluginRejection, Reuse, StaleNodes};
 use crate::base::Fingerprint;
@@ -32,6 +33,9 @@ impl Default for TrialCaches {
     }
 }
 
+/// A candidate names its node's slot, so it cannot move with the node.
+impl Answers for Vec<DryRun> {}
+
 /// A [`ClassCache`] that is opened at most once in a cycle, and only if a trial needs it. `T` holds
 /// one class's outcomes for all nodes.
 pub(crate) struct TrialCache<T> {
@@ -42,7 +46,7 @@ pub(crate) struct TrialCache<T> {
     handle: Option<Option<usize>>,
 }
 
-impl<T> TrialCache<T> {
+impl<T: Answers> TrialCache<T> {
     pub fn new(bytes_per_node: usize, blank: fn(usize) -> T) -> Self {
         Self {
             classes: ClassCache::new(bytes_per_node),

@@ -1,6 +1,7 @@
 //! ImageLocality prefers nodes that already hold the pod's images. An image counts by its size and
 //! by the share of nodes that hold it.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
@@ -14,6 +15,8 @@ use crate::scheduler::framework::{
 
 pub(super) struct ImageLocality {
     counts_image_volumes: bool,
+    /// How many nodes there were at the last `pre_score`. Every score depends on that.
+    nodes: Cell<usize>,
 }
 
 /// A node with at most this many weighted bytes of the pod's images scores 0.
@@ -34,6 +37,7 @@ impl Plugin for ImageLocality {
     fn new(_: NoArgs, handle: &mut Handle<'_>) -> Self {
         Self {
             counts_image_volumes: handle.release.has(Change::ImageVolumesScore),
+            nodes: Cell::new(0),
         }
     }
 
@@ -46,6 +50,7 @@ impl Plugin for ImageLocality {
     }
 
     fn pre_score(&self, context: CycleContext<'_>, _: &[Block]) -> PreScore<Self::PreScoreState> {
+        self.nodes.set(context.cluster.nodes().len());
         let spec = &context.pod.spec;
         let of_volumes = spec
             .volume_images
@@ -86,6 +91,7 @@ impl Plugin for ImageLocality {
     // A node's copy of its images' states is renewed when its pods change, so the score can change
     // then too.
     fn score_reuse(&self, pod: &Pod) -> Reuse {
-        Reuse::UntilPodsChange(pod.spec.classes.images)
+        let nodes = Fingerprint::of_number(self.nodes.get());
+        Reuse::UntilPodsChange(pod.spec.classes.images.then(nodes))
     }
 }

@@ -12,8 +12,8 @@ use std::rc::Rc;
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus;
 
-use self::victims::{dry_run, start_rank};
-use super::cluster::{Cluster, NodeSet, Pod, Slot, Termination};
+use self::victims::dry_run;
+use super::cluster::{Cluster, NodeSet, Pod, Slot, StartTime, Termination};
 use super::cycle::Trace;
 use super::extenders::Extenders;
 use super::framework::{
@@ -31,7 +31,7 @@ struct Disruption {
     priority_sum: i64,
     victims: usize,
     /// The earliest start among the victims of the highest priority. Later is better.
-    earliest_start: Reverse<Option<i64>>,
+    earliest_start: Reverse<Option<StartTime>>,
 }
 
 impl Disruption {
@@ -51,7 +51,7 @@ impl Disruption {
                 .map(|priority| i64::from(priority) + PRIORITY_OFFSET)
                 .sum(),
             victims: victims.len(),
-            earliest_start: Reverse(most_important.map(start_rank).min()),
+            earliest_start: Reverse(most_important.map(|victim| victim.started).min()),
         }
     }
 }

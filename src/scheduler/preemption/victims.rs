@@ -6,14 +6,8 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use crate::scheduler::cluster::{Budgets, BudgetsRead, NodeState, Pod, PodDelta};
+use crate::scheduler::cluster::{Budgets, BudgetsRead, NodeState, Pod, PodDelta, StartTime};
 use crate::scheduler::framework::{Candidate, DryRun, Filters};
-
-/// Returns the pod's start time as a sort key. A pod that has not started counts as starting now,
-/// which is later than all that have.
-pub(super) fn start_rank(pod: &Pod) -> i64 {
-    pod.started.map_or(i64::MAX, |time| time.0)
-}
 
 /// Takes every pod of lower priority off a copy of the node, and then puts back as many as
 /// possible, the most important first. Those that cannot go back are the victims.
@@ -40,12 +34,12 @@ pub(super) fn dry_run(filters: &mut Filters<'_>, node: &NodeState) -> DryRun {
     lower.sort_unstable_by_key(|&(index, pod)| {
         // Upstream reads the clock anew for each comparison of pods that have not started, which
         // reverses their order.
-        let position = if pod.started.is_some() {
+        let position = if pod.started != StartTime::NOT_YET {
             index
         } else {
             usize::MAX - index
         };
-        (Reverse(pod.spec.priority), start_rank(pod), position)
+        (Reverse(pod.spec.priority), pod.started, position)
     });
     let (violating, budgets) = budget_violations(
         lower.iter().map(|(_, pod)| *pod),

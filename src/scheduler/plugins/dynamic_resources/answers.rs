@@ -155,23 +155,27 @@ impl AnswersBySlot {
             known: NodeSet::none(slots),
             fitting: NodeSet::none(slots),
             totals: vec![Default::default(); slots / BLOCK],
-            generation: cluster.generations.current(),
+            generation: cluster.rearrangements.current(),
         }
     }
 
     /// Forgets the slots that have got another node.
     fn catch_up(&mut self, cluster: &Cluster) {
-        if self.generation == cluster.generations.current() {
+        if self.generation == cluster.rearrangements.current() {
             return;
         }
-        let Some(masks) = cluster.generations.changed_since(self.generation) else {
+        let Some(rearrangements) = cluster.rearrangements.since(self.generation) else {
             *self = Self::blank(cluster);
             return;
         };
-        for (word, mask) in masks.enumerate() {
-            *self.known.word_mut(word) &= !mask;
+        for rearrangement in rearrangements {
+            let renewed = rearrangement.renewed.iter().copied();
+            let destinations = rearrangement.destinations().flat_map(Block::slots);
+            for slot in destinations.chain(renewed) {
+                self.known.remove(slot);
+            }
         }
-        self.generation = cluster.generations.current();
+        self.generation = cluster.rearrangements.current();
     }
 }
 
