@@ -53,6 +53,8 @@ def workloads(suites: Path) -> list[Workload]:
         Workload("many-deployments", ["builtin:many-deployments"]),
         Workload("unique-requests", ["builtin:unique-requests"]),
         Workload("unique-requests, 95% full", ["builtin:unique-requests", "--set", "full=4750"]),
+        Workload("a template with a label from `Mod .Index 200`", [str(HERE / "templates"), "--filter", "^Label"]),
+        Workload("a template with a request from `.Index`", [str(HERE / "templates"), "--filter", "^Request"]),
         Workload("one claim a pod, 5,000 nodes of 8 devices", [str(HERE / "devices.yaml")]),
         Workload("9,000 pods in gangs, 1.35", [str(HERE / "gangs.yaml"), "--kube-version", "1.35"]),
         Workload("9,000 pods in gangs, 1.36", [str(HERE / "gangs.yaml"), "--kube-version", "1.36"]),

@@ -189,7 +189,25 @@ pub(super) fn wrapped_range(nodes: usize, start: usize, count: usize) -> NodeSet
 
 #[cfg(test)]
 mod tests {
-    use super::nodes_to_find;
+    use super::*;
+    use crate::base::Seed;
+
+    #[test]
+    fn a_draw_takes_the_node_of_its_rank_however_many_blocks_there_are() {
+        let mut random = Seed(2).generator();
+        for count in [1, 31, 32, 33, 64, 100] {
+            let block = |word| Block {
+                word,
+                mask: random.random::<u64>() & random.random::<u64>(),
+            };
+            let blocks: Vec<Block> = (0..count).map(block).collect();
+            let slots: Vec<Slot> = blocks.iter().flat_map(|block| block.slots()).collect();
+            for _ in 0..200 {
+                let rank = random.clone().random_range(0..slots.len() as u32);
+                assert_eq!(draw(&blocks, &mut random), Some(slots[rank as usize]));
+            }
+        }
+    }
 
     #[test]
     fn sampling_adapts_to_the_cluster() {

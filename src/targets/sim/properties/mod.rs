@@ -2,6 +2,7 @@
 
 mod bind_checks;
 mod devices;
+mod moving_nodes;
 mod random_scenario;
 
 use std::collections::{BTreeMap, BTreeSet};
