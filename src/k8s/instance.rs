@@ -75,6 +75,17 @@ impl PodInstance {
             .collect()
     }
 
+    /// Returns the pod after a merge patch, which has made `template` of its template. Such a patch
+    /// replaces a list as a whole, so new containers also discard the pod's own requests.
+    pub fn patched(&self, template: Arc<PodTemplate>, patch: &Value) -> Self {
+        let keeps_containers = patch["spec"]["containers"].is_null();
+        Self {
+            template,
+            requests: self.requests.clone().filter(|_| keeps_containers),
+            ..*self
+        }
+    }
+
     pub fn to_manifest(&self) -> Value {
         let mut manifest = self.template.manifest.to_value();
         let identity = json!({"metadata": {"name": self.name(), "namespace": self.namespace()}});

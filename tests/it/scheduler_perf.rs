@@ -111,6 +111,28 @@ fn a_request_from_the_index_is_placed_and_limited_as_if_each_pod_were_written_ou
 }
 
 #[test]
+fn an_update_replaces_a_request_from_the_index() {
+    let workspace = suite(
+        "{opcode: createNodes, count: 1}
+         {opcode: createPods, count: 2, podTemplatePath: pod.yaml, namespace: team}
+         {opcode: updateAny, templatePath: smaller.yaml, namespace: team}
+         {opcode: createPods, count: 1, podTemplatePath: big.yaml, collectMetrics: true}",
+        "",
+    );
+    let pod = |metadata, cpu| {
+        let container = format!("{{name: c, resources: {{requests: {{cpu: {cpu} }} }} }}");
+        format!("kind: Pod\nmetadata: {{{metadata}}}\nspec: {{containers: [{container}]}}")
+    };
+    workspace
+        .write(
+            "suite/pod.yaml",
+            pod("generateName: p-", "{{MultiplyInt .Index 4}}"),
+        )
+        .write("suite/smaller.yaml", pod("name: p-1-1", "1"));
+    assert_eq!(only_run(&workspace)["placement"]["allocation"]["cpu"], 1.0);
+}
+
+#[test]
 fn without_kubelets_a_graceful_deletion_never_frees_its_room() {
     let run = only_run(&suite(
         "{opcode: createNodes, count: 1}

@@ -197,7 +197,7 @@ fn marked_amount<'a>(manifest: &Value, marked: &'a Value) -> Option<(Field, &'a 
     let resources = marked.pointer(RESOURCES_POINTER)?;
     for field in [Field::Requests, Field::Limits] {
         for (resource, amount) in resources[field.name()].as_object().into_iter().flatten() {
-            if *amount == MARKER || *amount == MARKER.to_string() {
+            if *amount == MARKER || amount.as_str() == Some(&MARKER.to_string()) {
                 let mut expected = manifest.clone();
                 let list = expected
                     .pointer_mut(RESOURCES_POINTER)?

@@ -86,14 +86,9 @@ impl<'a> Patcher<'a> {
         let Some(known) = context.world.pods.active(pod) else {
             return Ok(());
         };
-        let mut instance = known.instance.clone();
-        instance.template =
-            self.patched_pod_template(&instance.template, &context.world.admission)?;
-        // A merge patch replaces a list as a whole, so new containers also discard the pod's own
-        // requests, which override those of its template.
-        if !self.patch["spec"]["containers"].is_null() {
-            instance.requests = None;
-        }
+        let old = &known.instance;
+        let template = self.patched_pod_template(&old.template, &context.world.admission)?;
+        let instance = old.patched(template, &self.patch);
         context
             .world
             .patch_pod(pod, instance, self.patch.clone(), &mut context.outbox);

@@ -50,10 +50,8 @@ impl<'a> UpdateController<'a> {
         };
         let patch = Arc::new(difference(&as_written.to_manifest(), &new.to_manifest()));
         let admission = &context.world.admission;
-        let patched = PodInstance {
-            template: admission.patch_pod(&old.template, &patch, &new.template.place)?,
-            ..old.clone()
-        };
+        let template = admission.patch_pod(&old.template, &patch, &new.template.place)?;
+        let patched = old.patched(template, &patch);
         context
             .world
             .patch_pod(pod, patched, patch, &mut context.outbox);
