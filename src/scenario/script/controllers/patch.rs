@@ -88,7 +88,7 @@ impl<'a> Patcher<'a> {
         };
         let old = &known.instance;
         let template = self.patched_pod_template(&old.template, &context.world.admission)?;
-        let instance = old.patched(template, &self.patch);
+        let instance = old.patched(template, self.patch);
         context
             .world
             .patch_pod(pod, instance, self.patch.clone(), &mut context.outbox);
