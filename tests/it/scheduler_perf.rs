@@ -178,6 +178,26 @@ fn pods_that_are_pending_when_collecting_starts_are_measured() {
 }
 
 #[test]
+fn a_steady_state_in_which_no_time_passes_is_refused() {
+    let workspace = suite(
+        "{opcode: createNodes, count: 1}
+         {opcode: createPods, count: 2, podTemplatePath: placed.yaml, steadyState: true, \
+         duration: 1s, collectMetrics: true}",
+        "",
+    );
+    workspace.write(
+        "suite/placed.yaml",
+        "{metadata: {generateName: p-}, spec: {nodeName: node-0-0, containers: [{name: c}]}}",
+    );
+    let run = workspace.run(&["suite/config.yaml"], 2).remove(0);
+    let reason = run["endReason"].as_str().unwrap();
+    assert!(
+        reason.contains("workloadTemplate[1]: these pods need no time"),
+        "{reason}"
+    );
+}
+
+#[test]
 fn steady_state_works_in_batches_until_its_time_is_up() {
     let ops = "{opcode: createNodes, count: 2}\n{opcode: createPods, count: 2, podTemplatePath: \
                big.yaml, steadyState: true, duration: 1s, collectMetrics: true}";

@@ -52,6 +52,7 @@ pub(crate) enum Op {
     Repeat {
         ops: usize,
         duration: Span,
+        place: Place,
     },
     /// Stops the background tasks that have no end of their own.
     StopEndlessTasks,

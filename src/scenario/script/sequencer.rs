@@ -10,6 +10,7 @@ use super::controllers::{self, Context, Controller, require_match};
 use super::wait::{self, BackgroundActivity};
 use super::world::World;
 use crate::base::{Event, Moment, PodPhase, Result, Span, WarningCode, WindowId};
+use crate::input::Place;
 use crate::scenario::plan::{Op, PodScope, WaitFor, Workload};
 
 /// The op in progress, which blocks the next one.
@@ -20,16 +21,18 @@ enum CurrentOp<'a> {
 }
 
 /// An [`Op::Repeat`] that is under way.
-struct Repetition {
+struct Repetition<'a> {
     ops: Range<usize>,
     until: Moment,
+    round_began: Moment,
+    place: &'a Place,
 }
 
 pub(super) struct Sequencer<'a> {
     workload: &'a Workload,
     next_op: usize,
     current: Option<CurrentOp<'a>>,
-    repetition: Option<Repetition>,
+    repetition: Option<Repetition<'a>>,
     background: Background<'a>,
     /// How many orders of [`Origin::Step`] the target has yet to acknowledge.
     unacknowledged: usize,
@@ -115,7 +118,7 @@ impl<'a> Sequencer<'a> {
             if context.world.has_news_for_controllers() && !(applies_next && has_just_applied) {
                 return Ok(Wake::At(context.now));
             }
-            let Some(op) = self.take_next_op() else {
+            let Some(op) = self.take_next_op(context.now)? else {
                 return Ok(Wake::Finished);
             };
             self.current = self.begin(op, context)?;
@@ -146,15 +149,22 @@ impl<'a> Sequencer<'a> {
         Moment::NEVER
     }
 
-    fn take_next_op(&mut self) -> Option<&'a Op> {
-        if let Some(repetition) = &self.repetition
+    fn take_next_op(&mut self, now: Moment) -> Result<Option<&'a Op>> {
+        if let Some(repetition) = &mut self.repetition
             && self.next_op == repetition.ops.end
         {
+            if now == repetition.round_began {
+                return Err(repetition.place.error(
+                    "these pods need no time to be scheduled, so `steadyState` would never end; \
+                     remove `nodeName` from their template, or remove `steadyState`",
+                ));
+            }
+            repetition.round_began = now;
             self.next_op = repetition.ops.start;
         }
-        let op = self.workload.ops.get(self.next_op)?;
-        self.next_op += 1;
-        Some(op)
+        let op = self.workload.ops.get(self.next_op);
+        self.next_op += usize::from(op.is_some());
+        Ok(op)
     }
 
     fn poll_current(&mut self, context: &mut Context<'_>) -> Result<Wake> {
@@ -233,10 +243,16 @@ impl<'a> Sequencer<'a> {
                 context.world.open_window = None;
                 context.outbox.send(Action::CloseWindow(*window));
             }
-            Op::Repeat { ops, duration } => {
+            Op::Repeat {
+                ops,
+                duration,
+                place,
+            } => {
                 self.repetition = Some(Repetition {
                     ops: self.next_op..self.next_op + ops,
                     until: now + *duration,
+                    round_began: now,
+                    place,
                 });
             }
             Op::StopEndlessTasks => {

@@ -80,6 +80,7 @@ impl Lowering<'_> {
             self.workload.ops.push(Op::Repeat {
                 ops: STEADY_STATE_OPS,
                 duration,
+                place: place.clone(),
             });
         }
         let create = Work::Create(Source::Pods(source));
