@@ -211,18 +211,25 @@ steps:
 }
 
 #[test]
-fn under_1_36_a_run_completes_once_its_gang_that_preempted_for_ever_is_deleted() {
-    let body = "
+fn repeated_preemptions_during_a_sleep_do_not_fail_the_run() {
+    let gang = "jobs: {name: j, count: 1, size: 3, priority: 10, requests: {cpu: 2}, wait: none}";
+    let churn = "pods: {name: cron, count: 1, priority: 10, requests: {cpu: 2}, lifetime: 30s}
+  - churn: {pods: cron, every: 5m}";
+    for (preemptors, is_gang) in [(gang, true), (churn, false)] {
+        let body = format!(
+            "
 kubeVersion: '1.36'
 steps:
-  - nodes: {name: node, count: 2, capacity: {cpu: 2}}
-  - pods: {name: hopeless, count: 1, requests: {cpu: 3}}
-  - pods: {name: low, count: 2, deployments: 1, requests: {cpu: 2}, startup: 20s}
-  - jobs: {name: j, count: 1, size: 3, priority: 10, requests: {cpu: 2}, wait: none}
-  - sleep: 12h
-  - delete: {pods: j}";
-    let workspace = Workspace::new();
-    workspace.write("s.yaml", scenario(body));
-    let run = workspace.run(&["s.yaml"], 0).remove(0);
-    assert!(warning_codes(&run).contains(&"evicted-again"));
+  - nodes: {{name: node, count: 2, capacity: {{cpu: 2}}}}
+  - pods: {{name: hopeless, count: 1, requests: {{cpu: 3}}}}
+  - pods: {{name: low, count: 2, deployments: 1, requests: {{cpu: 2}}, startup: 20s}}
+  - {preemptors}
+  - sleep: 24h"
+        );
+        let workspace = Workspace::new();
+        workspace.write("s.yaml", scenario(&body));
+        let run = workspace.run(&["s.yaml"], 0).remove(0);
+        assert!(run["placement"]["victims"].as_u64() > Some(200), "{body}");
+        assert_eq!(warning_codes(&run).contains(&"evicted-again"), is_gang);
+    }
 }

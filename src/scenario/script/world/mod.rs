@@ -44,9 +44,7 @@ use self::quotas::QuotaStore;
 use super::action::Action;
 use super::change::Change;
 use super::outbox::Outbox;
-use crate::base::{
-    Error, Event, Moment, NodeId, PodId, PodPhase, Result, Seed, Span, Warnings, WindowId,
-};
+use crate::base::{Error, Event, Moment, NodeId, PodId, Result, Seed, Span, Warnings, WindowId};
 use crate::k8s::names::DEFAULT_NAMESPACE;
 use crate::k8s::{
     Admission, Body, Gang, NodeInstance, Object, ObjectChange, ObjectKey, PodInstance, Release,
@@ -217,11 +215,13 @@ impl World {
     /// Fails if a wait for pods to settle is over only because it has given up on endless
     /// preemptions. The run's duration and its counts would then tell when it gave up, and no more.
     pub fn check_has_settled(&self, wait: &WaitFor) -> Result<()> {
-        let has_rejected_pods = self
-            .pods
-            .tally()
-            .is_some_and(|tally| tally.count(PodPhase::Unschedulable) > 0);
-        if wait.until == Wait::Settled && has_rejected_pods && self.preemption_loop.is_endless() {
+        let (Some(tally), Some((found, latest))) =
+            (self.pods.tally(), self.preemption_loop.period_of_gang())
+        else {
+            return Ok(());
+        };
+        let is_still_going_on = self.now <= latest + wait.timeout;
+        if wait.until == Wait::Settled && found >= tally.started && is_still_going_on {
             return Err(Error::run(format!(
                 "{}: the cluster never settles, because {}",
                 wait.place,

@@ -281,9 +281,11 @@ impl World {
             .is_some_and(|known| known.is_replacement)
         {
             self.preemption_loop
-                .note_preempted_replacement(self.pods.count());
+                .note_preempted_replacement(&self.pods, now);
             if self.preemption_loop.is_endless() {
                 self.pods.mark_churned(pod);
+            }
+            if self.preemption_loop.period_of_gang().is_some() {
                 self.warnings
                     .raise(WarningCode::EvictedAgain, preemption_loop::WARNING);
             }
@@ -302,11 +304,8 @@ impl World {
         let Some(known) = self.pods.active(pod) else {
             return;
         };
-        // The preemptions that follow a disruption have a cause outside the scheduler, and a pending
-        // pod that a step deletes may have been the one that preempted.
-        let may_end_loop =
-            cause.is_disruption() || (cause == EndCause::Deleted && known.node.is_none());
-        if may_end_loop && cause != EndCause::Preempted && !known.is_churned {
+        if cause.is_disruption() && cause != EndCause::Preempted && !known.is_churned {
+            // The preemptions that follow have a cause outside the scheduler.
             self.preemption_loop = PreemptionLoop::default();
         }
         let has_real_owner = self.has_real_owner(known);

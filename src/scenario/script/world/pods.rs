@@ -339,6 +339,15 @@ impl PodStore {
         reserves && pods.any(|known| known.phase.is_tried() && known.instance.gang.is_some())
     }
 
+    /// Whether some member of a gang is active and has no node.
+    pub(super) fn is_gang_waiting(&self) -> bool {
+        self.iter().any(|(_, known)| {
+            let PodInstance { gang, template, .. } = &known.instance;
+            let is_member = gang.is_some() || template.pod.spec.names_pod_group();
+            is_member && known.is_active() && known.node.is_none()
+        })
+    }
+
     /// Returns when a pod last lost a node that the scheduler had kept for it.
     pub fn last_reservation_lost(&self) -> Moment {
         self.last_reservation_lost

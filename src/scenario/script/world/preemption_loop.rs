@@ -2,6 +2,9 @@
 //! start still evict others, whose replacements take the same nodes and are evicted again. Each turn
 //! looks like progress, so no wait would end.
 
+use super::pods::PodStore;
+use crate::base::Moment;
+
 /// A chain of preemptions that ends by itself may evict each pod several times.
 const PREEMPTIONS_PER_POD: usize = 10;
 const MIN_PREEMPTIONS: usize = 100;
@@ -15,14 +18,29 @@ pub(super) struct PreemptionLoop {
     /// How many replacements have been preempted since a new pod was last bound, or a pod was
     /// lost in another way.
     replacements_preempted: usize,
-    is_endless: bool,
+    /// When the last of those was preempted.
+    latest: Moment,
+    /// This is set once there have been too many.
+    endless: Option<Endless>,
+}
+
+#[derive(Clone, Copy)]
+struct Endless {
+    since: Moment,
+    /// A gang was waiting at that time. Otherwise the preemptors come from churn.
+    is_of_gang: bool,
 }
 
 impl PreemptionLoop {
-    pub fn note_preempted_replacement(&mut self, pods_in_cluster: usize) {
+    pub fn note_preempted_replacement(&mut self, pods: &PodStore, now: Moment) {
         self.replacements_preempted += 1;
-        let most = MIN_PREEMPTIONS + PREEMPTIONS_PER_POD * pods_in_cluster;
-        self.is_endless |= self.replacements_preempted > most;
+        self.latest = now;
+        if self.replacements_preempted > MIN_PREEMPTIONS + PREEMPTIONS_PER_POD * pods.count() {
+            self.endless.get_or_insert_with(|| Endless {
+                since: now,
+                is_of_gang: pods.is_gang_waiting(),
+            });
+        }
     }
 
     #[inline]
@@ -31,6 +49,12 @@ impl PreemptionLoop {
     }
 
     pub fn is_endless(&self) -> bool {
-        self.is_endless
+        self.endless.is_some()
+    }
+
+    /// Returns when a gang was found to preempt without end, and when it last did.
+    pub fn period_of_gang(&self) -> Option<(Moment, Moment)> {
+        let endless = self.endless.filter(|endless| endless.is_of_gang)?;
+        Some((endless.since, self.latest))
     }
 }

@@ -20,6 +20,7 @@ pub(crate) struct Tally {
     /// condition.
     until: Wait,
     counts: [u64; PodPhase::COUNT],
+    pub(super) started: Moment,
     last_progress: Moment,
     unready_at_last_progress: u64,
 }
@@ -35,6 +36,7 @@ impl Tally {
             scope: wait.scope.clone(),
             until: wait.until,
             counts: [0; PodPhase::COUNT],
+            started: now,
             last_progress: now,
             unready_at_last_progress: 0,
         }
