@@ -16,8 +16,8 @@ pub(crate) struct PodTable<T> {
 }
 
 /// Some consecutive slots. A chunk that has been full gives its memory back once it is empty, so
-/// that a burst of pods is not held by the queue's table and by the nodes at the same time. One that
-/// only a few pods pass through keeps it, or it would be set up anew for each of them.
+/// that a burst of pods is not held by the queue's table and by the nodes at the same time. One
+/// that only a few pods pass through keeps it, or it would be set up anew for each of them.
 struct Chunk<T> {
     entries: Vec<Entry<T>>,
     pods: u32,

@@ -112,9 +112,10 @@ impl PodInstance {
         manifest
     }
 
-    /// Returns a merge patch that sets one request of a container. Kubernetes requires an equal
-    /// limit for a scalar resource, such as an extended resource or huge pages. The limit of any
-    /// other resource is removed, because it might lie below the request.
+    /// Returns a merge patch that gives a template's container a request from a step or a trace.
+    /// Kubernetes requires an equal limit for a scalar resource, such as an extended resource or
+    /// huge pages. The limit of any other resource is removed, because it might lie below the
+    /// request. For the limits of the template's pods, see [`PodTemplate::limit_beside`].
     pub fn request_patch(resource: &str, amount: Quantity) -> Value {
         let limit = is_scalar_resource(resource).then_some(amount);
         json!({"resources": {"requests": {resource: amount}, "limits": {resource: limit}}})

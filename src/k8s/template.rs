@@ -72,8 +72,8 @@ pub(crate) enum PodOrigin {
     New,
     /// The pod is from a cluster's dump, so that cluster has admitted it.
     Dumped,
-    /// The manifest is what admission made of the `submitted` one. The pod's own labels are added to
-    /// that only if it is asked for, which is rare.
+    /// The manifest is what admission made of the `submitted` one. The pod's own labels are added
+    /// to that only if it is asked for, which is rare.
     Admitted { submitted: Arc<PodTemplate> },
 }
 
@@ -103,8 +103,9 @@ impl PodTemplate {
             .any(|owner| matches!(owner.kind.as_str(), "DaemonSet" | "Node"))
     }
 
-    /// Returns the first container's limit in a pod that overrides its request of a resource. A limit
-    /// that equals the template's request follows the request. Any other stays, unless it is too low.
+    /// Returns the first container's limit in a pod that overrides its request of a resource. The
+    /// limit follows the request if Kubernetes requires that, or if the two are equal in the
+    /// template. Any other limit stays, unless it is too low.
     pub fn limit_beside(&self, resource: &str, request: Quantity) -> Option<Quantity> {
         if is_scalar_resource(resource) {
             return Some(request);

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::go_template::GoTemplate;
 use crate::base::Result;
 use crate::k8s::names::is_extended_resource;
-use crate::k8s::{PodInstance, PodTemplate, Quantity, RequestOverrides, api};
+use crate::k8s::{Naming, PodInstance, PodTemplate, Quantity, RequestOverrides, api};
 use crate::scenario::plan::FIRST_ORDINAL;
 
 const RESOURCES_POINTER: &str = "/spec/containers/0/resources";
@@ -32,8 +32,8 @@ pub(super) struct AmountPattern {
 }
 
 struct Gap {
-    /// The text since the gap before.
-    after: String,
+    /// The text between the gap before and this one.
+    text_before: String,
     field: Field,
     /// An index into `first_amounts`.
     resource: usize,
@@ -75,7 +75,12 @@ impl AmountPattern {
         let spec = &template.pod.spec;
         // Admission works out the pod-level resources from the containers' amounts.
         let has_pod_level_resources = spec.resources != api::Resources::default();
-        let Some(container) = spec.containers.first().filter(|_| !has_pod_level_resources) else {
+        // A second pod of the same name is refused, and the message has to give its own index.
+        let has_one_name = matches!(template.naming, Naming::Fixed(_));
+        if has_pod_level_resources || has_one_name {
+            return Ok(pattern);
+        }
+        let Some(container) = spec.containers.first() else {
             return Ok(pattern);
         };
         let stated = &container.resources;
@@ -91,7 +96,7 @@ impl AmountPattern {
             };
             let resource = pattern.index_of(resource, stated);
             pattern.gaps.push(Gap {
-                after: text[end_of_last_gap..word.start].to_owned(),
+                text_before: text[end_of_last_gap..word.start].to_owned(),
                 field,
                 resource,
             });
@@ -143,7 +148,7 @@ impl AmountPattern {
         let mut all_amounts = self.first_amounts.clone();
         let mut rest = text;
         for gap in &self.gaps {
-            rest = rest.strip_prefix(&gap.after)?;
+            rest = rest.strip_prefix(&gap.text_before)?;
             let word = first_word(rest);
             let amount = plain_amount(word)?;
             let amounts = &mut all_amounts[gap.resource];

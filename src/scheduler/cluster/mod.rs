@@ -9,7 +9,7 @@
 //!
 //! Caches elsewhere are keyed by slot, and learn in two ways that they are out of date:
 //!
-//! - The *rearrangements* tell which nodes have a new manifest, and which have moved to another slot.
+//! - The *rearrangements* tell which nodes have a new manifest, and which have another slot.
 //! - The *change log* lists the nodes whose pods changed.
 
 mod budgets;

@@ -17,7 +17,7 @@ const INITIAL_POD_CAPACITY: usize = 8;
 pub(crate) struct NodeState {
     pub id: NodeId,
     pub slot: Slot,
-    /// The generation at whose end the node got its manifest.
+    /// This changes when the node gets a new manifest, so a cache that goes by node id can tell.
     pub generation: NodeGeneration,
     pub allocatable: Amounts,
     pub max_pods: usize,

@@ -5,10 +5,6 @@ use std::collections::VecDeque;
 
 use super::{BLOCK, Block, NodeSet, Slot};
 
-/// The log is cut once its nodes have moved or changed this often on average. Following a longer
-/// one would take about as long as computing all answers again.
-const MAX_CHANGES_PER_NODE: usize = 8;
-
 /// How many rearrangements there have been.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct NodeGeneration(u64);
@@ -22,10 +18,15 @@ struct Move {
 }
 
 impl Move {
-    /// Returns by how many lanes a mask has to be rotated to follow the nodes.
-    fn rotation(self) -> u32 {
-        let [from, to] = [self.from, self.to].map(|block| block.mask.trailing_zeros());
-        to.wrapping_sub(from) % u64::BITS
+    /// Returns by how many lanes the nodes have moved. It is negative if they are now in lower ones.
+    fn distance(self) -> i32 {
+        self.to.mask.trailing_zeros() as i32 - self.from.mask.trailing_zeros() as i32
+    }
+
+    fn is_parallel_to(self, other: Self) -> bool {
+        self.from.word == other.from.word
+            && self.to.word == other.to.word
+            && self.distance() == other.distance()
     }
 }
 
@@ -39,15 +40,14 @@ pub(crate) struct Rearrangement {
 }
 
 impl Rearrangement {
+    /// Records one node's move, as a part of the move before it if the two are parallel.
     pub(super) fn add_move(&mut self, from: Slot, to: Slot) {
         let new = Move {
             from: Block::of(from),
             to: Block::of(to),
         };
         if let Some(last) = self.moves.last_mut()
-            && (last.from.word, last.to.word) == (from.word(), to.word())
-            && last.to.mask.trailing_zeros() as usize + from.lane()
-                == last.from.mask.trailing_zeros() as usize + to.lane()
+            && last.is_parallel_to(new)
         {
             last.from.mask |= new.from.mask;
             last.to.mask |= new.to.mask;
@@ -56,10 +56,8 @@ impl Rearrangement {
         }
     }
 
-    /// Returns how many nodes have moved or changed, and at least 1.
-    fn size(&self) -> usize {
-        let moved: usize = self.destinations().map(Block::len).sum();
-        (moved + self.renewed.len()).max(1)
+    fn entries(&self) -> usize {
+        1 + self.moves.len() + self.renewed.len()
     }
 
     /// Yields the slots into which a node has moved.
@@ -72,15 +70,16 @@ impl Rearrangement {
         let before = set.clone();
         for step in &self.moves {
             let members = before.word(step.from.word) & step.from.mask;
+            let rotation = step.distance().rem_euclid(BLOCK as i32) as u32;
             let word = set.word_mut(step.to.word);
-            *word = (*word & !step.to.mask) | members.rotate_left(step.rotation());
+            *word = (*word & !step.to.mask) | members.rotate_left(rotation);
         }
     }
 
     /// Lets the values of a table, which has an array for each block, follow their nodes.
     pub fn move_values<T: Copy>(&self, table: &mut [[T; BLOCK]]) {
         let sources = self.moves.iter().flat_map(|step| step.from.slots());
-        let mut values = Vec::with_capacity(self.size());
+        let mut values = Vec::with_capacity(self.destinations().map(Block::len).sum());
         values.extend(sources.map(|from| table[from.word()][from.lane()]));
         for (to, value) in self.destinations().flat_map(Block::slots).zip(values) {
             table[to.word()][to.lane()] = value;
@@ -93,8 +92,8 @@ pub(crate) struct Rearrangements {
     current: NodeGeneration,
     /// The latest rearrangements, of which the last has led to `current`.
     recent: VecDeque<Rearrangement>,
-    /// The sum of their sizes.
-    size: usize,
+    /// How many entries they have together.
+    entries: usize,
 }
 
 impl Rearrangements {
@@ -102,14 +101,16 @@ impl Rearrangements {
         self.current
     }
 
+    /// Adds to the log, and cuts it to one entry for each node. A cache that has missed more than
+    /// that has few answers left that are worth reading the log for.
     pub(super) fn push(&mut self, rearrangement: Rearrangement, nodes: usize) {
         self.current.0 += 1;
-        self.size += rearrangement.size();
+        self.entries += rearrangement.entries();
         self.recent.push_back(rearrangement);
-        while self.size > nodes * MAX_CHANGES_PER_NODE
+        while self.entries > nodes
             && let Some(oldest) = self.recent.pop_front()
         {
-            self.size -= oldest.size();
+            self.entries -= oldest.entries();
         }
     }
 
@@ -117,12 +118,15 @@ impl Rearrangements {
     pub(super) fn start_afresh(&mut self) {
         self.current.0 += 1;
         self.recent.clear();
-        self.size = 0;
+        self.entries = 0;
     }
 
-    /// Yields the rearrangements after `known` in their order, or returns `None` if the log does not
-    /// reach back that far.
-    pub fn since(&self, known: NodeGeneration) -> Option<impl Iterator<Item = &Rearrangement>> {
+    /// Yields the rearrangements after `known` in their order, or returns `None` if the log does
+    /// not reach back that far.
+    pub fn since(
+        &self,
+        known: NodeGeneration,
+    ) -> Option<impl ExactSizeIterator<Item = &Rearrangement>> {
         let missed = (self.current.0 - known.0) as usize;
         let first = self.recent.len().checked_sub(missed)?;
         Some(self.recent.range(first..))

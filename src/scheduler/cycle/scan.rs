@@ -41,7 +41,8 @@ pub(super) struct Scan {
 }
 
 /// Visits the nodes from `start` on, wrapping round, until more than `wanted` have passed, and
-/// appends the first `wanted` to `kept`. `words` only lends its memory.
+/// appends the first `wanted` to `kept`. `words` is a buffer, which is passed in to save an
+/// allocation.
 ///
 /// Nodes are filtered in batches of blocks. The last batch may reach past the stopping point, but
 /// the result is that of a scan node by node.
@@ -83,17 +84,22 @@ pub(super) fn scan_all<'a>(
         words[last_word - first_word] &= u64::MAX >> (BLOCK - 1 - (to - 1) % BLOCK);
         filters.filter_blocks(&mut CandidateMask { first_word, words });
         let block = |(word, &mask)| Block { word, mask };
-        // Most of a batch is usually kept whole, which needs no look at each block.
-        let most = &words[..words.len() - 1];
-        let passed: usize = most.iter().map(|mask| mask.count_ones() as usize).sum();
-        let mut taken = 0;
-        if found + passed <= wanted && !most.contains(&0) {
-            kept.extend((first_word..).zip(most).map(block));
+        // The scan usually stops in a batch's last block, so those before it are kept in one go.
+        let before_last = &words[..words.len() - 1];
+        let passed: usize = before_last
+            .iter()
+            .map(|mask| mask.count_ones() as usize)
+            .sum();
+        let mut words_kept = 0;
+        if found + passed <= wanted && !before_last.contains(&0) {
+            kept.extend((first_word..).zip(before_last).map(block));
             found += passed;
-            taken = most.len();
+            words_kept = before_last.len();
         }
-        let others = (first_word + taken..).zip(&words[taken..]).map(block);
-        for block in others.filter(|block| block.mask != 0) {
+        let remaining = (first_word + words_kept..)
+            .zip(&words[words_kept..])
+            .map(block);
+        for block in remaining.filter(|block| block.mask != 0) {
             if found + block.len() > wanted {
                 let surplus = block.nth(wanted - found);
                 let before_surplus = block.within(surplus.bit() - 1);

@@ -22,16 +22,17 @@ const CLASS_OVERHEAD_BYTES: usize = 256;
 /// In a large cluster few blocks have a stale node. So this many are checked at once, by vector
 /// instructions, before any is looked at by itself.
 const STRETCH: usize = 32;
+/// About this many answers can be moved in the time that it takes to compute one.
+const MOVES_PER_ANSWER: usize = 12;
 /// The number of entries in `ClassCache::recently_seen`.
 const RECENTLY_SEEN_LEN: usize = 4096;
 
 /// One class's answers for all nodes, stored by slot.
 pub(crate) trait Answers {
-    /// Moves the answers of the nodes that have moved. The default has them computed again instead.
-    fn follow(&mut self, rearrangement: &Rearrangement, stale: &mut NodeSet) {
-        for block in rearrangement.destinations() {
-            *stale.word_mut(block.word) |= block.mask;
-        }
+    /// Moves the answers of the nodes that have moved, and returns whether it did. If not, they are
+    /// computed again.
+    fn follow(&mut self, _rearrangement: &Rearrangement) -> bool {
+        false
     }
 }
 
@@ -42,6 +43,8 @@ pub(crate) struct StaleNodes {
     node_generation: NodeGeneration,
     /// How far the cluster's change log has been read into `stale`.
     log_position: u64,
+    /// How many blocks cycles have asked for since the nodes last changed.
+    blocks_read: usize,
 }
 
 impl StaleNodes {
@@ -50,19 +53,29 @@ impl StaleNodes {
             stale: NodeSet::all(cluster.nodes().len()),
             node_generation: cluster.rearrangements.current(),
             log_position: cluster.changes.position(),
+            blocks_read: 0,
         }
     }
 
-    /// Lets the answers follow the nodes that have moved since the last call, and marks the nodes that
-    /// have changed. Returns false if the answers have to be made anew.
+    /// Deals with the nodes that have moved or changed since the last call. Returns false if the
+    /// answers have to be made anew.
     #[cold]
     fn catch_up_with_nodes(&mut self, cluster: &Cluster, answers: &mut impl Answers) -> bool {
         let Some(rearrangements) = cluster.rearrangements.since(self.node_generation) else {
             return false;
         };
+        // Following moves the answers in all blocks, whereas a stale answer costs nothing until a
+        // cycle asks for it. So a class that is seldom used does not follow.
+        let blocks_to_move = rearrangements.len() * cluster.nodes().len().div_ceil(BLOCK);
+        let follows = blocks_to_move <= std::mem::take(&mut self.blocks_read) * MOVES_PER_ANSWER;
         for rearrangement in rearrangements {
-            rearrangement.move_members(&mut self.stale);
-            answers.follow(rearrangement, &mut self.stale);
+            if follows && answers.follow(rearrangement) {
+                rearrangement.move_members(&mut self.stale);
+            } else {
+                for block in rearrangement.destinations() {
+                    *self.stale.word_mut(block.word) |= block.mask;
+                }
+            }
             for slot in &rearrangement.renewed {
                 self.stale.insert(*slot);
             }
@@ -73,11 +86,11 @@ impl StaleNodes {
 
     /// Marks the nodes whose pods have changed since the last call.
     #[inline]
-    fn catch_up_with_pods(&mut self, cluster: &Cluster, have_nodes_moved: bool) {
+    fn catch_up_with_pods(&mut self, cluster: &Cluster, have_nodes_changed: bool) {
         let nodes = cluster.nodes().len();
         let changed = cluster.changes.since(self.log_position);
         match changed.filter(|changed| changed.len() <= nodes) {
-            Some(changed) if have_nodes_moved => {
+            Some(changed) if have_nodes_changed => {
                 for slot in changed.iter().filter_map(|node| cluster.slot_of(node.id)) {
                     self.stale.insert(slot);
                 }
@@ -99,6 +112,7 @@ impl StaleNodes {
         candidates: &CandidateMask<'_>,
         mut compute: impl FnMut(Slot),
     ) {
+        self.blocks_read += candidates.words.len();
         let first_words = (candidates.first_word..).step_by(STRETCH);
         for (first_word, masks) in first_words.zip(candidates.words.chunks(STRETCH)) {
             let pairs = masks.iter().zip(self.stale.words_from(first_word));
@@ -116,8 +130,9 @@ impl StaleNodes {
     /// Does what [`Self::renew_candidates`] does, for blocks in any order.
     #[inline]
     pub fn renew_blocks(&mut self, blocks: &[Block], mut compute: impl FnMut(Slot)) {
+        self.blocks_read += blocks.len();
         for stretch in blocks.chunks(STRETCH) {
-            if stretch.len() == STRETCH && is_run_outside(stretch, &self.stale) {
+            if stretch.len() == STRETCH && are_consecutive_and_valid(stretch, &self.stale) {
                 continue;
             }
             for block in stretch {
@@ -144,16 +159,19 @@ impl StaleNodes {
     }
 }
 
-/// Whether the blocks are consecutive, and have no node of the set.
+/// Whether the blocks are consecutive, and have no stale node. It gathers the bits of all blocks
+/// without a branch, so that the loop can be vectorised.
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-fn is_run_outside(blocks: &[Block], set: &NodeSet) -> bool {
+fn are_consecutive_and_valid(blocks: &[Block], stale: &NodeSet) -> bool {
     let first_word = blocks[0].word;
-    let words = set.words_from(first_word);
-    let mut faults = u64::from(words.len() < blocks.len());
-    for (offset, (block, word)) in blocks.iter().zip(words).enumerate() {
-        faults |= (block.word ^ (first_word + offset)) as u64 | (block.mask & word);
+    let stale_words = stale.words_from(first_word);
+    let mut out_of_place = 0;
+    let mut stale_nodes = 0;
+    for (offset, (block, stale_word)) in blocks.iter().zip(stale_words).enumerate() {
+        out_of_place |= block.word ^ (first_word + offset);
+        stale_nodes |= block.mask & stale_word;
     }
-    faults == 0
+    stale_words.len() >= blocks.len() && out_of_place == 0 && stale_nodes == 0
 }
 
 /// A `T` for each class, which holds that class's answers for all nodes.
@@ -211,11 +229,11 @@ impl<T: Answers> ClassCache<T> {
         }
         let entry = &mut self.classes[self.latest];
         let (stale_nodes, answers) = entry;
-        let have_nodes_moved = stale_nodes.node_generation != cluster.rearrangements.current();
-        if have_nodes_moved && !stale_nodes.catch_up_with_nodes(cluster, answers) {
+        let have_nodes_changed = stale_nodes.node_generation != cluster.rearrangements.current();
+        if have_nodes_changed && !stale_nodes.catch_up_with_nodes(cluster, answers) {
             *entry = fresh();
         } else if matches!(reuse, Reuse::UntilPodsChange(_)) {
-            stale_nodes.catch_up_with_pods(cluster, have_nodes_moved);
+            stale_nodes.catch_up_with_pods(cluster, have_nodes_changed);
         }
         Some(self.latest)
     }

@@ -38,6 +38,7 @@ struct ColumnTable {
     inexact: Vec<u64>,
 }
 
+/// Reading a number again costs little more than moving it would.
 impl Answers for ColumnTable {}
 
 pub(crate) struct Columns(RefCell<ClassCache<ColumnTable>>);

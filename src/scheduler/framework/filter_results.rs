@@ -34,11 +34,12 @@ pub(crate) struct FilterResults<Cause> {
 }
 
 impl<Cause> Answers for FilterResults<Cause> {
-    fn follow(&mut self, rearrangement: &Rearrangement, _: &mut NodeSet) {
+    fn follow(&mut self, rearrangement: &Rearrangement) -> bool {
         rearrangement.move_members(&mut self.passed);
         for (_, nodes) in &mut self.rejected.0 {
             rearrangement.move_members(nodes);
         }
+        true
     }
 }
 

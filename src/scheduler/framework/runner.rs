@@ -111,8 +111,9 @@ pub(crate) struct PluginRunner<P: Plugin> {
 }
 
 impl Answers for Vec<ScoreBlock> {
-    fn follow(&mut self, rearrangement: &Rearrangement, _: &mut NodeSet) {
+    fn follow(&mut self, rearrangement: &Rearrangement) -> bool {
         rearrangement.move_values(self);
+        true
     }
 }
 

@@ -12,7 +12,7 @@ use super::cache::Answers;
 use super::score_block::{ScoreBlock, keep_best};
 use super::{ClassCache, CycleContext, DynPlugin, Reuse};
 use crate::base::Fingerprint;
-use crate::scheduler::cluster::{BLOCK, Block, NodeSet, Rearrangement, Triggers};
+use crate::scheduler::cluster::{BLOCK, Block, Rearrangement, Triggers};
 
 /// A plugin that is enabled at the Score extension point.
 #[derive(Clone, Copy)]
@@ -44,8 +44,8 @@ impl BlockMaximum {
         }
     }
 
-    /// Returns the maximum among some of the block's nodes, or no nodes if it is below `to_beat`.
-    /// This is needed only if none of them is known to have the maximum of the whole block.
+    /// Returns the maximum among the nodes of `mask`, when none of them is known to have that of
+    /// the whole block. If they cannot reach `to_beat`, it may spare the search and return no nodes.
     #[cold]
     fn find(&mut self, sums: &ScoreBlock, mask: u64, to_beat: i32) -> Self {
         if self.nodes == 0 {
@@ -83,11 +83,12 @@ pub(crate) struct ScoreSums {
 }
 
 impl Answers for ScoreSums {
-    fn follow(&mut self, rearrangement: &Rearrangement, _: &mut NodeSet) {
+    fn follow(&mut self, rearrangement: &Rearrangement) -> bool {
         rearrangement.move_values(&mut self.by_block);
         for block in rearrangement.destinations() {
             self.maxima[block.word] = BlockMaximum::default();
         }
+        true
     }
 }
 
