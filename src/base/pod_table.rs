@@ -4,7 +4,7 @@ use super::ids::PodId;
 use super::prefetch::prefetch;
 
 /// The table grows by this many slots (array indices) at a time, so its entries are never copied.
-/// A chunk is small, because allocators keep a large block that is freed for another large one.
+/// A chunk is small, because the allocator reuses a large freed block only for other large ones.
 const CHUNK_SLOTS: usize = 64;
 /// How far past a pod's own slot [`PodTable::look_ahead`] prefetches.
 const LOOK_AHEAD_SLOTS: usize = 4;

@@ -75,8 +75,8 @@ impl PodInstance {
             .collect()
     }
 
-    /// Returns the pod after a merge patch, which has made `template` of its template. Such a patch
-    /// replaces a list as a whole, so new containers also discard the pod's own requests.
+    /// Returns the pod after a merge patch. `template` is its template with that patch applied. A
+    /// merge patch replaces a list as a whole, so new containers discard the pod's own requests.
     pub fn patched(&self, template: Arc<PodTemplate>, patch: &Value) -> Self {
         let keeps_containers = patch["spec"]["containers"].is_null();
         Self {

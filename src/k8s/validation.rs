@@ -110,7 +110,11 @@ fn check_resources(resources: &api::Resources, place: &Place, faults: &mut Fault
     }
 }
 
-fn check_amount(resource: &str, amount: Quantity, limit: Option<Quantity>) -> Result<(), String> {
+pub(crate) fn check_amount(
+    resource: &str,
+    amount: Quantity,
+    limit: Option<Quantity>,
+) -> Result<(), String> {
     names::check_resource_name(resource)?;
     if let Some(limit) = limit
         && amount > limit

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::go_template::GoTemplate;
 use crate::base::Result;
-use crate::k8s::names::is_extended_resource;
+use crate::k8s::validation::check_amount;
 use crate::k8s::{Naming, PodInstance, PodTemplate, Quantity, RequestOverrides, api};
 use crate::scenario::plan::FIRST_ORDINAL;
 
@@ -65,7 +65,7 @@ impl AmountPattern {
     /// Finds the gaps in a Go template's first text, which has been decoded into `template`.
     pub fn find(go_template: &GoTemplate, template: Arc<PodTemplate>) -> Result<Self> {
         let text = go_template.text(0)?;
-        let manifest = go_template.render(0)?.value;
+        let manifest = go_template.parse_text(0, text.clone())?.value;
         let mut pattern = Self {
             template: template.clone(),
             gaps: Vec::new(),
@@ -132,7 +132,7 @@ impl AmountPattern {
             let request = amounts.request.or(amounts.limit)?;
             // A pod can override only its request, from which its limit follows.
             let has_other_limit = amounts.limit != self.template.limit_beside(&resource, request);
-            if has_other_limit || (is_extended_resource(&resource) && !request.is_whole()) {
+            if has_other_limit || check_amount(&resource, request, amounts.limit).is_err() {
                 return None;
             }
             requests.push((resource, request));
@@ -143,7 +143,7 @@ impl AmountPattern {
         })
     }
 
-    /// Reads the gaps of a text that is the first text everywhere else.
+    /// Reads the amounts in the gaps. Returns `None` if the text differs from the first outside them.
     fn amounts_in(&self, text: &str) -> Option<Vec<ResourceAmounts>> {
         let mut all_amounts = self.first_amounts.clone();
         let mut rest = text;
@@ -196,8 +196,8 @@ fn words_with_amount_of(stated: &api::Resources, text: &str) -> impl Iterator<It
     })
 }
 
-/// Returns the amount of the first container that has become the marker, if that is all in which
-/// the manifests differ. A YAML alias, for one, would repeat the marker elsewhere.
+/// Returns which amount of the first container holds the marker, if the manifests differ in nothing
+/// else. A YAML alias, for example, would repeat the marker elsewhere.
 fn marked_amount<'a>(manifest: &Value, marked: &'a Value) -> Option<(Field, &'a str)> {
     let resources = marked.pointer(RESOURCES_POINTER)?;
     for field in [Field::Requests, Field::Limits] {

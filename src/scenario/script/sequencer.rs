@@ -162,9 +162,11 @@ impl<'a> Sequencer<'a> {
             repetition.round_began = now;
             self.next_op = repetition.ops.start;
         }
-        let op = self.workload.ops.get(self.next_op);
-        self.next_op += usize::from(op.is_some());
-        Ok(op)
+        let Some(op) = self.workload.ops.get(self.next_op) else {
+            return Ok(None);
+        };
+        self.next_op += 1;
+        Ok(Some(op))
     }
 
     fn poll_current(&mut self, context: &mut Context<'_>) -> Result<Wake> {

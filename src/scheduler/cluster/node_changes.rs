@@ -28,7 +28,8 @@ impl Cluster {
     fn refresh_nodes(&mut self) {
         let mut rearrangement = Rearrangement::default();
         // Caches have room for whole blocks, so they last only while there are as many blocks.
-        let has_as_many_blocks = self.scan_order.len().div_ceil(BLOCK) == self.blocks();
+        let has_as_many_blocks =
+            self.scan_order.len().div_ceil(BLOCK) == self.nodes.len().div_ceil(BLOCK);
         if std::mem::take(&mut self.needs_reordering) {
             let old_order = std::mem::replace(&mut self.scan_order, self.order.list());
             self.move_nodes_into_scan_order();
@@ -50,10 +51,6 @@ impl Cluster {
         self.summary = Some(self.node_totals.summary(triggers, nominated));
     }
 
-    fn blocks(&self) -> usize {
-        self.nodes.len().div_ceil(BLOCK)
-    }
-
     fn move_nodes_into_scan_order(&mut self) {
         for index in 0..self.scan_order.len() {
             let slot = Slot::new(index);
@@ -67,7 +64,7 @@ impl Cluster {
         }
     }
 
-    /// Records that the node which is stored in this slot has it.
+    /// Updates both records of a node's slot, after the node has been moved into `slot`.
     fn note_slot(&mut self, slot: Slot) {
         let node = &mut self.nodes[slot.index()];
         node.slot = slot;

@@ -213,7 +213,7 @@ impl World {
     }
 
     /// Fails if a wait for pods to settle is over only because it has given up on endless
-    /// preemptions. The run's duration and its counts would then tell when it gave up, and no more.
+    /// preemptions. The run's duration and its counts would then depend on that arbitrary cut-off.
     pub fn check_has_settled(&self, wait: &WaitFor) -> Result<()> {
         let (Some(tally), Some((found, latest))) =
             (self.pods.tally(), self.preemption_loop.period_of_gang())

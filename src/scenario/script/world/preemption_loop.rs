@@ -52,7 +52,8 @@ impl PreemptionLoop {
         self.endless.is_some()
     }
 
-    /// Returns when a gang was found to preempt without end, and when it last did.
+    /// Returns when the preemptions were found to be endless and when the last one happened, if a
+    /// gang is their cause.
     pub fn period_of_gang(&self) -> Option<(Moment, Moment)> {
         let endless = self.endless.filter(|endless| endless.is_of_gang)?;
         Some((endless.since, self.latest))
